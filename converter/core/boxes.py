@@ -1,0 +1,74 @@
+"""Rectangular parts of a tensor, and ways to cut them to a bounded size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+from typing import TypeAlias
+
+Shape: TypeAlias = tuple[int, ...]
+Box: TypeAlias = tuple[tuple[int, int], ...]  # (start, stop) on each axis
+
+_TILE = 64  # cuts at multiples of this keep the kernel's tiles whole
+
+
+def whole(shape: Shape) -> Box:
+    return tuple((0, size) for size in shape)
+
+
+def extent(box: Box) -> Shape:
+    return tuple(stop - start for start, stop in box)
+
+
+def count(box: Box) -> int:
+    return prod(extent(box))
+
+
+def within(part: Box, box: Box) -> tuple[slice | ellipsis, ...]:  # noqa: F821
+    """The index of `part` in an array that holds `box`. It gives a view even at rank 0."""
+    return (*(slice(a - base, b - base) for (a, b), (base, _) in zip(part, box)), ...)
+
+
+def row_major_strides(shape: Shape) -> Shape:
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step *= size
+    return tuple(reversed(strides))
+
+
+def inverse(axes: Sequence[int]) -> Shape:
+    return tuple(sorted(range(len(axes)), key=axes.__getitem__))
+
+
+def cut(box: Box, most: int, order: Sequence[int] | None = None) -> Iterator[Box]:
+    """Cut a box into parts of at most `most` elements, outermost axes (`order`) first.
+
+    In the default order, the parts follow one another in row-major memory.
+    """
+    sizes = extent(box)
+    inner = prod(sizes)
+    if inner <= most:
+        if inner:
+            yield box
+        return
+    outer: list[int] = []
+    for axis in range(len(box)) if order is None else order:
+        inner //= sizes[axis]
+        if inner <= most:
+            break
+        outer.append(axis)
+    step = most // inner
+    step -= step % (_TILE if step >= _TILE else 16 if step >= 16 else 1)
+    part = list(box)
+    for position in product(*(range(*box[a]) for a in outer)):
+        for a, index in zip(outer, position):
+            part[a] = (index, index + 1)
+        for start in range(*box[axis], step):
+            part[axis] = (start, min(start + step, box[axis][1]))
+            yield tuple(part)
+
+
+def show(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape)) or "scalar"

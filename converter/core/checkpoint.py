@@ -1,0 +1,50 @@
+"""What a reader returns."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from .errors import SourceError
+from .folders import Folder
+
+_CONFIG_NAMES = ("config.json", "model_config.json", "bert_config.json", "albert_config.json",
+                 "hparams.json", "params.json")  # fmt: skip
+
+
+class Checkpoint:
+    """A tree of lazy tensors, and what its files say about them."""
+
+    def __init__(self, format: str, tree: Any, convention: str | None) -> None:
+        self.format = format
+        self.tree = tree
+        self.convention = convention  # None where the container does not tell
+        self.label = ""
+        self.folder: Folder | None = None  # where a config and a tokenizer would lie
+        self.is_folder = False  # the user named that folder, not one file in it
+        self.files: set[str] = set()  # what was opened on disk
+        self.paths: list[str] = []  # what the framework's own loader would be given
+        self.code: set[str] = set()  # what an unrestricted unpickler would import
+        self.metadata: dict[str, str] = {}
+        self.provenance: dict[str, str] = {}
+        self.notes: list[str] = []
+        # By stored name: why a tensor is no weight, and a name that shows its layer and role.
+        self.training_state: dict[str, str] = {}
+        self.readable_names: dict[str, str] = {}
+        # Format-specific: what the writer of the same format needs to keep the file's shape.
+        self.structure: Any = None
+
+    def config(self) -> dict[str, Any]:
+        """The model's settings, from a config file beside the weights."""
+        for name in _CONFIG_NAMES:
+            if self.folder and (blob := self.folder.file(name)):
+                try:
+                    config = json.loads(blob.read_all())
+                except (ValueError, RecursionError) as error:
+                    raise SourceError(
+                        f"{blob.label}: it is not valid JSON: {error}.",
+                        "Correct it, or move it away from the weights.",
+                    ) from None
+                if isinstance(config, dict):
+                    return config
+        return {}

@@ -1,0 +1,109 @@
+"""Lazy tensors whose values are computed: casts, constants, products and sums."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+
+from . import boxes, kernel
+from .boxes import Box, Shape
+from .dtypes import FLOAT32, FLOAT64, DType
+from .errors import OutputError
+from .lazy import Array, np
+from .tensor import STRIPE, Tensor
+
+
+class Filled(Tensor):
+    """A default: one value throughout, or 0, 1, 2... along the last axis for "range"."""
+
+    def __init__(self, dtype: DType, shape: Shape, value: float | str = 0) -> None:
+        self.dtype, self.shape, self.value = dtype, shape, value
+
+    def read(self, box: Box, out: Array) -> None:
+        values = np.arange(*box[-1]) if self.value == "range" else np.array(self.value)
+        out[...] = values.astype(self.dtype.numpy).view(self.dtype.carrier)
+
+
+class Elementwise(Tensor):
+    """Computed stripe by stripe in the order that the first input lies on disk."""
+
+    def __init__(self, dtype: DType, *inputs: Tensor) -> None:
+        self.dtype, self.inputs, self.shape = dtype, inputs, inputs[0].shape
+
+    def compute(self, box: Box, order: Shape, *values: Array) -> Array:
+        """The values at `box`. All arrays are contiguous carriers with their axes in `order`."""
+        raise NotImplementedError
+
+    def read(self, box: Box, out: Array) -> None:
+        order = self.order
+        back = boxes.inverse(order)
+        for stripe in boxes.cut(box, STRIPE // self.inputs[0].dtype.size, order):
+            sizes = boxes.extent(stripe)
+            values = [np.empty([sizes[a] for a in order], t.dtype.carrier) for t in self.inputs]
+            for tensor, array in zip(self.inputs, values):
+                tensor.read(stripe, array.transpose(back))
+            with np.errstate(all="ignore"):
+                result = self.compute(stripe, order, *values)
+            kernel.copy(out[boxes.within(stripe, box)], result.transpose(back))
+
+
+class Cast(Elementwise):
+    def __init__(self, source: Tensor, dtype: DType, name: str, allow_overflow: bool) -> None:
+        super().__init__(dtype, source)
+        self._name, self._allow_overflow = name, allow_overflow
+
+    @property
+    def identity(self) -> Hashable:
+        return self.dtype, self.inputs[0].identity
+
+    def compute(self, box: Box, order: Shape, *values: Array) -> Array:
+        result, overflowed = kernel.cast(values[0], self.inputs[0].dtype, self.dtype)
+        if overflowed and not self._allow_overflow:
+            raise OutputError(
+                f"'{self._name}' has values too large for {self.dtype}: they would overflow "
+                "to infinity.",
+                "Choose a wider --dtype (bfloat16 has float32's range), or pass --allow-overflow.",
+            )
+        return result
+
+
+class Combined(Elementwise):
+    """`operation` of several tensors of one shape, in the dtype of the first."""
+
+    def __init__(self, operation: Callable[..., Array], *inputs: Tensor) -> None:
+        super().__init__(inputs[0].dtype, *inputs)
+        self._operation = operation
+
+    def compute(self, box: Box, order: Shape, *values: Array) -> Array:
+        wide = FLOAT32 if self.dtype.is_float and self.dtype.size < 4 else self.dtype
+        operands = [v.view(t.dtype.numpy).astype(wide.numpy) for t, v in zip(self.inputs, values)]
+        return kernel.cast(np.asarray(self._operation(*operands)), wide, self.dtype)[0]
+
+
+class WeightNorm(Elementwise):
+    """g * v / |v|, with the norm taken over each axis on which `g` has size 1."""
+
+    def __init__(self, v: Tensor, g: Tensor) -> None:
+        super().__init__(v.dtype, v)
+        self._g = g
+        self._scale: Array | None = None
+        self._lock = threading.Lock()
+
+    def _scale_at(self, box: Box) -> tuple[slice, ...]:
+        return tuple(slice(*side) if n > 1 else slice(1) for side, n in zip(box, self._g.shape))
+
+    def _scales(self) -> Array:
+        with self._lock:
+            if self._scale is None:
+                v, squares = self.inputs[0], np.zeros(self._g.shape)
+                summed = tuple(axis for axis, size in enumerate(self._g.shape) if size == 1)
+                for box in boxes.cut(boxes.whole(v.shape), STRIPE // 8, v.order):
+                    values = v.part(box).view(v.dtype.numpy).astype("f8")
+                    squares[self._scale_at(box)] += (values**2).sum(summed, keepdims=True)
+                self._scale = self._g.numpy().astype("f8") / np.sqrt(squares)
+            return self._scale
+
+    def compute(self, box: Box, order: Shape, *values: Array) -> Array:
+        scale = self._scales()[self._scale_at(box)].transpose(order)
+        weight = np.ascontiguousarray(values[0].view(self.dtype.numpy).astype("f8") * scale)
+        return kernel.cast(weight, FLOAT64, self.dtype)[0]

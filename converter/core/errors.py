@@ -1,0 +1,101 @@
+"""The errors, each with its exit code.
+
+ConverterError            2
+  UsageError              2  an option is wrong
+  SourceError             2  the input is missing, damaged or foreign
+    LimitError            2  the input is past a stated limit
+  MappingError            2  the plan has open questions, or a mapping file is wrong
+  OutputError             2  the output exists, cannot hold a tensor, or cannot be written
+  RunnerError             2  a framework's process crashed, hung or could not build a model
+  NotInstalledError       3  a library or a framework is missing
+  ParityError             1  a check ran and failed (also an AssertionError)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+
+class ConverterError(Exception):
+    """Says what is wrong and where; `remedy` says what to do."""
+
+    exit_code = 2
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(problem, remedy)
+        self.problem = problem
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.problem}\n{self.remedy}" if self.remedy else self.problem
+
+
+class UsageError(ConverterError):
+    pass
+
+
+class SourceError(ConverterError):
+    pass
+
+
+class LimitError(SourceError):
+    pass
+
+
+class MappingError(ConverterError):
+    pass
+
+
+class OutputError(ConverterError):
+    pass
+
+
+class RunnerError(ConverterError):
+    pass
+
+
+class NotInstalledError(ConverterError):
+    exit_code = 3
+
+
+class ParityError(ConverterError, AssertionError):
+    exit_code = 1
+
+    def __init__(self, problem: str, remedy: str = "", report: Any = None) -> None:
+        super().__init__(problem, remedy)
+        self.report = report
+
+
+def damaged(label: str, problem: str) -> SourceError:
+    return SourceError(f"{label}: the file is damaged: {problem}.", "Get a fresh copy of it.")
+
+
+def cut_off(label: str, detail: str) -> SourceError:
+    return SourceError(
+        f"{label}: the file is cut off (truncated): {detail}.",
+        "A download or a save did not finish. Get a complete copy.",
+    )
+
+
+def missing_extra(what: str, extra: str) -> NotInstalledError:
+    return NotInstalledError(
+        f"{what} needs weightferry's '{extra}' extra, which is not installed.",
+        f"In the weightferry checkout, run: pip install '.[{extra}]'",
+    )
+
+
+def listed(items: Iterable[str], most: int = 12) -> str:
+    """One indented line per item, cut short after `most`."""
+    lines = [f"  {item}" for item in items]
+    if len(lines) > most + 1:
+        lines[most:] = [f"  ... and {len(lines) - most} more"]
+    return "\n".join(lines)
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A "Did you mean" sentence with a trailing space, or nothing."""
+    from difflib import get_close_matches
+
+    found = get_close_matches(word, list(choices)[:5000], n=1)
+    return f"Did you mean '{found[0]}'? " if found else ""

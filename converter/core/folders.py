@@ -1,0 +1,92 @@
+"""Folders on disk and inside archives, behind one interface that no path can leave."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from . import limits
+from .blobs import Blob, File
+from .errors import SourceError
+
+
+def levels(path: str, label: str) -> list[str]:
+    """The levels of a relative path that a file gave us."""
+    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+    if ".." in parts or "\0" in path or re.match(r"[/\\]|[A-Za-z]:[/\\]", path):
+        raise SourceError(
+            f"{label}: it names the path '{path}', which lies outside its folder.",
+            "No real checkpoint does this. Do not trust the file.",
+        )
+    limits.NESTING.check(label, len(parts))
+    return parts
+
+
+class Folder:
+    label: str
+
+    def names(self) -> list[str]:
+        raise NotImplementedError
+
+    def child(self, name: str) -> Blob | Folder | None:
+        raise NotImplementedError
+
+    def get(self, path: str) -> Blob | Folder | None:
+        found: Blob | Folder | None = self
+        for name in levels(path, self.label or "."):
+            found = found.child(name) if isinstance(found, Folder) else None
+        return found
+
+    def file(self, path: str) -> Blob | None:
+        found = self.get(path)
+        return found if isinstance(found, Blob) else None
+
+    def need(self, path: str, named_by: str) -> Blob:
+        blob = self.file(path)
+        if blob is None:
+            raise SourceError(
+                f"{named_by}: its part '{path}' is missing.",
+                "The checkpoint is incomplete. Put all of its files in one folder.",
+            )
+        return blob
+
+
+class DiskFolder(Folder):
+    def __init__(self, path: str, label: str, seen: set[str]) -> None:
+        """`seen` collects every file that is handed out, so that no output replaces one."""
+        self.path, self.label, self._seen = path, label, seen
+
+    def names(self) -> list[str]:
+        return sorted(os.listdir(self.path))
+
+    def child(self, name: str) -> Blob | Folder | None:
+        path, label = os.path.join(self.path, name), os.path.join(self.label, name)
+        if os.path.isfile(path):
+            self._seen.add(path)
+            return File(path, label)
+        return DiskFolder(path, label, self._seen) if os.path.isdir(path) else None
+
+
+class ListedFolder(Folder):
+    """The members of an archive."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self._children: dict[str, Blob | ListedFolder] = {}
+        self.paths: dict[str, Blob] = {}  # as they were added, in the archive's order
+
+    def add(self, path: str, blob: Blob) -> None:
+        *parents, name = levels(path, self.label) or [""]
+        folder = self
+        for parent in parents:
+            child = folder._children.get(parent)
+            if not isinstance(child, ListedFolder):
+                child = folder._children[parent] = ListedFolder(f"{folder.label}/{parent}")
+            folder = child
+        folder._children[name] = self.paths[path] = blob
+
+    def names(self) -> list[str]:
+        return sorted(n for n in self._children if n != "__MACOSX" and not n.startswith("._"))
+
+    def child(self, name: str) -> Blob | Folder | None:
+        return self._children.get(name)

@@ -1,0 +1,49 @@
+"""What a file may ask of us. Each limit lies far above real use; docs/formats.md lists them."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from .errors import LimitError, UsageError
+
+
+class Limit(NamedTuple):
+    what: str
+    default: int
+    variable: str
+
+    @property
+    def most(self) -> int:
+        text = os.environ.get(self.variable)
+        if text is None:
+            return self.default
+        if not text.isdecimal():
+            raise UsageError(f"{self.variable} is '{text}'.", "Set it to a whole number.")
+        return int(text)
+
+    def check(self, label: str, found: int) -> None:
+        if found > self.most:
+            raise self.error(label)
+
+    def error(self, label: str) -> LimitError:
+        return LimitError(
+            f"{label}: it is past the limit on {self.what} ({self.most:,}).",
+            f"If you trust the file, raise the limit with {self.variable}.",
+        )
+
+
+NESTING = Limit("nesting depth", 100, "WEIGHTFERRY_MAX_NESTING")
+ENTRIES = Limit("tensors or files", 500_000, "WEIGHTFERRY_MAX_ENTRIES")
+VALUES = Limit("values in one tree", 2_000_000, "WEIGHTFERRY_MAX_VALUES")
+HEADER = Limit("header size in bytes", 100_000_000, "WEIGHTFERRY_MAX_HEADER")
+EXPANSION = Limit("expansion per stored byte", 200, "WEIGHTFERRY_MAX_EXPANSION")
+
+FREE_EXPANSION = 256 << 20  # small files of zeros compress a thousandfold, and are ordinary
+MAX_RANK = 32
+MAX_CONTAINERS = 4  # archives inside archives
+
+
+def check_expansion(label: str, stored: int, expanded: int) -> None:
+    if expanded > FREE_EXPANSION and expanded > FREE_EXPANSION + EXPANSION.most * stored:
+        raise EXPANSION.error(label)

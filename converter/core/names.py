@@ -1,0 +1,72 @@
+"""Tensor names: globs, renames, wrappers and order."""
+
+from __future__ import annotations
+
+import re
+from fnmatch import fnmatchcase
+
+WRAPPERS = ("module.", "_orig_mod.", "_fsdp_wrapped_module.", "_forward_module.", "_layers.")
+_INNER_WRAPPERS = re.compile(
+    r"\.(?:_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)(?=\.)"
+)
+NUMBER = re.compile(r"([0-9]{1,18})")
+
+
+def matches(name: str, glob: str) -> bool:
+    """A whole name matches itself even where it holds brackets or stars."""
+    return name == glob or fnmatchcase(name, glob)
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts `layer.2` before `layer.10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(NUMBER.split(name))]
+
+
+def unwrapped(names: list[str]) -> list[str]:
+    """The names without the levels that DataParallel, torch.compile and FSDP add."""
+    result = [_INNER_WRAPPERS.sub("", name) for name in names]
+    while result:
+        wrapper = next((w for w in WRAPPERS if all(name.startswith(w) for name in result)), None)
+        if wrapper is None:
+            break
+        result = [name[len(wrapper) :] for name in result]
+    return result if len(set(result)) == len(names) else names
+
+
+def split_leaf(name: str) -> tuple[str, str]:
+    """A name's layer and its last level."""
+    at = max(name.rfind("."), name.rfind("/"))
+    return name[: max(at, 0)], name[at + 1 :]
+
+
+class Rename:
+    """Replaces OLD where it stands as whole words; with a `*`, OLD must match the whole name."""
+
+    def __init__(self, old: str, new: str) -> None:
+        self.old, self.new = old, new
+        if "*" in old:
+            if new.count("*") > old.count("*") or old.count("*") > 3:
+                raise ValueError("OLD may hold up to three '*', and NEW no more than OLD")
+            pattern = r"\A" + "(.*?)".join(map(re.escape, old.split("*"))) + r"\Z"
+        else:
+            before = r"(?<!\w)" if old[:1].isalnum() else ""
+            after = r"(?!\w)" if old[-1:].isalnum() else ""
+            pattern = before + re.escape(old) + after
+        self._pattern = re.compile(pattern, re.DOTALL)
+
+    def hits(self, name: str) -> bool:
+        return bool(self._pattern.search(name))
+
+    def __call__(self, name: str) -> str:
+        return self._pattern.sub(self._replacement, name)
+
+    def _replacement(self, match: re.Match[str]) -> str:
+        if not match.groups():
+            return self.new
+        first, *rest = self.new.split("*")
+        return first + "".join(found + text for found, text in zip(match.groups(), rest))
+
+
+def printable(text: str) -> str:
+    """Text from a file, with nothing in it that a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

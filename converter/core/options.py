@@ -1,0 +1,183 @@
+"""The one options object, which the command, the function and the HTTP form all fill."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .errors import UsageError, nearest
+
+
+def _option(default: Any, metavar: str, help: str, **more: bool) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": help, **more})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Repeatable options take one string or several; `NAME=VALUE` ones also take a dict.
+
+    An option marked `local` names something on this machine, so the service does not take it.
+    """
+
+    to: str | None = _option(
+        None,
+        "FORMAT",
+        "torch, safetensors, hf, paddle, oneflow, tensorflow, keras, mindspore, npz or onnx (default: from DST's suffix)",
+    )
+    mapping: str = _option(
+        "auto",
+        "auto|none|ARCH|FILE",
+        "how names and values change; none changes the container only",
+    )
+    layout: str | None = _option(None, "NAME", "whose names to write (see `mappings list`)")
+    select: str | None = _option(
+        None, "KEY", "a path into a nested checkpoint, such as GAN/generator; . is everything"
+    )
+    strip_prefix: tuple[str, ...] = _option((), "P", "remove P from the start of source names")
+    add_prefix: str | None = _option(None, "P", "put P before every output name")
+    drop: tuple[str, ...] = _option((), "GLOB", "leave tensors out")
+    rename: tuple[str, ...] = _option(
+        (), "OLD=NEW", "replace whole words of names, or whole names with * in OLD"
+    )
+    transpose: tuple[str, ...] = _option(
+        (), "GLOB", "write matrices as the transpose of the source's"
+    )
+    keep: tuple[str, ...] = _option((), "GLOB", "carry tensors over as they are")
+    kind: tuple[str, ...] = _option(
+        (), "GLOB=KIND", "say what a layer is, such as embedding or linear"
+    )
+    flatten: tuple[str, ...] = _option(
+        (), "GLOB=CHANNELS", "a linear layer reads a flattened image of so many channels"
+    )
+    set: tuple[str, ...] = _option(
+        (), "NAME=VALUE", "a size or setting that the shapes do not tell, such as heads=12"
+    )
+    source_convention: str | None = _option(
+        None, "FRAMEWORK", "whose way round the source's tensors are, if not its format's"
+    )
+    mask: str | None = _option(
+        None, "FILE", "pruning masks to multiply into the weights", local=True
+    )
+    no_fold: bool = _option(
+        False, "", "keep pruning masks and weight norm's two parts as they are stored"
+    )
+    dtype: str | None = _option(None, "DTYPE", "cast floating-point tensors")
+    allow_overflow: bool = _option(False, "", "let a cast overflow instead of stopping")
+    max_shard_size: str | None = _option(
+        None, "SIZE", "cut the output into shards with an index, such as 5GB"
+    )
+    expect_commit: str | None = _option(
+        None, "SHA", "warn unless the run's .commit marker is this one"
+    )
+    verify: bool = _option(False, "", "check the output afterwards, as `weightferry verify` does")
+    level: str | None = _option(
+        None,
+        "weights|load|forward",
+        "how far to check (default: as far as this machine can)",
+        check=True,
+    )
+    device: str = _option("auto", "auto|cpu|cuda", "where the models run", check=True)
+    source_model: str | None = _option(
+        None, "FILE.py:FUNCTION", "builds the source's model", check=True, local=True
+    )
+    target_model: str | None = _option(
+        None, "FILE.py:FUNCTION", "builds the target's model", check=True, local=True
+    )
+    inputs: str | None = _option(
+        None,
+        "FILE.npz",
+        "the arrays to feed, as the source's model takes them",
+        check=True,
+        local=True,
+    )
+    input_shape: str | None = _option(
+        None, "2x3x32x32", "the shape of a random input for your own model", check=True
+    )
+    rtol: str | None = _option(
+        None, "R", "relative tolerance of the forward check (default: by dtype)", check=True
+    )
+    atol: str | None = _option(
+        None, "A", "its tolerance as a share of each layer's largest value", check=True
+    )
+    seed: str = _option("0", "N", "the seed of the random inputs", check=True)
+    dry_run: bool = _option(False, "", "print the plan and write nothing")
+    force: bool = _option(False, "", "allow replacing DST", local=True)
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            normal = (
+                option.default if value is None else _normal(option.name, option.default, value)
+            )
+            object.__setattr__(self, option.name, normal)
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Options:
+        """From names as a user spells them, with dashes or underscores."""
+        known = [option.name for option in fields(cls)]
+        named = {name.replace("-", "_"): value for name, value in values.items()}
+        for name in named:
+            if name not in known:
+                raise UsageError(
+                    f"'{name}' is not an option.",
+                    f"{nearest(name, known)}The options are {', '.join(known)}.",
+                )
+        return cls(**named)
+
+    def pairs(self, name: str) -> list[tuple[str, str]]:
+        """The entries of a `LEFT=RIGHT` option."""
+        pairs = [entry.partition("=") for entry in getattr(self, name)]
+        for left, equals, _ in pairs:
+            if not left or not equals:
+                shape = self.__dataclass_fields__[name].metadata["metavar"]
+                raise UsageError(f"--{name} {left}{equals}: it is incomplete.", f"Write {shape}.")
+        return [(left, right) for left, _, right in pairs]
+
+    def number(self, name: str) -> float | None:
+        return None if getattr(self, name) is None else non_negative(name, getattr(self, name))
+
+    @property
+    def shard_bytes(self) -> int | None:
+        if self.max_shard_size is None:
+            return None
+        match = re.fullmatch(
+            r"(\d{1,15}(?:\.\d+)?) *([kmgt]?)(i?)b?", self.max_shard_size.strip().lower()
+        )
+        size = match and float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(
+            match[2] or " "
+        )
+        if not size or size < 1:
+            raise UsageError(
+                f"--max-shard-size {self.max_shard_size}: it is not a size.",
+                "Write it like 500MB, 2GiB or 1000000.",
+            )
+        return int(size)
+
+
+def non_negative(name: str, value: float | str) -> float:
+    try:
+        if 0 <= float(value) < float("inf"):
+            return float(value)
+    except ValueError:
+        pass
+    raise UsageError(f"--{name} {value}: it must be a number, zero or more.")
+
+
+_TRUTH = {"true": True, "1": True, "yes": True, "on": True,
+          "false": False, "0": False, "no": False, "off": False, "": False}  # fmt: skip
+
+
+def _normal(name: str, default: Any, value: Any) -> Any:
+    if isinstance(default, bool):
+        if (truth := _TRUTH.get(str(value).strip().lower())) is None:
+            raise UsageError(f"{name} is '{value}'.", "Write true or false.")
+        return truth
+    if isinstance(default, tuple):
+        if isinstance(value, Mapping):
+            return tuple(f"{left}={right}" for left, right in value.items())
+        several = isinstance(value, Iterable) and not isinstance(value, str)
+        return tuple(map(str, value if several else [value]))
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)

@@ -1,0 +1,162 @@
+"""Finds the model's weights in a checkpoint tree, or follows `--select` to them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from . import tree
+from .checkpoint import Checkpoint
+from .errors import SourceError, UsageError, listed, nearest
+from .tensor import Tensor
+from .text import plural
+
+_TRAINING_KEY = re.compile(
+    r"(.*[_.-])?(opt|optim(izer)?s?|sched(uler)?s?|amp|scaler|rng|random|"
+    r"callbacks|loops|metrics?|history|hyper_parameters|hparams|args)([_.-].*|\d*)",
+    re.IGNORECASE,
+)
+_LOSS_KEY = re.compile(r"(criterion|loss(es|_fn)?)(_state_dict|_state)?")
+_PARAMETER = re.compile(
+    r"(.*[./_])?(weight|bias|kernel|gamma|beta|embeddings?|[wb])(_\w{1,12})?(:0)?"
+)
+_PADDLE_SLOT = re.compile(r".*_(moment\d?|velocity|beta\d_pow_acc)_\d+")
+_LAYER_KEYS = {"kernel", "scale", "embedding", "w", "b", "mean", "var"}  # Flax and Haiku
+
+
+class Candidate(NamedTuple):
+    path: tree.Path
+    node: Any
+
+    @property
+    def key(self) -> str:
+        return "/".join(self.path) or "."
+
+
+class Selection(NamedTuple):
+    key: str  # as --select would spell it
+    node: Any
+    tensors: dict[str, Tensor]
+    others: dict[str, str]  # what the checkpoint holds besides, and why it is left out
+
+
+class AmbiguousSelection(SourceError):
+    def __init__(self, label: str, found: list[Candidate]) -> None:
+        self.keys = [candidate.key for candidate in found]
+        options = (f"--select {c.key}  ({plural(_count(c.node), 'tensor')})" for c in found)
+        super().__init__(
+            f"{label}: it holds several models:\n{listed(options)}",
+            "Pick one, or pass --select . to take everything.",
+        )
+
+    def __reduce__(self) -> Any:
+        return SourceError, (self.problem, self.remedy)
+
+
+def select(checkpoint: Checkpoint, key: str | None) -> Selection:
+    root, label = checkpoint.tree, checkpoint.label
+    chosen = _follow(root, key, label) if key else _find(root, label)
+    tensors = tree.tensors(chosen.node, label)
+    if not tensors and key != ".":
+        named = sorted({v.name for _, v in tree.leaves(root) if isinstance(v, tree.Placeholder)})
+        raise SourceError(
+            f"{label}: {f'{key!r}' if key else 'it'} holds no tensors."
+            + (f" It names code, none of which was run: {', '.join(named[:5])}." if named else ""),
+            "Check that this is the weights file; `weightferry inspect --select .` shows its contents.",
+        )
+    others = {
+        ".".join(path): "not a tensor"
+        for path, value in tree.leaves(chosen.node)
+        if not isinstance(value, Tensor) and len(path) == 1
+    }
+    others.update(_beside(root, chosen.path))
+    return Selection(chosen.key, chosen.node, tensors, others)
+
+
+def _beside(root: Any, path: tree.Path) -> Iterator[tuple[str, str]]:
+    node = root
+    for depth, level in enumerate(path):
+        children = dict(tree.children(node))
+        for key, value in children.items():
+            if key != level and (
+                level in children or not key.startswith((f"{level}.", f"{level}/"))
+            ):
+                count = _count(value)
+                reason = "outside the selected weights" + (
+                    f" ({plural(count, 'tensor')})" if count else ""
+                )
+                yield "/".join((*path[:depth], key)), reason
+        node = children.get(level)
+
+
+def _count(node: Any) -> int:
+    return sum(isinstance(value, Tensor) for _, value in tree.leaves(node))
+
+
+def _follow(root: Any, key: str, label: str) -> Candidate:
+    """A level is a key (which may itself hold slashes), or a prefix that names share."""
+    node, rest = root, [level for level in key.split("/") if level not in ("", ".")]
+    path: tree.Path = ()
+    while rest:
+        children = dict(tree.children(node))
+        taken = next((n for n in range(len(rest), 0, -1) if "/".join(rest[:n]) in children), 0)
+        level, rest = "/".join(rest[: taken or 1]), rest[taken or 1 :]
+        prefixes = (f"{level}.", f"{level}/")
+        below = {k[len(level) + 1 :]: v for k, v in children.items() if k.startswith(prefixes)}
+        if not taken and not below:
+            raise UsageError(
+                f"{label}: --select {key}: there is no '{level}' in {'/'.join(path) or 'it'}.",
+                f"{nearest(level, children)}It holds:\n{listed(children)}",
+            )
+        node, path = children[level] if taken else below, (*path, level)
+    return Candidate(path, {path[-1]: node} if isinstance(node, Tensor) and path else node)
+
+
+def _is_optimizer(node: Any) -> bool:
+    return isinstance(node, dict) and (
+        "param_groups" in node
+        or "LR_Scheduler" in node
+        or any(isinstance(key, str) and _PADDLE_SLOT.fullmatch(key) for key in node)
+    )
+
+
+def _groups(node: Any, path: tree.Path) -> Iterator[tuple[Candidate, bool]]:
+    """Each container that holds tensors itself, and whether their names are a model's."""
+    names = [key for key, value in tree.children(node) if isinstance(value, Tensor)]
+    is_model = any(_PARAMETER.fullmatch(name) for name in names)
+    # A key such as "opt" or "amp" may also name a model; dotted parameter names settle it.
+    is_training = any(map(_TRAINING_KEY.fullmatch, path)) and not (is_model and "." in names[0])
+    if names and not is_training:
+        yield Candidate(path, node), is_model
+        if is_model:
+            return
+    for key, value in tree.children(node):
+        if tree.is_branch(value) and not _is_optimizer(value) and not _LOSS_KEY.fullmatch(key):
+            yield from _groups(value, (*path, key))
+
+
+def _find(root: Any, label: str) -> Candidate:
+    groups = list(_groups(root, ()))
+    models = [candidate for candidate, is_model in groups if is_model]
+    # With no telling names, a nested group outranks the loose tensors above it.
+    found = models or [c for c, _ in groups if c.path and isinstance(c.node, dict)]
+    distinct: dict[Any, Candidate] = {}
+    for candidate in found:
+        tensors = tree.tensors(candidate.node, label).values()
+        distinct.setdefault(tuple(tensor.identity for tensor in tensors), candidate)
+    found = list(distinct.values())
+    if len(found) <= 1:
+        return found[0] if found else Candidate((), root)
+    if any(_LAYER_KEYS & set(c.node) for c in found) and all(len(c.node) <= 4 for c in found):
+        return _enclosing(root, found)  # one model, nested layer by layer
+    raise AmbiguousSelection(label, found)
+
+
+def _enclosing(root: Any, found: list[Candidate]) -> Candidate:
+    chosen = Candidate((), root)
+    for levels in zip(*(candidate.path for candidate in found)):
+        if len(set(levels)) > 1:
+            break
+        chosen = Candidate((*chosen.path, levels[0]), dict(tree.children(chosen.node))[levels[0]])
+    return chosen
