@@ -1,0 +1,1 @@
+"""One adapter per format. `registry` lists them and `opening` finds the right one."""

@@ -1,0 +1,115 @@
+"""The protobuf wire format, with large fields left in the file.
+
+The protobuf library would load whole tensors, and each framework pins its own version of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...core import limits
+from ...core.blobs import Blob, Bytes
+
+_MASK = (1 << 64) - 1
+
+
+def read_varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for shift in range(0, 70, 7):
+        byte = data[at]
+        at += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value & _MASK, at
+    raise ValueError("a number is too long")
+
+
+def signed(value: int) -> int:
+    return value - (1 << 64) if value >> 63 else value
+
+
+def fields(blob: Blob) -> Iterator[tuple[int, Any]]:
+    """(number, value) pairs. A value is an int, or a blob for strings and messages."""
+    position = base = 0
+    buffer = b""
+    for _ in range(limits.VALUES.most):
+        if position >= blob.size:
+            blob.require(position, 0)
+            return
+        if position + 20 > base + len(buffer):
+            # The padding lets a cut-off number end; `require` then names the cause.
+            base, wanted = position, min(1024, blob.size - position)
+            buffer = blob.read(base, wanted) + bytes(20 if wanted < 1024 else 0)
+        key, at = read_varint(buffer, position - base)
+        value: Any
+        if key & 7 in (1, 5):
+            width = 8 if key & 7 == 1 else 4
+            value, at = int.from_bytes(buffer[at : at + width], "little"), at + width
+        elif key & 7 in (0, 2) and key >> 3:
+            value, at = read_varint(buffer, at)
+        else:
+            raise ValueError("a protobuf field has an unknown type")
+        if key & 7 == 2:
+            size = value
+            value = blob.window(base + at, size)
+            if size < 128 and at + size <= len(buffer):
+                value = Bytes(buffer[at : at + size], blob.label)
+            at += size
+        position = base + at
+        yield key >> 3, value
+    raise limits.VALUES.error(blob.label)
+
+
+class Message:
+    def __init__(self, blob: Blob | None) -> None:
+        self._fields: dict[int, list[Any]] = {}
+        for number, value in fields(blob) if blob else ():
+            self._fields.setdefault(number, []).append(value)
+
+    def all(self, number: int) -> list[Any]:
+        return self._fields.get(number, [])
+
+    def last(self, number: int, default: Any = None) -> Any:
+        return self._fields.get(number, [default])[-1]
+
+    def integer(self, number: int, default: int = 0) -> int:
+        return signed(self.last(number, default & _MASK))
+
+    def text(self, number: int) -> str:
+        blob = self.last(number)
+        return str(blob.read_all().decode("utf-8", "replace")) if blob else ""
+
+    def message(self, number: int) -> Message:
+        return Message(self.last(number))
+
+    def messages(self, number: int) -> Iterator[Message]:
+        return map(Message, self.all(number))
+
+    def integers(self, number: int) -> list[int]:
+        """A repeated field, packed or not."""
+        values = []
+        for item in self.all(number):
+            if isinstance(item, int):
+                values.append(signed(item))
+                continue
+            data, at = item.read_all(), 0
+            while at < len(data):
+                value, at = read_varint(data, at)
+                values.append(signed(value))
+        return values
+
+
+def varint(value: int) -> bytes:
+    data = bytearray()
+    while value > 0x7F:
+        data.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*data, value])
+
+
+def field(number: int, value: int | bytes, more: int = 0) -> bytes:
+    """An encoded field. `more` counts bytes of its value that the caller will write next."""
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value) + more) + value

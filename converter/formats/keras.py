@@ -1,0 +1,213 @@
+"""Keras: HDF5 by layer name (`.h5`), by position (`.weights.h5`), and inside a `.keras` zip.
+
+h5py reads and lays out the structure; the bytes of contiguous datasets are streamed directly.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from ..core import boxes, dtypes, limits
+from ..core.blobs import Blob
+from ..core.boxes import Box
+from ..core.checkpoint import Checkpoint
+from ..core.errors import OutputError, SourceError, cut_off, damaged
+from ..core.lazy import Array, np
+from ..core.output import Output
+from ..core.tensor import Stored, Tensor, checked_shape
+from .source import Source
+
+DTYPES = (*(d for d in dtypes.BY_CODE.values() if "complex" not in d.name), dtypes.BFLOAT16)
+_MAGIC = b"\x89HDF\r\n\x1a\n"
+_TOP_LEVEL = "top_level_model_weights"
+_POSITIONAL = re.compile(r"(.*/)?vars/\d+")
+
+
+class Skeleton:
+    """A file's groups and attributes, and the dataset that holds each tensor."""
+
+    def __init__(self) -> None:
+        self.groups: dict[str, dict[str, Any]] = {}
+        self.paths: dict[str, str] = {}
+
+
+def sniff(source: Source) -> bool:
+    members = source.members
+    return source.head.startswith(_MAGIC) or bool(
+        members.file("model.weights.h5") and members.file("metadata.json")
+    )
+
+
+def read(source: Source) -> Checkpoint:
+    import h5py
+
+    blob = source.members.file("model.weights.h5") or source.file
+    try:
+        return _read(h5py.File(blob.stream(), "r"), blob)
+    except (OSError, RuntimeError) as error:
+        if "truncated" in str(error):
+            raise cut_off(blob.label, "the HDF5 file ends early") from None
+        raise damaged(blob.label, f"HDF5 cannot read it ({error})") from None
+
+
+def _walk(group: Any, path: str, seen: set[Any], label: str) -> Iterator[tuple[str, Any]]:
+    """Hard links only: the other kinds may lead to other files."""
+    import h5py
+
+    limits.NESTING.check(label, path.count("/"))
+    for name in group:
+        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+            raise SourceError(
+                f"{label}: '{path}{name}' is a link, which may lead outside the file."
+            )
+        item = group[name]
+        yield path + name, item
+        if isinstance(item, h5py.Group) and item.id not in seen:
+            seen.add(item.id)
+            limits.ENTRIES.check(label, len(seen))
+            yield from _walk(item, f"{path}{name}/", seen, label)
+
+
+def _listed(attributes: dict[str, Any], key: str) -> list[str]:
+    """A list of names, which Keras cuts into numbered attributes when it is long."""
+    keys = [key] if key in attributes else [f"{key}{i}" for i in range(len(attributes))]
+    values = [value for k in keys for value in np.atleast_1d(attributes.get(k, []))]
+    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+
+
+def _read(file: Any, blob: Blob) -> Checkpoint:
+    skeleton, tensors = Skeleton(), {}
+    skeleton.groups[""] = dict(file.attrs)
+    for path, item in _walk(file, "", set(), blob.label):
+        if not hasattr(item, "shape"):
+            skeleton.groups[path] = dict(item.attrs)
+        elif tensor := _tensor(item, blob):
+            tensors[path] = tensor
+    checkpoint = Checkpoint("keras", {}, "keras")
+    checkpoint.structure = skeleton
+    root = "model_weights" if "model_weights" in skeleton.groups else ""
+    for layer in [*_listed(skeleton.groups[root], "layer_names"), _TOP_LEVEL]:
+        group = f"{root}/{layer}".lstrip("/")
+        for weight in _listed(skeleton.groups.get(group, {}), "weight_names"):
+            name = weight.removesuffix(":0")
+            name = name if name.rpartition("/")[0] == layer else f"{layer}/{name}"
+            skeleton.paths[name] = f"{group}/{weight}"
+            checkpoint.tree[name] = tensors.pop(f"{group}/{weight}")
+    for path, tensor in tensors.items():
+        if re.match(r"(optimizer\w*|_?metrics)/", path):
+            checkpoint.notes = ["The optimizer's and the metrics' state is left out."]
+        else:
+            checkpoint.tree[path], skeleton.paths[path] = tensor, path
+    if any(_POSITIONAL.fullmatch(name) for name in checkpoint.tree):
+        checkpoint.convention = "keras3"
+        checkpoint.readable_names = {path: _labelled(path, skeleton) for path in checkpoint.tree}
+    return checkpoint
+
+
+def _labelled(path: str, skeleton: Skeleton) -> str:
+    """`layers/dense_1/vars/0` as `fc/vars/0`: recent files note each layer's own name."""
+    match = re.fullmatch(r"(layers/[^/]+)(/.*)", path)
+    if match is None:
+        return path
+    label = skeleton.groups.get(f"{match[1]}/vars", {}).get("name") or match[1][len("layers/") :]
+    return f"{label}{match[2]}"
+
+
+def _tensor(dataset: Any, blob: Blob) -> Tensor | None:
+    if dataset.external or dataset.is_virtual:
+        raise SourceError(f"{blob.label}: '{dataset.name}' keeps its data outside the file.")
+    is_bfloat16 = dataset.dtype.str == "|V2"
+    dtype = dtypes.BFLOAT16 if is_bfloat16 else dtypes.DTYPES.get(dataset.dtype.name)
+    if dtype is None or dataset.shape is None:
+        return None
+    offset = dataset.id.get_offset()
+    if offset is None:
+        return _Chunked(dataset, dtype, blob)
+    return Stored(blob, dtype, dataset.shape, offset, big_endian=dataset.dtype.byteorder == ">")
+
+
+class _Chunked(Tensor):
+    """A compressed, chunked or compact dataset, which only HDF5 can decode."""
+
+    _lock = threading.Lock()
+
+    def __init__(self, dataset: Any, dtype: dtypes.DType, blob: Blob) -> None:
+        self._dataset, self._blob = dataset, blob
+        self.dtype, self.shape = dtype, checked_shape(dataset.shape, blob.label)
+        limits.check_expansion(blob.label, dataset.id.get_storage_size(), self.nbytes)
+
+    def read(self, box: Box, out: Array) -> None:
+        try:
+            with self._lock:
+                values = self._dataset[boxes.within(box, boxes.whole(self.shape))]
+        except OSError as error:
+            raise damaged(self._blob.label, f"HDF5 cannot read it ({error})") from None
+        out[...] = values if self.dtype.code else values.view(out.dtype)
+
+
+def _skeleton_for(names: list[str], positional: bool, labels: dict[str, str]) -> Skeleton:
+    skeleton = Skeleton()
+    if positional or all(_POSITIONAL.fullmatch(name) for name in names):
+        skeleton.paths = {name: name for name in names}
+        skeleton.groups = {"vars": {}}
+        skeleton.groups.update({f"{path}/vars": {"name": name} for path, name in labels.items()})
+        return skeleton
+    layers: dict[str, list[bytes]] = {}
+    for name in names:
+        layer, _, rest = name.partition("/")
+        weight = f"{rest if '/' in rest else name}:0"
+        layers.setdefault(layer, []).append(weight.encode())
+        skeleton.paths[name] = f"{layer}/{weight}"
+    skeleton.groups = {
+        layer: _name_list("weight_names", listed) for layer, listed in layers.items()
+    }
+    skeleton.groups[""] = {
+        **_name_list("layer_names", [layer.encode() for layer in layers if layer != _TOP_LEVEL]),
+        "backend": "tensorflow",
+        "keras_version": "2.15.0",
+    }
+    return skeleton
+
+
+def _name_list(key: str, names: list[bytes]) -> dict[str, Any]:
+    step = max(1, 60_000 // max(map(len, names), default=1))  # an attribute holds 64 kB
+    if len(names) <= step:
+        return {key: np.array(names, "S")}
+    return {
+        f"{key}{at // step}": np.array(names[at : at + step]) for at in range(0, len(names), step)
+    }
+
+
+def write(tensors: dict[str, Tensor], output: Output) -> None:
+    import h5py
+
+    skeleton = output.structure
+    positional = output.name.endswith(".weights.h5")
+    if not isinstance(skeleton, Skeleton) or skeleton.paths.keys() != tensors.keys():
+        skeleton = _skeleton_for(list(tensors), positional, output.layer_names)
+    file = output.file()
+    with h5py.File(file.path, "w") as h5:
+        for path, attributes in skeleton.groups.items():
+            if not path.startswith(("optimizer", "metrics")):
+                h5.require_group(path or "/").attrs.update(attributes)
+        for name, tensor in tensors.items():
+            settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+            settings.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+            code = "?" if tensor.dtype.name == "bool" else tensor.dtype.code or "V2"
+            try:
+                dataset = h5.create_dataset(
+                    skeleton.paths[name], tensor.shape, code, dcpl=settings, track_times=False
+                )
+            except (ValueError, TypeError) as error:
+                raise OutputError(
+                    f"HDF5 cannot hold the name '{name}': {error}.", "Use --rename."
+                ) from None
+            if tensor.dtype == dtypes.BFLOAT16:
+                dataset.attrs["dtype"] = "bfloat16"
+            if tensor.count:
+                file.position = dataset.id.get_offset()
+                file.tensor(tensor)

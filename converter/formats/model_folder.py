@@ -1,0 +1,103 @@
+"""Which checkpoint a folder means: a model's weights, a run's latest save, or a question."""
+
+from __future__ import annotations
+
+import re
+
+from ..core import names as naming
+from ..core.errors import SourceError, listed
+from ..core.folders import Folder
+from .shards import SHARD
+
+# Copies of one model in several formats, best first.
+MODEL_FILES = tuple(
+    name + suffix
+    for name in ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin",
+                 "diffusion_pytorch_model.bin", "model_state.pdparams", "tf_model.h5")
+    for suffix in ("", ".index.json")
+)  # fmt: skip
+COMPANIONS = (
+    "config.json", "generation_config.json", "preprocessor_config.json", "tokenizer.json",
+    "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
+    "vocab.txt", "vocab.json", "merges.txt", "spiece.model", "tokenizer.model",
+    "sentencepiece.bpe.model",
+)  # fmt: skip
+_WEIGHTS = re.compile(
+    r".*\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|h5|hdf5|keras|npz|onnx|index"
+    r"|index\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
+    re.IGNORECASE,
+)
+_NOT_WEIGHTS = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|params)[\w-]*\.\w+")
+_PARALLEL_PARTS = re.compile(r"rank|consolidated|shard|part|fold|seed|layer", re.IGNORECASE)
+
+
+def saves(folder: Folder, depth: int = 0) -> list[str]:
+    """The entries that may be checkpoints, with a set of shards counted once."""
+    entries = [name for name in folder.names() if not name.startswith((".", "__"))]
+    files = [name for name in entries if folder.file(name)]
+    found = []
+    for name in entries:
+        child, shard = folder.child(name), SHARD.fullmatch(name)
+        if isinstance(child, Folder):
+            marked = any(
+                child.file(m) for m in ("pickled_data", "snapshot_done", "model.mlir", ".metadata")
+            )
+            is_save = marked or bool(depth < 3 and saves(child, depth + 1))
+        elif shard:
+            earlier = [SHARD.fullmatch(other) for other in found]
+            is_save = f"{shard[1]}{shard[4]}.index.json" not in files and not any(
+                other and other.group(1, 3, 4) == shard.group(1, 3, 4) for other in earlier
+            )
+        else:
+            is_save = bool(_WEIGHTS.fullmatch(name)) and not _NOT_WEIGHTS.fullmatch(name)
+        if is_save:
+            found.append(name)
+    if not found and "checkpoint" in files and not any(".data-" in name for name in files):
+        return ["checkpoint"]  # Ray's name for it
+    return found or (entries if depth == 0 and len(entries) == 1 else [])
+
+
+def choose(folder: Folder) -> tuple[str, str]:
+    """The entry to open, and a sentence on why where that was a choice."""
+    found = saves(folder)
+    if len(found) == 1:
+        return found[0], ""
+    for name in MODEL_FILES:
+        if name in found:
+            others = ", ".join(other for other in found if other != name)
+            return name, f"Read {name}; the folder also holds {others:.200}."
+    series: dict[str, list[str]] = {}
+    for name in found:
+        if not _PARALLEL_PARTS.search(name):
+            series.setdefault(re.sub(r"\d+(\.\d+)?", "#", name), []).append(name)
+    runs = [members for members in series.values() if len(members) > 1]
+    if len(runs) == 1:
+        latest = max(runs[0], key=naming.natural)
+        others = ", ".join(name for name in found if name not in runs[0])
+        note = f"Read {latest}, the highest-numbered of {len(runs[0])} checkpoints."
+        return latest, note + (f" The folder also holds {others:.200}." if others else "")
+    if not found:
+        if data := next((name for name in folder.names() if ".data-" in name), None):
+            return data, ""  # its reader names the missing index
+        what = "no checkpoint was found in it" if folder.names() else "it is empty"
+        raise SourceError(f"{folder.label}: {what}.", "Name the weights file itself.")
+    raise SourceError(
+        f"{folder.label}: it holds several checkpoints:\n{listed(found)}",
+        f"Name one of them, or pass --select {found[0]}",
+    )
+
+
+def provenance(folder: Folder) -> dict[str, str]:
+    """What a training run left beside its checkpoints."""
+    from ..core.text import decode
+
+    found = {}
+    if commits := [name[8:] for name in folder.names() if name.startswith(".commit-")]:
+        found["commit"] = ", ".join(commits)
+    blob = folder.file("config.yml") or folder.file("config.yaml")
+    if blob and blob.size < 1 << 20:
+        try:
+            found["config"] = decode(blob.read_all())
+        except UnicodeError:
+            found["config"] = blob.read_all().decode("utf-8", "replace")
+    return found

@@ -1,0 +1,185 @@
+"""From what a user typed to an open checkpoint. Only indexes are read."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+from contextlib import suppress
+
+from ..core import limits
+from ..core.checkpoint import Checkpoint
+from ..core.errors import SourceError, damaged, nearest
+from ..core.folders import DiskFolder, Folder
+from ..core.spool import Spool
+from . import model_folder, registry, shards
+from .containers.compression import compression_of, inflate
+from .source import Source
+
+# What a parser raises when a file's fields have the wrong type, size or meaning.
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error,
+              RecursionError)  # fmt: skip
+
+
+def open_checkpoint(path: str, select: str | None = None) -> tuple[Checkpoint, str | None]:
+    """The checkpoint, and what is left of `select` after choosing among a folder's saves."""
+    label = path
+    if path.startswith("hf://"):
+        from .hub import download
+
+        path = download(path)
+    opener = _Opener(select)
+    try:
+        source = _locate(path, label, opener.files)
+        checkpoint = opener.open(source)
+    except OSError as error:
+        raise SourceError(f"{label}: cannot read it: {error.strerror or error}.") from None
+    except _MALFORMED as error:
+        plain = type(error) is ValueError or (type(error) is TypeError and str(error)[:2] == "a ")
+        raise damaged(label, f"{error!s:.200}" if plain else "its index makes no sense") from error
+    checkpoint.label, checkpoint.files = label, opener.files
+    checkpoint.is_folder = source.blob is None or opener.entered
+    return checkpoint, opener.select
+
+
+def _locate(path: str, label: str, files: set[str]) -> Source:
+    if not path or "\0" in path:
+        raise SourceError("The source's path is empty or invalid.")
+    for suffix in (".index", ".index.json"):  # TensorFlow's prefix, or the name of a set of shards
+        if not os.path.exists(path) and os.path.exists(path + suffix):
+            path, label = path + suffix, label + suffix
+    folder, name = os.path.split(os.path.abspath(path))
+    parent = DiskFolder(folder, os.path.dirname(label), files)
+    item = parent.child(name)
+    if item is not None:
+        item.label = label
+        return Source(item, name, parent, Spool())
+    if os.path.exists(path):
+        raise SourceError(f"{label}: it is not a regular file.", "Save it to a file first.")
+    siblings = parent.names() if os.path.isdir(folder) else []
+    if any(sibling.startswith(f"{name}.data-") for sibling in siblings):
+        parent.need(f"{name}.index", label)
+    raise SourceError(
+        f"{label}: no such file or folder.",
+        f"{nearest(name, siblings)}A source is a file, a folder, an archive or hf://OWNER/MODEL.",
+    )
+
+
+class _Opener:
+    def __init__(self, select: str | None) -> None:
+        self.select = select
+        self.files: set[str] = set()
+        self.entered = False
+        self._containers = 0
+
+    def open(self, source: Source) -> Checkpoint:
+        if source.blob:
+            _refuse_known_mistakes(source)
+            if method := compression_of(source.head):
+                self._count_container(source)
+                blob = source.spool.keep(inflate(source.blob, method), source.label)
+                name = re.sub(r"\.(gz|bz2|xz)$", "", source.name)
+                return self.open(Source(blob, name, source.parent, source.spool))
+        if source.parent and shards.is_index(source):
+            checkpoint = shards.read_indexed(source, source.parent, _read_file)
+        elif not source.members.names() and source.blob:
+            checkpoint = _read_file(source)
+        else:
+            found = _read(source)
+            if found is None:
+                return self._enter(source)
+            checkpoint = found
+        checkpoint.folder = source.parent if source.blob else source.members
+        if source.blob and source.parent and not self.entered:
+            if shards.SHARD.fullmatch(source.name):
+                checkpoint.notes.append("This is one shard. Name its folder to read them all.")
+            with suppress(OSError):  # a folder that cannot be listed has nothing to tell
+                marks = model_folder.provenance(source.parent)
+                checkpoint.provenance = marks if "commit" in marks else {}
+        return checkpoint
+
+    def _count_container(self, source: Source) -> None:
+        self._containers += 1
+        if self._containers > limits.MAX_CONTAINERS:
+            raise SourceError(
+                f"{source.label}: archives are nested past the limit of {limits.MAX_CONTAINERS}.",
+                "Unpack it first.",
+            )
+
+    def _enter(self, source: Source) -> Checkpoint:
+        folder, self.entered = source.members, True
+        if source.blob:
+            self._count_container(source)
+        name, _, rest = (self.select or "").partition("/")
+        if name not in ("", ".") and {name, f"{name}.index"} & set(model_folder.saves(folder)):
+            name, note, self.select = (
+                name if folder.child(name) else f"{name}.index",
+                "",
+                rest or None,
+            )
+        else:
+            name, note = model_folder.choose(folder)
+        checkpoint = self._open_entry(folder, name, source)
+        checkpoint.notes[:0] = [note] if note else []
+        checkpoint.provenance = checkpoint.provenance or model_folder.provenance(folder)
+        return checkpoint
+
+    def _open_entry(self, folder: Folder, name: str, source: Source) -> Checkpoint:
+        if files := shards.sibling_shards(name):
+            checkpoint = shards.read_all(files, source, folder, _read_file)
+            checkpoint.folder = folder
+            return checkpoint
+        return self.open(
+            Source(
+                folder.child(name) or folder.need(name, folder.label), name, folder, source.spool
+            )
+        )
+
+
+def _read(source: Source) -> Checkpoint | None:
+    for format in registry.formats():
+        if format.adapter.sniff(source):
+            checkpoint: Checkpoint = format.adapter.read(source)
+            if not checkpoint.paths and (path := source.path):
+                checkpoint.paths = [path]
+            return checkpoint
+    return None
+
+
+def _read_file(source: Source) -> Checkpoint:
+    _refuse_known_mistakes(source)
+    if checkpoint := _read(source):
+        return checkpoint
+    head = source.head
+    found = next((what for start, what in _FOREIGN.items() if start in head[:12]), "")
+    if not found and re.fullmatch(rb"[\t\n\r -~\xc2-\xf4\x80-\xbf]+", head):
+        found = "text"
+    if not found and not head.strip(b"\0"):
+        found = "zeros, as an unfinished download leaves"
+    names = ", ".join(format.name for format in registry.formats() if "-" not in format.name)
+    raise SourceError(
+        f"{source.label}: it is not a checkpoint in any format that weightferry reads"
+        + (f": it looks like {found}." if found else ", or it is cut off in its first bytes."),
+        f"The formats are {names}.",
+    )
+
+
+_FOREIGN = {b"GGUF": "a GGUF file", b"TFL3": "a TensorFlow Lite model", b"\x89PNG": "an image",
+            b"%PDF": "a PDF", b"Rar!": "a RAR archive", b"7z\xbc\xaf": "a 7-Zip archive",
+            b"\x28\xb5\x2f\xfd": "a Zstandard archive", b"PK\x05\x06": "an empty zip"}  # fmt: skip
+
+
+def _refuse_known_mistakes(source: Source) -> None:
+    text = source.head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if not source.head and ".data-" not in source.name:
+        raise SourceError(f"{source.label}: the file is empty.", "Download or save it again.")
+    if text.startswith(b"version https://git-lfs"):
+        raise SourceError(
+            f"{source.label}: it is a Git LFS pointer, not the weights.",
+            "Run `git lfs install` and `git lfs pull` in its repository.",
+        )
+    if re.match(rb"<(!doctype|html|head|body|\?xml|!--|meta|script|title)", text):
+        raise SourceError(
+            f"{source.label}: it is an HTML web page, not the weights.",
+            "The download saved a login or error page. Use the link to the raw file.",
+        )

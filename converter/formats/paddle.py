@@ -1,0 +1,76 @@
+"""Paddle: a pickle of numpy arrays. Any other pickle of arrays reads the same way."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..core import dtypes, tree, views
+from ..core.checkpoint import Checkpoint
+from ..core.output import Output
+from ..core.tensor import Stored, Tensor, checked_shape
+from . import paddle_inference
+from .pickles.interpreter import Interpreter
+from .pickles.writer import InlinePickleWriter
+from .source import Source
+
+# uint16 is missing because Paddle reads it as bfloat16.
+DTYPES = [
+    dtypes.DTYPES[name]
+    for name in "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 "  # noqa: SIM905
+    "complex64 complex128".split()
+]
+_NAME_TABLE, _SPLIT_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
+
+
+def sniff(source: Source) -> bool:
+    return source.is_pickle or paddle_inference.sniff(source)
+
+
+def read(source: Source) -> Checkpoint:
+    if not source.is_pickle:
+        return paddle_inference.read(source)
+    # Paddle pickles a bare DenseTensor as eval("data", {"data": array}).
+    dense = {"builtins.eval": lambda reader, call: _dense_tensor(reader.value(call.arguments))}
+    root = Interpreter(source.label, source.spool, dense).tree(source.pickle.root)
+    is_paddle = (
+        (isinstance(root, dict) and _NAME_TABLE in root)
+        or "builtins.tuple" in source.pickle.globals
+        or source.name.rpartition(".")[2].startswith("pd")
+    )
+    checkpoint = Checkpoint("paddle", root, None)
+    checkpoint.code = source.pickle.globals
+    if is_paddle:
+        checkpoint.tree, checkpoint.convention = tree.rebuilt(root, _restored), "paddle"
+    return checkpoint
+
+
+def _dense_tensor(arguments: Any) -> Any:
+    found = arguments[1].get("data") if arguments[1:] and isinstance(arguments[1], dict) else None
+    return found if isinstance(found, Tensor) else tree.Placeholder("builtins.eval")
+
+
+def _restored(path: tree.Path, node: Any) -> Any:
+    if (
+        type(node) is tuple
+        and len(node) == 2
+        and type(node[0]) is str
+        and isinstance(node[1], Tensor)
+    ):
+        node = node[1]  # outside a state dict, a tensor is saved with its internal name
+    if isinstance(node, Stored) and node.dtype.name == "uint16":
+        return node.retyped(dtypes.BFLOAT16)
+    if isinstance(node, dict) and (_NAME_TABLE in node or _SPLIT_TABLE in node):
+        node = {key: value for key, value in node.items() if key != _NAME_TABLE}
+        for name, split in node.pop(_SPLIT_TABLE, {}).items():
+            parts = [_restored(path, node.pop(part)) for part in split["slices"]]
+            node[name] = views.reshape(
+                views.concatenate(parts), checked_shape(split["OriginShape"], name)
+            )
+    return node
+
+
+def write(root: Any, output: Output) -> None:
+    if isinstance(root, dict) and all(isinstance(value, Tensor) for value in root.values()):
+        # paddle.load makes tensors of the arrays that this table lists.
+        root = {**root, _NAME_TABLE: {key: str(key) for key in root}}
+    InlinePickleWriter(output.file()).dump(root)

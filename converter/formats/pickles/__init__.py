@@ -1,0 +1,1 @@
+"""Pickles as data: one parser, one interpreter and one writer for every format."""

@@ -1,0 +1,250 @@
+"""Turns a parsed pickle into a checkpoint tree, using only the meanings listed here."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+from ...core import limits
+from ...core.blobs import Blob, Bytes, Deferred
+from ...core.dtypes import BY_CODE, DTYPES, DType
+from ...core.spool import Spool
+from ...core.tensor import Stored, Tensor, checked_shape
+from ...core.tree import Placeholder, Record, is_branch
+from .parser import Call, Global, LongText, Persistent
+
+Meaning: TypeAlias = Callable[["Interpreter", Call], Any]
+
+_ATOMS = {str, int, float, bool, bytes, type(None)}
+_CYCLE = Placeholder("a reference to an enclosing object")
+
+
+class Interpreter:
+    """A format adds the `meanings` of its own classes, and says how to load `Persistent`s."""
+
+    def __init__(self, label: str, spool: Spool, meanings: Mapping[str, Meaning]) -> None:
+        self.label, self.spool = label, spool
+        self.meanings = {**_MEANINGS, **meanings}
+        self.persistent: Callable[[Any], Any] = lambda key: Placeholder("an external object")
+        self.unknown: Meaning = unknown_object
+        self.tensors_met = 0
+        self._done: dict[int, tuple[Any, bool, Any]] = {}
+        self._depth, self._most_depth = 0, limits.NESTING.most
+
+    def tree(self, root: Any) -> Any:
+        tree = self.value(root)
+        _measure(tree, {}, 0, self.label)
+        return tree
+
+    def value(self, node: Any) -> Any:
+        if type(node) in _ATOMS:
+            return node
+        if done := self._done.get(id(node)):
+            self.tensors_met += done[1]
+            return done[0]
+        if self._depth > self._most_depth:
+            raise limits.NESTING.error(self.label)
+        self._done[id(node)] = (_CYCLE, False, node)
+        before, self._depth = self.tensors_met, self._depth + 1
+        result = self._convert(node)
+        self.tensors_met += isinstance(result, Tensor)
+        self._depth -= 1
+        self._done[id(node)] = (result, self.tensors_met > before, node)
+        return result
+
+    def _convert(self, node: Any) -> Any:
+        if isinstance(node, Call):
+            name = node.name.replace("numpy._core.", "numpy.core.")
+            return self.meanings.get(name, self.unknown)(self, node)
+        if isinstance(node, dict):
+            return dict(self.entries(node.items()))
+        if isinstance(node, (list, tuple)):
+            return type(node)([self.value(item) for item in node])
+        if isinstance(node, Persistent):
+            return self.persistent(node.key)
+        if isinstance(node, Global):
+            return Placeholder(node.name)
+        return node.text() if isinstance(node, LongText) else node
+
+    def entries(self, pairs: Any) -> list[tuple[Any, Any]]:
+        return [(self._key(key), self.value(value)) for key, value in pairs]
+
+    def _key(self, node: Any) -> Any:
+        key = self.value(node)
+        if type(key) in _ATOMS or (type(key) is tuple and all(type(k) in _ATOMS for k in key)):
+            return key
+        return Placeholder(getattr(key, "name", "an object"))
+
+    def data(self, node: Any, size: int) -> Blob:
+        """An array's bytes, in whichever way this protocol spells them."""
+        if isinstance(node, Call) and node.name == "_codecs.encode":
+            text = node.arguments[0]
+            if isinstance(text, LongText):
+                return Deferred(size, self.label, lambda: self.latin1(text))
+        if isinstance(node, LongText):
+            return node.blob if node.python2 else self.latin1(node)
+        data = node.encode("utf-8", "surrogateescape") if type(node) is str else self.value(node)
+        if not isinstance(data, (bytes, Blob)):
+            raise TypeError("an array has no bytes")
+        return Bytes(data, self.label) if isinstance(data, bytes) else data
+
+    def latin1(self, text: LongText) -> Blob:
+        """Protocol 2 stores bytes as text: one UTF-8 character for each."""
+        pieces: Iterator[str] = codecs.iterdecode(text.blob.chunks(), "utf-8", "replace")
+        return self.spool.keep((piece.encode("latin-1", "ignore") for piece in pieces), self.label)
+
+
+def _measure(
+    node: Any, known: dict[int, tuple[int, int]], depth: int, label: str
+) -> tuple[int, int]:
+    """Size and height with shared parts counted at each use, as every later walk will."""
+    if id(node) not in known:
+        limits.NESTING.check(label, depth)
+        values = node.values() if isinstance(node, dict) else node if is_branch(node) else ()
+        below = [_measure(v, known, depth + 1, label) for v in values if is_branch(v)]
+        size = len(values) + sum(size for size, _ in below)
+        limits.VALUES.check(label, size)
+        known[id(node)] = size, 1 + max((height for _, height in below), default=0)
+    limits.NESTING.check(label, depth + known[id(node)][1])
+    return known[id(node)]
+
+
+def attributes(call: Call) -> dict[Any, Any]:
+    """An object's raw attributes. With __slots__, its state is a pair of dicts."""
+    states = call.state if type(call.state) is tuple else (call.state,)
+    merged: dict[Any, Any] = {}
+    for state in states:
+        merged.update((state.entries or {}) if isinstance(state, Call) else {})
+        merged.update(state if isinstance(state, dict) else {})
+    return merged
+
+
+def unknown_object(reader: Interpreter, call: Call) -> Any:
+    """Its plain contents if it is a container or holds tensors; otherwise a placeholder."""
+    if call.entries:
+        return Record(call.name, reader.entries(call.entries.items()))
+    if call.items:
+        return reader.value(call.items)
+    if call.name == "builtins.getattr":  # a bound method: its owner is not the checkpoint's state
+        return Placeholder(f"the method {call.arguments[1]!s:.80}")
+    before = reader.tensors_met
+    record = Record(call.name, reader.entries(attributes(call).items()))
+    if reader.tensors_met == before:
+        record.update((str(index), reader.value(a)) for index, a in enumerate(call.arguments))
+    return record if reader.tensors_met > before else Placeholder(call.name)
+
+
+def _dict(reader: Interpreter, call: Call) -> Record:
+    record = Record(call.name)
+    if call.arguments and isinstance(first := call.arguments[0], (dict, list)):
+        record.update(reader.entries(first.items() if isinstance(first, dict) else first))
+    record.update(reader.entries((call.entries or {}).items()))
+    if call.state is not None:
+        record.attributes = reader.tree(call.state)
+    return record
+
+
+def _namespace(reader: Interpreter, call: Call) -> Record:
+    return Record(call.name, reader.entries(attributes(call).items()))
+
+
+def _config_container(reader: Interpreter, call: Call) -> Any:
+    content = reader.value(attributes(call).get("_content"))
+    return Record(call.name, content) if isinstance(content, dict) else content
+
+
+def _reconstructor(reader: Interpreter, call: Call) -> Any:
+    """Protocols 0 and 1 build every object through copyreg."""
+    actual = Call(call.arguments[0], ())
+    actual.state, actual.items, actual.entries = call.state, call.items, call.entries
+    if isinstance(call.arguments[2], dict):
+        actual.entries = call.arguments[2]
+    return reader.value(actual)
+
+
+def plain_value(reader: Interpreter, call: Call) -> Placeholder:
+    """A standard value that a pickle writer may write again as it came."""
+    if call.items:
+        call.arguments = (call.items,)
+    return Placeholder(call.name, reader.tree(call.arguments))
+
+
+def _encode(reader: Interpreter, call: Call) -> bytes | Blob:
+    text = call.arguments[0]
+    return reader.latin1(text) if isinstance(text, LongText) else bytes(text.encode("latin-1"))
+
+
+def _bytes(reader: Interpreter, call: Call) -> Any:
+    if len(call.arguments) == 2:
+        return _encode(reader, call)
+    return reader.value(call.arguments[0]) if call.arguments else b""
+
+
+def _numpy_dtype(node: Any) -> tuple[DType | None, bool]:
+    """The dtype, if it is a number's, and whether it is big-endian."""
+    code = node.arguments[0]
+    if isinstance(code, Global):  # ml_dtypes names its types
+        return DTYPES.get(code.name.rpartition(".")[2]), False
+    return BY_CODE.get(code), node.state[1] == ">"
+
+
+def _array(reader: Interpreter, shape: Any, type_node: Any, fortran: Any, data: Any) -> Any:
+    dtype, big_endian = _numpy_dtype(type_node)
+    if dtype is None:
+        if isinstance(data, list):
+            return reader.value(data)
+        return Placeholder("a numpy array of text or records")
+    size = dtype.size
+    for length in checked_shape(reader.value(shape), reader.label):
+        size *= length
+    return Stored.filling(reader.data(data, size), dtype, shape, bool(fortran), big_endian)
+
+
+def _array_from_buffer(reader: Interpreter, call: Call) -> Any:
+    data, dtype, shape, order, *axis_order = call.arguments
+    tensor = _array(reader, shape, dtype, order == "F", data)
+    if order == "K" and isinstance(tensor, Tensor):
+        from ...core.views import permute
+
+        if sorted(axis_order[0]) != list(range(len(shape))):
+            raise ValueError("an array has impossible axes")
+        return permute(tensor, axis_order[0])
+    return tensor
+
+
+def _numpy_scalar(reader: Interpreter, call: Call) -> Any:
+    code = call.arguments[0].arguments[0]
+    if isinstance(code, str) and code.startswith("U"):
+        return reader.data(call.arguments[1], 4 * int(code[1:])).read_all().decode("utf-32-le")
+    tensor = _array(reader, (), call.arguments[0], False, call.arguments[-1])
+    return tensor.numpy().item() if isinstance(tensor, Tensor) else Placeholder("a numpy value")
+
+
+_MEANINGS: dict[str, Meaning] = {
+    "builtins.dict": _dict,
+    "collections.OrderedDict": _dict,
+    "collections.defaultdict": _dict,
+    "collections.Counter": _dict,
+    "builtins.tuple": lambda reader, call: tuple(reader.value(call.arguments[0])),
+    "builtins.set": plain_value,
+    "builtins.complex": plain_value,
+    "builtins.bytes": _bytes,
+    "builtins.bytearray": _bytes,
+    "_codecs.encode": _encode,
+    "copy_reg._reconstructor": _reconstructor,
+    "copyreg._reconstructor": _reconstructor,
+    "argparse.Namespace": _namespace,
+    "types.SimpleNamespace": _namespace,
+    "omegaconf.dictconfig.DictConfig": _config_container,
+    "omegaconf.listconfig.ListConfig": _config_container,
+    **{
+        f"omegaconf.nodes.{kind}Node": lambda reader, call: reader.value(attributes(call)["_val"])
+        for kind in ("Any", "String", "Integer", "Float", "Boolean")
+    },
+    "numpy.core.multiarray._reconstruct": lambda reader, call: (
+        _array(reader, *call.state[-4:]) if type(call.state) is tuple else Placeholder(call.name)
+    ),
+    "numpy.core.numeric._frombuffer": _array_from_buffer,
+    "numpy.core.multiarray.scalar": _numpy_scalar,
+}

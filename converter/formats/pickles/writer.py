@@ -1,0 +1,137 @@
+"""Writes a checkpoint tree as a pickle, leaving each tensor's bytes for the engine to stream."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ...core.blobs import Blob
+from ...core.dtypes import DTYPES
+from ...core.errors import OutputError
+from ...core.output import OutputFile
+from ...core.tensor import Stored, Tensor
+from ...core.tree import Placeholder, Record
+
+# What the standard library rebuilds, and torch.load accepts with weights_only=True.
+KEPT_DICTS = ("collections.OrderedDict", "collections.Counter")
+STANDARD_VALUES = ("builtins.set", "builtins.complex")
+
+
+class PickleWriter:
+    """Protocol 2 into any `write`: the only one that torch's safe loader reads."""
+
+    protocol = 2
+
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self.write = write
+
+    def tensor(self, tensor: Tensor) -> None:
+        raise NotImplementedError
+
+    def dump(self, tree: Any) -> None:
+        self.write(bytes([0x80, self.protocol]))
+        self.value(tree)
+        self.write(b".")
+
+    def value(self, value: Any) -> None:
+        if isinstance(value, Tensor):
+            self.tensor(value)
+        elif isinstance(value, str):
+            data = value.encode("utf-8", "surrogatepass")
+            self.write(b"X" + struct.pack("<I", len(data)) + data)
+        elif value is None or isinstance(value, bool):
+            self.write({None: b"N", True: b"\x88", False: b"\x89"}[value])
+        elif isinstance(value, int):
+            self._integer(value)
+        elif isinstance(value, float):
+            self.write(b"G" + struct.pack(">d", value))
+        elif isinstance(value, complex):
+            self.call("builtins.complex", value.real, value.imag)
+        elif isinstance(value, (bytes, Blob)):
+            self.bytes(value)
+        elif isinstance(value, dict):
+            self._dict(value)
+        elif isinstance(value, tuple):
+            self.items(b"(", value, b"t")
+        elif isinstance(value, list):
+            self.items(b"](", value, b"e")
+        elif isinstance(value, Placeholder) and value.arguments is None:
+            self.name(value.name)
+        elif isinstance(value, Placeholder):
+            self.call(value.name, *value.arguments)
+        else:
+            raise OutputError(f"A {type(value).__name__} cannot be saved.", "Pass plain values.")
+
+    def bytes(self, data: bytes | Blob) -> None:
+        data = data.read_all() if isinstance(data, Blob) else data
+        self.call("_codecs.encode", data.decode("latin-1"), "latin1")
+
+    def name(self, name: str) -> None:
+        module, _, attribute = name.rpartition(".")
+        self.write(f"c{module}\n{attribute}\n".encode())
+
+    def call(self, name: str, *arguments: Any) -> None:
+        self.name(name)
+        self.items(b"(", arguments, b"tR")
+
+    def items(self, opening: Any, values: Iterable[Any], closing: Any) -> None:
+        self.write(opening)
+        for value in values:
+            self.value(value)
+        self.write(closing)
+
+    def _integer(self, value: int) -> None:
+        if -(1 << 31) <= value < 1 << 31:
+            self.write(b"J" + struct.pack("<i", value))
+            return
+        data = value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True)
+        short = len(data) < 256
+        self.write(struct.pack("<cB" if short else "<cI", b"\x8a" if short else b"\x8b", len(data)))
+        self.write(data)
+
+    def _dict(self, value: dict[Any, Any]) -> None:
+        origin = value.origin if isinstance(value, Record) else ""
+        if origin == "collections.Counter":
+            self.call(origin, dict(value))
+            return
+        if origin == "collections.OrderedDict":
+            self.call(origin)
+        else:
+            self.write(b"}")
+        pairs = list(value.items())
+        for start in range(0, len(pairs), 1000):
+            self.items(b"(", (part for pair in pairs[start : start + 1000] for part in pair), b"u")
+        if origin == "collections.OrderedDict" and isinstance(value, Record) and value.attributes:
+            self.value(value.attributes)
+            self.write(b"b")
+
+
+class InlinePickleWriter(PickleWriter):
+    """Protocol 4 into a file, with tensors inside it as numpy arrays of any size."""
+
+    protocol = 4
+
+    def __init__(self, file: OutputFile) -> None:
+        super().__init__(file.write)
+        self._file = file
+
+    def bytes(self, data: bytes | Blob) -> None:
+        if isinstance(data, Blob):
+            self._payload(Stored(data, DTYPES["uint8"], (data.size,)))
+        else:
+            self.write(b"\x8e" + struct.pack("<Q", len(data)) + data)
+
+    def _payload(self, tensor: Tensor) -> None:
+        self.write(b"\x8e" + struct.pack("<Q", tensor.nbytes))
+        self._file.tensor(tensor)
+
+    def tensor(self, tensor: Tensor) -> None:
+        # numpy 1's spelling, which numpy 2 also loads; the reverse does not hold.
+        self.call("numpy.core.multiarray._reconstruct", Placeholder("numpy.ndarray"), (0,), b"b")
+        self.items(b"(", (1, tensor.shape), b"")
+        self.call("numpy.dtype", tensor.dtype.code or f"u{tensor.dtype.size}", False, True)
+        self.value((3, "<" if tensor.dtype.size > 1 else "|", None, None, None, -1, -1, 0))
+        self.write(b"b\x89")
+        self._payload(tensor)
+        self.write(b"tb")

@@ -1,0 +1,103 @@
+"""safetensors: a length, a JSON header, then every tensor's bytes with no gaps."""
+
+from __future__ import annotations
+
+import json
+import struct
+from typing import Any
+
+from ..core import dtypes, limits
+from ..core.checkpoint import Checkpoint
+from ..core.errors import OutputError, damaged
+from ..core.output import Output
+from ..core.tensor import Stored, Tensor, Unreadable
+from .source import Source
+
+_CODES = dtypes.table(
+    bool="BOOL", uint8="U8", int8="I8", uint16="U16", int16="I16", uint32="U32", int32="I32",
+    uint64="U64", int64="I64", float16="F16", bfloat16="BF16", float32="F32", float64="F64",
+    complex64="C64", float8_e4m3fn="F8_E4M3", float8_e5m2="F8_E5M2", float8_e8m0fnu="F8_E8M0",
+    float8_e4m3fnuz="F8_E4M3FNUZ", float8_e5m2fnuz="F8_E5M2FNUZ",
+)  # fmt: skip
+DTYPES = {dtype: code for code, dtype in _CODES.items()}
+
+# The header's "format" field, as each framework's libraries write it.
+_TAGS = {
+    "torch": "pt",
+    "oneflow": "pt",
+    "paddle": "pd",
+    "tensorflow": "tf",
+    "keras": "tf",
+    "mindspore": "ms",
+}
+_CONVENTIONS = {
+    "pt": "torch",
+    "pd": "paddle",
+    "paddle": "paddle",
+    "tf": "tensorflow",
+    "ms": "mindspore",
+    "keras3": "keras3",
+}
+
+
+def sniff(source: Source) -> bool:
+    return source.head[5:8] == bytes(3) and source.head[8:].lstrip()[:1] == b"{"
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) != len(pairs):
+        raise ValueError("its header has a name twice")
+    return entries
+
+
+def read(source: Source) -> Checkpoint:
+    blob = source.file
+    size = int.from_bytes(source.head[:8], "little")
+    limits.HEADER.check(blob.label, size)
+    text = blob.read(8, size)
+    limits.ENTRIES.check(blob.label, text.count(b'"data_offsets"'))
+    header = json.loads(text, object_pairs_hook=_unique)
+    metadata = {str(k): str(v) for k, v in (header.pop("__metadata__", None) or {}).items()}
+    entries = sorted(header.items(), key=lambda item: item[1]["data_offsets"])
+    data = blob.window(8 + size, entries[-1][1]["data_offsets"][1] if entries else 0)
+    tensors: dict[str, Tensor] = {}
+    position = 0
+    for name, entry in entries:
+        start, end = entry["data_offsets"]
+        if start != position:
+            raise damaged(blob.label, f"the bytes of '{name}' overlap another's or leave a gap")
+        position = end
+        if dtype := _CODES.get(entry["dtype"]):
+            tensors[name] = Stored.filling(data.window(start, end - start), dtype, entry["shape"])
+        else:
+            tensors[name] = Unreadable(f"of the type {entry['dtype']!s:.40}")
+    convention = _CONVENTIONS.get(metadata.get("format", ""))
+    checkpoint = Checkpoint("safetensors", {name: tensors[name] for name in header}, convention)
+    checkpoint.metadata = metadata
+    return checkpoint
+
+
+def write(tensors: dict[str, Tensor], output: Output) -> None:
+    if "__metadata__" in tensors:
+        raise OutputError("safetensors reserves the name '__metadata__'.", "Use --rename.")
+    convention = output.convention or "torch"
+    metadata = {**output.metadata, "format": _TAGS.get(convention, convention)}
+    header: dict[str, Any] = {"__metadata__": metadata}
+    header.update(dict.fromkeys(tensors))
+    # Widest elements first keeps every tensor aligned; the header keeps the model's order.
+    laid_out = sorted(tensors.items(), key=lambda item: -item[1].dtype.size)
+    position = 0
+    for name, tensor in laid_out:
+        offsets = [position, position := position + tensor.nbytes]
+        header[name] = {
+            "dtype": DTYPES[tensor.dtype],
+            "shape": tensor.shape,
+            "data_offsets": offsets,
+        }
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-(len(text) + 8) % 64)
+    file = output.file()
+    file.write(struct.pack("<Q", len(text)) + text)
+    for _, tensor in laid_out:
+        file.tensor(tensor)

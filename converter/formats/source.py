@@ -1,0 +1,67 @@
+"""What an adapter is asked to sniff and read: one file with its siblings, or one folder."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..core.blobs import Blob
+from ..core.folders import Folder
+from ..core.spool import Spool
+
+if TYPE_CHECKING:
+    from .pickles.parser import Pickle
+
+_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_OLD_PICKLE_STARTS = (b"(dp", b"(lp", b"}q", b"]q", b"ccollections\n", b"ccopy_reg\n", b"L1195470")
+
+
+class Source:
+    def __init__(self, item: Blob | Folder, name: str, parent: Folder | None, spool: Spool) -> None:
+        self.blob = item if isinstance(item, Blob) else None
+        self.label, self.name, self.parent, self.spool = item.label, name, parent, spool
+        self.head = self.blob.read(0, min(1024, self.blob.size)) if self.blob else b""
+        self._item = item
+
+    @property
+    def path(self) -> str:
+        """Where it lies on disk; "" inside an archive."""
+        return str(getattr(self._item, "path", ""))
+
+    @property
+    def file(self) -> Blob:
+        if self.blob is None:
+            raise TypeError("a folder stands where a file belongs")
+        return self.blob
+
+    @cached_property
+    def members(self) -> Folder:
+        """The contents of a folder, zip or tar; empty for any other file."""
+        from ..core.folders import ListedFolder
+
+        if isinstance(self._item, Folder):
+            return self._item
+        if self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            from .containers.zip import ZipFolder
+
+            return ZipFolder(self._item, self.spool)
+        if self.head[257:262] == b"ustar":
+            from .containers.tar import read_tar
+
+            return read_tar(self._item)
+        return ListedFolder(self.label)
+
+    @cached_property
+    def is_pickle(self) -> bool:
+        # A safetensors header may be as long as a pickle's first bytes spell.
+        is_safetensors = self.head[4:9] == b"\0\0\0\0{"
+        return self.head.startswith(_PICKLE_STARTS + _OLD_PICKLE_STARTS) and not is_safetensors
+
+    @cached_property
+    def pickle(self) -> Pickle:
+        from .pickles.parser import Pickle
+
+        return Pickle(self.file)
+
+    def sibling(self, name: str) -> Blob | None:
+        return self.parent.file(name) if self.parent else None

@@ -1,0 +1,163 @@
+"""TensorFlow's tensor bundles: PREFIX.index and PREFIX.data-*, also inside a SavedModel."""
+
+from __future__ import annotations
+
+import re
+import struct
+from typing import NamedTuple
+
+from ..core import dtypes, views
+from ..core.blobs import Blob, Bytes, Checked, File
+from ..core.checkpoint import Checkpoint
+from ..core.checksums import CRC32C
+from ..core.errors import OutputError, SourceError
+from ..core.folders import Folder
+from ..core.output import Output
+from ..core.tensor import Stored, Tensor, Unreadable, checked_shape
+from .containers import table
+from .containers.protobuf import Message, field, read_varint
+from .source import Source
+from .tensorflow_names import VALUE_SUFFIX, training_state
+
+_CODES = dtypes.table(
+    float32=1, float64=2, int32=3, uint8=4, int16=5, int8=6, complex64=8, int64=9, bool=10,
+    bfloat16=14, uint16=17, complex128=18, float16=19, uint32=22, uint64=23, float8_e5m2=24,
+    float8_e4m3fn=25,
+)  # fmt: skip
+DTYPES = {dtype: code for code, dtype in _CODES.items()}
+_STRING, _VARIANT = 7, 21
+_GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
+_PART = re.compile(r"(.*)\.(?:index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
+
+
+class Strings(dict[bytes, tuple[Message, Blob]]):
+    """Entries that are not numbers, the object graph among them. They can be copied only."""
+
+
+class _Bundle(NamedTuple):
+    folder: Folder
+    prefix: str
+
+
+def _find(source: Source) -> _Bundle | None:
+    if source.blob is None or source.members.names():
+        variables = source.members.get("variables")
+        if isinstance(variables, Folder) and variables.file("variables.index"):
+            return _Bundle(variables, "variables")
+        return None
+    if source.parent is None:
+        return None
+    if match := _PART.fullmatch(source.name):
+        return _Bundle(source.parent, match[1])
+    if source.name in ("saved_model.pb", "saved_model.pbtxt"):
+        return _find(Source(source.parent, "", None, source.spool))
+    return None
+
+
+def sniff(source: Source) -> bool:
+    return _find(source) is not None or bool(source.blob and table.is_table(source.blob))
+
+
+def read(source: Source) -> Checkpoint:
+    bundle = _find(source)
+    if bundle is None:
+        raise SourceError(
+            f"{source.label}: it is a TensorFlow index without its name PREFIX.index, "
+            "or a checkpoint from before TensorFlow 0.12.",
+            "Restore its name beside its data files, or save it again with a later TensorFlow.",
+        )
+    index = bundle.folder.need(f"{bundle.prefix}.index", source.label)
+    entries = table.read_table(index)
+    header = Message(Bytes(entries.pop(b""), index.label))
+    shards: dict[int, Blob] = {}
+
+    def data(entry: Message, name: str) -> Blob:
+        number = entry.integer(3)
+        if number not in shards:
+            file = f"{bundle.prefix}.data-{number:05}-of-{header.integer(1):05}"
+            shards[number] = bundle.folder.need(file, index.label)
+        return shards[number].window(
+            entry.integer(4), entry.integer(5), f"{shards[number].label} ({name})"
+        )
+
+    def tensor(entry: Message, name: str) -> Tensor:
+        if (dtype := _CODES.get(entry.integer(1))) is None:
+            return Unreadable(f"of TensorFlow's type {entry.integer(1)}")
+        shape = checked_shape([dim.integer(1) for dim in entry.message(2).messages(2)], index.label)
+        pieces = []
+        for piece in entry.messages(7):
+            extents = [(extent.integer(1), extent.integer(2, -1)) for extent in piece.messages(1)]
+            part = Message(Bytes(entries[_slice_key(name, extents)], index.label))
+            pieces.append((tuple(start for start, _ in extents), tensor(part, name)))
+        if pieces:
+            return views.tile(shape, pieces)
+        blob = data(entry, name)
+        checked = Checked(blob, CRC32C, table.unmask(entry.integer(6)), blob.label)
+        return Stored.filling(checked, dtype, shape, big_endian=header.integer(2) == 1)
+
+    checkpoint = Checkpoint("tensorflow", {}, "tensorflow")
+    checkpoint.paths = [index.path.removesuffix(".index")] if isinstance(index, File) else []
+    checkpoint.structure = strings = Strings()
+    for key, value in entries.items():
+        if key.startswith(b"\0"):
+            continue  # a slice, reached through its variable
+        name, entry = key.decode("utf-8", "replace"), Message(Bytes(value, index.label))
+        if entry.integer(1) in (_STRING, _VARIANT):
+            strings[key] = (entry, data(entry, name))
+        else:
+            checkpoint.tree[name] = tensor(entry, name)
+            if name.endswith(VALUE_SUFFIX):
+                checkpoint.readable_names[name] = name.removesuffix(VALUE_SUFFIX)
+    if others := [key.decode("utf-8", "replace") for key in strings if key != _GRAPH]:
+        checkpoint.notes.append(f"Not numbers, so not listed: {', '.join(others[:5])}.")
+    graph = _scalar_string(strings[_GRAPH][1]) if _GRAPH in strings else None
+    checkpoint.training_state = training_state(checkpoint.tree, graph)
+    return checkpoint
+
+
+def _scalar_string(blob: Blob) -> Blob:
+    size, at = read_varint(blob.read(0, min(10, blob.size)), 0)
+    return Bytes(blob.window(at + 4, size).read_all(), blob.label)  # 4: the length's checksum
+
+
+def _slice_key(name: str, extents: list[tuple[int, int]]) -> bytes:
+    """TensorFlow's OrderedCode for (0, name, rank, then each start and length)."""
+    key = b"\0" + name.encode() + b"\0\x01" + bytes([1, len(extents)] if extents else [0])
+    for number in (number for extent in extents for number in extent):
+        width = number.bit_length() // 7 + 1
+        marked = 0x7F if number < 0 else number | ((1 << width) - 1) << (7 * width)
+        key += marked.to_bytes(width, "big")
+    return key
+
+
+def _entry(code: int, shape: bytes, offset: int, size: int, masked_crc: int) -> bytes:
+    checksum = b"\x35" + struct.pack("<I", masked_crc)
+    return field(1, code) + field(2, shape) + field(4, offset) + field(5, size) + checksum
+
+
+def write(tensors: dict[str, Tensor], output: Output) -> None:
+    if "" in tensors:
+        raise OutputError("TensorFlow cannot hold a tensor with an empty name.", "Use --rename.")
+    data = output.file(f"{output.name}.data-00000-of-00001")
+    slots = {name: data.tensor(tensor, CRC32C) for name, tensor in tensors.items()}
+    entries = {b"": field(1, 1) + field(3, field(1, 1))}  # one shard, bundle version 1
+    for key, (entry, blob) in (
+        output.structure.items() if isinstance(output.structure, Strings) else ()
+    ):
+        shape = entry.last(2).read_all() if entry.last(2) else b""
+        entries[key] = _entry(entry.integer(1), shape, data.position, blob.size, entry.integer(6))
+        data.tensor(Stored(blob, dtypes.DTYPES["uint8"], (blob.size,)))
+    output.flush()
+    for name, slot in slots.items():
+        tensor = slot.tensor
+        shape = b"".join(field(2, field(1, size)) for size in tensor.shape)
+        entries[name.encode("utf-8", "replace")] = _entry(
+            DTYPES[tensor.dtype], shape, slot.offset, tensor.nbytes, table.mask(slot.checksum)
+        )
+    output.file(f"{output.name}.index").write(table.build_table(entries))
+    folder, slash, prefix = output.name.rpartition("/")
+    quoted = prefix.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    output.file(f"{folder}{slash}checkpoint").write(
+        f'model_checkpoint_path: "{quoted}"\n'.encode("utf-8", "replace")
+    )
+    output.optional.add("checkpoint")

@@ -1,0 +1,71 @@
+"""Tells a TensorFlow checkpoint's training state from its weights, by structure and not by the
+optimizer's name."""
+
+from __future__ import annotations
+
+import re
+
+from ..core.blobs import Blob
+from ..core.tensor import Tensor
+from .containers.protobuf import Message
+
+VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
+_OPTIMIZER = "optimizer state"
+_COUNTER = re.compile(r"(.*/)?(global_step|save_counter|good_steps|(current_)?loss_scale)(_\d+)?")
+_OPTIMIZER_SCALAR = re.compile(
+    r"(.*/)?(beta_?[12](_power)?|iter(ations?)?|learning_rate|decay|momentum|rho)(_\d+)?"
+)
+_OPTIMIZER_FIELDS = {"iter", "iterations", "_iterations", "_learning_rate"}
+_WEIGHT_NAMES = {"kernel", "bias", "biases", "weight", "weights", "w", "b", "g", "gamma", "beta",
+                 "scale", "offset", "alpha", "embeddings", "mask", "moving_mean", "moving_variance"}  # fmt: skip
+
+
+def training_state(tensors: dict[str, Tensor], graph: Blob | None) -> dict[str, str]:
+    """Why each tensor that is no weight is none."""
+    owned = _optimizer_keys(graph) if graph else set()
+    reasons = {}
+    for name, tensor in tensors.items():
+        plain = name.removesuffix(VALUE_SUFFIX)
+        if not tensor.shape and _COUNTER.fullmatch(plain):
+            reasons[name] = "a training counter"
+        elif graph:
+            if name in owned or "/.OPTIMIZER_SLOT/" in name:
+                reasons[name] = _OPTIMIZER
+            elif re.match(r"(keras_api/)?_?metrics/", name) or "seed_generator" in name:
+                reasons[name] = "the state of a metric or a random generator"
+        elif _is_slot(name, tensors):
+            is_average = name.endswith("/ExponentialMovingAverage")
+            reasons[name] = "a moving average of a weight" if is_average else _OPTIMIZER
+    if _OPTIMIZER in reasons.values():
+        for name, tensor in tensors.items():
+            if not tensor.shape and _OPTIMIZER_SCALAR.fullmatch(name):
+                reasons[name] = _OPTIMIZER
+    return reasons
+
+
+def _is_slot(name: str, tensors: dict[str, Tensor]) -> bool:
+    """A slot is named below its variable: VARIABLE/Adam, or SCOPE/VARIABLE/m under Keras."""
+    levels = name.split("/")[:32]
+    if levels[-1] in _WEIGHT_NAMES:
+        return False
+    return any(
+        "/".join(levels[start:end]) in tensors
+        for end in range(max(1, len(levels) - 2), len(levels))
+        for start in range(min(3, end))
+    )
+
+
+def _optimizer_keys(graph: Blob) -> set[str]:
+    """Checkpoint keys that can be reached only through an optimizer."""
+    nodes = list(Message(graph).messages(1))
+    keys = [[attribute.text(3) for attribute in node.messages(2)] for node in nodes]
+    reached, pending = {0}, [0]
+    while pending:
+        node = nodes[pending.pop()]
+        children = {child.text(2): child.integer(1) for child in node.messages(1)}
+        fields = _OPTIMIZER_FIELDS & set(children)
+        is_optimizer = node.all(3) or len(fields) > 1 or (fields and "learning_rate" in children)
+        if node is nodes[0] or not is_optimizer:
+            pending += set(children.values()) - reached
+            reached.update(children.values())
+    return {key for index, own in enumerate(keys) if index not in reached for key in own}

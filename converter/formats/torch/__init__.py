@@ -1,0 +1,6 @@
+"""PyTorch: zip files, the two older containers, plain pickles and distributed checkpoints."""
+
+from .reader import read, sniff
+from .writer import DTYPES, write
+
+__all__ = ["DTYPES", "read", "sniff", "write"]
