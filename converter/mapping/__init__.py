@@ -1,0 +1,1 @@
+"""From mapping files to a plan: which output tensor is made from what."""

@@ -1,0 +1,211 @@
+"""The options that pick tensors by name, and what they do before and after the mapping."""
+
+from __future__ import annotations
+
+from ..core import boxes, dtypes, views
+from ..core.computed import Cast
+from ..core.errors import MappingError, UsageError, nearest
+from ..core.names import Rename, matches, split_leaf, unwrapped
+from ..core.options import Options
+from ..core.tensor import Unreadable
+from .plan import Plan, Value
+from .settings import parse_value
+
+
+class Flags:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.settings = {name.strip(): parse_value(v.strip()) for name, v in options.pairs("set")}
+        self._globs = {
+            **{
+                flag: [(glob, "yes") for glob in getattr(options, flag)]
+                for flag in ("drop", "keep", "transpose")
+            },
+            **{flag: options.pairs(flag) for flag in ("kind", "flatten")},
+        }
+        try:
+            self._renames = [Rename(old, new) for old, new in options.pairs("rename")]
+        except ValueError as error:
+            raise UsageError(f"--rename: {error}.") from None
+        self._dtype = dtypes.parse_cast_target(options.dtype) if options.dtype else None
+        self._late_renames: list[Rename] = []
+        self._kept: dict[str, Value] = {}
+        self._transposed: dict[tuple[str, ...], Value] = {}
+        self._dropped: dict[str, str] = {}
+        self._warnings: list[str] = []
+        self._before: dict[tuple[str, ...], Value] = {}
+
+    @property
+    def removes_tensors(self) -> bool:
+        return bool(self.options.drop or self.options.keep)
+
+    @property
+    def kept_shapes(self) -> dict[str, boxes.Shape]:
+        return {name: value.tensor.shape for name, value in self._kept.items()}
+
+    def value_for(self, flag: str, name: str, value: Value) -> str | None:
+        """What the last glob of `flag` that fits the tensor, under any of its names, says."""
+        for glob, said in reversed(self._globs[flag]):
+            if _fits(flag, glob, name, value):
+                return said
+        return None
+
+    def matches(self, flag: str, name: str, value: Value) -> bool:
+        return self.value_for(flag, name, value) is not None
+
+    def before(self, values: dict[str, Value], training_state: dict[str, str]) -> dict[str, Value]:
+        """Strip, rename, drop and set aside. Returns what the mapping is to work on."""
+        values = self._renamed(values)
+        self._check_globs(values)
+        rest = {}
+        for name, value in values.items():
+            self._before[value.sources] = value
+            kept, turned = (self.matches(flag, name, value) for flag in ("keep", "transpose"))
+            if self.matches("drop", name, value):
+                self._dropped.update(dict.fromkeys(value.sources, "by --drop"))
+            elif isinstance(value.tensor, Unreadable):
+                raise value.tensor.error(f"'{name}'")
+            elif kept and turned:
+                raise UsageError(
+                    f"Both --keep and --transpose match '{name}'.", "Narrow one of them."
+                )
+            elif kept:
+                self._kept[name] = value
+            elif reason := training_state.get(value.sources[0]):
+                self._dropped[value.sources[0]] = reason
+            else:
+                rest[name] = value
+                if turned and len(value.tensor.shape) == 2:
+                    self._transposed[value.sources] = value
+                elif turned and len(value.tensor.shape) > 2:
+                    raise UsageError(
+                        f"--transpose matches '{name}' ({boxes.show(value.tensor.shape)}), which is no matrix.",
+                        "Narrow the glob. A mapping file's `as` permutes more axes.",
+                    )
+        return rest
+
+    def _renamed(self, values: dict[str, Value]) -> dict[str, Value]:
+        names = list(values)
+        for prefix in self.options.strip_prefix:
+            if not any(name.startswith(prefix) for name in names):
+                self._warnings.append(f"--strip-prefix {prefix} starts no name.")
+            whole = prefix.endswith((".", "/")) or not any(
+                n.startswith((f"{prefix}.", f"{prefix}/")) for n in names
+            )
+            starts = (prefix,) if whole else (f"{prefix}.", f"{prefix}/")
+            names = [name[len(starts[0]) :] if name.startswith(starts) else name for name in names]
+        self._late_renames = [r for r in self._renames if not any(map(r.hits, names))]
+        early = [rename for rename in self._renames if rename not in self._late_renames]
+        return _named(values, [_rename(name, early) for name in names])
+
+    def _check_globs(self, values: dict[str, Value]) -> None:
+        bare = list(zip(unwrapped(list(values)), values.values()))
+        for flag, globs in self._globs.items():
+            for glob, _ in globs:
+                hits = [v for n, v in [*values.items(), *bare] if _fits(flag, glob, n, v)]
+                if flag == "transpose" and hits and all(len(v.tensor.shape) < 2 for v in hits):
+                    raise UsageError(
+                        f"--transpose {glob} matches '{hits[0].sources[0]}', but no matrix."
+                    )
+                if hits:
+                    continue
+                problem = f"--{flag} {glob} matches no tensor."
+                if flag != "drop":
+                    raise UsageError(
+                        problem, f"{nearest(glob, values)}`weightferry inspect` lists the names."
+                    )
+                self._warnings.append(problem)
+
+    def after(self, plan: Plan) -> None:
+        for name, value in self._kept.items():
+            if name in plan.outputs and plan.outputs[name].operations[-1:] in (
+                ("default",),
+                ("tie",),
+            ):
+                del plan.outputs[name]
+            plan.add(name, value)
+        self._transpose(plan)
+        for name, value in plan.outputs.items():
+            plan.outputs[name] = self._cast(name, self._simplified(value))
+        for rename in self._late_renames:
+            if not any(map(rename.hits, plan.outputs)):
+                raise UsageError(
+                    f"--rename {rename.old}={rename.new} matches no name.",
+                    "OLD must be whole words of a name; write '*OLD*=*NEW*' for part of a word.",
+                )
+        if self._late_renames or self.options.add_prefix:
+            renamed = self.output_name
+            plan.outputs = _named(plan.outputs, [renamed(name) for name in plan.outputs])
+            plan.layers = [
+                pair._replace(
+                    target=pair.target._replace(module=renamed(f"{pair.target.module}.")[:-1]),
+                    tensors=tuple(map(renamed, pair.tensors)),
+                )
+                for pair in plan.layers
+            ]
+        plan.dropped.update(self._dropped)
+        plan.warnings += self._warnings
+
+    def output_name(self, name: str) -> str:
+        return (self.options.add_prefix or "") + _rename(name, self._late_renames)
+
+    def _transpose(self, plan: Plan) -> None:
+        """The flag overrides the mapping's operations, so that nothing is transposed twice."""
+        for name, value in plan.outputs.items():
+            if (source := self._transposed.get(value.sources)) is None or "tie" in value.operations:
+                continue
+            if value.tensor.count != source.tensor.count or "reorder pixels" in value.operations:
+                raise UsageError(
+                    f"--transpose matches '{source.sources[0]}', which the mapping rearranges itself.",
+                    "Leave the flag out, or add --mapping none.",
+                )
+            plan.outputs[name] = source.then(views.permute(source.tensor, (1, 0)), "transpose")
+
+    def _simplified(self, value: Value) -> Value:
+        """Operations that undo each other are not reported."""
+        source = self._before.get(value.sources)
+        if source is None or value.operations == source.operations:
+            return value
+        if source.tensor.identity == value.tensor.identity:
+            return source.then(source.tensor, *(["tie"] if "tie" in value.operations else []))
+        once = [
+            op for op in value.operations if op != "transpose" or value.operations.count(op) % 2
+        ]
+        return value._replace(operations=tuple(dict.fromkeys(once)))
+
+    def _cast(self, name: str, value: Value) -> Value:
+        if (
+            self._dtype is None
+            or not value.tensor.dtype.is_float
+            or value.tensor.dtype == self._dtype
+        ):
+            return value
+        return value.then(
+            Cast(value.tensor, self._dtype, name, self.options.allow_overflow), "cast"
+        )
+
+
+def _fits(flag: str, glob: str, name: str, value: Value) -> bool:
+    names = [name, *value.sources]
+    if flag in ("kind", "flatten"):
+        names += [split_leaf(own)[0] for own in names]
+    return any(matches(own, glob) for own in names) or matches(unwrapped([name])[0], glob)
+
+
+def _rename(name: str, renames: list[Rename]) -> str:
+    """Each applies in turn if it fits the name as it was, so that two can swap names."""
+    for rename in [rename for rename in renames if rename.hits(name)]:
+        name = rename(name)
+    return name
+
+
+def _named(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
+    check = Plan("", "", None)
+    for name, value in zip(names, values.values()):
+        if not name:
+            raise MappingError(
+                f"'{value.sources[0]}' would be left with no name.",
+                "Change the prefix or the rename.",
+            )
+        check.add(name, value)
+    return check.outputs

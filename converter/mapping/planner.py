@@ -1,0 +1,304 @@
+"""Chooses the mapping: the registry, then a shared convention, then conventions, else a question."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..core.checkpoint import Checkpoint
+from ..core.errors import MappingError, UsageError, listed
+from ..core.names import split_leaf, unwrapped
+from ..core.options import Options
+from ..core.tensor import Tensor
+from . import conventions, files, folding
+from .by_convention import ByConvention, likely_conventions
+from .by_registry import ByRegistry, known_kinds
+from .flags import Flags
+from .layouts import Layout
+from .plan import LayerPair, Plan, Probe, Value
+from .recognition import Evidence, Match, recognise
+from .registry import Registry
+from .rule_file import RuleFile
+from .settings import Settings
+
+
+class Target(NamedTuple):
+    convention: str | None  # None: whatever the source's is
+    layout: str | None = None  # preferred, where the architecture has it
+    shares_tensors: bool = True  # False where the format's users leave tied tensors out
+
+
+def make_plan(
+    checkpoint: Checkpoint,
+    tensors: Mapping[str, Tensor],
+    target: Target,
+    options: Options,
+    masks: Mapping[str, Tensor] | None = None,
+) -> Plan:
+    planner = _Planner(checkpoint, target, options)
+    values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
+    is_verbatim = options.mapping == "none" or options.select == "."
+    if not is_verbatim and not options.no_fold:
+        # transformers' own models keep weight norm's two parts.
+        keeps_parts = planner.shares_convention and "model_type" in planner.evidence.config
+        values = folding.fold(values, weight_norm=not keeps_parts)
+    if masks is not None:
+        values = folding.apply_masks(values, masks, options.mask or "")
+    if not is_verbatim and checkpoint.readable_names and not planner.shares_convention:
+        values = _renamed(values, [checkpoint.readable_names.get(name, name) for name in values])
+    plan = planner.plan(
+        planner.flags.before(values, {} if is_verbatim else checkpoint.training_state)
+    )
+    if not plan.source_values:
+        weights = {n: v for n, v in values.items() if v.sources[0] not in checkpoint.training_state}
+        plan.source_values = _renamed(weights, unwrapped(list(weights)))
+    plan.source_convention = planner.source
+    planner.flags.after(plan)
+    if any(
+        op in ("fold mask", "fold weight norm")
+        for value in plan.outputs.values()
+        for op in value.operations
+    ):
+        plan.notes.append(
+            "Masks and weight norm are folded into dense weights; --no-fold keeps them apart."
+        )
+    return plan
+
+
+def _renamed(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
+    return dict(zip(names, values.values())) if len(set(names)) == len(names) else values
+
+
+def identify(
+    checkpoint: Checkpoint, tensors: Mapping[str, Tensor], options: Options | None = None
+) -> list[Match]:
+    """What the registry makes of a checkpoint."""
+    planner = _Planner(checkpoint, Target("tensorflow"), options or Options())
+    values = {n: Value(t, (n,)) for n, t in tensors.items() if n not in checkpoint.training_state}
+    return planner.recognise(values, under_any_prefix=True)[0]
+
+
+class _Planner:
+    def __init__(self, checkpoint: Checkpoint, target: Target, options: Options) -> None:
+        self.checkpoint, self.target, self.options = checkpoint, target, options
+        self.flags = Flags(options)
+        self.source = checkpoint.convention
+        if options.source_convention:
+            self.source = conventions.convention(options.source_convention.lower()).name
+        config = {} if options.mapping == "none" else checkpoint.config()
+        self.evidence = Evidence(self.source, config, self.flags.settings)
+        self.registry = Registry()
+        self.rules: RuleFile | None = None
+        self.architecture: str | None = None
+        self.own_layout: str | None = None
+        if options.mapping not in ("auto", "none"):
+            self._load_mapping(options.mapping)
+        elif options.mapping == "auto" and options.layout and "/" in options.layout:
+            self.architecture = options.layout.partition("/")[0]
+
+    def _load_mapping(self, mapping: str) -> None:
+        if mapping in self.registry.names() or not os.path.exists(mapping):
+            self.architecture = self.registry.architecture(mapping).name
+        elif os.path.isdir(mapping):
+            self.architecture = self.registry.add_folder(mapping)
+        elif files.type_of(document := files.load(mapping)) == "rules":
+            self.rules = RuleFile(document, mapping)
+        elif "architecture" in document:
+            self.architecture = document["architecture"]
+            self.own_layout = self.registry.add_file(document["architecture"], mapping)
+        else:
+            self.architecture = self.registry.add_folder(os.path.dirname(mapping) or ".")
+
+    @property
+    def shares_convention(self) -> bool:
+        wanted = self.target.convention
+        return wanted is None or conventions.alike(self.source or "torch", wanted)
+
+    def plan(self, values: dict[str, Value]) -> Plan:
+        if self.options.layout and (self.options.mapping == "none" or self.rules):
+            raise UsageError("--layout needs the registry.", "Leave out --layout or --mapping.")
+        if self.options.mapping == "none":
+            return self._unchanged(
+                values, Plan("none", "none: the container changes, nothing else", self.source)
+            )
+        if self.rules:
+            return self._by_rules(self.rules, values)
+        matches, outer = [], ""
+        if self.options.select != "." and (
+            self.target.convention or self.options.layout or self.architecture
+        ):
+            insists = bool(self.architecture or self.options.layout or self.target.layout)
+            matches, outer = self.recognise(values, insists or not self.shares_convention)
+        if matches and matches[0].misfits and self.shares_convention and not self.architecture:
+            matches = []
+        if matches and (plan := self._by_registry(matches)):
+            plan.notes += [f"The prefix '{outer}' is left off."] if outer else []
+            return plan
+        if self.options.layout or self.architecture:
+            raise MappingError(
+                f"{self.checkpoint.label}: its tensors are not those of {self.architecture or 'any known architecture'}"
+                + (f", or it has no layout for {self.target.convention}." if matches else "."),
+                "`weightferry mappings list` shows the architectures and their layouts.",
+            )
+        if matches:
+            return self._by_convention(
+                dict(matches[0].values), known_kinds(matches[0]), matches[0].variant.convention.name
+            )
+        return self._by_convention(values, {}, self.source)
+
+    def recognise(
+        self, values: dict[str, Value], under_any_prefix: bool
+    ) -> tuple[list[Match], str]:
+        """The best matches, and the shared prefix that had to go to find them."""
+        spellings = [
+            values,
+            _renamed(values, [self.checkpoint.readable_names.get(n, n) for n in values]),
+        ]
+        if self.checkpoint.readable_names:
+            spellings.append(_renamed(values, [value.sources[0] for value in values.values()]))
+        names = [name for spelling in spellings for name in spelling]
+        layouts = (
+            self.registry.layouts(self.architecture)
+            if self.architecture
+            else list(self.registry.candidates(names))
+        )
+        if not layouts or not values:
+            return [], ""
+        for spelling in {tuple(spelling): spelling for spelling in spellings}.values():
+            bare, outer = _renamed(spelling, unwrapped(list(spelling))), ""
+            for _ in range(4 if under_any_prefix else 1):
+                if found := recognise(bare, layouts, self.evidence):
+                    return found, outer
+                level = next(iter(bare)).partition(".")[0] + "."
+                if not all(name.startswith(level) for name in bare):
+                    break
+                bare, outer = (
+                    _renamed(bare, unwrapped([n[len(level) :] for n in bare])),
+                    outer + level,
+                )
+        bare = _renamed(values, unwrapped(list(values)))
+        return (
+            recognise(bare, layouts, self.evidence, insist=True)[:1] if self.architecture else []
+        ), ""
+
+    def _target_layout(self, match: Match) -> Layout | None:
+        source, registry, wanted = match.variant.layout, self.registry, self.target.convention
+        architecture = source.architecture.name
+        own = self.own_layout if self.own_layout != source.name else None
+        if name := (self.options.layout or "").rpartition("/")[2] or own:
+            return registry.layout(architecture, name)
+        if self.target.layout in registry.layout_names(architecture):
+            return registry.layout(architecture, self.target.layout or "")
+        if wanted is None or source.convention.name == wanted:
+            return source
+        default = registry.default_layout(architecture, wanted)
+        return default or (source if conventions.alike(source.convention.name, wanted) else None)
+
+    def _by_registry(self, matches: list[Match]) -> Plan | None:
+        if self.options.layout:
+            name = self.options.layout.rpartition("/")[2]
+            matches = [
+                m
+                for m in matches
+                if name in self.registry.layout_names(m.variant.architecture.name)
+            ] or matches
+        plans: dict[str, Plan] = {}
+        for match in matches:
+            name = match.variant.architecture.name
+            if name not in plans and (layout := self._target_layout(match)):
+                planner = ByRegistry(match, layout, self.flags, strict=bool(self.architecture))
+                plans[name] = planner.plan(restore_ties=self.target.shares_tensors)
+        if not plans:
+            return None
+        first, *others = plans.values()
+        if others and (
+            self.target.layout
+            or any(plan.outputs.keys() != first.outputs.keys() for plan in others)
+        ):
+            raise MappingError(
+                f"{self.checkpoint.label}: its tensors fit several architectures:\n{listed(plans)}",
+                f"Put its config.json beside it, or pass --mapping {next(iter(plans))}.",
+            )
+        if others:
+            first.notes.append(
+                f"It could as well be {' or '.join(list(plans)[1:])}, with the same result."
+            )
+        heads = dict.fromkeys(
+            m.variant.head
+            for m in matches
+            if m.variant.architecture is matches[0].variant.architecture
+        )
+        if len(heads) > 1:
+            first.notes.append(
+                f"The names fit the heads {', '.join(heads)}. The first was taken; --set head=NAME picks another."
+            )
+        return first
+
+    def _by_rules(self, rules: RuleFile, values: dict[str, Value]) -> Plan:
+        settled, rest = rules.apply(values, Settings(self.flags.settings))
+        plan = self._by_convention(rest, {}, self.source)
+        plan.include(settled)
+        plan.method, plan.description = (
+            "file",
+            rules.label + (f", then {plan.description}" if rest else ""),
+        )
+        plan.convention = self.target.convention or self.source
+        plan.layers = _layers_by_name(plan)
+        return plan
+
+    def _by_convention(
+        self, values: dict[str, Value], kinds: dict[str, str], source: str | None
+    ) -> Plan:
+        wanted, notes = self.target.convention, []
+        if source is None and wanted:
+            source, notes = self._likely_convention(values, wanted)
+        if source is None or wanted is None or conventions.alike(source, wanted):
+            plan = Plan("same", "same convention: names and values pass through", source)
+            plan.notes += notes
+            return self._unchanged(values, plan)
+        bare = _renamed(values, unwrapped(list(values)))
+        plan = ByConvention(
+            bare, conventions.convention(source), conventions.convention(wanted), self.flags, kinds
+        ).plan()
+        plan.notes += notes
+        return plan
+
+    def _likely_convention(
+        self, values: dict[str, Value], wanted: str
+    ) -> tuple[str | None, list[str]]:
+        """For a container that does not say whose tensors it holds."""
+        is_hub_format = self.checkpoint.format == "safetensors"
+        likely = likely_conventions(values)
+        unsure = "The source does not say which framework stored it"
+        if not likely:
+            return (
+                ("torch", [])
+                if is_hub_format
+                else (None, [f"{unsure}; --source-convention tells."])
+            )
+        if conventions.alike("torch", wanted):
+            looks = f"{unsure}, and it looks like {likely[0]}: --source-convention {likely[0]} converts it."
+            return ("torch", []) if "torch" in likely else (None, [looks])
+        if len(likely) == 1 or (is_hub_format and "torch" in likely) or "paddle" not in likely:
+            return likely[0], [f"{unsure}; its names and shapes are {likely[0]}'s."]
+        raise MappingError(
+            f"{self.checkpoint.label}: it does not say which framework stored it, and its shapes fit {' and '.join(likely)}.",
+            f"Pass --source-convention {likely[0]} (or another), or --mapping none.",
+        )
+
+    def _unchanged(self, values: dict[str, Value], plan: Plan) -> Plan:
+        plan.outputs = dict(values)
+        plan.layers = _layers_by_name(plan)
+        return plan
+
+
+def _layers_by_name(plan: Plan) -> list[LayerPair]:
+    pairs: dict[str, LayerPair] = {}
+    for name, value in plan.outputs.items():
+        if value.sources and (module := split_leaf(name)[0]) not in pairs:
+            source = Probe(split_leaf(value.sources[0])[0])
+            pairs[module] = LayerPair("", source, Probe(module), (name,))
+        elif value.sources:
+            pairs[module] = pairs[module]._replace(tensors=(*pairs[module].tensors, name))
+    return list(pairs.values())

@@ -1,0 +1,276 @@
+"""Which architecture, layout and head a set of tensors is, and what its shapes say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..core import boxes
+from ..core.errors import MappingError
+from ..core.names import matches
+from ..core.tensor import Tensor
+from . import conventions, patterns
+from .layouts import Binding, Layout, Module, Variant
+from .patterns import Index
+from .plan import Value
+from .settings import MissingSetting, Settings, parse_value
+
+
+class Evidence(NamedTuple):
+    """What is known of a source besides its tensors."""
+
+    convention: str | None
+    config: dict[str, Any]
+    given: dict[str, Any]  # from --set
+
+
+class Found(NamedTuple):
+    name: str  # as in the source
+    binding: Binding
+    index: Index
+
+
+class Match:
+    """The source's tensors, read through one variant of a layout."""
+
+    def __init__(
+        self, variant: Variant, prefix: str, values: Mapping[str, Value], spelled: Mapping[str, str]
+    ) -> None:
+        self.variant, self.prefix, self.values = variant, prefix, values
+        self.found: list[Found] = []
+        self.ignored: dict[str, str] = {}
+        self.uncovered: list[str] = []
+        self.roles: dict[str, Value] = {}  # as torch would store them
+        self.waiting: dict[str, MissingSetting] = {}  # roles that cannot be read without a setting
+        self.copies: list[tuple[str, Value]] = []
+        self.misfits: list[str] = []
+        self.settings = Settings()
+        self.config: dict[str, Any] = {}
+        self.foreign = False  # its config names another model type
+        table = variant.table(prefix)
+        ignore = variant.document.section("ignore")
+        shapes = {spelled[name]: value.tensor.shape for name, value in values.items()}
+        for name in values:
+            fits = list(table.find(spelled[name]))
+            if len(fits) > 1:
+                fits = [fit for fit in fits if self._has_rank(*fit, shapes)] or fits
+            if fits:
+                self.found.append(Found(name, *fits[0]))
+            elif glob := next((glob for glob in ignore if matches(name, glob)), None):
+                self.ignored[name] = ignore[glob]
+            else:
+                self.uncovered.append(name)
+        self.present: dict[str, set[Index]] = {}
+        for _, binding, index in self.found:
+            for module in binding.modules:
+                self.present.setdefault(module.name, set()).add(index)
+
+    def _has_rank(self, binding: Binding, index: Index, shapes: Mapping[str, boxes.Shape]) -> bool:
+        """Modules may share a name pattern, as in a Sequential; their first tensor tells which."""
+        first = next(b for b in self.variant.bindings if b.modules == binding.modules)
+        name = patterns.render(self.variant.prefixed(first, first.rule.name, self.prefix), index)
+        return len(shapes.get(name, ())) == len(first.modules[0].kind.role(first.role).shape)
+
+    @property
+    def absent_modules(self) -> list[Module]:
+        architecture = self.variant.architecture
+        tied = {role.rpartition(".")[0] for role in architecture.ties}
+        return [
+            module
+            for name, module in architecture.modules.items()
+            if self.variant.requires(module)
+            and name not in self.present
+            and (name not in tied or module.needs("bias") and "bias" in module.kind.roles)
+        ]
+
+    def read(self, evidence: Evidence) -> None:
+        """Undo the layout's operations, and check every shape against the architecture."""
+        architecture, settings = self.variant.architecture, self.settings
+        settings.given, settings.formulas = (
+            evidence.given,
+            architecture.document.section("formulas"),
+        )
+        settings.functions.update(has=self._has, count=self._count, dim=self._dim)
+        keys = {
+            **architecture.document.section("config_keys"),
+            **self.variant.document.section("reads_config"),
+        }
+        self._read_all(plain=True)
+        settings.configured = dict(self.variant.document.section("sets"))
+        stated = {
+            name: v
+            for key, name in keys.items()
+            if (v := _lookup(evidence.config, key)) is not None
+        }
+        known = {name: settings.get(name) for name in stated}
+        sizes = [name for name in stated if name in settings.measured and name != "labels"]
+        # A config.json that contradicts the shapes belongs to some other file in the folder.
+        if all(stated[name] == known[name] for name in sizes):
+            model_type = evidence.config.get("model_type")
+            self.foreign = bool(
+                sizes
+                and model_type
+                and model_type not in architecture.document.get("model_types", [model_type])
+            )
+            if (
+                sizes
+                or not model_type
+                or model_type in architecture.document.get("model_types", ())
+            ):
+                self.config = evidence.config
+                settings.configured.update(stated)
+        self._read_all(plain=False)
+
+    def _read_all(self, plain: bool) -> None:
+        sizes: dict[tuple[str, Index], dict[str, int]] = {}
+        for name, binding, index in self.found:
+            rule, value = binding.rule, self.values[name]
+            if plain != (len(rule.roles) == 1 and "(" not in rule.recipe.pattern):
+                continue
+            roles = [patterns.render(role, index) for role in rule.roles]
+            try:
+                parts = rule.recipe.load(value.tensor, len(roles), self.settings)
+            except MissingSetting as error:
+                self.waiting.update(dict.fromkeys(roles, error))
+                continue
+            except ValueError as error:
+                self.misfits.append(f"{name}: {error} ({binding.place})")
+                continue
+            for role, part, module in zip(roles, parts, binding.modules * len(roles)):
+                if not self._fits(module, role, part, sizes.setdefault((module.name, index), {})):
+                    self.misfits.append(
+                        f"{name} is {boxes.show(value.tensor.shape)}, which does not fit the other tensors"
+                    )
+                read = value.then(part, *rule.recipe.labels(len(roles), storing=False))
+                if self.roles.setdefault(role, read) is not read:
+                    self.copies.append((role, read))
+
+    def _fits(self, module: Module, role: str, tensor: Tensor, sizes: dict[str, int]) -> bool:
+        own = role.split(".", module.name.count(".") + 1)[-1]
+        is_first = own == next(iter(module.kind.roles))
+        if (
+            is_first
+            and module.shape
+            and not conventions.bind(module.shape, tensor.shape, self.settings.measured)
+        ):
+            return False
+        return module.kind.fits(own, tensor.shape, sizes)
+
+    def _has(self, name: str) -> bool:
+        return name in self.roles or name in self.waiting or f"{name}.weight" in self.roles
+
+    def _count(self, prefix: str) -> int:
+        """How many numbered modules lie directly below `prefix`."""
+        start = f"{prefix}."
+        return len(
+            {
+                role[len(start) :].partition(".")[0]
+                for role in [*self.roles, *self.waiting]
+                if role.startswith(start)
+            }
+        )
+
+    def _dim(self, role: str, axis: int) -> int:
+        return self.roles[role].tensor.shape[axis]
+
+    def missing(self) -> list[str]:
+        """Stored names that a whole model would have, and that the source lacks."""
+        variant, indexes = self.variant, self.indexes()
+        have = {*self.roles, *self.waiting, *variant.architecture.ties}
+        lacking: dict[str, str] = {}
+        for binding in variant.bindings:
+            module = binding.modules[0]
+            is_due = variant.requires(module) and not variant.architecture.document.get("sparse")
+            own = self.present.get(module.name, set())
+            for index in indexes.get(patterns.slots(module.name), {()}) if is_due else own:
+                role = patterns.render(binding.rule.roles[0], index)
+                if role not in have and module.needs(binding.role):
+                    name = variant.prefixed(binding, binding.rule.name, self.prefix)
+                    lacking.setdefault(role, patterns.render(name, index))
+        return sorted(set(lacking.values()))
+
+    def indexes(self) -> dict[tuple[str, ...], set[Index]]:
+        """The numbers in use for each set of slots, with gaps filled."""
+        found: dict[tuple[str, ...], set[Index]] = {}
+        for indexes in self.present.values():
+            for index in indexes:
+                seen = found.setdefault(tuple(slot for slot, _ in index), set())
+                seen.add(index)
+                if (
+                    len(index) == 1
+                    and index[0][1] <= len(self.found)
+                    and ((index[0][0], index[0][1] - 1),) not in indexes
+                ):
+                    seen.update(((index[0][0], number),) for number in range(index[0][1]))
+        return found
+
+    def holds(self, condition: Any) -> bool:
+        try:
+            return bool(self.settings.evaluate(condition))
+        except MappingError:
+            return False
+
+    def rank(self, evidence: Evidence) -> tuple[Any, ...]:
+        """Higher is better. Matches of equal rank cannot be told apart."""
+        variant, document = self.variant, self.variant.architecture.document
+        model = variant.worded("{class}")
+        return (
+            -len(self.misfits),
+            len(self.found) + len(self.ignored),
+            self.config.get("model_type") in document.get("model_types", ()),
+            variant.head == evidence.given.get("head"),
+            self.prefix == variant.prefix,
+            any(
+                str(name).removeprefix("TF") == model
+                for name in self.config.get("architectures") or ()
+            ),
+            self.holds(document.get("typical", True)),
+            variant.convention.name == evidence.convention,
+            conventions.alike(variant.convention.name, evidence.convention or "torch"),
+        )
+
+
+def _lookup(config: Any, key: str) -> Any:
+    for level in key.split("."):
+        config = config.get(level) if isinstance(config, dict) else None
+    return config
+
+
+def _matches(layout: Layout, values: Mapping[str, Value]) -> Iterator[Match]:
+    spelled = {name: layout.respelled(name) for name in values}
+    for variant in layout.variants():
+        for prefix in dict.fromkeys(
+            [*variant.prefixes, variant.prefix, *variant.document.get("wrappers", ())]
+        ):
+            if any(name.startswith(prefix) for name in spelled.values()):
+                yield Match(variant, prefix, values, spelled)
+
+
+def recognise(
+    values: Mapping[str, Value], layouts: Iterable[Layout], evidence: Evidence, insist: bool = False
+) -> list[Match]:
+    """The best matches, which cannot be told apart. With `insist`, even poor ones."""
+    found = [match for layout in layouts for match in _matches(layout, values) if match.found]
+    whole = [
+        m for m in found if not m.absent_modules and 2 * len(m.found) > len(values) - len(m.ignored)
+    ]
+    if not whole and insist:
+        whole = sorted(found, key=lambda match: len(match.absent_modules))
+    most = max((len(match.found) + len(match.ignored) for match in whole), default=0)
+    whole = [match for match in whole if len(match.found) + len(match.ignored) == most]
+    for match in whole:
+        match.read(evidence)
+    # A few odd shapes are a damaged model, which is reported; many are another layout.
+    whole = [
+        m for m in whole if insist or not (m.foreign or len(m.misfits) > max(2, len(m.found) // 50))
+    ]
+    whole = [
+        m for m in whole if insist or m.holds(m.variant.architecture.document.get("holds_if", True))
+    ]
+    ranks = [match.rank(evidence) for match in whole]
+    best = [match for match, rank in zip(whole, ranks) if rank == max(ranks)]
+    for match in best:
+        for switch, value in match.variant.choices.items():
+            if all(other.variant.choices.get(switch, value) == value for other in best):
+                match.settings.configured[switch] = parse_value(value)
+    return best

@@ -1,0 +1,129 @@
+"""Where architectures and layouts are found: the built-in folder, then WEIGHTFERRY_MAPPINGS."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from ..core.errors import MappingError, UsageError, nearest
+from . import conventions, files
+from .files import Section
+from .layouts import Architecture, Layout
+
+_DEFINITION = "architecture"
+_MARKER = re.compile(r"^marker: *['\"]?([^'\"\s]+)", re.MULTILINE)
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._paths: dict[str, dict[str, str]] = {}  # architecture -> file's stem -> path
+        self._architectures: dict[str, Architecture] = {}
+        self._layouts: dict[tuple[str, str], Layout] = {}
+        for root in [
+            files.BUILT_IN,
+            *filter(None, os.environ.get("WEIGHTFERRY_MAPPINGS", "").split(os.pathsep)),
+        ]:
+            if not os.path.isdir(root):
+                raise UsageError(f"WEIGHTFERRY_MAPPINGS names {root}, which is not a folder.")
+            if os.path.exists(os.path.join(root, f"{_DEFINITION}.yaml")):
+                self.add_folder(root)
+                continue
+            for name in sorted(os.listdir(root)):
+                if (
+                    name != "conventions"
+                    and name[0] not in "._"
+                    and os.path.isdir(os.path.join(root, name))
+                ):
+                    self.add_folder(os.path.join(root, name))
+
+    def add_folder(self, folder: str) -> str:
+        """Add an architecture, or more layouts of one that has the folder's name."""
+        name = os.path.basename(os.path.abspath(folder))
+        for file in sorted(os.listdir(folder)):
+            if file.endswith((".yaml", ".yml")):
+                self.add_file(name, os.path.join(folder, file))
+        return name
+
+    def add_file(self, architecture: str, path: str) -> str:
+        stem = os.path.splitext(os.path.basename(path))[0]
+        self._paths.setdefault(architecture, {})[stem] = path
+        return stem
+
+    def names(self) -> list[str]:
+        return list(self._paths)
+
+    def path(self, architecture: str, layout: str = _DEFINITION) -> str:
+        if architecture not in self._paths:
+            raise UsageError(
+                f"'{architecture}' is neither a known architecture nor a mapping file.",
+                f"{nearest(architecture, self._paths)}The architectures are {', '.join(self._paths)}.",
+            )
+        if layout not in self._paths[architecture]:
+            known = self.layout_names(architecture)
+            raise UsageError(
+                f"{architecture} has no file '{layout}.yaml'.",
+                f"{nearest(layout, known)}Its layouts are {', '.join(known)}.",
+            )
+        return self._paths[architecture][layout]
+
+    def layout_names(self, architecture: str) -> list[str]:
+        return [name for name in self._paths[architecture] if name != _DEFINITION]
+
+    def architecture(self, name: str) -> Architecture:
+        if name not in self._architectures:
+            self._architectures[name] = Architecture(name, files.load(self.path(name)))
+        return self._architectures[name]
+
+    def layout(self, architecture: str, name: str) -> Layout:
+        if (architecture, name) not in self._layouts:
+            document = self._document(architecture, name, 0)
+            self._layouts[architecture, name] = Layout(
+                self.architecture(architecture), name, document
+            )
+        return self._layouts[architecture, name]
+
+    def _document(self, architecture: str, name: str, depth: int) -> Section:
+        document = files.load(self.path(architecture, name))
+        if "extends" not in document:
+            return document
+        parent = document["extends"]
+        if parent not in self.layout_names(architecture) or depth > 8:
+            raise document.error("extends", f"'{parent}' is no other layout of {architecture}.")
+        inherited = self._document(architecture, parent, depth + 1).merged(Section())
+        inherited.pop("default_for", None)
+        return inherited.merged(document)
+
+    def layouts(self, architecture: str) -> list[Layout]:
+        self.path(architecture)
+        return [self.layout(architecture, name) for name in self.layout_names(architecture)]
+
+    def candidates(self, names: Iterable[str]) -> Iterator[Layout]:
+        """Layouts whose `marker` stands in some name. The rest are not even parsed."""
+        text = "\n".join(names)
+        for architecture in self._paths:
+            for name in self.layout_names(architecture):
+                marker = _MARKER.search(files.read_text(self.path(architecture, name)))
+                if marker is None or marker[1] in text:
+                    yield self.layout(architecture, name)
+
+    def default_layout(self, architecture: str, convention: str) -> Layout | None:
+        layouts = self.layouts(architecture)
+        stated = [
+            layout for layout in layouts if convention in layout.document.get("default_for", ())
+        ]
+        alike = [layout for layout in layouts if layout.convention.name == convention]
+        if not stated and len(alike) > 1:
+            names = ", ".join(layout.name for layout in alike)
+            raise MappingError(
+                f"{architecture} has several layouts for {convention}.",
+                f"Pass --layout with one of {names}.",
+            )
+        if not stated and not alike:
+            alike = [
+                layout
+                for layout in layouts
+                if conventions.alike(layout.convention.name, convention)
+                and layout.document.get("default_for")
+            ]
+        return stated[-1] if stated else next(iter(alike), None)

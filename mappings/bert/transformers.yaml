@@ -1,0 +1,41 @@
+version: 1
+convention: torch
+default_for: [torch]
+marker: attention.self.query
+model: transformers:{class}
+config_class: transformers:BertConfig
+writes_config: true
+prefixes: ["", bert.]
+respell: {LayerNorm.gamma: LayerNorm.weight, LayerNorm.beta: LayerNorm.bias}
+ignore:
+  "*embeddings.position_ids": the positions 0, 1, 2..., which the model makes itself
+  "*embeddings.token_type_ids": a row of zeros, which the model makes itself
+modules:
+  embeddings.word: embeddings.word_embeddings
+  embeddings.position: embeddings.position_embeddings
+  embeddings.type: embeddings.token_type_embeddings
+  embeddings.norm: embeddings.LayerNorm
+  block.{i}.query: encoder.layer.{i}.attention.self.query
+  block.{i}.key: encoder.layer.{i}.attention.self.key
+  block.{i}.value: encoder.layer.{i}.attention.self.value
+  block.{i}.attention_output: encoder.layer.{i}.attention.output.dense
+  block.{i}.attention_norm: encoder.layer.{i}.attention.output.LayerNorm
+  block.{i}.up: encoder.layer.{i}.intermediate.dense
+  block.{i}.down: encoder.layer.{i}.output.dense
+  block.{i}.output_norm: encoder.layer.{i}.output.LayerNorm
+  pooler: pooler.dense
+  mlm.transform: cls.predictions.transform.dense
+  mlm.norm: cls.predictions.transform.LayerNorm
+  mlm.decoder: cls.predictions.decoder
+  sentence_pair: cls.seq_relationship
+  classifier: classifier
+  span: qa_outputs
+tensors:
+  cls.predictions.bias: mlm.decoder.bias
+heads:
+  base: {class: BertModel}
+  masked_lm: {class: BertForMaskedLM}
+  pretraining: {class: BertForPreTraining}
+  classification: {class: BertForSequenceClassification}
+  token_tagging: {class: BertForTokenClassification}
+  question_answering: {class: BertForQuestionAnswering}

@@ -1,0 +1,7 @@
+# transformers' names, with MindSpore's own layers.
+version: 1
+extends: transformers
+convention: mindspore
+marker: embedding_table
+model: null
+respell: null

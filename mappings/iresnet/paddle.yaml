@@ -1,0 +1,7 @@
+# insightface's names, with Paddle's own layers.
+version: 1
+extends: insightface
+convention: paddle
+marker: prelu._weight
+model: null
+runs_in: null

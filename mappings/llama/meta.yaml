@@ -1,0 +1,32 @@
+# Meta's consolidated.00.pth, for models of one part. Its rotary embedding turns neighbouring
+# pairs of a head's values, where transformers pairs the two halves.
+version: 1
+convention: torch
+marker: feed_forward.w1
+reads_config: {dim: hidden, n_heads: heads, n_kv_heads: kv_heads, norm_eps: epsilon}
+shares_config: false
+ignore:
+  rope.freqs: &made the rotary frequencies, which the model makes itself
+  "*.rope.freqs": *made
+modules:
+  embedding: tok_embeddings
+  block.{i}.attention_norm: layers.{i}.attention_norm
+  block.{i}.query:
+    name: layers.{i}.attention.wq
+    as: &rotary
+      weight: (h 2 half_head) in -> (h half_head 2) in
+      bias: (h 2 half_head) -> (h half_head 2)
+  block.{i}.key:
+    name: layers.{i}.attention.wk
+    as: *rotary
+  block.{i}.value: layers.{i}.attention.wv
+  block.{i}.attention_output: layers.{i}.attention.wo
+  block.{i}.mlp_norm: layers.{i}.ffn_norm
+  block.{i}.gate: layers.{i}.feed_forward.w1
+  block.{i}.up: layers.{i}.feed_forward.w3
+  block.{i}.down: layers.{i}.feed_forward.w2
+  norm: norm
+  lm_head: output
+heads:
+  causal_lm: {}
+  base: {}

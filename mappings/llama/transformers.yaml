@@ -1,0 +1,31 @@
+version: 1
+convention: torch
+default_for: [torch]
+marker: post_attention_layernorm
+model: transformers:{class}
+config_class: transformers:{Family}Config
+writes_config: true
+prefixes: ["", model.]
+ignore:
+  "*rotary_emb.inv_freq": the rotary frequencies, which the model makes itself
+modules:
+  embedding: embed_tokens
+  block.{i}.attention_norm: layers.{i}.input_layernorm
+  block.{i}.query: layers.{i}.self_attn.q_proj
+  block.{i}.key: layers.{i}.self_attn.k_proj
+  block.{i}.value: layers.{i}.self_attn.v_proj
+  block.{i}.attention_output: layers.{i}.self_attn.o_proj
+  block.{i}.mlp_norm: layers.{i}.post_attention_layernorm
+  block.{i}.gate: layers.{i}.mlp.gate_proj
+  block.{i}.up: layers.{i}.mlp.up_proj
+  block.{i}.down: layers.{i}.mlp.down_proj
+  norm: norm
+  lm_head: lm_head
+heads:
+  base: {class: "{Family}Model"}
+  causal_lm: {class: "{Family}ForCausalLM"}
+variants:
+  family:
+    llama: {words: {Family: Llama}}
+    mistral: {words: {Family: Mistral}}
+    qwen2: {words: {Family: Qwen2}}

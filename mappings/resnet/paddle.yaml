@@ -1,0 +1,12 @@
+# paddle.vision
+version: 1
+extends: torchvision
+convention: paddle
+marker: layer4.0.bn2._mean
+model: paddle.vision.models.resnet:ResNet
+arguments:
+  block: "='@paddle.vision.models.resnet:BottleneckBlock' if bottleneck else '@paddle.vision.models.resnet:BasicBlock'"
+  depth: =depth
+  width: =group_width
+  layers: null
+  width_per_group: null
