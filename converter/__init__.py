@@ -1,0 +1,42 @@
+"""Move trained weights between frameworks, and prove that the model computes the same thing."""
+
+from .api import assert_parity, convert, diff, inspect, load, repair, save, verify
+from .core.errors import (
+    ConverterError,
+    LimitError,
+    MappingError,
+    NotInstalledError,
+    OutputError,
+    ParityError,
+    RunnerError,
+    SourceError,
+    UsageError,
+)
+from .core.options import Options
+from .core.report import Report
+from .core.version import VERSION as __version__
+from .api import output_name
+
+__all__ = [
+    "ConverterError",
+    "LimitError",
+    "MappingError",
+    "NotInstalledError",
+    "Options",
+    "OutputError",
+    "ParityError",
+    "Report",
+    "RunnerError",
+    "SourceError",
+    "UsageError",
+    "__version__",
+    "assert_parity",
+    "convert",
+    "diff",
+    "inspect",
+    "load",
+    "output_name",
+    "repair",
+    "save",
+    "verify",
+]

@@ -1,0 +1,172 @@
+"""The public functions. Each imports its machinery when called, so that starting stays quick."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from .core.errors import ParityError, UsageError
+from .core.lazy import Array
+from .core.options import Options, non_negative
+from .core.report import Report
+
+# Importing the package `converter.verify` later would rebind the function of that name.
+importlib.import_module(".verify", __package__)
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+def _options(options: Options | None, changes: Mapping[str, Any]) -> Options:
+    return Options.of({**(vars(options) if options else {}), **changes})
+
+
+def convert(
+    src: StrPath,
+    dst: StrPath,
+    to: str | None = None,
+    *,
+    options: Options | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **flags: Any,
+) -> Report:
+    """Convert `src` into `dst`. `flags` are the command's, as in `drop=["cls.*"]`.
+
+    `progress` is called with the bytes done and in all. With `verify=True`, a failed check raises
+    ParityError, whose `report` is the whole report.
+    """
+    from .engine import conversion
+    from .engine.destination import Destination
+
+    src, dst = os.fspath(src), os.fspath(dst)
+    options = _options(options, {**flags, **({"to": to} if to else {})})
+    wants_check = options.verify or options.level
+    if wants_check:
+        from .verify.checking import check_options
+
+        check_options(options)
+    if Destination(dst, options).format.writer is None:
+        from .verify.onnx_export import export
+
+        report = export(src, dst, options)
+    else:
+        report = conversion.convert(src, dst, options, progress)
+    if wants_check and not options.dry_run:
+        report["verification"] = verify(src, dst, options=options)
+        report["ok"] = report["verification"]["ok"]
+        if not report:
+            raise ParityError(str(report), report=report)
+    return report
+
+
+def inspect(
+    src: StrPath,
+    select: str | None = None,
+    *,
+    hash: bool = False,
+    stats: bool = False,
+    mask: StrPath | None = None,
+    expect_commit: str | None = None,
+) -> Report:
+    """The format, tree, tensors and architecture of `src`."""
+    from .engine import inspection
+
+    masks = None if mask is None else os.fspath(mask)
+    return inspection.inspect(os.fspath(src), select, hash, stats, masks, expect_commit)
+
+
+def load(src: StrPath, select: str | None = None) -> Mapping[str, Array]:
+    """The weights of `src` as stored: a lazy mapping from names to numpy arrays."""
+    from .engine.arrays import Weights
+    from .engine.opened import open_weights
+
+    return Weights(open_weights(os.fspath(src), select))
+
+
+def save(
+    tensors: Mapping[str, Any],
+    dst: StrPath,
+    to: str | None = None,
+    *,
+    dtype: str | None = None,
+    max_shard_size: str | int | None = None,
+    force: bool = False,
+) -> None:
+    """Write arrays under their names, with no mapping."""
+    from .engine import arrays
+
+    options = Options.of(
+        {"to": to, "dtype": dtype, "max_shard_size": max_shard_size, "force": force}
+    )
+    if not isinstance(dst, (str, os.PathLike)):
+        raise UsageError("save() takes a mapping from names to arrays, and then the path.")
+    arrays.save(tensors, os.fspath(dst), options)
+
+
+def diff(
+    a: StrPath,
+    b: StrPath,
+    rtol: float = 0.0,
+    atol: float = 0.0,
+    *,
+    select: str | None = None,
+    select_a: str | None = None,
+    select_b: str | None = None,
+) -> Report:
+    """Compare two checkpoints name by name. The report is true if they are the same."""
+    from .engine import diffing
+
+    tolerances = non_negative("rtol", rtol), non_negative("atol", atol)
+    return diffing.diff(
+        os.fspath(a), os.fspath(b), *tolerances, select_a or select, select_b or select
+    )
+
+
+def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> Report:
+    """Rewrite `src` without the code that it names, by default as `src` + ".repaired"."""
+    from .engine import repairing
+
+    return repairing.repair(os.fspath(src), None if dst is None else os.fspath(dst), force)
+
+
+def verify(
+    src: StrPath,
+    dst: StrPath,
+    level: str | None = None,
+    *,
+    options: Options | None = None,
+    **flags: Any,
+) -> Report:
+    """Check `dst` against `src`. The report is false if a check failed; nothing is raised for that."""
+    from .verify import checking
+
+    options = _options(options, {**flags, **({"level": level} if level else {})})
+    return checking.verify(os.fspath(src), os.fspath(dst), options)
+
+
+def assert_parity(src: StrPath, dst: StrPath, level: str | None = None, **flags: Any) -> Report:
+    """As `verify`, but a failed check raises ParityError, and a level that did not run warns."""
+    __tracebackhide__ = True
+    report = verify(src, dst, level, **flags)
+    if not report:
+        raise ParityError(str(report), report=report)
+    if report["level"] != "forward" and not level:
+        import warnings
+
+        warnings.warn(f"Checked to the level '{report['level']}' only.\n{report}", stacklevel=2)
+    return report
+
+
+def output_name(stem: str, to: str) -> str:
+    """A usual name for an output of the format `to`. It ends in a slash for a folder."""
+    from .formats import registry
+
+    format = registry.by_name(to)
+    if (
+        to.strip().lower() in registry.HUB_SPELLINGS
+        or format.is_folder
+        or format.name == "tensorflow"
+    ):
+        return f"{stem}/"
+    return stem + next(iter(format.suffixes), ".of")

@@ -1,0 +1,47 @@
+"""What the commands share: flags made from the options object, and printing a report."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Collection
+from dataclasses import fields
+
+from ..core.names import printable
+from ..core.options import Options
+from ..core.report import Report
+
+
+def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    checking = parser.add_argument_group("verification")
+    for option in fields(Options):
+        if option.name in without:
+            continue
+        add = (checking if option.metadata.get("check") else parser).add_argument
+        flag, about = f"--{option.name.replace('_', '-')}", option.metadata["help"]
+        if isinstance(option.default, bool):
+            add(flag, action="store_true", help=about)
+        elif isinstance(option.default, tuple):
+            add(
+                flag,
+                action="append",
+                metavar=option.metadata["metavar"],
+                help=f"{about} (repeatable)",
+            )
+        else:
+            add(flag, metavar=option.metadata["metavar"], help=about)
+
+
+def options_from(arguments: argparse.Namespace) -> Options:
+    return Options.of({o.name: getattr(arguments, o.name, None) for o in fields(Options)})
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object instead of text")
+
+
+def show(report: Report, arguments: argparse.Namespace) -> int:
+    print(report.to_json() if arguments.json else report)
+    for warning in report.get("warnings", ()):
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+    return 0 if report else 1

@@ -1,0 +1,29 @@
+"""List or install the frameworks that `verify` runs."""
+
+from __future__ import annotations
+
+import argparse
+
+from .common import add_json, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    add_json(actions.add_parser("list", help="which interpreter runs each framework"))
+    install = actions.add_parser("install", help="build an environment of its own for a framework")
+    install.add_argument(
+        "frameworks",
+        metavar="FRAMEWORK",
+        nargs="+",
+        help="torch, paddle, tensorflow, oneflow, mindspore, or all",
+    )
+    install.add_argument("--force", action="store_true", help="build it again")
+    add_json(install)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..verify import environments, installing
+
+    if arguments.action == "install":
+        installing.install(arguments.frameworks, arguments.force)
+    return show(environments.listing(), arguments)

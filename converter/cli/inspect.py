@@ -1,0 +1,29 @@
+"""Show what a checkpoint holds."""
+
+from __future__ import annotations
+
+import argparse
+
+from .. import api
+from .common import add_json, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "src", metavar="SRC", help="a file, a folder, an archive or hf://OWNER/MODEL"
+    )
+    parser.add_argument(
+        "--select", metavar="KEY", help="a path into a nested checkpoint; . is everything"
+    )
+    parser.add_argument("--hash", action="store_true", help="add each tensor's SHA-256")
+    parser.add_argument("--stats", action="store_true", help="add NaN, infinities and ranges")
+    parser.add_argument("--mask", metavar="FILE", help="pruning masks, to show the sparsity")
+    parser.add_argument(
+        "--expect-commit", metavar="SHA", help="warn unless the run's marker is this one"
+    )
+    add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    flags = {name: getattr(arguments, name) for name in ("hash", "stats", "mask", "expect_commit")}
+    return show(api.inspect(arguments.src, arguments.select, **flags), arguments)

@@ -1,0 +1,108 @@
+"""Parses the command, and turns errors and signals into messages and exit codes."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import Any, NoReturn
+
+from ..core.errors import ConverterError, UsageError
+from ..core.names import printable
+from ..core.version import VERSION
+from . import convert, diff, envs, inspect, mappings, repair, serve, verify
+
+_COMMANDS = (convert, inspect, diff, verify, repair, mappings, envs, serve)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}.", f"See `{self.prog} --help`.")
+
+
+class _Stopped(KeyboardInterrupt):
+    pass
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    for ignored in (signal.SIGINT, signal.SIGTERM):  # a second one must not cut the clean-up short
+        signal.signal(ignored, signal.SIG_IGN)
+    raise _Stopped(number)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="weightferry",
+        description="Move trained weights between PyTorch, OneFlow, PaddlePaddle, TensorFlow/Keras and MindSpore.",
+        epilog="Exit codes: 0 done; 1 a check failed; 2 bad input or usage; 3 something is not installed.",
+    )
+    parser.add_argument(
+        "--version", action="store_true", help="show the version and the kernel in use"
+    )
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for module in _COMMANDS:
+        about = module.__doc__
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2], help=about, description=about
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def _run(arguments: Sequence[str]) -> int:
+    parser = build_parser()
+    parsed = parser.parse_args(arguments)
+    if parsed.version:
+        from ..core import kernel
+
+        slow = " (no compiler was found at install time: transposes are slower)"
+        print(
+            f"weightferry {VERSION}\nkernel: {kernel.name}{slow if kernel.name == 'numpy' else ''}"
+        )
+        return 0
+    if "run" not in parsed:
+        parser.print_help(sys.stderr)
+        return 2
+    code = int(parsed.run(parsed))
+    sys.stdout.flush()
+    return code
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        arguments = sys.argv[1:]
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
+                signal.signal(number, _stop)
+        for stream in (sys.stdout, sys.stderr):
+            getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
+    try:
+        return _run(arguments)
+    except ConverterError as error:
+        return _fail(str(error), error.exit_code, arguments)
+    except KeyboardInterrupt as stop:
+        number = stop.args[0] if isinstance(stop, _Stopped) else signal.SIGINT
+        return _fail("Interrupted. No partial output is left.", 128 + int(number), arguments)
+    except BrokenPipeError:  # as in `inspect FILE | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (OSError, MemoryError) as error:
+        return _fail(str(error) or "Out of memory.", 2, arguments)
+
+
+def _fail(message: str, code: int, arguments: Sequence[str]) -> int:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    if "--json" in arguments:
+        import json
+
+        print(json.dumps({"ok": False, "error": message, "exit_code": code}))
+    return code

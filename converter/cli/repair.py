@@ -1,0 +1,19 @@
+"""Rewrite a checkpoint so that it loads where its pickled code no longer exists."""
+
+from __future__ import annotations
+
+import argparse
+
+from .. import api
+from .common import add_json, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("src", metavar="SRC")
+    parser.add_argument("dst", metavar="DST", nargs="?", help="default: SRC.repaired")
+    parser.add_argument("--force", action="store_true", help="allow replacing DST")
+    add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return show(api.repair(arguments.src, arguments.dst, force=arguments.force), arguments)

@@ -1,0 +1,1 @@
+"""Runs a plan: block streaming, atomic output, and the tools that share them."""

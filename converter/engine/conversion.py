@@ -1,0 +1,180 @@
+"""One conversion: open, select, plan, write."""
+
+from __future__ import annotations
+
+import json
+import time
+from typing import Any
+
+from ..core import dtypes, tree
+from ..core.blobs import Blob, Bytes
+from ..core.errors import MappingError, UsageError
+from ..core.options import Options
+from ..core.tensor import Stored, Tensor
+from ..formats.model_folder import COMPANIONS
+from ..mapping.configs import model_config
+from ..mapping.plan import Plan
+from ..mapping.planner import Target, make_plan
+from . import writing
+from .comparing import are_equal
+from .destination import Destination
+from .opened import Opened, open_masks, open_weights
+from .portable import Portable
+from .staging import staged
+from .streaming import Progress
+from .summary import Conversion, summarise
+
+
+def plan_for(source: Opened, target: Target, options: Options) -> Plan:
+    selection = source.selection
+    plan = make_plan(
+        source.checkpoint, selection.tensors, target, options, open_masks(options.mask)
+    )
+    plan.dropped.update(selection.others)
+    plan.notes[:0] = source.notes
+    plan.warnings += source.commit_warnings(options.expect_commit)
+    if not plan.outputs and (selection.tensors or options.select != "."):
+        raise MappingError(
+            f"{source.checkpoint.label}: every tensor is dropped, so there is nothing to write."
+        )
+    return plan
+
+
+def check_equalities(plan: Plan, label: str) -> None:
+    for first, second in plan.equalities:
+        if not are_equal(first.tensor, second.tensor):
+            raise MappingError(
+                f"{label}: the target keeps one tensor for '{first.sources[0]}' and "
+                f"'{second.sources[0]}', but their values differ (they are not tied).",
+                "Pick a layout that holds both, or --drop the one that the model does not use.",
+            )
+
+
+def convert(src: str, dst: str, options: Options, progress: Progress | None = None) -> Conversion:
+    started = time.perf_counter()
+    destination = Destination(dst, options)
+    source = open_weights(src, options.select)
+    checkpoint = source.checkpoint
+    sources = checkpoint.files | ({options.mask} if options.mask else set())
+    destination.check(sources)
+    plan = plan_for(source, destination.target, options)
+    writing.check_dtypes(plan.tensors, destination)
+    content = plan.tensors
+    if options.select == "." and destination.format.holds_tree:
+        content = _whole_tree(source, plan, destination)
+    elif options.select == ".":
+        lost = [
+            ".".join(path)
+            for path, v in tree.leaves(source.selection.node)
+            if not isinstance(v, Tensor)
+        ]
+        plan.dropped.update(dict.fromkeys(lost, f"{destination.format.name} holds tensors only"))
+        plan.warnings += (
+            [
+                f"{destination.format.name} holds tensors only: {len(lost)} other values are left out."
+            ]
+            if lost
+            else []
+        )
+    companions = _companions(source, plan, destination, options)
+    _warn_of_names(plan, destination)
+    if not options.dry_run:
+        check_equalities(plan, checkpoint.label)
+        total = sum(tensor.nbytes for tensor in plan.tensors.values())
+        with staged(destination, sources, total, progress) as output:
+            output.convention, output.layer_names = plan.convention, plan.layer_names
+            output.metadata = checkpoint.metadata if plan.method != "conventions" else {}
+            if all(value.sources == (name,) for name, value in plan.outputs.items()):
+                # An object graph names every tensor, so it holds only if none has gone.
+                output.structure = (
+                    checkpoint.structure
+                    if len(plan.outputs) == len(source.selection.tensors)
+                    else None
+                )
+            for name, blob in companions.items():
+                output.file(f"{destination.entry}/{name}").tensor(
+                    Stored(blob, dtypes.DTYPES["uint8"], (blob.size,))
+                )
+            writing.write(content, destination, output)
+    return summarise(
+        source, plan, destination, options, list(companions), time.perf_counter() - started
+    )
+
+
+def _whole_tree(source: Opened, plan: Plan, destination: Destination) -> Any:
+    """The source's own nesting and plain values, around the planned tensors."""
+    root = source.selection.node
+    if isinstance(root, dict) and all(isinstance(value, Tensor) for value in root.values()):
+        return plan.tensors
+    if destination.shard_bytes or any(
+        value.sources != (name,) for name, value in plan.outputs.items()
+    ):
+        raise UsageError(
+            "--select . keeps the checkpoint's own nesting, so it cannot rename or shard.",
+            "Select the model's weights to convert them.",
+        )
+    planned = plan.tensors
+
+    def replace(path: tree.Path, node: Any) -> Any:
+        return (
+            planned.get(".".join(path) or "tensor", tree.REMOVE)
+            if isinstance(node, Tensor)
+            else node
+        )
+
+    portable = Portable(tree.rebuilt(root, replace), destination.format.name == "torch")
+    for name in source.selection.others:
+        del plan.dropped[name]
+    plan.dropped.update({key: f"it names code ({what})" for key, what in portable.removed.items()})
+    plan.notes += [f"{key}: {change}." for key, change in portable.changed.items()]
+    return portable.tree
+
+
+def _companions(
+    source: Opened, plan: Plan, destination: Destination, options: Options
+) -> dict[str, Blob]:
+    """The config and tokenizer files of a folder output."""
+    checkpoint, found = source.checkpoint, {}
+    if not destination.is_folder or destination.format.name == "oneflow-snapshot":
+        return {}
+    for name in COMPANIONS if checkpoint.folder and (checkpoint.is_folder or plan.config) else ():
+        if checkpoint.folder and (blob := checkpoint.folder.file(name)):
+            found[name] = blob
+    config = checkpoint.config() if "config.json" in found else {}
+    updated = dict(config)
+    is_new = (
+        plan.target
+        and plan.source
+        and (
+            not config
+            or str(plan.target) != str(plan.source)
+            or plan.target.head != plan.source.head
+        )
+    )
+    if plan.target and is_new and plan.target.document.get("writes_config"):
+        if not destination.format.is_folder:
+            updated = model_config(plan, plan.target)
+            if not plan.config:
+                plan.warnings.append(
+                    "No config lay beside the source. The one written has the right sizes, and the "
+                    "library's defaults for what weights do not show (activation, epsilon)."
+                )
+    elif destination.is_hub and not config:
+        plan.warnings.append(
+            "No config.json is written: no known architecture fits, and the source has none."
+        )
+    if options.dtype:
+        name = dtypes.parse_cast_target(options.dtype).name
+        updated.update({key: name for key in ("dtype", "torch_dtype") if key in updated})
+    if updated != config:
+        found["config.json"] = Bytes(json.dumps(updated, indent=2).encode() + b"\n", "config.json")
+    return found
+
+
+def _warn_of_names(plan: Plan, destination: Destination) -> None:
+    if destination.format.name == "mindspore" and not destination.name.endswith(".ckpt"):
+        plan.warnings.append("MindSpore loads only files whose names end in .ckpt.")
+    if others := destination.shadowed_by():
+        plan.warnings.append(
+            f"The folder also holds {', '.join(others)}, which a loader may take instead."
+        )

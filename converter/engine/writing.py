@@ -1,0 +1,34 @@
+"""Hands tensors, or a whole tree, to the writer of the destination's format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.errors import OutputError, listed
+from ..core.output import Output
+from ..core.tensor import Tensor
+from ..formats import shards
+from .destination import Destination
+
+
+def check_dtypes(tensors: Mapping[str, Tensor], destination: Destination) -> None:
+    format = destination.format
+    held = set(format.adapter.DTYPES)
+    if refused := {name: t.dtype for name, t in tensors.items() if t.dtype not in held}:
+        can_cast = all(dtype.is_float for dtype in refused.values())
+        raise OutputError(
+            f"{destination.path}: {format.name} cannot hold the type of:\n"
+            + listed(f"{name} ({dtype})" for name, dtype in refused.items()),
+            "Pass --dtype float32."
+            if can_cast
+            else "Leave them out with --drop, or pick another format.",
+        )
+
+
+def write(content: Any, destination: Destination, output: Output) -> None:
+    writer = getattr(destination.format.adapter, destination.format.writer or "")
+    if destination.shard_bytes:
+        shards.write_sharded(content, destination.shard_bytes, output, writer)
+    else:
+        writer(content, output)

@@ -1,0 +1,1 @@
+"""Scripts that run under each framework's own interpreter. They import nothing of ours."""
