@@ -1,6 +1,6 @@
 """Move trained weights between frameworks, and prove that the model computes the same thing."""
 
-from .api import assert_parity, convert, diff, inspect, load, repair, save, verify
+from .api import architectures, assert_parity, convert, diff, inspect, load, repair, save, verify
 from .core.errors import (
     ConverterError,
     LimitError,
@@ -30,7 +30,7 @@ __all__ = [
     "SourceError",
     "UsageError",
     "__version__",
-    "assert_parity",
+    "architectures", "assert_parity",
     "convert",
     "diff",
     "inspect",

@@ -170,3 +170,10 @@ def output_name(stem: str, to: str) -> str:
     ):
         return f"{stem}/"
     return stem + next(iter(format.suffixes), ".of")
+
+
+def architectures() -> list[str]:
+    """The names that `mapping=` takes, besides "auto", "none" and a file."""
+    from .mapping.registry import Registry
+
+    return Registry().names()

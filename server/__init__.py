@@ -1,0 +1,1 @@
+"""The HTTP service. It uses only the public API of `converter`."""

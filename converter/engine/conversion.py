@@ -41,13 +41,17 @@ def plan_for(source: Opened, target: Target, options: Options) -> Plan:
 
 
 def check_equalities(plan: Plan, label: str) -> None:
-    for first, second in plan.equalities:
-        if not are_equal(first.tensor, second.tensor):
+    for first, second, is_read in plan.equalities:
+        if are_equal(first.tensor, second.tensor):
+            continue
+        kept, dropped = first.sources[0], second.sources[0]
+        if is_read:
             raise MappingError(
-                f"{label}: the target keeps one tensor for '{first.sources[0]}' and "
-                f"'{second.sources[0]}', but their values differ (they are not tied).",
+                f"{label}: the target keeps one tensor for '{kept}' and '{dropped}', but their "
+                "values differ (they are not tied).",
                 "Pick a layout that holds both, or --drop the one that the model does not use.",
             )
+        plan.warnings.append(f"'{dropped}' differs from '{kept}', which the source's model reads and which is kept. To keep the other, pass --drop {kept}")
 
 
 def convert(src: str, dst: str, options: Options, progress: Progress | None = None) -> Conversion:

@@ -99,6 +99,9 @@ class ByRegistry:
             for name, value in match.values.items()
             if name not in match.ignored
         }
+        plan.prefix, plan.source_prefix = self._prefix, match.prefix
+        copies = {value.sources for _, value in match.copies}
+        plan.second_names = {name for name, value in plan.source_values.items() if value.sources in copies}
         self._check_source()
         self._absorb()
         self._write(restore_ties or not self._same)
@@ -252,6 +255,8 @@ class ByRegistry:
                 )
                 continue
             plan.add(name, value)
+            if not binding.stored_module and sum(b.rule.roles == binding.rule.roles for b in target.bindings) > 1:
+                plan.second_names.add(name)
             self._used.update(value.sources)
             for part, paired in enumerate(binding.modules):
                 if binding.stored_module and (source := probes.get((paired.name, index))):
@@ -356,9 +361,9 @@ class ByRegistry:
             elif reason := module.kind.role(binding.role).reason:
                 plan.drop(value, reason)
             elif value.sources in copies:
-                self._drop_copy(match.roles[role], copies[value.sources][1], "a copy of")
+                self._drop_copy(match.roles[role], copies[value.sources][1], is_read=False)
             elif original := match.roles.get(self._architecture.ties.get(role, "")):
-                self._drop_copy(original, match.roles[role], "tied to")
+                self._drop_copy(original, match.roles[role], is_read=True)
             else:
                 homeless.append(name)
         if homeless:
@@ -367,9 +372,9 @@ class ByRegistry:
                 "Pass --drop to leave them out, or --keep to carry them over as they are.",
             )
 
-    def _drop_copy(self, original: Value, copy: Value, relation: str) -> None:
-        self._plan.equalities.append(Equality(original, copy))
-        self._plan.drop(copy, f"{relation} {original.sources[0]}")
+    def _drop_copy(self, original: Value, copy: Value, is_read: bool) -> None:
+        self._plan.equalities.append(Equality(original, copy, is_read))
+        self._plan.drop(copy, f"{'tied to' if is_read else 'a second name for'} {original.sources[0]}")
 
 
 def known_kinds(match: Match) -> dict[str, str]:

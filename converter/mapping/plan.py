@@ -49,10 +49,11 @@ class LayerPair(NamedTuple):
 
 
 class Equality(NamedTuple):
-    """Two source tensors of which the output keeps one, so they must be the same."""
+    """Two source tensors of which the output keeps one, so they should be the same."""
 
     first: Value
     second: Value
+    is_read: bool = True  # False where the source's model never reads the second
 
 
 class Plan:
@@ -74,6 +75,8 @@ class Plan:
         self.config: dict[str, Any] = {}
         self.source_convention: str | None = None
         self.source_values: dict[str, Value] = {}  # under the names of the source's model
+        self.prefix = self.source_prefix = ""  # of each side's trunk
+        self.second_names: set[str] = set()  # tensors that either model lists under two names
         self.no_parity = ""  # why the two libraries' models cannot agree
 
     def add(self, name: str, value: Value) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from ..core.errors import MappingError, UsageError, listed
 from ..core.names import split_leaf, unwrapped
 from ..core.options import Options
 from ..core.tensor import Tensor
-from . import conventions, files, folding
+from . import conventions, folding
 from .by_convention import ByConvention, likely_conventions
 from .by_registry import ByRegistry, known_kinds
 from .flags import Flags
@@ -93,22 +92,13 @@ class _Planner:
         self.architecture: str | None = None
         self.own_layout: str | None = None
         if options.mapping not in ("auto", "none"):
-            self._load_mapping(options.mapping)
+            found = self.registry.resolve(options.mapping)
+            if isinstance(found, RuleFile):
+                self.rules = found
+            else:
+                self.architecture, self.own_layout = found
         elif options.mapping == "auto" and options.layout and "/" in options.layout:
             self.architecture = options.layout.partition("/")[0]
-
-    def _load_mapping(self, mapping: str) -> None:
-        if mapping in self.registry.names() or not os.path.exists(mapping):
-            self.architecture = self.registry.architecture(mapping).name
-        elif os.path.isdir(mapping):
-            self.architecture = self.registry.add_folder(mapping)
-        elif files.type_of(document := files.load(mapping)) == "rules":
-            self.rules = RuleFile(document, mapping)
-        elif "architecture" in document:
-            self.architecture = document["architecture"]
-            self.own_layout = self.registry.add_file(document["architecture"], mapping)
-        else:
-            self.architecture = self.registry.add_folder(os.path.dirname(mapping) or ".")
 
     @property
     def shares_convention(self) -> bool:

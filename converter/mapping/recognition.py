@@ -123,7 +123,8 @@ class Match:
 
     def _read_all(self, plain: bool) -> None:
         sizes: dict[tuple[str, Index], dict[str, int]] = {}
-        for name, binding, index in self.found:
+        # A module's own tensor is the one that its model reads, so it comes before any second name.
+        for name, binding, index in sorted(self.found, key=lambda f: not f.binding.stored_module):
             rule, value = binding.rule, self.values[name]
             if plain != (len(rule.roles) == 1 and "(" not in rule.recipe.pattern):
                 continue
@@ -225,7 +226,7 @@ class Match:
                 for name in self.config.get("architectures") or ()
             ),
             self.holds(document.get("typical", True)),
-            variant.convention.name == evidence.convention,
+            variant.convention.name == (evidence.convention or "torch"),
             conventions.alike(variant.convention.name, evidence.convention or "torch"),
         )
 

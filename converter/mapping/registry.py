@@ -10,6 +10,7 @@ from ..core.errors import MappingError, UsageError, nearest
 from . import conventions, files
 from .files import Section
 from .layouts import Architecture, Layout
+from .rule_file import RuleFile
 
 _DEFINITION = "architecture"
 _MARKER = re.compile(r"^marker: *['\"]?([^'\"\s]+)", re.MULTILINE)
@@ -49,6 +50,22 @@ class Registry:
         stem = os.path.splitext(os.path.basename(path))[0]
         self._paths.setdefault(architecture, {})[stem] = path
         return stem
+
+    def resolve(self, mapping: str) -> RuleFile | tuple[str, str | None]:
+        """What `--mapping` names: a file of rules, or an architecture and perhaps one layout."""
+        if mapping in self._paths or not os.path.exists(mapping):
+            return self.architecture(mapping).name, None
+        if os.path.isdir(mapping):
+            return self.add_folder(mapping), None
+        document = files.load(mapping)
+        if files.type_of(document) == "rules":
+            return RuleFile(document, mapping)
+        if "architecture" in document:
+            return document["architecture"], self.add_file(document["architecture"], mapping)
+        if files.type_of(document) == "convention":
+            raise MappingError(f"{mapping}: it is a convention, which names no model's tensors.")
+        name = self.add_folder(os.path.dirname(mapping) or ".")
+        return name, self.add_file(name, mapping) if files.type_of(document) == "layout" else None
 
     def names(self) -> list[str]:
         return list(self._paths)

@@ -3,5 +3,7 @@ version: 1
 extends: transformers
 convention: mindspore
 marker: embedding_table
-model: null
+model: mindone.transformers:{class}
 respell: null
+default_for: [mindspore]
+load_names: {embedding_table: weight, gamma: weight, beta: bias}  # see mindone.yaml

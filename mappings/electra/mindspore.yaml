@@ -3,5 +3,5 @@ version: 1
 extends: transformers
 convention: mindspore
 marker: embedding_table
-model: null
+model: mindone.transformers:{class}
 respell: null

@@ -9,7 +9,7 @@ config_class: null
 config: {n_ctx: =positions}
 arguments:
   config: {call: "pytorch_pretrained_bert.modeling_gpt2:GPT2Config.from_dict", arguments: {json_object: =config}}
-feeds: {attention_mask: null}
+feeds: {attention_mask: false}
 may_lack: ["*.attn.bias"]
 load_names: {lm_head.weight: lm_head.decoder.weight}
 heads:  # that library has no task heads

@@ -44,4 +44,4 @@ config_keys:
 formulas: {layers: count('block')}
 required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1}
-inputs: {kind: tokens, feeds: [input_ids, attention_mask]}
+inputs: {kind: tokens, feeds: [input_ids, attention_mask], first_token: 0}

@@ -1,0 +1,50 @@
+"""torch and OneFlow share their interface, so they share this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from runner_base import Array, Framework, Model, Record
+
+
+class ModuleFramework(Framework):
+    library: Any
+
+    def hello(self, request: dict[str, Any]) -> dict[str, Any]:
+        return {"version": str(self.library.__version__), "cuda": bool(self.library.cuda.is_available())}
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        model.module.to(model.device)
+        model.module.float()
+        model.module.eval()
+
+    def assign(self, variable: Any, values: Array) -> None:
+        with self.library.no_grad():
+            variable.copy_(self.library.tensor(values).to(variable.dtype).to(variable.device))
+
+    def state(self, model: Model) -> dict[str, Any]:
+        state = model.module.state_dict(keep_vars=True)
+        return {name: value for name, value in state.items() if isinstance(value, self.library.Tensor)}
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        return self.library.tensor(np.ascontiguousarray(values)).to(model.device)
+
+    def layer(self, model: Model, name: str) -> Any:
+        layer = model.module
+        for part in filter(None, name.split(".")):
+            layer = getattr(layer, "_modules", {}).get(part)
+        return layer
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        key = object()
+        layer._forward_hooks[key] = lambda _, inputs, output: record(inputs, output)
+        return lambda: layer._forward_hooks.pop(key)
+
+    def call(self, model: Model, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        with self.library.no_grad():
+            return model.module(*arguments, **keywords)
+
+    def device_of(self, model: Model, output: Any) -> str:
+        return "cpu" if output is None else str(output.device).replace("cpu:0", "cpu")

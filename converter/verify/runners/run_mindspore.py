@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from runner_base import Array, Framework, Model, Record, serve
+
+
+class MindSpore(Framework):
+    """On the CPU only: its current wheels have no CUDA build."""
+
+    def __init__(self) -> None:
+        import mindspore
+
+        super().__init__()
+        self.ms = mindspore
+        mindspore.set_context(mode=mindspore.PYNATIVE_MODE)
+        self._add_cpu_operators()
+
+    def _add_cpu_operators(self) -> None:
+        """`mindspore.mint` has these for Ascend only. `mindspore.ops` computes the same on a CPU."""
+        mint, ops = self.ms.mint, self.ms.ops
+        mint.arange = ops.arange
+        mint.addmm = lambda bias, left, right: bias + ops.matmul(left, right)
+        mint.nn.Embedding.construct = lambda layer, ids: ops.gather(layer.weight, ids, 0)
+
+    def hello(self, request: dict[str, Any]) -> dict[str, Any]:
+        return {"version": self.ms.__version__, "cuda": False}
+
+    def read(self, path: str, format: str) -> Any:
+        return self.ms.load_checkpoint(path)
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        if not isinstance(value, self.ms.Tensor):
+            return None
+        if value.dtype == self.ms.bfloat16:
+            return "bfloat16", np.frombuffer(value.get_bytes(), "u2").reshape(value.shape)
+        array = value.asnumpy()
+        return array.dtype.name, array
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        model.module.set_train(False)
+
+    def state(self, model: Model) -> dict[str, Any]:
+        """By path in the model; a tied parameter has several."""
+        return {
+            f"{path}.{name}".lstrip("."): parameter
+            for path, cell in model.module.cells_and_names()
+            for name, parameter in cell._params.items()
+            if parameter is not None
+        }
+
+    def variable_for(self, name: str, state: dict[str, Any]) -> Any:
+        # load_param_into_net goes by a parameter's own name, which is usually its path.
+        return state[name] if name in state else next((p for p in state.values() if p.name == name), None)
+
+    def assign(self, variable: Any, values: Array) -> None:
+        variable.set_data(self.ms.Tensor(values, variable.dtype))
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        return self.ms.Tensor(values)
+
+    def layer(self, model: Model, name: str) -> Any:
+        layer = model.module
+        for part in filter(None, name.split(".")):
+            layer = getattr(layer, "_cells", {}).get(part)
+        return layer
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        handle = layer.register_forward_hook(lambda _, inputs, output: record(inputs, output))
+        return lambda: handle.remove()
+
+
+if __name__ == "__main__":
+    serve(MindSpore)

@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from runner_base import Array, Framework, Model, Record, serve
+
+
+class Paddle(Framework):
+    def __init__(self) -> None:
+        import paddle
+
+        super().__init__()
+        self.paddle = paddle
+
+    def hello(self, request: dict[str, Any]) -> dict[str, Any]:
+        device = self.paddle.device
+        return {"version": self.paddle.__version__, "cuda": device.is_compiled_with_cuda() and device.cuda.device_count() > 0}
+
+    def read(self, path: str, format: str) -> Any:
+        self.use_device("cpu")
+        return self.paddle.load(path)
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        if not isinstance(value, self.paddle.Tensor):
+            return None
+        array = value.numpy()
+        return "bfloat16" if value.dtype == self.paddle.bfloat16 else array.dtype.name, array
+
+    def use_device(self, device: str) -> None:
+        self.paddle.set_device("gpu" if device == "cuda" else "cpu")
+        if device == "cuda":
+            self.paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        model.module.eval()
+
+    def state(self, model: Model) -> dict[str, Any]:
+        return dict(model.module.state_dict())
+
+    def assign(self, variable: Any, values: Array) -> None:
+        variable.set_value(self.paddle.to_tensor(values).astype(variable.dtype))
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        return self.paddle.to_tensor(values)
+
+    def layer(self, model: Model, name: str) -> Any:
+        layer = model.module
+        for part in filter(None, name.split(".")):
+            layer = getattr(layer, "_sub_layers", {}).get(part)
+        return layer
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        handle = layer.register_forward_post_hook(lambda _, inputs, output: record(inputs, output))
+        return lambda: handle.remove()
+
+    def call(self, model: Model, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        with self.paddle.no_grad():
+            return model.module(*arguments, **keywords)
+
+    def device_of(self, model: Model, output: Any) -> str:
+        on_gpu = output is not None and output.place.is_gpu_place()
+        return f"cuda:{output.place.gpu_device_id()}" if on_gpu else "cpu"
+
+
+if __name__ == "__main__":
+    serve(Paddle)

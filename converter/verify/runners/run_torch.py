@@ -1,0 +1,107 @@
+from __future__ import annotations
+
+import importlib.util
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+from module_runner import ModuleFramework
+from runner_base import Array, Model, serve
+
+
+class Torch(ModuleFramework):
+    def __init__(self) -> None:
+        import torch
+
+        super().__init__()
+        self.library = torch
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = False
+        torch.use_deterministic_algorithms(True, warn_only=True)
+
+    def read(self, path: str, format: str) -> Any:
+        if format == "safetensors":
+            from safetensors.torch import load_file
+
+            return load_file(path)
+        return self.library.load(path, map_location="cpu", weights_only=True)
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        torch = self.library
+        if not isinstance(value, torch.Tensor):
+            return None
+        value, dtype = value.detach().cpu(), str(value.dtype).removeprefix("torch.")
+        if dtype.startswith(("bfloat", "float8")):
+            value = value.view(torch.int16 if dtype == "bfloat16" else torch.uint8)
+        return dtype, value.resolve_conj().resolve_neg().numpy()
+
+    def build(self, request: dict[str, Any]) -> dict[str, Any]:
+        self._import_torchvision()
+        return super().build(request)
+
+    def _import_torchvision(self) -> None:
+        """Its CUDA build fails to import beside a CPU torch, over operators that no classifier uses."""
+        if "torchvision" in sys.modules or not importlib.util.find_spec("torchvision"):
+            return
+        try:
+            importlib.import_module("torchvision")
+        except RuntimeError:
+            for name in [name for name in sys.modules if name.startswith("torchvision")]:
+                del sys.modules[name]
+            for operator in ("nms", "qnms"):
+                self.library.library.define(f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor")
+            importlib.import_module("torchvision")
+
+    def export(self, request: dict[str, Any]) -> dict[str, Any]:
+        torch, model = self.library, self.models[request["side"]]
+        inputs = dict(np.load(request["inputs"]))
+        runner, names = self, list(inputs)
+        arguments, keywords = self.arguments(model, inputs)
+
+        class Flat(torch.nn.Module):  # type: ignore[name-defined,misc]
+            def __init__(self) -> None:
+                super().__init__()
+                self.model = model.module
+
+            def forward(self, *tensors: Any) -> Any:
+                named = {**keywords, **({} if arguments else dict(zip(names, tensors)))}
+                result = self.model(*(tensors if arguments else ()), **named)
+                return tuple(item for item in runner.items(result) if isinstance(item, torch.Tensor))
+
+        example = tuple(self.tensor(values, model) for values in inputs.values())
+        free = torch.export.Dim.AUTO
+        shapes = tuple({axis: free for axis in range(1 if t.is_floating_point() else t.dim())} for t in example)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            program = torch.onnx.export(Flat().eval(), example, input_names=names, dynamic_shapes=(shapes,), dynamo=True, verbose=False)
+        program.save(request["path"])
+        return {}
+
+    def run_onnx(self, request: dict[str, Any]) -> dict[str, Any]:
+        import onnxruntime
+
+        providers = onnxruntime.get_available_providers()
+        on_gpu = request["device"] == "cuda" and "CUDAExecutionProvider" in providers
+        provider = ("CUDAExecutionProvider", {"use_tf32": 0}) if on_gpu else "CPUExecutionProvider"
+        session = onnxruntime.InferenceSession(request["path"], providers=[provider])
+        device = "cuda" if "CUDA" in session.get_providers()[0] else "cpu"
+        reply = {"version": onnxruntime.__version__, "device": device, "calls": [], "epsilons": {}}
+        if "inputs" not in request:
+            return reply
+        inputs = dict(np.load(request["inputs"]))
+        names = [entry.name for entry in session.get_inputs()]
+        feed = {name: inputs[name] for name in names} if set(names) <= set(inputs) else dict(zip(names, inputs.values()))
+        outputs = session.run(None, feed)
+        np.savez(request["result"], **{f"output {at}": output for at, output in enumerate(outputs)})
+        return {**reply, "outputs": len(outputs)}
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        if any(map(self.library.nn.parameter.is_lazy, model.module.parameters())):
+            model.module.to(model.device)
+            self.call(model, *self.arguments(model, inputs))
+        super().prepare(model, inputs)
+
+
+if __name__ == "__main__":
+    serve(Torch)

@@ -1,0 +1,317 @@
+"""What every runner does, whatever its framework: answer requests, build, assign, run, record."""
+
+from __future__ import annotations
+
+import faulthandler
+import fnmatch
+import gc
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+Array = Any
+Record = Callable[[Any, Any], None]  # a layer's first input, and its output
+
+
+class Model:
+    def __init__(self, module: Any, spec: dict[str, Any], device: str) -> None:
+        self.module, self.spec, self.device = module, spec, device
+        self.variables: dict[str, Any] = {}  # by the file's names
+        self.layers: dict[Any, Any] = {}  # a runner's own index of them
+
+
+class Framework:
+    """A runner fills in the methods that raise NotImplementedError."""
+
+    def __init__(self) -> None:
+        self.models: dict[str, Model] = {}
+
+    def hello(self, request: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def read(self, path: str, format: str) -> Any:
+        """The file, through the framework's own loader."""
+        raise NotImplementedError
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        """A tensor's dtype, and an array with its bytes. None for anything else."""
+        raise NotImplementedError
+
+    def use_device(self, device: str) -> None:
+        """Before a model is built or run."""
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        """Put a built model on its device, in float32 and in evaluation mode."""
+        raise NotImplementedError
+
+    def state(self, model: Model) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def identity(self, variable: Any) -> Any:
+        """The same for tied variables."""
+        return id(variable)
+
+    def assign(self, variable: Any, values: Array) -> None:
+        raise NotImplementedError
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        raise NotImplementedError
+
+    def layer(self, model: Model, name: str) -> Any:
+        raise NotImplementedError
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        """Have each call of `layer` recorded, until the result is called."""
+        raise NotImplementedError
+
+    def call(self, model: Model, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        return model.module(*arguments, **keywords)
+
+    def device_of(self, model: Model, output: Any) -> str:
+        return "cpu"
+
+    def values(self, tensor: Any) -> Array | None:
+        found = self.bits(tensor)
+        return None if found is None else np.array(widened(*found))
+
+    # The requests
+
+    def load(self, request: dict[str, Any]) -> dict[str, Any]:
+        tensors = {}
+        for path in request["paths"]:
+            for name, (dtype, array) in self._leaves(self.read(path, request["format"]), ()):
+                digest = hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view("u1"))
+                tensors[name] = {"dtype": dtype, "shape": list(array.shape), "sha256": digest.hexdigest()}
+        return {"tensors": tensors}
+
+    def _leaves(self, node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, Array]]]:
+        if isinstance(node, (dict, list, tuple)):
+            for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+                yield from self._leaves(value, (*path, str(key)))
+        elif isinstance(node, np.ndarray):
+            yield ".".join(path), (node.dtype.name, node.astype(node.dtype.newbyteorder("<"), copy=False))
+        elif (found := self.bits(node)) is not None:
+            yield ".".join(path) or "tensor", found
+
+    def build(self, request: dict[str, Any]) -> dict[str, Any]:
+        spec = request["spec"]
+        self.use_device(request["device"])
+        if spec.get("setup"):
+            resolve(spec["setup"])()
+        model = self.models[request["side"]] = Model(construct(spec), spec, request["device"])
+        library = type(model.module).__module__.partition(".")[0]
+        try:
+            library += f" {metadata.version(library)}"
+        except (metadata.PackageNotFoundError, ValueError):
+            library = ""
+        return {"class": type(model.module).__name__, "library": library}
+
+    def fill(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Load strictly: every variable gets a value, and every value a variable."""
+        model = self.models[request["side"]]
+        self.use_device(model.device)
+        self.prepare(model, dict(np.load(request["inputs"])))
+        return self.load_weights(model, request["weights"])
+
+    def variable_for(self, name: str, state: dict[str, Any]) -> Any:
+        return state.get(name)
+
+    def load_weights(self, model: Model, path: str) -> dict[str, Any]:
+        spec, state = model.spec, self.state(model)
+        given: dict[Any, tuple[str, Array]] = {}
+        unexpected, mismatched = [], []
+        arrays = read_arrays(path)
+        for name in sorted(arrays, key=lambda name: name in spec["second_names"]):
+            values = arrays[name]
+            variable = self.variable_for(name, state)
+            if variable is None and name in spec["load_names"]:
+                variable = self.variable_for(spec["load_names"][name], state)
+            if variable is None:
+                unexpected += [] if _listed(name, spec["may_skip"]) else [name]
+                continue
+            model.variables[name] = variable
+            values, shape = values.T if _listed(name, spec["transposed"]) else values, tuple(variable.shape)
+            if (_squeezed(values.shape) != _squeezed(shape)) if spec["load_names"] or not values.shape else values.shape != shape:
+                mismatched.append(f"{name} is {list(values.shape)}, but the model's is {list(shape)}")
+            elif (earlier := given.get(self.identity(variable))) is None:
+                given[self.identity(variable)] = (name, values)
+                self.assign(variable, np.array(values).reshape(shape))
+            elif name not in spec["second_names"] and not np.array_equal(earlier[1], values, equal_nan=True):
+                mismatched.append(f"{name} differs from {earlier[0]}, but the model ties them")
+        named = {self.identity(variable) for variable in model.variables.values()}
+        missing = []
+        for name, variable in state.items():
+            if self.identity(variable) in named or _listed(name, spec["may_lack"]):
+                continue
+            if any(self.variable_for(absent, state) is variable for absent in spec["absent"]):
+                self.assign(variable, np.zeros(tuple(variable.shape), "f4"))
+            else:
+                missing.append(name)
+        return {"missing": missing, "unexpected": unexpected, "mismatched": mismatched}
+
+    def run(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Save the model's outputs, and each named layer's, in the order that they were made."""
+        model = self.models[request["side"]]
+        self.use_device(model.device)
+        arrays: dict[str, Array] = {}
+        calls: list[str] = []
+        epsilons, removers = {}, []
+
+        def recorder(name: str) -> Record:
+            def record(first_input: Any, output: Any) -> None:
+                for prefix, value in (("layer", output), ("input", first_input))[: 1 + request["keep_inputs"]]:
+                    if found := self._outputs(value):
+                        arrays[f"{prefix} {len(calls)}"] = self.values(found[0])
+                calls.append(name)
+
+            return record
+
+        try:
+            for name, spelled in request["layers"].items():
+                layer = self.layer(model, name)
+                if (layer := self.layer(model, spelled) if layer is None else layer) is not None:
+                    removers.append(self.hook(layer, recorder(name)))
+                    epsilons[name] = _epsilon(layer)
+            outputs = self._outputs(self.call(model, *self.arguments(model, dict(np.load(request["inputs"])))))
+        finally:
+            for remove in reversed(removers):
+                remove()
+        arrays.update((f"output {at}", self.values(output)) for at, output in enumerate(outputs))
+        np.savez(request["result"], **arrays)
+        device = self.device_of(model, outputs[0] if outputs else None)
+        return {"calls": calls, "outputs": len(outputs), "epsilons": epsilons, "device": device}
+
+    def arguments(self, model: Model, inputs: dict[str, Array]) -> tuple[list[Any], dict[str, Any]]:
+        """By name where the model has such parameters, otherwise in order."""
+        tensors = {name: self.tensor(values, model) for name, values in inputs.items()}
+        forward = next((getattr(model.module, n) for n in ("forward", "construct", "call") if hasattr(model.module, n)), model.module)
+        parameters = inspect.signature(forward).parameters
+        extra = {key: value for key, value in model.spec["call"].items() if key in parameters}
+        if all(name in parameters for name in tensors):
+            return [], {**tensors, **extra}
+        if model.spec["inputs_as_dict"]:
+            return [tensors], extra
+        return list(tensors.values()), extra
+
+    def items(self, result: Any) -> list[Any]:
+        if isinstance(result, dict):
+            return list(result.values())
+        return list(result) if isinstance(result, (list, tuple)) else [result]
+
+    def _outputs(self, result: Any) -> list[Any]:
+        """The tensors at the top of a result. Nested ones are caches and states."""
+        return [item for item in self.items(result) if self.bits(item) is not None]
+
+    def forget(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.models.pop(request["side"], None)
+        gc.collect()
+        return {}
+
+
+def _listed(name: str, globs: list[str]) -> bool:
+    return any(name == glob or fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def _epsilon(layer: Any) -> float | None:
+    found = (getattr(layer, name, None) for name in ("eps", "epsilon", "_epsilon", "variance_epsilon"))
+    return next((value for value in found if isinstance(value, float)), None)
+
+
+def widened(dtype: str, array: Array) -> Array:
+    if dtype == "bfloat16":
+        return (array.view("u2").astype("u4") << 16).view("f4")
+    return array
+
+
+def read_arrays(path: str) -> dict[str, Array]:
+    """A safetensors file of plain dtypes, mapped into memory."""
+    with open(path, "rb") as file:
+        size = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(size))
+    data = np.memmap(path, "u1", "r")[8 + size :]
+    arrays = {}
+    for name, entry in header.items():
+        if name != "__metadata__":
+            code = entry["dtype"]
+            dtype = "?" if code == "BOOL" else f"{code[0].lower()}{int(code[1:]) // 8}"
+            arrays[name] = data[slice(*entry["data_offsets"])].view(dtype).reshape(entry["shape"])
+    return arrays
+
+
+def resolve(reference: str) -> Any:
+    """`package.module:name` or `path/to/file.py:name`."""
+    place, _, name = reference.rpartition(":")
+    found: Any
+    if place.endswith(".py"):
+        folder = os.path.dirname(os.path.abspath(place))
+        sys.path += [] if folder in sys.path else [folder]
+        spec = importlib.util.spec_from_file_location(f"user_model_{os.urandom(4).hex()}", place)
+        assert spec is not None
+        found = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        with open(place, "rb") as file:  # compiled here: a cached copy may be an earlier edit's
+            exec(compile(file.read(), place, "exec"), vars(found))
+    else:
+        found = importlib.import_module(place)
+    for part in name.split("."):
+        found = getattr(found, part)
+    return found
+
+
+def _argument(value: Any) -> Any:
+    if isinstance(value, dict) and "call" in value:
+        keywords = {key: _argument(item) for key, item in value.get("arguments", {}).items()}
+        return resolve(value["call"])(*map(_argument, value.get("positional", ())), **keywords)
+    return resolve(value[1:]) if isinstance(value, str) and value.startswith("@") else value
+
+
+def construct(spec: dict[str, Any]) -> Any:
+    make = resolve(spec["model"])
+    keywords = {key: _argument(value) for key, value in spec["arguments"].items()}
+    if spec["optional_arguments"]:
+        accepted = inspect.signature(make).parameters
+        keywords.update({k: v for k, v in spec["optional_arguments"].items() if k in accepted})
+    if not spec.get("config_class"):
+        return make(**keywords)
+    config = resolve(spec["config_class"])(**spec["config"])
+    for key, value in spec["config_attributes"].items():  # some constructors ignore these
+        setattr(config, key, value)
+    return make(config, **keywords)
+
+
+def serve(make_framework: Callable[[], Framework]) -> None:
+    """Frameworks and users' models print and read freely, so the pipes are moved out of reach."""
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    faulthandler.enable()
+    framework = None
+    for line in requests:
+        request = json.loads(line)
+        try:
+            os.chdir(request["cwd"])
+            framework = framework or make_framework()
+            reply = getattr(framework, request["action"])(request)
+        except ModuleNotFoundError as error:
+            reply = {"missing_module": error.name or str(error)}
+        except Exception as error:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if "runner_base" not in f.filename]
+            summary = f"{type(error).__name__}: {str(error).strip():.1500}"
+            places = [f"  {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-3:]]
+            reply = {"error": summary, "traceback": "\n".join([*places, f"  {summary}"])}
+        print(json.dumps({"reply": reply}), file=replies, flush=True)
+    os._exit(0)

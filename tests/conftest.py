@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from converter.core import kernel
+from converter.verify.environments import FRAMEWORKS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["fastest", "portable", "numpy"])
+def each_kernel(request):
+    kernel.select(request.param)
+    yield
+    kernel.select("fastest")
+
+
+@pytest.fixture
+def no_frameworks(monkeypatch):
+    for framework in FRAMEWORKS:
+        monkeypatch.setenv(f"WEIGHTFERRY_PYTHON_{framework.upper()}", "no-such-python")

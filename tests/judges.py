@@ -1,0 +1,36 @@
+"""Runs a script under a real framework. A missing framework is an error, never a skip."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from converter.verify import environments
+
+SCRIPTS = Path(__file__).parent / "judged" / "scripts"
+
+
+def run_script(framework, script, *arguments, **variables):
+    """Returns what the script printed after `RESULT`, as JSON."""
+    interpreter = environments.find(framework)
+    done = subprocess.run(
+        [interpreter.python, "-B", SCRIPTS / script, *map(str, arguments)],
+        env={**interpreter.variables(), **variables},
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return json.loads(done.stdout.rpartition("RESULT")[2].splitlines()[0]) if "RESULT" in done.stdout else None
+
+
+def assert_forward_parity(report):
+    assert report.ok and report.level == "forward", str(report)
+    assert [level["status"] for level in report.levels.values()] == ["passed"] * 3, str(report)
+
+
+def record(**result):
+    """One line for tests/judged/parity_table.py, where WEIGHTFERRY_PARITY_LOG names a file."""
+    if log := os.environ.get("WEIGHTFERRY_PARITY_LOG"):
+        with open(log, "a") as file:
+            print(json.dumps(result), file=file)
