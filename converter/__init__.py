@@ -1,6 +1,17 @@
 """Move trained weights between frameworks, and prove that the model computes the same thing."""
 
-from .api import architectures, assert_parity, convert, diff, inspect, load, repair, save, verify
+from .api import (
+    architectures,
+    assert_parity,
+    convert,
+    diff,
+    inspect,
+    load,
+    output_name,
+    repair,
+    save,
+    verify,
+)
 from .core.errors import (
     ConverterError,
     LimitError,
@@ -15,7 +26,6 @@ from .core.errors import (
 from .core.options import Options
 from .core.report import Report
 from .core.version import VERSION as __version__
-from .api import output_name
 
 __all__ = [
     "ConverterError",
@@ -30,7 +40,8 @@ __all__ = [
     "SourceError",
     "UsageError",
     "__version__",
-    "architectures", "assert_parity",
+    "architectures",
+    "assert_parity",
     "convert",
     "diff",
     "inspect",

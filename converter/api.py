@@ -138,7 +138,7 @@ def verify(
     options: Options | None = None,
     **flags: Any,
 ) -> Report:
-    """Check `dst` against `src`. The report is false if a check failed; nothing is raised for that."""
+    """Check `dst` against `src`. A failed check raises nothing: the report is false."""
     from .verify import checking
 
     options = _options(options, {**flags, **({"level": level} if level else {})})

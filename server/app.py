@@ -32,7 +32,11 @@ _TITLES = {400: "Bad Request", 422: "Unprocessable Content", 501: "Not Implement
 
 
 def _problem(status: int, detail: str) -> Response:
-    body = {"title": _TITLES.get(status, detail), "status": status, "detail": detail.encode("utf-8", "replace").decode()}
+    body = {
+        "title": _TITLES.get(status, detail),
+        "status": status,
+        "detail": detail.encode("utf-8", "replace").decode(),
+    }
     return JSONResponse(body, status, media_type="application/problem+json")
 
 
@@ -50,7 +54,9 @@ async def convert(request: Request) -> Response:
             response = await run_in_threadpool(_convert, form, folder)
     except ConverterError as error:
         status = 400 if isinstance(error, UsageError) else 501 if error.exit_code == 3 else 422
-        response = _problem(status, re.sub(re.escape(str(folder)) + r"(/(in|out)/?)?", "", str(error)))
+        response = _problem(
+            status, re.sub(re.escape(str(folder)) + r"(/(in|out)/?)?", "", str(error))
+        )
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -71,7 +77,9 @@ def _options(form: FormData) -> Options:
         raise UsageError("The field 'to' is missing.", "Add it, as in -F to=paddle.")
     # Any other mapping would be read as a path on the server.
     if options.mapping not in (known := ("auto", "none", *converter.architectures())):
-        raise UsageError(f"'{options.mapping}' is not a mapping.", f"Use one of {', '.join(known)}.")
+        raise UsageError(
+            f"'{options.mapping}' is not a mapping.", f"Use one of {', '.join(known)}."
+        )
     return options
 
 
@@ -83,9 +91,13 @@ def _store(form: FormData, folder: Path) -> Path:
     folder.mkdir()
     for upload in uploads:
         name = re.sub(r"[^\w.=+@, -]", "_", re.split(r"[/\\]", upload.filename or "")[-1])
-        path = folder / (name.encode()[-200:].decode(errors="ignore") if name.strip(".") else "model")
+        path = folder / (
+            name.encode()[-200:].decode(errors="ignore") if name.strip(".") else "model"
+        )
         if path.exists():
-            raise UsageError(f"Two files are named '{path.name}'.", "Send a folder as a zip or tar.")
+            raise UsageError(
+                f"Two files are named '{path.name}'.", "Send a folder as a zip or tar."
+            )
         with path.open("wb") as file:
             shutil.copyfileobj(upload.file, file, 1 << 20)
     return path if len(uploads) == 1 else folder
@@ -106,11 +118,15 @@ def _convert(form: FormData, folder: Path) -> Response:
         result = _zipped(folder / "out", folder / f"{stem}.zip")
     headers = {
         "Weightferry-Mapping": report["mapping"]["description"],
-        "Weightferry-Counts": ", ".join(f"{count} {word}" for word, count in report["counts"].items() if count),
+        "Weightferry-Counts": ", ".join(
+            f"{count} {word}" for word, count in report["counts"].items() if count
+        ),
     }
     if warnings := " ".join(" ".join(report["warnings"]).split()):
         headers["Weightferry-Warnings"] = ascii(warnings[:1000])[1:-1]
-    return FileResponse(result, filename=result.name, media_type="application/octet-stream", headers=headers)
+    return FileResponse(
+        result, filename=result.name, media_type="application/octet-stream", headers=headers
+    )
 
 
 def _zipped(folder: Path, archive: Path) -> Path:
@@ -122,9 +138,13 @@ def _zipped(folder: Path, archive: Path) -> Path:
 
 def serve(host: str, port: int) -> None:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error
-        raise UsageError(f"Cannot listen on {host}:{port}: {reason}.", "Pick another --host or --port.") from None
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise UsageError(
+            f"Cannot listen on {host}:{port}: {reason}.", "Pick another --host or --port."
+        ) from None
     print(f"Listening on http://{host}:{listener.getsockname()[1]}", flush=True)
     uvicorn.Server(uvicorn.Config(app)).run([listener])

@@ -37,26 +37,45 @@ def bert(prefix="", types=2, pooler=True):
     for block in ("encoder.layer.0", "encoder.layer.1"):
         for name in ("self.query", "self.key", "self.value", "output.dense"):
             shapes |= layer(f"{block}.attention.{name}", 8, 8)
-        shapes |= layer(f"{block}.attention.output.LayerNorm", 8) | layer(f"{block}.output.LayerNorm", 8)
-        shapes |= layer(f"{block}.intermediate.dense", 12, 8) | layer(f"{block}.output.dense", 8, 12)
+        shapes |= layer(f"{block}.attention.output.LayerNorm", 8) | layer(
+            f"{block}.output.LayerNorm", 8
+        )
+        shapes |= layer(f"{block}.intermediate.dense", 12, 8) | layer(
+            f"{block}.output.dense", 8, 12
+        )
     return weights({prefix + name: shape for name, shape in shapes.items()})
 
 
 def bert_masked_lm():
-    head = layer("cls.predictions.transform.dense", 8, 8) | layer("cls.predictions.transform.LayerNorm", 8)
+    head = layer("cls.predictions.transform.dense", 8, 8) | layer(
+        "cls.predictions.transform.LayerNorm", 8
+    )
     return bert("bert.") | weights({**head, "cls.predictions.bias": (11,)}, seed=1)
 
 
 def gpt2(prefix=""):
     shapes = {"wte.weight": (11, 8), "wpe.weight": (9, 8), **layer("ln_f", 8)}
-    shapes |= layer("h.0.ln_1", 8) | layer("h.0.ln_2", 8) | {"h.0.attn.bias": (1, 1, 9, 9), "h.0.attn.masked_bias": ()}
-    for name, shape in {"attn.c_attn": (8, 24), "attn.c_proj": (8, 8), "mlp.c_fc": (8, 32), "mlp.c_proj": (32, 8)}.items():
+    shapes |= (
+        layer("h.0.ln_1", 8)
+        | layer("h.0.ln_2", 8)
+        | {"h.0.attn.bias": (1, 1, 9, 9), "h.0.attn.masked_bias": ()}
+    )
+    for name, shape in {
+        "attn.c_attn": (8, 24),
+        "attn.c_proj": (8, 8),
+        "mlp.c_fc": (8, 32),
+        "mlp.c_proj": (32, 8),
+    }.items():
         shapes |= {f"h.0.{name}.weight": shape, f"h.0.{name}.bias": shape[1:]}
     return weights({prefix + name: shape for name, shape in shapes.items()})
 
 
 def llama():
-    shapes = {"model.embed_tokens.weight": (11, 16), "model.norm.weight": (16,), "lm_head.weight": (11, 16)}
+    shapes = {
+        "model.embed_tokens.weight": (11, 16),
+        "model.norm.weight": (16,),
+        "lm_head.weight": (11, 16),
+    }
     for name, shape in {
         "input_layernorm": (16,), "post_attention_layernorm": (16,), "self_attn.q_proj": (16, 16),
         "self_attn.k_proj": (8, 16), "self_attn.v_proj": (8, 16), "self_attn.o_proj": (16, 16),
@@ -71,7 +90,10 @@ def resnet(improved=False):
     shapes = {"conv1.weight": (4, 3, 3, 3), **batch_norm("bn1", 4), **layer("fc", 5, 4)}
     for block in (f"layer{stage}.0" for stage in (1, 2, 3, 4)):
         for number in (1, 2):
-            shapes |= {f"{block}.conv{number}.weight": (4, 4, 3, 3), **batch_norm(f"{block}.bn{number}", 4)}
+            shapes |= {
+                f"{block}.conv{number}.weight": (4, 4, 3, 3),
+                **batch_norm(f"{block}.bn{number}", 4),
+            }
         if improved:
             shapes |= {f"{block}.prelu.weight": (4,), **batch_norm(f"{block}.bn3", 4)}
     if improved:
@@ -88,7 +110,9 @@ def saved(folder, tensors, name="source.pt", config=None, **options):
 
 def converted(folder, tensors, name="out.pdparams", config=None, **options):
     """The report, and the arrays that were written."""
-    report = converter.convert(saved(folder, tensors, config=config), folder / name, force=True, **options)
+    report = converter.convert(
+        saved(folder, tensors, config=config), folder / name, force=True, **options
+    )
     return report, dict(converter.load(folder / name))
 
 
@@ -98,7 +122,11 @@ def pickled(folder, value, name="tree.pkl", protocol=4):
 
 
 def same(first, second):
-    return first.dtype == second.dtype and first.shape == second.shape and first.tobytes() == second.tobytes()
+    return (
+        first.dtype == second.dtype
+        and first.shape == second.shape
+        and first.tobytes() == second.tobytes()
+    )
 
 
 def assert_same_tensors(found, wanted):

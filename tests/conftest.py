@@ -4,7 +4,13 @@ from hypothesis import HealthCheck, settings
 from converter.core import kernel
 from converter.verify.environments import FRAMEWORKS
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
 settings.load_profile("seeded")
 
 

@@ -13,7 +13,9 @@ def swap(tensors, first, second):
 
 
 def put(name, change):
-    return lambda tensors: tensors.update({name: np.ascontiguousarray(change(tensors[name].copy()))})
+    return lambda tensors: tensors.update(
+        {name: np.ascontiguousarray(change(tensors[name].copy()))}
+    )
 
 
 def one_element(value):
@@ -27,7 +29,11 @@ def one_element(value):
 FAULTS = {
     "square matrix left untransposed": (put(QUERY, np.transpose), QUERY, "transposed"),
     "q and k swapped": (lambda tensors: swap(tensors, QUERY, KEY), QUERY, f"swapped with {KEY}"),
-    "two layers exchanged": (lambda tensors: swap(tensors, BLOCK, "encoder.layers.1."), QUERY, "swapped with encoder.layers.1"),
+    "two layers exchanged": (
+        lambda tensors: swap(tensors, BLOCK, "encoder.layers.1."),
+        QUERY,
+        "swapped with encoder.layers.1",
+    ),
     "bias zeroed": (put(f"{BLOCK}linear1.bias", np.zeros_like), f"{BLOCK}linear1.bias", "zeros"),
     "one element changed": (put(KEY, one_element(0.01)), KEY, "one element"),
     "tensor missing": (lambda tensors: tensors.pop(KEY), KEY, "missing"),

@@ -21,7 +21,11 @@ def run_script(framework, script, *arguments, **variables):
         timeout=900,
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
-    return json.loads(done.stdout.rpartition("RESULT")[2].splitlines()[0]) if "RESULT" in done.stdout else None
+    return (
+        json.loads(done.stdout.rpartition("RESULT")[2].splitlines()[0])
+        if "RESULT" in done.stdout
+        else None
+    )
 
 
 def assert_forward_parity(report):

@@ -23,7 +23,9 @@ PLAIN = weights(layer("fc", 400, 300))
 FILES = sorted(
     path
     for path in SAMPLES.glob("*/*")
-    if path.is_file() and path.suffix != ".json" and not path.parent.name.startswith(("refuse", "tensorflow"))
+    if path.is_file()
+    and path.suffix != ".json"
+    and not path.parent.name.startswith(("refuse", "tensorflow"))
 )
 
 
@@ -41,7 +43,9 @@ def test_a_cut_off_file_is_named_as_such(tmp_path, path, share):
         converter.inspect(tmp_path / path.name, ".", hash=True)
 
 
-@pytest.mark.parametrize("path", [path for path in FILES if "keras" not in name_of(path)], ids=name_of)
+@pytest.mark.parametrize(
+    "path", [path for path in FILES if "keras" not in name_of(path)], ids=name_of
+)
 @settings(max_examples=40)
 @given(st.lists(st.tuples(st.floats(0, 0.999), st.integers(0, 255)), min_size=1, max_size=4))
 def test_a_damaged_file_gives_tensors_or_our_own_error(tmp_path, path, edits):
@@ -50,14 +54,18 @@ def test_a_damaged_file_gives_tensors_or_our_own_error(tmp_path, path, edits):
         data[int(place * len(data))] = byte
     (tmp_path / path.name).write_bytes(data)
     try:
-        report = converter.convert(tmp_path / path.name, tmp_path / "out.pt", select=".", force=True)
+        report = converter.convert(
+            tmp_path / path.name, tmp_path / "out.pt", select=".", force=True
+        )
     except converter.ConverterError as error:
         assert error.exit_code == 2
     else:
         assert len(converter.load(tmp_path / "out.pt", ".")) == report.counts["written"]
 
 
-@pytest.mark.parametrize(("name", "to"), [("a.pt", "torch"), ("a.npz", "npz"), ("a.data-00000-of-00001", "tensorflow")])
+@pytest.mark.parametrize(
+    ("name", "to"), [("a.pt", "torch"), ("a.npz", "npz"), ("a.data-00000-of-00001", "tensorflow")]
+)
 @pytest.mark.parametrize("options", [{}, {"transpose": "*weight"}, {"dtype": "float16"}])
 def test_a_failed_checksum_stops_every_route(tmp_path, name, to, options):
     large = weights({"fc.weight": (3000, 1500)})
@@ -66,7 +74,9 @@ def test_a_failed_checksum_stops_every_route(tmp_path, name, to, options):
         file.seek(9_000_001)
         file.write(b"\x55\x55")
     with pytest.raises(converter.SourceError, match="checksum"):
-        converter.convert(tmp_path / name, tmp_path / "new/out.safetensors", mapping="none", **options)
+        converter.convert(
+            tmp_path / name, tmp_path / "new/out.safetensors", mapping="none", **options
+        )
     assert not (tmp_path / "new").exists()
 
 
@@ -76,7 +86,13 @@ def doubling_pickle():
 
 def zip_claiming(count):
     record = struct.pack("<4sQ2H2I4Q", b"PK\x06\x06", 44, 45, 45, 0, 0, count, count, 0, 0)
-    return b"PK\x03\x04" + record + struct.pack("<4sIQI", b"PK\x06\x07", 0, 4, 1) + b"PK\x05\x06" + bytes(18)
+    return (
+        b"PK\x03\x04"
+        + record
+        + struct.pack("<4sIQI", b"PK\x06\x07", 0, 4, 1)
+        + b"PK\x05\x06"
+        + bytes(18)
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,7 +132,15 @@ def test_a_limit_can_be_raised(tmp_path, monkeypatch):
     assert list(converter.load(tmp_path / "tree.pkl")) == ["w"]
 
 
-@pytest.mark.parametrize(("content", "words"), [(None, "no such file"), (b"hello\n", "looks like text"), (b"GGUF\3\0\0\0", "GGUF"), (bytes(99), "zeros")])
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (None, "no such file"),
+        (b"hello\n", "looks like text"),
+        (b"GGUF\3\0\0\0", "GGUF"),
+        (bytes(99), "zeros"),
+    ],
+)
 def test_a_missing_or_foreign_file_exits_2(tmp_path, content, words):
     if content:
         (tmp_path / "model.pt").write_bytes(content)
@@ -127,7 +151,9 @@ def test_a_missing_or_foreign_file_exits_2(tmp_path, content, words):
 
 @pytest.mark.parametrize("to", ["torch", "oneflow", "tensorflow", "hf"])
 def test_an_output_is_replaced_only_with_force(tmp_path, to):
-    converter.convert(saved(tmp_path, weights(layer("old", 2, 3) | layer("older", 2, 3))), tmp_path / "out", to)
+    converter.convert(
+        saved(tmp_path, weights(layer("old", 2, 3) | layer("older", 2, 3))), tmp_path / "out", to
+    )
     with pytest.raises(converter.OutputError, match="--force"):
         converter.convert(saved(tmp_path, PLAIN), tmp_path / "out", to)
     assert len(converter.load(tmp_path / "out")) == 4
@@ -173,7 +199,12 @@ def test_an_interrupted_conversion_leaves_nothing(tmp_path, number):
         file.write(struct.pack("<Q", len(header)) + header)
         file.truncate(8 + len(header) + 2_048_000_000)
     arguments = ["convert", "hollow", "new/out.pt", "--transpose", "w", "--dtype", "float8_e5m2"]
-    process = subprocess.Popen([sys.executable, "-m", "converter", *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "converter", *arguments],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     while process.poll() is None and not list(tmp_path.glob("new/.*/new/out.pt")):
         time.sleep(0.005)
     process.send_signal(number)

@@ -33,7 +33,11 @@ def test_arrays_read_under_every_pickle_protocol(tmp_path, protocol):
         "scalar": np.array(3),
         "empty": np.zeros((0, 2)),
     }
-    path = pickled(tmp_path, {**arrays, "big": np.arange(99, dtype=">i4"), "args": argparse.Namespace(lr=np.float32(1))}, protocol=protocol)
+    path = pickled(
+        tmp_path,
+        {**arrays, "big": np.arange(99, dtype=">i4"), "args": argparse.Namespace(lr=np.float32(1))},
+        protocol=protocol,
+    )
     assert_same_tensors(converter.load(path, "."), arrays | {"big": np.arange(99, dtype="<i4")})
 
 
@@ -53,19 +57,35 @@ def test_a_pickle_that_names_os_system_runs_nothing(tmp_path, protocol):
 def test_paddle_tensors_split_for_size_are_joined(tmp_path):
     whole = PLAIN["fc.weight"]
     split = {"w": {"OriginShape": whole.shape, "slices": ["w@@.0", "w@@.1"]}}
-    tree = {"w@@.0": whole.ravel()[:700], "w@@.1": whole.ravel()[700:], "UnpackBigParamInfor@@": split}
+    tree = {
+        "w@@.0": whole.ravel()[:700],
+        "w@@.1": whole.ravel()[700:],
+        "UnpackBigParamInfor@@": split,
+    }
     assert_same_tensors(converter.load(pickled(tmp_path, tree, "big.pdparams", 2)), {"w": whole})
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
-@pytest.mark.parametrize("case", ["torch-plain/model.pt", "torch-legacy/model.pth", "paddle-protocol-2/model.pdparams"])
+@pytest.mark.parametrize(
+    "case", ["torch-plain/model.pt", "torch-legacy/model.pth", "paddle-protocol-2/model.pdparams"]
+)
 def test_compressed_files_read_as_plain_ones(tmp_path, compress, case):
     (tmp_path / "packed").write_bytes(compress((SAMPLES / case).read_bytes()))
     assert_same_tensors(converter.load(tmp_path / "packed"), converter.load(SAMPLES / case))
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
-@pytest.mark.parametrize("case", ["oneflow-training/model", "oneflow-per-variable/snapshot", "tensorflow-sharded/run", "torch-shards/model", "torch-run-folder/run", "torch-distributed/step_100"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "oneflow-training/model",
+        "oneflow-per-variable/snapshot",
+        "tensorflow-sharded/run",
+        "torch-shards/model",
+        "torch-run-folder/run",
+        "torch-distributed/step_100",
+    ],
+)
 @pytest.mark.parametrize("with_top_folder", [True, False])
 def test_a_folder_reads_from_inside_an_archive(tmp_path, kind, case, with_top_folder):
     folder = SAMPLES / case
@@ -74,9 +94,21 @@ def test_a_folder_reads_from_inside_an_archive(tmp_path, kind, case, with_top_fo
     assert_same_tensors(converter.load(archive), converter.load(folder))
 
 
-@pytest.mark.parametrize("name", ["", "model.ckpt-100", "model.ckpt-100.index", "model.ckpt-100.data-00001-of-00002", "checkpoint"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "",
+        "model.ckpt-100",
+        "model.ckpt-100.index",
+        "model.ckpt-100.data-00001-of-00002",
+        "checkpoint",
+    ],
+)
 def test_tensorflow_opens_by_any_of_its_names(name):
-    assert sorted(converter.load(SAMPLES / "tensorflow-sharded/run" / name)) == ["layer_0/kernel", "layer_1/kernel"]
+    assert sorted(converter.load(SAMPLES / "tensorflow-sharded/run" / name)) == [
+        "layer_0/kernel",
+        "layer_1/kernel",
+    ]
 
 
 def test_a_folder_of_several_saves_asks_unless_they_are_numbered(tmp_path):
@@ -98,8 +130,15 @@ def test_parts_of_a_parallel_model_are_not_taken_for_steps(tmp_path):
 
 
 def test_safetensors_and_npz_load_in_their_own_libraries(tmp_path):
-    arrays = PLAIN | {"flag": np.array([True]), "half": np.ones(3, "f2"), "step": np.array(5), "none": np.ones((0, 3))}
-    assert_same_tensors(safetensors.numpy.load_file(saved(tmp_path, arrays, "a.safetensors")), arrays)
+    arrays = PLAIN | {
+        "flag": np.array([True]),
+        "half": np.ones(3, "f2"),
+        "step": np.array(5),
+        "none": np.ones((0, 3)),
+    }
+    assert_same_tensors(
+        safetensors.numpy.load_file(saved(tmp_path, arrays, "a.safetensors")), arrays
+    )
     assert zipfile.ZipFile(saved(tmp_path, arrays, "a.npz")).testzip() is None
     assert_same_tensors(np.load(tmp_path / "a.npz"), arrays)
     np.savez_compressed(tmp_path / "b.npz", **arrays)
@@ -108,7 +147,11 @@ def test_safetensors_and_npz_load_in_their_own_libraries(tmp_path):
 
 def test_a_safetensors_header_whose_length_spells_a_pickle_or_gzip(tmp_path):
     for length in (0x0280, 0x088B1F):
-        header = json.dumps({"w": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}}).encode().ljust(length)
+        header = (
+            json.dumps({"w": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}})
+            .encode()
+            .ljust(length)
+        )
         (tmp_path / "a").write_bytes(struct.pack("<Q", length) + header + b"\x07")
         assert converter.load(tmp_path / "a")["w"].tolist() == [7]
 
@@ -139,6 +182,16 @@ def test_a_large_mindspore_tensor_is_cut_into_pieces(tmp_path, monkeypatch):
     assert_same_tensors(converter.load(path), PLAIN)
 
 
+@pytest.mark.parametrize(
+    "to", ["keras", "tensorflow", "npz", "mindspore", "oneflow", "oneflow-file", "paddle"]
+)
+def test_any_name_comes_back_as_it_went_in(tmp_path, to):
+    tensors = weights(
+        dict.fromkeys(["fc.weight", "a/a/kernel", "a/bias", "b/c/d", "c/w", "größe"], (2,))
+    )
+    assert_same_tensors(converter.load(saved(tmp_path, tensors, "out", to=to)), tensors)
+
+
 def test_compressed_hdf5_reads_and_links_are_refused(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("w", data=PLAIN["fc.weight"], compression="gzip", chunks=(7, 7))
@@ -149,11 +202,21 @@ def test_compressed_hdf5_reads_and_links_are_refused(tmp_path):
         converter.load(tmp_path / "b.h5")
 
 
-@pytest.mark.parametrize("path", ["../secret.safetensors", "/etc/hostname", "a/../../secret.safetensors", "..\\secret.safetensors"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "../secret.safetensors",
+        "/etc/hostname",
+        "a/../../secret.safetensors",
+        "..\\secret.safetensors",
+    ],
+)
 def test_paths_in_indexes_and_archives_stay_in_their_folder(tmp_path, path):
     secret = saved(tmp_path, {"w": np.ones(1)}, "secret.safetensors")
     (tmp_path / "model").mkdir()
-    (tmp_path / "model/model.safetensors.index.json").write_text(json.dumps({"weight_map": {"w": path}}))
+    (tmp_path / "model/model.safetensors.index.json").write_text(
+        json.dumps({"weight_map": {"w": path}})
+    )
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr(zipfile.ZipInfo(path), secret.read_bytes())
     (tmp_path / "flow").mkdir()
@@ -173,7 +236,10 @@ def test_a_link_in_a_tar_is_not_followed(tmp_path):
         converter.load(tmp_path / "a.tar")
 
 
-@pytest.mark.parametrize(("to", "dtype"), [("npz", ml_dtypes.bfloat16), ("paddle", "u2"), ("oneflow", "i2"), ("mindspore", "c8")])
+@pytest.mark.parametrize(
+    ("to", "dtype"),
+    [("npz", ml_dtypes.bfloat16), ("paddle", "u2"), ("oneflow", "i2"), ("mindspore", "c8")],
+)
 def test_a_dtype_that_the_format_cannot_hold_is_refused(tmp_path, to, dtype):
     with pytest.raises(converter.OutputError, match=rf"w \({np.dtype(dtype).name}\)"):
         saved(tmp_path, {"w": np.ones(2, dtype)}, "out", to=to)

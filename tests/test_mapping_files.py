@@ -12,7 +12,9 @@ from builders import assert_same_tensors, command, converted, layer, saved, weig
 import converter
 from converter.mapping import checks, files
 
-SOURCE = weights({"table.weight": (3, 3), "blocks.10.proj.weight": (3, 3), "cache": (2, 2), **layer("fc", 2, 3)})
+SOURCE = weights(
+    {"table.weight": (3, 3), "blocks.10.proj.weight": (3, 3), "cache": (2, 2), **layer("fc", 2, 3)}
+)
 RULES = """\
 version: 1
 rules:
@@ -32,14 +34,22 @@ def test_a_file_of_rules_reads_however_it_was_saved(tmp_path, encoding, newline)
     (tmp_path / "rules.yaml").write_bytes(RULES.replace("\n", newline).encode(encoding))
     report, out = converted(tmp_path, SOURCE, mapping=tmp_path / "rules.yaml")
     assert report.dropped == {"cache": "rebuilt at start"}
-    wanted = {"table.weight": SOURCE["table.weight"], "fc.weight": SOURCE["fc.weight"].T, "fc.bias": SOURCE["fc.bias"]}
+    wanted = {
+        "table.weight": SOURCE["table.weight"],
+        "fc.weight": SOURCE["fc.weight"].T,
+        "fc.bias": SOURCE["fc.bias"],
+    }
     assert_same_tensors(out, wanted | {"layers.10.dense.weight": SOURCE["blocks.10.proj.weight"].T})
 
 
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [
-        ("transpose", "tranpose", r"rules.yaml:5: 'tranpose' is unknown.\nDid you mean 'transpose'"),
+        (
+            "transpose",
+            "tranpose",
+            r"rules.yaml:5: 'tranpose' is unknown.\nDid you mean 'transpose'",
+        ),
         ("keep: true", "keep: maybe", r"rules.yaml:7: .*boolean"),
         ("layers.{i}", "layers.{j}", r"rules.yaml:4: .*no value for \{j\}"),
         ("table.*", "*.table", r"rules.yaml:6: it is not valid YAML"),
@@ -72,7 +82,9 @@ def test_check_finds_faulty_rules(tmp_path, rule, problem):
 def test_the_built_in_mappings_pass_their_check_and_the_schema():
     assert checks.check(None, None).problems == []
     for path in Path(files.BUILT_IN).glob("*/[!_]*.yaml"):
-        jsonschema.validate(json.loads(json.dumps(yaml.safe_load(path.read_text()))), files.schema())
+        jsonschema.validate(
+            json.loads(json.dumps(yaml.safe_load(path.read_text()))), files.schema()
+        )
 
 
 @pytest.fixture
@@ -87,7 +99,14 @@ def documented(tmp_path):
 
 def test_the_documented_model_is_added_with_no_python(tmp_path, documented, monkeypatch):
     monkeypatch.setenv("WEIGHTFERRY_MAPPINGS", str(documented))
-    source = weights({"embed.weight": (6, 4), **layer("blocks.0.qkv", 12, 4), **layer("blocks.0.norm", 4), "head.weight": (4, 4)})
+    source = weights(
+        {
+            "embed.weight": (6, 4),
+            **layer("blocks.0.qkv", 12, 4),
+            **layer("blocks.0.norm", 4),
+            "head.weight": (4, 4),
+        }
+    )
     report, out = converted(tmp_path, source)
     assert report.mapping["architecture"] == "tagger"
     assert out["layers.0.k.weight"].tolist() == source["blocks.0.qkv.weight"][4:8].T.tolist()

@@ -5,7 +5,16 @@ import shlex
 
 import numpy as np
 import pytest
-from builders import assert_same_tensors, batch_norm, command, converted, layer, pickled, saved, weights
+from builders import (
+    assert_same_tensors,
+    batch_norm,
+    command,
+    converted,
+    layer,
+    pickled,
+    saved,
+    weights,
+)
 
 import converter
 
@@ -21,14 +30,24 @@ def test_a_shared_convention_passes_names_and_values_through(tmp_path):
 
 
 def test_conventions_settle_whole_layers(tmp_path):
-    source = weights(layer("conv", 4, 3, 2, 2) | batch_norm("bn", 4) | layer("fc", 4, 4)) | {"bn.num_batches_tracked": np.array(9)}
-    report, out = converted(tmp_path, {f"module._orig_mod.{name}": value for name, value in source.items()})
+    source = weights(layer("conv", 4, 3, 2, 2) | batch_norm("bn", 4) | layer("fc", 4, 4)) | {
+        "bn.num_batches_tracked": np.array(9)
+    }
+    report, out = converted(
+        tmp_path, {f"module._orig_mod.{name}": value for name, value in source.items()}
+    )
     assert out["fc.weight"].tolist() == source["fc.weight"].T.tolist()
     assert out["bn._mean"].tolist() == source["bn.running_mean"].tolist()
     assert out["bn._variance"].tolist() == source["bn.running_var"].tolist()
-    assert (report.mapping["method"], report.counts["transposed"], report.counts["dropped"]) == ("conventions", 1, 1)
+    assert (report.mapping["method"], report.counts["transposed"], report.counts["dropped"]) == (
+        "conventions",
+        1,
+        1,
+    )
     converter.convert(tmp_path / "out.pdparams", tmp_path / "back.pt")
-    assert_same_tensors(converter.load(tmp_path / "back.pt"), source | {"bn.num_batches_tracked": np.array(0)})
+    assert_same_tensors(
+        converter.load(tmp_path / "back.pt"), source | {"bn.num_batches_tracked": np.array(0)}
+    )
     _, out = converted(tmp_path, source, "out.ckpt", to="tf")
     assert out["conv/kernel"][1, 0, 2, 3] == source["conv.weight"][3, 2, 1, 0]
 
@@ -37,14 +56,27 @@ def test_a_bare_matrix_is_a_question_whose_flags_settle_it(tmp_path):
     saved(tmp_path, WITH_EMBEDDING)
     asked = command("convert", "source.pt", "out.pdparams", cwd=tmp_path)
     assert asked.returncode == 2 and not (tmp_path / "out.pdparams").exists()
-    answers = re.search("--keep table.weight", asked.stderr)[0], re.search("--transpose proj.weight", asked.stderr)[0]
-    assert command("convert", "source.pt", "out.pdparams", *shlex.split(" ".join(answers)), cwd=tmp_path).returncode == 0
-    assert_same_tensors(converter.load(tmp_path / "out.pdparams"), WITH_EMBEDDING | {"proj.weight": WITH_EMBEDDING["proj.weight"].T})
+    answers = (
+        re.search("--keep table.weight", asked.stderr)[0],
+        re.search("--transpose proj.weight", asked.stderr)[0],
+    )
+    assert (
+        command(
+            "convert", "source.pt", "out.pdparams", *shlex.split(" ".join(answers)), cwd=tmp_path
+        ).returncode
+        == 0
+    )
+    assert_same_tensors(
+        converter.load(tmp_path / "out.pdparams"),
+        WITH_EMBEDDING | {"proj.weight": WITH_EMBEDDING["proj.weight"].T},
+    )
 
 
 def test_a_square_matrix_is_in_doubt_among_matrices_that_lie_the_other_way(tmp_path):
     with pytest.raises(converter.MappingError, match="fc.weight .*other way round"):
-        converted(tmp_path, MLP | weights({"wide.weight": (3, 9), "wide.bias": (9,)}), keep="wide.*")
+        converted(
+            tmp_path, MLP | weights({"wide.weight": (3, 9), "wide.bias": (9,)}), keep="wide.*"
+        )
 
 
 def test_a_bare_vector_is_settled_by_its_name_or_asked(tmp_path):
@@ -60,6 +92,12 @@ def test_a_linear_layer_after_a_flatten_is_asked_and_reordered(tmp_path):
         converted(tmp_path, source, "out.h5")
     _, out = converted(tmp_path, source, "out.h5", flatten="fc=2")
     assert out["fc/kernel"][:, 0].tolist() == source["fc.weight"][0, [0, 3, 1, 4, 2, 5]].tolist()
+
+
+def test_keras_numbers_layers_in_their_order_though_the_source_sorted_them(tmp_path):
+    source = weights(layer("10", 3, 3) | layer("2", 3, 3))
+    _, out = converted(tmp_path, source, "out.weights.h5")
+    assert out["layers/dense_1/vars/1"].tolist() == source["10.bias"].tolist()
 
 
 def test_transpose_never_applies_twice_and_leaves_vectors(tmp_path):
@@ -78,14 +116,22 @@ def test_a_neutral_container_remembers_whose_tensors_it_holds(tmp_path):
     for name in ("b.npz", "b.safetensors"):
         converter.convert(source, tmp_path / name, mapping="none")
         converter.convert(tmp_path / name, tmp_path / "c.pt", force=True)
-        assert converter.load(tmp_path / "c.pt")["fc.weight"].tolist() == converter.load(source)["fc.weight"].T.tolist()
+        assert (
+            converter.load(tmp_path / "c.pt")["fc.weight"].tolist()
+            == converter.load(source)["fc.weight"].T.tolist()
+        )
 
 
 def test_square_matrices_of_an_unknown_framework_are_a_question(tmp_path):
     source = pickled(tmp_path, weights(layer("fc", 3, 3)))
     with pytest.raises(converter.MappingError, match="--source-convention"):
         converter.convert(source, tmp_path / "out.pdparams")
-    assert converter.convert(source, tmp_path / "out.pdparams", source_convention="torch").counts["transposed"] == 1
+    assert (
+        converter.convert(source, tmp_path / "out.pdparams", source_convention="torch").counts[
+            "transposed"
+        ]
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

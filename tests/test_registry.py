@@ -4,7 +4,18 @@ import json
 
 import numpy as np
 import pytest
-from builders import assert_same_tensors, bert, bert_masked_lm, converted, gpt2, layer, llama, resnet, saved, weights
+from builders import (
+    assert_same_tensors,
+    bert,
+    bert_masked_lm,
+    converted,
+    gpt2,
+    layer,
+    llama,
+    resnet,
+    saved,
+    weights,
+)
 
 import converter
 
@@ -16,18 +27,29 @@ def test_bert_goes_to_paddle_and_tensorflow_and_comes_back(tmp_path):
     _, paddle = converted(tmp_path, source, drop="nothing")
     query = source["bert.encoder.layer.1.attention.self.query.weight"]
     assert paddle["bert.encoder.layers.1.self_attn.q_proj.weight"].tolist() == query.T.tolist()
-    assert paddle["cls.predictions.decoder.weight"].tolist() == paddle[WORDS].tolist() == source[WORDS].tolist()
+    assert (
+        paddle["cls.predictions.decoder.weight"].tolist()
+        == paddle[WORDS].tolist()
+        == source[WORDS].tolist()
+    )
     converter.convert(tmp_path / "out.pdparams", tmp_path / "tf/model.ckpt", "tf")
-    assert converter.load(tmp_path / "tf")["bert/encoder/layer_1/attention/self/query/kernel"].tolist() == query.T.tolist()
+    assert (
+        converter.load(tmp_path / "tf")["bert/encoder/layer_1/attention/self/query/kernel"].tolist()
+        == query.T.tolist()
+    )
     converter.convert(tmp_path / "tf", tmp_path / "back.pt")
-    restored = {"cls.predictions.decoder.weight": source[WORDS], "cls.predictions.decoder.bias": source["cls.predictions.bias"]}
+    restored = {
+        "cls.predictions.decoder.weight": source[WORDS],
+        "cls.predictions.decoder.bias": source["cls.predictions.bias"],
+    }
     wanted = {name: value for name, value in source.items() if "pooler" not in name} | restored
     assert_same_tensors(converter.load(tmp_path / "back.pt"), wanted)
 
 
 def test_old_spellings_wrappers_and_buffers(tmp_path):
     old = {
-        "module._orig_mod.module." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): value
+        "module._orig_mod.module."
+        + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): value
         for name, value in (bert() | {"embeddings.position_ids": np.arange(9)[None]}).items()
     }
     report, out = converted(tmp_path, old, "out.safetensors")
@@ -39,16 +61,26 @@ def test_gpt2_loses_its_masks_but_never_the_attention_bias(tmp_path):
     source = gpt2()
     report, out = converted(tmp_path, source, "out", to="oneflow")
     assert sorted(report.dropped) == ["h.0.attn.bias", "h.0.attn.masked_bias"]
-    assert_same_tensors(out, {name: value for name, value in source.items() if name not in report.dropped})
+    assert_same_tensors(
+        out, {name: value for name, value in source.items() if name not in report.dropped}
+    )
     _, out = converted(tmp_path, source)
-    assert out["decoder.layers.0.self_attn.k_proj.weight"].tolist() == source["h.0.attn.c_attn.weight"][:, 8:16].tolist()
-    assert out["decoder.layers.0.self_attn.v_proj.bias"].tolist() == source["h.0.attn.c_attn.bias"][16:].tolist()
+    assert (
+        out["decoder.layers.0.self_attn.k_proj.weight"].tolist()
+        == source["h.0.attn.c_attn.weight"][:, 8:16].tolist()
+    )
+    assert (
+        out["decoder.layers.0.self_attn.v_proj.bias"].tolist()
+        == source["h.0.attn.c_attn.bias"][16:].tolist()
+    )
 
 
 def test_an_untied_output_layer_is_not_lost_in_a_layout_that_ties(tmp_path):
     source = gpt2("transformer.")
     source["lm_head.weight"] = source["transformer.wte.weight"].copy()
-    assert "tied to" in converted(tmp_path, source, "tied.ckpt", to="tf")[0].dropped["lm_head.weight"]
+    assert (
+        "tied to" in converted(tmp_path, source, "tied.ckpt", to="tf")[0].dropped["lm_head.weight"]
+    )
     source["lm_head.weight"][3, 3] += 1
     with pytest.raises(converter.MappingError, match="not tied"):
         converted(tmp_path, source, "untied.ckpt", to="tf")
@@ -69,7 +101,10 @@ def test_a_tensor_that_no_rule_covers_stops_the_conversion(tmp_path, shape):
     source = bert() | weights({"mystery.table": shape})
     with pytest.raises(converter.MappingError, match="no rule covers.*\n  mystery.table"):
         converted(tmp_path, source)
-    assert converted(tmp_path, source, keep="mystery.*")[1]["mystery.table"].tolist() == source["mystery.table"].tolist()
+    assert (
+        converted(tmp_path, source, keep="mystery.*")[1]["mystery.table"].tolist()
+        == source["mystery.table"].tolist()
+    )
     assert "mystery.table" in converted(tmp_path, source, "out.safetensors")[1]
 
 
@@ -94,7 +129,10 @@ def test_a_head_that_the_target_lacks_is_reported(tmp_path):
     source = gpt2("transformer.") | weights({"score.weight": (3, 8)})
     with pytest.raises(converter.MappingError, match="no classification head.*\n  score.weight"):
         converted(tmp_path, source, "out.ckpt", to="tf")
-    assert "score.weight" in converted(tmp_path, source, "out.ckpt", to="tf", set="head=base")[0].dropped
+    assert (
+        "score.weight"
+        in converted(tmp_path, source, "out.ckpt", to="tf", set="head=base")[0].dropped
+    )
 
 
 @pytest.mark.parametrize(
@@ -127,7 +165,9 @@ def test_architectures_that_cannot_be_told_apart_are_asked_only_where_it_matters
 
 def test_a_training_save_of_iresnet_keeps_only_its_backbone(tmp_path):
     backbone = resnet(improved=True)
-    source = {f"backbone.{name}": value for name, value in backbone.items()} | weights({"fc.weight": (99, 5)})
+    source = {f"backbone.{name}": value for name, value in backbone.items()} | weights(
+        {"fc.weight": (99, 5)}
+    )
     report, out = converted(tmp_path, source, "out", to="oneflow")
     assert list(report.dropped) == ["fc.weight"]
     assert out["fc.weight"].tolist() == backbone["fc.weight"].tolist()
@@ -139,10 +179,15 @@ def test_sizes_come_from_the_config_or_set_and_a_missing_one_is_named(tmp_path):
     with pytest.raises(converter.UsageError, match="Did you mean 'heads'"):
         converted(tmp_path, llama(), set="haeds=4")
     _, by_flag = converted(tmp_path, llama(), layout="paddlenlp-fused", set="heads=4")
-    _, by_config = converted(tmp_path, llama(), layout="paddlenlp-fused", config={"num_attention_heads": 4})
+    _, by_config = converted(
+        tmp_path, llama(), layout="paddlenlp-fused", config={"num_attention_heads": 4}
+    )
     assert_same_tensors(by_flag, by_config)
     keys = llama()["model.layers.0.self_attn.k_proj.weight"]
-    assert by_flag["llama.layers.0.self_attn.qkv_proj.weight"][:, 24:28].tolist() == keys[4:].T.tolist()
+    assert (
+        by_flag["llama.layers.0.self_attn.qkv_proj.weight"][:, 24:28].tolist()
+        == keys[4:].T.tolist()
+    )
 
 
 def test_metas_rotary_order_gives_the_same_attention_scores(tmp_path):
@@ -155,8 +200,14 @@ def test_metas_rotary_order_gives_the_same_attention_scores(tmp_path):
         q, k = (pairs((x @ w.T).reshape(5, -1, 4)) * turn[:, None] for w in (query, key))
         return np.einsum("shd,thd->hst", q, k.repeat(2, axis=1).conj()).real
 
-    halves = scores(*(source[f"model.layers.0.self_attn.{n}_proj.weight"] for n in "qk"), lambda v: v[..., :2] + 1j * v[..., 2:])
-    neighbours = scores(*(meta[f"layers.0.attention.w{n}.weight"] for n in "qk"), lambda v: v[..., ::2] + 1j * v[..., 1::2])
+    halves = scores(
+        *(source[f"model.layers.0.self_attn.{n}_proj.weight"] for n in "qk"),
+        lambda v: v[..., :2] + 1j * v[..., 2:],
+    )
+    neighbours = scores(
+        *(meta[f"layers.0.attention.w{n}.weight"] for n in "qk"),
+        lambda v: v[..., ::2] + 1j * v[..., 1::2],
+    )
     np.testing.assert_allclose(neighbours, halves, rtol=1e-4, atol=1e-4)
 
 
@@ -164,10 +215,18 @@ def test_a_folder_for_transformers_gets_a_config(tmp_path):
     converted(tmp_path, bert_masked_lm())
     converter.convert(tmp_path / "out.pdparams", tmp_path / "hf", "hf", set="heads=2")
     config = json.loads((tmp_path / "hf/config.json").read_text())
-    wanted = {"model_type": "bert", "architectures": ["BertForMaskedLM"], "num_attention_heads": 2, "num_hidden_layers": 2, "intermediate_size": 12}
+    wanted = {
+        "model_type": "bert",
+        "architectures": ["BertForMaskedLM"],
+        "num_attention_heads": 2,
+        "num_hidden_layers": 2,
+        "intermediate_size": 12,
+    }
     assert wanted.items() <= config.items()
 
 
 def test_models_that_cannot_agree_claim_no_parity(tmp_path):
     report, _ = converted(tmp_path, resnet(), "out.h5", layout="keras")
-    assert any("No setting makes resnet/keras compute the same" in warning for warning in report.warnings)
+    assert any(
+        "No setting makes resnet/keras compute the same" in warning for warning in report.warnings
+    )

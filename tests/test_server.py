@@ -20,7 +20,9 @@ def post(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
     data = saved(tmp_path, PLAIN).read_bytes()
     yield lambda files=(("model.pt", data),), **form: TestClient(app).post(
-        "/convert", files=[("file", (name, io.BytesIO(content))) for name, content in files], data=form
+        "/convert",
+        files=[("file", (name, io.BytesIO(content))) for name, content in files],
+        data=form,
     )
     assert list((tmp_path / "temporary").iterdir()) == []
 
@@ -32,13 +34,17 @@ def received(tmp_path, response):
 
 
 def test_a_file_comes_back_converted_with_the_commands_options(tmp_path, post):
-    response = post(to="paddle", **{"add-prefix": "m.", "drop": ["*.bias", "x"]}, transpose="fc.weight")
+    response = post(
+        to="paddle", **{"add-prefix": "m.", "drop": ["*.bias", "x"]}, transpose="fc.weight"
+    )
     assert response.headers["content-disposition"] == 'attachment; filename="model.pdparams"'
     assert_same_tensors(received(tmp_path, response), {"m.fc.weight": PLAIN["fc.weight"].T})
 
 
 def test_folders_travel_as_zips_and_as_several_parts(tmp_path, post):
-    parts = [(path.name, path.read_bytes()) for path in (SAMPLES / "tensorflow-folder/run").iterdir()]
+    parts = [
+        (path.name, path.read_bytes()) for path in (SAMPLES / "tensorflow-folder/run").iterdir()
+    ]
     response = post(parts, to="oneflow")
     assert response.headers["content-disposition"].endswith('"model.zip"')
     assert sorted(received(tmp_path, response)) == ["dense.bias", "dense.weight"]
@@ -64,12 +70,16 @@ def test_bad_requests_get_the_commands_words(tmp_path, post, form, status, words
 
 def test_serve_answers_on_loopback(tmp_path):
     argv = [sys.executable, "-m", "converter", "serve", "--port", "0"]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+    with subprocess.Popen(
+        argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
         try:
             url = server.stdout.readline().split()[-1]
             assert url.startswith("http://127.0.0.1:")
             files = {"file": saved(tmp_path, PLAIN).read_bytes()}
-            response = httpx.post(f"{url}/convert", files=files, data={"to": "npz"}, trust_env=False, timeout=60)
+            response = httpx.post(
+                f"{url}/convert", files=files, data={"to": "npz"}, trust_env=False, timeout=60
+            )
             assert_same_tensors(received(tmp_path, response), PLAIN)
         finally:
             server.terminate()

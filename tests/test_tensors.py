@@ -19,13 +19,17 @@ from converter.core.errors import SourceError
 
 def random_array(shape, code, skew=0):
     size = int(np.prod(shape)) * np.dtype(code).itemsize
-    return np.frombuffer(np.random.default_rng(size).bytes(size + skew), code, offset=skew).reshape(shape)
+    return np.frombuffer(np.random.default_rng(size).bytes(size + skew), code, offset=skew).reshape(
+        shape
+    )
 
 
 @given(st.data(), st.sampled_from(["u1", "u2", "u4", "u8", "c16"]), st.integers(0, 3))
 def test_copy_matches_numpy_at_odd_sizes_and_starts(each_kernel, data, code, skew):
     rank = data.draw(st.integers(0, 4))
-    shape = data.draw(st.lists(st.integers(1, 300 if rank < 3 else 9), min_size=rank, max_size=rank))
+    shape = data.draw(
+        st.lists(st.integers(1, 300 if rank < 3 else 9), min_size=rank, max_size=rank)
+    )
     source = random_array(shape, code, skew).transpose(data.draw(st.permutations(range(rank))))
     target = np.zeros(source.shape, code)
     kernel.copy(target, source)
@@ -56,13 +60,17 @@ def test_any_chain_of_views_reads_as_numpy_does(monkeypatch, data):
     monkeypatch.setattr(views, "REORDERED_BLOCK", 128)
     array = random_array(data.draw(st.lists(st.integers(1, 6), min_size=1, max_size=4)), "u2")
     lazy = tensor.Stored(Bytes(array.tobytes(), "test"), DTYPES["uint16"], array.shape)
-    for step in data.draw(st.lists(st.sampled_from(["permute", "reshape", "narrow", "join"]), max_size=6)):
+    for step in data.draw(
+        st.lists(st.sampled_from(["permute", "reshape", "narrow", "join"]), max_size=6)
+    ):
         axis = data.draw(st.integers(0, array.ndim - 1))
         if step == "permute":
             axes = data.draw(st.permutations(range(array.ndim)))
             array, lazy = array.transpose(axes), views.permute(lazy, axes)
         elif step == "reshape":
-            first = data.draw(st.sampled_from([n for n in range(1, array.size + 1) if array.size % n == 0]))
+            first = data.draw(
+                st.sampled_from([n for n in range(1, array.size + 1) if array.size % n == 0])
+            )
             array = array.reshape(data.draw(st.sampled_from([(first, -1), (-1, 1, first), (-1,)])))
             lazy = views.reshape(lazy, array.shape)
         elif step == "narrow":
@@ -70,7 +78,10 @@ def test_any_chain_of_views_reads_as_numpy_does(monkeypatch, data):
             array = array.take(range(start, array.shape[axis]), axis)
             lazy = views.narrow(lazy, axis, start, array.shape[axis])
         else:
-            array, lazy = np.concatenate([array, array], axis), views.concatenate([lazy, lazy], axis)
+            array, lazy = (
+                np.concatenate([array, array], axis),
+                views.concatenate([lazy, lazy], axis),
+            )
     parts = boxes.cut(boxes.whole(lazy.shape), data.draw(st.integers(5, 200)))
     assert b"".join(lazy.part(box).tobytes() for box in parts) == array.tobytes()
 

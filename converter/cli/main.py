@@ -40,8 +40,14 @@ def _stop(number: int, frame: FrameType | None) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="weightferry",
-        description="Move trained weights between PyTorch, OneFlow, PaddlePaddle, TensorFlow/Keras and MindSpore.",
-        epilog="Exit codes: 0 done; 1 a check failed; 2 bad input or usage; 3 something is not installed.",
+        description=(
+            "Move trained weights between PyTorch, OneFlow, PaddlePaddle, TensorFlow/Keras and "
+            "MindSpore."
+        ),
+        epilog=(
+            "Exit codes: 0 done; 1 a check failed; 2 bad input or usage; 3 something is not "
+            "installed."
+        ),
     )
     parser.add_argument(
         "--version", action="store_true", help="show the version and the kernel in use"

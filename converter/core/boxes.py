@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
+from types import EllipsisType
 from typing import TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
@@ -25,7 +26,7 @@ def count(box: Box) -> int:
     return prod(extent(box))
 
 
-def within(part: Box, box: Box) -> tuple[slice | ellipsis, ...]:  # noqa: F821
+def within(part: Box, box: Box) -> tuple[slice | EllipsisType, ...]:
     """The index of `part` in an array that holds `box`. It gives a view even at rank 0."""
     return (*(slice(a - base, b - base) for (a, b), (base, _) in zip(part, box)), ...)
 

@@ -31,7 +31,8 @@ class DType(NamedTuple):
             return np.dtype(self.code)
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, self.name))
+        extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.name))
+        return extended
 
 
 DTYPES = {

@@ -25,7 +25,8 @@ class Options:
     to: str | None = _option(
         None,
         "FORMAT",
-        "torch, safetensors, hf, paddle, oneflow, tensorflow, keras, mindspore, npz or onnx (default: from DST's suffix)",
+        "torch, safetensors, hf, paddle, oneflow, tensorflow, keras, mindspore, npz or onnx "
+        "(default: from DST's suffix)",
     )
     mapping: str = _option(
         "auto",

@@ -21,6 +21,7 @@ _LOSS_KEY = re.compile(r"(criterion|loss(es|_fn)?)(_state_dict|_state)?")
 _PARAMETER = re.compile(
     r"(.*[./_])?(weight|bias|kernel|gamma|beta|embeddings?|[wb])(_\w{1,12})?(:0)?"
 )
+_DOTTED_PARAMETER = re.compile(r".+[./](weight|bias|kernel)(_\w{1,12})?")
 _PADDLE_SLOT = re.compile(r".*_(moment\d?|velocity|beta\d_pow_acc)_\d+")
 _LAYER_KEYS = {"kernel", "scale", "embedding", "w", "b", "mean", "var"}  # Flax and Haiku
 
@@ -57,20 +58,29 @@ class AmbiguousSelection(SourceError):
 def select(checkpoint: Checkpoint, key: str | None) -> Selection:
     root, label = checkpoint.tree, checkpoint.label
     chosen = _follow(root, key, label) if key else _find(root, label)
+    aside = {}
+    if not key and isinstance(chosen.node, dict) and _own_bytes(chosen.node):
+        aside = {
+            k: "training state"
+            for k, v in chosen.node.items()
+            if isinstance(v, dict) and _is_optimizer(v)
+        }
+        chosen = chosen._replace(node={k: v for k, v in chosen.node.items() if k not in aside})
     tensors = tree.tensors(chosen.node, label)
     if not tensors and key != ".":
         named = sorted({v.name for _, v in tree.leaves(root) if isinstance(v, tree.Placeholder)})
         raise SourceError(
             f"{label}: {f'{key!r}' if key else 'it'} holds no tensors."
             + (f" It names code, none of which was run: {', '.join(named[:5])}." if named else ""),
-            "Check that this is the weights file; `weightferry inspect --select .` shows its contents.",
+            "Check that this is the weights file; `weightferry inspect --select .` shows its "
+            "contents.",
         )
     others = {
         ".".join(path): "not a tensor"
         for path, value in tree.leaves(chosen.node)
         if not isinstance(value, Tensor) and len(path) == 1
     }
-    others.update(_beside(root, chosen.path))
+    others.update([*((str(k), reason) for k, reason in aside.items()), *_beside(root, chosen.path)])
     return Selection(chosen.key, chosen.node, tensors, others)
 
 
@@ -121,36 +131,54 @@ def _is_optimizer(node: Any) -> bool:
     )
 
 
-def _groups(node: Any, path: tree.Path) -> Iterator[tuple[Candidate, bool]]:
-    """Each container that holds tensors itself, and whether their names are a model's."""
-    names = [key for key, value in tree.children(node) if isinstance(value, Tensor)]
-    is_model = any(_PARAMETER.fullmatch(name) for name in names)
+def _is_training_state(key: str, node: Any) -> bool:
+    if _is_optimizer(node) or _LOSS_KEY.fullmatch(key):
+        return True
     # A key such as "opt" or "amp" may also name a model; dotted parameter names settle it.
-    is_training = any(map(_TRAINING_KEY.fullmatch, path)) and not (is_model and "." in names[0])
-    if names and not is_training:
-        yield Candidate(path, node), is_model
-        if is_model:
-            return
-    for key, value in tree.children(node):
-        if tree.is_branch(value) and not _is_optimizer(value) and not _LOSS_KEY.fullmatch(key):
-            yield from _groups(value, (*path, key))
+    return bool(_TRAINING_KEY.fullmatch(key)) and not any(
+        _DOTTED_PARAMETER.fullmatch(path[-1]) for path, _ in tree.leaves(node) if path
+    )
+
+
+def _groups(node: Any, path: tree.Path) -> list[tuple[Candidate, bool]]:
+    """Each container that holds tensors itself, and whether their names are a model's."""
+    children = list(tree.children(node))
+    branches = {k: v for k, v in children if tree.is_branch(v) and not _is_training_state(k, v)}
+    below = [group for key, value in branches.items() for group in _groups(value, (*path, key))]
+    names = [key for key, value in children if isinstance(value, Tensor)]
+    if not names:
+        return below
+    # Beside a whole model, a loose "class_weight" or "gamma" is no model of its own.
+    pattern = _DOTTED_PARAMETER if any(is_model for _, is_model in below) else _PARAMETER
+    return [(Candidate(path, node), any(map(pattern.fullmatch, names))), *below]
+
+
+def models_in(root: Any) -> list[Candidate]:
+    return [candidate for candidate, is_model in _groups(root, ()) if is_model]
+
+
+def _own_bytes(node: Any) -> int:
+    return sum(value.nbytes for _, value in tree.children(node) if isinstance(value, Tensor))
 
 
 def _find(root: Any, label: str) -> Candidate:
-    groups = list(_groups(root, ()))
-    models = [candidate for candidate, is_model in groups if is_model]
-    # With no telling names, a nested group outranks the loose tensors above it.
-    found = models or [c for c, _ in groups if c.path and isinstance(c.node, dict)]
+    found = models_in(root)
+    if not found:  # no names tell, so a group must at least outweigh the loose tensors above it
+        groups = (candidate for candidate, _ in _groups(root, ()) if candidate.path)
+        found = [
+            c for c in groups if isinstance(c.node, dict) and _own_bytes(c.node) > _own_bytes(root)
+        ]
     distinct: dict[Any, Candidate] = {}
-    for candidate in found:
+    for candidate in found if len(found) > 1 else ():
         tensors = tree.tensors(candidate.node, label).values()
         distinct.setdefault(tuple(tensor.identity for tensor in tensors), candidate)
-    found = list(distinct.values())
-    if len(found) <= 1:
+    if len(distinct) <= 1:
         return found[0] if found else Candidate((), root)
-    if any(_LAYER_KEYS & set(c.node) for c in found) and all(len(c.node) <= 4 for c in found):
+    if any(_LAYER_KEYS & dict(tree.children(c.node)).keys() for c in found) and all(
+        len(c.node) <= 4 for c in found
+    ):
         return _enclosing(root, found)  # one model, nested layer by layer
-    raise AmbiguousSelection(label, found)
+    raise AmbiguousSelection(label, list(distinct.values()))
 
 
 def _enclosing(root: Any, found: list[Candidate]) -> Candidate:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from math import prod
 
 from . import boxes, kernel
@@ -76,9 +77,7 @@ def _reshaped_strides(tensor: Stored, shape: Shape) -> Shape | None:
         return boxes.row_major_strides(shape)
     strides = [0] * len(shape)
     for olds, news in _groups(tensor.shape, shape):
-        if any(
-            tensor.strides[a] != tensor.strides[b] * tensor.shape[b] for a, b in zip(olds, olds[1:])
-        ):
+        if any(tensor.strides[a] != tensor.strides[b] * tensor.shape[b] for a, b in pairwise(olds)):
             return None
         for axis, step in zip(news, boxes.row_major_strides(_pick(shape, news))):
             strides[axis] = step * tensor.strides[olds[-1]]

@@ -51,7 +51,10 @@ def check_equalities(plan: Plan, label: str) -> None:
                 "values differ (they are not tied).",
                 "Pick a layout that holds both, or --drop the one that the model does not use.",
             )
-        plan.warnings.append(f"'{dropped}' differs from '{kept}', which the source's model reads and which is kept. To keep the other, pass --drop {kept}")
+        plan.warnings.append(
+            f"'{dropped}' differs from '{kept}', which the source's model reads and which is kept. "
+            f"To keep the other, pass --drop {kept}"
+        )
 
 
 def convert(src: str, dst: str, options: Options, progress: Progress | None = None) -> Conversion:
@@ -75,7 +78,8 @@ def convert(src: str, dst: str, options: Options, progress: Progress | None = No
         plan.dropped.update(dict.fromkeys(lost, f"{destination.format.name} holds tensors only"))
         plan.warnings += (
             [
-                f"{destination.format.name} holds tensors only: {len(lost)} other values are left out."
+                f"{destination.format.name} holds tensors only: {len(lost)} other values are left "
+                "out."
             ]
             if lost
             else []
@@ -110,9 +114,9 @@ def _whole_tree(source: Opened, plan: Plan, destination: Destination) -> Any:
     root = source.selection.node
     if isinstance(root, dict) and all(isinstance(value, Tensor) for value in root.values()):
         return plan.tensors
-    if destination.shard_bytes or any(
-        value.sources != (name,) for name, value in plan.outputs.items()
-    ):
+    mapped = {name for names in plan.models.values() for name in names.values()}
+    is_renamed = any(v.sources != (n,) for n, v in plan.outputs.items() if n not in mapped)
+    if destination.shard_bytes or is_renamed or not mapped <= plan.outputs.keys():
         raise UsageError(
             "--select . keeps the checkpoint's own nesting, so it cannot rename or shard.",
             "Select the model's weights to convert them.",
@@ -120,6 +124,13 @@ def _whole_tree(source: Opened, plan: Plan, destination: Destination) -> Any:
     planned = plan.tensors
 
     def replace(path: tree.Path, node: Any) -> Any:
+        if path in plan.models:
+            others = {
+                k: v
+                for k, v in tree.children(node)
+                if not (tree.is_branch(v) and tree.tensors(v, k))
+            }
+            return {**others, **{own: planned[name] for own, name in plan.models[path].items()}}
         return (
             planned.get(".".join(path) or "tensor", tree.REMOVE)
             if isinstance(node, Tensor)

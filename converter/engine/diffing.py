@@ -19,7 +19,8 @@ class Diff(Report):
         ]
         lines += [f"retyped   {n}: {e['a']} -> {e['b']}" for n, e in self["retyped"].items()]
         lines += [
-            f"changed   {name}: {e['elements']:,} of {e['of']:,} values, largest error {e['max_error']:.3g} at {e['at']}"
+            f"changed   {name}: {e['elements']:,} of {e['of']:,} values, largest error "
+            f"{e['max_error']:.3g} at {e['at']}"
             for name, e in self["changed"].items()
         ]
         counts = [

@@ -28,7 +28,8 @@ class Inspection(Report):
         lines = [f"{self['source']}: {self['format']}"]
         if self["architecture"]:
             lines.append(
-                f"Architecture: {self['architecture']}, layout {self['layout']}, head {self['head']}"
+                f"Architecture: {self['architecture']}, layout {self['layout']}, head "
+                f"{self['head']}"
             )
         if isinstance(self["tree"], dict):
             lines += ["Contents:", *_outline_lines(self["tree"], "  "), "Tensors:"]
@@ -39,13 +40,15 @@ class Inspection(Report):
         width = max(map(len, rows), default=0)
         lines += table([row + [""] * (width - len(row)) for row in rows])
         lines.append(
-            f"{plural(len(self['tensors']), 'tensor')}, {plural(self['parameters'], 'parameter')}, {byte_size(self['bytes'])}"
+            f"{plural(len(self['tensors']), 'tensor')}, {plural(self['parameters'], 'parameter')}, "
+            f"{byte_size(self['bytes'])}"
         )
         if sparsity := self["sparsity"]:
             lines.append("Sparsity:")
             lines += table([[name, f"{share:.1%}"] for name, share in sparsity["tensors"].items()])
             lines.append(
-                f"  total {sparsity['total']:.1%} of the pruned tensors, {sparsity['of_model']:.1%} of the model"
+                f"  total {sparsity['total']:.1%} of the pruned tensors, "
+                f"{sparsity['of_model']:.1%} of the model"
             )
         if self["candidates"]:
             lines += ["It holds several models; all are listed. Pick one with:"]

@@ -28,7 +28,8 @@ class Repair(Report):
         return [
             *(f"removed  {key}: {what}" for key, what in self["removed"].items()),
             *(f"changed  {key}: {what}" for key, what in self["changed"].items()),
-            f"Wrote {self['destination']}: {plural(self['tensors'], 'tensor')} kept, {len(self['removed'])} removed.",
+            f"Wrote {self['destination']}: {plural(self['tensors'], 'tensor')} kept, "
+            f"{len(self['removed'])} removed.",
             *self.remarks(),
         ]
 

@@ -13,7 +13,7 @@ from .destination import Destination
 from .opened import Opened
 
 _COUNTED = {"transpose": "transposed", "reshape": "reshaped", "split": "split", "join": "joined",
-            "add": "added", "tie": "tied", "default": "filled", "cast": "cast",
+            "add": "added", "tie": "tied", "default": "filled", "zeros": "filled", "cast": "cast",
             "fold mask": "folded", "fold weight norm": "folded", "fold bias": "folded"}  # fmt: skip
 
 
@@ -32,14 +32,25 @@ class Conversion(Report):
     def lines(self) -> list[str]:
         counts, lines = self["counts"], []
         if self["dry_run"]:
-            lines += table([
-                [name, "<-", ", ".join(step["sources"]) or "-", boxes.show(step["shape"]), step["dtype"], ", ".join(step["operations"])]
-                for name, step in self["tensors"].items()
-            ], "")  # fmt: skip
+            lines += table(
+                [
+                    [
+                        name,
+                        "<-",
+                        ", ".join(step["sources"]) or "-",
+                        boxes.show(step["shape"]),
+                        step["dtype"],
+                        ", ".join(step["operations"]),
+                    ]
+                    for name, step in self["tensors"].items()
+                ],
+                "",
+            )
         verb = "Would write" if self["dry_run"] else "Wrote"
         timing = "" if self["dry_run"] else f" in {self['seconds']:.2f} s"
         lines.append(
-            f"{verb} {self['destination']} ({self['format']}): {plural(counts['written'], 'tensor')}, "
+            f"{verb} {self['destination']} ({self['format']}): "
+            f"{plural(counts['written'], 'tensor')}, "
             f"{byte_size(self['bytes'])}{timing}"
         )
         lines.append(f"Mapping: {self['mapping']['description']}")

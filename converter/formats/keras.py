@@ -18,11 +18,13 @@ from ..core.errors import OutputError, SourceError, cut_off, damaged
 from ..core.lazy import Array, np
 from ..core.output import Output
 from ..core.tensor import Stored, Tensor, checked_shape
+from .containers.sparse import SparseImage
 from .source import Source
 
 DTYPES = (*(d for d in dtypes.BY_CODE.values() if "complex" not in d.name), dtypes.BFLOAT16)
 _MAGIC = b"\x89HDF\r\n\x1a\n"
 _TOP_LEVEL = "top_level_model_weights"
+_WHOLE_NAMES = "whole_names"  # ours: marks a layer whose names do say it twice
 _POSITIONAL = re.compile(r"(.*/)?vars/\d+")
 
 
@@ -92,8 +94,7 @@ def _read(file: Any, blob: Blob) -> Checkpoint:
     for layer in [*_listed(skeleton.groups[root], "layer_names"), _TOP_LEVEL]:
         group = f"{root}/{layer}".lstrip("/")
         for weight in _listed(skeleton.groups.get(group, {}), "weight_names"):
-            name = weight.removesuffix(":0")
-            name = name if name.rpartition("/")[0] == layer else f"{layer}/{name}"
+            name = _tensor_name(layer, weight, _WHOLE_NAMES in skeleton.groups[group])
             skeleton.paths[name] = f"{group}/{weight}"
             checkpoint.tree[name] = tensors.pop(f"{group}/{weight}")
     for path, tensor in tensors.items():
@@ -105,6 +106,13 @@ def _read(file: Any, blob: Blob) -> Checkpoint:
         checkpoint.convention = "keras3"
         checkpoint.readable_names = {path: _labelled(path, skeleton) for path in checkpoint.tree}
     return checkpoint
+
+
+def _tensor_name(layer: str, weight: str, keep_whole: bool) -> str:
+    """`LAYER/WEIGHT`, without saying the layer twice where the weight's name starts with it."""
+    name = weight.removesuffix(":0")
+    repeats = layer in (name, name.rpartition("/")[0])
+    return name if repeats and not keep_whole else f"{layer}/{name}"
 
 
 def _labelled(path: str, skeleton: Skeleton) -> str:
@@ -155,15 +163,20 @@ def _skeleton_for(names: list[str], positional: bool, labels: dict[str, str]) ->
         skeleton.groups = {"vars": {}}
         skeleton.groups.update({f"{path}/vars": {"name": name} for path, name in labels.items()})
         return skeleton
-    layers: dict[str, list[bytes]] = {}
+    layers: dict[str, dict[str, str]] = {}
     for name in names:
         layer, _, rest = name.partition("/")
-        weight = f"{rest if '/' in rest else name}:0"
-        layers.setdefault(layer, []).append(weight.encode())
-        skeleton.paths[name] = f"{layer}/{weight}"
-    skeleton.groups = {
-        layer: _name_list("weight_names", listed) for layer, listed in layers.items()
-    }
+        layers.setdefault(layer, {})[name] = rest
+    for layer, rests in layers.items():
+        whole = any(rest.rpartition("/")[0] == layer for rest in rests.values())
+        weights = {
+            name: f"{rest if whole or '/' in rest else name}:0" for name, rest in rests.items()
+        }
+        if any(_tensor_name(layer, weight, whole) != name for name, weight in weights.items()):
+            raise OutputError(f"A .h5 file cannot hold the names under '{layer}'.", "Use --rename.")
+        skeleton.paths.update({name: f"{layer}/{weight}" for name, weight in weights.items()})
+        skeleton.groups[layer] = _name_list("weight_names", [w.encode() for w in weights.values()])
+        skeleton.groups[layer].update({_WHOLE_NAMES: True} if whole else {})
     skeleton.groups[""] = {
         **_name_list("layer_names", [layer.encode() for layer in layers if layer != _TOP_LEVEL]),
         "backend": "tensorflow",
@@ -188,8 +201,8 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     positional = output.name.endswith(".weights.h5")
     if not isinstance(skeleton, Skeleton) or skeleton.paths.keys() != tensors.keys():
         skeleton = _skeleton_for(list(tensors), positional, output.layer_names)
-    file = output.file()
-    with h5py.File(file.path, "w") as h5:
+    file, image = output.file(), SparseImage()
+    with h5py.File(image, "w") as h5:
         for path, attributes in skeleton.groups.items():
             if not path.startswith(("optimizer", "metrics")):
                 h5.require_group(path or "/").attrs.update(attributes)
@@ -208,6 +221,9 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
                 ) from None
             if tensor.dtype == dtypes.BFLOAT16:
                 dataset.attrs["dtype"] = "bfloat16"
+            if not tensor.shape:  # h5py gives a scalar its place only when it is written
+                dataset[()] = np.zeros((), code)
             if tensor.count:
                 file.position = dataset.id.get_offset()
                 file.tensor(tensor)
+    image.copy_to(file)

@@ -25,8 +25,23 @@ _PIECE = 512 << 20  # protobuf cannot parse a field of 2 GiB
 _START = re.compile(rb"\x0a[\x80-\xff]{0,5}[\x00-\x7f]\x0a([\x00-\x7f]|[\x80-\xff][\x01-\x06])")
 _COUNTERS = ("global_step", "learning_rate", "beta1_power", "beta2_power", "momentum", "step_num",
              "epoch_num", "scale_sense", "loss_scale")  # fmt: skip
-_SLOTS = ("moment1", "moment2", "moments", "adam_m", "adam_v", "accum", "stat", "exp_avg",
-          "exp_avg_sq", "mean_square", "mean_grad", "moment", "vhat", "lamb_m", "lamb_v")  # fmt: skip
+_SLOTS = (
+    "moment1",
+    "moment2",
+    "moments",
+    "adam_m",
+    "adam_v",
+    "accum",
+    "stat",
+    "exp_avg",
+    "exp_avg_sq",
+    "mean_square",
+    "mean_grad",
+    "moment",
+    "vhat",
+    "lamb_m",
+    "lamb_v",
+)
 
 
 def sniff(source: Source) -> bool:

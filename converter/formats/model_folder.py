@@ -35,7 +35,7 @@ def saves(folder: Folder, depth: int = 0) -> list[str]:
     """The entries that may be checkpoints, with a set of shards counted once."""
     entries = [name for name in folder.names() if not name.startswith((".", "__"))]
     files = [name for name in entries if folder.file(name)]
-    found = []
+    found: list[str] = []
     for name in entries:
         child, shard = folder.child(name), SHARD.fullmatch(name)
         if isinstance(child, Folder):

@@ -75,7 +75,7 @@ class _Opener:
     def open(self, source: Source) -> Checkpoint:
         if source.blob:
             _refuse_known_mistakes(source)
-            if method := compression_of(source.head):
+            if (method := compression_of(source.head)) and not source.has_json_header:
                 self._count_container(source)
                 blob = source.spool.keep(inflate(source.blob, method), source.label)
                 name = re.sub(r"\.(gz|bz2|xz)$", "", source.name)

@@ -34,18 +34,54 @@ class Format(NamedTuple):
 
 # In sniffing order: formats with a signature come before those without one.
 BUILT_IN = (
-    Format("safetensors", ".safetensors", "torch", (".safetensors",), ("st",), in_folder="model.safetensors", shardable=True),
-    Format("torch", ".torch", "torch", (".pt", ".pth", ".bin", ".pth.tar"), ("pt", "pytorch", "pth"), holds_tree=True, in_folder="pytorch_model.bin", shardable=True),
+    Format(
+        "safetensors",
+        ".safetensors",
+        "torch",
+        (".safetensors",),
+        ("st",),
+        in_folder="model.safetensors",
+        shardable=True,
+    ),
+    Format(
+        "torch",
+        ".torch",
+        "torch",
+        (".pt", ".pth", ".bin", ".pth.tar"),
+        ("pt", "pytorch", "pth"),
+        holds_tree=True,
+        in_folder="pytorch_model.bin",
+        shardable=True,
+    ),
     Format("oneflow", ".oneflow", "oneflow", (), ("of", "flow"), holds_tree=True, is_folder=True),
-    Format("oneflow-file", ".oneflow", "oneflow", (), ("oneflow1", "oneflow-1.0"), "write_file", holds_tree=True),
+    Format(
+        "oneflow-file",
+        ".oneflow",
+        "oneflow",
+        (),
+        ("oneflow1", "oneflow-1.0"),
+        "write_file",
+        holds_tree=True,
+    ),
     Format("oneflow-snapshot", ".oneflow", "oneflow", (), (), "write_snapshot", is_folder=True),
-    Format("paddle", ".paddle", "paddle", (".pdparams", ".pdopt"), ("pd", "paddlepaddle", "pdparams"), holds_tree=True, in_folder="model_state.pdparams", shardable=True),
+    Format(
+        "paddle",
+        ".paddle",
+        "paddle",
+        (".pdparams", ".pdopt"),
+        ("pd", "paddlepaddle", "pdparams"),
+        holds_tree=True,
+        in_folder="model_state.pdparams",
+        shardable=True,
+    ),
     Format("tensorflow", ".tensorflow", "tensorflow", (), ("tf",), in_folder="model.ckpt"),
-    Format("keras", ".keras", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5"),
+    Format(
+        "keras", ".keras", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5"
+    ),
     Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz"),
     Format("mindspore", ".mindspore", "mindspore", (".ckpt",), ("ms",), in_folder="model.ckpt"),
     Format("onnx", ".onnx", None, (".onnx",), (), None),
-)  # fmt: skip
+)
 HUB_SPELLINGS = ("hf", "huggingface", "transformers")  # a safetensors folder with its config
 
 

@@ -33,7 +33,8 @@ def read_indexed(
         f"{name} ({file})" for name, file in places.items() if name not in checkpoint.tree
     ]:
         raise SourceError(
-            f"{source.label}: it lists tensors that are missing from their shards:\n{listed(missing)}",
+            f"{source.label}: it lists tensors that are missing from their shards:\n"
+            f"{listed(missing)}",
             "The index and the shards come from different saves. Get all of them again.",
         )
     return checkpoint

@@ -53,9 +53,14 @@ class Source:
 
     @cached_property
     def is_pickle(self) -> bool:
-        # A safetensors header may be as long as a pickle's first bytes spell.
-        is_safetensors = self.head[4:9] == b"\0\0\0\0{"
-        return self.head.startswith(_PICKLE_STARTS + _OLD_PICKLE_STARTS) and not is_safetensors
+        return (
+            self.head.startswith(_PICKLE_STARTS + _OLD_PICKLE_STARTS) and not self.has_json_header
+        )
+
+    @property
+    def has_json_header(self) -> bool:
+        """As safetensors has. Its length may happen to spell another format's first bytes."""
+        return self.head[4:9] == b"\0\0\0\0{"
 
     @cached_property
     def pickle(self) -> Pickle:

@@ -49,6 +49,8 @@ def _find(source: Source) -> _Bundle | None:
         return None
     if match := _PART.fullmatch(source.name):
         return _Bundle(source.parent, match[1])
+    if latest := re.match(rb'model_checkpoint_path: "(?:[^"]*[/\\])?([^"/\\]+)"', source.head):
+        return _Bundle(source.parent, latest[1].decode())  # the folder may have moved since
     if source.name in ("saved_model.pb", "saved_model.pbtxt"):
         return _find(Source(source.parent, "", None, source.spool))
     return None

@@ -16,8 +16,25 @@ _OPTIMIZER_SCALAR = re.compile(
     r"(.*/)?(beta_?[12](_power)?|iter(ations?)?|learning_rate|decay|momentum|rho)(_\d+)?"
 )
 _OPTIMIZER_FIELDS = {"iter", "iterations", "_iterations", "_learning_rate"}
-_WEIGHT_NAMES = {"kernel", "bias", "biases", "weight", "weights", "w", "b", "g", "gamma", "beta",
-                 "scale", "offset", "alpha", "embeddings", "mask", "moving_mean", "moving_variance"}  # fmt: skip
+_WEIGHT_NAMES = {
+    "kernel",
+    "bias",
+    "biases",
+    "weight",
+    "weights",
+    "w",
+    "b",
+    "g",
+    "gamma",
+    "beta",
+    "scale",
+    "offset",
+    "alpha",
+    "embeddings",
+    "mask",
+    "moving_mean",
+    "moving_variance",
+}
 
 
 def training_state(tensors: dict[str, Tensor], graph: Blob | None) -> dict[str, str]:
@@ -48,11 +65,13 @@ def _is_slot(name: str, tensors: dict[str, Tensor]) -> bool:
     levels = name.split("/")[:32]
     if levels[-1] in _WEIGHT_NAMES:
         return False
-    return any(
-        "/".join(levels[start:end]) in tensors
+    owners = (
+        tensors.get("/".join(levels[start:end]))
         for end in range(max(1, len(levels) - 2), len(levels))
         for start in range(min(3, end))
     )
+    is_reduced = re.search(r"adafactor|^v[rc]$|local_step", levels[-1], re.IGNORECASE)
+    return any(owner and (is_reduced or owner.shape == tensors[name].shape) for owner in owners)
 
 
 def _optimizer_keys(graph: Blob) -> set[str]:

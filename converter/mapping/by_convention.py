@@ -164,6 +164,8 @@ class ByConvention:
 
         Both hold the same bytes in different shapes, so a mistake here cannot load.
         """
+        if self._source.channels_last:  # there, any kernel's shape could be a depthwise one's
+            return hinted
         convolutions = [own[0] for own in everything if "conv" in own[0].kind.name]
         return hinted or convolutions[0].roles["weight"].sources != option.roles["weight"].sources
 
@@ -207,11 +209,12 @@ class ByConvention:
 
     def _doubt_squares(self, layers: list[Layer], chosen: list[_Option], loose: list[str]) -> None:
         """If some matrices lie the other way round, a square one with its bias proves nothing."""
-        alone = {name: self._values[name].tensor.shape for name in loose}
+        alone = {name: self._values[name].tensor.shape for name in loose} | self._flags.kept_shapes
+        shapes = {name: value.tensor.shape for name, value in self._values.items()} | alone
         biases = {split_leaf(n)[0]: s for n, s in alone.items() if split_leaf(n)[1] == "bias"}
         if not any(
             len(shape) == 2 and biases.get(split_leaf(name)[0]) in (shape[:1], shape[1:])
-            for name, shape in {**alone, **self._flags.kept_shapes}.items()
+            for name, shape in shapes.items()
         ):
             return
         for layer, option in zip(layers, chosen):
@@ -253,11 +256,17 @@ class ByConvention:
             if not written.issuperset(value.sources):
                 plan.drop(value, option.kind.role(role).reason)
         self._drop_copies(layer, option)
-        if not any(role[0] in "123456789" for role in option.roles) or not target.channels_last:
-            where = next(iter(numbered.values()), module)
-            plan.layers.append(
-                LayerPair(option.kind.name, Probe(layer.module), Probe(where), tuple(names))
-            )
+        # Where a stack becomes several layers, the last one gives its output.
+        last = option.outputs[-1][1]
+        where = numbered.get(
+            last,
+            module + patterns.render("{_n}", last) if last and target.channels_last else module,
+        )
+        whence = layer.module
+        if self._source.classes:
+            below, name = next(iter(layer.names.items()))
+            whence = self._values[name].sources[0].removesuffix(f"/{below}")
+        plan.layers.append(LayerPair(option.kind.name, Probe(whence), Probe(where), tuple(names)))
 
     def _drop_copies(self, layer: Layer, option: _Option) -> None:
         """Paddle lists each recurrent weight under two names."""
@@ -273,12 +282,12 @@ class ByConvention:
     def _add_loose(self, name: str) -> None:
         value = self._values[name]
         module, leaf = split_leaf(name)
-        if stated := self._flags.value_for("kind", name, value):
-            if len(value.tensor.shape) > 1:
-                raise MappingError(
-                    f"--kind: '{name}' ({boxes.show(value.tensor.shape)}) does not fit a {stated} "
-                    f"layer of {self._source.name}."
-                )
+        stated = self._flags.value_for("kind", name, value)
+        if stated and len(value.tensor.shape) > 1:
+            raise MappingError(
+                f"--kind: '{name}' ({boxes.show(value.tensor.shape)}) does not fit a {stated} "
+                f"layer of {self._source.name}."
+            )
         has_orientation = sum(size > 1 for size in value.tensor.shape) > 1
         if has_orientation and not self._flags.matches("transpose", name, value):
             flags = ("--keep {}", *(["--transpose {}"] if len(value.tensor.shape) == 2 else []))
@@ -303,14 +312,13 @@ def open_questions(doubts: list[Doubt], method: str) -> MappingError:
         for doubt in same if len(same) <= 3 else same[:1]:
             glob = doubt.name if len(same) <= 3 else NUMBER.sub("*", doubt.name)
             more = "" if len(same) <= 3 else f" and {len(same) - 1} like it"
-            flags = (
-                re.sub(r"\{\}\S*", lambda m: shlex.quote(glob + m[0][2:]), flag)
-                for flag in doubt.flags
-            )  # noqa: B023
+            flags = (flag.format(shlex.quote(glob)) for flag in doubt.flags)
             lines.append(
-                f"{doubt.name} ({boxes.show(doubt.shape)}){more}: {doubt.question}\n      {'  or  '.join(flags)}"
+                f"{doubt.name} ({boxes.show(doubt.shape)}){more}: {doubt.question}\n      "
+                f"{'  or  '.join(flags)}"
             )
     return MappingError(
-        f"No known architecture fits, and the {method}, leave these tensors in doubt:\n{listed(lines, 40)}",
+        f"No known architecture fits, and the {method}, leave these tensors in doubt:\n"
+        f"{listed(lines, 40)}",
         "Add one flag for each. Globs work, as in --transpose '*proj.weight'.",
     )

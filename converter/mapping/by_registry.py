@@ -98,10 +98,13 @@ class ByRegistry:
             ): value
             for name, value in match.values.items()
             if name not in match.ignored
+            or name.removeprefix(match.prefix) in self._source.document.section("buffers")
         }
         plan.prefix, plan.source_prefix = self._prefix, match.prefix
         copies = {value.sources for _, value in match.copies}
-        plan.second_names = {name for name, value in plan.source_values.items() if value.sources in copies}
+        plan.second_names = {
+            name for name, value in plan.source_values.items() if value.sources in copies
+        }
         self._check_source()
         self._absorb()
         self._write(restore_ties or not self._same)
@@ -162,8 +165,8 @@ class ByRegistry:
             )
         if open_names:
             plan.notes.append(
-                f"Not part of {self._architecture.name}, and carried over as they are: {', '.join(open_names[:5])}"
-                + (" and more." if open_names[5:] else ".")
+                f"Not part of {self._architecture.name}, and carried over as they are: "
+                f"{', '.join(open_names[:5])}" + (" and more." if open_names[5:] else ".")
             )
 
     def _settle_by_convention(self, names: list[str]) -> list[str]:
@@ -182,7 +185,8 @@ class ByRegistry:
         self._extra = extra
         modules = listed(pair.source.module for pair in extra.layers)
         self._plan.warnings.append(
-            f"These are no part of {self._architecture.name}, and were converted by convention:\n{modules}"
+            f"These are no part of {self._architecture.name}, and were converted by convention:\n"
+            f"{modules}"
         )
         return []
 
@@ -224,10 +228,10 @@ class ByRegistry:
 
     def _write(self, restore_ties: bool) -> None:
         match, target, plan = self._match, self._target, self._plan
-        as_stored = {(f.binding.rule, f.index): f.name for f in match.found}
+        as_stored = {(f.binding.rule, f.numbers): f.name for f in match.found}
         probes = {
-            (module.name, f.index): self._probe(
-                self._source, f.binding, f.index, match.prefix, part
+            (module.name, f.numbers): self._probe(
+                self._source, f.binding, f.numbers, match.prefix, part
             )
             for f in reversed(match.found)
             for part, module in enumerate(f.binding.modules)
@@ -235,6 +239,7 @@ class ByRegistry:
         }
         pairs: dict[tuple[str, Index], LayerPair] = {}
         lacking = []
+        unpaired = [name for v in (self._source, target) for name in v.document.get("unpaired", ())]
         for binding, index in self._instances():
             module = binding.modules[0]
             if (
@@ -255,11 +260,18 @@ class ByRegistry:
                 )
                 continue
             plan.add(name, value)
-            if not binding.stored_module and sum(b.rule.roles == binding.rule.roles for b in target.bindings) > 1:
+            if (
+                not binding.stored_module
+                and sum(b.rule.roles == binding.rule.roles for b in target.bindings) > 1
+            ):
                 plan.second_names.add(name)
             self._used.update(value.sources)
             for part, paired in enumerate(binding.modules):
-                if binding.stored_module and (source := probes.get((paired.name, index))):
+                if (
+                    binding.stored_module
+                    and paired.name not in unpaired
+                    and (source := probes.get((paired.name, index)))
+                ):
                     probe = self._probe(target, binding, index, self._prefix, part)
                     pair = pairs.get(
                         (paired.name, index), LayerPair(paired.kind.name, source, probe, ())
@@ -326,7 +338,7 @@ class ByRegistry:
             return Value(Filled(DTYPES[role.dtype], (), role.default), (), ("default",))
         weight = self._match.roles.get(patterns.render(f"{module.name}.weight", index))
         if weight and f"{module.name}.{own}" in self._architecture.document.section("absorbs"):
-            return Value(Filled(weight.tensor.dtype, weight.tensor.shape[:1]), (), ("default",))
+            return Value(Filled(weight.tensor.dtype, weight.tensor.shape[:1]), (), ("zeros",))
         if self._same or module.name not in self._target.unused or not module.shape:
             return None
         # The target's model builds this module, though the head never reads it.
@@ -374,7 +386,9 @@ class ByRegistry:
 
     def _drop_copy(self, original: Value, copy: Value, is_read: bool) -> None:
         self._plan.equalities.append(Equality(original, copy, is_read))
-        self._plan.drop(copy, f"{'tied to' if is_read else 'a second name for'} {original.sources[0]}")
+        self._plan.drop(
+            copy, f"{'tied to' if is_read else 'a second name for'} {original.sources[0]}"
+        )
 
 
 def known_kinds(match: Match) -> dict[str, str]:

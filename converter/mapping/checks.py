@@ -35,14 +35,24 @@ def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Findings
         checked, problems = [found.label], list(_rule_problems(found, values))
     else:
         names = [found[0]] if found else registry.names()
-        layouts = [own for name in names for own in registry.layouts(name) if not found or found[1] in (None, own.name)]
-        checked = [*map(registry.path, names), *(registry.path(own.architecture.name, own.name) for own in layouts)]
+        layouts = [
+            own
+            for name in names
+            for own in registry.layouts(name)
+            if not found or found[1] in (None, own.name)
+        ]
+        checked = [
+            *map(registry.path, names),
+            *(registry.path(own.architecture.name, own.name) for own in layouts),
+        ]
         for path in checked:
             files.validated(files.load(path))
         problems = [problem for layout in layouts for problem in _layout_problems(layout)]
         problems += _misfits(layouts, values) if values else []
     problems = list(dict.fromkeys(problems))
-    return Findings(ok=not problems, checked=[os.path.relpath(path) for path in checked], problems=problems)
+    return Findings(
+        ok=not problems, checked=[os.path.relpath(path) for path in checked], problems=problems
+    )
 
 
 def _example(pattern: str) -> str:
@@ -55,15 +65,25 @@ def _rule_problems(file: RuleFile, values: dict[str, Value]) -> Iterator[str]:
     for rule in file.rules:
         first = file.first_for(_example(rule.match))
         if first and first is not rule:
-            yield f"{rule.place}: '{rule.match}' never matches: {first.place} takes its names first."
+            yield (
+                f"{rule.place}: '{rule.match}' never matches: {first.place} takes its names first."
+            )
         elif values and rule in file.unused(values):
             yield f"{rule.place}: '{rule.match}' never matches a tensor of this checkpoint."
         elif "drop" not in rule.entry:
-            if rule.wildcards.count("*") != rule.kept_wildcards.count("*") or set(rule.wildcards) != set(rule.kept_wildcards):
-                yield f"{rule.place}: it cannot be inverted: '{rule.rename}' loses a wildcard of '{rule.match}', so names collide."
+            if rule.wildcards.count("*") != rule.kept_wildcards.count("*") or set(
+                rule.wildcards
+            ) != set(rule.kept_wildcards):
+                yield (
+                    f"{rule.place}: it cannot be inverted: '{rule.rename}' loses a wildcard of "
+                    f"'{rule.match}', so names collide."
+                )
             for other in written:
                 if _example(other.rename or other.match) == _example(rule.rename or rule.match):
-                    yield f"{rule.place}: it collides with {other.place}: both write '{rule.rename or rule.match}'."
+                    yield (
+                        f"{rule.place}: it collides with {other.place}: both write "
+                        f"'{rule.rename or rule.match}'."
+                    )
             written.append(rule)
     try:
         settled, rest = file.apply(values, Settings())
@@ -82,35 +102,63 @@ def _layout_problems(layout: Layout) -> Iterator[str]:
 
 
 def _variant_problems(variant: Variant) -> Iterator[str]:
-    architecture, document, table = variant.architecture, variant.document, variant.table(variant.prefix)
+    architecture, document, table = (
+        variant.architecture,
+        variant.document,
+        variant.table(variant.prefix),
+    )
     names = []
     for binding in variant.bindings:
         pattern = variant.prefixed(binding, binding.rule.name, variant.prefix)
         slots = patterns.slots(pattern)
         for numbers in product(range(4), repeat=min(len(slots), 3)):
-            names.append(name := patterns.render(pattern, tuple(zip(slots, (*numbers, *[0] * len(slots))))))
+            names.append(
+                name := patterns.render(pattern, tuple(zip(slots, (*numbers, *[0] * len(slots)))))
+            )
             if variant.layout.respelled(name) != name:
                 yield f"{binding.place}: '{pattern}' never matches: `respell` changes it."
             for other, _ in table.find(name):
-                shares_numbers = architecture.document.get("sparse") and other.modules[0].kind != binding.modules[0].kind
-                if variant.bindings.index(other) < variant.bindings.index(binding) and not shares_numbers:
-                    yield f"{binding.place}: it collides with {other.place}: both are stored as '{other.rule.name}'."
+                shares_numbers = (
+                    architecture.document.get("sparse")
+                    and other.modules[0].kind != binding.modules[0].kind
+                )
+                if (
+                    variant.bindings.index(other) < variant.bindings.index(binding)
+                    and not shares_numbers
+                ):
+                    yield (
+                        f"{binding.place}: it collides with {other.place}: both are stored as "
+                        f"'{other.rule.name}'."
+                    )
     if (marker := document.get("marker")) and not any(marker in name for name in names):
         yield f"{document.where('marker')}: the marker '{marker}' never matches: no name holds it."
     stored = {module.name for binding in variant.bindings for module in binding.modules}
     for name, module in architecture.modules.items():
-        if variant.requires(module) and name not in stored and f"{name}.weight" not in architecture.ties:
-            yield f"{document.where('modules')}: it cannot be inverted: the module '{name}' has no name in it."
+        if (
+            variant.requires(module)
+            and name not in stored
+            and f"{name}.weight" not in architecture.ties
+        ):
+            yield (
+                f"{document.where('modules')}: it cannot be inverted: the module '{name}' has no "
+                "name in it."
+            )
 
 
 def _misfits(layouts: list[Layout], values: dict[str, Value]) -> list[str]:
     matches = recognise(values, layouts, Evidence(None, {}, {}), insist=True)
     if not matches:
-        return [f"{layout.document.place}: no rule matches a tensor of this checkpoint." for layout in layouts]
+        return [
+            f"{layout.document.place}: no rule matches a tensor of this checkpoint."
+            for layout in layouts
+        ]
     match = matches[0]
     place = match.variant.document.where("modules")
     return [
         *(f"{place}: no rule covers '{name}'." for name in match.uncovered),
-        *(f"{place}: '{name}' never matches a tensor of this checkpoint." for name in match.missing()),
+        *(
+            f"{place}: '{name}' never matches a tensor of this checkpoint."
+            for name in match.missing()
+        ),
         *(f"{place}: {misfit}." for misfit in match.misfits),
     ]

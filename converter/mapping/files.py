@@ -89,7 +89,8 @@ def parse(path: str) -> Section:
         mark = error.problem_mark or error.context_mark
         raise MappingError(
             f"{path}:{mark.line + 1 if mark else 1}: it is not valid YAML: {error.problem}.",
-            "Indent with spaces, and quote a pattern that starts with * or { or stands in [] or {}.",
+            "Indent with spaces, and quote a pattern that starts with * or { or stands in [] or "
+            "{}.",
         ) from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise MappingError(f"{path}: it is not valid YAML: {error!s:.100}.") from None

@@ -16,7 +16,7 @@ class Flags:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.settings = {name.strip(): parse_value(v.strip()) for name, v in options.pairs("set")}
-        self._globs = {
+        self._globs: dict[str, list[tuple[str, str]]] = {
             **{
                 flag: [(glob, "yes") for glob in getattr(options, flag)]
                 for flag in ("drop", "keep", "transpose")
@@ -79,7 +79,8 @@ class Flags:
                     self._transposed[value.sources] = value
                 elif turned and len(value.tensor.shape) > 2:
                     raise UsageError(
-                        f"--transpose matches '{name}' ({boxes.show(value.tensor.shape)}), which is no matrix.",
+                        f"--transpose matches '{name}' ({boxes.show(value.tensor.shape)}), which "
+                        "is no matrix.",
                         "Narrow the glob. A mapping file's `as` permutes more axes.",
                     )
         return rest
@@ -156,7 +157,8 @@ class Flags:
                 continue
             if value.tensor.count != source.tensor.count or "reorder pixels" in value.operations:
                 raise UsageError(
-                    f"--transpose matches '{source.sources[0]}', which the mapping rearranges itself.",
+                    f"--transpose matches '{source.sources[0]}', which the mapping rearranges "
+                    "itself.",
                     "Leave the flag out, or add --mapping none.",
                 )
             plan.outputs[name] = source.then(views.permute(source.tensor, (1, 0)), "transpose")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..core.boxes import Shape
 from ..core.computed import Filled
 from ..core.dtypes import DTYPES, FLOAT32
+from ..core.names import natural
 from . import patterns
 from .conventions import Convention, Form, Kind, Rule, kinds
 from .patterns import Index
@@ -59,6 +60,8 @@ def find_layers(
     known: dict[str, bool] = {}
     for name in values:
         for module, below in _splits(name):
+            if convention.channels_last:  # Keras counts inner layers too: forward_lstm_1
+                below = re.sub(r"_\d+(?=/)", "", below)
             if below not in known:
                 known[below] = any(convention.table.find(below))
             if known[below]:
@@ -85,6 +88,9 @@ def find_layers(
             taken.update(layers[-1].names.values())
     position = {name: at for at, name in enumerate(values)}
     layers.sort(key=lambda layer: min(position[name] for name in layer.names.values()))
+    modules = [layer.module for layer in layers]
+    if modules == sorted(modules):  # the format sorted them, and put 10 before 2
+        layers.sort(key=lambda layer: natural(layer.module))
     return layers, [name for name in values if name not in taken]
 
 
@@ -175,8 +181,9 @@ def stored(
 ) -> list[tuple[str, Index, Value]] | None:
     """A layer's roles in one form, as (name pattern, index, value); None if they do not fit it."""
     levels = sorted({int(role.partition(".")[0]) for role in roles if role[0].isdigit()})
+    indexes: list[Index] = [(("n", level),) for level in levels]
     result, used = [], set()
-    for index in [(("n", level),) for level in levels] or [()]:
+    for index in indexes or [()]:
         for rule in form:
             wanted = [_role(role, index) for role in rule.roles]
             if all(role in roles for role in wanted):

@@ -178,7 +178,10 @@ class Variant:
                 patterns.slots(role) != patterns.slots(binding.rule.name)
                 for role in binding.rule.roles
             ):
-                problem = f"'{binding.rule.name}' cannot be inverted: its slots differ from '{binding.rule.roles[0]}'."
+                problem = (
+                    f"'{binding.rule.name}' cannot be inverted: its slots differ from "
+                    f"'{binding.rule.roles[0]}'."
+                )
                 raise Section(binding.place).error("", problem)
         return found
 

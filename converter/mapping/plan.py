@@ -66,6 +66,8 @@ class Plan:
         self.equalities: list[Equality] = []
         self.layers: list[LayerPair] = []
         self.layer_names: dict[str, str] = {}  # see Output.layer_names
+        # In a whole checkpoint: where each model lies, and its outputs by their names inside it.
+        self.models: dict[tuple[str, ...], dict[str, str]] = {}
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self.settings = Settings()

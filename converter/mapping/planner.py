@@ -1,14 +1,16 @@
-"""Chooses the mapping: the registry, then a shared convention, then conventions, else a question."""
+"""Chooses the mapping: the registry, a shared convention, conventions, or else a question."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..core import tree
 from ..core.checkpoint import Checkpoint
 from ..core.errors import MappingError, UsageError, listed
 from ..core.names import split_leaf, unwrapped
 from ..core.options import Options
+from ..core.selection import models_in
 from ..core.tensor import Tensor
 from . import conventions, folding
 from .by_convention import ByConvention, likely_conventions
@@ -46,12 +48,14 @@ def make_plan(
         values = folding.apply_masks(values, masks, options.mask or "")
     if not is_verbatim and checkpoint.readable_names and not planner.shares_convention:
         values = _renamed(values, [checkpoint.readable_names.get(name, name) for name in values])
-    plan = planner.plan(
-        planner.flags.before(values, {} if is_verbatim else checkpoint.training_state)
-    )
+    rest = planner.flags.before(values, {} if is_verbatim else checkpoint.training_state)
+    is_whole = options.select == "." and options.mapping != "none" and not planner.shares_convention
+    plan = planner.plan_whole(rest) if is_whole else planner.plan(rest)
     if not plan.source_values:
         weights = {n: v for n, v in values.items() if v.sources[0] not in checkpoint.training_state}
         plan.source_values = _renamed(weights, unwrapped(list(weights)))
+    if checkpoint.convention == "keras3":  # Keras loads by the stored paths, not by our labels
+        plan.source_values = {value.sources[0]: value for value in plan.source_values.values()}
     plan.source_convention = planner.source
     planner.flags.after(plan)
     if any(
@@ -114,11 +118,14 @@ class _Planner:
             )
         if self.rules:
             return self._by_rules(self.rules, values)
-        matches, outer = [], ""
-        if self.options.select != "." and (
-            self.target.convention or self.options.layout or self.architecture
+        matches: list[Match] = []
+        outer = ""
+        insists = bool(self.architecture or self.options.layout or self.target.layout)
+        if (
+            insists
+            or not self.shares_convention
+            or (self.target.convention and self.options.select != ".")
         ):
-            insists = bool(self.architecture or self.options.layout or self.target.layout)
             matches, outer = self.recognise(values, insists or not self.shares_convention)
         if matches and matches[0].misfits and self.shares_convention and not self.architecture:
             matches = []
@@ -127,7 +134,8 @@ class _Planner:
             return plan
         if self.options.layout or self.architecture:
             raise MappingError(
-                f"{self.checkpoint.label}: its tensors are not those of {self.architecture or 'any known architecture'}"
+                f"{self.checkpoint.label}: its tensors are not those of "
+                f"{self.architecture or 'any known architecture'}"
                 + (f", or it has no layout for {self.target.convention}." if matches else "."),
                 "`weightferry mappings list` shows the architectures and their layouts.",
             )
@@ -136,6 +144,37 @@ class _Planner:
                 dict(matches[0].values), known_kinds(matches[0]), matches[0].variant.convention.name
             )
         return self._by_convention(values, {}, self.source)
+
+    def plan_whole(self, values: dict[str, Value]) -> Plan:
+        """Each model in a whole checkpoint is mapped where it lies. The rest stays as it is."""
+        whole, rest = (
+            Plan("none", "none: no model was found in it", self.target.convention),
+            dict(values),
+        )
+        for model in models_in(self.checkpoint.tree):
+            prefix = "".join(f"{level}." for level in model.path)
+            names = {prefix + name for name in tree.tensors(model.node, self.checkpoint.label)}
+            names -= self.checkpoint.training_state.keys()
+            own = {
+                n.removeprefix(prefix): rest.pop(n)
+                for n in list(rest)
+                if rest[n].sources[0] in names
+            }
+            plan = self.plan(own)
+            whole.models[model.path] = {name: prefix + name for name in plan.outputs}
+            plan.outputs = {prefix + name: value for name, value in plan.outputs.items()}
+            whole.method, whole.description = plan.method, plan.description
+            whole.include(plan)
+        for name, value in rest.items():
+            whole.add(name, value)
+        if rest:
+            whole.warnings.append(
+                f"Tensors outside the model, such as an optimizer's ({next(iter(rest))}), are "
+                "carried "
+                f"as they are. {self.target.convention} may want them under other names, or "
+                "transposed."
+            )
+        return whole
 
     def recognise(
         self, values: dict[str, Value], under_any_prefix: bool
@@ -221,7 +260,8 @@ class _Planner:
         )
         if len(heads) > 1:
             first.notes.append(
-                f"The names fit the heads {', '.join(heads)}. The first was taken; --set head=NAME picks another."
+                f"The names fit the heads {', '.join(heads)}. The first was taken; --set head=NAME "
+                "picks another."
             )
         return first
 
@@ -240,7 +280,8 @@ class _Planner:
     def _by_convention(
         self, values: dict[str, Value], kinds: dict[str, str], source: str | None
     ) -> Plan:
-        wanted, notes = self.target.convention, []
+        wanted = self.target.convention
+        notes: list[str] = []
         if source is None and wanted:
             source, notes = self._likely_convention(values, wanted)
         if source is None or wanted is None or conventions.alike(source, wanted):
@@ -268,12 +309,16 @@ class _Planner:
                 else (None, [f"{unsure}; --source-convention tells."])
             )
         if conventions.alike("torch", wanted):
-            looks = f"{unsure}, and it looks like {likely[0]}: --source-convention {likely[0]} converts it."
+            looks = (
+                f"{unsure}, and it looks like {likely[0]}: --source-convention {likely[0]} "
+                "converts it."
+            )
             return ("torch", []) if "torch" in likely else (None, [looks])
         if len(likely) == 1 or (is_hub_format and "torch" in likely) or "paddle" not in likely:
             return likely[0], [f"{unsure}; its names and shapes are {likely[0]}'s."]
         raise MappingError(
-            f"{self.checkpoint.label}: it does not say which framework stored it, and its shapes fit {' and '.join(likely)}.",
+            f"{self.checkpoint.label}: it does not say which framework stored it, and its shapes "
+            f"fit {' and '.join(likely)}.",
             f"Pass --source-convention {likely[0]} (or another), or --mapping none.",
         )
 

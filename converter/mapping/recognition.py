@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
 class Found(NamedTuple):
     name: str  # as in the source
     binding: Binding
-    index: Index
+    numbers: Index
 
 
 class Match:
@@ -80,7 +80,7 @@ class Match:
             for name, module in architecture.modules.items()
             if self.variant.requires(module)
             and name not in self.present
-            and (name not in tied or module.needs("bias") and "bias" in module.kind.roles)
+            and (name not in tied or (module.needs("bias") and "bias" in module.kind.roles))
         ]
 
     def read(self, evidence: Evidence) -> None:
@@ -140,7 +140,8 @@ class Match:
             for role, part, module in zip(roles, parts, binding.modules * len(roles)):
                 if not self._fits(module, role, part, sizes.setdefault((module.name, index), {})):
                     self.misfits.append(
-                        f"{name} is {boxes.show(value.tensor.shape)}, which does not fit the other tensors"
+                        f"{name} is {boxes.show(value.tensor.shape)}, which does not fit the other "
+                        "tensors"
                     )
                 read = value.then(part, *rule.recipe.labels(len(roles), storing=False))
                 if self.roles.setdefault(role, read) is not read:

@@ -74,7 +74,8 @@ class Registry:
         if architecture not in self._paths:
             raise UsageError(
                 f"'{architecture}' is neither a known architecture nor a mapping file.",
-                f"{nearest(architecture, self._paths)}The architectures are {', '.join(self._paths)}.",
+                f"{nearest(architecture, self._paths)}The architectures are "
+                f"{', '.join(self._paths)}.",
             )
         if layout not in self._paths[architecture]:
             known = self.layout_names(architecture)

@@ -25,12 +25,20 @@ def check_options(options: Options) -> None:
     from .inputs import parse_shape
     from .models import check_reference
 
-    for flag, value, known in (("level", options.level, (*LEVELS, None)), ("device", options.device, ("auto", "cpu", "cuda"))):
+    for flag, value, known in (
+        ("level", options.level, (*LEVELS, None)),
+        ("device", options.device, ("auto", "cpu", "cuda")),
+    ):
         if value not in known:
-            raise UsageError(f"--{flag} {value}: it is unknown.", f"Use one of {', '.join(filter(None, known))}.")
+            raise UsageError(
+                f"--{flag} {value}: it is unknown.", f"Use one of {', '.join(filter(None, known))}."
+            )
     if not options.seed.isdecimal():
         raise UsageError(f"--seed {options.seed}: it must be a whole number.")
-    for flag, reference in (("--source-model", options.source_model), ("--target-model", options.target_model)):
+    for flag, reference in (
+        ("--source-model", options.source_model),
+        ("--target-model", options.target_model),
+    ):
         if reference:
             check_reference(flag, reference)
     if options.input_shape:
@@ -42,10 +50,7 @@ def check_options(options: Options) -> None:
 def verify(src: str, dst: str, options: Options) -> Verification:
     check_options(options)
     source = open_weights(src, options.select)
-    if options.select == ".":
-        result = open_weights(dst, ".")
-    else:
-        result = _open_result(dst, options.select)
+    result = _open_result(dst, options.select)
     if result.checkpoint.format == "onnx":
         from .onnx_export import onnx_levels
 
@@ -53,7 +58,9 @@ def verify(src: str, dst: str, options: Options) -> Verification:
     else:
         plan, checks = _levels(source, result, options)
     # Naming a model or its inputs asks for the forward level.
-    asked = options.level or ("forward" if options.source_model or options.target_model or options.inputs else None)
+    asked = options.level or (
+        "forward" if options.source_model or options.target_model or options.inputs else None
+    )
     levels: dict[str, dict[str, Any]] = {}
     for level in LEVELS:
         if asked and LEVELS.index(level) > LEVELS.index(asked):
@@ -62,7 +69,9 @@ def verify(src: str, dst: str, options: Options) -> Verification:
             levels[level] = _attempt(checks[level], levels, is_required=level == asked)
     ran = [level for level in LEVELS if levels[level]["status"] != NOT_RUN]
     if not ran:
-        raise NotInstalledError(f"No level can run: {levels['load']['summary']}", levels["load"]["remedy"])
+        raise NotInstalledError(
+            f"No level can run: {levels['load']['summary']}", levels["load"]["remedy"]
+        )
     if options.device == "cuda" and "forward" not in ran:
         _require_gpu()
     return Verification(
@@ -80,7 +89,7 @@ def verify(src: str, dst: str, options: Options) -> Verification:
 def _open_result(dst: str, key: str | None) -> Opened:
     """--select is the source's. It applies to DST only where that too holds several models."""
     try:
-        return open_weights(dst)
+        return open_weights(dst, "." if key == "." else None)
     except AmbiguousSelection:
         if key is None:
             raise
@@ -94,7 +103,11 @@ def _attempt(check: Level, earlier: dict[str, Any], is_required: bool) -> dict[s
     except (NotInstalledError, MissingSetting, Refused) as error:
         if is_required and not has_failed:
             raise
-        problem = f"the model did not build or run: {error.cause:.300}" if isinstance(error, Refused) else error.problem
+        problem = (
+            f"the model did not build or run: {error.cause:.300}"
+            if isinstance(error, Refused)
+            else error.problem
+        )
         return not_run(problem, error.remedy)
 
 
@@ -105,7 +118,9 @@ def _levels(source: Opened, result: Opened, options: Options) -> tuple[Plan, dic
         try:
             check_equalities(plan, source.checkpoint.label)
         except ConverterError as error:
-            return outcome([finding("(tied tensors)", error.problem.rstrip("."))], "a tensor was lost")
+            return outcome(
+                [finding("(tied tensors)", error.problem.rstrip("."))], "a tensor was lost"
+            )
         return check_weights(plan.outputs, actual, spare)
 
     def load(earlier: dict[str, Any]) -> dict[str, Any]:
@@ -117,7 +132,7 @@ def _levels(source: Opened, result: Opened, options: Options) -> tuple[Plan, dic
         from .forward import check_forward, source_side, target_side
 
         held = {name: t for name, t in actual.items() if name in plan.outputs or name not in spare}
-        sides = source_side(plan, options), target_side(plan, options, held)
+        sides = source_side(plan, options), target_side(plan, options, held, result.checkpoint)
         causes = {f["tensor"]: f["cause"] or f["problem"] for f in earlier["weights"]["findings"]}
         return check_forward(plan, sides, options, causes)
 

@@ -24,7 +24,9 @@ class Interpreter(NamedTuple):
     def variables(self) -> dict[str, str]:
         """The child's environment: quiet, deterministic, and with pip's CUDA libraries in reach."""
         prefix = os.path.dirname(os.path.dirname(self.python))
-        libraries = sorted(glob.glob(f"{glob.escape(prefix)}/lib/python*/site-packages/nvidia/*/lib"))
+        libraries = sorted(
+            glob.glob(f"{glob.escape(prefix)}/lib/python*/site-packages/nvidia/*/lib")
+        )
         paths = [*libraries, *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
         return {
             "TF_CPP_MIN_LOG_LEVEL": "2",
@@ -48,7 +50,8 @@ def python_in(folder: str) -> str:
 def not_installed(framework: str, problem: str = "") -> NotInstalledError:
     return NotInstalledError(
         problem or f"{framework} is not installed.",
-        f"Run `weightferry envs install {framework}`, or set WEIGHTFERRY_PYTHON_{framework.upper()} "
+        f"Run `weightferry envs install {framework}`, or set "
+        f"WEIGHTFERRY_PYTHON_{framework.upper()} "
         "to a Python that has it.",
     )
 
@@ -89,7 +92,12 @@ def listing() -> Environments:
         except ConverterError as error:
             return {"found": False, "problem": str(error)}
         runner.close()
-        return {"found": True, **interpreter._asdict(), "version": runner.version, "cuda": runner.has_cuda}
+        return {
+            "found": True,
+            **interpreter._asdict(),
+            "version": runner.version,
+            "cuda": runner.has_cuda,
+        }
 
     with ThreadPoolExecutor(len(FRAMEWORKS)) as pool:
         return Environments(frameworks=dict(zip(FRAMEWORKS, pool.map(entry, FRAMEWORKS))))

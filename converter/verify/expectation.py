@@ -69,11 +69,19 @@ def _respelled(match: Match, plan: Plan) -> dict[str, Tensor]:
 
 def _expectation(plan: Plan, actual: dict[str, Tensor], result: Opened) -> Expectation:
     spare = dict(result.checkpoint.training_state)
-    spare.update({name: reason for name, reason in plan.dropped.items() if reason != "by --drop" and name not in plan.outputs})
+    spare.update(
+        {
+            name: reason
+            for name, reason in plan.dropped.items()
+            if reason != "by --drop" and name not in plan.outputs
+        }
+    )
     held = {value.tensor.identity for name, value in plan.outputs.items() if name in actual}
     spare.update(dict.fromkeys(plan.second_names, "a second name"))
     for name, value in plan.outputs.items():
-        is_tie = plan.target is not None and plan.settings.get("tied") and value.tensor.identity in held
+        is_tie = (
+            plan.target is not None and plan.settings.get("tied") and value.tensor.identity in held
+        )
         if value.operations == ("default",) or is_tie or "tie" in value.operations:
             spare[name] = "a default, or a tied tensor"
     return Expectation(plan, actual, spare)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
+from ..core.checkpoint import Checkpoint
 from ..core.errors import NotInstalledError
 from ..core.options import Options
 from ..core.tensor import Tensor
@@ -19,20 +20,30 @@ from .layerwise import Compared, Comparer, Tolerance
 from .models import Run, Side
 from .results import CannotRun, finding, outcome
 
-# By the narrowest dtype that the target's weights were rounded to. docs/verification.md has the noise.
+# By the narrowest dtype that the target's weights were rounded to. See docs/verification.md.
 _TOLERANCES = {"float16": 1e-2, "bfloat16": 8e-2, "float8_e4m3fn": 0.5, "float8_e5m2": 0.5}
 _FLOAT32 = 1e-5
 
 
 def source_side(plan: Plan, options: Options) -> Side:
     weights = {name: value.tensor for name, value in plan.source_values.items()}
-    return Side("source", plan, plan.source, options.source_model, plan.source_convention or "torch", weights)
+    return Side(
+        "source",
+        plan,
+        plan.source,
+        options.source_model,
+        plan.source_convention or "torch",
+        weights,
+    )
 
 
-def target_side(plan: Plan, options: Options, actual: Mapping[str, Tensor]) -> Side:
+def target_side(
+    plan: Plan, options: Options, actual: Mapping[str, Tensor], result: Checkpoint
+) -> Side:
     if plan.no_parity and not options.target_model:
         raise CannotRun(plan.no_parity, "Pass your own with --target-model FILE.py:FUNCTION.")
-    return Side("target", plan, plan.target, options.target_model, plan.convention or "torch", actual)
+    convention = result.convention or plan.convention or "torch"
+    return Side("target", plan, plan.target, options.target_model, convention, actual)
 
 
 def tolerance_for(plan: Plan, target: Side, options: Options) -> Tolerance:
@@ -40,14 +51,20 @@ def tolerance_for(plan: Plan, target: Side, options: Options) -> Tolerance:
     default = _FLOAT32
     for name, tensor in target.weights.items():
         value = plan.outputs.get(name)
-        if value and value.sources and stored.get(value.sources, stored.get(value.sources[:1])) != tensor.dtype:
+        if (
+            value
+            and value.sources
+            and stored.get(value.sources, stored.get(value.sources[:1])) != tensor.dtype
+        ):
             default = max(default, _TOLERANCES.get(tensor.dtype.name, _FLOAT32))
     rtol, atol = options.number("rtol"), options.number("atol")
     grows = default == _FLOAT32 and rtol is None and atol is None
     return Tolerance(default if rtol is None else rtol, default if atol is None else atol, grows)
 
 
-def accepted_batches(plan: Plan, source: Side, options: Options, folder: str) -> tuple[list[Batch], list[dict[str, str]]]:
+def accepted_batches(
+    plan: Plan, source: Side, options: Options, folder: str
+) -> tuple[list[Batch], list[dict[str, str]]]:
     """Load the source's model, and find inputs that it takes."""
     refusal = None
     loaded = False
@@ -64,12 +81,15 @@ def accepted_batches(plan: Plan, source: Side, options: Options, folder: str) ->
     if refusal and (source.variant or options.inputs or options.input_shape):
         raise refusal
     raise CannotRun(
-        "No input that was tried suits the source's model" + (f" ({refusal.cause:.200})." if refusal else "."),
+        "No input that was tried suits the source's model"
+        + (f" ({refusal.cause:.200})." if refusal else "."),
         "Pass --input-shape, or --inputs FILE.npz.",
     )
 
 
-def check_forward(plan: Plan, sides: tuple[Side, Side], options: Options, causes: Mapping[str, str]) -> dict[str, Any]:
+def check_forward(
+    plan: Plan, sides: tuple[Side, Side], options: Options, causes: Mapping[str, str]
+) -> dict[str, Any]:
     """`causes` holds what the weights level found wrong, by tensor."""
     source, target = sides
     with ExitStack() as stack:
@@ -88,7 +108,10 @@ def check_forward(plan: Plan, sides: tuple[Side, Side], options: Options, causes
         if options.device == "cuda" and not (source.runner.has_cuda or target.runner.has_cuda):
             raise no_gpu(f"{source.runner} and {target.runner}")
         batches, findings = accepted_batches(plan, source, options, folder)
-        models = {side.name: {"model": side.model, "library": side.library, "framework": str(side.runner)} for side in sides}
+        models = {
+            side.name: {"model": side.model, "library": side.library, "framework": str(side.runner)}
+            for side in sides
+        }
         if findings := findings or target.load(folder, batches[0]):
             return outcome(findings, "the weights do not load strictly", **models, layers=[])
         return _Check(plan, sides, options, folder, causes).run(batches, models)
@@ -102,17 +125,30 @@ def no_gpu(frameworks: str) -> NotInstalledError:
 
 
 class _Check:
-    def __init__(self, plan: Plan, sides: tuple[Side, Side], options: Options, folder: str, causes: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        sides: tuple[Side, Side],
+        options: Options,
+        folder: str,
+        causes: Mapping[str, str],
+    ) -> None:
         self._plan, self._folder, self._causes = plan, folder, causes
         self._source, self._target = sides
-        moves_channels = self._source.convention.channels_last != self._target.convention.channels_last
+        moves_channels = (
+            self._source.convention.channels_last != self._target.convention.channels_last
+        )
         self._comparer = Comparer(plan, tolerance_for(plan, self._target, options), moves_channels)
 
     def _both(self, batch: Batch, keep_inputs: bool = False) -> tuple[Run, Run]:
         pairs = self._plan.layers
         return (
-            self._source.run(self._folder, batch, [pair.source.module for pair in pairs], keep_inputs),
-            self._target.run(self._folder, batch, [pair.target.module for pair in pairs], keep_inputs),
+            self._source.run(
+                self._folder, batch, [pair.source.module for pair in pairs], keep_inputs
+            ),
+            self._target.run(
+                self._folder, batch, [pair.target.module for pair in pairs], keep_inputs
+            ),
         )
 
     def run(self, batches: list[Batch], models: dict[str, dict[str, str]]) -> dict[str, Any]:
@@ -121,28 +157,46 @@ class _Check:
         for batch in batches:
             runs = self._both(batch)
             mask = batch["attention_mask"].astype(bool) if "attention_mask" in batch else None
-            compared = self._comparer.compare(*runs, mask, not (self._source.variant or self._target.variant))
+            compared = self._comparer.compare(
+                *runs, mask, not (self._source.variant or self._target.variant)
+            )
             for layer in compared:
                 key = (layer.name, layer.pair.target.module if layer.pair else "")
-                if key not in worst or (layer.diverges, layer.gap.excess) > (worst[key].diverges, worst[key].gap.excess):
+                if key not in worst or (layer.diverges, layer.gap.excess) > (
+                    worst[key].diverges,
+                    worst[key].gap.excess,
+                ):
                     worst[key] = layer
             if first := next((layer for layer in compared if layer.diverges), None):
-                findings.append(self._explain(first, compared[: compared.index(first)], batch, mask))
+                findings.append(
+                    self._explain(first, compared[: compared.index(first)], batch, mask)
+                )
                 break
         count = sum(layer.pair is not None for layer in worst.values())
         if not findings and not count and self._target.weights:
-            findings.append(finding("(all)", "no layer was compared: the models' modules are not named as their tensors are"))
+            findings.append(
+                finding(
+                    "(all)",
+                    "no layer was compared: the models' modules are not named as their tensors are",
+                )
+            )
         for described, run in zip(models.values(), runs):
             described["device"] = run.device
         layers = [
             {
-                "layer": name, "target": target, "error": layer.gap.error, "absolute_error": layer.gap.absolute,
-                "tolerance": layer.allowed * self._comparer.tolerance.atol, "ok": not layer.diverges,
+                "layer": name,
+                "target": target,
+                "error": layer.gap.error,
+                "absolute_error": layer.gap.absolute,
+                "tolerance": layer.allowed * self._comparer.tolerance.atol,
+                "ok": not layer.diverges,
             }
             for (name, target), layer in worst.items()
-        ]  # fmt: skip
+        ]
         largest = max(layer.gap.error for layer in worst.values())
-        on = " and ".join(f"{m['model']} ({m['framework']}, {m['device']})" for m in models.values())
+        on = " and ".join(
+            f"{m['model']} ({m['framework']}, {m['device']})" for m in models.values()
+        )
         agree = f"agree at {plural(count, 'layer')} and the output, over {len(batches)} batch(es)"
         return outcome(
             findings,
@@ -151,20 +205,37 @@ class _Check:
             tolerance=self._comparer.tolerance._asdict(),
             max_error=largest,
             compared_layers=count,
-            unseen_layers=[p.source.module for p in self._plan.layers if (p.source.module, p.target.module) not in worst],
-            first_divergence=first and {"layer": first.name, "tensors": list(first.pair.tensors if first.pair else ()), "cause": findings[0]["cause"]},
+            unseen_layers=[
+                p.source.module
+                for p in self._plan.layers
+                if (p.source.module, p.target.module) not in worst
+            ],
+            first_divergence=first
+            and {
+                "layer": first.name,
+                "tensors": list(first.pair.tensors if first.pair else ()),
+                "cause": findings[0]["cause"],
+            },
             layers=layers,
         )
 
-    def _explain(self, first: Compared, before: list[Compared], batch: Batch, mask: Any) -> dict[str, str]:
+    def _explain(
+        self, first: Compared, before: list[Compared], batch: Batch, mask: Any
+    ) -> dict[str, str]:
         tensors = first.pair.tensors if first.pair else ()
         # A layer that cannot be hooked shows its fault at the next one that can.
         wrong = [name for name in tensors if name in self._causes] or list(self._causes)[:1]
         if wrong:
             cause = f"{wrong[0]}: {self._causes[wrong[0]]}"
         else:
-            cause = self._comparer.cause(first, before, self._both(batch, keep_inputs=True), self._target.weights, mask)
+            cause = self._comparer.cause(
+                first, before, self._both(batch, keep_inputs=True), self._target.weights, mask
+            )
         size = first.gap.problem or f"by {first.gap.error:.2e} of its largest value"
         fed = f"; fed by {', '.join(tensors)}" if tensors else ""
-        there = f" ({first.pair.target.module} in the target)" if first.pair and first.pair.target.module != first.name else ""
+        there = (
+            f" ({first.pair.target.module} in the target)"
+            if first.pair and first.pair.target.module != first.name
+            else ""
+        )
         return finding(first.name + there, f"the first layer that diverges: {size}{fed}", cause)

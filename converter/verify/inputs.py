@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..core.errors import UsageError
 from ..core.lazy import Array, np
@@ -29,7 +29,9 @@ def candidates(plan: Plan, source: Side, options: Options) -> Iterator[list[Batc
     """Sets of batches, best first. Only for a user's model with no inputs are there several."""
     random = np.random.default_rng(int(options.seed))
     if options.inputs:
-        arrays = {name: t.numpy() for name, t in open_weights(options.inputs, ".").readable().items()}
+        arrays = {
+            name: t.numpy() for name, t in open_weights(options.inputs, ".").readable().items()
+        }
         if not arrays:
             raise UsageError(f"--inputs {options.inputs}: it holds no arrays.")
         arrays = {name: a.astype("f4") if a.dtype == "f8" else a for name, a in arrays.items()}
@@ -37,43 +39,55 @@ def candidates(plan: Plan, source: Side, options: Options) -> Iterator[list[Batc
         return
     vocabulary, shapes = _first_layer(plan, source)
     if options.input_shape:
-        shapes = [_channels_first(np.broadcast_to(np.float32(0), parse_shape(options.input_shape)), plan, source).shape]
+        shapes = [
+            _channels_first(
+                np.broadcast_to(np.float32(0), parse_shape(options.input_shape)), plan, source
+            ).shape
+        ]
     elif plan.source and (spec := plan.source.architecture.document.get("inputs")):
         if spec["kind"] == "tokens":
-            yield [_tokens(random, plan, spec["feeds"], number) for number in range(_BATCHES)]
+            yield [_tokens(random, plan, spec, number) for number in range(_BATCHES)]
             if not options.source_model:
                 return
         else:
             shapes = [(spec.get("batch", 2), *map(plan.settings.size, spec["shape"]))]
     name = "pixel_values" if plan.source and not vocabulary else "input"
     for shape in shapes:
-        yield [
-            {name: random.integers(0, vocabulary, shape) if vocabulary else random.standard_normal(shape, "f4")}
-            for _ in range(_BATCHES)
-        ]
+        # A first matrix with no bias may be an embedding or a linear layer, so both are tried.
+        for count in dict.fromkeys([vocabulary if len(shape) < 3 else 0, 0]):
+            yield [
+                {
+                    name: random.integers(0, count, shape)
+                    if count
+                    else random.standard_normal(shape, "f4")
+                }
+                for _ in range(_BATCHES)
+            ]
 
 
 def _channels_first(values: Array, plan: Plan, source: Side) -> Array:
     return np.moveaxis(values, -1, 1) if source.channels_last and is_image(values, plan) else values
 
 
-def _tokens(random: np.random.Generator, plan: Plan, feeds: list[str], number: int) -> Batch:
+def _tokens(random: np.random.Generator, plan: Plan, spec: dict[str, Any], number: int) -> Batch:
     """The first batch is full; the others are padded on the right."""
     settings = plan.settings
     length = max(1, min(16 - 3 * number, (settings.get("positions") or 99) - 2))
     shape, vocabulary = (2 + (number == 1), length), settings["vocab"]
     lengths = random.integers((length + 1) // 2, length + 1, (shape[0], 1)) if number else length
     mask = np.broadcast_to(np.arange(length) < lengths, shape).astype("i8")
-    ids = random.integers(min(3, vocabulary - 1), vocabulary, (2, *shape))  # low ids are often padding
-    if (first := plan.source and plan.source.architecture.document["inputs"].get("first_token")) is not None:
-        ids[:, :, 0] = first
+    ids = random.integers(
+        min(3, vocabulary - 1), vocabulary, (2, *shape)
+    )  # low ids are often padding
+    if "first_token" in spec:
+        ids[:, :, 0] = spec["first_token"]
     made = {
         "input_ids": ids[0],
         "attention_mask": mask,
         "token_type_ids": random.integers(0, settings.get("token_types") or 1, shape),
         "decoder_input_ids": ids[1],
     }
-    return {name: made[name] for name in feeds}
+    return {name: made[name] for name in spec["feeds"]}
 
 
 def _first_layer(plan: Plan, source: Side) -> tuple[int, list[tuple[int, ...]]]:
@@ -85,16 +99,24 @@ def _first_layer(plan: Plan, source: Side) -> tuple[int, list[tuple[int, ...]]]:
     shapes: list[tuple[int, ...]] = []
     vocabularies = []
     for layer in layers:
-        reading = next((r for r in layer.readings if r.kind.name == said.get(layer.module)), layer.readings[0])
+        reading = next(
+            (r for r in layer.readings if r.kind.name == said.get(layer.module)), layer.readings[0]
+        )
         kind = reading.kind.name
-        weight = next(iter(layer.roles(reading, plan.source_values, default_settings()).values())).tensor.shape
-        if kind == "embedding" or (len(layer.readings) > 1 and len(weight) == 2 and layer is layers[0] and not said.get(layer.module)):
+        weight = next(
+            iter(layer.roles(reading, plan.source_values, default_settings()).values())
+        ).tensor.shape
+        if kind == "embedding" or (
+            len(layer.readings) > 1
+            and len(weight) == 2
+            and layer is layers[0]
+            and not said.get(layer.module)
+        ):
             vocabularies.append(weight[0])
-        elif "conv" in kind:
+        if "conv" in kind:
             channels = weight[0 if "transpose" in kind else 1]
             shapes += [(2, channels, *[side] * (len(weight) - 2)) for side in _IMAGE_SIDES]
         elif len(weight) == 2:
             shapes += [(2, 5, weight[1])] * (kind != "linear") + [(2, weight[1]), (2, 5, weight[1])]
-    if vocabularies:
-        return min(vocabularies), [(2, 8), (2, 4), (2, 1)]
-    return 0, list(dict.fromkeys(shapes))[:60]
+    tokens = [(2, 8), (2, 4), (2, 1)] if vocabularies else []
+    return min(vocabularies, default=0), list(dict.fromkeys([*tokens, *shapes]))[:60]

@@ -37,11 +37,15 @@ def install(names: Sequence[str], force: bool = False) -> None:
 
 def _framework(name: str) -> str:
     try:
-        framework = {"keras": "tensorflow"}.get(found := registry.by_name(name).convention or "", found)
+        framework = {"keras": "tensorflow"}.get(
+            found := registry.by_name(name).convention or "", found
+        )
     except ConverterError:
         framework = ""
     if framework not in FRAMEWORKS:
-        raise UsageError(f"'{name}' is not a framework.", f"Use one of {', '.join(FRAMEWORKS)}, or all.")
+        raise UsageError(
+            f"'{name}' is not a framework.", f"Use one of {', '.join(FRAMEWORKS)}, or all."
+        )
     return framework
 
 
@@ -50,19 +54,25 @@ def _say(text: str) -> None:
 
 
 def _attempt(*command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    return subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
 
 
 def _run(*command: str) -> None:
     if (result := _attempt(*command)).returncode:
         tail = "\n".join((result.stdout + result.stderr).splitlines()[-12:])
-        raise NotInstalledError(f"`{' '.join(command)}` failed:\n{tail}", "Fix that, and run the command again.")
+        raise NotInstalledError(
+            f"`{' '.join(command)}` failed:\n{tail}", "Fix that, and run the command again."
+        )
 
 
 def _build(framework: str, recipe: dict[str, Any]) -> None:
     folder = home(framework)
     if os.path.isdir(folder) and os.listdir(folder) and not os.path.exists(f"{folder}/pyvenv.cfg"):
-        raise UsageError(f"{folder} exists, and is no virtual environment.", "Move it, or set WEIGHTFERRY_ENVS.")
+        raise UsageError(
+            f"{folder} exists, and is no virtual environment.", "Move it, or set WEIGHTFERRY_ENVS."
+        )
     _say(f"Building {framework} in {folder}")
     _run(_base_python(recipe["python"], framework), "-m", "venv", "--clear", folder)
     python = python_in(folder)
@@ -104,9 +114,12 @@ def _fetched(version: str, framework: str) -> Iterator[str]:
 def _base_python(versions: list[str], framework: str) -> str:
     for search, wanted in [*((_candidates, v) for v in versions), (_fetched, versions[0])]:
         for python in filter(shutil.which, search(wanted, framework)):
-            if _attempt(python, "-c", "import ensurepip, sys; print(sys.version)").stdout.startswith(f"{wanted}."):
+            if _attempt(
+                python, "-c", "import ensurepip, sys; print(sys.version)"
+            ).stdout.startswith(f"{wanted}."):
                 return python
     raise NotInstalledError(
-        f"{framework} needs Python {' or '.join(versions)}, and none was found or could be fetched.",
+        f"{framework} needs Python {' or '.join(versions)}, and none was found or could be "
+        "fetched.",
         f"Install python{versions[0]}, with its venv module, on the PATH.",
     )

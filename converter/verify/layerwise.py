@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from ..core import boxes
@@ -13,6 +14,7 @@ from ..mapping.plan import LayerPair, Plan, Probe
 from .models import Run
 
 OUTPUT = "(output)"
+_STEPS = dict.fromkeys(("lstm", "gru", "rnn"), 32)  # as deep as a short sequence is long
 
 
 class Tolerance(NamedTuple):
@@ -64,10 +66,16 @@ class Comparer:
     def gap(self, a: Array, b: Array, mask: Array | None) -> Gap:
         if not a.size or not b.size:
             return Gap(np.inf, np.inf, np.inf, "it is empty")
-        if a.size != b.size and a.shape[-2:] == b.shape[-2:] and min(a.size, b.size) == np.prod(a.shape[-2:]):
+        if (
+            a.size != b.size
+            and a.shape[-2:] == b.shape[-2:]
+            and min(a.size, b.size) == np.prod(a.shape[-2:])
+        ):
             a, b = np.broadcast_arrays(a, b)  # positions, computed once or for each row
         gaps = [self._gap(a, arranged, mask) for arranged in self._arrangements(a, b)]
-        shapes = f"it is {boxes.show(a.shape)} in the source and {boxes.show(b.shape)} in the target"
+        shapes = (
+            f"it is {boxes.show(a.shape)} in the source and {boxes.show(b.shape)} in the target"
+        )
         return min(gaps, key=lambda gap: gap.excess, default=Gap(np.inf, np.inf, np.inf, shapes))
 
     def _gap(self, a: Array, b: Array, mask: Array | None) -> Gap:
@@ -80,23 +88,36 @@ class Comparer:
         size, difference = np.abs(a), np.abs(a - b)
         scale = max(float(size.max()), 1e-30)
         allowed = np.maximum(self.tolerance.atol * scale + self.tolerance.rtol * size, 1e-300)
-        return Gap(float(difference.max()) / scale, float(difference.max()), float((difference / allowed).max()))
+        return Gap(
+            float(difference.max()) / scale,
+            float(difference.max()),
+            float((difference / allowed).max()),
+        )
 
     def _part(self, values: Array, probe: Probe) -> Array:
         """One layer's share of a fused module's output."""
         if probe.parts == 1:
             return values
         rows = InMemory(np.moveaxis(values, -1, 0))
-        return np.moveaxis(probe.recipe.split(rows, probe.parts, self._plan.settings)[probe.part].numpy(), 0, -1)
+        return np.moveaxis(
+            probe.recipe.split(rows, probe.parts, self._plan.settings)[probe.part].numpy(), 0, -1
+        )
 
-    def compare(self, source: Run, target: Run, mask: Array | None, outputs_must_pair: bool) -> list[Compared]:
+    def compare(
+        self, source: Run, target: Run, mask: Array | None, outputs_must_pair: bool
+    ) -> list[Compared]:
         """In the order that the source ran them, with the model's outputs last."""
         calls = [_calls_by_name(run) for run in (source, target)]
         found = []
         for pair in self._plan.layers:
-            ours, theirs = calls[0].get(pair.source.module, []), calls[1].get(pair.target.module, [])
+            ours, theirs = (
+                calls[0].get(pair.source.module, []),
+                calls[1].get(pair.target.module, []),
+            )
             # A tied embedding may be called again as the output layer.
-            for a, b in zip(ours, theirs) if len(ours) == len(theirs) else zip(ours[:1], theirs[:1]):
+            for a, b in (
+                zip(ours, theirs) if len(ours) == len(theirs) else zip(ours[:1], theirs[:1])
+            ):
                 try:
                     first = self._part(source.arrays[f"layer {a}"], pair.source)
                     second = self._part(target.arrays[f"layer {b}"], pair.target)
@@ -106,51 +127,103 @@ class Comparer:
                 if first.size == second.size or not gap.problem or not self._plan.target:
                     found.append(Compared(pair.source.module, pair, a, b, gap))
         found.sort(key=lambda compared: compared.source_call)
-        found = [c._replace(allowed=self.tolerance.widening(depth)) for depth, c in enumerate(found, 1)]
-        allowed = self.tolerance.widening(max(len(found), len(self._plan.layers)))
-        if not min(source.outputs, target.outputs) or (outputs_must_pair and source.outputs != target.outputs):
+        depths = [0, *accumulate(_STEPS.get(c.pair.kind if c.pair else "", 1) for c in found)]
+        found = [c._replace(allowed=self.tolerance.widening(d)) for c, d in zip(found, depths[1:])]
+        allowed = self.tolerance.widening(max(depths[-1], len(self._plan.layers)))
+        if not min(source.outputs, target.outputs) or (
+            outputs_must_pair and source.outputs != target.outputs
+        ):
             problem = f"the source gives {source.outputs} tensors and the target {target.outputs}"
             return [*found, Compared(OUTPUT, None, 0, 0, Gap(np.inf, np.inf, np.inf, problem))]
         for at in range(min(source.outputs, target.outputs)):
             gap = self.gap(source.arrays[f"output {at}"], target.arrays[f"output {at}"], mask)
-            found.append(Compared(OUTPUT if not at else f"(output {at + 1})", None, at, at, gap, allowed))
+            found.append(
+                Compared(OUTPUT if not at else f"(output {at + 1})", None, at, at, gap, allowed)
+            )
         return found
 
-    def cause(self, first: Compared, before: list[Compared], runs: tuple[Run, Run], weights: Mapping[str, Tensor], mask: Array | None) -> str:
+    def cause(
+        self,
+        first: Compared,
+        before: list[Compared],
+        runs: tuple[Run, Run],
+        weights: Mapping[str, Tensor],
+        mask: Array | None,
+    ) -> str:
         """For a layer whose tensors are what the mapping asks for. The runs hold layers' inputs."""
         source, target = runs
         if "NaN" in first.gap.problem:
             return "a NaN in the weights or the inputs"
-        for earlier, later in zip(before, before[1:]):
-            if earlier.pair and later.pair and earlier.target_call > later.target_call and earlier.pair.kind == later.pair.kind:
+        for earlier, later in pairwise(before):
+            if (
+                earlier.pair
+                and later.pair
+                and earlier.target_call > later.target_call
+                and earlier.pair.kind == later.pair.kind
+            ):
                 shapes = [source.arrays[f"layer {c.source_call}"].shape for c in (earlier, later)]
                 if shapes[0] == shapes[1] and not self._plan.target:
-                    return f"two layers are swapped: the target runs {earlier.pair.target.module} and {later.pair.target.module} in the other order"
-        between = "a different activation or other operation in the models' code, not in the weights"
+                    return (
+                        f"two layers are swapped: the target runs {earlier.pair.target.module} and "
+                        f"{later.pair.target.module} in the other order"
+                    )
+        between = (
+            "a different activation or other operation in the models' code, not in the weights"
+        )
         if first.pair is None:
             return f"after the last layer, {between}" if before else ""
-        x, y = source.arrays.get(f"input {first.source_call}"), target.arrays.get(f"input {first.target_call}")
+        x, y = (
+            source.arrays.get(f"input {first.source_call}"),
+            target.arrays.get(f"input {first.target_call}"),
+        )
         if x is None or y is None:
             return ""
         if self.gap(x, y, mask).excess > first.allowed:
-            return self._swap(first, x, runs, mask) or f"its input already differs: {between}, or the mapping pairs the wrong layers before it"
-        epsilons = source.epsilons.get(first.pair.source.module), target.epsilons.get(first.pair.target.module)
-        if None not in epsilons and not np.isclose(*np.array(epsilons), rtol=1e-3, atol=0):
-            return f"a different epsilon in the models' code, not in the weights: {epsilons[0]:g} against {epsilons[1]:g}"
+            return self._swap(first, x, runs, mask) or (
+                f"its input already differs: {between}, or the mapping pairs the wrong layers "
+                "before it"
+            )
+        epsilons = (
+            source.epsilons.get(first.pair.source.module),
+            target.epsilons.get(first.pair.target.module),
+        )
+        if epsilons[0] and epsilons[1] and abs(epsilons[0] / epsilons[1] - 1) > 1e-3:
+            return (
+                f"a different epsilon in the models' code, not in the weights: {epsilons[0]:g} "
+                f"against {epsilons[1]:g}"
+            )
         if self._is_transposed(first, x, runs, weights):
             return "its weight is transposed"
-        return "with the same input it computes something else: its tensors have the wrong roles or order, or its options differ"
+        return (
+            "with the same input it computes something else: its tensors have the wrong roles or "
+            "order, or its options differ"
+        )
 
     def _swap(self, first: Compared, x: Array, runs: tuple[Run, Run], mask: Array | None) -> str:
         for call, name in enumerate(runs[1].calls):
             other = runs[1].arrays.get(f"input {call}")
-            if first.pair and other is not None and other.size == x.size and self.gap(x, other, mask).excess <= first.allowed:
-                return f"two layers are swapped: the target gives its input to {name}, not to {first.pair.target.module}"
+            if (
+                first.pair
+                and other is not None
+                and other.size == x.size
+                and self.gap(x, other, mask).excess <= first.allowed
+            ):
+                return (
+                    f"two layers are swapped: the target gives its input to {name}, not to "
+                    f"{first.pair.target.module}"
+                )
         return ""
 
-    def _is_transposed(self, first: Compared, x: Array, runs: tuple[Run, Run], weights: Mapping[str, Tensor]) -> bool:
-        a, b = runs[0].arrays[f"layer {first.source_call}"], runs[1].arrays[f"layer {first.target_call}"]
-        for tensor in (weights[name] for name in (first.pair.tensors if first.pair else ()) if name in weights):
+    def _is_transposed(
+        self, first: Compared, x: Array, runs: tuple[Run, Run], weights: Mapping[str, Tensor]
+    ) -> bool:
+        a, b = (
+            runs[0].arrays[f"layer {first.source_call}"],
+            runs[1].arrays[f"layer {first.target_call}"],
+        )
+        for tensor in (
+            weights[name] for name in (first.pair.tensors if first.pair else ()) if name in weights
+        ):
             if len(tensor.shape) != 2 or len(set(tensor.shape)) != 1 or a.shape != b.shape:
                 continue
             matrix = tensor.numpy().astype("f8")
@@ -158,7 +231,9 @@ class Comparer:
             if x.dtype.kind == "f" and x.shape != a.shape:
                 continue
             expected = x @ twist if x.dtype.kind == "f" else twist[x]
-            if expected.shape == a.shape and np.allclose(np.abs(a - b), np.abs(expected), atol=1e-3 * np.abs(a - b).max()):
+            if expected.shape == a.shape and np.allclose(
+                np.abs(a - b), np.abs(expected), atol=1e-3 * np.abs(a - b).max()
+            ):
                 return True
         return False
 

@@ -16,13 +16,28 @@ from . import processes
 from .results import CannotRun, finding, outcome
 
 _JUDGES = {"safetensors": "torch", "keras": "tensorflow", "npz": "numpy"}
-# Paddle and OneFlow unpickle without restriction, so they get only files that name no more than this.
+# Paddle and OneFlow unpickle without restriction, so a file for them may name only these.
 _HARMLESS = {
-    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
-    "numpy.ndarray", "numpy.dtype", "_codecs.encode", "collections.OrderedDict", "collections.Counter",
-    "builtins.tuple", "builtins.set", "builtins.bytes", "builtins.complex", "oneflow.Tensor",
-    "oneflow.nn.Parameter", "oneflow._oneflow_internal.dtype", "oneflow.cast", "oneflow.bfloat16",
-}  # fmt: skip
+    *(
+        f"numpy.{core}.multiarray.{name}"
+        for core in ("core", "_core")
+        for name in ("_reconstruct", "scalar")
+    ),
+    "numpy.ndarray",
+    "numpy.dtype",
+    "_codecs.encode",
+    "collections.OrderedDict",
+    "collections.Counter",
+    "builtins.tuple",
+    "builtins.set",
+    "builtins.bytes",
+    "builtins.complex",
+    "oneflow.Tensor",
+    "oneflow.nn.Parameter",
+    "oneflow._oneflow_internal.dtype",
+    "oneflow.cast",
+    "oneflow.bfloat16",
+}
 
 
 def judge_of(checkpoint: Checkpoint) -> str:
@@ -41,7 +56,9 @@ def check_load(checkpoint: Checkpoint) -> dict[str, Any]:
     try:
         loaded = runner.ask("load", paths=checkpoint.paths, format=checkpoint.format)["tensors"]
     except processes.Refused as refusal:
-        return outcome([finding(checkpoint.label, refusal.cause)], f"{runner} refuses it", judge=str(runner))
+        return outcome(
+            [finding(checkpoint.label, refusal.cause)], f"{runner} refuses it", judge=str(runner)
+        )
     ours = tree.tensors(checkpoint.tree, checkpoint.label)
     paths = getattr(checkpoint.structure, "paths", {})  # HDF5 datasets, by our names for them
     findings = []
@@ -52,8 +69,14 @@ def check_load(checkpoint: Checkpoint) -> dict[str, Any]:
         if theirs is None:
             findings.append(finding(name, f"{runner} does not find it"))
         elif key := next((key for key in want if want[key] != theirs[key]), None):
-            findings.append(finding(name, f"{runner} gives the {key} {theirs[key]}, not {want[key]}"))
+            findings.append(
+                finding(name, f"{runner} gives the {key} {theirs[key]}, not {want[key]}")
+            )
 
-    run_all(partial(compare, name) for name, tensor in ours.items() if not isinstance(tensor, Unreadable))
+    run_all(
+        partial(compare, name)
+        for name, tensor in ours.items()
+        if not isinstance(tensor, Unreadable)
+    )
     summary = f"{runner} reads {plural(len(ours) - len(findings), 'tensor')} bit for bit"
     return outcome(sorted(findings, key=lambda found: found["tensor"]), summary, judge=str(runner))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..core import dtypes
@@ -19,6 +20,7 @@ from ..mapping import conventions
 from ..mapping.configs import model_config, trial_settings
 from ..mapping.layouts import Variant
 from ..mapping.plan import Plan
+from ..mapping.settings import MissingSetting
 from . import processes
 from .results import CannotRun, finding
 
@@ -44,7 +46,9 @@ def check_reference(flag: str, reference: str) -> None:
 def _registry_spec(plan: Plan, variant: Variant) -> dict[str, Any]:
     document, settings = variant.document, plan.settings
     with trial_settings(plan, variant):
-        config = {**variant.architecture.document.section("trial_config"), **model_config(plan, variant)}
+        config = model_config(plan, variant)
+        for key, value in variant.architecture.document.section("trial_config").items():
+            config[key] = value if config.get(key) is None else config[key]
         for key in ("dtype", "torch_dtype", "transformers_version", "quantization_config"):
             config.pop(key, None)  # both models compute in float32
         settings.measured["config"] = config
@@ -52,18 +56,23 @@ def _registry_spec(plan: Plan, variant: Variant) -> dict[str, Any]:
         for name in variant.architecture.setting_names:
             if f"{{{name}}}" in model:
                 model = model.replace(f"{{{name}}}", str(settings[name]))
-        optional = {k: v for k, v in document.section("optional_arguments").items() if settings.get(v[1:]) is not None}
+        optional = {}
+        for key, value in document.section("optional_arguments").items():
+            with suppress(MissingSetting):
+                optional[key] = settings.filled(value)
         return {
             "model": model,
             "config_class": variant.worded(document.get("config_class", "")),
             "config": config,
             "config_attributes": settings.filled(document.section("config")),
             "arguments": settings.filled(document.section("arguments")),
-            "optional_arguments": settings.filled(optional),
+            "optional_arguments": optional,
+            "attributes": document.section("attributes"),
             "setup": document.get("setup"),
             "loads_into": document.get("loads_into"),
             "call": document.section("call"),
-            "inputs_as_dict": bool(document.get("loads_into")) or variant.convention.name == "keras3",
+            "inputs_as_dict": bool(document.get("loads_into"))
+            or variant.convention.name == "keras3",
             "transposed": document.get("load_transposed", []),
         }
 
@@ -80,10 +89,18 @@ class Side:
         self.channels_last = self.convention.channels_last
         self._renames: list[Rename] = []
         self.spec: dict[str, Any] = {
-            "model": reference, "arguments": {}, "optional_arguments": {}, "call": {}, "transposed": [],
-            "inputs_as_dict": False, "may_lack": ["*num_batches_tracked"], "may_skip": [], "absent": [],
-            "second_names": sorted(plan.second_names), "load_names": {},
-        }  # fmt: skip
+            "model": reference,
+            "arguments": {},
+            "optional_arguments": {},
+            "call": {},
+            "transposed": [],
+            "inputs_as_dict": False,
+            "may_lack": ["*num_batches_tracked"],
+            "may_skip": [],
+            "absent": [],
+            "second_names": sorted(plan.second_names),
+            "load_names": {},
+        }
         if self.variant:
             self._from_registry(self.variant)
         elif not reference:
@@ -107,17 +124,23 @@ class Side:
         self.spec["may_skip"] += document.get("may_skip", [])
         # The library's model is built with one prefix, and a file may have another or none.
         own = plan.prefix if self.name == "target" else plan.source_prefix
-        own, usual = (prefix.replace("{scope}", document.get("scope", "")) for prefix in (own, variant.prefix))
+        own, usual = (
+            prefix.replace("{scope}", document.get("scope", "")) for prefix in (own, variant.prefix)
+        )
         if own != usual:
             self._renames.insert(0, Rename(f"{own}*", f"{usual}*"))
         for binding in variant.bindings:
             module = binding.modules[0]
-            name = variant.prefixed(binding, binding.rule.name, usual).replace("{scope}", document.get("scope", ""))
+            name = variant.prefixed(binding, binding.rule.name, usual).replace(
+                "{scope}", document.get("scope", "")
+            )
             if module.name in variant.unused:
                 self.spec["may_skip"] += [name, own + name.removeprefix(usual)]
             if module.optional and "{" not in name:
                 self.spec["absent"] += [name, self.spelled(name, 1 if own != usual else 0)]
-        self.spec["load_names"] = {name: self.spelled(name) for name in self.weights} if self._renames else {}
+        self.spec["load_names"] = (
+            {name: self.spelled(name) for name in self.weights} if self._renames else {}
+        )
 
     def spelled(self, name: str, skip: int = 0) -> str:
         for rename in self._renames[skip:]:
@@ -137,12 +160,16 @@ class Side:
         name = f"{self.name}.weights.h5" if is_positional else f"{self.name}.safetensors"
         output = Output(folder, name, Streamer(0, None).flush)
         widened = {
-            own: Cast(t, dtypes.FLOAT32, own, True) if t.dtype.is_float and t.dtype != dtypes.FLOAT32 else t
+            own: Cast(t, dtypes.FLOAT32, own, True)
+            if t.dtype.is_float and t.dtype != dtypes.FLOAT32
+            else t
             for own, t in self.weights.items()
         }
         (keras if is_positional else safetensors).write(widened, output)
         output.flush()
-        reply = self.runner.ask("fill", side=self._key, weights=f"{folder}/{name}", inputs=self.feed(folder, inputs))
+        reply = self.runner.ask(
+            "fill", side=self._key, weights=f"{folder}/{name}", inputs=self.feed(folder, inputs)
+        )
         os.unlink(f"{folder}/{name}")
         model = f"the {self.name}'s {self.model}"
         return [
@@ -154,7 +181,8 @@ class Side:
     def feed(self, folder: str, inputs: Mapping[str, Array]) -> str:
         """Save a batch as this model takes it. Batches hold images with their channels first."""
         document = self.variant.document if self.variant else {}
-        spelled, fed = document.get("feeds", {}), {}
+        spelled = document.get("feeds", {})
+        fed: dict[str, Any] = {}
         for name, values in inputs.items():
             if name == "attention_mask" and document.get("mask") == "additive":
                 values = (1 - values[:, None, None, :]).astype("f4") * -1e9
@@ -165,14 +193,23 @@ class Side:
         np.savez(path := f"{folder}/{self.name}-inputs.npz", **fed)
         return path
 
-    def run(self, folder: str, inputs: Mapping[str, Array], layers: Iterable[str], keep_inputs: bool = False) -> Run:
+    def run(
+        self,
+        folder: str,
+        inputs: Mapping[str, Array],
+        layers: Iterable[str],
+        keep_inputs: bool = False,
+    ) -> Run:
         result = f"{folder}/{self.name}-result.npz"
         reply = self._ask_run(
             inputs=self.feed(folder, inputs), result=result, keep_inputs=keep_inputs,
             layers={name: self.spelled(name) for name in layers},
         )  # fmt: skip
+        outputs = min(
+            reply["outputs"], self.variant.document.get("outputs", 99) if self.variant else 99
+        )
         with np.load(result) as arrays:
-            return Run(dict(arrays), reply["calls"], reply["outputs"], reply["epsilons"], reply["device"])
+            return Run(dict(arrays), reply["calls"], outputs, reply["epsilons"], reply["device"])
 
     def _ask_run(self, **request: Any) -> dict[str, Any]:
         return self.runner.ask("run", side=self._key, **request)

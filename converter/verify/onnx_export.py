@@ -30,12 +30,16 @@ def _in_torch(source: Opened, options: Options) -> tuple[Plan, Side]:
     if not reference and not plan.target:
         flag = "--source-model" if is_torch else "--target-model"
         raise UsageError(
-            "ONNX holds a model's graph as well as its weights, and this model is not in the registry.",
+            "ONNX holds a model's graph as well as its weights, and this model is not in the "
+            "registry.",
             f"Pass {flag} FILE.py:FUNCTION, which builds it in torch.",
         )
     side = Side("target", plan, plan.target, reference, "torch", plan.tensors)
     if side.framework != "torch":
-        raise CannotRun(f"No library that installs has {plan.target} in torch.", "Pass --target-model FILE.py:FUNCTION.")
+        raise CannotRun(
+            f"No library that installs has {plan.target} in torch.",
+            "Pass --target-model FILE.py:FUNCTION.",
+        )
     return plan, side
 
 
@@ -54,8 +58,14 @@ def export(src: str, dst: str, options: Options) -> Conversion:
             with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
                 batches, findings = accepted_batches(plan, model, options, folder)
                 if findings:
-                    raise MappingError(f"The weights do not fit the model:\n{listed(map(describe, findings))}")
-                with staged(destination, source.checkpoint.files, sum(t.nbytes for t in plan.tensors.values())) as output:
+                    raise MappingError(
+                        f"The weights do not fit the model:\n{listed(map(describe, findings))}"
+                    )
+                with staged(
+                    destination,
+                    source.checkpoint.files,
+                    sum(t.nbytes for t in plan.tensors.values()),
+                ) as output:
                     model.export(folder, batches[0], f"{output.folder}/{output.name}")
         finally:
             model.close()
@@ -74,7 +84,10 @@ def onnx_levels(source: Opened, dst: str, options: Options) -> tuple[Plan, dict[
 
     def load(earlier: dict[str, Any]) -> dict[str, Any]:
         try:
-            judge = f"onnxruntime {processes.runner('torch').ask('run_onnx', path=dst, device='cpu')['version']}"
+            judge = (
+                "onnxruntime "
+                f"{processes.runner('torch').ask('run_onnx', path=dst, device='cpu')['version']}"
+            )
         except processes.Refused as refusal:
             return outcome([finding(dst, refusal.cause)], "onnxruntime refuses it")
         return outcome([], f"{judge} loads it", judge=judge)
@@ -86,6 +99,8 @@ def onnx_levels(source: Opened, dst: str, options: Options) -> tuple[Plan, dict[
             reference.name = "source"
         else:
             reference = source_side(plan, options)
-        return check_forward(plan, (reference, OnnxSide(plan, dst, exported or reference)), options, {})
+        return check_forward(
+            plan, (reference, OnnxSide(plan, dst, exported or reference)), options, {}
+        )
 
     return plan, {"weights": weights, "load": load, "forward": forward}

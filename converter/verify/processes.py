@@ -17,7 +17,7 @@ from ..core.errors import RunnerError, UsageError
 from . import environments
 from .environments import Interpreter
 
-_SCRIPTS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "runners")
+_START = os.path.join(os.path.dirname(os.path.abspath(__file__)), "runners", "start.py")
 _TIMEOUT = "WEIGHTFERRY_RUNNER_TIMEOUT"
 
 
@@ -37,12 +37,14 @@ class Runner:
         self._last_lines: deque[bytes | None] = deque(maxlen=15)
         try:
             self._process = subprocess.Popen(
-                [interpreter.python, os.path.join(_SCRIPTS, f"run_{framework}.py")],
+                [interpreter.python, _START, framework],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                 env=interpreter.variables(),
             )  # fmt: skip
         except OSError as error:
-            raise environments.not_installed(framework, f"{interpreter.python} does not start: {error.strerror}.") from None
+            raise environments.not_installed(
+                framework, f"{interpreter.python} does not start: {error.strerror}."
+            ) from None
         _pump(self._process.stdout, self._replies.put)
         self._log = _pump(self._process.stderr, self._last_lines.append)
         try:
@@ -68,9 +70,13 @@ class Runner:
                 self.close()  # a late answer would be taken for the next question's
                 raise
         if module := reply.get("missing_module"):
-            raise environments.not_installed(self.framework, f"The Python for {self.framework} cannot import '{module}'.")
+            raise environments.not_installed(
+                self.framework, f"The Python for {self.framework} cannot import '{module}'."
+            )
         if "error" in reply:
-            raise Refused(f"{self.framework} failed to {action}:\n{reply['traceback']}", cause=reply["error"])
+            raise Refused(
+                f"{self.framework} failed to {action}:\n{reply['traceback']}", cause=reply["error"]
+            )
         return reply
 
     def _exchange(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -86,12 +92,18 @@ class Runner:
             try:
                 line = self._replies.get(timeout=max(seconds, 0))
             except queue.Empty:
-                raise self._failure(f"did not answer in {seconds:g} s", f"If it is only slow, raise {_TIMEOUT}.") from None
+                raise self._failure(
+                    f"did not answer in {seconds:g} s", f"If it is only slow, raise {_TIMEOUT}."
+                ) from None
             if line is None:
                 with suppress(subprocess.TimeoutExpired):
                     self._process.wait(5)
                 code = self._process.returncode or 0
-                how = f"was killed by signal {-code}" if code < 0 else f"crashed with exit code {code}"
+                how = (
+                    f"was killed by signal {-code}"
+                    if code < 0
+                    else f"crashed with exit code {code}"
+                )
                 raise self._failure(how, "`weightferry envs list` shows which Python it is.")
             if line.startswith(b'{"reply"'):
                 return dict(json.loads(line)["reply"])
@@ -100,7 +112,11 @@ class Runner:
     def _failure(self, how: str, remedy: str) -> RunnerError:
         self.close()
         self._log.join(1)
-        lines = [f"  {line.decode(errors='replace').rstrip():.300}" for line in list(self._last_lines) if line]
+        lines = [
+            f"  {line.decode(errors='replace').rstrip():.300}"
+            for line in list(self._last_lines)
+            if line
+        ]
         tail = " Its last lines:\n" + "\n".join(lines) if lines else ""
         return RunnerError(f"The {self.framework} runner {how}.{tail}", remedy)
 

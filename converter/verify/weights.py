@@ -19,7 +19,9 @@ _COMPUTED = {"fold weight norm", "fold bias", "add"}  # another program may roun
 _EXPLAINED = 20
 
 
-def check_weights(expected: Mapping[str, Value], actual: Mapping[str, Tensor], spare: Mapping[str, str]) -> dict[str, Any]:
+def check_weights(
+    expected: Mapping[str, Value], actual: Mapping[str, Tensor], spare: Mapping[str, str]
+) -> dict[str, Any]:
     """`spare` names what DST may hold or lack without harm."""
     findings, pairs, recast = [], {}, set()
     for name, value in expected.items():
@@ -28,15 +30,26 @@ def check_weights(expected: Mapping[str, Value], actual: Mapping[str, Tensor], s
             findings += [] if name in spare else [finding(name, "it is missing")]
         elif want.shape != have.shape:
             cause = "it is transposed" if have.shape == want.shape[::-1] else ""
-            findings.append(finding(name, f"it is {boxes.show(have.shape)}, not {boxes.show(want.shape)}", cause))
+            findings.append(
+                finding(
+                    name, f"it is {boxes.show(have.shape)}, not {boxes.show(want.shape)}", cause
+                )
+            )
         elif want.dtype != have.dtype and not (want.dtype.is_float and have.dtype.is_float):
             findings.append(finding(name, f"it is {have.dtype}, not {want.dtype}"))
         elif want.dtype != have.dtype and "cast" in value.operations:
             findings.append(finding(name, f"it is {have.dtype}, but --dtype asks for {want.dtype}"))
         elif value.operations != ("default",):
-            pairs[name] = (want if want.dtype == have.dtype else Cast(want, have.dtype, name, True), have)
+            pairs[name] = (
+                want if want.dtype == have.dtype else Cast(want, have.dtype, name, True),
+                have,
+            )
             recast.update([name] if want.dtype != have.dtype else [])
-    findings += [finding(name, "nothing in the source maps to it") for name in actual if name not in expected and name not in spare]
+    findings += [
+        finding(name, "nothing in the source maps to it")
+        for name in actual
+        if name not in expected and name not in spare
+    ]
 
     def tolerance(name: str) -> Tolerance | None:
         steps = 4 if _COMPUTED & set(expected[name].operations) else 1 if name in recast else 0
@@ -45,26 +58,37 @@ def check_weights(expected: Mapping[str, Value], actual: Mapping[str, Tensor], s
     differing = {name: d for name, d in compare_all(pairs, tolerance).items() if d.count}
     for name in recast - set(differing):
         have = pairs[name][1]
-        if have.dtype.name == "float16" and (count := _infinities(have)) and count > _infinities(expected[name].tensor):
+        if (
+            have.dtype.name == "float16"
+            and (count := _infinities(have))
+            and count > _infinities(expected[name].tensor)
+        ):
             findings.append(finding(name, "its cast to float16 overflowed to infinity"))
     for count, (name, difference) in enumerate(differing.items()):
         problem = (
             f"{difference.count:,} of {pairs[name][0].count:,} values differ, "
             f"by up to {difference.largest:.3g} at {list(difference.at)}"
         )
-        cause = _cause(name, difference, {n: pairs[n] for n in differing}) if count < _EXPLAINED else ""
+        cause = (
+            _cause(name, difference, {n: pairs[n] for n in differing}) if count < _EXPLAINED else ""
+        )
         findings.append(finding(name, problem, cause))
     if not pairs and not findings:
         findings.append(finding("(all)", "no tensor was compared"))
     how = f"match ({len(recast)} within the rounding of a cast)" if recast else "match bit for bit"
     wrong = f"{plural(len(findings), 'tensor')} wrong, of {len(expected)}"
-    return outcome(findings, wrong if findings else f"{plural(len(pairs), 'tensor')} {how}", compared=len(pairs))
+    return outcome(
+        findings,
+        wrong if findings else f"{plural(len(pairs), 'tensor')} {how}",
+        compared=len(pairs),
+    )
 
 
 def precision(tensor: Tensor) -> float:
     import ml_dtypes
 
-    return float(ml_dtypes.finfo(tensor.dtype.numpy).eps) if tensor.dtype.is_float else 0.0
+    limits: Any = ml_dtypes.finfo
+    return float(limits(tensor.dtype.numpy).eps) if tensor.dtype.is_float else 0.0
 
 
 def _infinities(tensor: Tensor) -> int:
@@ -79,21 +103,35 @@ def _start(tensor: Tensor) -> bytes:
     return tensor.part(tuple((0, min(size, 16)) for size in tensor.shape)).tobytes()
 
 
-def _cause(name: str, difference: Difference, differing: Mapping[str, tuple[Tensor, Tensor]]) -> str:
+def _cause(
+    name: str, difference: Difference, differing: Mapping[str, tuple[Tensor, Tensor]]
+) -> str:
     want, have = differing[name]
     if difference.nans:
         return f"it holds {difference.nans:,} NaN"
     if difference.count == 1 and want.count > 1:
         return "one element was changed"
     corner = _start(have)
-    if len(want.shape) == 2 and want.shape == want.shape[::-1] and corner == _start(views.permute(want, (1, 0))):
+    if (
+        len(want.shape) == 2
+        and want.shape == want.shape[::-1]
+        and corner == _start(views.permute(want, (1, 0)))
+    ):
         return "it is transposed"
     if not np.frombuffer(corner, "u1").any() and statistics(have)["zeros"] == have.count:
         return "it is all zeros"
     for other, (other_want, other_have) in list(differing.items())[:500]:
         if other != name and other_want.shape == have.shape and _start(other_want) == corner:
-            return f"it is swapped with {other}" if _start(other_have) == _start(want) else f"it holds the values of {other}"
+            return (
+                f"it is swapped with {other}"
+                if _start(other_have) == _start(want)
+                else f"it holds the values of {other}"
+            )
     for other, (other_want, _) in list(differing.items())[:500]:
-        if other_want.shape == have.shape[::-1] and len(have.shape) == 2 and _start(views.permute(other_want, (1, 0))) == corner:
+        if (
+            other_want.shape == have.shape[::-1]
+            and len(have.shape) == 2
+            and _start(views.permute(other_want, (1, 0))) == corner
+        ):
             return f"it holds the transpose of {other}"
     return ""

@@ -39,4 +39,8 @@ heads:
   pretraining: {class: AlbertForPretraining}
   classification: {class: AlbertForSequenceClassification}
   token_tagging: {class: AlbertForTokenClassification}
-  question_answering: {class: AlbertForQuestionAnswering}
+  question_answering:
+    class: AlbertForQuestionAnswering
+    outputs: 1
+    agreement:
+      - its model returns the start logits twice (PaddleNLP 3.0.0b4); take the end logits from qa_outputs.

@@ -13,6 +13,7 @@ respell:
   word_embeddings/embeddings: word_embeddings/weight
 ignore:
   "predictions/*/predictions/bias": a second bias, which the model never reads
+may_lack: ["*predictions/bias"]
 modules:
   embeddings.word: {name: embeddings/word_embeddings, names: {weight: weight}}
   embeddings.position: embeddings/position_embeddings
@@ -38,14 +39,16 @@ heads:
   base: {class: AlbertModel}
   masked_lm:
     class: AlbertForMaskedLM
-    tensors:
+    tensors: &shared  # the head holds the embedding layer, so Keras saves it again
       ^predictions/{scope}/albert/embeddings/word_embeddings/weight: embeddings.word.weight
+      ^predictions/{scope}/albert/embeddings/position_embeddings/embeddings: embeddings.position.weight
+      ^predictions/{scope}/albert/embeddings/token_type_embeddings/embeddings: embeddings.type.weight
+      ^predictions/{scope}/albert/embeddings/LayerNorm/gamma: embeddings.norm.weight
+      ^predictions/{scope}/albert/embeddings/LayerNorm/beta: embeddings.norm.bias
       predictions/{scope}/predictions/bias: {from: mlm.decoder.bias, write_only: true}
   pretraining:
     class: AlbertForPreTraining
-    tensors:
-      ^predictions/{scope}/albert/embeddings/word_embeddings/weight: embeddings.word.weight
-      predictions/{scope}/predictions/bias: {from: mlm.decoder.bias, write_only: true}
+    tensors: *shared
   classification: {class: AlbertForSequenceClassification}
   token_tagging: {class: AlbertForTokenClassification}
   question_answering: {class: AlbertForQuestionAnswering}

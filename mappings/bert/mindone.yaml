@@ -1,9 +1,8 @@
 # mindone builds BERT from mindspore.mint, whose layers name their tensors as torch does.
 version: 1
-extends: transformers
-convention: mindspore
+extends: mindspore
 marker: attention.self.query
-model: mindone.transformers:{class}
+load_names: null
 names:
   embedding: {weight: weight}
   layer_norm: {weight: weight, bias: bias}

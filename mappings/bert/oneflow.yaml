@@ -11,3 +11,4 @@ arguments:
 optional_arguments: {num_labels: =labels}
 call: {output_all_encoded_layers: false}
 may_skip: [cls.predictions.decoder.bias]  # that library lists the bias once
+unpaired: [mlm.decoder]  # and adds it after the layer

@@ -35,12 +35,15 @@ heads:
   base: {class: BertModel}
   masked_lm:
     class: BertForMaskedLM
-    tensors:
+    tensors: &shared  # the head holds the embedding layer, so Keras saves it again
       ^mlm___cls/{scope}/bert/embeddings/word_embeddings/weight: embeddings.word.weight
+      ^mlm___cls/{scope}/bert/embeddings/position_embeddings/embeddings: embeddings.position.weight
+      ^mlm___cls/{scope}/bert/embeddings/token_type_embeddings/embeddings: embeddings.type.weight
+      ^mlm___cls/{scope}/bert/embeddings/LayerNorm/gamma: embeddings.norm.weight
+      ^mlm___cls/{scope}/bert/embeddings/LayerNorm/beta: embeddings.norm.bias
   pretraining:
     class: BertForPreTraining
-    tensors:
-      ^mlm___cls/{scope}/bert/embeddings/word_embeddings/weight: embeddings.word.weight
+    tensors: *shared
   classification: {class: BertForSequenceClassification}
   token_tagging: {class: BertForTokenClassification}
   question_answering: {class: BertForQuestionAnswering}

@@ -3,20 +3,28 @@ version: 1
 separator: /
 channels_last: true
 kinds:
-  linear: {kernel: {from: weight, as: out in -> in out}, bias: bias}
+  linear:  # also as TF-Slim names them, and as Keras 3 does in an object-based checkpoint
+    - {kernel: &dense {from: weight, as: out in -> in out}, bias: bias}
+    - {weights: *dense, biases: bias}
+    - {_kernel: *dense, bias: bias}
   embedding: {embeddings: weight}
   conv1d: &conv1 {kernel: {from: weight, as: a b k -> k b a}, bias: bias}
-  conv2d: &conv2 {kernel: {from: weight, as: a b h w -> h w b a}, bias: bias}
+  conv2d: &conv2
+    - {kernel: &filters {from: weight, as: a b h w -> h w b a}, bias: bias}
+    - {weights: *filters, biases: bias}
+    - {_kernel: *filters, bias: bias}
   conv3d: &conv3 {kernel: {from: weight, as: a b d h w -> d h w b a}, bias: bias}
   conv_transpose1d: *conv1
   conv_transpose2d: *conv2
   conv_transpose3d: *conv3
   depthwise_conv1d:
-    depthwise_kernel: {from: weight, as: (c multiplier) 1 k -> k c multiplier}
-    bias: bias
+    - depthwise_kernel: &depthwise1 {from: weight, as: (c multiplier) 1 k -> k c multiplier}
+      bias: bias
+    - {kernel: *depthwise1, bias: bias}  # Keras 3
   depthwise_conv2d:
-    depthwise_kernel: {from: weight, as: (c multiplier) 1 h w -> h w c multiplier}
-    bias: bias
+    - depthwise_kernel: &depthwise2 {from: weight, as: (c multiplier) 1 h w -> h w c multiplier}
+      bias: bias
+    - {kernel: *depthwise2, bias: bias}  # Keras 3
   batch_norm: {gamma: weight, beta: bias, moving_mean: mean, moving_variance: variance}
   layer_norm: &norm {gamma: weight, beta: bias}
   group_norm: *norm

@@ -33,8 +33,11 @@ heads:
   base: {class: DistilBertModel}
   masked_lm:
     class: DistilBertForMaskedLM
-    tensors:
+    tensors:  # the head holds the embedding layer, so Keras saves it again
       ^vocab_projector/{scope}/distilbert/embeddings/word_embeddings/weight: embeddings.word.weight
+      ^vocab_projector/{scope}/distilbert/embeddings/position_embeddings/embeddings: embeddings.position.weight
+      ^vocab_projector/{scope}/distilbert/embeddings/LayerNorm/gamma: embeddings.norm.weight
+      ^vocab_projector/{scope}/distilbert/embeddings/LayerNorm/beta: embeddings.norm.bias
   classification: {class: DistilBertForSequenceClassification}
   token_tagging: {class: DistilBertForTokenClassification}
   question_answering: {class: DistilBertForQuestionAnswering}

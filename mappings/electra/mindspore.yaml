@@ -5,3 +5,5 @@ convention: mindspore
 marker: embedding_table
 model: mindone.transformers:{class}
 respell: null
+default_for: [mindspore]
+load_names: {embedding_table: weight, gamma: weight, beta: bias}  # see mindone.yaml

@@ -37,8 +37,12 @@ heads:
   base: {class: ElectraModel}
   masked_lm:
     class: ElectraForMaskedLM
-    tensors:
+    tensors:  # the head holds the embedding layer, so Keras saves it again
       ^generator_lm_head/{scope}/electra/embeddings/word_embeddings/weight: embeddings.word.weight
+      ^generator_lm_head/{scope}/electra/embeddings/position_embeddings/embeddings: embeddings.position.weight
+      ^generator_lm_head/{scope}/electra/embeddings/token_type_embeddings/embeddings: embeddings.type.weight
+      ^generator_lm_head/{scope}/electra/embeddings/LayerNorm/gamma: embeddings.norm.weight
+      ^generator_lm_head/{scope}/electra/embeddings/LayerNorm/beta: embeddings.norm.bias
   pretraining: {class: ElectraForPreTraining}
   classification:
     class: ElectraForSequenceClassification

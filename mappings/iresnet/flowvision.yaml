@@ -1,4 +1,4 @@
 version: 1
 extends: insightface
 convention: oneflow
-marker: prelu.weight
+marker: features.running_mean

@@ -1,9 +1,9 @@
-# insightface's package leaves out its training code, so `verify` runs flowvision's port of it, which has the same
-# names and shapes.
+# insightface's package leaves out this model, so `verify` runs flowvision's port of it. The port
+# has the same names and shapes, but ReLU where insightface has PReLU.
 version: 1
 convention: torch
 default_for: [torch]
-marker: prelu.weight
+marker: features.running_mean
 runs_in: oneflow
 model: flowvision.models.face_recognition.ir_resnet:IResNet
 arguments:
@@ -33,3 +33,8 @@ modules:
   norm: bn2
   embedding: fc
   embedding_norm: features
+variants:
+  prelu:
+    false:
+      modules: {stem.activation: null, "stage.{s}.block.{b}.activation": null}
+    true: {model: null}

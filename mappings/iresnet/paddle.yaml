@@ -2,6 +2,6 @@
 version: 1
 extends: insightface
 convention: paddle
-marker: prelu._weight
+marker: features._mean
 model: null
 runs_in: null

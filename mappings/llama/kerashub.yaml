@@ -16,7 +16,7 @@ arguments:
       intermediate_dim: =inner
       rope_max_wavelength: =rope_theta
       layer_norm_epsilon: =epsilon
-      tie_word_embeddings: =tied
+      tie_word_embeddings: =tied or not has('lm_head')
 loads_into: backbone
 feeds: {input_ids: token_ids, attention_mask: padding_mask}
 agreement:

@@ -35,8 +35,12 @@ heads:
   base: {class: RobertaModel}
   masked_lm:
     class: RobertaForMaskedLM
-    tensors:
+    tensors:  # the head holds the embedding layer, so Keras saves it again
       ^lm_head/{scope}/roberta/embeddings/word_embeddings/weight: embeddings.word.weight
+      ^lm_head/{scope}/roberta/embeddings/position_embeddings/embeddings: embeddings.position.weight
+      ^lm_head/{scope}/roberta/embeddings/token_type_embeddings/embeddings: embeddings.type.weight
+      ^lm_head/{scope}/roberta/embeddings/LayerNorm/gamma: embeddings.norm.weight
+      ^lm_head/{scope}/roberta/embeddings/LayerNorm/beta: embeddings.norm.bias
   classification:
     class: RobertaForSequenceClassification
     modules: {classifier: "classifier/{scope}/classifier/out_proj"}

@@ -39,7 +39,9 @@ def cells():
         for layout in REGISTRY.layouts(architecture):
             for head in layout.heads:
                 has_model = layout.variant(head, {}).document.get("model")
-                is_made = (architecture, head) != ("resnet", "base") and str(layout) != "resnet/keras"
+                is_made = (architecture, head) != ("resnet", "base") and str(
+                    layout
+                ) != "resnet/keras"
                 if has_model and is_made:
                     yield f"{architecture}.{head}", layout.name
     for model, layouts in SPECIAL.items():
@@ -68,5 +70,11 @@ def test_layout_computes_what_its_source_does(models, tmp_path, model, layout):
     forwards = [report.levels["forward"] for report in (onward, returned)]
     assert all(len(f["unseen_layers"]) <= max(3, f["compared_layers"] // 4) for f in forwards)
     error = max(forward["max_error"] for forward in forwards)
-    record(architecture=architecture, layout=layout, model=model, error=error, judge=forwards[0]["target"])
+    record(
+        architecture=architecture,
+        layout=layout,
+        model=model,
+        error=error,
+        judge=forwards[0]["target"],
+    )
     shutil.rmtree(tmp_path)

@@ -17,7 +17,7 @@ def compression_of(head: bytes) -> str | None:
     return None if method == "bzip2" and head[4:10] != b"1AY&SY" else method
 
 
-def _decompressor(method: str) -> tuple[Any, type[Exception]]:
+def _decompressor(method: str) -> tuple[Any, Any]:
     if method == "bzip2":
         import bz2
 

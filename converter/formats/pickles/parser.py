@@ -175,14 +175,16 @@ class Pickle:
         self._spend(len(items))
         target = self._stack[-1]
         if isinstance(target, Call):
-            target.items = target = target.items or []
+            target.items = target.items or []
+            target = target.items
         target.extend(items)
 
     def _set_items(self, items: list[Any]) -> None:
         self._spend(len(items) // 2)
         target = self._stack[-1]
         if isinstance(target, Call):
-            target.entries = target = target.entries or {}
+            target.entries = target.entries or {}
+            target = target.entries
         target.update(self._dict(items))
 
     def _dict(self, items: list[Any]) -> dict[Any, Any]:

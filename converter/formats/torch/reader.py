@@ -63,6 +63,8 @@ def sniff(source: Source) -> bool:
         if any(name.startswith(("torch.", "__torch__")) for name in names):
             return source.name != ".metadata"
         is_foreign = any(name.startswith(("oneflow", "builtins.tuple")) for name in names)
+        root = source.pickle.root
+        is_foreign |= isinstance(root, dict) and "StructuredToParameterName@@" in root
         return not is_foreign and (_may_embed(source) or not any("numpy" in n for n in names))
     return bool(_record_folder(source) or source.members.file(".metadata") or _is_tar(source))
 

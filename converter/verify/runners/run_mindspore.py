@@ -1,10 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
-from runner_base import Array, Framework, Model, Record, serve
+
+from .base import Array, Framework, Model, Record
 
 
 class MindSpore(Framework):
@@ -19,11 +22,25 @@ class MindSpore(Framework):
         self._add_cpu_operators()
 
     def _add_cpu_operators(self) -> None:
-        """`mindspore.mint` has these for Ascend only. `mindspore.ops` computes the same on a CPU."""
+        """`mindspore.mint` has these for Ascend only; `mindspore.ops` has them for a CPU."""
         mint, ops = self.ms.mint, self.ms.ops
         mint.arange = ops.arange
         mint.addmm = lambda bias, left, right: bias + ops.matmul(left, right)
         mint.nn.Embedding.construct = lambda layer, ids: ops.gather(layer.weight, ids, 0)
+        mint.nn.LayerNorm.construct = lambda layer, x: ops.LayerNorm(-1, -1, layer.eps)(
+            x, layer.weight, layer.bias
+        )[0]
+        mint.nn.functional.pad = lambda x, pad, *more, **named: (
+            ops.pad(x, pad, *more, **named) if any(pad) else x
+        )
+        mint.nn.functional.gelu = ops.gelu
+
+    def build(self, request: dict[str, Any]) -> dict[str, Any]:
+        """A library's initialisers lack CPU kernels too, and the weights replace their work."""
+        with ExitStack() as stack:
+            for name in ("normal_", "zero_", "fill_") if "config" in request["spec"] else ():
+                stack.enter_context(patch.object(self.ms.Tensor, name, lambda x, *_, **__: x))
+            return super().build(request)
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         return {"version": self.ms.__version__, "cuda": False}
@@ -53,7 +70,11 @@ class MindSpore(Framework):
 
     def variable_for(self, name: str, state: dict[str, Any]) -> Any:
         # load_param_into_net goes by a parameter's own name, which is usually its path.
-        return state[name] if name in state else next((p for p in state.values() if p.name == name), None)
+        return (
+            state[name]
+            if name in state
+            else next((p for p in state.values() if p.name == name), None)
+        )
 
     def assign(self, variable: Any, values: Array) -> None:
         variable.set_data(self.ms.Tensor(values, variable.dtype))
@@ -72,5 +93,4 @@ class MindSpore(Framework):
         return lambda: handle.remove()
 
 
-if __name__ == "__main__":
-    serve(MindSpore)
+RUNNER = MindSpore

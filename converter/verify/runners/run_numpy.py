@@ -3,7 +3,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from runner_base import Framework, serve
+
+from .base import Framework
 
 
 class NumPy(Framework):
@@ -17,5 +18,4 @@ class NumPy(Framework):
             return dict(arrays)
 
 
-if __name__ == "__main__":
-    serve(NumPy)
+RUNNER = NumPy

@@ -4,8 +4,8 @@ import os
 import pickle
 from typing import Any
 
-from module_runner import ModuleFramework
-from runner_base import Array, serve
+from .base import Array
+from .modules import ModuleFramework
 
 
 class OneFlow(ModuleFramework):
@@ -34,5 +34,4 @@ class OneFlow(ModuleFramework):
         return array.dtype.name, array
 
 
-if __name__ == "__main__":
-    serve(OneFlow)
+RUNNER = OneFlow

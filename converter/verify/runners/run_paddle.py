@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from runner_base import Array, Framework, Model, Record, serve
+from .base import Array, Framework, Model, Record
 
 
 class Paddle(Framework):
@@ -15,7 +15,10 @@ class Paddle(Framework):
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         device = self.paddle.device
-        return {"version": self.paddle.__version__, "cuda": device.is_compiled_with_cuda() and device.cuda.device_count() > 0}
+        return {
+            "version": self.paddle.__version__,
+            "cuda": device.is_compiled_with_cuda() and device.cuda.device_count() > 0,
+        }
 
     def read(self, path: str, format: str) -> Any:
         self.use_device("cpu")
@@ -63,5 +66,4 @@ class Paddle(Framework):
         return f"cuda:{output.place.gpu_device_id()}" if on_gpu else "cpu"
 
 
-if __name__ == "__main__":
-    serve(Paddle)
+RUNNER = Paddle

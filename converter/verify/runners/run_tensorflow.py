@@ -2,11 +2,24 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from runner_base import Array, Framework, Model, Record, serve
+
+from .base import Array, Framework, Model, Record
+
+
+def _uncounted(name: str) -> str:
+    """Without what differs between Keras's versions, and its counts of inner layers."""
+    inner = r"((?:forward|backward)_[a-z_]+?|_cell)_\d+(?=/)"
+    return re.sub(inner, r"\1", name).replace("/depthwise_kernel", "/kernel")
+
+
+def _is_cell(levels: list[str]) -> bool:
+    """Such a tail fits any recurrent layer, so it identifies none."""
+    return levels[0].startswith(("forward_", "backward_")) or levels[0].endswith("_cell")
 
 
 class TensorFlow(Framework):
@@ -25,13 +38,20 @@ class TensorFlow(Framework):
         tf.config.experimental.enable_op_determinism()
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
-        return {"version": self.tf.__version__, "cuda": bool(self.tf.config.list_physical_devices("GPU"))}
+        return {
+            "version": self.tf.__version__,
+            "cuda": bool(self.tf.config.list_physical_devices("GPU")),
+        }
 
     def read(self, path: str, format: str) -> Any:
         if format == "tensorflow":
             reader = self.tf.train.load_checkpoint(path)
             dtypes = reader.get_variable_to_dtype_map()
-            return {name: np.asarray(reader.get_tensor(name)) for name, d in dtypes.items() if d.name not in ("string", "variant")}
+            return {
+                name: np.asarray(reader.get_tensor(name))
+                for name, d in dtypes.items()
+                if d.name not in ("string", "variant")
+            }
         import h5py  # Keras loads weights into a model only, and does so with h5py
 
         arrays = {}
@@ -39,7 +59,9 @@ class TensorFlow(Framework):
         def visit(name: str, item: Any) -> None:
             if isinstance(item, h5py.Dataset):
                 array = np.asarray(item)
-                arrays[name] = array.view(self.tf.bfloat16.as_numpy_dtype) if array.dtype == "V2" else array
+                arrays[name] = (
+                    array.view(self.tf.bfloat16.as_numpy_dtype) if array.dtype == "V2" else array
+                )
 
         with h5py.File(path, "r") as file:
             file.visititems(visit)
@@ -75,12 +97,13 @@ class TensorFlow(Framework):
 
     def variable_for(self, name: str, state: dict[str, Any]) -> Any:
         """A variable's name starts with its models' own, which differ from one run to the next."""
-        levels = name.split("/")
-        for start in range(len(levels) if len(levels) < 3 else min(3, len(levels) - 1)):
-            tail = "/".join(levels[start:])
-            found = [v for own, v in state.items() if own == tail or own.endswith(f"/{tail}")]
-            if len(found) == 1 and (start == 0 or len(levels) - start > 1):
-                return found[0]
+        for spell in (str, _uncounted):
+            levels = spell(name).split("/")
+            for start in range(max(1, min(3, len(levels) - 1))):
+                tail = "/".join(levels[start:])
+                found = [v for own, v in state.items() if f"/{spell(own)}".endswith(f"/{tail}")]
+                if len(found) == 1 and not (start and _is_cell(levels[start:])):
+                    return found[0]
         return None
 
     def assign(self, variable: Any, values: Array) -> None:
@@ -110,7 +133,9 @@ class TensorFlow(Framework):
 
     def layer(self, model: Model, name: str) -> Any:
         """The innermost layer that holds the module's variables, and no others."""
-        wanted = {id(v) for own, v in model.variables.items() if own == name or own.startswith(f"{name}/")}
+        wanted = {
+            id(v) for own, v in model.variables.items() if own == name or own.startswith(f"{name}/")
+        }
         if not model.layers:
             for layer in model.module._flatten_layers():
                 if not type(layer).__name__.endswith("Cell"):  # a cell is called once for each step
@@ -162,5 +187,4 @@ class TensorFlow(Framework):
         return f"cuda:{number}" if kind == "GPU" else "cpu"
 
 
-if __name__ == "__main__":
-    serve(TensorFlow)
+RUNNER = TensorFlow

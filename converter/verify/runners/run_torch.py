@@ -6,8 +6,9 @@ import warnings
 from typing import Any
 
 import numpy as np
-from module_runner import ModuleFramework
-from runner_base import Array, Model, serve
+
+from .base import Array, Model
+from .modules import ModuleFramework
 
 
 class Torch(ModuleFramework):
@@ -38,10 +39,19 @@ class Torch(ModuleFramework):
 
     def build(self, request: dict[str, Any]) -> dict[str, Any]:
         self._import_torchvision()
-        return super().build(request)
+        reply = super().build(request)
+        module = self.models[request["side"]].module
+        is_untied = request["spec"].get("config", {}).get("tie_word_embeddings") is False
+        # transformers 5 builds some models tied whatever the config, and unties them as it loads.
+        if (
+            is_untied
+            and (output := getattr(module, "get_output_embeddings", lambda: None)()) is not None
+        ):
+            output.weight = self.library.nn.Parameter(output.weight.detach().clone())
+        return reply
 
     def _import_torchvision(self) -> None:
-        """Its CUDA build fails to import beside a CPU torch, over operators that no classifier uses."""
+        """Beside a CPU torch, its CUDA build fails to import over operators that we never use."""
         if "torchvision" in sys.modules or not importlib.util.find_spec("torchvision"):
             return
         try:
@@ -50,7 +60,9 @@ class Torch(ModuleFramework):
             for name in [name for name in sys.modules if name.startswith("torchvision")]:
                 del sys.modules[name]
             for operator in ("nms", "qnms"):
-                self.library.library.define(f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor")
+                self.library.library.define(
+                    f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor"
+                )
             importlib.import_module("torchvision")
 
     def export(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -67,14 +79,25 @@ class Torch(ModuleFramework):
             def forward(self, *tensors: Any) -> Any:
                 named = {**keywords, **({} if arguments else dict(zip(names, tensors)))}
                 result = self.model(*(tensors if arguments else ()), **named)
-                return tuple(item for item in runner.items(result) if isinstance(item, torch.Tensor))
+                return tuple(
+                    item for item in runner.items(result) if isinstance(item, torch.Tensor)
+                )
 
         example = tuple(self.tensor(values, model) for values in inputs.values())
         free = torch.export.Dim.AUTO
-        shapes = tuple({axis: free for axis in range(1 if t.is_floating_point() else t.dim())} for t in example)
+        shapes = tuple(
+            dict.fromkeys(range(1 if t.is_floating_point() else t.dim()), free) for t in example
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            program = torch.onnx.export(Flat().eval(), example, input_names=names, dynamic_shapes=(shapes,), dynamo=True, verbose=False)
+            program = torch.onnx.export(
+                Flat().eval(),
+                example,
+                input_names=names,
+                dynamic_shapes=(shapes,),
+                dynamo=True,
+                verbose=False,
+            )
         program.save(request["path"])
         return {}
 
@@ -91,7 +114,11 @@ class Torch(ModuleFramework):
             return reply
         inputs = dict(np.load(request["inputs"]))
         names = [entry.name for entry in session.get_inputs()]
-        feed = {name: inputs[name] for name in names} if set(names) <= set(inputs) else dict(zip(names, inputs.values()))
+        feed = (
+            {name: inputs[name] for name in names}
+            if set(names) <= set(inputs)
+            else dict(zip(names, inputs.values()))
+        )
         outputs = session.run(None, feed)
         np.savez(request["result"], **{f"output {at}": output for at, output in enumerate(outputs)})
         return {**reply, "outputs": len(outputs)}
@@ -103,5 +130,4 @@ class Torch(ModuleFramework):
         super().prepare(model, inputs)
 
 
-if __name__ == "__main__":
-    serve(Torch)
+RUNNER = Torch

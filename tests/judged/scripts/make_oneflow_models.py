@@ -1,4 +1,4 @@
-"""Saves flowvision's iresnet as insightface's trainer does: under `backbone.`, with a classifier."""
+"""Saves flowvision's iresnet as a trainer does: under `backbone.`, with a classifier."""
 
 import sys
 
@@ -14,7 +14,11 @@ for name, tensor in IResNet(IBasicBlock, [1, 2, 1, 1], num_features=24).state_di
         values = random.normal(0, values[0].size ** -0.5, values.shape)
     elif values.ndim:
         is_scale = name.endswith(("weight", "running_var"))
-        values = random.uniform(0.6, 1.2, values.shape) if is_scale else random.normal(0, 0.2, values.shape)
+        values = (
+            random.uniform(0.6, 1.2, values.shape)
+            if is_scale
+            else random.normal(0, 0.2, values.shape)
+        )
     state[f"backbone.{name}"] = flow.tensor(values, dtype=tensor.dtype)
 state["fc.weight"] = flow.randn(9, 24)
 flow.save(state, f"{sys.argv[1]}/iresnet.base")

@@ -46,27 +46,71 @@ HEADS = {
     "token_tagging": "ForTokenClassification",
     "question_answering": "ForQuestionAnswering",
 }
-SIZES = {"vocab_size": 53, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 24}
+SIZES = {
+    "vocab_size": 53,
+    "hidden_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "max_position_embeddings": 24,
+}
 INNER = {"intermediate_size": 28}
 GROUPED = {**INNER, "num_key_value_heads": 2, "bos_token_id": 1, "eos_token_id": 2}
-T5 = {"vocab_size": 53, "d_model": 16, "d_kv": 6, "d_ff": 28, "num_layers": 2, "num_decoder_layers": 3, "num_heads": 4}
+T5 = {
+    "vocab_size": 53,
+    "d_model": 16,
+    "d_kv": 6,
+    "d_ff": 28,
+    "num_layers": 2,
+    "num_decoder_layers": 3,
+    "num_heads": 4,
+}
 LM = {"base": "Model", "causal_lm": "ForCausalLM"}
 FAMILIES = [
     ("bert", "Bert", {**SIZES, **INNER}, HEADS),
-    ("albert", "Albert", {**SIZES, **INNER, "embedding_size": 8, "num_hidden_groups": 2, "num_hidden_layers": 4}, HEADS),
+    (
+        "albert",
+        "Albert",
+        {**SIZES, **INNER, "embedding_size": 8, "num_hidden_groups": 2, "num_hidden_layers": 4},
+        HEADS,
+    ),
     ("electra", "Electra", {**SIZES, **INNER, "embedding_size": 8}, HEADS),
     ("roberta", "Roberta", {**SIZES, **INNER, "type_vocab_size": 1}, HEADS),
     ("distilbert", "DistilBert", {**SIZES, "hidden_dim": 28}, HEADS),
-    ("gpt2", "GPT2", {**SIZES, "bos_token_id": 1, "eos_token_id": 2}, {**HEADS, "causal_lm": "LMHeadModel"}),
+    (
+        "gpt2",
+        "GPT2",
+        {**SIZES, "bos_token_id": 1, "eos_token_id": 2},
+        {**HEADS, "causal_lm": "LMHeadModel"},
+    ),
     ("llama", "Llama", {**SIZES, **GROUPED}, LM),
-    ("llama+tied", "Llama", {**SIZES, **GROUPED, "tie_word_embeddings": True, "rope_theta": 500.0}, LM),
+    (
+        "llama+tied",
+        "Llama",
+        {**SIZES, **GROUPED, "tie_word_embeddings": True, "rope_theta": 500.0},
+        LM,
+    ),
     ("llama+mistral", "Mistral", {**SIZES, **GROUPED}, LM),
     ("llama+qwen2", "Qwen2", {**SIZES, **GROUPED, "tie_word_embeddings": True}, LM),
     ("t5", "T5", T5, {"base": "Model", "generation": "ForConditionalGeneration"}),
-    ("vit", "ViT", {**SIZES, **INNER, "image_size": 12, "patch_size": 4}, {"base": "Model", "classification": "ForImageClassification"}),
-    ("resnet+transformers", "ResNet", {"depths": [2, 2, 2, 2], "layer_type": "basic", "hidden_sizes": [64, 128, 256, 512]}, {"classification": "ForImageClassification"}),
-    ("resnet+v1", "ResNet", {"downsample_in_bottleneck": True, "downsample_in_first_stage": False}, {"classification": "ForImageClassification"}),
-]  # fmt: skip
+    (
+        "vit",
+        "ViT",
+        {**SIZES, **INNER, "image_size": 12, "patch_size": 4},
+        {"base": "Model", "classification": "ForImageClassification"},
+    ),
+    (
+        "resnet+transformers",
+        "ResNet",
+        {"depths": [2, 2, 2, 2], "layer_type": "basic", "hidden_sizes": [64, 128, 256, 512]},
+        {"classification": "ForImageClassification"},
+    ),
+    (
+        "resnet+v1",
+        "ResNet",
+        {"downsample_in_bottleneck": True, "downsample_in_first_stage": False},
+        {"classification": "ForImageClassification"},
+    ),
+]
 for family, prefix, sizes, heads in FAMILIES:
     for head, suffix in heads.items():
         if hasattr(transformers, prefix + suffix):
@@ -74,7 +118,9 @@ for family, prefix, sizes, heads in FAMILIES:
             config = getattr(transformers, f"{prefix}Config")(**sizes, **labels)
             save(f"{family}.{head}", getattr(transformers, prefix + suffix)(config))
 
-gated = transformers.T5ForConditionalGeneration(transformers.T5Config(**T5, feed_forward_proj="gated-gelu", tie_word_embeddings=False))
+gated = transformers.T5ForConditionalGeneration(
+    transformers.T5Config(**T5, feed_forward_proj="gated-gelu", tie_word_embeddings=False)
+)
 gated.lm_head.weight = torch.nn.Parameter(gated.lm_head.weight.detach().clone())  # as in Flan-T5
 gated.config.tie_word_embeddings = False
 save("t5+gated.generation", gated)

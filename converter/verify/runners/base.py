@@ -1,23 +1,19 @@
-"""What every runner does, whatever its framework: answer requests, build, assign, run, record."""
+"""What every runner does, whatever its framework: build, assign, run, record."""
 
 from __future__ import annotations
 
-import faulthandler
 import fnmatch
 import gc
 import hashlib
-import importlib
-import importlib.util
 import inspect
 import json
-import os
-import sys
-import traceback
 from collections.abc import Callable, Iterator
-from importlib import metadata
+from functools import reduce
 from typing import Any
 
 import numpy as np
+
+from .building import argument, construct, library_of, resolve
 
 Array = Any
 Record = Callable[[Any, Any], None]  # a layer's first input, and its output
@@ -90,8 +86,12 @@ class Framework:
         tensors = {}
         for path in request["paths"]:
             for name, (dtype, array) in self._leaves(self.read(path, request["format"]), ()):
-                digest = hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view("u1"))
-                tensors[name] = {"dtype": dtype, "shape": list(array.shape), "sha256": digest.hexdigest()}
+                digest = hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view("u1").data)
+                tensors[name] = {
+                    "dtype": dtype,
+                    "shape": list(array.shape),
+                    "sha256": digest.hexdigest(),
+                }
         return {"tensors": tensors}
 
     def _leaves(self, node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, Array]]]:
@@ -99,7 +99,10 @@ class Framework:
             for key, value in node.items() if isinstance(node, dict) else enumerate(node):
                 yield from self._leaves(value, (*path, str(key)))
         elif isinstance(node, np.ndarray):
-            yield ".".join(path), (node.dtype.name, node.astype(node.dtype.newbyteorder("<"), copy=False))
+            yield (
+                ".".join(path),
+                (node.dtype.name, node.astype(node.dtype.newbyteorder("<"), copy=False)),
+            )
         elif (found := self.bits(node)) is not None:
             yield ".".join(path) or "tensor", found
 
@@ -109,12 +112,10 @@ class Framework:
         if spec.get("setup"):
             resolve(spec["setup"])()
         model = self.models[request["side"]] = Model(construct(spec), spec, request["device"])
-        library = type(model.module).__module__.partition(".")[0]
-        try:
-            library += f" {metadata.version(library)}"
-        except (metadata.PackageNotFoundError, ValueError):
-            library = ""
-        return {"class": type(model.module).__name__, "library": library}
+        for name, value in spec.get("attributes", {}).items():
+            *path, last = name.split(".")
+            setattr(reduce(getattr, path, model.module), last, argument(value))
+        return {"class": type(model.module).__name__, "library": library_of(model.module)}
 
     def fill(self, request: dict[str, Any]) -> dict[str, Any]:
         """Load strictly: every variable gets a value, and every value a variable."""
@@ -140,13 +141,24 @@ class Framework:
                 unexpected += [] if _listed(name, spec["may_skip"]) else [name]
                 continue
             model.variables[name] = variable
-            values, shape = values.T if _listed(name, spec["transposed"]) else values, tuple(variable.shape)
-            if (_squeezed(values.shape) != _squeezed(shape)) if spec["load_names"] or not values.shape else values.shape != shape:
-                mismatched.append(f"{name} is {list(values.shape)}, but the model's is {list(shape)}")
+            values, shape = (
+                values.T if _listed(name, spec["transposed"]) else values,
+                tuple(variable.shape),
+            )
+            if (
+                (_squeezed(values.shape) != _squeezed(shape))
+                if spec["load_names"] or not values.shape
+                else values.shape != shape
+            ):
+                mismatched.append(
+                    f"{name} is {list(values.shape)}, but the model's is {list(shape)}"
+                )
             elif (earlier := given.get(self.identity(variable))) is None:
                 given[self.identity(variable)] = (name, values)
                 self.assign(variable, np.array(values).reshape(shape))
-            elif name not in spec["second_names"] and not np.array_equal(earlier[1], values, equal_nan=True):
+            elif name not in spec["second_names"] and not np.array_equal(
+                earlier[1], values, equal_nan=True
+            ):
                 mismatched.append(f"{name} differs from {earlier[0]}, but the model ties them")
         named = {self.identity(variable) for variable in model.variables.values()}
         missing = []
@@ -169,7 +181,9 @@ class Framework:
 
         def recorder(name: str) -> Record:
             def record(first_input: Any, output: Any) -> None:
-                for prefix, value in (("layer", output), ("input", first_input))[: 1 + request["keep_inputs"]]:
+                for prefix, value in (("layer", output), ("input", first_input))[
+                    : 1 + request["keep_inputs"]
+                ]:
                     if found := self._outputs(value):
                         arrays[f"{prefix} {len(calls)}"] = self.values(found[0])
                 calls.append(name)
@@ -182,7 +196,9 @@ class Framework:
                 if (layer := self.layer(model, spelled) if layer is None else layer) is not None:
                     removers.append(self.hook(layer, recorder(name)))
                     epsilons[name] = _epsilon(layer)
-            outputs = self._outputs(self.call(model, *self.arguments(model, dict(np.load(request["inputs"])))))
+            outputs = self._outputs(
+                self.call(model, *self.arguments(model, dict(np.load(request["inputs"]))))
+            )
         finally:
             for remove in reversed(removers):
                 remove()
@@ -194,7 +210,14 @@ class Framework:
     def arguments(self, model: Model, inputs: dict[str, Array]) -> tuple[list[Any], dict[str, Any]]:
         """By name where the model has such parameters, otherwise in order."""
         tensors = {name: self.tensor(values, model) for name, values in inputs.items()}
-        forward = next((getattr(model.module, n) for n in ("forward", "construct", "call") if hasattr(model.module, n)), model.module)
+        forward = next(
+            (
+                getattr(model.module, n)
+                for n in ("forward", "construct", "call")
+                if hasattr(model.module, n)
+            ),
+            model.module,
+        )
         parameters = inspect.signature(forward).parameters
         extra = {key: value for key, value in model.spec["call"].items() if key in parameters}
         if all(name in parameters for name in tensors):
@@ -227,7 +250,9 @@ def _squeezed(shape: tuple[int, ...]) -> list[int]:
 
 
 def _epsilon(layer: Any) -> float | None:
-    found = (getattr(layer, name, None) for name in ("eps", "epsilon", "_epsilon", "variance_epsilon"))
+    found = (
+        getattr(layer, name, None) for name in ("eps", "epsilon", "_epsilon", "variance_epsilon")
+    )
     return next((value for value in found if isinstance(value, float)), None)
 
 
@@ -250,68 +275,3 @@ def read_arrays(path: str) -> dict[str, Array]:
             dtype = "?" if code == "BOOL" else f"{code[0].lower()}{int(code[1:]) // 8}"
             arrays[name] = data[slice(*entry["data_offsets"])].view(dtype).reshape(entry["shape"])
     return arrays
-
-
-def resolve(reference: str) -> Any:
-    """`package.module:name` or `path/to/file.py:name`."""
-    place, _, name = reference.rpartition(":")
-    found: Any
-    if place.endswith(".py"):
-        folder = os.path.dirname(os.path.abspath(place))
-        sys.path += [] if folder in sys.path else [folder]
-        spec = importlib.util.spec_from_file_location(f"user_model_{os.urandom(4).hex()}", place)
-        assert spec is not None
-        found = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        with open(place, "rb") as file:  # compiled here: a cached copy may be an earlier edit's
-            exec(compile(file.read(), place, "exec"), vars(found))
-    else:
-        found = importlib.import_module(place)
-    for part in name.split("."):
-        found = getattr(found, part)
-    return found
-
-
-def _argument(value: Any) -> Any:
-    if isinstance(value, dict) and "call" in value:
-        keywords = {key: _argument(item) for key, item in value.get("arguments", {}).items()}
-        return resolve(value["call"])(*map(_argument, value.get("positional", ())), **keywords)
-    return resolve(value[1:]) if isinstance(value, str) and value.startswith("@") else value
-
-
-def construct(spec: dict[str, Any]) -> Any:
-    make = resolve(spec["model"])
-    keywords = {key: _argument(value) for key, value in spec["arguments"].items()}
-    if spec["optional_arguments"]:
-        accepted = inspect.signature(make).parameters
-        keywords.update({k: v for k, v in spec["optional_arguments"].items() if k in accepted})
-    if not spec.get("config_class"):
-        return make(**keywords)
-    config = resolve(spec["config_class"])(**spec["config"])
-    for key, value in spec["config_attributes"].items():  # some constructors ignore these
-        setattr(config, key, value)
-    return make(config, **keywords)
-
-
-def serve(make_framework: Callable[[], Framework]) -> None:
-    """Frameworks and users' models print and read freely, so the pipes are moved out of reach."""
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    faulthandler.enable()
-    framework = None
-    for line in requests:
-        request = json.loads(line)
-        try:
-            os.chdir(request["cwd"])
-            framework = framework or make_framework()
-            reply = getattr(framework, request["action"])(request)
-        except ModuleNotFoundError as error:
-            reply = {"missing_module": error.name or str(error)}
-        except Exception as error:
-            frames = [f for f in traceback.extract_tb(error.__traceback__) if "runner_base" not in f.filename]
-            summary = f"{type(error).__name__}: {str(error).strip():.1500}"
-            places = [f"  {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-3:]]
-            reply = {"error": summary, "traceback": "\n".join([*places, f"  {summary}"])}
-        print(json.dumps({"reply": reply}), file=replies, flush=True)
-    os._exit(0)

@@ -6,14 +6,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from runner_base import Array, Framework, Model, Record
+
+from .base import Array, Framework, Model, Record
 
 
 class ModuleFramework(Framework):
     library: Any
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
-        return {"version": str(self.library.__version__), "cuda": bool(self.library.cuda.is_available())}
+        return {
+            "version": str(self.library.__version__),
+            "cuda": bool(self.library.cuda.is_available()),
+        }
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         model.module.to(model.device)
@@ -26,7 +30,9 @@ class ModuleFramework(Framework):
 
     def state(self, model: Model) -> dict[str, Any]:
         state = model.module.state_dict(keep_vars=True)
-        return {name: value for name, value in state.items() if isinstance(value, self.library.Tensor)}
+        return {
+            name: value for name, value in state.items() if isinstance(value, self.library.Tensor)
+        }
 
     def tensor(self, values: Array, model: Model) -> Any:
         return self.library.tensor(np.ascontiguousarray(values)).to(model.device)

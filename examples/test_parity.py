@@ -1,0 +1,18 @@
+"""A parity check to copy into your own tests. First: weightferry envs install torch paddle"""
+
+from pathlib import Path
+
+from converter import assert_parity, convert
+
+HERE = Path(__file__).parent
+
+
+def test_the_paddle_port_computes_what_the_torch_model_does(tmp_path):
+    convert(HERE / "shapes.pt", tmp_path / "shapes.pdparams")
+    assert_parity(
+        HERE / "shapes.pt",
+        tmp_path / "shapes.pdparams",
+        level="forward",  # so that a missing framework fails the test
+        source_model=f"{HERE}/shapes_model.py:in_torch",
+        target_model=f"{HERE}/shapes_model.py:in_paddle",
+    )

@@ -1,0 +1,8 @@
+# mindone builds ELECTRA from mindspore.mint, whose layers name their tensors as torch does.
+version: 1
+extends: mindspore
+marker: attention.self.query
+load_names: null
+names:
+  embedding: {weight: weight}
+  layer_norm: {weight: weight, bias: bias}
