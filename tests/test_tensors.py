@@ -57,7 +57,7 @@ def test_casts_match_numpy_on_every_half_and_its_neighbours(each_kernel, half):
 def test_any_chain_of_views_reads_as_numpy_does(monkeypatch, data):
     monkeypatch.setattr(tensor, "STRIPE", 32)
     monkeypatch.setattr(tensor, "_SKIPPABLE_GAP", 8)
-    monkeypatch.setattr(views, "REORDERED_BLOCK", 128)
+    monkeypatch.setattr(views, "STRIPE", 32)
     array = random_array(data.draw(st.lists(st.integers(1, 6), min_size=1, max_size=4)), "u2")
     lazy = tensor.Stored(Bytes(array.tobytes(), "test"), DTYPES["uint16"], array.shape)
     for step in data.draw(

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ..core.errors import ConverterError, UsageError
+from ..core.lazy import ONE_THREAD
 from ..core.names import printable
 from ..core.version import VERSION
 from . import convert, diff, envs, inspect, mappings, repair, serve, verify
@@ -89,6 +90,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             number = getattr(signal, name, None)
             if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
                 signal.signal(number, _stop)
+        # Nothing here multiplies large matrices, and OpenBLAS's idle threads spin at start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", ONE_THREAD)
         for stream in (sys.stdout, sys.stderr):
             getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
     try:

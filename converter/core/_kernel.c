@@ -58,16 +58,27 @@ static void plane(char *to, const char *from, Axis outer, Axis inner, idx size) 
             for (int k = 0; k < n; k++) v[k] = zipped[k];                                  \
         }                                                                                  \
     }                                                                                      \
-    /* One tile is a cache line wide on both sides, so that no line is fetched twice. */   \
-    AVX2 static void name##_tile(char *to, idx to_step, const char *from, idx from_step) { \
-        __m256i left[n], right[n];                                                         \
+    /* A tile is a cache line wide on both sides. It is gathered first, since rows a power \
+       of two apart evict each other. Whole lines may `bypass` the cache, unfetched. */    \
+    AVX2 static void name##_tile(char *to, idx to_step, const char *from, idx from_step,   \
+                                 int bypass) {                                             \
+        __m256i left[n], right[n], lines[4 * n][2];                                        \
+        for (int k = 0; k < 4 * n; k++) {                                                  \
+            lines[k][0] = _mm256_loadu_si256((const void *)(from + k * from_step));        \
+            lines[k][1] = _mm256_loadu_si256((const void *)(from + k * from_step + 32));   \
+        }                                                                                  \
         for (int part = 0; part < 4; part++) {                                             \
-            name(left, from + 16 * part, from_step);                                       \
-            name(right, from + 16 * part + 2 * n * from_step, from_step);                  \
+            name(left, (const char *)lines + 16 * part, 64);                               \
+            name(right, (const char *)lines[2 * n] + 16 * part, 64);                       \
             for (int k = 0; k < n; k++) {                                                  \
-                char *row = to + (part * n + k) * to_step;                                 \
-                _mm256_storeu_si256((void *)row, left[k]);                                 \
-                _mm256_storeu_si256((void *)(row + 32), right[k]);                         \
+                __m256i *row = (void *)(to + (part * n + k) * to_step);                    \
+                if (bypass) {                                                              \
+                    _mm256_stream_si256(row, left[k]);                                     \
+                    _mm256_stream_si256(row + 1, right[k]);                                \
+                } else {                                                                   \
+                    _mm256_storeu_si256(row, left[k]);                                     \
+                    _mm256_storeu_si256(row + 1, right[k]);                                \
+                }                                                                          \
             }                                                                              \
         }                                                                                  \
     }
@@ -79,13 +90,14 @@ DEFINE_BLOCK(block8, 2, _mm256_unpacklo_epi64, _mm256_unpackhi_epi64)
 
 /* `across` is contiguous in the source and `down` in the target. */
 static void transpose(char *to, const char *from, Axis across, Axis down, idx size) {
-    void (*tile)(char *, idx, const char *, idx) = NULL;
+    void (*tile)(char *, idx, const char *, idx, int) = NULL;
 #ifdef X86
     if (use_avx2)
         tile = size == 1 ? block1_tile : size == 2 ? block2_tile
              : size == 4 ? block4_tile : size == 8 ? block8_tile : NULL;
 #endif
     idx side = size <= 8 ? 64 / size : 4, band = 256;
+    int bypass = ((uintptr_t)to | across.to) % 64 == 0 && across.count * across.to > 1 << 21;
     for (idx top = 0; top < down.count; top += band)
         for (idx i = 0; i < across.count; i += side)
             for (idx j = top; j < down.count && j < top + band; j += side) {
@@ -94,9 +106,14 @@ static void transpose(char *to, const char *from, Axis across, Axis down, idx si
                 d.count = Py_MIN(side, down.count - j);
                 char *t = to + i * across.to + j * size;
                 const char *f = from + i * size + j * down.from;
-                if (tile && a.count == side && d.count == side) tile(t, across.to, f, down.from);
-                else plane(t, f, a, d, size);
+                if (tile && a.count == side && d.count == side)
+                    tile(t, across.to, f, down.from, bypass);
+                else
+                    plane(t, f, a, d, size);
             }
+#ifdef X86
+    if (bypass) _mm_sfence();
+#endif
 }
 
 static void copy_axes(char *to, const char *from, const Axis *axes, int rank, idx size) {

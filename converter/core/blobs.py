@@ -19,6 +19,7 @@ CHUNK = 1 << 20
 class Blob:
     label: str  # how errors name it
     size: int
+    is_summed = False  # reading in long runs counts towards a checksum
 
     def read_into(self, offset: int, out: memoryview) -> None:
         raise NotImplementedError
@@ -163,6 +164,8 @@ class Joined(Blob):
 
 class Checked(Blob):
     """Sums the pieces that are read anyway, so that checking rarely costs a second pass."""
+
+    is_summed = True
 
     def __init__(self, inner: Blob, crc: Crc, expected: int, label: str) -> None:
         self._inner, self._crc, self._expected = inner, crc, expected

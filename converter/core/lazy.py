@@ -5,7 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-__all__ = ["Array", "np"]
+__all__ = ["ONE_THREAD", "Array", "np"]
+
+ONE_THREAD = "01"  # for OPENBLAS_NUM_THREADS, spelled so that it can be told from a user's own
 
 
 class _LazyModule:

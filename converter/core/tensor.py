@@ -12,10 +12,11 @@ from .boxes import Box, Shape
 from .dtypes import DTYPES, DType
 from .errors import SourceError, UsageError, damaged
 from .lazy import Array, np
+from .scratch import scratch
 
-STRIPE = 1 << 20  # bytes in flight inside one read
+STRIPE = 2 << 20  # bytes in flight inside one read
 PLAIN_BLOCK = 1 << 20  # stays in the cache between reading and writing
-REORDERED_BLOCK = 16 << 20  # each block is a pass over the source, so larger is faster
+REORDERED_BLOCK = limits.BLOCK_MEMORY // limits.THREADS  # each is a pass over the source
 _SKIPPABLE_GAP = 2048  # reading this many unwanted bytes costs about one more system call
 
 
@@ -189,14 +190,17 @@ class Stored(Tensor):
         rows, stride, run = 1, 0, _span(shape, self.strides) * size
         if outer is not None:
             row = run - (shape[outer] - 1) * strides[outer]
-            if strides[outer] - row > _SKIPPABLE_GAP:
+            # The first block reads whole rows where a checksum would need them anyway.
+            is_first = not any(start for axis, (start, _) in enumerate(box) if axis != outer)
+            sums = is_first and self.blob.is_summed and strides[outer] * 32 <= STRIPE
+            if strides[outer] - row > _SKIPPABLE_GAP and not sums:
                 rows, stride, run = shape[outer], strides[outer], row
                 strides[outer] = row
             if rows * run > 2 * STRIPE:
                 for half in boxes.cut(box, (out.size + 1) // 2, order):
                     self._read_stripe(half, order, out[boxes.within(half, box)])
                 return
-        buffer = np.empty(rows * run, "u1")
+        buffer = scratch(rows * run, "stripe")
         if rows == 1:
             self.blob.read_into(self._start(box), buffer.data)
         else:

@@ -9,7 +9,7 @@ from math import prod
 from . import boxes, kernel
 from .boxes import Box, Shape
 from .lazy import Array, np
-from .tensor import REORDERED_BLOCK, Stored, Tensor
+from .tensor import STRIPE, Stored, Tensor
 
 
 def permute(tensor: Tensor, axes: Sequence[int]) -> Tensor:
@@ -138,7 +138,7 @@ class _Reshaped(Tensor):
             held *= prod(hull[axis][1] - hull[axis][0] for axis in olds)
         if held == out.size and out.flags.c_contiguous:
             source.read(tuple(hull), out.reshape(boxes.extent(tuple(hull))))
-        elif held * self.dtype.size > REORDERED_BLOCK // 4:
+        elif held * self.dtype.size > 4 * STRIPE:
             for half in boxes.cut(box, (out.size + 1) // 2, self.order):
                 self.read(half, out[boxes.within(half, box)])
         else:

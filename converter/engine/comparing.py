@@ -10,8 +10,9 @@ from math import prod
 from ..core import boxes
 from ..core.boxes import Box
 from ..core.lazy import Array, np
-from ..core.tensor import PLAIN_BLOCK, Tensor
-from .parallel import run_all, scratch
+from ..core.scratch import scratch
+from ..core.tensor import PLAIN_BLOCK, REORDERED_BLOCK, Tensor
+from .parallel import run_all
 
 Tolerance = tuple[float, float]  # rtol, atol
 
@@ -62,14 +63,18 @@ def compare_all(
 
     def tasks() -> Iterator[Callable[[], None]]:
         for name, (first, second) in pairs.items():
-            size = max(first.block_size, second.block_size) * first.dtype.size
-            most = size // max(first.dtype.size, second.dtype.size)
+            held = [tensor for tensor in (first, second) if _is_reordered(tensor)]
+            most = REORDERED_BLOCK // sum(tensor.dtype.size for tensor in held or [first])
             for box in boxes.cut(boxes.whole(first.shape), most):
                 yield partial(_compare, first, second, box, tolerance(name), differences[name])
 
     run_all(tasks())
     run_all(tensor.check for pair in pairs.values() for tensor in pair)
     return differences
+
+
+def _is_reordered(tensor: Tensor) -> bool:
+    return tensor.block_size * tensor.dtype.size > PLAIN_BLOCK
 
 
 def _read(tensor: Tensor, box: Box, purpose: str) -> Array:
@@ -86,7 +91,7 @@ def _compare(
 ) -> None:
     """A side that lies in order is read piece by piece, so that it stays in the cache."""
     held = [
-        _read(tensor, box, purpose) if tensor.block_size * tensor.dtype.size > PLAIN_BLOCK else None
+        _read(tensor, box, purpose) if _is_reordered(tensor) else None
         for tensor, purpose in ((first, "block"), (second, "other block"))
     ]
     for part in boxes.cut(box, PLAIN_BLOCK // max(4, first.dtype.size)):

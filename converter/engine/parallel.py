@@ -2,23 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Iterable
 
-from ..core.lazy import Array, np
-
-_MOST_THREADS = 4  # each holds one block, and a disk is saturated by then
-_scratch = threading.local()
-
-
-def scratch(size: int, purpose: str = "block") -> Array:
-    """This thread's reusable bytes. Fresh memory would cost a page fault every 4 kB."""
-    buffer: Array | None = getattr(_scratch, purpose, None)
-    if buffer is None or len(buffer) < size:
-        buffer = np.empty(size, "u1")
-        setattr(_scratch, purpose, buffer)
-    return buffer[:size]
+from ..core.limits import THREADS
 
 
 def run_all(tasks: Iterable[Callable[[], object]]) -> None:
@@ -40,11 +27,7 @@ def run_all(tasks: Iterable[Callable[[], object]]) -> None:
         finally:
             finished.release()
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = [
-        threading.Thread(target=work, daemon=True)
-        for _ in range(min(_MOST_THREADS, max(2, cores or 1)))
-    ]
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(THREADS)]
     try:
         for thread in threads:
             thread.start()

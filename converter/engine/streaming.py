@@ -11,11 +11,13 @@ from typing import BinaryIO, TypeAlias
 
 from ..core import boxes
 from ..core.output import OutputFile, Slot
+from ..core.scratch import scratch
 from ..core.tensor import PLAIN_BLOCK, REORDERED_BLOCK
-from .parallel import run_all, scratch
+from .parallel import run_all
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes done, bytes in all
 
+_WRITE = 1 << 17  # larger writes take larger pages of cache, which are slower to come by
 _SMALL = 1 << 16  # below this the work is Python's, and threads only fight over the GIL
 
 
@@ -66,7 +68,7 @@ def _reserve(handle: BinaryIO, size: int) -> None:
 def _write(handle: BinaryIO, offset: int, data: memoryview) -> None:
     handle.seek(offset)
     while len(data):
-        data = data[handle.write(data) :]
+        data = data[handle.write(data[:_WRITE]) :]
 
 
 class _Transfer:

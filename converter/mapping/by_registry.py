@@ -23,12 +23,16 @@ def _looks_equal(first: Tensor, second: Tensor) -> bool:
     """From a few values alone. Nothing is dropped on this evidence: an Equality checks all."""
     if (first.dtype, first.shape) != (second.dtype, second.shape):
         return False
-    row = tuple((size - 1, size) for size in first.shape[:1]) + tuple(
-        (0, min(size, 64)) for size in first.shape[1:]
-    )
-    return (
-        first.identity == second.identity or first.part(row).tobytes() == second.part(row).tobytes()
-    )
+    return first.identity == second.identity or _last_values(first) == _last_values(second)
+
+
+def _last_values(tensor: Tensor) -> bytes:
+    count = min(64, *tensor.shape[-1:], tensor.count)
+    if raw := tensor.raw:  # spares a plain copy the import of numpy
+        size = count * tensor.dtype.size
+        return raw[0].read(raw[1] + tensor.nbytes - size, size)
+    box = [(size - 1, size) for size in tensor.shape[:-1]]
+    return tensor.part((*box, *((size - count, size) for size in tensor.shape[-1:]))).tobytes()
 
 
 def settle_ties(match: Match) -> None:

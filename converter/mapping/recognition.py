@@ -49,14 +49,13 @@ class Match:
         self.foreign = False  # its config names another model type
         table = variant.table(prefix)
         ignore = variant.document.section("ignore")
-        shapes = {spelled[name]: value.tensor.shape for name, value in values.items()}
         for name in values:
             fits = list(table.find(spelled[name]))
             if len(fits) > 1:
-                fits = [fit for fit in fits if self._has_rank(*fit, shapes)] or fits
+                fits = [fit for fit in fits if self._has_rank(*fit)] or fits
             if fits:
                 self.found.append(Found(name, *fits[0]))
-            elif glob := next((glob for glob in ignore if matches(name, glob)), None):
+            elif ignore and (glob := next((g for g in ignore if matches(name, g)), None)):
                 self.ignored[name] = ignore[glob]
             else:
                 self.uncovered.append(name)
@@ -65,11 +64,12 @@ class Match:
             for module in binding.modules:
                 self.present.setdefault(module.name, set()).add(index)
 
-    def _has_rank(self, binding: Binding, index: Index, shapes: Mapping[str, boxes.Shape]) -> bool:
+    def _has_rank(self, binding: Binding, index: Index) -> bool:
         """Modules may share a name pattern, as in a Sequential; their first tensor tells which."""
         first = next(b for b in self.variant.bindings if b.modules == binding.modules)
         name = patterns.render(self.variant.prefixed(first, first.rule.name, self.prefix), index)
-        return len(shapes.get(name, ())) == len(first.modules[0].kind.role(first.role).shape)
+        shape = self.values[name].tensor.shape if name in self.values else ()
+        return len(shape) == len(first.modules[0].kind.role(first.role).shape)
 
     @property
     def absent_modules(self) -> list[Module]:

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from ..core.errors import NotInstalledError
+from ..core.lazy import ONE_THREAD
 from ..core.report import Report
 from ..core.text import table
 
@@ -31,7 +32,11 @@ class Interpreter(NamedTuple):
         return {
             "TF_CPP_MIN_LOG_LEVEL": "2",
             "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
-            **os.environ,
+            **{
+                k: v
+                for k, v in os.environ.items()
+                if (k, v) != ("OPENBLAS_NUM_THREADS", ONE_THREAD)
+            },
             "NVIDIA_TF32_OVERRIDE": "0",
             **({"LD_LIBRARY_PATH": os.pathsep.join(paths)} if paths else {}),
         }

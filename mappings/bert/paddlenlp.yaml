@@ -1,6 +1,6 @@
 version: 1
 convention: paddle
-marker: self_attn.q_proj
+marker: encoder.layers.0.linear1
 model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:BertConfig
 writes_config: true

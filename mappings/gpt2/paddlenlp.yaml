@@ -1,6 +1,6 @@
 version: 1
 convention: paddle
-marker: decoder.layers
+marker: decoder.layers.0.linear1
 model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:GPTConfig
 writes_config: true
