@@ -79,6 +79,11 @@ def test_a_square_matrix_is_in_doubt_among_matrices_that_lie_the_other_way(tmp_p
         )
 
 
+def test_a_matrix_whose_bias_fits_the_other_axis_is_a_question(tmp_path):
+    with pytest.raises(converter.MappingError, match="--keep wide.weight"):
+        converted(tmp_path, weights({"wide.weight": (3, 9), "wide.bias": (9,)}))
+
+
 def test_a_bare_vector_is_settled_by_its_name_or_asked(tmp_path):
     _, out = converted(tmp_path, weights({"prelu.weight": (4,), "norm.weight": (4,)}))
     assert sorted(out) == ["norm.weight", "prelu._weight"]

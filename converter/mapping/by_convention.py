@@ -135,19 +135,23 @@ class ByConvention:
         self, layer: Layer, options: list[_Option], everything: list[list[_Option]]
     ) -> _Option:
         first, name = options[0], next(iter(layer.names.values()))
+        hinted = [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
         if all(option.values == first.values and option.names == first.names for option in options):
-            return first
+            return (hinted or options)[0]
         value = self._values[name]
         if self._flags.matches("transpose", name, value):
             return first
-        hinted = [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
         if all(option.values == first.values for option in options) or len(value.tensor.shape) == 1:
             if value.tensor.shape == (1,) and len(layer.names) == 1:
                 hinted = [o for o in options if o.kind.name == "prelu"]
             if hinted or (first.kind.presumed and len(layer.names) > 1):
                 return (hinted or options)[0]
         elif depthwise := next((o for o in options if o.kind.name.startswith("depthwise")), None):
-            return depthwise if self._is_depthwise(depthwise, everything, bool(hinted)) else first
+            return (
+                depthwise
+                if self._is_depthwise(depthwise, everything, depthwise in hinted)
+                else first
+            )
         flags = [f"--kind {{}}={option.kind.name}" for option in options]
         if len(value.tensor.shape) == 2 and first.values != [value.tensor.identity]:
             flags[0] = "--transpose {}"

@@ -3,46 +3,17 @@
 from __future__ import annotations
 
 import operator
-import shlex
 
-from ..core import boxes
 from ..core.computed import Combined, Filled
 from ..core.dtypes import DTYPES
-from ..core.errors import MappingError, UsageError, listed, nearest
-from ..core.tensor import Tensor
-from . import conventions, patterns
-from .by_convention import ByConvention
+from ..core.errors import MappingError, UsageError, listed
+from . import coverage, patterns
 from .flags import Flags
 from .layouts import Binding, Layout, Module, Variant
 from .patterns import Index
 from .plan import Equality, LayerPair, Plan, Probe, Value, merged
 from .recognition import Match
-
-
-def _looks_equal(first: Tensor, second: Tensor) -> bool:
-    """From a few values alone. Nothing is dropped on this evidence: an Equality checks all."""
-    if (first.dtype, first.shape) != (second.dtype, second.shape):
-        return False
-    return first.identity == second.identity or _last_values(first) == _last_values(second)
-
-
-def _last_values(tensor: Tensor) -> bytes:
-    count = min(64, *tensor.shape[-1:], tensor.count)
-    if raw := tensor.raw:  # spares a plain copy the import of numpy
-        size = count * tensor.dtype.size
-        return raw[0].read(raw[1] + tensor.nbytes - size, size)
-    box = [(size - 1, size) for size in tensor.shape[:-1]]
-    return tensor.part((*box, *((size - count, size) for size in tensor.shape[-1:]))).tobytes()
-
-
-def settle_ties(match: Match) -> None:
-    ties, roles = match.variant.architecture.ties, match.roles
-    match.settings.measured["tied"] = match.settings.configured.get("tied") is not False and all(
-        role not in roles
-        or original not in roles
-        or _looks_equal(roles[role].tensor, roles[original].tensor)
-        for role, original in ties.items()
-    )
+from .ties import settle_ties
 
 
 class ByRegistry:
@@ -50,7 +21,7 @@ class ByRegistry:
         self._match, self._flags, self._strict = match, flags, strict
         self._source, self._settings = match.variant, match.settings
         self._architecture = layout.architecture
-        self._check_settings(layout)
+        coverage.check_settings(match, layout, flags)
         self._head = str(flags.settings.get("head", match.variant.head))
         settle_ties(match)
         switches = {switch: self._settings.get(switch) for switch in layout.switches}
@@ -63,20 +34,6 @@ class ByRegistry:
         description = f"registry, {self._source} to {self._target}{head}"
         self._plan = Plan("registry", description, layout.convention.name)
         self._used: set[str] = set()
-        self._extra = Plan("", "", None)
-
-    def _check_settings(self, layout: Layout) -> None:
-        known = [*self._architecture.setting_names, *layout.switches]
-        for name, value in self._flags.settings.items():
-            if name not in known:
-                raise UsageError(
-                    f"--set {name}: {self._architecture.name} has no such setting.",
-                    f"{nearest(name, known)}It has {', '.join(known)}.",
-                )
-            if self._settings.measured.get(name, value) != value:
-                raise UsageError(
-                    f"--set {name}={value}: the shapes say {self._settings.measured[name]}."
-                )
 
     def _target_head(self, layout: Layout) -> str:
         if self._head not in self._architecture.heads:
@@ -109,10 +66,15 @@ class ByRegistry:
         plan.second_names = {
             name for name, value in plan.source_values.items() if value.sources in copies
         }
-        self._check_source()
+        lenient = (self._same and not self._strict) or self._flags.removes_tensors
+        plan.warnings += coverage.check_whole(match, allow_missing=lenient)
+        extras = coverage.plan_extras(
+            match, self._target.convention, self._flags, self._same, self._strict
+        )
         self._absorb()
         self._write(restore_ties or not self._same)
         self._account_for_the_rest()
+        plan.include(extras)
         for name, entry in self._target.document.section("buffers").items():
             shape = tuple(self._settings.size(size) for size in entry["shape"])
             plan.add(
@@ -136,63 +98,6 @@ class ByRegistry:
                     plan.no_parity = f"No setting makes {self._target} compute the same: {reason}."
                     plan.warnings.append(plan.no_parity)
         return plan
-
-    def _check_source(self) -> None:
-        match, plan = self._match, self._plan
-        if match.misfits:
-            raise MappingError(
-                f"It is named like {self._source}, but:\n{listed(match.misfits)}",
-                "Check the file. If it is another model, pass --mapping none.",
-            )
-        lenient = self._same and not self._strict
-        if missing := match.missing():
-            problem = f"It is {self._source}, but these tensors are missing:\n{listed(missing)}"
-            if not (lenient or self._flags.removes_tensors):
-                raise MappingError(
-                    problem, "If that is meant, pass --drop with one of their names."
-                )
-            plan.warnings.append(problem)
-        open_names = [
-            n for n in match.uncovered if not self._flags.matches("transpose", n, match.values[n])
-        ]
-        if open_names and not lenient and not self._strict:
-            open_names = self._settle_by_convention(open_names)
-        if open_names and not lenient:
-            lines = (
-                f"{name} ({boxes.show(match.values[name].tensor.shape)})" for name in open_names
-            )
-            example = shlex.quote(open_names[0])
-            raise MappingError(
-                f"It is {self._source}, but no rule covers these tensors:\n{listed(lines, 40)}",
-                f"Pass --keep {example} to carry one over as it is, --transpose for a linear "
-                "layer's weight, or --drop.",
-            )
-        if open_names:
-            plan.notes.append(
-                f"Not part of {self._architecture.name}, and carried over as they are: "
-                f"{', '.join(open_names[:5])}" + (" and more." if open_names[5:] else ".")
-            )
-
-    def _settle_by_convention(self, names: list[str]) -> list[str]:
-        """Whole layers added to a known model, such as a custom head. Returns what stays open."""
-        values = {name: self._match.values[name] for name in names}
-        source, target = self._source.convention, self._target.convention
-        try:
-            extra = ByConvention(values, source, target, self._flags, {}).plan()
-        except MappingError:
-            return names
-        in_layers = {name for pair in extra.layers for name in pair.tensors}
-        if loose := [
-            value.sources[0] for name, value in extra.outputs.items() if name not in in_layers
-        ]:
-            return loose
-        self._extra = extra
-        modules = listed(pair.source.module for pair in extra.layers)
-        self._plan.warnings.append(
-            f"These are no part of {self._architecture.name}, and were converted by convention:\n"
-            f"{modules}"
-        )
-        return []
 
     def _absorb(self) -> None:
         """Subtract a bias that the target lacks from the mean of the batch norm after it."""
@@ -357,14 +262,6 @@ class ByRegistry:
         match, plan, target = self._match, self._plan, self._target
         for name, reason in match.ignored.items():
             plan.drop(match.values[name], reason)
-        plan.include(self._extra)
-        settled = {
-            *self._extra.dropped,
-            *(s for value in self._extra.outputs.values() for s in value.sources),
-        }
-        for name in match.uncovered:
-            if not settled.issuperset(match.values[name].sources):
-                plan.add(name, match.values[name])
         homeless = []
         copies = {value.sources: (role, value) for role, value in match.copies}
         for name, binding, index in match.found:
@@ -393,13 +290,3 @@ class ByRegistry:
         self._plan.drop(
             copy, f"{'tied to' if is_read else 'a second name for'} {original.sources[0]}"
         )
-
-
-def known_kinds(match: Match) -> dict[str, str]:
-    """Each tensor's kind, where the layout stores it by its framework's convention."""
-    kinds = conventions.kinds()
-    return {
-        f.name: f.binding.modules[0].kind.name
-        for f in match.found
-        if not f.binding.exceptional and f.binding.modules[0].kind is not kinds["parameter"]
-    }

@@ -140,6 +140,9 @@ def _readings(
         ):
             readings[kind] = reading
     best = max(readings.values(), key=lambda reading: len(reading.members), default=None)
+    # A weight whose bias does not fit it is no layer: it may lie the other way round.
+    if best and "bias" in shapes and "bias" not in best.members:
+        return []
     same = [r for r in readings.values() if best and r.members.keys() == best.members.keys()]
     return sorted(same, key=lambda reading: list(kinds()).index(reading.kind.name))
 

@@ -101,6 +101,7 @@ class Plan:
         self.dropped.update(other.dropped)
         self.equalities += other.equalities
         self.layers += other.layers
+        self.notes += other.notes
         self.warnings += other.warnings
 
     @property

@@ -14,7 +14,7 @@ from ..core.selection import models_in
 from ..core.tensor import Tensor
 from . import conventions, folding
 from .by_convention import ByConvention, likely_conventions
-from .by_registry import ByRegistry, known_kinds
+from .by_registry import ByRegistry
 from .flags import Flags
 from .layouts import Layout
 from .plan import LayerPair, Plan, Probe, Value
@@ -77,7 +77,7 @@ def identify(
     checkpoint: Checkpoint, tensors: Mapping[str, Tensor], options: Options | None = None
 ) -> list[Match]:
     """What the registry makes of a checkpoint."""
-    planner = _Planner(checkpoint, Target("tensorflow"), options or Options())
+    planner = _Planner(checkpoint, Target(None), options or Options())
     values = {n: Value(t, (n,)) for n, t in tensors.items() if n not in checkpoint.training_state}
     return planner.recognise(values, under_any_prefix=True)[0]
 
@@ -141,7 +141,9 @@ class _Planner:
             )
         if matches:
             return self._by_convention(
-                dict(matches[0].values), known_kinds(matches[0]), matches[0].variant.convention.name
+                dict(matches[0].values),
+                matches[0].known_kinds(),
+                matches[0].variant.convention.name,
             )
         return self._by_convention(values, {}, self.source)
 

@@ -206,6 +206,13 @@ class Match:
                     seen.update(((index[0][0], number),) for number in range(index[0][1]))
         return found
 
+    def known_kinds(self) -> dict[str, str]:
+        """Each tensor's kind, where the layout stores it by its framework's convention."""
+        kinds = {
+            f.name: f.binding.modules[0].kind.name for f in self.found if not f.binding.exceptional
+        }
+        return {name: kind for name, kind in kinds.items() if kind != "parameter"}
+
     def holds(self, condition: Any) -> bool:
         try:
             return bool(self.settings.evaluate(condition))
@@ -235,7 +242,7 @@ class Match:
 def _lookup(config: Any, key: str) -> Any:
     for level in key.split("."):
         config = config.get(level) if isinstance(config, dict) else None
-    return config
+    return None if config == -1 else config  # Meta's way to leave a size out
 
 
 def _matches(layout: Layout, values: Mapping[str, Value]) -> Iterator[Match]:

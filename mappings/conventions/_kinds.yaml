@@ -14,9 +14,9 @@ layers:
   conv2d: {presumed: true, roles: {weight: {shape: [out, in, _, _]}, bias: *bias}}
   conv3d: {presumed: true, roles: {weight: {shape: [out, in, _, _, _]}, bias: *bias}}
   # With groups, the bias of a transposed convolution is longer than the weight's second axis.
-  conv_transpose1d: {roles: {weight: {shape: [in, _, _]}, bias: *bias}}
-  conv_transpose2d: {roles: {weight: {shape: [in, _, _, _]}, bias: *bias}}
-  conv_transpose3d: {roles: {weight: {shape: [in, _, _, _, _]}, bias: *bias}}
+  conv_transpose1d: {hint: &up transpose|deconv|upconv, roles: {weight: {shape: [in, _, _]}, bias: *bias}}
+  conv_transpose2d: {hint: *up, roles: {weight: {shape: [in, _, _, _]}, bias: *bias}}
+  conv_transpose3d: {hint: *up, roles: {weight: {shape: [in, _, _, _, _]}, bias: *bias}}
   depthwise_conv1d: {hint: depthwise|dw, roles: {weight: {shape: [out, 1, _]}, bias: *bias}}
   depthwise_conv2d: {hint: depthwise|dw, roles: {weight: {shape: [out, 1, _, _]}, bias: *bias}}
   batch_norm:

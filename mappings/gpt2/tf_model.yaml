@@ -5,6 +5,7 @@ marker: h_._
 model: transformers:TF{class}
 config_class: transformers:GPT2Config
 writes_config: true
+config: {model_type: gpt2}  # PaddleNLP calls it gpt
 scope: tfgpt2_model
 prefixes: ["transformer/{scope}/transformer/"]
 respell: {wte/weight: wte/embeddings, wpe/weight: wpe/embeddings}

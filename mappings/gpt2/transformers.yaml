@@ -5,6 +5,7 @@ marker: attn.c_attn
 model: transformers:{class}
 config_class: transformers:GPT2Config
 writes_config: true
+config: {model_type: gpt2}  # PaddleNLP calls it gpt
 prefixes: ["", transformer.]
 ignore:
   "*.attn.bias": the causal mask, which the model makes itself

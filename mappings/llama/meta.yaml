@@ -5,6 +5,8 @@ convention: torch
 marker: feed_forward.w1
 reads_config: {dim: hidden, n_heads: heads, n_kv_heads: kv_heads, norm_eps: epsilon}
 shares_config: false
+agreement:
+  - params.json gives no context length and no rope scaling (use_scaled_rope); set both in the config.
 ignore:
   rope.freqs: &made the rotary frequencies, which the model makes itself
   "*.rope.freqs": *made

@@ -1,0 +1,84 @@
+"""Whether a recognised source is whole, and what becomes of tensors that its layout lacks."""
+
+from __future__ import annotations
+
+import shlex
+
+from ..core import boxes
+from ..core.errors import MappingError, UsageError, listed, nearest
+from .by_convention import ByConvention
+from .conventions import Convention
+from .flags import Flags
+from .layouts import Layout
+from .plan import Plan
+from .recognition import Match
+
+
+def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
+    architecture, measured = layout.architecture, match.settings.measured
+    known = [*architecture.setting_names, *layout.switches]
+    for name, value in flags.settings.items():
+        if name not in known:
+            raise UsageError(
+                f"--set {name}: {architecture.name} has no such setting.",
+                f"{nearest(name, known)}It has {', '.join(known)}.",
+            )
+        if measured.get(name, value) != value:
+            raise UsageError(f"--set {name}={value}: the shapes say {measured[name]}.")
+
+
+def check_whole(match: Match, allow_missing: bool) -> list[str]:
+    """Raises, or returns warnings."""
+    if match.misfits:
+        raise MappingError(
+            f"It is named like {match.variant}, but:\n{listed(match.misfits)}",
+            "Check the file. If it is another model, pass --mapping none.",
+        )
+    if not (missing := match.missing()):
+        return []
+    problem = f"It is {match.variant}, but these tensors are missing:\n{listed(missing)}"
+    if not allow_missing:
+        raise MappingError(problem, "If that is meant, pass --drop with one of their names.")
+    return [problem]
+
+
+def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, strict: bool) -> Plan:
+    """Extras pass between layouts that store alike. Otherwise they must be whole layers."""
+    values = {name: match.values[name] for name in match.uncovered}
+    flagged = {n: value for n, value in values.items() if flags.matches("transpose", n, value)}
+    unsettled = [name for name in values if name not in flagged]
+    plan, architecture = Plan("", "", None), match.variant.architecture.name
+    if unsettled and same and not strict:
+        flagged, more = values, " and more" if unsettled[5:] else ""
+        plan.notes.append(
+            f"Not part of {architecture}, and left as they are: {', '.join(unsettled[:5])}{more}."
+        )
+    elif unsettled:
+        if not strict:
+            plan, unsettled = _as_layers(match, unsettled, target, flags)
+        if unsettled:
+            lines = (f"{name} ({boxes.show(values[name].tensor.shape)})" for name in unsettled)
+            raise MappingError(
+                f"It is {match.variant}, but no rule covers these tensors:\n{listed(lines, 40)}",
+                f"Pass --keep {shlex.quote(unsettled[0])} to carry one over as it is, --transpose "
+                "for a linear layer's weight, or --drop.",
+            )
+        modules = listed(pair.source.module for pair in plan.layers)
+        plan.warnings.append(f"Not part of {architecture}, and converted by convention:\n{modules}")
+    for name, value in flagged.items():
+        plan.add(name, value)
+    return plan
+
+
+def _as_layers(
+    match: Match, names: list[str], target: Convention, flags: Flags
+) -> tuple[Plan, list[str]]:
+    """The conventions' plan for a custom head or the like, and the names that stay open."""
+    values = {name: match.values[name] for name in names}
+    try:
+        plan = ByConvention(values, match.variant.convention, target, flags, {}).plan()
+    except MappingError:
+        return Plan("", "", None), names
+    in_layers = {name for pair in plan.layers for name in pair.tensors}
+    loose = {value.sources for name, value in plan.outputs.items() if name not in in_layers}
+    return plan, [name for name in names if values[name].sources in loose]
