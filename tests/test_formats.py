@@ -111,6 +111,20 @@ def test_tensorflow_opens_by_any_of_its_names(name):
     ]
 
 
+def test_an_older_paddle_export_gives_its_state_dict(tmp_path):
+    folder = SAMPLES.with_name("paddle-pdmodel")  # by FLAGS_enable_pir_api=0, less call stacks
+    for suffix in ("pdiparams", "pdparams"):
+        converter.convert(folder / f"m.{suffix}", tmp_path / f"{suffix}.pt")
+    assert_same_tensors(*(converter.load(path) for path in tmp_path.iterdir()))
+
+
+def test_a_broken_hdf5_attribute_is_named_when_it_is_copied(tmp_path):
+    data = (SAMPLES / "keras-2-model-h5/model.h5").read_bytes()
+    (tmp_path / "a.h5").write_bytes(data.replace(b"Sequential", b"Se\xffuential"))
+    with pytest.raises(converter.SourceError, match="damaged"):
+        converter.convert(tmp_path / "a.h5", tmp_path / "b.h5")
+
+
 def test_a_folder_of_several_saves_asks_unless_they_are_numbered(tmp_path):
     saved(tmp_path / "gan", PLAIN, "generator.pt", to="oneflow")
     saved(tmp_path / "gan", {"w": np.ones(2)}, "critic", to="oneflow")

@@ -190,6 +190,17 @@ def test_sizes_come_from_the_config_or_set_and_a_missing_one_is_named(tmp_path):
     )
 
 
+def test_a_broken_config_beside_the_weights_is_reported_and_ignored(tmp_path):
+    (tmp_path / "config.json").write_text("{// another program's\n}")
+    assert "config.json is ignored" in converted(tmp_path, bert())[0].notes[0]
+
+
+@pytest.mark.parametrize("heads", [4.0, "4"])
+def test_sizes_in_a_config_may_be_written_loosely(tmp_path, heads):
+    _, out = converted(tmp_path, llama(), "out.weights.h5", config={"num_attention_heads": heads})
+    assert {array.shape for array in out.values()} >= {(16, 4, 4), (16, 2, 4)}
+
+
 def test_metas_rotary_order_gives_the_same_attention_scores(tmp_path):
     source = llama()
     _, meta = converted(tmp_path, source, "out.pt", layout="meta", set="heads=4")

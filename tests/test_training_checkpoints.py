@@ -52,6 +52,12 @@ def test_loose_tensors_with_a_parameters_name_do_not_pass_for_the_model(tmp_path
     assert list(converter.load(pickled(tmp_path, unnamed))) == ["x", "meta.y"]
 
 
+def test_a_part_of_the_model_that_is_saved_again_is_no_second_model(tmp_path):
+    whole = {f"backbone.{name}": value for name, value in MODEL.items()} | OTHER
+    tree = {"hyper_parameters": {"backbone": MODEL}, "state_dict": whole}
+    assert_same_tensors(converter.load(pickled(tmp_path, tree)), whole)
+
+
 def test_a_variable_below_another_is_not_taken_for_a_slot(tmp_path):
     kept = weights({"embedding": (4, 3), "embedding/projection": (3, 2)})
     assert not converter.convert(

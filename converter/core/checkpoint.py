@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import cached_property
 from typing import Any
 
 from .errors import SourceError
@@ -34,17 +35,17 @@ class Checkpoint:
         # Format-specific: what the writer of the same format needs to keep the file's shape.
         self.structure: Any = None
 
+    @cached_property
     def config(self) -> dict[str, Any]:
         """The model's settings, from a config file beside the weights."""
         for name in _CONFIG_NAMES:
             if self.folder and (blob := self.folder.file(name)):
                 try:
                     config = json.loads(blob.read_all())
-                except (ValueError, RecursionError) as error:
-                    raise SourceError(
-                        f"{blob.label}: it is not valid JSON: {error}.",
-                        "Correct it, or move it away from the weights.",
-                    ) from None
+                except (ValueError, RecursionError, SourceError) as error:
+                    # It may be some other program's file, so it does not stop the conversion.
+                    self.notes.append(f"{blob.label} is ignored: it is not valid JSON ({error}).")
+                    continue
                 if isinstance(config, dict):
                     return config
         return {}

@@ -168,17 +168,22 @@ def _find(root: Any, label: str) -> Candidate:
         found = [
             c for c in groups if isinstance(c.node, dict) and _own_bytes(c.node) > _own_bytes(root)
         ]
-    distinct: dict[Any, Candidate] = {}
-    for candidate in found if len(found) > 1 else ():
-        tensors = tree.tensors(candidate.node, label).values()
-        distinct.setdefault(tuple(tensor.identity for tensor in tensors), candidate)
-    if len(distinct) <= 1:
+    if len(found) > 1:
+        found = _without_repeats(found, label)
+    if len(found) <= 1:
         return found[0] if found else Candidate((), root)
     if any(_LAYER_KEYS & dict(tree.children(c.node)).keys() for c in found) and all(
         len(c.node) <= 4 for c in found
     ):
         return _enclosing(root, found)  # one model, nested layer by layer
-    raise AmbiguousSelection(label, list(distinct.values()))
+    raise AmbiguousSelection(label, found)
+
+
+def _without_repeats(found: list[Candidate], label: str) -> list[Candidate]:
+    """A group whose very tensors lie in another, as a backbone saved again does, is no choice."""
+    held = [{t.identity for t in tree.tensors(c.node, label).values()} for c in found]
+    largest = max(range(len(found)), key=lambda at: len(held[at]))
+    return [c for at, c in enumerate(found) if at == largest or not held[at] <= held[largest]]
 
 
 def _enclosing(root: Any, found: list[Candidate]) -> Candidate:

@@ -155,7 +155,7 @@ def _companions(
     for name in COMPANIONS if checkpoint.folder and (checkpoint.is_folder or plan.config) else ():
         if checkpoint.folder and (blob := checkpoint.folder.file(name)):
             found[name] = blob
-    config = checkpoint.config() if "config.json" in found else {}
+    config = checkpoint.config if "config.json" in found else {}
     updated = dict(config)
     is_new = (
         plan.target

@@ -34,7 +34,12 @@ class Inspection(Report):
         if isinstance(self["tree"], dict):
             lines += ["Contents:", *_outline_lines(self["tree"], "  "), "Tensors:"]
         rows = [
-            [name, entry["dtype"], boxes.show(entry["shape"]), *_details(entry)]
+            [
+                name,
+                entry["dtype"],
+                boxes.show(entry["shape"]),
+                *_details(entry, self["about"].get(name)),
+            ]
             for name, entry in self["tensors"].items()
         ]
         width = max(map(len, rows), default=0)
@@ -56,7 +61,7 @@ class Inspection(Report):
         return lines + provenance_lines(self["provenance"]) + self.remarks()
 
 
-def _details(entry: dict[str, Any]) -> list[str]:
+def _details(entry: dict[str, Any], about: str | None) -> list[str]:
     details = [entry["sha256"]] if "sha256" in entry else []
     if entry.get("min") is not None:
         details.append(f"{entry['min']:.4g} to {entry['max']:.4g}, mean {entry['mean']:.4g}")
@@ -65,7 +70,7 @@ def _details(entry: dict[str, Any]) -> list[str]:
         for key, word in (("nan", "NaN"), ("inf", "infinite"))
         if entry.get(key)
     ]
-    return details + ([f"({entry['about']})"] if "about" in entry else [])
+    return details + ([f"({about})"] if about else [])
 
 
 def _outline(node: Any, depth: int = 0) -> Any:
@@ -168,15 +173,14 @@ def inspect(
             raise
         source, candidates = Opened(checkpoint, select(checkpoint, ".")), question.keys
     tensors = source.selection.tensors
-    entries: dict[str, dict[str, Any]] = {}
-    for name, tensor in tensors.items():
-        entries[name] = {"dtype": tensor.dtype.name, "shape": list(tensor.shape)}
-        if (
-            about := tensor.kind
-            if isinstance(tensor, Unreadable)
-            else checkpoint.training_state.get(name)
-        ):
-            entries[name]["about"] = about
+    entries: dict[str, dict[str, Any]] = {
+        name: {"dtype": tensor.dtype.name, "shape": list(tensor.shape)}
+        for name, tensor in tensors.items()
+    }
+    about = {
+        name: tensor.kind for name, tensor in tensors.items() if isinstance(tensor, Unreadable)
+    }
+    about.update({n: why for n, why in checkpoint.training_state.items() if n in tensors})
 
     def measure(name: str, tensor: Tensor) -> None:
         entries[name].update({"sha256": sha256(tensor)} if hashes else {})
@@ -204,6 +208,7 @@ def inspect(
         head=matches[0].variant.head if matches else None,
         tree=_outline(checkpoint.tree),
         tensors=entries,
+        about=about,
         parameters=sum(tensor.count for tensor in distinct.values()),
         bytes=sum(tensor.nbytes for tensor in tensors.values()),
         sparsity=_sparsity(tensors, mask),

@@ -51,6 +51,8 @@ def repair(src: str, dst: str | None, force: bool) -> Repair:
     for name, tensor in tensors.items():
         if isinstance(tensor, Unreadable):
             raise tensor.error(f"{src}: '{name}'")
+    if isinstance(checkpoint.structure, Embedded) and not checkpoint.structure:
+        checkpoint.notes.append("The source was a plain pickle; open the result with torch.load.")
     writing.check_dtypes(tensors, destination)
     with staged(destination, checkpoint.files, sum(t.nbytes for t in tensors.values())) as output:
         if isinstance(checkpoint.structure, Embedded) and checkpoint.structure:

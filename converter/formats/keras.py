@@ -205,7 +205,10 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     with h5py.File(image, "w") as h5:
         for path, attributes in skeleton.groups.items():
             if not path.startswith(("optimizer", "metrics")):
-                h5.require_group(path or "/").attrs.update(attributes)
+                try:
+                    h5.require_group(path or "/").attrs.update(attributes)
+                except (ValueError, TypeError, OSError):
+                    raise damaged("the source", f"the group '/{path}' cannot be copied") from None
         for name, tensor in tensors.items():
             settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)

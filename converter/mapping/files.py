@@ -145,7 +145,9 @@ def validated(document: Section) -> Section:
         raise document.error("version", "the version is missing.", "Add the line `version: 1`.")
     if version != FORMAT_VERSION:
         raise document.error(
-            "version", f"version {version} is unknown.", "Write 1, or upgrade weightferry."
+            "version",
+            f"version {version!r} is unknown.",
+            "Write the number 1, or upgrade weightferry.",
         )
     own = {"$defs": schema()["$defs"], "$ref": f"#/$defs/{type_of(document)}"}
     error = jsonschema.exceptions.best_match(

@@ -89,7 +89,7 @@ class _Planner:
         self.source = checkpoint.convention
         if options.source_convention:
             self.source = conventions.convention(options.source_convention.lower()).name
-        config = {} if options.mapping == "none" else checkpoint.config()
+        config = {} if options.mapping == "none" else checkpoint.config
         self.evidence = Evidence(self.source, config, self.flags.settings)
         self.registry = Registry()
         self.rules: RuleFile | None = None
@@ -137,7 +137,8 @@ class _Planner:
                 f"{self.checkpoint.label}: its tensors are not those of "
                 f"{self.architecture or 'any known architecture'}"
                 + (f", or it has no layout for {self.target.convention}." if matches else "."),
-                "`weightferry mappings list` shows the architectures and their layouts.",
+                "`weightferry mappings list` shows the architectures and their layouts. "
+                "`--mapping ARCH` overrides the model_type of a config.json.",
             )
         if matches:
             return self._by_convention(

@@ -242,6 +242,9 @@ class Match:
 def _lookup(config: Any, key: str) -> Any:
     for level in key.split("."):
         config = config.get(level) if isinstance(config, dict) else None
+    config = parse_value(config) if isinstance(config, str) else config
+    if isinstance(config, float) and config.is_integer() and config < 4096:  # a size, as in 12.0
+        config = int(config)
     return None if config == -1 else config  # Meta's way to leave a size out
 
 

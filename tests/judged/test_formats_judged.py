@@ -32,13 +32,14 @@ def test_what_a_framework_wrote_is_read(written_by, framework):
     wrong = {}
     for name, case in cases.items():
         try:
-            found = converter.inspect(folder / case["input"], case["select"], hash=True).tensors
+            report = converter.inspect(folder / case["input"], case["select"], hash=True)
         except converter.ConverterError as error:
             wrong[name] = str(error)
             continue
+        found = report.tensors
         if case.get("weights_only"):
             hashes = [
-                sorted(t["sha256"] for t in side.values() if "about" not in t)
+                sorted(t["sha256"] for n, t in side.items() if n not in report.about)
                 for side in (found, case["tensors"])
             ]
             wrong |= {} if hashes[0] == hashes[1] else {name: list(found)}

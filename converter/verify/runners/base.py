@@ -29,6 +29,8 @@ class Model:
 class Framework:
     """A runner fills in the methods that raise NotImplementedError."""
 
+    children = "_modules"  # the attribute in which a module keeps those below it
+
     def __init__(self) -> None:
         self.models: dict[str, Model] = {}
 
@@ -64,7 +66,10 @@ class Framework:
         raise NotImplementedError
 
     def layer(self, model: Model, name: str) -> Any:
-        raise NotImplementedError
+        layer = model.module
+        for part in filter(None, name.split(".")):
+            layer = getattr(layer, self.children, {}).get(part)
+        return layer
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
         """Have each call of `layer` recorded, until the result is called."""

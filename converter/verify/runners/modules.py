@@ -37,12 +37,6 @@ class ModuleFramework(Framework):
     def tensor(self, values: Array, model: Model) -> Any:
         return self.library.tensor(np.ascontiguousarray(values)).to(model.device)
 
-    def layer(self, model: Model, name: str) -> Any:
-        layer = model.module
-        for part in filter(None, name.split(".")):
-            layer = getattr(layer, "_modules", {}).get(part)
-        return layer
-
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
         key = object()
         layer._forward_hooks[key] = lambda _, inputs, output: record(inputs, output)

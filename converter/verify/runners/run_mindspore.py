@@ -13,6 +13,8 @@ from .base import Array, Framework, Model, Record
 class MindSpore(Framework):
     """On the CPU only: its current wheels have no CUDA build."""
 
+    children = "_cells"
+
     def __init__(self) -> None:
         import mindspore
 
@@ -81,12 +83,6 @@ class MindSpore(Framework):
 
     def tensor(self, values: Array, model: Model) -> Any:
         return self.ms.Tensor(values)
-
-    def layer(self, model: Model, name: str) -> Any:
-        layer = model.module
-        for part in filter(None, name.split(".")):
-            layer = getattr(layer, "_cells", {}).get(part)
-        return layer
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
         handle = layer.register_forward_hook(lambda _, inputs, output: record(inputs, output))

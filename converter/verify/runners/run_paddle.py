@@ -7,6 +7,8 @@ from .base import Array, Framework, Model, Record
 
 
 class Paddle(Framework):
+    children = "_sub_layers"
+
     def __init__(self) -> None:
         import paddle
 
@@ -46,12 +48,6 @@ class Paddle(Framework):
 
     def tensor(self, values: Array, model: Model) -> Any:
         return self.paddle.to_tensor(values)
-
-    def layer(self, model: Model, name: str) -> Any:
-        layer = model.module
-        for part in filter(None, name.split(".")):
-            layer = getattr(layer, "_sub_layers", {}).get(part)
-        return layer
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
         handle = layer.register_forward_post_hook(lambda _, inputs, output: record(inputs, output))
