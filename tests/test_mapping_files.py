@@ -79,6 +79,12 @@ def test_check_finds_faulty_rules(tmp_path, rule, problem):
     assert done.returncode == 1 and problem in done.stdout
 
 
+def test_a_file_of_rules_is_found_by_its_name(tmp_path, monkeypatch):
+    (tmp_path / "ours.yaml").write_text(RULES)
+    monkeypatch.setenv("WEIGHTFERRY_MAPPINGS", str(tmp_path))
+    assert "layers.10.dense.weight" in converted(tmp_path, SOURCE, mapping="ours")[1]
+
+
 def test_the_built_in_mappings_pass_their_check_and_the_schema():
     assert checks.check(None, None).problems == []
     for path in Path(files.BUILT_IN).glob("*/[!_]*.yaml"):

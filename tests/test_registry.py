@@ -236,6 +236,23 @@ def test_a_folder_for_transformers_gets_a_config(tmp_path):
     assert wanted.items() <= config.items()
 
 
+def test_only_a_folder_for_transformers_insists_on_a_config(tmp_path):
+    report, _ = converted(tmp_path, bert(), "shards", to="safetensors", max_shard_size="2kB")
+    assert "--set heads" in report.notes[0]
+    with pytest.raises(converter.MappingError, match="--set heads"):
+        converted(tmp_path, bert(), "folder", to="hf")
+
+
+def test_with_no_layout_for_the_target_the_architecture_still_tells_each_kind(tmp_path):
+    _, out = converted(tmp_path, llama(), "out.ckpt", to="tf")
+    assert (
+        out["model/embed_tokens/embeddings"].tolist()
+        == llama()["model.embed_tokens.weight"].tolist()
+    )
+    query = llama()["model.layers.0.self_attn.q_proj.weight"]
+    assert out["model/layers/0/self_attn/q_proj/kernel"].tolist() == query.T.tolist()
+
+
 def test_models_that_cannot_agree_claim_no_parity(tmp_path):
     report, _ = converted(tmp_path, resnet(), "out.h5", layout="keras")
     assert any(

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import time
 from typing import Any
 
 from ..core import dtypes, tree
-from ..core.blobs import Blob, Bytes
 from ..core.errors import MappingError, UsageError
 from ..core.options import Options
 from ..core.tensor import Stored, Tensor
-from ..formats.model_folder import COMPANIONS
-from ..mapping.configs import model_config
 from ..mapping.plan import Plan
 from ..mapping.planner import Target, make_plan
 from . import writing
+from .companions import companions_of
 from .comparing import are_equal
 from .destination import Destination
 from .opened import Opened, open_masks, open_weights
@@ -84,7 +81,7 @@ def convert(src: str, dst: str, options: Options, progress: Progress | None = No
             if lost
             else []
         )
-    companions = _companions(source, plan, destination, options)
+    companions = companions_of(source, plan, destination, options)
     _warn_of_names(plan, destination)
     if not options.dry_run:
         check_equalities(plan, checkpoint.label)
@@ -143,47 +140,6 @@ def _whole_tree(source: Opened, plan: Plan, destination: Destination) -> Any:
     plan.dropped.update({key: f"it names code ({what})" for key, what in portable.removed.items()})
     plan.notes += [f"{key}: {change}." for key, change in portable.changed.items()]
     return portable.tree
-
-
-def _companions(
-    source: Opened, plan: Plan, destination: Destination, options: Options
-) -> dict[str, Blob]:
-    """The config and tokenizer files of a folder output."""
-    checkpoint, found = source.checkpoint, {}
-    if not destination.is_folder or destination.format.name == "oneflow-snapshot":
-        return {}
-    for name in COMPANIONS if checkpoint.folder and (checkpoint.is_folder or plan.config) else ():
-        if checkpoint.folder and (blob := checkpoint.folder.file(name)):
-            found[name] = blob
-    config = checkpoint.config if "config.json" in found else {}
-    updated = dict(config)
-    is_new = (
-        plan.target
-        and plan.source
-        and (
-            not config
-            or str(plan.target) != str(plan.source)
-            or plan.target.head != plan.source.head
-        )
-    )
-    if plan.target and is_new and plan.target.document.get("writes_config"):
-        if not destination.format.is_folder:
-            updated = model_config(plan, plan.target)
-            if not plan.config:
-                plan.warnings.append(
-                    "No config lay beside the source. The one written has the right sizes, and the "
-                    "library's defaults for what weights do not show (activation, epsilon)."
-                )
-    elif destination.is_hub and not config:
-        plan.warnings.append(
-            "No config.json is written: no known architecture fits, and the source has none."
-        )
-    if options.dtype:
-        name = dtypes.parse_cast_target(options.dtype).name
-        updated.update({key: name for key in ("dtype", "torch_dtype") if key in updated})
-    if updated != config:
-        found["config.json"] = Bytes(json.dumps(updated, indent=2).encode() + b"\n", "config.json")
-    return found
 
 
 def _warn_of_names(plan: Plan, destination: Destination) -> None:

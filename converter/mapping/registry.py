@@ -19,6 +19,7 @@ _MARKER = re.compile(r"^marker: *['\"]?([^'\"\s]+)", re.MULTILINE)
 class Registry:
     def __init__(self) -> None:
         self._paths: dict[str, dict[str, str]] = {}  # architecture -> file's stem -> path
+        self._files: dict[str, str] = {}  # files of rules, by stem
         self._architectures: dict[str, Architecture] = {}
         self._layouts: dict[tuple[str, str], Layout] = {}
         for root in [
@@ -31,6 +32,8 @@ class Registry:
                 self.add_folder(root)
                 continue
             for name in sorted(os.listdir(root)):
+                if name.endswith((".yaml", ".yml")):
+                    self._files[os.path.splitext(name)[0]] = os.path.join(root, name)
                 if (
                     name != "conventions"
                     and name[0] not in "._"
@@ -53,6 +56,7 @@ class Registry:
 
     def resolve(self, mapping: str) -> RuleFile | tuple[str, str | None]:
         """What `--mapping` names: a file of rules, or an architecture and perhaps one layout."""
+        mapping = mapping if os.path.exists(mapping) else self._files.get(mapping, mapping)
         if mapping in self._paths or not os.path.exists(mapping):
             return self.architecture(mapping).name, None
         if os.path.isdir(mapping):

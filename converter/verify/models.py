@@ -101,6 +101,8 @@ class Side:
             "second_names": sorted(plan.second_names),
             "load_names": {},
         }
+        if variant and reference:  # buffers that the mapping drops, since a model makes them
+            self.spec["may_lack"] += list(variant.document.section("ignore"))
         if self.variant:
             self._from_registry(self.variant)
         elif not reference:
