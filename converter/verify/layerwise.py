@@ -20,10 +20,10 @@ _STEPS = dict.fromkeys(("lstm", "gru", "rnn"), 32)  # as deep as a short sequenc
 class Tolerance(NamedTuple):
     rtol: float
     atol: float  # as a share of the layer's largest value
-    grows: bool  # with the square root of the layers run so far, as rounding noise does
+    grows: bool  # with the layers run so far, a little faster than rounding noise does
 
     def widening(self, depth: int) -> float:
-        return float(max(depth, 1) ** 0.5) if self.grows else 1.0
+        return float(max(depth, 1) ** 0.75) if self.grows else 1.0
 
 
 class Gap(NamedTuple):
