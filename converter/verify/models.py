@@ -221,7 +221,8 @@ class Side:
 
     def close(self) -> None:
         if hasattr(self, "runner") and self.runner.is_alive:
-            self.runner.ask("forget", side=self._key)
+            size = sum(tensor.nbytes for tensor in self.weights.values())
+            self.runner.ask("forget", side=self._key, is_large=size > 10_000_000)
 
 
 class OnnxSide(Side):

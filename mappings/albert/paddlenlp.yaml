@@ -35,8 +35,12 @@ tensors:
   predictions.bias: mlm.decoder.bias
 heads:
   base: {class: AlbertModel}
-  masked_lm: {class: AlbertForMaskedLM}
-  pretraining: {class: AlbertForPretraining}
+  masked_lm:
+    class: AlbertForMaskedLM
+    attributes: &epsilon {predictions.layer_norm._epsilon: 1.0e-12}
+    agreement: &note
+      - its head's layer norm ignores the config; set model.predictions.layer_norm._epsilon = 1e-12.
+  pretraining: {class: AlbertForPretraining, attributes: *epsilon, agreement: *note}
   classification: {class: AlbertForSequenceClassification}
   token_tagging: {class: AlbertForTokenClassification}
   question_answering:

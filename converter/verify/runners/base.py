@@ -242,7 +242,8 @@ class Framework:
 
     def forget(self, request: dict[str, Any]) -> dict[str, Any]:
         self.models.pop(request["side"], None)
-        gc.collect()
+        if request["is_large"]:  # collecting takes longer than all the rest of a small check
+            gc.collect()
         return {}
 
 
