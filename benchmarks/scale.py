@@ -47,7 +47,7 @@ with tempfile.TemporaryDirectory() as name:
         "| source, converted to Paddle | 10,000 tensors | 100,000 tensors | ratio | peak memory |\n"
         "|---|---|---|---|---|"
     )
-    for format in ("torch", "safetensors", "paddle", "oneflow", "tensorflow"):
+    for format in ("torch", "safetensors", "paddle", "oneflow"):
         runs = []
         for count in (10_000, 100_000):
             source = folder / f"{format}-{count}"
