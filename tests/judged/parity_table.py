@@ -17,8 +17,9 @@ python tests/judged/parity_table.py parity.jsonl
 ```
 
 An error is the largest difference at any compared layer, as a share of that layer's largest value.
-Both models compute in float32. An error of zero means that the judge is also the source's library, so
-only names and strict loading are tested. flowvision's iresnet has ReLU; with PReLU, it has no judge.
+Both models compute in float32. An error of zero means that the judge is also the source's library,
+so only names and strict loading are tested. flowvision's iresnet has ReLU; one with PReLU has no
+judge.
 """
 
 
