@@ -54,9 +54,7 @@ class ByRegistry:
         plan.source, plan.target = self._source, self._target
         plan.settings, plan.config = self._settings, match.config
         plan.source_values = {
-            self._source.layout.respelled(name).replace(
-                "{scope}", self._source.document.get("scope", "")
-            ): value
+            self._source.scoped(self._source.layout.respelled(name)): value
             for name, value in match.values.items()
             if name not in match.ignored
             or name.removeprefix(match.prefix) in self._source.document.section("buffers")
@@ -194,14 +192,14 @@ class ByRegistry:
 
     def _name(self, binding: Binding, pattern: str, index: Index) -> str:
         name = patterns.render(self._target.prefixed(binding, pattern, self._prefix), index)
-        return name.replace("{scope}", self._target.document.get("scope", ""))
+        return self._target.scoped(name)
 
     def _probe(
         self, variant: Variant, binding: Binding, index: Index, prefix: str, part: int
     ) -> Probe:
         module = patterns.render(variant.prefixed(binding, binding.stored_module, prefix), index)
         return Probe(
-            module.replace("{scope}", variant.document.get("scope", "")),
+            variant.scoped(module),
             part,
             len(binding.modules),
             binding.rule.recipe,

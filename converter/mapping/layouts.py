@@ -157,6 +157,10 @@ class Variant:
             text = text.replace(f"{{{word}}}", spelling)
         return text
 
+    def scoped(self, name: str) -> str:
+        """With the Keras model's name in place of `{scope}`."""
+        return name.replace("{scope}", self.document.get("scope", ""))
+
     def holds(self, module: Module) -> bool:
         return not module.in_head or module.name in self.needed or module.name in self.unused
 

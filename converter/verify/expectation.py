@@ -54,14 +54,14 @@ def expect(source: Opened, result: Opened, options: Options) -> Expectation:
 def _respelled(match: Match, plan: Plan) -> dict[str, Tensor]:
     """DST's tensors with its prefix, scope and old spellings turned into the plan's."""
     assert plan.target is not None
-    scope = plan.target.document.get("scope", "")
+    scoped = plan.target.scoped
     names = {name: match.variant.layout.respelled(name) for name in match.values}
     for name, binding, _ in match.found:
         if not binding.modules[0].in_head and names[name].startswith(match.prefix):
             moved = plan.prefix + names[name][len(match.prefix) :]
-            names[name] = moved if moved.replace("{scope}", scope) in plan.outputs else names[name]
+            names[name] = moved if scoped(moved) in plan.outputs else names[name]
     return {
-        spelled.replace("{scope}", scope): match.values[name].tensor
+        scoped(spelled): match.values[name].tensor
         for name, spelled in names.items()
         if name not in match.ignored or name in plan.outputs
     }

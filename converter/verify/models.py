@@ -126,16 +126,12 @@ class Side:
         self.spec["may_skip"] += document.get("may_skip", [])
         # The library's model is built with one prefix, and a file may have another or none.
         own = plan.prefix if self.name == "target" else plan.source_prefix
-        own, usual = (
-            prefix.replace("{scope}", document.get("scope", "")) for prefix in (own, variant.prefix)
-        )
+        own, usual = variant.scoped(own), variant.scoped(variant.prefix)
         if own != usual:
             self._renames.insert(0, Rename(f"{own}*", f"{usual}*"))
         for binding in variant.bindings:
             module = binding.modules[0]
-            name = variant.prefixed(binding, binding.rule.name, usual).replace(
-                "{scope}", document.get("scope", "")
-            )
+            name = variant.scoped(variant.prefixed(binding, binding.rule.name, usual))
             if module.name in variant.unused:
                 self.spec["may_skip"] += [name, own + name.removeprefix(usual)]
             if module.optional and "{" not in name:
