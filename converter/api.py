@@ -42,22 +42,42 @@ def convert(
     src, dst = os.fspath(src), os.fspath(dst)
     options = _options(options, {**flags, **({"to": to} if to else {})})
     wants_check = options.verify or options.level
-    if wants_check:
+    referee = None
+    if options.like:
+        from .engine.templates import with_format
+
+        options = with_format(dst, options)
+    if wants_check or (options.like and options.source_model):
         from .verify.checking import check_options
+        from .verify.refereeing import referee_for
 
         check_options(options)
+        referee = referee_for(options)
     if Destination(dst, options).format.writer is None:
         from .verify.onnx_export import export
 
         report = export(src, dst, options)
     else:
-        report = conversion.convert(src, dst, options, progress)
+        report = conversion.convert(src, dst, options, progress, referee)
     if wants_check and not options.dry_run:
         report["verification"] = verify(src, dst, options=options)
         report["ok"] = report["verification"]["ok"]
         if not report:
             raise ParityError(str(report), report=report)
     return report
+
+
+def infer_mapping(
+    src: StrPath, template: StrPath, *, options: Options | None = None, **flags: Any
+) -> Report:
+    """What `like=template` would pair. The report's `mapping` is the text of a mapping file."""
+    from .engine import templates
+    from .verify.checking import check_options
+    from .verify.refereeing import referee_for
+
+    options = _options(options, {**flags, "like": template})
+    check_options(options)
+    return templates.infer(os.fspath(src), options, referee_for(options))
 
 
 def inspect(

@@ -14,10 +14,11 @@ from ..core.report import Report
 
 def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     checking = parser.add_argument_group("verification")
+    groups = {"port": parser.add_argument_group("porting your own model"), "check": checking}
     for option in fields(Options):
         if option.name in without:
             continue
-        add = (checking if option.metadata.get("check") else parser).add_argument
+        add = next((g for key, g in groups.items() if key in option.metadata), parser).add_argument
         flag, about = f"--{option.name.replace('_', '-')}", option.metadata["help"]
         if isinstance(option.default, bool):
             add(flag, action="store_true", help=about)
@@ -40,8 +41,8 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object instead of text")
 
 
-def show(report: Report, arguments: argparse.Namespace) -> int:
-    print(report.to_json() if arguments.json else report)
+def show(report: Report, arguments: argparse.Namespace, text: str = "") -> int:
+    print(report.to_json() if arguments.json else text or report)
     for warning in report.get("warnings", ()):
         print(f"warning: {printable(warning)}", file=sys.stderr)
     return 0 if report else 1

@@ -1,10 +1,16 @@
-"""List, show and check mappings."""
+"""List, show, check and infer mappings."""
 
 from __future__ import annotations
 
 import argparse
 
-from .common import add_json, show
+from .. import api
+from .common import add_json, add_options, options_from, show
+
+_NOT_FOR_INFERRING = (
+    "to", "mapping", "layout", "like", "add_prefix", "mask", "dtype", "allow_overflow", "level",
+    "max_shard_size", "expect_commit", "verify", "dry_run", "with_optimizer", "optimizer", "fsync",
+)  # fmt: skip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     checking.add_argument("src", metavar="SRC", nargs="?", help="a checkpoint to try the rules on")
     add_json(checking)
+    inferring = actions.add_parser("infer", help="write what --like finds as a mapping file")
+    inferring.add_argument("src", metavar="SRC")
+    inferring.add_argument(
+        "template", metavar="TEMPLATE", help="a fresh save of the target's model"
+    )
+    inferring.add_argument("-o", "--out", "--output", metavar="FILE", help="default: print it")
+    add_options(inferring, without=_NOT_FOR_INFERRING)
+    add_json(inferring)
     actions.add_parser("schema", help="print the JSON Schema of mapping files")
 
 
@@ -30,6 +44,16 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.action == "schema":
         print(files.read_text(f"{files.BUILT_IN}/schema.json"), end="")
         return 0
+    if arguments.action == "infer":
+        report = api.infer_mapping(
+            arguments.src, arguments.template, options=options_from(arguments)
+        )
+        if not arguments.out:
+            return show(report, arguments)
+        from ..engine.staging import write_text
+
+        write_text(arguments.out, report["mapping"], arguments.force)
+        return show(report, arguments, f"Wrote {arguments.out}")
     if arguments.action == "check":
         from ..engine.opened import open_weights
 

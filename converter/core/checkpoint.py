@@ -8,6 +8,7 @@ from typing import Any
 
 from .errors import SourceError
 from .folders import Folder
+from .tensor import Tensor
 
 _CONFIG_NAMES = ("config.json", "model_config.json", "bert_config.json", "albert_config.json",
                  "hparams.json", "params.json")  # fmt: skip
@@ -32,6 +33,9 @@ class Checkpoint:
         # By stored name: why a tensor is no weight, and a name that shows its layer and role.
         self.training_state: dict[str, str] = {}
         self.readable_names: dict[str, str] = {}
+        # The framework's own name for a tensor, such as Paddle's linear_0.w_0.
+        self.own_names: dict[Tensor, str] = {}
+        self.layer_names: list[str] = []  # where the file lists layers, those with no weights too
         # Format-specific: what the writer of the same format needs to keep the file's shape.
         self.structure: Any = None
 

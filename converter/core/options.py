@@ -106,6 +106,32 @@ class Options:
     seed: str = _option("0", "N", "the seed of the random inputs", check=True)
     dry_run: bool = _option(False, "", "print the plan and write nothing")
     force: bool = _option(False, "", "allow replacing DST", local=True)
+    # New options go last: programs may pass the earlier ones by position.
+    like: str | None = _option(
+        None,
+        "TEMPLATE",
+        "a fresh save of the target's model, whose names, shapes and dtypes to write",
+        local=True,
+        port=True,
+    )
+    pair: tuple[str, ...] = _option((), "SRC=DST", "say which layer becomes which", port=True)
+    reinit: tuple[str, ...] = _option((), "GLOB", "take these tensors from the template", port=True)
+    fused: tuple[str, ...] = _option(
+        (), "GLOB=HEADS", "a fused layer's q, k and v alternate by so many heads", port=True
+    )
+    unflatten: tuple[str, ...] = _option(
+        (),
+        "GLOB=CHANNELS",
+        "a linear layer's output becomes an image of so many channels",
+        port=True,
+    )
+    with_optimizer: bool = _option(
+        False, "", "carry the optimizer's state, the scheduler's position and the epoch", port=True
+    )
+    optimizer: str | None = _option(
+        None, "FILE", "the source's optimizer state, if it was saved apart", local=True, port=True
+    )
+    fsync: bool = _option(False, "", "wait until the output is on the disk")
 
     def __post_init__(self) -> None:
         for option in fields(self):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import time
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from ..core import dtypes, tree
 from ..core.errors import MappingError, UsageError
@@ -20,6 +22,10 @@ from .portable import Portable
 from .staging import staged
 from .streaming import Progress
 from .summary import Conversion, summarise
+from .templates import with_template
+
+if TYPE_CHECKING:
+    from ..mapping.by_template import Referee
 
 
 def plan_for(source: Opened, target: Target, options: Options) -> Plan:
@@ -54,17 +60,33 @@ def check_equalities(plan: Plan, label: str) -> None:
         )
 
 
-def convert(src: str, dst: str, options: Options, progress: Progress | None = None) -> Conversion:
+def convert(
+    src: str,
+    dst: str,
+    options: Options,
+    progress: Progress | None = None,
+    referee: Referee | None = None,
+) -> Conversion:
     started = time.perf_counter()
     destination = Destination(dst, options)
     source = open_weights(src, options.select)
     checkpoint = source.checkpoint
-    sources = checkpoint.files | ({options.mask} if options.mask else set())
+    target = with_template(destination.target, options, referee)
+    template = target.template.checkpoint if target.template else None
+    sources = checkpoint.files | (template.files if template else set())
+    sources |= {path for path in (options.mask, options.optimizer) if path}
     destination.check(sources)
-    plan = plan_for(source, destination.target, options)
+    replan = partial(plan_for, target=target, options=options)
+    plan = replan(source)
     writing.check_dtypes(plan.tensors, destination)
     content = plan.tensors
-    if options.select == "." and destination.format.holds_tree:
+    beside: dict[str, Any] = {}
+    if options.with_optimizer or options.optimizer:
+        from .resuming import carry_training
+
+        content, beside = carry_training(source, plan, replan, target, destination, options)
+        sources |= checkpoint.files
+    elif options.select == "." and destination.format.holds_tree:
         content = _whole_tree(source, plan, destination)
     elif options.select == ".":
         lost = [
@@ -88,8 +110,12 @@ def convert(src: str, dst: str, options: Options, progress: Progress | None = No
         total = sum(tensor.nbytes for tensor in plan.tensors.values())
         with staged(destination, sources, total, progress) as output:
             output.convention, output.layer_names = plan.convention, plan.layer_names
-            output.metadata = checkpoint.metadata if plan.method != "conventions" else {}
-            if all(value.sources == (name,) for name, value in plan.outputs.items()):
+            output.metadata = (
+                checkpoint.metadata if plan.method not in ("conventions", "template") else {}
+            )
+            if template:
+                output.structure = template.structure
+            elif all(value.sources == (name,) for name, value in plan.outputs.items()):
                 # An object graph names every tensor, so it holds only if none has gone.
                 output.structure = (
                     checkpoint.structure
@@ -101,8 +127,16 @@ def convert(src: str, dst: str, options: Options, progress: Progress | None = No
                     Stored(blob, dtypes.DTYPES["uint8"], (blob.size,))
                 )
             writing.write(content, destination, output)
+            for name, values in beside.items():
+                writing.write(values, destination, other := output.beside(name))
+                other.flush()
     return summarise(
-        source, plan, destination, options, list(companions), time.perf_counter() - started
+        source,
+        plan,
+        destination,
+        options,
+        [*companions, *map(os.path.basename, beside)],
+        time.perf_counter() - started,
     )
 
 

@@ -53,6 +53,24 @@ def staged(
         ) from None
 
 
+def write_text(path: str, text: str, force: bool) -> None:
+    """A small file of text, whole or not at all."""
+    if os.path.lexists(path) and not force:
+        raise OutputError(f"{path}: it already exists.", "Pass --force to replace it.")
+    folder = os.path.dirname(os.path.abspath(path))
+    partial = os.path.join(folder, _PREFIX + os.urandom(6).hex())
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with open(partial, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.write(text)
+        os.replace(partial, path)
+    except OSError as error:
+        raise OutputError(f"{path}: cannot write it: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            os.unlink(partial)
+
+
 def _make_folders(folder: str, created: list[str]) -> None:
     if not os.path.lexists(folder):
         _make_folders(os.path.dirname(folder), created)

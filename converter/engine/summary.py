@@ -14,7 +14,8 @@ from .opened import Opened
 
 _COUNTED = {"transpose": "transposed", "reshape": "reshaped", "split": "split", "join": "joined",
             "add": "added", "tie": "tied", "default": "filled", "zeros": "filled", "cast": "cast",
-            "fold mask": "folded", "fold weight norm": "folded", "fold bias": "folded"}  # fmt: skip
+            "fold mask": "folded", "fold weight norm": "folded", "fold bias": "folded",
+            "reinit": "reinitialised"}  # fmt: skip
 
 
 def provenance_lines(provenance: dict[str, str]) -> list[str]:
@@ -110,6 +111,8 @@ def summarise(
             "source_layout": plan.source and plan.source.layout.name,
             "target_layout": plan.target and plan.target.layout.name,
             "head": plan.target and plan.target.head,
+            "evidence": plan.evidence,
+            "by_order": plan.by_order,
         },
         counts={**counts, **{word: used[word] for word in _COUNTED.values()}},
         tensors={

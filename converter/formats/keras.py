@@ -105,7 +105,23 @@ def _read(file: Any, blob: Blob) -> Checkpoint:
     if any(_POSITIONAL.fullmatch(name) for name in checkpoint.tree):
         checkpoint.convention = "keras3"
         checkpoint.readable_names = {path: _labelled(path, skeleton) for path in checkpoint.tree}
+        checkpoint.own_names = {t: _fully_labelled(p, skeleton) for p, t in checkpoint.tree.items()}
+    checkpoint.layer_names = [
+        f"{path} {attributes.get('name', '')}" for path, attributes in skeleton.groups.items()
+    ]
     return checkpoint
+
+
+def _fully_labelled(path: str, skeleton: Skeleton) -> str:
+    """With the own name of each layer that the path merely counts, at any depth."""
+    levels, labels = path.split("/"), []
+    for depth, level in enumerate(levels):
+        name = skeleton.groups.get("/".join([*levels[: depth + 1], "vars"]), {}).get("name")
+        is_counted = depth and levels[depth - 1] in ("layers", "_layers")
+        labels += (
+            [] if level == "layers" and not name else [str(name) if name and is_counted else level]
+        )
+    return "/".join(labels)
 
 
 def _tensor_name(layer: str, weight: str, keep_whole: bool) -> str:

@@ -41,7 +41,22 @@ def read(source: Source) -> Checkpoint:
     checkpoint.code = source.pickle.globals
     if is_paddle:
         checkpoint.tree, checkpoint.convention = tree.rebuilt(root, _restored), "paddle"
+        names = _parameter_names(root)
+        checkpoint.own_names = {
+            tensor: names[path]
+            for path, tensor in tree.leaves(checkpoint.tree)
+            if path in names and isinstance(tensor, Tensor)
+        }
     return checkpoint
+
+
+def _parameter_names(root: Any) -> dict[tree.Path, str]:
+    """From a state dict's table, or from the pairs that stand for tensors elsewhere."""
+    return {
+        (*path[:-2], path[-1]) if _NAME_TABLE in path[-2:-1] else path[:-1]: name
+        for path, name in tree.leaves(root)
+        if isinstance(name, str) and (_NAME_TABLE in path[-2:-1] or path[-1:] == ("0",))
+    }
 
 
 def _dense_tensor(arguments: Any) -> Any:

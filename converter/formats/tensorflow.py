@@ -17,7 +17,7 @@ from ..core.tensor import Stored, Tensor, Unreadable, checked_shape
 from .containers import table
 from .containers.protobuf import Message, field, read_varint
 from .source import Source
-from .tensorflow_names import VALUE_SUFFIX, training_state
+from .tensorflow_names import VALUE_SUFFIX, training_state, variable_names
 
 _CODES = dtypes.table(
     float32=1, float64=2, int32=3, uint8=4, int16=5, int8=6, complex64=8, int64=9, bool=10,
@@ -114,6 +114,11 @@ def read(source: Source) -> Checkpoint:
         checkpoint.notes.append(f"Not numbers, so not listed: {', '.join(others[:5])}.")
     graph = _scalar_string(strings[_GRAPH][1]) if _GRAPH in strings else None
     checkpoint.training_state = training_state(checkpoint.tree, graph)
+    checkpoint.own_names = {
+        checkpoint.tree[key]: name
+        for key, name in variable_names(graph).items()
+        if key in checkpoint.tree
+    }
     return checkpoint
 
 

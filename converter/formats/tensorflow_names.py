@@ -60,6 +60,12 @@ def training_state(tensors: dict[str, Tensor], graph: Blob | None) -> dict[str, 
     return reasons
 
 
+def variable_names(graph: Blob | None) -> dict[str, str]:
+    """What the model calls each variable, by its key in an object-based checkpoint."""
+    nodes = Message(graph).messages(1) if graph else ()
+    return {saved.text(3): saved.text(2) for node in nodes for saved in node.messages(2)}
+
+
 def _is_slot(name: str, tensors: dict[str, Tensor]) -> bool:
     """A slot is named below its variable: VARIABLE/Adam, or SCOPE/VARIABLE/m under Keras."""
     levels = name.split("/")[:32]

@@ -288,3 +288,19 @@ class ByRegistry:
         self._plan.drop(
             copy, f"{'tied to' if is_read else 'a second name for'} {original.sources[0]}"
         )
+
+
+def as_planned(match: Match, plan: Plan) -> dict[str, Value]:
+    """A target's tensors with their prefix, scope and old spellings turned into the plan's."""
+    assert plan.target is not None
+    scoped = plan.target.scoped
+    names = {name: match.variant.layout.respelled(name) for name in match.values}
+    for name, binding, _ in match.found:
+        if not binding.modules[0].in_head and names[name].startswith(match.prefix):
+            moved = plan.prefix + names[name][len(match.prefix) :]
+            names[name] = moved if scoped(moved) in plan.outputs else names[name]
+    return {
+        scoped(spelled): match.values[name]
+        for name, spelled in names.items()
+        if name not in match.ignored or name in plan.outputs
+    }

@@ -33,6 +33,8 @@ def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Findings
     found = registry.resolve(mapping) if mapping else None
     if isinstance(found, RuleFile):
         checked, problems = [found.label], list(_rule_problems(found, values))
+    elif found is not None and not isinstance(found, tuple):
+        checked, problems = [found.label], found.doubts()
     else:
         names = [found[0]] if found else registry.names()
         layouts = [

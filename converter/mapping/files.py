@@ -127,7 +127,13 @@ class _Builder:
 
 
 def type_of(document: Section) -> str:
-    marks = {"rules": "rules", "kinds": "convention", "convention": "layout", "extends": "layout"}
+    marks = {
+        "rules": "rules",
+        "pairs": "pairs",
+        "kinds": "convention",
+        "convention": "layout",
+        "extends": "layout",
+    }
     return next((kind for key, kind in marks.items() if key in document), "architecture")
 
 

@@ -9,19 +9,23 @@ from ..core.names import Rename, matches, split_leaf, unwrapped
 from ..core.options import Options
 from ..core.tensor import Unreadable
 from .plan import Plan, Value
-from .settings import parse_value
+from .settings import OPTIMIZER_SETTINGS, parse_value
+
+_OF_LAYERS = ("kind", "flatten", "unflatten", "fused")
 
 
 class Flags:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.settings = {name.strip(): parse_value(v.strip()) for name, v in options.pairs("set")}
+        if options.with_optimizer or options.optimizer:
+            self.settings = {k: v for k, v in self.settings.items() if k not in OPTIMIZER_SETTINGS}
         self._globs: dict[str, list[tuple[str, str]]] = {
             **{
                 flag: [(glob, "yes") for glob in getattr(options, flag)]
                 for flag in ("drop", "keep", "transpose")
             },
-            **{flag: options.pairs(flag) for flag in ("kind", "flatten")},
+            **{flag: options.pairs(flag) for flag in _OF_LAYERS},
         }
         try:
             self._renames = [Rename(old, new) for old, new in options.pairs("rename")]
@@ -61,6 +65,8 @@ class Flags:
         for name, value in values.items():
             self._before[value.sources] = value
             kept, turned = (self.matches(flag, name, value) for flag in ("keep", "transpose"))
+            if self.options.like and not (kept and turned):  # there they answer questions
+                kept = turned = False
             if self.matches("drop", name, value):
                 self._dropped.update(dict.fromkeys(value.sources, "by --drop"))
             elif isinstance(value.tensor, Unreadable):
@@ -189,7 +195,7 @@ class Flags:
 
 def _fits(flag: str, glob: str, name: str, value: Value) -> bool:
     names = [name, *value.sources]
-    if flag in ("kind", "flatten"):
+    if flag in _OF_LAYERS:
         names += [split_leaf(own)[0] for own in names]
     return any(matches(own, glob) for own in names) or matches(unwrapped([name])[0], glob)
 

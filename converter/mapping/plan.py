@@ -58,7 +58,7 @@ class Equality(NamedTuple):
 
 class Plan:
     def __init__(self, method: str, description: str, convention: str | None) -> None:
-        self.method = method  # registry, same, conventions, file or none
+        self.method = method  # registry, same, conventions, template, file or none
         self.description = description
         self.convention = convention  # of the output's tensors
         self.outputs: dict[str, Value] = {}
@@ -80,6 +80,9 @@ class Plan:
         self.prefix = self.source_prefix = ""  # of each side's trunk
         self.second_names: set[str] = set()  # tensors that either model lists under two names
         self.no_parity = ""  # why the two libraries' models cannot agree
+        # Where a template applied: how many pairs rest on what, and those that rest on order.
+        self.evidence: dict[str, int] = {}
+        self.by_order: dict[str, str] = {}
 
     def add(self, name: str, value: Value) -> None:
         if name in self.outputs:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..core import tree
 from ..core.checkpoint import Checkpoint
 from ..core.errors import MappingError, UsageError, listed
 from ..core.names import split_leaf, unwrapped
 from ..core.options import Options
+from ..core.report import Report
 from ..core.selection import models_in
 from ..core.tensor import Tensor
 from . import conventions, folding
@@ -21,13 +22,21 @@ from .plan import LayerPair, Plan, Probe, Value
 from .recognition import Evidence, Match, recognise
 from .registry import Registry
 from .rule_file import RuleFile
-from .settings import Settings
+from .settings import MissingSetting, Settings
+
+if TYPE_CHECKING:  # inference is imported only when it is asked for
+    from .by_template import Referee
+    from .inference.model import Model
+    from .inference.pair_file import PairFile
+    from .template import Template
 
 
 class Target(NamedTuple):
     convention: str | None  # None: whatever the source's is
     layout: str | None = None  # preferred, where the architecture has it
     shares_tensors: bool = True  # False where the format's users leave tied tensors out
+    template: Template | None = None
+    referee: Referee | None = None
 
 
 def make_plan(
@@ -38,17 +47,7 @@ def make_plan(
     masks: Mapping[str, Tensor] | None = None,
 ) -> Plan:
     planner = _Planner(checkpoint, target, options)
-    values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
-    is_verbatim = options.mapping == "none" or options.select == "."
-    if not is_verbatim and not options.no_fold:
-        # transformers' own models keep weight norm's two parts.
-        keeps_parts = planner.shares_convention and "model_type" in planner.evidence.config
-        values = folding.fold(values, weight_norm=not keeps_parts)
-    if masks is not None:
-        values = folding.apply_masks(values, masks, options.mask or "")
-    if not is_verbatim and checkpoint.readable_names and not planner.shares_convention:
-        values = _renamed(values, [checkpoint.readable_names.get(name, name) for name in values])
-    rest = planner.flags.before(values, {} if is_verbatim else checkpoint.training_state)
+    values, rest = planner.prepare(tensors, masks)
     is_whole = options.select == "." and options.mapping != "none" and not planner.shares_convention
     plan = planner.plan_whole(rest) if is_whole else planner.plan(rest)
     if not plan.source_values:
@@ -56,7 +55,7 @@ def make_plan(
         plan.source_values = _renamed(weights, unwrapped(list(weights)))
     if checkpoint.convention == "keras3":  # Keras loads by the stored paths, not by our labels
         plan.source_values = {value.sources[0]: value for value in plan.source_values.values()}
-    plan.source_convention = planner.source
+    plan.source_convention = plan.source_convention or planner.source
     planner.flags.after(plan)
     if any(
         op in ("fold mask", "fold weight norm")
@@ -67,6 +66,23 @@ def make_plan(
             "Masks and weight norm are folded into dense weights; --no-fold keeps them apart."
         )
     return plan
+
+
+def infer_mapping(
+    checkpoint: Checkpoint, tensors: Mapping[str, Tensor], target: Target, options: Options
+) -> Report:
+    from .by_template import describe_port
+
+    assert target.template is not None
+    planner = _Planner(checkpoint, target, options)
+    values = planner.prepare(tensors, None)[1]
+    report = describe_port(planner.model(values), target.template, planner.flags, target.referee)
+    if known := planner.known_layouts(values, target.template):
+        report["warnings"].append(
+            f"The registry maps {known[0].variant} to {known[1].variant}, and knows what names "
+            "cannot show. `convert --like` uses it."
+        )
+    return report
 
 
 def _renamed(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
@@ -90,17 +106,22 @@ class _Planner:
         if options.source_convention:
             self.source = conventions.convention(options.source_convention.lower()).name
         config = {} if options.mapping == "none" else checkpoint.config
+        if target.template and not config:
+            config = target.template.checkpoint.config
         self.evidence = Evidence(self.source, config, self.flags.settings)
         self.registry = Registry()
         self.rules: RuleFile | None = None
+        self.pairs: PairFile | None = None
         self.architecture: str | None = None
         self.own_layout: str | None = None
         if options.mapping not in ("auto", "none"):
             found = self.registry.resolve(options.mapping)
             if isinstance(found, RuleFile):
                 self.rules = found
-            else:
+            elif isinstance(found, tuple):
                 self.architecture, self.own_layout = found
+            else:
+                self.pairs = found
         elif options.mapping == "auto" and options.layout and "/" in options.layout:
             self.architecture = options.layout.partition("/")[0]
 
@@ -109,9 +130,93 @@ class _Planner:
         wanted = self.target.convention
         return wanted is None or conventions.alike(self.source or "torch", wanted)
 
+    def prepare(
+        self, tensors: Mapping[str, Tensor], masks: Mapping[str, Tensor] | None
+    ) -> tuple[dict[str, Value], dict[str, Value]]:
+        """The source's values, and those that the flags leave for the mapping."""
+        checkpoint, options, template = self.checkpoint, self.options, self.target.template
+        values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
+        is_verbatim = (options.mapping == "none" and not template) or options.select == "."
+        if not is_verbatim and not options.no_fold:
+            # transformers' own models keep weight norm's two parts.
+            keeps_parts = self.shares_convention and "model_type" in self.evidence.config
+            if template:
+                keeps_parts = folding.fold(template.values).keys() != template.values.keys()
+            values = folding.fold(values, weight_norm=not keeps_parts)
+        if masks is not None:
+            values = folding.apply_masks(values, masks, options.mask or "")
+        is_by_pairs = self.pairs or (template and not self.rules)
+        is_respelled = (
+            checkpoint.convention != "keras3" if is_by_pairs else not self.shares_convention
+        )
+        if not is_verbatim and checkpoint.readable_names and is_respelled:
+            values = _renamed(values, [checkpoint.readable_names.get(n, n) for n in values])
+        return values, self.flags.before(values, {} if is_verbatim else checkpoint.training_state)
+
     def plan(self, values: dict[str, Value]) -> Plan:
-        if self.options.layout and (self.options.mapping == "none" or self.rules):
+        template = self.target.template
+        if self.options.layout and (self.options.mapping == "none" or self.rules or self.pairs):
             raise UsageError("--layout needs the registry.", "Leave out --layout or --mapping.")
+        if self.pairs:
+            from .by_template import plan_pairs
+
+            plan = plan_pairs(self.pairs, self.model(values))
+        elif template and not self.rules:
+            return self._like(template, values)
+        else:
+            plan = self._choose(values)
+        if template:
+            template.conform(plan)
+        return plan
+
+    def model(self, values: dict[str, Value]) -> Model:
+        from .inference.model import Model
+
+        source = self.source or (self.pairs and self.pairs.source.name)
+        if not source:
+            source = self._likely_convention(values, "paddle")[0] or "torch"
+        return Model(self.checkpoint, values, conventions.convention(source))
+
+    def known_layouts(
+        self, values: dict[str, Value], template: Template
+    ) -> tuple[Match, Match] | None:
+        """Two layouts of one architecture, if that is what the source and the template are."""
+        if self.options.mapping == "none" or not (ours := self.recognise(values, True)[0]):
+            return None
+        options = Options(mapping=self.options.mapping, set=self.options.set)
+        found = [
+            (own, other)
+            for other in identify(template.checkpoint, template.tensors, options)
+            for own in ours
+            if own.variant.architecture.name == other.variant.architecture.name
+        ]
+        found.sort(key=lambda pair: pair[0].variant.head != pair[1].variant.head)
+        return found[0] if found and str(found[0][0].variant) != str(found[0][1].variant) else None
+
+    def _like(self, template: Template, values: dict[str, Value]) -> Plan:
+        from .by_template import plan_by_inference
+
+        if known := self.known_layouts(values, template):
+            own, other = known
+            if own.variant.head != other.variant.head:
+                self.flags.settings.setdefault("head", "base")
+            try:
+                plan = ByRegistry(own, other.variant.layout, self.flags, False).plan(True)
+                template.conform(plan, other)
+                return plan
+            except MappingError as error:
+                # A model with layers of its own may have named them differently in each framework.
+                if isinstance(error, MissingSetting) or not (own.uncovered or other.uncovered):
+                    raise
+        plan = plan_by_inference(self.model(values), template, self.flags, self.target.referee)
+        if known:
+            plan.warnings.append(
+                f"The models extend {known[0].variant} and {known[1].variant}, but were paired by "
+                "inference, which sees less than the registry. Verify them at the forward level."
+            )
+        return plan
+
+    def _choose(self, values: dict[str, Value]) -> Plan:
         if self.options.mapping == "none":
             return self._unchanged(
                 values, Plan("none", "none: the container changes, nothing else", self.source)

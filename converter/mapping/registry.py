@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from ..core.errors import MappingError, UsageError, nearest
 from . import conventions, files
 from .files import Section
 from .layouts import Architecture, Layout
 from .rule_file import RuleFile
+
+if TYPE_CHECKING:
+    from .inference.pair_file import PairFile
 
 _DEFINITION = "architecture"
 _MARKER = re.compile(r"^marker: *['\"]?([^'\"\s]+)", re.MULTILINE)
@@ -54,8 +58,8 @@ class Registry:
         self._paths.setdefault(architecture, {})[stem] = path
         return stem
 
-    def resolve(self, mapping: str) -> RuleFile | tuple[str, str | None]:
-        """What `--mapping` names: a file of rules, or an architecture and perhaps one layout."""
+    def resolve(self, mapping: str) -> RuleFile | PairFile | tuple[str, str | None]:
+        """What `--mapping` names: a file of rules or pairs, or an architecture and perhaps one layout."""
         mapping = mapping if os.path.exists(mapping) else self._files.get(mapping, mapping)
         if mapping in self._paths or not os.path.exists(mapping):
             return self.architecture(mapping).name, None
@@ -64,6 +68,10 @@ class Registry:
         document = files.load(mapping)
         if files.type_of(document) == "rules":
             return RuleFile(document, mapping)
+        if files.type_of(document) == "pairs":
+            from .inference.pair_file import PairFile
+
+            return PairFile(document, mapping)
         if "architecture" in document:
             return document["architecture"], self.add_file(document["architecture"], mapping)
         if files.type_of(document) == "convention":

@@ -17,6 +17,8 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }  # fmt: skip
+# What --set may say of an optimizer, since Paddle's files hold none of it.
+OPTIMIZER_SETTINGS = ("lr", "momentum", "nesterov", "weight_decay", "eps", "beta1", "beta2")
 
 
 class MissingSetting(MappingError):

@@ -6,7 +6,7 @@ from ..core.tensor import Tensor
 from .recognition import Match
 
 
-def _looks_equal(first: Tensor, second: Tensor) -> bool:
+def looks_equal(first: Tensor, second: Tensor) -> bool:
     """From a few values alone. Nothing is dropped on this evidence: an Equality checks all."""
     if (first.dtype, first.shape) != (second.dtype, second.shape):
         return False
@@ -27,6 +27,6 @@ def settle_ties(match: Match) -> None:
     match.settings.measured["tied"] = match.settings.configured.get("tied") is not False and all(
         role not in roles
         or original not in roles
-        or _looks_equal(roles[role].tensor, roles[original].tensor)
+        or looks_equal(roles[role].tensor, roles[original].tensor)
         for role, original in ties.items()
     )

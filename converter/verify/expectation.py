@@ -11,10 +11,12 @@ from ..core.options import Options
 from ..core.tensor import Tensor
 from ..engine.conversion import plan_for
 from ..engine.opened import Opened
+from ..engine.templates import with_template
 from ..formats import registry
+from ..mapping.by_registry import as_planned
 from ..mapping.plan import Plan
 from ..mapping.planner import Target, identify
-from ..mapping.recognition import Match
+from .refereeing import referee_for
 
 
 class Expectation(NamedTuple):
@@ -29,6 +31,7 @@ def expect(source: Opened, result: Opened, options: Options) -> Expectation:
     convention = "keras3" if checkpoint.convention == "keras3" else format.convention
     is_hub = (options.to or "").lower() in registry.HUB_SPELLINGS
     target = Target(convention, "transformers" if is_hub else None, format.name != "safetensors")
+    target = with_template(target, options, referee_for(options))
     attempts: list[Expectation] = []
     failure: ConverterError | None = None
     try:
@@ -37,11 +40,12 @@ def expect(source: Opened, result: Opened, options: Options) -> Expectation:
             return attempts[0]
     except ConverterError as error:
         failure = error
-    if options.mapping != "none" and not options.layout:
+    if options.mapping != "none" and not options.layout and not options.like:
         for match in identify(checkpoint, actual):
             try:
                 plan = plan_for(source, target, replace(options, layout=str(match.variant.layout)))
-                attempts.append(_expectation(plan, _respelled(match, plan), result))
+                respelled = {name: v.tensor for name, v in as_planned(match, plan).items()}
+                attempts.append(_expectation(plan, respelled, result))
             except ConverterError:
                 continue
     if attempts and len(bare := dict(zip(unwrapped(list(actual)), actual.values()))) == len(actual):
@@ -49,22 +53,6 @@ def expect(source: Opened, result: Opened, options: Options) -> Expectation:
     if failure and not attempts:
         raise failure
     return min(attempts, key=_misses)
-
-
-def _respelled(match: Match, plan: Plan) -> dict[str, Tensor]:
-    """DST's tensors with its prefix, scope and old spellings turned into the plan's."""
-    assert plan.target is not None
-    scoped = plan.target.scoped
-    names = {name: match.variant.layout.respelled(name) for name in match.values}
-    for name, binding, _ in match.found:
-        if not binding.modules[0].in_head and names[name].startswith(match.prefix):
-            moved = plan.prefix + names[name][len(match.prefix) :]
-            names[name] = moved if scoped(moved) in plan.outputs else names[name]
-    return {
-        scoped(spelled): match.values[name].tensor
-        for name, spelled in names.items()
-        if name not in match.ignored or name in plan.outputs
-    }
 
 
 def _expectation(plan: Plan, actual: dict[str, Tensor], result: Opened) -> Expectation:

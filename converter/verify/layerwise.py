@@ -124,7 +124,9 @@ class Comparer:
                 except (KeyError, ValueError, MappingError):
                     continue
                 gap = self.gap(first, second, mask)
-                if first.size == second.size or not gap.problem or not self._plan.target:
+                # A Keras recurrent layer may give its last step alone.
+                must_fit = not self._plan.target and pair.kind not in _STEPS
+                if first.size == second.size or not gap.problem or must_fit:
                     found.append(Compared(pair.source.module, pair, a, b, gap))
         found.sort(key=lambda compared: compared.source_call)
         depths = [0, *accumulate(_STEPS.get(c.pair.kind if c.pair else "", 1) for c in found)]

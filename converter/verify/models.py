@@ -33,6 +33,7 @@ class Run(NamedTuple):
     outputs: int
     epsilons: dict[str, float | None]
     device: str
+    classes: dict[str, str]
 
 
 def check_reference(flag: str, reference: str) -> None:
@@ -207,7 +208,14 @@ class Side:
             reply["outputs"], self.variant.document.get("outputs", 99) if self.variant else 99
         )
         with np.load(result) as arrays:
-            return Run(dict(arrays), reply["calls"], outputs, reply["epsilons"], reply["device"])
+            return Run(
+                dict(arrays),
+                reply["calls"],
+                outputs,
+                reply["epsilons"],
+                reply["device"],
+                reply.get("classes", {}),
+            )
 
     def _ask_run(self, **request: Any) -> dict[str, Any]:
         return self.runner.ask("run", side=self._key, **request)

@@ -7,7 +7,7 @@ kinds:
     - {kernel: &dense {from: weight, as: out in -> in out}, bias: bias}
     - {weights: *dense, biases: bias}
     - {_kernel: *dense, bias: bias}
-  embedding: {embeddings: weight}
+  embedding: [{embeddings: weight}, {_embeddings: weight}]
   conv1d: &conv1 {kernel: {from: weight, as: a b k -> k b a}, bias: bias}
   conv2d: &conv2
     - {kernel: &filters {from: weight, as: a b h w -> h w b a}, bias: bias}

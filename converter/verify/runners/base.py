@@ -182,7 +182,7 @@ class Framework:
         self.use_device(model.device)
         arrays: dict[str, Array] = {}
         calls: list[str] = []
-        epsilons, removers = {}, []
+        epsilons, classes, removers = {}, {}, []
 
         def recorder(name: str) -> Record:
             def record(first_input: Any, output: Any) -> None:
@@ -200,7 +200,7 @@ class Framework:
                 layer = self.layer(model, name)
                 if (layer := self.layer(model, spelled) if layer is None else layer) is not None:
                     removers.append(self.hook(layer, recorder(name)))
-                    epsilons[name] = _epsilon(layer)
+                    epsilons[name], classes[name] = _epsilon(layer), type(layer).__name__
             outputs = self._outputs(
                 self.call(model, *self.arguments(model, dict(np.load(request["inputs"]))))
             )
@@ -210,7 +210,13 @@ class Framework:
         arrays.update((f"output {at}", self.values(output)) for at, output in enumerate(outputs))
         np.savez(request["result"], **arrays)
         device = self.device_of(model, outputs[0] if outputs else None)
-        return {"calls": calls, "outputs": len(outputs), "epsilons": epsilons, "device": device}
+        return {
+            "calls": calls,
+            "outputs": len(outputs),
+            "epsilons": epsilons,
+            "classes": classes,
+            "device": device,
+        }
 
     def arguments(self, model: Model, inputs: dict[str, Array]) -> tuple[list[Any], dict[str, Any]]:
         """By name where the model has such parameters, otherwise in order."""

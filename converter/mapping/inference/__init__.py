@@ -1,0 +1,1 @@
+"""Infers a mapping from a template: a freshly initialised copy of the target's model."""

@@ -1,0 +1,69 @@
+# What the words in layers' names mean to `--like`.
+version: 1
+same:  # each is read as the first
+  - [query, q, wq, queries, qproj]
+  - [key, k, wk, keys, kproj]
+  - [value, v, wv, values, vproj, val]
+  - [output, o, wo, out, outputs, oproj, outproj]
+  - [input, in, inp, inputs]
+  - [attention, attn, att, mha, sa, selfattention, selfattn]
+  - [cross, xattn, encdec]
+  - [embedding, emb, embed, embeds, embeddings, table, lookup]
+  - [word, words, token, tokens, tok, wte, vocab]
+  - [position, positions, positional, pos, wpe]
+  - [type, types, segment, seg]
+  - [encoder, enc]
+  - [decoder, dec]
+  - [generator, gen]
+  - [discriminator, disc, critic]
+  - [head, classifier, logits]
+  - [mlp, ffn, ff, feedforward]
+  - [shortcut, short, skip, downsample]
+  - [up, upsample, upconv, deconv, transpose]
+  - [depthwise, dw, dwconv]
+  - [pointwise, pw, pwconv]
+  - [forward, fw, fwd]
+  - [backward, bw, bwd, reverse]
+  - [mean, mu]
+  - [variance, var]
+  - [actor, policy, pi]
+  - [weight, gamma, scale, kernel, weights]
+  - [bias, beta, offset, shift]
+  - [linear, fc, dense, lin]
+  - [conv, convolution, convs]
+  - [norm, bn, ln, gn, normalization, layernorm, batchnorm, rmsnorm, norms]
+  - [projection, proj]
+  - [layer, layers]
+  - [block, blocks, blk]
+  - [stage, stages]
+ordinals: [first, second, third, fourth, fifth, sixth]
+# Either model may use these for any layer, so sharing one says little.
+common: [linear, conv, norm, projection, layer, block, stage, net, model, module, self, to, batch,
+         sequential, functional, with, operations, d]
+containers: [layer, block, stage]  # their numbers count different things in different models
+qualifiers: [pre, post, before, after]  # post_attention is not attention
+# What the last telling word of its name makes of a square matrix with no bias.
+kinds:
+  embedding: [embedding, word, position, type]
+  linear: [linear, projection, query, key, value, output, head, gate, mlp, up, down]
+# Linear layers that hold several, by the letters of their last level.
+fused:
+  qkv|querykeyvalue|cattn|inproj: [query, key, value]
+  kqv: [key, query, value]
+  qvk: [query, value, key]
+  kvq: [key, value, query]
+  kv|keyvalue: [key, value]
+  gateup: [gate, up]
+# Names under which well-known libraries interleave the parts by head, by convention.
+by_head: {any: 'query_key_value$', paddle: 'self_attn\.qkv_proj$'}
+# Tensors that a model computes when it is built, and that only some libraries save.
+buffers: '(^|[._/])(inv_freq|freqs(_cis|_cos|_sin)?|(cos|sin)_cached|mask|masked_bias|tril|pe)$'
+# Paddle names a parameter after its layer's class.
+classes:
+  linear: [linear]
+  embedding: [embedding]
+  conv1d: [conv1d, depthwise_conv1d]
+  conv2d: [conv2d, depthwise_conv2d]
+  conv1d_transpose: [conv_transpose1d]
+  conv2d_transpose: [conv_transpose2d]
+  conv3d_transpose: [conv_transpose3d]
