@@ -1,8 +1,11 @@
 """Move trained weights between frameworks, and prove that the model computes the same thing."""
 
+from typing import TYPE_CHECKING, Any
+
 from .api import (
     architectures,
     assert_parity,
+    batch,
     convert,
     diff,
     infer_mapping,
@@ -23,10 +26,14 @@ from .core.errors import (
     RunnerError,
     SourceError,
     UsageError,
+    WorkerError,
 )
 from .core.options import Options
 from .core.report import Report
 from .core.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from .batch.worker import Worker
 
 __all__ = [
     "ConverterError",
@@ -40,9 +47,12 @@ __all__ = [
     "RunnerError",
     "SourceError",
     "UsageError",
+    "Worker",
+    "WorkerError",
     "__version__",
     "architectures",
     "assert_parity",
+    "batch",
     "convert",
     "diff",
     "infer_mapping",
@@ -53,3 +63,11 @@ __all__ = [
     "save",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Worker":  # imported on first use, since `subprocess` slows every start
+        raise AttributeError(f"module 'converter' has no attribute '{name}'")
+    from .batch.worker import Worker
+
+    return Worker

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .core.errors import ParityError, UsageError
 from .core.lazy import Array
+from .core.names import is_url
 from .core.options import Options, non_negative
 from .core.report import Report
 
-# Importing the package `converter.verify` later would rebind the function of that name.
+if TYPE_CHECKING:
+    from .batch.reports import Batch
+
+# Importing these packages later would rebind the functions of the same names.
 importlib.import_module(".verify", __package__)
+importlib.import_module(".batch", __package__)
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -36,17 +42,28 @@ def convert(
     `progress` is called with the bytes done and in all. With `verify=True`, a failed check raises
     ParityError, whose `report` is the whole report.
     """
-    from .engine import conversion
-    from .engine.destination import Destination
-
     src, dst = os.fspath(src), os.fspath(dst)
     options = _options(options, {**flags, **({"to": to} if to else {})})
-    wants_check = options.verify or options.level
-    referee = None
     if options.like:
         from .engine.templates import with_format
 
         options = with_format(dst, options)
+    if not is_url(dst):
+        return _convert(src, dst, options, progress)
+    from .engine.uploading import convert_to_url
+
+    return convert_to_url(
+        src, dst, options, partial(_convert, src, options=options, progress=progress)
+    )
+
+
+def _convert(
+    src: str, dst: str, options: Options, progress: Callable[[int, int], None] | None
+) -> Report:
+    from .engine import conversion
+    from .engine.destination import Destination
+
+    wants_check, referee = options.verify or options.level, None
     if wants_check or (options.like and options.source_model):
         from .verify.checking import check_options
         from .verify.refereeing import referee_for
@@ -65,6 +82,28 @@ def convert(
         if not report:
             raise ParityError(str(report), report=report)
     return report
+
+
+def batch(
+    inputs: StrPath | Sequence[StrPath],
+    out: StrPath | None = None,
+    to: str | Sequence[str] | None = None,
+    *,
+    jobs: int | None = None,
+    ray: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **flags: Any,
+) -> Batch:
+    """Convert a manifest's items, or what globs and folders hold. Items that are done are skipped.
+
+    A failed item raises nothing: the report is false.
+    """
+    from .batch import running
+
+    several = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
+    folder = None if out is None else os.fspath(out)
+    flags = {**flags, **({"to": to} if to else {})}
+    return running.run([os.fspath(path) for path in several], folder, flags, jobs, ray, progress)
 
 
 def infer_mapping(
@@ -178,18 +217,11 @@ def assert_parity(src: StrPath, dst: StrPath, level: str | None = None, **flags:
     return report
 
 
-def output_name(stem: str, to: str) -> str:
+def output_name(stem: str, to: str, like: StrPath | None = None) -> str:
     """A usual name for an output of the format `to`. It ends in a slash for a folder."""
     from .formats import registry
 
-    format = registry.by_name(to)
-    if (
-        to.strip().lower() in registry.HUB_SPELLINGS
-        or format.is_folder
-        or format.name == "tensorflow"
-    ):
-        return f"{stem}/"
-    return stem + next(iter(format.suffixes), ".of")
+    return registry.output_name(stem, to, None if like is None else os.fspath(like))
 
 
 def architectures() -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 
 from ..core.names import printable
@@ -46,3 +47,33 @@ def show(report: Report, arguments: argparse.Namespace, text: str = "") -> int:
     for warning in report.get("warnings", ()):
         print(f"warning: {printable(warning)}", file=sys.stderr)
     return 0 if report else 1
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
+    task = bar.add_task("")
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if done < total:
+            bar.start()  # not sooner: a download draws its own bars
+        elif bar.live.is_started:
+            bar.stop()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -14,9 +14,9 @@ from ..core.errors import ConverterError, UsageError
 from ..core.lazy import ONE_THREAD
 from ..core.names import printable
 from ..core.version import VERSION
-from . import convert, diff, envs, inspect, mappings, repair, serve, verify
+from . import batch, convert, diff, envs, inspect, mappings, repair, serve, verify
 
-_COMMANDS = (convert, inspect, diff, verify, repair, mappings, envs, serve)
+_COMMANDS = (convert, inspect, diff, verify, repair, batch, mappings, envs, serve)
 
 
 class _Parser(argparse.ArgumentParser):

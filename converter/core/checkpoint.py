@@ -10,7 +10,7 @@ from .errors import SourceError
 from .folders import Folder
 from .tensor import Tensor
 
-_CONFIG_NAMES = ("config.json", "model_config.json", "bert_config.json", "albert_config.json",
+CONFIGS = ("config.json", "model_config.json", "bert_config.json", "albert_config.json",
                  "hparams.json", "params.json")  # fmt: skip
 
 
@@ -42,7 +42,7 @@ class Checkpoint:
     @cached_property
     def config(self) -> dict[str, Any]:
         """The model's settings, from a config file beside the weights."""
-        for name in _CONFIG_NAMES:
+        for name in CONFIGS:
             if self.folder and (blob := self.folder.file(name)):
                 try:
                     config = json.loads(blob.read_all())

@@ -7,6 +7,7 @@ ConverterError            2
   MappingError            2  the plan has open questions, or a mapping file is wrong
   OutputError             2  the output exists, cannot hold a tensor, or cannot be written
   RunnerError             2  a framework's process crashed, hung or could not build a model
+  WorkerError             2  a worker process died
   NotInstalledError       3  a library or a framework is missing
   ParityError             1  a check ran and failed (also an AssertionError)
 """
@@ -52,6 +53,10 @@ class OutputError(ConverterError):
 
 
 class RunnerError(ConverterError):
+    pass
+
+
+class WorkerError(ConverterError):
     pass
 
 

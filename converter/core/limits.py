@@ -40,8 +40,8 @@ HEADER = Limit("header size in bytes", 100_000_000, "WEIGHTFERRY_MAX_HEADER")
 EXPANSION = Limit("expansion per stored byte", 200, "WEIGHTFERRY_MAX_EXPANSION")
 
 FREE_EXPANSION = 256 << 20  # small files of zeros compress a thousandfold, and are ordinary
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-THREADS = min(4, max(2, _CORES or 1))  # a disk is saturated by then
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(4, max(2, CORES))  # a disk is saturated by then
 BLOCK_MEMORY = 64 << 20  # shared out among them
 MAX_RANK = 32
 MAX_CONTAINERS = 4  # archives inside archives

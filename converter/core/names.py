@@ -12,6 +12,10 @@ _INNER_WRAPPERS = re.compile(
 NUMBER = re.compile(r"([0-9]{1,18})")
 
 
+def is_url(path: str) -> bool:
+    return "://" in path and bool(re.match(r"[A-Za-z][\w+.-]+://", path))
+
+
 def matches(name: str, glob: str) -> bool:
     """A whole name matches itself even where it holds brackets or stars."""
     return name == glob or fnmatchcase(name, glob)

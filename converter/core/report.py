@@ -34,6 +34,17 @@ class Report(dict[str, Any]):
         return json.dumps(_finite(self), indent=1)
 
 
+class Relayed(Report):
+    """A report that another process made."""
+
+    def __init__(self, fields: dict[str, Any], text: str) -> None:
+        super().__init__(fields)
+        self._text = text
+
+    def lines(self) -> list[str]:
+        return self._text.splitlines()
+
+
 def _finite(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become strings."""
     if isinstance(value, dict):

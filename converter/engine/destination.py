@@ -19,7 +19,8 @@ class Destination:
     def __init__(self, path: str, options: Options) -> None:
         if not path or "\0" in path or "://" in path:
             raise UsageError(f"'{path}' is not a local path to write to.")
-        self.path, self.force = path, options.force
+        self.path, self.force, self.fsync = path, options.force, options.fsync
+        self.written: list[str] = []  # the files and folders that were put in place
         self.format = registry.by_name(options.to) if options.to else registry.by_suffix(path)
         self.is_hub = (options.to or "").strip().lower() in registry.HUB_SPELLINGS
         self.shard_bytes = options.shard_bytes

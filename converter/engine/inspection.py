@@ -164,7 +164,7 @@ def inspect(
     mask: str | None,
     expect_commit: str | None,
 ) -> Inspection:
-    checkpoint, key = open_checkpoint(src, key)
+    checkpoint, key = open_checkpoint(src, key, index_only=not (hashes or stats))
     candidates = []
     try:
         source = Opened(checkpoint, select(checkpoint, key))

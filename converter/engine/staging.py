@@ -6,15 +6,16 @@ import errno
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from ..core.errors import OutputError
+from ..core.locks import PARTIAL, locked, sweep
 from ..core.output import Output
 from .destination import Destination
 from .streaming import Progress, Streamer
 
-_PREFIX = ".weightferry-partial-"
-_INDEXES = (".index", ".index.json", "pickled_data", "snapshot_done")  # these make a set readable
+_ABANDONED_AFTER = 3600  # seconds; a lock may not show on another machine
+INDEXES = (".index", ".index.json", "pickled_data", "snapshot_done")  # these make a set readable
 
 
 @contextmanager
@@ -24,11 +25,14 @@ def staged(
     merges = destination.is_folder and os.path.isdir(destination.location)
     home = destination.location if merges else destination.parent
     created: list[str] = []
-    stage = os.path.join(home, _PREFIX + os.urandom(6).hex())
+    stage = os.path.join(home, PARTIAL + os.urandom(6).hex())
+    lock = ExitStack()
     try:
         try:
             _make_folders(home, created)
+            sweep(home, _ABANDONED_AFTER)
             os.mkdir(stage)
+            lock.enter_context(locked(stage))
             os.mkdir(new := os.path.join(stage, "new"))
             if destination.is_folder:
                 os.mkdir(os.path.join(new, destination.entry))
@@ -36,10 +40,15 @@ def staged(
             yield output
             output.flush()
             made = os.path.join(new, destination.entry) if merges else new
-            _publish(destination, made, home, stage, output.optional, sources)
+            if destination.fsync:
+                _sync(made, deep=True)
+            destination.written = _publish(destination, made, home, stage, output.optional, sources)
+            if destination.fsync:
+                _sync(home, deep=False)
             created.clear()
         finally:
             shutil.rmtree(stage, ignore_errors=True)
+            lock.close()
             for folder in reversed(created):
                 with suppress(OSError):
                     os.rmdir(folder)
@@ -58,7 +67,7 @@ def write_text(path: str, text: str, force: bool) -> None:
     if os.path.lexists(path) and not force:
         raise OutputError(f"{path}: it already exists.", "Pass --force to replace it.")
     folder = os.path.dirname(os.path.abspath(path))
-    partial = os.path.join(folder, _PREFIX + os.urandom(6).hex())
+    partial = os.path.join(folder, PARTIAL + os.urandom(6).hex())
     try:
         os.makedirs(folder, exist_ok=True)
         with open(partial, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -69,6 +78,19 @@ def write_text(path: str, text: str, force: bool) -> None:
     finally:
         with suppress(OSError):
             os.unlink(partial)
+
+
+def _sync(folder: str, deep: bool) -> None:
+    below = os.walk(folder) if deep else ()
+    for path in [
+        *(os.path.join(p, n) for p, folders, files in below for n in files + folders),
+        folder,
+    ]:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _make_folders(folder: str, created: list[str]) -> None:
@@ -86,10 +108,10 @@ def _publish(
     stage: str,
     optional: set[str],
     sources: Collection[str],
-) -> None:
+) -> list[str]:
     names = [
         name
-        for name in sorted(os.listdir(made), key=lambda name: name.endswith(_INDEXES))
+        for name in sorted(os.listdir(made), key=lambda name: name.endswith(INDEXES))
         if name not in optional or not os.path.lexists(os.path.join(home, name))
     ]
     moves = [(os.path.join(made, name), os.path.join(home, name)) for name in names]
@@ -99,7 +121,7 @@ def _publish(
         raise destination.exists(min(old))
     is_one_file = len(moves) == 1 and old <= {moves[0][1]} and os.path.isfile(moves[0][0])
     if not is_one_file:  # old indexes leave first and new ones come last, so no mixture opens
-        leaving = sorted(old, key=lambda path: not path.endswith(_INDEXES))
+        leaving = sorted(old, key=lambda path: not path.endswith(INDEXES))
         moves[:0] = [(path, os.path.join(stage, f"old-{at}")) for at, path in enumerate(leaving)]
     done = []
     try:
@@ -112,3 +134,4 @@ def _publish(
                 with suppress(OSError):
                     os.replace(source, target)
         raise
+    return [os.path.join(home, name) for name in names if name not in optional]

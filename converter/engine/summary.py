@@ -126,6 +126,7 @@ def summarise(
         },
         dropped=plan.dropped,
         companions=companions,
+        files=destination.written,
         bytes=sum(value.tensor.nbytes for value in outputs.values()),
         seconds=seconds,
         provenance=source.checkpoint.provenance,

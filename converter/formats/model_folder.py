@@ -22,6 +22,12 @@ COMPANIONS = (
     "vocab.txt", "vocab.json", "merges.txt", "spiece.model", "tokenizer.model",
     "sentencepiece.bpe.model",
 )  # fmt: skip
+SAVE_MARKERS = (
+    "pickled_data",
+    "snapshot_done",
+    "model.mlir",
+    ".metadata",
+)  # of a folder that is one
 _WEIGHTS = re.compile(
     r".*\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|h5|hdf5|keras|npz|onnx|index"
     r"|index\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
@@ -29,6 +35,10 @@ _WEIGHTS = re.compile(
 )
 _NOT_WEIGHTS = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|params)[\w-]*\.\w+")
 _PARALLEL_PARTS = re.compile(r"rank|consolidated|shard|part|fold|seed|layer", re.IGNORECASE)
+
+
+def looks_like_weights(name: str) -> bool:
+    return bool(_WEIGHTS.fullmatch(name)) and not _NOT_WEIGHTS.fullmatch(name)
 
 
 def saves(folder: Folder, depth: int = 0) -> list[str]:
@@ -39,9 +49,7 @@ def saves(folder: Folder, depth: int = 0) -> list[str]:
     for name in entries:
         child, shard = folder.child(name), SHARD.fullmatch(name)
         if isinstance(child, Folder):
-            marked = any(
-                child.file(m) for m in ("pickled_data", "snapshot_done", "model.mlir", ".metadata")
-            )
+            marked = any(child.file(marker) for marker in SAVE_MARKERS)
             is_save = marked or bool(depth < 3 and saves(child, depth + 1))
         elif shard:
             earlier = [SHARD.fullmatch(other) for other in found]
@@ -49,7 +57,7 @@ def saves(folder: Folder, depth: int = 0) -> list[str]:
                 other and other.group(1, 3, 4) == shard.group(1, 3, 4) for other in earlier
             )
         else:
-            is_save = bool(_WEIGHTS.fullmatch(name)) and not _NOT_WEIGHTS.fullmatch(name)
+            is_save = looks_like_weights(name)
         if is_save:
             found.append(name)
     if not found and "checkpoint" in files and not any(".data-" in name for name in files):

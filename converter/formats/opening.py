@@ -9,8 +9,9 @@ from contextlib import suppress
 
 from ..core import limits
 from ..core.checkpoint import Checkpoint
-from ..core.errors import SourceError, damaged, nearest
+from ..core.errors import ConverterError, SourceError, damaged, nearest
 from ..core.folders import DiskFolder, Folder
+from ..core.names import is_url
 from ..core.spool import Spool
 from . import model_folder, registry, shards
 from .containers.compression import compression_of, inflate
@@ -21,13 +22,22 @@ _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticErro
               RecursionError)  # fmt: skip
 
 
-def open_checkpoint(path: str, select: str | None = None) -> tuple[Checkpoint, str | None]:
+def open_checkpoint(
+    path: str, select: str | None = None, index_only: bool = False
+) -> tuple[Checkpoint, str | None]:
     """The checkpoint, and what is left of `select` after choosing among a folder's saves."""
+    if path.startswith("hf://") and index_only:
+        with suppress(ConverterError):  # offline, the hub's cache may still hold it
+            return _open(path, path, select)
     label = path
     if path.startswith("hf://"):
         from .hub import download
 
         path = download(path)
+    return _open(path, label, select)
+
+
+def _open(path: str, label: str, select: str | None) -> tuple[Checkpoint, str | None]:
     opener = _Opener(select)
     try:
         source = _locate(path, label, opener.files)
@@ -45,6 +55,10 @@ def open_checkpoint(path: str, select: str | None = None) -> tuple[Checkpoint, s
 def _locate(path: str, label: str, files: set[str]) -> Source:
     if not path or "\0" in path:
         raise SourceError("The source's path is empty or invalid.")
+    if is_url(path):
+        from .remote import locate
+
+        return Source(*locate(path), Spool())
     for suffix in (".index", ".index.json"):  # TensorFlow's prefix, or the name of a set of shards
         if not os.path.exists(path) and os.path.exists(path + suffix):
             path, label = path + suffix, label + suffix
@@ -61,7 +75,7 @@ def _locate(path: str, label: str, files: set[str]) -> Source:
         parent.need(f"{name}.index", label)
     raise SourceError(
         f"{label}: no such file or folder.",
-        f"{nearest(name, siblings)}A source is a file, a folder, an archive or hf://OWNER/MODEL.",
+        f"{nearest(name, siblings)}A source is a file, a folder, an archive or a URL.",
     )
 
 

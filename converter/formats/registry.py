@@ -111,6 +111,21 @@ def by_name(word: str) -> Format:
     )
 
 
+def suffix_tells(path: str) -> bool:
+    return not path.lower().endswith(".ckpt") and any(
+        path.lower().endswith(format.suffixes) for format in BUILT_IN
+    )
+
+
+def output_name(stem: str, to: str, like: str | None = None) -> str:
+    format = by_name(to)
+    if to.strip().lower() in HUB_SPELLINGS or format.is_folder or format.name == "tensorflow":
+        return f"{stem}/"
+    if format.name == "keras" and (like or "").endswith((".weights.h5", ".keras")):
+        return f"{stem}.weights.h5"  # Keras 3 tells the two kinds of file by their names
+    return stem + next(iter(format.suffixes), ".of")
+
+
 def by_suffix(path: str) -> Format:
     if path.lower().endswith(".ckpt"):
         raise UsageError(

@@ -78,13 +78,20 @@ def _load_built_in(path: str) -> Section:
 
 
 def parse(path: str) -> Section:
+    document = parse_yaml(path, read_text(path))
+    if not isinstance(document, Section):
+        raise MappingError(f"{path}:1: it is not a mapping file.", "See docs/mappings.md.")
+    return document
+
+
+def parse_yaml(path: str, content: str) -> Any:
     import yaml
 
     # The C parser recurses without limit, so only our own files go through it.
     fast = getattr(yaml, "CSafeLoader", None) if path.startswith(BUILT_IN) else None
     try:
-        loader = (fast or yaml.SafeLoader)(read_text(path))
-        document = _Builder(path, loader).build(loader.get_single_node(), 0)
+        loader = (fast or yaml.SafeLoader)(content)
+        return _Builder(path, loader).build(loader.get_single_node(), 0)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise MappingError(
@@ -94,9 +101,6 @@ def parse(path: str) -> Section:
         ) from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise MappingError(f"{path}: it is not valid YAML: {error!s:.100}.") from None
-    if not isinstance(document, Section):
-        raise MappingError(f"{path}:1: it is not a mapping file.", "See docs/mappings.md.")
-    return document
 
 
 class _Builder:

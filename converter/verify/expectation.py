@@ -31,7 +31,7 @@ def expect(source: Opened, result: Opened, options: Options) -> Expectation:
     convention = "keras3" if checkpoint.convention == "keras3" else format.convention
     is_hub = (options.to or "").lower() in registry.HUB_SPELLINGS
     target = Target(convention, "transformers" if is_hub else None, format.name != "safetensors")
-    target = with_template(target, options, referee_for(options))
+    target = with_template(target, options, referee_for(options, insists=False))
     attempts: list[Expectation] = []
     failure: ConverterError | None = None
     try:

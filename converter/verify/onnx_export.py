@@ -48,6 +48,8 @@ def export(src: str, dst: str, options: Options) -> Conversion:
     check_options(options)
     if options.dtype:
         raise UsageError("--to onnx exports float32.", "Leave out --dtype.")
+    if options.like or options.with_optimizer:
+        raise UsageError("--to onnx takes neither --like nor --with-optimizer.")
     destination, source = Destination(dst, options), open_weights(src, options.select)
     destination.check(source.checkpoint.files)
     plan, model = _in_torch(source, options)

@@ -33,7 +33,8 @@ class _Trial(NamedTuple):
     progress: float  # the source's calls before the first that diverges
 
 
-def referee_for(options: Options) -> Referee | None:
+def referee_for(options: Options, insists: bool = True) -> Referee | None:
+    """`verify` does not insist that the models agree, since it is about to report on that."""
     if not (options.like and options.source_model and options.target_model):
         return None
     verdicts: dict[tuple[str, ...], Port] = {}  # the optimizer's tensors follow the same pairs
@@ -42,7 +43,12 @@ def referee_for(options: Options) -> Referee | None:
         key = tuple(pair.source + pair.target for pair in port.pairs)
         if key not in verdicts:
             with ExitStack() as stack:
-                verdicts[key] = _Search(port, plan_of, options, stack).settled()
+                try:
+                    verdicts[key] = _Search(port, plan_of, options, stack).settled()
+                except MappingError:
+                    if insists or port.questions:
+                        raise
+                    return port
         return verdicts[key]
 
     return referee

@@ -64,6 +64,8 @@ def likeness(sources: list[Unit], targets: list[Unit], context: Context) -> Arra
     total += _shared(_comparable_numbers(sources, targets), STRONG, 0)
     total += _shared([context.parents(side, at) for at, side in enumerate(sides)], STRONG, 0)
     total += _shared([context.predecessors(side) for side in sides], WEAK, 0)
+    if any("depthwise" in unit.kind for unit in (*sources, *targets)):
+        total += _shared([_depthwise(side) for side in sides], STRONG, 0)
     for spell in (
         lambda unit: unit.name.tokens,
         lambda unit: words.parse(words.levels(unit.label)[-1]).family,
@@ -72,6 +74,16 @@ def likeness(sources: list[Unit], targets: list[Unit], context: Context) -> Arra
         if Counter(spelled[0]) == Counter(spelled[1]):  # the very same names, in any order
             total += _shared([[{name} for name in side] for side in spelled], STRONG, 0)
     return total
+
+
+def _depthwise(units: list[Unit]) -> list[set[Hashable]]:
+    """Keras says which are. Elsewhere they look like a convolution of a grey image, which is first."""
+    if any("depthwise" in unit.kind for unit in units):
+        return [{"depthwise"} if "depthwise" in unit.kind else set() for unit in units]
+    return [
+        {"depthwise"} if at and "depthwise" in " ".join(u.kinds) and u.chain == "" else set()
+        for at, u in enumerate(units)
+    ]
 
 
 def _abbreviations_spelled(sides: list[list[set[str]]]) -> list[list[set[str]]]:

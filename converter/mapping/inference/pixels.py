@@ -56,6 +56,8 @@ def seams(kinds: dict[Match, str], source: Model, target: Model) -> Iterator[Sea
             if kinds[pair] != "linear":
                 continue
             size = width(pair, "linear", near)
+            if is_ordered and before is None and _feeds_image(pair, chain, kinds, near, far):
+                continue
             adjacent = (
                 width(before, kinds[before], far)
                 if is_ordered and before and "conv" in kinds[before]
@@ -77,6 +79,16 @@ def seams(kinds: dict[Match, str], source: Model, target: Model) -> Iterator[Sea
             if fitting and size != adjacent and (is_unexplained or fitting[0] == adjacent):
                 is_shown = word in weightless and not _REARRANGING.search(weightless)
                 yield Seam(pair, field, fitting, is_shown and fitting[0] == adjacent)
+
+
+def _feeds_image(
+    pair: Match, chain: list[Match], kinds: dict[Match, str], near: str, far: str
+) -> bool:
+    """Whether the chain's first layer leads into its convolutions, and so cannot follow them."""
+    channels = (
+        width(chain[1], kinds[chain[1]], near) if chain[1:] and "conv" in kinds[chain[1]] else 0
+    )
+    return channels > 3 and width(pair, "linear", far) % channels == 0
 
 
 def norms_at(

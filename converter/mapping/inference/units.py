@@ -79,10 +79,28 @@ def units_of(model: Model) -> list[Unit]:
         position = min(places[name] for name in layer.names.values())
         units += _layer_units(model, layer, parts_by_signature[id(layer.readings)], position)
     units += [loose_unit(model, name, places[name]) for name in model.loose]
+    if model.convention.channels_last:
+        _count_first_layers(units)
     if not model.is_ordered:
         for at, unit in enumerate(sorted(units, key=lambda unit: _stored_order(model, unit))):
             unit.position = at
     return sorted(units, key=lambda unit: unit.position)
+
+
+def _count_first_layers(units: list[Unit]) -> None:
+    """Keras leaves the count off the first of its kind: `dense` comes before `dense_1`."""
+    counted = {
+        (tuple(levels[:at]), level.rpartition("_")[0])
+        for levels in (unit.label.replace(".", "/.").split("/") for unit in units)
+        for at, level in enumerate(levels)
+        if level.rpartition("_")[2].isdecimal()
+    }
+    for unit in units:
+        levels = unit.label.replace(".", "/.").split("/")
+        spelled = [
+            f"{x}_0" if (tuple(levels[:at]), x) in counted else x for at, x in enumerate(levels)
+        ]
+        unit.label = "/".join(spelled).replace("/.", ".")
 
 
 def _stored_order(model: Model, unit: Unit) -> tuple[list[str | int], float]:
@@ -143,12 +161,6 @@ def _label(model: Model, layer: Layer) -> tuple[str, str | None]:
         parent, last = split_leaf(layer.module)
         counted = re.sub(r"_\d+$", "", last)
         is_class = any(counted in classes for classes in model.convention.classes.values())
-        # Keras leaves the count off a class's first layer.
-        label = (
-            re.sub(r"(?<!\d)(?=/)|(?<!\d)$", "_0", label)
-            if is_class and counted in label
-            else label
-        )
         return label, (
             counted if parent == "layers" else f"{parent}/{counted}"
         ) if is_class else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import importlib
 import json
@@ -52,5 +53,14 @@ def serve(make_framework: Callable[[], Any]) -> None:
     os._exit(0)
 
 
+def _lift_memory_limit() -> None:
+    """A worker's limit is for parsing files. A framework reserves far more than it uses."""
+    with contextlib.suppress(ImportError, OSError, ValueError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (resource.getrlimit(resource.RLIMIT_DATA)[1],) * 2)
+
+
 if __name__ == "__main__":
+    _lift_memory_limit()
     serve(lambda: _runner(sys.argv[1]))

@@ -1,0 +1,149 @@
+"""Finds the checkpoints that globs and folders stand for. The parts of one save are one item."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from ..core.checkpoint import CONFIGS
+from ..core.errors import UsageError
+from ..core.names import is_url, natural
+from ..formats.model_folder import MODEL_FILES, SAVE_MARKERS, looks_like_weights
+from ..formats.shards import SHARD
+from . import places
+
+_MAGIC = re.compile(r"[*?[]")
+_BUNDLE_PART = re.compile(r"(.*)\.(?:meta|data-\d{5}-of-\d{5})", re.DOTALL)
+_MARKERS = {*SAVE_MARKERS, "saved_model.pb", "data.pkl"}
+
+
+class Found(NamedTuple):
+    path: str
+    select: str | None = None  # the first shard of a set that has no index
+    is_folder: bool = False
+
+    @property
+    def place(self) -> str:
+        """What its output is named after."""
+        if self.select and (shard := SHARD.fullmatch(self.select)):
+            return f"{self.path}/{shard[1]}{shard[4]}"
+        return self.path
+
+
+class Finder:
+    def __init__(self) -> None:
+        self.entries = cache(places.entries)
+        self._is_save = cache(self._look_for_save)
+
+    def find(self, pattern: str) -> tuple[list[Found], str]:
+        """The items, and the folder that their paths are relative to."""
+        pattern = pattern.rstrip("/") or "/"
+        if _MAGIC.search(pattern) and not os.path.lexists(pattern):
+            base = os.path.dirname(_MAGIC.split(pattern)[0])
+            hits = sorted((hit.rstrip("/") for hit in places.expand(pattern)), key=natural)
+            is_picky = not pattern.endswith("*")  # it names a suffix, so every hit is meant
+            found = [item for hit in hits for item in self._items(hit, base, is_picky)]
+        elif pattern.startswith("hf://") and pattern.count("/") == 3:
+            found, base = [Found(pattern, is_folder=True)], os.path.dirname(pattern)
+        else:
+            found = list(self._items(pattern, os.path.dirname(pattern), True))
+            base = pattern if self.entries(pattern) else os.path.dirname(pattern)
+        if not found:
+            raise UsageError(
+                f"{pattern}: no checkpoint was found there.",
+                "Check the path. Quote a glob, and write ** for any depth of folders.",
+            )
+        while any(not places.is_inside(item.place, base or ".") for item in found):
+            base = os.path.dirname(places.normal(base or "."))
+        return list(dict.fromkeys(found)), base or "."
+
+    def _items(self, path: str, base: str, is_named: bool) -> Iterator[Found]:
+        parent, name = os.path.split(path)
+        folder, outermost = parent, None
+        while len(folder) >= len(base) and folder != os.path.dirname(folder):
+            outermost, folder = (
+                folder if self._is_save(folder) else outermost,
+                os.path.dirname(folder),
+            )
+        siblings = self.entries(parent)
+        if outermost:
+            yield Found(outermost, is_folder=True)
+        elif siblings.get(name, False) or (name not in siblings and self.entries(path)):
+            yield from self._walk(path, set())
+        elif is_named or looks_like_weights(name) or _BUNDLE_PART.fullmatch(name):
+            yield self._whole(parent, name)
+
+    def _look_for_save(self, folder: str) -> bool:
+        entries = self.entries(folder)
+        if _MARKERS & entries.keys() and ("data.pkl" not in entries or entries.get("data")):
+            return True
+        first = next((name for name in sorted(entries) if entries[name]), None)
+        return first is not None and {"meta", "out"} <= self.entries(f"{folder}/{first}").keys()
+
+    def _walk(self, folder: str, above: set[str]) -> Iterator[Found]:
+        real = folder if is_url(folder) else os.path.realpath(folder)
+        if real in above:  # a link that leads back up
+            return
+        if self._is_save(folder):
+            yield Found(folder, is_folder=True)
+            return
+        entries = self.entries(folder)
+        is_model = any(name in entries for name in MODEL_FILES) and any(
+            name in entries for name in (*CONFIGS, *MODEL_FILES[1::2])
+        )
+        if is_model:
+            yield Found(folder, is_folder=True)
+        for name in sorted(entries, key=natural):
+            if name.startswith((".", "__")):
+                continue
+            if entries[name]:
+                yield from self._walk(f"{folder}/{name}", above | {real})
+            elif looks_like_weights(name):
+                whole = self._whole(folder, name)
+                if not (is_model and os.path.basename(whole.place) in MODEL_FILES):
+                    yield whole
+
+    def _whole(self, folder: str, name: str) -> Found:
+        """The checkpoint that a file is, or is a part of."""
+        siblings = self.entries(folder)
+        if (part := _BUNDLE_PART.fullmatch(name)) and f"{part[1]}.index" in siblings:
+            name = f"{part[1]}.index"
+        elif shard := SHARD.fullmatch(name):
+            name = f"{shard[1]}{shard[4]}.index.json"
+            if name not in siblings:
+                return Found(folder or ".", f"{shard[1]}-00001-of-{shard[3]}{shard[4]}")
+        return Found(os.path.join(folder, name))
+
+    def files_of(self, found: Found) -> list[str]:
+        """All that a conversion of it may read: its parts, and the config beside it."""
+        if self.entries(found.path) and not found.select:
+            if self._is_save(found.path) or not any(
+                n in self.entries(found.path) for n in MODEL_FILES
+            ):
+                return [found.path]
+            return [
+                f"{found.path}/{n}"
+                for n, is_folder in self.entries(found.path).items()
+                if not is_folder
+            ]
+        folder, name = os.path.split(found.place)
+        siblings = self.entries(folder)
+        related = [n for n in (name, *CONFIGS) if n in siblings]
+        if (
+            name not in siblings
+            or ".index" in name
+            or name.endswith((".pdiparams", ".onnx", ".pdparams"))
+        ):
+            stem = re.sub(r"(\.[^.]*)?(\.index\.json)?$", "", name, count=1)
+            related += [
+                n for n in siblings if n.startswith((f"{stem}.", f"{stem}-")) and _is_part(n)
+            ]
+        return [os.path.join(folder, own) for own in related] or [found.path]
+
+
+def _is_part(name: str) -> bool:
+    suffixes = (".index", ".json", ".pdmodel", ".pdopt", ".pdstates", ".data")
+    return bool(SHARD.fullmatch(name) or _BUNDLE_PART.fullmatch(name) or name.endswith(suffixes))

@@ -1,0 +1,80 @@
+"""A batch's report: as a table, as JUnit XML, and as CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+
+from ..core.names import printable
+from ..core.report import Report
+from ..core.text import byte_size, table
+
+DONE, SKIPPED, FAILED, PLANNED = "done", "skipped", "failed", "planned"
+_SHOWN = 40  # of each status, failures aside
+
+
+class Batch(Report):
+    def lines(self) -> list[str]:
+        rows, rest = [], []
+        for status, count in self["counts"].items():
+            own = [item for item in self["items"] if item["status"] == status]
+            shown = own if status in (FAILED, PLANNED) else own[:_SHOWN]
+            rows += [
+                [status, i["source"], i["destination"], " ".join(i["reason"].split())]
+                for i in shown
+            ]
+            rest += [f"... and {count - len(shown):,} more {status}"] if count > len(shown) else []
+        counts = ", ".join(f"{count:,} {status}" for status, count in self["counts"].items())
+        timing = "nothing was written" if self["dry_run"] else f"in {self['seconds']:.1f} s"
+        return [
+            *table([["status", "source", "output", "reason"], *rows], ""),
+            *rest,
+            f"{counts} ({byte_size(self['bytes'])}; {timing})",
+        ]
+
+    def to_junit(self) -> str:
+        from xml.etree import ElementTree
+
+        counts = self["counts"]
+        totals = {
+            "tests": len(self["items"]),
+            "failures": counts[FAILED],
+            "errors": 0,
+            "skipped": counts[SKIPPED] + counts.get(PLANNED, 0),
+        }
+        root = ElementTree.Element("testsuites")
+        suite = ElementTree.SubElement(
+            root,
+            "testsuite",
+            {"name": "weightferry batch", **{k: str(v) for k, v in totals.items()}},
+        )
+        for item in self["items"]:
+            names = {"classname": printable(item["source"]), "name": printable(item["destination"])}
+            case = ElementTree.SubElement(suite, "testcase", names, time=f"{item['seconds']:.3f}")
+            if item["status"] != DONE:
+                reason = printable(item["reason"] or item["status"])
+                tag = "failure" if item["status"] == FAILED else "skipped"
+                ElementTree.SubElement(case, tag, message=reason.partition("\n")[0]).text = reason
+        ElementTree.indent(root)
+        return (
+            '<?xml version="1.0" encoding="utf-8"?>\n'
+            + ElementTree.tostring(root, "unicode")
+            + "\n"
+        )
+
+    def to_csv(self) -> str:
+        """With a byte order mark, without which Excel does not read UTF-8."""
+        writer = csv.writer(text := io.StringIO())
+        words = ("status", "source", "destination", "reason")
+        writer.writerow([*words, "warnings", "bytes", "seconds"])
+        for item in self["items"]:
+            cells = [*(item[word] for word in words), " ".join(item["warnings"])]
+            writer.writerow([*map(_as_text, cells), item["bytes"], f"{item['seconds']:.3f}"])
+        return "\ufeff" + text.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run `=cmd|...`, and turn `1e5` or `3/4` into a number or a date."""
+    cell = printable(cell)
+    return f"'{cell}" if re.match(r"\s*[=+\-@]|[\d\s./:eE+-]+$|(?i:true|false)$", cell) else cell

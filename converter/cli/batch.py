@@ -1,0 +1,56 @@
+"""Convert many checkpoints: globs, folders or a manifest."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from dataclasses import fields
+
+from .. import api
+from ..core.errors import UsageError
+from ..core.names import printable
+from ..core.options import Options
+from .common import add_json, add_options, progress_bar, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", metavar="MANIFEST|GLOB|FOLDER", nargs="+")
+    parser.add_argument("--out", metavar="DIR", help="the folder or URL that the outputs go to")
+    parser.add_argument(
+        "--to", metavar="FORMAT", action="append", help="what to write (repeatable)"
+    )
+    parser.add_argument(
+        "--jobs", metavar="N", type=int, help="how many at once (default: the cores)"
+    )
+    parser.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster")
+    add_json(parser)
+    parser.add_argument("--junit", metavar="F", help="write a JUnit XML report")
+    parser.add_argument("--csv", metavar="F", help="write a CSV report")
+    add_options(parser, without=("to",))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    for path in filter(None, (arguments.junit, arguments.csv)):
+        if os.path.realpath(path) in map(os.path.realpath, arguments.inputs):
+            raise UsageError(f"{path}: it is an input.", "Pick another name for the report.")
+    flags = {o.name: value for o in fields(Options) if (value := getattr(arguments, o.name))}
+    with progress_bar() as progress:
+        report = api.batch(
+            arguments.inputs,
+            arguments.out,
+            jobs=arguments.jobs,
+            ray=arguments.ray,
+            progress=progress,
+            **flags,
+        )
+    code = show(report, arguments)
+    for item in report["items"]:
+        for warning in item["warnings"]:
+            print(printable(f"warning: {item['source']}: {warning}"), file=sys.stderr)
+    for path, text in ((arguments.junit, report.to_junit), (arguments.csv, report.to_csv)):
+        if path:
+            from ..engine.staging import write_text
+
+            write_text(path, text(), force=True)
+    return code

@@ -1,0 +1,62 @@
+"""`--like` on models written for the real frameworks, judged by forward parity."""
+
+import porting
+import pytest
+from judges import run_script
+
+import converter
+
+pytestmark = pytest.mark.judged
+
+ASKED = [("towers", "torch", "paddle"), ("gan", "torch", "tensorflow")]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    porting.save_own(folder := tmp_path_factory.mktemp("ports"))
+    return folder
+
+
+@pytest.mark.parametrize("case", porting.OWN, ids="-".join)
+def test_a_port_is_right_or_asked_about(folder, case):
+    outcome, reason = porting.port_own(folder, *case)
+    assert outcome == ("asked" if case in ASKED else "right"), reason
+
+
+@pytest.mark.parametrize("case", ASKED, ids="-".join)
+def test_running_both_models_settles_the_questions(folder, case):
+    outcome, reason = porting.port_own(folder, *case, with_models=True)
+    assert outcome == "right", reason
+
+
+def test_models_that_cannot_agree_write_nothing(folder, tmp_path):
+    models = porting.models_of("towers", "torch", "paddle")
+    (tmp_path / "other.py").write_text(
+        (porting.CODE / "in_paddle.py").read_text().replace("self.user(x).tanh()", "self.user(x).sin()")
+    )
+    models["target_model"] = f"{tmp_path}/other.py:towers"
+    source, template = porting.path(folder, "towers", "torch", "trained"), porting.path(folder, "towers", "paddle", "fresh")
+    with pytest.raises(converter.MappingError, match="first differ at top"):
+        converter.convert(source, tmp_path / "out.pdparams", like=template, **models)
+    assert not (tmp_path / "out.pdparams").exists()
+
+
+def test_tensorflows_own_loaders_take_the_structure(folder, tmp_path):
+    run_script("tensorflow", "restore_structures.py", "save", tmp_path)
+    source = porting.path(folder, "cnn", "torch", "trained")
+    for name in ("keras3.ckpt", "keras2.ckpt", "keras2.h5"):
+        answers = {"flatten": "fc1=4"} if name.endswith("ckpt") else {}
+        converter.convert(source, tmp_path / f"ported-{name}", like=tmp_path / name, **answers)
+    reference = tmp_path / "reference.weights.h5"
+    converter.convert(source, reference, like=porting.path(folder, "cnn", "tensorflow", "fresh"))
+    assert run_script("tensorflow", "restore_structures.py", "load", tmp_path) < 1e-6
+
+
+def test_a_registrys_template_is_filled_by_the_registry(models, tmp_path):
+    source = models / "gpt2.base"
+    converter.convert(source, tmp_path / "usual.pdparams")
+    zeros = {f"gpt.{n.removeprefix('gpt.')}": t * 0 for n, t in converter.load(tmp_path / "usual.pdparams").items()}
+    converter.save(zeros, tmp_path / "fresh.pdparams")
+    report = converter.convert(source, tmp_path / "out.pdparams", like=tmp_path / "fresh.pdparams")
+    assert report.mapping["method"] == "registry" and list(report.tensors) == list(zeros)
+    assert converter.verify(source, tmp_path / "out.pdparams", "forward")
