@@ -10,6 +10,8 @@ from .api import (
     diff,
     infer_mapping,
     inspect,
+    list_formats,
+    list_mappings,
     load,
     output_name,
     repair,
@@ -30,6 +32,7 @@ from .core.errors import (
 )
 from .core.options import Options
 from .core.report import Report
+from .core.text import parse_size
 from .core.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -57,8 +60,11 @@ __all__ = [
     "diff",
     "infer_mapping",
     "inspect",
+    "list_formats",
+    "list_mappings",
     "load",
     "output_name",
+    "parse_size",
     "repair",
     "save",
     "verify",

@@ -85,7 +85,7 @@ def _convert(
 
 
 def batch(
-    inputs: StrPath | Sequence[StrPath],
+    sources: StrPath | Sequence[StrPath],
     out: StrPath | None = None,
     to: str | Sequence[str] | None = None,
     *,
@@ -100,7 +100,7 @@ def batch(
     """
     from .batch import running
 
-    several = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
+    several = [sources] if isinstance(sources, (str, os.PathLike)) else sources
     folder = None if out is None else os.fspath(out)
     flags = {**flags, **({"to": to} if to else {})}
     return running.run([os.fspath(path) for path in several], folder, flags, jobs, ray, progress)
@@ -222,6 +222,20 @@ def output_name(stem: str, to: str, like: StrPath | None = None) -> str:
     from .formats import registry
 
     return registry.output_name(stem, to, None if like is None else os.fspath(like))
+
+
+def list_formats() -> list[dict[str, Any]]:
+    """Each format that `to` takes: its name, other spellings, suffixes and kind of output."""
+    from .formats import registry
+
+    return registry.listing()
+
+
+def list_mappings() -> Report:
+    """What `weightferry mappings list` prints."""
+    from .mapping import catalogue
+
+    return catalogue.listing()
 
 
 def architectures() -> list[str]:

@@ -1,150 +1,163 @@
-"""POST /convert: a weight file in, the converted file out."""
+"""The FastAPI app, and `serve`."""
 
 from __future__ import annotations
 
+import asyncio
+import logging
 import os
-import re
-import shutil
+import signal
 import socket
-import tempfile
-import zipfile
-from dataclasses import fields
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
-import python_multipart  # noqa: F401  Starlette would notice its absence only at the first upload
 import uvicorn
-from fastapi import FastAPI, Request
-from fastapi.responses import FileResponse, JSONResponse, Response
-from starlette.background import BackgroundTask
-from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import FormData, UploadFile
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 import converter
-from converter import ConverterError, Options, UsageError
+from converter import ConverterError, UsageError
 
-# The interactive docs are off because they load scripts from other hosts.
-app = FastAPI(title="weightferry", version=converter.__version__, docs_url=None, redoc_url=None)
+from . import routes, spec
+from .access import Running
+from .observing import JsonFormatter, Metrics, Observed, log
+from .problems import RETRY_SOON, Problem
+from .service import Service
+from .settings import Settings
 
-_LOCAL = {option.name for option in fields(Options) if option.metadata.get("local")}
-_REPEATABLE = {option.name for option in fields(Options) if isinstance(option.default, tuple)}
-_TITLES = {400: "Bad Request", 422: "Unprocessable Content", 501: "Not Implemented"}
-
-
-def _problem(status: int, detail: str) -> Response:
-    body = {
-        "title": _TITLES.get(status, detail),
-        "status": status,
-        "detail": detail.encode("utf-8", "replace").decode(),
-    }
-    return JSONResponse(body, status, media_type="application/problem+json")
+_PAGE = Path(__file__).parent / "page"
+_open = APIRouter()  # these need no token
 
 
-@app.exception_handler(HTTPException)
-def _http_error(request: Request, error: HTTPException) -> Response:
-    return _problem(error.status_code, error.detail)
+@_open.get("/healthz")
+async def healthz() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
 
 
-@app.post("/convert")
-async def convert(request: Request) -> Response:
-    """Multipart `file` and `to`, plus the command's options under the same names."""
-    folder = Path(tempfile.mkdtemp(prefix="weightferry-"))
-    try:
-        async with request.form() as form:
-            response = await run_in_threadpool(_convert, form, folder)
-    except ConverterError as error:
-        status = 400 if isinstance(error, UsageError) else 501 if error.exit_code == 3 else 422
-        response = _problem(
-            status, re.sub(re.escape(str(folder)) + r"(/(in|out)/?)?", "", str(error))
-        )
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    response.background = BackgroundTask(shutil.rmtree, folder, ignore_errors=True)
-    return response
+@_open.get("/readyz", responses=spec.problems(503))
+async def readyz(service: Running) -> dict[str, str]:
+    """It would take a job."""
+    if service.stopping.is_set() or service.space.spare <= 0:
+        raise Problem(503, "The service is stopping, or its disk is full.", RETRY_SOON)
+    return {"status": "ready"}
 
 
-def _options(form: FormData) -> Options:
-    values: dict[str, object] = {}
-    for key in form.keys() - {"file"}:
-        name, texts = key.replace("-", "_"), form.getlist(key)
-        if name in _LOCAL or not all(isinstance(text, str) for text in texts):
-            raise UsageError(f"The service does not take '{key}'.", "Use the command for that.")
-        given = [text for text in texts if text]  # a form sends its blank fields too
-        values[name] = given if name in _REPEATABLE else given[-1] if given else None
-    options = Options.of(values)
-    if not options.to:
-        raise UsageError("The field 'to' is missing.", "Add it, as in -F to=paddle.")
-    # Any other mapping would be read as a path on the server.
-    if options.mapping not in (known := ("auto", "none", *converter.architectures())):
-        raise UsageError(
-            f"'{options.mapping}' is not a mapping.", f"Use one of {', '.join(known)}."
-        )
-    return options
+@_open.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(request: Request, service: Running) -> Response:
+    """For Prometheus."""
+    own: Metrics = request.app.state.metrics
+    own.active.set(service.space.active)
+    own.disk.set(service.space.used)
+    return Response(generate_latest(own.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-def _store(form: FormData, folder: Path) -> Path:
-    """Several parts make one source: a TensorFlow index with its data, or shards."""
-    uploads = [part for part in form.getlist("file") if isinstance(part, UploadFile)]
-    if not uploads:
-        raise UsageError("The part 'file' is missing.", "Add it, as in -F file=@model.pt.")
-    folder.mkdir()
-    for upload in uploads:
-        name = re.sub(r"[^\w.=+@, -]", "_", re.split(r"[/\\]", upload.filename or "")[-1])
-        path = folder / (
-            name.encode()[-200:].decode(errors="ignore") if name.strip(".") else "model"
-        )
-        if path.exists():
-            raise UsageError(
-                f"Two files are named '{path.name}'.", "Send a folder as a zip or tar."
+@_open.get("/", include_in_schema=False)
+async def home() -> Response:
+    return FileResponse(_PAGE / "index.html")
+
+
+@_open.get("/docs", include_in_schema=False)
+async def docs() -> Response:
+    """Our own, because FastAPI's loads scripts from other hosts."""
+    return FileResponse(_PAGE / "docs.html")
+
+
+async def _as_problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, ConverterError):
+        error = Problem.of(error)
+    elif isinstance(error, HTTPException):
+        headers = dict(error.headers or {})
+        if error.status_code == 405:  # Starlette names only the first route's methods
+            own = (
+                r
+                for r in (*routes.router.routes, *_open.routes)
+                if r.matches(request.scope)[0] != Match.NONE
             )
-        with path.open("wb") as file:
-            shutil.copyfileobj(upload.file, file, 1 << 20)
-    return path if len(uploads) == 1 else folder
+            headers["Allow"] = (
+                ", ".join(sorted({m for r in own for m in getattr(r, "methods", ())})) or "GET"
+            )
+        error = Problem(error.status_code, error.detail, headers)
+    assert isinstance(error, Problem)
+    return error.response()
 
 
-def _convert(form: FormData, folder: Path) -> Response:
-    options = _options(form)
-    source = _store(form, folder / "in")
-    stem = re.sub(r"(\.(pth|tar|weights))?\.\w+$", "", source.name) if source.is_file() else ""
-    stem = re.sub(r"[^A-Za-z0-9._-]", "_", stem).strip("._-") or "model"
-    name = converter.output_name(stem, options.to or "")
-    report = converter.convert(source, f"{folder}/out/{name}", options=options)
-    if options.dry_run:
-        report.update(source=source.name, destination=name)
-        return Response(report.to_json(), media_type="application/json")
-    result = folder / "out" / name
-    if not result.is_file():
-        result = _zipped(folder / "out", folder / f"{stem}.zip")
-    headers = {
-        "Weightferry-Mapping": report["mapping"]["description"],
-        "Weightferry-Counts": ", ".join(
-            f"{count} {word}" for word, count in report["counts"].items() if count
-        ),
-    }
-    if warnings := " ".join(" ".join(report["warnings"]).split()):
-        headers["Weightferry-Warnings"] = ascii(warnings[:1000])[1:-1]
-    return FileResponse(
-        result, filename=result.name, media_type="application/octet-stream", headers=headers
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """With no settings, they are read from the environment when the service starts."""
+    services: list[Service] = []
+    starting = threading.Lock()
+
+    def started() -> Service:
+        with starting:
+            if not services:
+                services.append(Service(settings or Settings.of(), app.state.metrics))
+            return services[0]
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        started()
+        yield
+        await asyncio.to_thread(services.pop().stop)
+
+    app = FastAPI(
+        title="weightferry",
+        version=converter.__version__,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
     )
+    app.state.started, app.state.metrics = started, Metrics()
+    app.include_router(routes.router)
+    app.include_router(_open)
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    app.add_middleware(Observed, metrics=app.state.metrics)
+    for kind in (Problem, ConverterError, HTTPException):
+        app.add_exception_handler(kind, _as_problem)
+    return app
 
 
-def _zipped(folder: Path, archive: Path) -> Path:
-    with zipfile.ZipFile(archive, "w") as packed:
-        for path in sorted(folder.rglob("*")):
-            packed.write(path, path.relative_to(folder))
-    return archive
+app = create_app()
 
 
-def serve(host: str, port: int) -> None:
+def serve(host: str | None = None, port: int | None = None, **flags: Any) -> None:
+    settings = Settings.of({"host": host, "port": port, **flags})
+    settings.check_exposure()
+    address = f"[{settings.host}]" if ":" in settings.host else settings.host
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=512)
+    except (OSError, UnicodeError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
         raise UsageError(
-            f"Cannot listen on {host}:{port}: {reason}.", "Pick another --host or --port."
+            f"Cannot listen on {address}:{settings.port}: {os.strerror(number) if number > 0 else error}.",
+            "Pick another --host or --port.",
         ) from None
-    print(f"Listening on http://{host}:{listener.getsockname()[1]}", flush=True)
-    uvicorn.Server(uvicorn.Config(app)).run([listener])
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    log.setLevel(logging.INFO)
+    own = create_app(settings)
+    service: Service = own.state.started()  # here, where a wrong folder is a plain error
+    config = uvicorn.Config(
+        own,
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=round(settings.stop_seconds),
+    )
+    server = uvicorn.Server(config)
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+    print(f"Listening on http://{address}:{listener.getsockname()[1]}", flush=True)
+    log.info(
+        "started",
+        extra={"fields": {"data_dir": str(service.space.root), "workers": settings.workers}},
+    )
+    server.run([listener])
+    log.info("stopped")

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -137,3 +138,18 @@ def assert_same_tensors(found, wanted):
 def command(*arguments, **settings):
     argv = [sys.executable, "-m", "converter", *map(str, arguments)]
     return subprocess.run(argv, capture_output=True, text=True, timeout=600, **settings)
+
+
+def tree_of(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def children_of(pid):
+    listed = (path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [int(child) for text in listed for child in text.split()]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

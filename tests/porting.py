@@ -52,6 +52,7 @@ OWN = [
     *((model, "paddle", "oneflow") for model in ("gan", "transformer")),
     *((model, "torch", "mindspore") for model in ("mlp", "cnn")),
     ("gru_tagger", "tensorflow", "paddle"),
+    ("nested_encoder", "torch", "tensorflow"),
 ]
 REGISTRY = [
     *(
@@ -111,7 +112,7 @@ def save_registrys(folder, models):
 
 
 def models_of(model, source, target):
-    shape = SHAPES[model]
+    shape = SHAPES[model.removeprefix("nested_")]
     shape = (shape[0], *shape[2:], shape[1]) if source == "tensorflow" and len(shape) > 2 else shape
     return {
         "source_model": reference(model, source),

@@ -29,42 +29,76 @@ def port(tmp_path):
         run.fresh = weights(template, seed=1)
         run.paths = saved(tmp_path, run.source), saved(tmp_path, run.fresh, name)
         run.output = tmp_path / name.replace("fresh", "out")
-        run.report = converter.convert(run.paths[0], run.output, like=run.paths[1], force=True, **flags)
+        run.report = converter.convert(
+            run.paths[0], run.output, like=run.paths[1], force=True, **flags
+        )
         run.result = dict(converter.load(run.output))
         assert {n: t.shape for n, t in run.result.items()} == template
-        return {name: step["sources"][0] for name, step in run.report.tensors.items() if step["sources"]}
+        return {
+            name: step["sources"][0] for name, step in run.report.tensors.items() if step["sources"]
+        }
 
     return run
 
 
 def layers_of(sources):
-    return {t.removesuffix(".weight"): s.removesuffix(".weight") for t, s in sources.items() if t.endswith(".weight")}
+    return {
+        t.removesuffix(".weight"): s.removesuffix(".weight")
+        for t, s in sources.items()
+        if t.endswith(".weight")
+    }
 
 
 @pytest.mark.parametrize("case", sorted(PORTS.iterdir()), ids=lambda path: path.name)
 def test_samples_give_their_answers_directly_and_through_a_mapping_file(tmp_path, case):
-    files = {key: case / name for key, name in json.loads((case / "expected.json").read_text()).items() if key in ("source", "template", "answer")}
+    files = {
+        key: case / name
+        for key, name in json.loads((case / "expected.json").read_text()).items()
+        if key in ("source", "template", "answer")
+    }
     output, answer = tmp_path / files["answer"].name, converter.load(files["answer"])
     assert converter.convert(files["source"], output, like=files["template"], level="weights")
     assert_same_tensors(converter.load(output), answer)
-    assert command("mappings", "infer", files["source"], files["template"], "-o", tmp_path / "m.yaml").returncode == 0
+    assert (
+        command(
+            "mappings", "infer", files["source"], files["template"], "-o", tmp_path / "m.yaml"
+        ).returncode
+        == 0
+    )
     for like in (None, files["template"]):
-        converter.convert(files["source"], output, mapping=tmp_path / "m.yaml", like=like, force=True)
+        converter.convert(
+            files["source"], output, mapping=tmp_path / "m.yaml", like=like, force=True
+        )
         assert_same_tensors(converter.load(output), answer)
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_names_and_numbers_outweigh_any_order(port, seed):
-    names = {"attn.q_proj": "att.query", "attn.k_proj": "att.key", "attn.v_proj": "att.value", "attn.o_proj": "att.out", "fc1": "dense1", "fc2": "dense2"}
-    wanted = {f"layers.{i}.{new}": f"blocks.{i}.{old}" for i in range(12) for old, new in names.items()}
+    names = {
+        "attn.q_proj": "att.query",
+        "attn.k_proj": "att.key",
+        "attn.v_proj": "att.value",
+        "attn.o_proj": "att.out",
+        "fc1": "dense1",
+        "fc2": "dense2",
+    }
+    wanted = {
+        f"layers.{i}.{new}": f"blocks.{i}.{old}" for i in range(12) for old, new in names.items()
+    }
     shuffled = random.Random(seed).sample(list(wanted), len(wanted)) if seed else sorted(wanted)
-    found = port(merged(*(layer(name, 4, 4) for name in wanted.values())), merged(*(dense(name, 4, 4) for name in shuffled)))
+    found = port(
+        merged(*(layer(name, 4, 4) for name in wanted.values())),
+        merged(*(dense(name, 4, 4) for name in shuffled)),
+    )
     assert layers_of(found) == wanted
     assert not port.report.mapping["by_order"]
 
 
 def test_numbers_are_an_order_and_not_an_identity(port):
-    found = port(merged(*(layer(f"module.fc{i}", 4, 4) for i in (1, 2, 3))), merged(*(dense(f"fc{i}", 4, 4) for i in (0, 1, 2))))
+    found = port(
+        merged(*(layer(f"module.fc{i}", 4, 4) for i in (1, 2, 3))),
+        merged(*(dense(f"fc{i}", 4, 4) for i in (0, 1, 2))),
+    )
     assert layers_of(found) == {"fc0": "module.fc1", "fc1": "module.fc2", "fc2": "module.fc3"}
 
 
@@ -88,13 +122,29 @@ def answers(error):
 @pytest.mark.parametrize(
     ("source", "template", "name"),
     [
-        (layer("a", 4, 4) | layer("b", 4, 4), dict(sorted((layer("x", 4, 4) | layer("y", 4, 4)).items())), "fresh.safetensors"),
+        (
+            layer("a", 4, 4) | layer("b", 4, 4),
+            dict(sorted((layer("x", 4, 4) | layer("y", 4, 4)).items())),
+            "fresh.safetensors",
+        ),
         ({"a.weight": (4, 4)}, {"x.weight": (4, 4)}, "fresh.pdparams"),
         ({"embed.weight": (4, 4)}, {"linear.weight": (4, 4)}, "fresh.pdparams"),
         ({"mixer": (4, 4)}, {"mixer": (4, 4)}, "fresh.pdparams"),
-        (layer("up2", 4, 4) | layer("up1", 4, 4), dense("d.0", 4, 4) | dense("d.1", 4, 4), "fresh.pdparams"),
-        (layer("in", 4, 3) | layer("a", 4, 4) | layer("b", 4, 4), dense("x", 4, 4) | dense("y", 4, 4) | dense("in", 4, 3), "fresh.pdparams"),
-        (layer("c", 2, 3, 1, 1) | layer("fc", 5, 8), {"c/kernel": (1, 1, 3, 2), "c/bias": (2,), "d/kernel": (8, 5), "d/bias": (5,)}, "fresh.h5"),
+        (
+            layer("up2", 4, 4) | layer("up1", 4, 4),
+            dense("d.0", 4, 4) | dense("d.1", 4, 4),
+            "fresh.pdparams",
+        ),
+        (
+            layer("in", 4, 3) | layer("a", 4, 4) | layer("b", 4, 4),
+            dense("x", 4, 4) | dense("y", 4, 4) | dense("in", 4, 3),
+            "fresh.pdparams",
+        ),
+        (
+            layer("c", 2, 3, 1, 1) | layer("fc", 5, 8),
+            {"c/kernel": (1, 1, 3, 2), "c/bias": (2,), "d/kernel": (8, 5), "d/bias": (5,)},
+            "fresh.h5",
+        ),
     ],
     ids=["sorted", "square", "conflict", "loose", "counts down", "other order", "flatten"],
 )
@@ -104,7 +154,9 @@ def test_what_is_open_is_asked_and_each_answer_gives_its_own_result(port, source
     assert not port.output.exists()
     results = set()
     for flags in answers(error):
-        done = command("convert", port.paths[0], port.output, "--like", port.paths[1], "--force", *flags)
+        done = command(
+            "convert", port.paths[0], port.output, "--like", port.paths[1], "--force", *flags
+        )
         assert done.returncode == 0, done.stderr
         results.add(port.output.read_bytes())
     assert len(results) == 2
@@ -129,7 +181,12 @@ def test_a_layer_that_may_be_interleaved_is_asked_about(port):
 
 def test_ties_and_buffers_of_one_side(port):
     table = weights({"t": (5, 4)})["t"]
-    source = {"wte.weight": table, "ids": np.arange(3), "rope.inv_freq": np.ones(2, "f4"), "lm_head.weight": table}
+    source = {
+        "wte.weight": table,
+        "ids": np.arange(3),
+        "rope.inv_freq": np.ones(2, "f4"),
+        "lm_head.weight": table,
+    }
     assert port(source, {"emb.weight": (5, 4), "mask": (3, 3)}) == {"emb.weight": "wte.weight"}
     assert np.array_equal(port.result["mask"], port.fresh["mask"])
     assert sorted(port.report.dropped) == ["ids", "lm_head.weight", "rope.inv_freq"]
@@ -146,7 +203,9 @@ def test_ties_and_buffers_of_one_side(port):
 
 def test_another_number_of_classes_stops_until_it_is_reinitialised(port):
     models = layer("fc", 4, 3) | layer("out", 10, 4), dense("body", 4, 3) | dense("head", 2, 4)
-    with pytest.raises(MappingError, match=r"2 outputs \(classes\).* has 10\n +--reinit 'head\.\*'"):
+    with pytest.raises(
+        MappingError, match=r"2 outputs \(classes\).* has 10\n +--reinit 'head\.\*'"
+    ):
         port(*models)
     port(*models, reinit="head.*")
     assert np.array_equal(port.result["head.weight"], port.fresh["head.weight"])
@@ -159,7 +218,9 @@ def test_another_number_of_classes_stops_until_it_is_reinitialised(port):
 def test_a_bias_of_one_side_is_named(port):
     with pytest.raises(MappingError, match="--reinit x.bias"):
         port({"fc.weight": (4, 3)}, dense("x", 4, 3))
-    assert port({"fc.weight": (4, 3)}, dense("x", 4, 3), reinit="x.bias") == {"x.weight": "fc.weight"}
+    assert port({"fc.weight": (4, 3)}, dense("x", 4, 3), reinit="x.bias") == {
+        "x.weight": "fc.weight"
+    }
     with pytest.raises(MappingError, match="--drop fc.bias"):
         port(layer("fc", 4, 3), {"x.weight": (3, 4)})
 
@@ -171,25 +232,43 @@ def test_a_norm_written_by_hand_meets_a_real_one(port):
 
 def test_the_templates_prefix_types_and_format_are_kept(tmp_path):
     source = weights(batch_norm("bn", 3))
-    fresh = {f"module.n{name[2:]}": np.zeros(3, "f2") for name in source} | {"module.n.num_batches_tracked": np.array(0)}
-    converter.convert(saved(tmp_path, source), tmp_path / "out.ckpt", like=saved(tmp_path, fresh, "fresh.pt"))
+    fresh = {f"module.n{name[2:]}": np.zeros(3, "f2") for name in source} | {
+        "module.n.num_batches_tracked": np.array(0)
+    }
+    converter.convert(
+        saved(tmp_path, source), tmp_path / "out.ckpt", like=saved(tmp_path, fresh, "fresh.pt")
+    )
     assert converter.inspect(tmp_path / "out.ckpt").format == "torch"
-    assert_same_tensors(converter.load(tmp_path / "out.ckpt"), {**fresh, **{f"module.n{n[2:]}": t.astype("f2") for n, t in source.items()}})
+    assert_same_tensors(
+        converter.load(tmp_path / "out.ckpt"),
+        {**fresh, **{f"module.n{n[2:]}": t.astype("f2") for n, t in source.items()}},
+    )
     with pytest.raises(converter.OutputError, match="never changed"):
-        converter.convert(tmp_path / "source.pt", tmp_path / "fresh.pt", like=tmp_path / "fresh.pt", force=True)
+        converter.convert(
+            tmp_path / "source.pt", tmp_path / "fresh.pt", like=tmp_path / "fresh.pt", force=True
+        )
 
 
 def test_the_mapping_file_folds_blocks_and_marks_doubts(port, tmp_path):
     source = merged(*({**layer(f"h.{i}.fc", 3, 4), f"h.{i}.m.weight": (4, 4)} for i in range(12)))
-    template = merged(*({**dense(f"layer{i + 1}.dense", 3, 4), f"layer{i + 1}.w.weight": (4, 4)} for i in range(12)))
+    template = merged(
+        *(
+            {**dense(f"layer{i + 1}.dense", 3, 4), f"layer{i + 1}.w.weight": (4, 4)}
+            for i in range(12)
+        )
+    )
     with pytest.raises(MappingError, match=r"and 11 like it.*\n +--kind 'h\.\*\.m=linear'"):
         port(source, template)
     text = converter.infer_mapping(*port.paths).mapping
-    assert "to: layer{i+1}.dense" in text and text.count("doubt:") == 1 and len(text.splitlines()) < 15
+    assert (
+        "to: layer{i+1}.dense" in text and text.count("doubt:") == 1 and len(text.splitlines()) < 15
+    )
     (tmp_path / "m.yaml").write_text(text)
     with pytest.raises(MappingError, match=r"m.yaml:\d+: a linear layer or an embedding"):
         port(source, template, mapping=tmp_path / "m.yaml")
-    (tmp_path / "m.yaml").write_text("\n".join(line for line in text.splitlines() if "doubt:" not in line))
+    (tmp_path / "m.yaml").write_text(
+        "\n".join(line for line in text.splitlines() if "doubt:" not in line)
+    )
     port(source, template, mapping=tmp_path / "m.yaml")
     assert np.array_equal(port.result["layer12.w.weight"], port.source["h.11.m.weight"].T)
     with pytest.raises(MappingError, match="nothing is paired with:\n  more.weight"):
@@ -199,16 +278,32 @@ def test_the_mapping_file_folds_blocks_and_marks_doubts(port, tmp_path):
 def adam(shapes_by_group):
     numbers = iter(range(99))
     groups = [{next(numbers): shape for shape in shapes} for shapes in shapes_by_group]
-    state = {n: {"step": 3, "exp_avg": np.full(s, n, "f4"), "exp_avg_sq": np.ones(s, "f4")} for g in groups for n, s in g.items()}
+    state = {
+        n: {"step": 3, "exp_avg": np.full(s, n, "f4"), "exp_avg_sq": np.ones(s, "f4")}
+        for g in groups
+        for n, s in g.items()
+    }
     settings = {"lr": 0.1, "betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 0, "amsgrad": False}
-    return {"state": state, "param_groups": [{**settings, "params": list(group)} for group in groups]}
+    return {
+        "state": state,
+        "param_groups": [{**settings, "params": list(group)} for group in groups],
+    }
 
 
 def test_optimizer_groups_find_their_weights_or_stop(tmp_path):
     model = weights(layer("a", 4, 4) | layer("b", 4, 4))
     flags = {"with_optimizer": True, "source_convention": "torch", "force": True}
-    converter.convert(pickled(tmp_path, {"model": model, "optimizer": adam([[(4, 4)] * 2, [(4,)] * 2])}), tmp_path / "o.pt", **flags)
+    converter.convert(
+        pickled(tmp_path, {"model": model, "optimizer": adam([[(4, 4)] * 2, [(4,)] * 2])}),
+        tmp_path / "o.pt",
+        **flags,
+    )
     assert converter.load(tmp_path / "o.pt", ".")["optimizer.state.1.exp_avg"].shape == (4, 4)
-    for tree, words in (({"optimizer": adam([[(4, 4), (4,)]])}, "do not show which"), ({}, "no optimizer state")):
+    for tree, words in (
+        ({"optimizer": adam([[(4, 4), (4,)]])}, "do not show which"),
+        ({}, "no optimizer state"),
+    ):
         with pytest.raises(converter.ConverterError, match=words):
-            converter.convert(pickled(tmp_path, {"model": model, **tree}), tmp_path / "o.pt", **flags)
+            converter.convert(
+                pickled(tmp_path, {"model": model, **tree}), tmp_path / "o.pt", **flags
+            )

@@ -110,10 +110,7 @@ class _Run:
         folder, name = os.path.split(item.destination.rstrip("/"))
         entries = self._finder.entries(folder)
         if entries.get(name):
-            return (
-                not all(self._finder.entries(item.destination).values())
-               
-            )
+            return not all(self._finder.entries(item.destination).values())
         return any(name + suffix in entries for suffix in ("", ".index", ".index.json"))
 
     def _task(self, item: Item) -> Task:

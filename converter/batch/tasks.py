@@ -39,7 +39,7 @@ def perform(task: Task, progress: Callable[[int, int], None] | None = None) -> O
     try:
         if os.path.isdir(task["cwd"]):
             os.chdir(task["cwd"])
-        more = {"progress": progress} if task["action"] == "convert" else {}
+        more: dict[str, Any] = {"progress": progress} if task["action"] == "convert" else {}
         try:
             report = getattr(converter, task["action"])(
                 *task["arguments"], **task["options"], **more
@@ -53,7 +53,17 @@ def perform(task: Task, progress: Callable[[int, int], None] | None = None) -> O
         }
     except ConverterError as error:
         known = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-        return {"error": known.__name__, "problem": error.problem, "remedy": error.remedy}
+        more = (
+            {"lacks_library": error.lacks_library}
+            if isinstance(error, errors.NotInstalledError)
+            else {}
+        )
+        return {
+            "error": known.__name__,
+            "problem": error.problem,
+            "remedy": error.remedy,
+            "more": more,
+        }
     except MemoryError:
         return {"error": "LimitError", "problem": "The work ran out of memory.", "remedy": ""}
     except Exception as error:
@@ -64,5 +74,7 @@ def perform(task: Task, progress: Callable[[int, int], None] | None = None) -> O
 def report_of(outcome: Outcome) -> Report:
     """The report, or else the error, raised again."""
     if "error" in outcome:
-        raise getattr(errors, outcome["error"])(outcome["problem"], outcome["remedy"])
+        error = getattr(errors, outcome["error"])(outcome["problem"], outcome["remedy"])
+        vars(error).update(outcome.get("more", {}))
+        raise error
     return Relayed(outcome["report"], outcome["text"])

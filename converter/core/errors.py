@@ -62,6 +62,7 @@ class WorkerError(ConverterError):
 
 class NotInstalledError(ConverterError):
     exit_code = 3
+    lacks_library = True  # False where installing something would not help
 
 
 class ParityError(ConverterError, AssertionError):

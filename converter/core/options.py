@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from .errors import UsageError, nearest
+from .text import parse_size
 
 
 def _option(default: Any, metavar: str, help: str, **more: bool) -> Any:
@@ -170,18 +170,12 @@ class Options:
     def shard_bytes(self) -> int | None:
         if self.max_shard_size is None:
             return None
-        match = re.fullmatch(
-            r"(\d{1,15}(?:\.\d+)?) *([kmgt]?)(i?)b?", self.max_shard_size.strip().lower()
-        )
-        size = match and float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(
-            match[2] or " "
-        )
-        if not size or size < 1:
+        if not (size := parse_size(self.max_shard_size)):
             raise UsageError(
                 f"--max-shard-size {self.max_shard_size}: it is not a size.",
                 "Write it like 500MB, 2GiB or 1000000.",
             )
-        return int(size)
+        return size
 
 
 def non_negative(name: str, value: float | str) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 
 def decode(data: bytes) -> str:
@@ -16,6 +17,14 @@ def byte_size(count: float) -> str:
             return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
         count /= 1000
     return f"{count:.1f} TB"
+
+
+def parse_size(text: str) -> int | None:
+    """Bytes, from such as 500MB, 2GiB or 1000000. None if it is no size."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([kmgt]?)(i?)b?", text.strip().lower())
+    if match is None:
+        return None
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
 def plural(count: int, noun: str) -> str:

@@ -111,6 +111,22 @@ def by_name(word: str) -> Format:
     )
 
 
+def listing() -> list[dict[str, Any]]:
+    hub = by_name("safetensors")._replace(
+        name="hf", suffixes=(), spellings=HUB_SPELLINGS[1:], is_folder=True
+    )
+    return [
+        {
+            "name": format.name,
+            "spellings": list(format.spellings),
+            "suffixes": list(format.suffixes),
+            "convention": format.convention,
+            "is_folder": output_name("", format.name) == "/",
+        }
+        for format in (*formats(), hub)
+    ]
+
+
 def suffix_tells(path: str) -> bool:
     return not path.lower().endswith(".ckpt") and any(
         path.lower().endswith(format.suffixes) for format in BUILT_IN

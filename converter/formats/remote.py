@@ -24,7 +24,7 @@ from ..core.folders import Folder
 
 T = TypeVar("T")
 _PAGE, _MOST_AHEAD = 1 << 14, 16 << 20
-_ATTEMPTS = 5
+_ATTEMPTS, _PATIENCE = 5, 10  # seconds after the first failure; the clients also retry by themselves
 _VERSION_KEYS = (
     "size",
     "ETag",
@@ -56,6 +56,7 @@ def filesystem(url: str) -> tuple[Any, str]:
 
 def retried(label: str, action: Callable[[], T], failure: type[ConverterError] = SourceError) -> T:
     """A dropped connection is tried again. Every client library has its own errors for one."""
+    deadline = 0.0
     for attempt in range(_ATTEMPTS):
         try:
             return action()
@@ -63,6 +64,8 @@ def retried(label: str, action: Callable[[], T], failure: type[ConverterError] =
             raise
         except Exception as error:
             is_final = isinstance(error, (PermissionError, NotImplementedError, ValueError))
+            deadline = deadline or time.monotonic() + _PATIENCE
+            is_final |= time.monotonic() > deadline
             if is_final or "Credentials" in type(error).__name__ or attempt == _ATTEMPTS - 1:
                 verb = "write" if failure is OutputError else "read"
                 raise failure(

@@ -17,6 +17,7 @@ BUILT_IN = next(
     (path for path in [os.path.join(_PACKAGE, "mappings")] if os.path.isdir(path)),
     os.path.join(os.path.dirname(_PACKAGE), "mappings"),
 )
+_CODE_KEYS = ("model", "config_class", "setup", "arguments", "optional_arguments", "attributes")
 _MAX_SIZE, _MAX_NODES, _MAX_DEPTH = 4 << 20, 500_000, 20
 
 
@@ -69,7 +70,29 @@ def read_text(path: str) -> str:
 
 
 def load(path: str) -> Section:
-    return _load_built_in(path) if path.startswith(BUILT_IN) else validated(parse(path))
+    if path.startswith(BUILT_IN):
+        return _load_built_in(path)
+    document = parse(path)
+    if is_untrusted(path):
+        _refuse_code(document)
+    return validated(document)
+
+
+def is_untrusted(path: str) -> bool:
+    """Whether a file lies in WEIGHTFERRY_UNTRUSTED, as the service's uploads do."""
+    folder = os.environ.get("WEIGHTFERRY_UNTRUSTED")
+    return bool(folder) and os.path.abspath(path).startswith(os.path.join(folder or "", ""))
+
+
+def _refuse_code(section: Section) -> None:
+    for key, value in section.items():
+        if key in _CODE_KEYS:
+            raise section.error(
+                key, f"'{key}' names code, which an uploaded mapping may not.", "Remove it."
+            )
+        if key in ("heads", "variants") and isinstance(value, Section):
+            for overlay in value.values():
+                _refuse_code(overlay if isinstance(overlay, Section) else Section())
 
 
 @cache

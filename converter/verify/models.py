@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..core import dtypes
+from ..core import dtypes, tree
 from ..core.computed import Cast
 from ..core.errors import UsageError
 from ..core.lazy import Array, np
@@ -16,13 +17,19 @@ from ..core.output import Output
 from ..core.tensor import Tensor
 from ..engine.streaming import Streamer
 from ..formats import keras, safetensors
-from ..mapping import conventions
+from ..mapping import conventions, files
 from ..mapping.configs import model_config, trial_settings
 from ..mapping.layouts import Variant
 from ..mapping.plan import Plan
 from ..mapping.settings import MissingSetting
 from . import processes
 from .results import CannotRun, finding
+
+# Both models compute in float32. The rest would have a library fetch or read something.
+_LEFT_OUT = re.compile(
+    r"^(torch_)?dtype$|^transformers_version$|^quantization_config$"
+    r"|implementation|auto_map|name_or_path|^backbone|remote_code|kernels"
+)
 
 
 class Run(NamedTuple):
@@ -44,19 +51,31 @@ def check_reference(flag: str, reference: str) -> None:
         raise UsageError(f"{flag}: there is no file {place}.")
 
 
+def _refuse_code(value: Any, name: str) -> None:
+    """A runner imports what a mapping marks so. A config or --set must never pass for that."""
+    if (isinstance(value, str) and value.startswith("@")) or (
+        isinstance(value, dict) and "call" in value
+    ):
+        raise UsageError(f"The setting '{name}' names code, which only a mapping file may.")
+    for key, item in tree.children(value):
+        _refuse_code(item, key)
+
+
 def _registry_spec(plan: Plan, variant: Variant) -> dict[str, Any]:
     document, settings = variant.document, plan.settings
+    _refuse_code([settings.given, plan.config], "config")
     with trial_settings(plan, variant):
         config = model_config(plan, variant)
         for key, value in variant.architecture.document.section("trial_config").items():
             config[key] = value if config.get(key) is None else config[key]
-        for key in ("dtype", "torch_dtype", "transformers_version", "quantization_config"):
-            config.pop(key, None)  # both models compute in float32
+        config = {key: value for key, value in config.items() if not _LEFT_OUT.search(key)}
         settings.measured["config"] = config
         model = variant.worded(document["model"])
         for name in variant.architecture.setting_names:
             if f"{{{name}}}" in model:
-                model = model.replace(f"{{{name}}}", str(settings[name]))
+                if not re.fullmatch(r"\w+", word := str(settings[name])):
+                    raise UsageError(f"The setting '{name}' is '{word}', which names no model.")
+                model = model.replace(f"{{{name}}}", word)
         optional = {}
         for key, value in document.section("optional_arguments").items():
             with suppress(MissingSetting):
@@ -114,6 +133,10 @@ class Side:
 
     def _from_registry(self, variant: Variant) -> None:
         document, plan = variant.document, self._plan
+        if files.is_untrusted(variant.layout.document.place):
+            raise CannotRun(
+                "Only the registry's own layouts are run here, and not an uploaded one."
+            )
         if not document.get("model"):
             raise CannotRun(
                 f"No library that installs has a model for {variant} ({variant.head}).",

@@ -14,6 +14,8 @@ PASSED, FAILED, NOT_RUN = "passed", "failed", "not run"
 class CannotRun(NotInstalledError):
     """A level lacks not a library, but a model, an input, or a file that is safe to load."""
 
+    lacks_library = False
+
 
 def finding(tensor: str, problem: str, cause: str = "") -> dict[str, str]:
     return {"tensor": tensor, "problem": problem, "cause": cause}

@@ -8,7 +8,7 @@ import converter
 
 pytestmark = pytest.mark.judged
 
-ASKED = [("towers", "torch", "paddle"), ("gan", "torch", "tensorflow")]
+ASKED = [("towers", "torch", "paddle"), ("nested_encoder", "torch", "tensorflow")]
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,15 @@ def test_running_both_models_settles_the_questions(folder, case):
 def test_models_that_cannot_agree_write_nothing(folder, tmp_path):
     models = porting.models_of("towers", "torch", "paddle")
     (tmp_path / "other.py").write_text(
-        (porting.CODE / "in_paddle.py").read_text().replace("self.user(x).tanh()", "self.user(x).sin()")
+        (porting.CODE / "in_paddle.py")
+        .read_text()
+        .replace("self.user(x).tanh()", "self.user(x).sin()")
     )
     models["target_model"] = f"{tmp_path}/other.py:towers"
-    source, template = porting.path(folder, "towers", "torch", "trained"), porting.path(folder, "towers", "paddle", "fresh")
+    source, template = (
+        porting.path(folder, "towers", "torch", "trained"),
+        porting.path(folder, "towers", "paddle", "fresh"),
+    )
     with pytest.raises(converter.MappingError, match="first differ at top"):
         converter.convert(source, tmp_path / "out.pdparams", like=template, **models)
     assert not (tmp_path / "out.pdparams").exists()
@@ -55,7 +60,10 @@ def test_tensorflows_own_loaders_take_the_structure(folder, tmp_path):
 def test_a_registrys_template_is_filled_by_the_registry(models, tmp_path):
     source = models / "gpt2.base"
     converter.convert(source, tmp_path / "usual.pdparams")
-    zeros = {f"gpt.{n.removeprefix('gpt.')}": t * 0 for n, t in converter.load(tmp_path / "usual.pdparams").items()}
+    zeros = {
+        f"gpt.{n.removeprefix('gpt.')}": t * 0
+        for n, t in converter.load(tmp_path / "usual.pdparams").items()
+    }
     converter.save(zeros, tmp_path / "fresh.pdparams")
     report = converter.convert(source, tmp_path / "out.pdparams", like=tmp_path / "fresh.pdparams")
     assert report.mapping["method"] == "registry" and list(report.tensors) == list(zeros)

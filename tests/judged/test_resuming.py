@@ -29,18 +29,42 @@ def runs(tmp_path_factory):
 
     def train(framework, jobs):
         (folder / "jobs.json").write_text(json.dumps(list(jobs.values())))
-        results.update(zip(jobs, run_script(framework, "train_on.py", framework, folder / "jobs.json")))
+        results.update(
+            zip(jobs, run_script(framework, "train_on.py", framework, folder / "jobs.json"))
+        )
 
     for own in SUFFIXES:
-        train(own, {(own, k): {"action": "start", "kind": k, "path": path(own, k), "fresh": path(own, k, "fresh")} for k in SETTINGS})
+        train(
+            own,
+            {
+                (own, k): {
+                    "action": "start",
+                    "kind": k,
+                    "path": path(own, k),
+                    "fresh": path(own, k, "fresh"),
+                }
+                for k in SETTINGS
+            },
+        )
     for source, target, kind in CASES:
         # torch and OneFlow name their layers alike, so between them no template is needed.
         like = path(target, kind, "fresh") if "paddle" in (source, target) else None
         given = SETTINGS[kind] if source == "paddle" else {}
-        converter.convert(path(source, kind), path(target, kind, source), target, like=like, with_optimizer=True, set=given)
+        converter.convert(
+            path(source, kind),
+            path(target, kind, source),
+            target,
+            like=like,
+            with_optimizer=True,
+            set=given,
+        )
     for own in SUFFIXES:
         jobs = {
-            (*case, action): {"action": action, "kind": case[2], "path": path(own, case[2], case[0])}
+            (*case, action): {
+                "action": action,
+                "kind": case[2],
+                "path": path(own, case[2], case[0]),
+            }
             for case, action in product(CASES, ("resume", "forget"))
             if case[1] == own
         }
@@ -49,7 +73,10 @@ def runs(tmp_path_factory):
 
 
 def gap(first, second):
-    return max(np.abs(np.subtract(first[key], second[key])).max() for key in ("losses", "weights", "prediction"))
+    return max(
+        np.abs(np.subtract(first[key], second[key])).max()
+        for key in ("losses", "weights", "prediction")
+    )
 
 
 @pytest.mark.parametrize(("source", "target", "kind"), CASES)

@@ -28,7 +28,7 @@ class Context:
             unit: earlier
             for units in (sources, targets)
             for earlier, unit in itertools.pairwise(units)
-            if unit.chain == earlier.chain == "" and unit.is_norm and not earlier.is_norm
+            if unit.is_placed and unit.is_norm and not earlier.is_norm
         }
 
     def add(self, source: Unit, target: Unit, is_sure: bool) -> None:
@@ -81,7 +81,7 @@ def _depthwise(units: list[Unit]) -> list[set[Hashable]]:
     if any("depthwise" in unit.kind for unit in units):
         return [{"depthwise"} if "depthwise" in unit.kind else set() for unit in units]
     return [
-        {"depthwise"} if at and "depthwise" in " ".join(u.kinds) and u.chain == "" else set()
+        {"depthwise"} if at and "depthwise" in " ".join(u.kinds) and u.is_placed else set()
         for at, u in enumerate(units)
     ]
 
@@ -125,17 +125,16 @@ def _shared(sides: Sequence[Sequence[Iterable[Hashable]]], even: float, uneven: 
     return total
 
 
-def numbering(units: list[Unit]) -> Array:
+def numbering(names: list[words.Name]) -> Array:
     """-1 or 1 where two names first differ in a number, by which is lower; otherwise 0."""
     codes: dict[str, int] = {}
-    depth = max(len(unit.name.tokens) for unit in units)
-    table = np.full((depth, len(units)), -1, "i8")
-    for at, unit in enumerate(units):
-        table[: len(unit.name.tokens), at] = [
+    table = np.full((max(len(name.tokens) for name in names), len(names)), -1, "i8")
+    for at, name in enumerate(names):
+        table[: len(name.tokens), at] = [
             token if isinstance(token, int) else codes.setdefault(token, -2 - len(codes))
-            for token in unit.name.tokens
+            for token in name.tokens
         ]
-    result = np.zeros((len(units),) * 2, "i1")
+    result = np.zeros((len(names),) * 2, "i1")
     for row in table[::-1]:
         if (row != row[0]).any():
             sign = compared(row) * ((row >= 0)[:, None] & (row >= 0))
@@ -145,8 +144,9 @@ def numbering(units: list[Unit]) -> Array:
 
 def declaration(units: list[Unit]) -> Array:
     """-1 or 1 where the file shows which of two units was declared first; otherwise 0."""
-    chains = alike([unit.chain if unit.chain is not None else id(unit) for unit in units])
-    result: Array = compared(np.array([unit.position for unit in units])) * chains
+    if any(unit.path for unit in units):
+        return numbering([words.parse(unit.path) for unit in units])
+    result: Array = compared(np.array([unit.position for unit in units])) * units[0].is_placed
     return result
 
 

@@ -141,19 +141,19 @@ def _weigh_swaps(matches: list[Match], score: Array, content: Callable[[Unit], H
     margin = own[:, None] + own - score - score.T
     possible = (margin < _UNFIT / 2) & ~evidence.alike([content(unit) for unit in sides[0]])
     open_ = possible & (margin < STRONG - _SLACK)
-    numbers, declared = (
-        [find(side) for side in sides] for find in (evidence.numbering, evidence.declaration)
-    )
+    numbers = [evidence.numbering([unit.name for unit in side]) for side in sides]
+    declared = [evidence.declaration(side) for side in sides]
     is_numbered = (numbers[0] != 0) & (numbers[1] != 0)
+    # Numbers overrule declaration, except that Keras's two counts are as good as each other.
+    is_counted = [any(unit.path for unit in side) for side in sides]
     first, second = (
-        np.where(is_numbered | (d == 0), n, d * (n * d >= 0)) for n, d in zip(numbers, declared)
+        np.where((is_numbered & (not counted)) | (d == 0), n, d * (n * d >= 0))
+        for n, d, counted in zip(numbers, declared, is_counted)
     )
     unknown = ((numbers[0] == 0) & (declared[0] == 0)) | ((numbers[1] == 0) & (declared[1] == 0))
     agrees = first * second > 0
     doubted = open_ & ~agrees & ~(unknown & (margin > 2 * WEAK - _SLACK))
-    # The numbers that Keras makes up are only the order in which layers were made.
-    is_counted = np.array([bool(pair.source.chain or pair.target.chain) for pair in matches])
-    ordered = open_ & agrees & (~is_numbered | is_counted)
+    ordered = open_ & agrees & (~is_numbered | any(is_counted))
     for at, pair in enumerate(matches):
         pair.rivals = [sides[0][other] for other in np.flatnonzero(doubted[at])]
         pair.by_order = [sides[0][other] for other in np.flatnonzero(ordered[at])]
@@ -183,7 +183,7 @@ def _doubt_numbering(matches: list[Match]) -> None:
         numbers = [pair.target.name.numbers for pair in group]
         is_confirmed = len({pair.source.signature for pair in group}) > 1
         descends = [
-            all(a.chain == "" and a.position > b.position for a, b in itertools.pairwise(units))
+            all(a.is_placed and a.position > b.position for a, b in itertools.pairwise(units))
             for units in ([pair.source for pair in group], [pair.target for pair in group])
         ]
         is_same = numbers == [pair.source.name.numbers for pair in group]

@@ -27,7 +27,8 @@ class Unit:
     kinds: dict[str, Shapes]  # what it may be
     names: tuple[str, ...]  # its tensors
     position: float
-    chain: str | None  # positions tell the order of declaration within one chain
+    is_placed: bool  # its position is where the model declares it
+    path: str = ""  # in Keras 3, whose counts follow the graph, where its labels follow creation
     shares: tuple[int, ...] = ()  # of a fused layer's rows
     sizes: dict[str, dict[str, int]] = field(default_factory=dict)  # such as heads, by kind
 
@@ -80,33 +81,33 @@ def units_of(model: Model) -> list[Unit]:
         units += _layer_units(model, layer, parts_by_signature[id(layer.readings)], position)
     units += [loose_unit(model, name, places[name]) for name in model.loose]
     if model.convention.channels_last:
-        _count_first_layers(units)
+        labels, paths = (
+            _counted([getattr(u, field) for u in units]) for field in ("label", "path")
+        )
+        for unit, label, path in zip(units, labels, paths):
+            unit.label, unit.path = label, path
     if not model.is_ordered:
-        for at, unit in enumerate(sorted(units, key=lambda unit: _stored_order(model, unit))):
+        for at, unit in enumerate(
+            sorted(units, key=lambda u: (natural(u.path or u.module), u.position))
+        ):
             unit.position = at
     return sorted(units, key=lambda unit: unit.position)
 
 
-def _count_first_layers(units: list[Unit]) -> None:
+def _counted(names: list[str]) -> list[str]:
     """Keras leaves the count off the first of its kind: `dense` comes before `dense_1`."""
+    split = [name.replace(".", "/.").split("/") for name in names]
     counted = {
-        (tuple(levels[:at]), level.rpartition("_")[0])
-        for levels in (unit.label.replace(".", "/.").split("/") for unit in units)
+        (*levels[:at], level.rpartition("_")[0])
+        for levels in split
         for at, level in enumerate(levels)
         if level.rpartition("_")[2].isdecimal()
     }
-    for unit in units:
-        levels = unit.label.replace(".", "/.").split("/")
-        spelled = [
-            f"{x}_0" if (tuple(levels[:at]), x) in counted else x for at, x in enumerate(levels)
-        ]
-        unit.label = "/".join(spelled).replace("/.", ".")
-
-
-def _stored_order(model: Model, unit: Unit) -> tuple[list[str | int], float]:
-    """Keras counts a class's layers by depth, but the names that it makes up show their age."""
-    is_made_up = bool(model.convention.classes) and re.sub(r"_\d+$", "", unit.label) == unit.chain
-    return natural(unit.label if is_made_up else unit.module), unit.position
+    spelled = (
+        [level + "_0" * (tuple(levels[: at + 1]) in counted) for at, level in enumerate(levels)]
+        for levels in split
+    )
+    return ["/".join(levels).replace("/.", ".") for levels in spelled]
 
 
 def _parts(
@@ -130,7 +131,7 @@ def _layer_units(
     names = tuple(layer.names.values())
     stated = words.vocabulary()["classes"].get(model.layer_class(names[0]), ())
     readings = [r for r in readings if r[0].kind.name in stated] or readings
-    label, chain = _label(model, layer)
+    label = _label(model, layer)
     parts = list(readings[0][1])
     for at, part in enumerate(parts):
         kinds = {
@@ -145,28 +146,21 @@ def _layer_units(
             kinds,
             names,
             position + at / len(parts),
-            chain,
+            model.is_ordered,
+            path=layer.module if model.convention.classes else "",
             sizes=sizes,
         )
 
 
-def _label(model: Model, layer: Layer) -> tuple[str, str | None]:
-    """A layer's most telling name, and its chain."""
-    if model.is_ordered:
-        return layer.module, ""
+def _label(model: Model, layer: Layer) -> str:
+    """Where a file only counts its layers, it may also hold the names that the model gave them."""
     below, name = next(iter(layer.names.items()))
     own = model.own_names.get(name, "")
     if model.convention.classes:
-        label = own.removesuffix(f"/{below}") or layer.module
-        parent, last = split_leaf(layer.module)
-        counted = re.sub(r"_\d+$", "", last)
-        is_class = any(counted in classes for classes in model.convention.classes.values())
-        return label, (
-            counted if parent == "layers" else f"{parent}/{counted}"
-        ) if is_class else None
+        return own.removesuffix(f"/{below}") or layer.module
     if re.search(r"(layer_with_weights|_operations|_layers)[-/]\d+$", layer.module):
-        return f"{layer.module}/{re.sub(r'_?[0-9]+', '', split_leaf(own)[0])}", None
-    return layer.module, None
+        return f"{layer.module}/{re.sub(r'_?[0-9]+', '', split_leaf(own)[0])}"
+    return layer.module
 
 
 def loose_unit(model: Model, name: str, position: float) -> Unit:
@@ -175,5 +169,4 @@ def loose_unit(model: Model, name: str, position: float) -> Unit:
     # A matrix may lie either way round. Buffers of integers pair only with their namesakes.
     role = "weight" if tensor.dtype.is_float else split_leaf(name)[1]
     shapes = ((role, tuple(sorted(shape)) if len(shape) == 2 else shape),)
-    chain = "" if model.is_ordered else None
-    return Unit(name, "", name, {PARAMETER: shapes}, (name,), position, chain)
+    return Unit(name, "", name, {PARAMETER: shapes}, (name,), position, model.is_ordered)

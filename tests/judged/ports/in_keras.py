@@ -59,7 +59,7 @@ def gru_tagger():
     return tagger(layers.GRU)
 
 
-def encoder():
+def encoder(is_nested=False):
     class Block(layers.Layer):
         def __init__(self):
             super().__init__()
@@ -73,12 +73,19 @@ def encoder():
             return self.layernorm2(x + self.ffn(x))
 
     def build(x):
-        x = Block()(Block()(layers.Embedding(11, 8)(x)))
+        x = layers.Embedding(11, 8)(x)
+        first, second = [Block(), Block()][:: -1 if is_nested else 1]
+        x = second(first(x))
         return layers.Dense(3)(layers.GlobalAveragePooling1D()(x))
 
     model = _model((8,), build, "int32")
     model(keras.ops.zeros((1, 8), "int32"))
     return model
+
+
+def nested_encoder():
+    """As `Block()(Block()(x))` has it: the block that is made first runs last."""
+    return encoder(is_nested=True)
 
 
 def gan():

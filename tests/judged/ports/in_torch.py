@@ -120,6 +120,9 @@ def encoder():
     )  # fmt: skip
 
 
+nested_encoder = encoder
+
+
 def gan():
     def generate(self, z):
         return self.main(self.bn(self.project(z)).reshape(-1, 4, 2, 2))

@@ -14,16 +14,26 @@ folder = Path(sys.argv[2])
 def cnn(library):
     layers = library.layers
     units = [
-        layer for _ in range(2) for layer in (layers.Conv2D(4, 3), layers.BatchNormalization(epsilon=1e-5), layers.ReLU())
+        layer
+        for _ in range(2)
+        for layer in (layers.Conv2D(4, 3), layers.BatchNormalization(epsilon=1e-5), layers.ReLU())
     ]
     x = start = library.Input((8, 8, 3))
-    for layer in (*units, layers.MaxPool2D(), layers.Flatten(), layers.Dense(16, "relu"), layers.Dense(3)):
+    for layer in (
+        *units,
+        layers.MaxPool2D(),
+        layers.Flatten(),
+        layers.Dense(16, "relu"),
+        layers.Dense(3),
+    ):
         x = layer(x)
     return library.Model(start, x)
 
 
 models = {"keras3.ckpt": cnn(keras), "keras2.ckpt": cnn(tf_keras), "keras2.h5": cnn(tf_keras)}
-checkpoints = {name: tf.train.Checkpoint(model=model, step=tf.Variable(0)) for name, model in models.items()}
+checkpoints = {
+    name: tf.train.Checkpoint(model=model, step=tf.Variable(0)) for name, model in models.items()
+}
 if sys.argv[1] == "save":
     for name in ("keras3.ckpt", "keras2.ckpt"):
         checkpoints[name].write(str(folder / name))

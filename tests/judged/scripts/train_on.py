@@ -19,10 +19,21 @@ def build():
     """Paddle's copy has other names, another order, and q, k and v apart."""
     model = (nn.Layer if is_paddle else nn.Module)()
     if is_paddle:
-        model.head, model.value, model.key, model.query = nn.Linear(8, 3), *(nn.Linear(8, 8) for _ in range(3))
-        model.stem, model.norm, model.hidden = nn.Linear(6, 8, bias_attr=False), nn.BatchNorm1D(8), nn.Linear(8, 8)
+        model.head, model.value, model.key, model.query = (
+            nn.Linear(8, 3),
+            *(nn.Linear(8, 8) for _ in range(3)),
+        )
+        model.stem, model.norm, model.hidden = (
+            nn.Linear(6, 8, bias_attr=False),
+            nn.BatchNorm1D(8),
+            nn.Linear(8, 8),
+        )
     else:
-        model.fc1, model.bn, model.fc2 = nn.Linear(6, 8, bias=False), nn.BatchNorm1d(8), nn.Linear(8, 8)
+        model.fc1, model.bn, model.fc2 = (
+            nn.Linear(6, 8, bias=False),
+            nn.BatchNorm1d(8),
+            nn.Linear(8, 8),
+        )
         model.qkv, model.out = nn.Linear(8, 24), nn.Linear(8, 3)
     return model
 
@@ -40,7 +51,9 @@ def optimise(model, kind):
         rate = library.optimizer.lr.StepDecay(0.02, 3, 0.5)
         own = {"Momentum": {"momentum": 0.9}, "Adam": {}, "AdamW": {"weight_decay": 0.1}}
         kind = kind.replace("SGD", "Momentum")
-        return getattr(library.optimizer, kind)(rate, parameters=model.parameters(), **own[kind]), rate
+        return getattr(library.optimizer, kind)(
+            rate, parameters=model.parameters(), **own[kind]
+        ), rate
     own = {"SGD": {"momentum": 0.9}, "Adam": {}, "AdamW": {"weight_decay": 0.1}}
     optimizer = getattr(library.optim, kind)(model.parameters(), lr=0.02, **own[kind])
     return optimizer, library.optim.lr_scheduler.StepLR(optimizer, 3, 0.5)
@@ -66,15 +79,23 @@ def run(job):
         library.save(model.state_dict(), job["fresh"])
         train(model, optimizer, scheduler)
         if is_paddle:
-            for suffix, state in (("params", model.state_dict()), ("opt", optimizer.state_dict()), ("states", {"epoch": 5})):
+            for suffix, state in (
+                ("params", model.state_dict()),
+                ("opt", optimizer.state_dict()),
+                ("states", {"epoch": 5}),
+            ):
                 library.save(state, f"{stem}.pd{suffix}")
         else:
             parts = {"model": model, "optimizer": optimizer, "scheduler": scheduler}
-            library.save({"epoch": 5, **{key: part.state_dict() for key, part in parts.items()}}, path)
+            library.save(
+                {"epoch": 5, **{key: part.state_dict() for key, part in parts.items()}}, path
+            )
     elif is_paddle:
         assert model.set_state_dict(library.load(path)) == ([], [])
         state, epoch = library.load(f"{stem}.pdopt"), library.load(f"{stem}.pdstates")["epoch"]
-        optimizer.set_state_dict(state) if job["action"] == "resume" else scheduler.set_state_dict(state["LR_Scheduler"])
+        optimizer.set_state_dict(state) if job["action"] == "resume" else scheduler.set_state_dict(
+            state["LR_Scheduler"]
+        )
     else:
         state = library.load(path)
         model.load_state_dict(state["model"])
@@ -83,8 +104,17 @@ def run(job):
         if job["action"] == "resume":
             optimizer.load_state_dict(state["optimizer"])
     losses = train(model, optimizer, scheduler)
-    weights = np.sort(np.concatenate([p.detach().numpy().ravel() for n, p in model.named_parameters() if "._" not in n]))
-    return {"losses": losses, "weights": weights.tolist(), "prediction": predict(model).detach().numpy().tolist(), "epoch": epoch}
+    weights = np.sort(
+        np.concatenate(
+            [p.detach().numpy().ravel() for n, p in model.named_parameters() if "._" not in n]
+        )
+    )
+    return {
+        "losses": losses,
+        "weights": weights.tolist(),
+        "prediction": predict(model).detach().numpy().tolist(),
+        "epoch": epoch,
+    }
 
 
 results = []

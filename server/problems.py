@@ -1,0 +1,39 @@
+"""Errors as RFC 9457 problem documents, in the command line's words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.responses import JSONResponse
+
+from converter import ConverterError, NotInstalledError, OutputError, UsageError
+
+MEDIA_TYPE = "application/problem+json"
+RETRY_SOON = {"Retry-After": "2"}
+_TITLES = {413: "Content Too Large", 416: "Range Not Satisfiable", 422: "Unprocessable Content"}
+
+
+class Problem(Exception):
+    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
+        self.status, self.detail, self.headers = status, detail, dict(headers or {})
+
+    @classmethod
+    def of(cls, error: ConverterError) -> Problem:
+        if isinstance(error, OutputError) and "Free some" in error.remedy:
+            return cls(507, "The service has run out of disk space.\nTry again later.")
+        is_missing = isinstance(error, NotInstalledError) and error.lacks_library
+        return cls(400 if isinstance(error, UsageError) else 501 if is_missing else 422, str(error))
+
+    @property
+    def document(self) -> dict[str, Any]:
+        return {
+            "type": "about:blank",
+            "title": _TITLES.get(self.status) or HTTPStatus(self.status).phrase,
+            "status": self.status,
+            "detail": self.detail.encode("utf-8", "replace").decode(),
+        }
+
+    def response(self) -> JSONResponse:
+        return JSONResponse(self.document, self.status, self.headers, MEDIA_TYPE)

@@ -1,0 +1,180 @@
+"""The queue of jobs, the workers that take them, and their expiry."""
+
+from __future__ import annotations
+
+import os
+import queue
+import shutil
+import threading
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+
+from converter import Worker
+
+from . import work
+from .observing import Metrics, log
+from .problems import Problem
+from .settings import Settings
+from .space import Space
+from .store import CANCELLED, FAILED, QUEUED, RUNNING, Job, Store
+
+_MOST_ATTEMPTS = 3
+
+
+@dataclass
+class Active:
+    """A job that has not ended."""
+
+    job: Job
+    progress: tuple[int, int] = (0, 0)
+    worker: Worker | None = None
+    is_cancelled: bool = False
+    ended: Future[Job] = field(default_factory=Future)
+
+
+class Service:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self.settings, self._metrics = settings, metrics
+        self.space = Space(settings)
+        self.store = Store(self.space.root / "jobs.sqlite3")
+        self.active: dict[str, Active] = {}
+        self.stopping = threading.Event()
+        self._waiting: queue.SimpleQueue[Active | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._is_abandoning = False
+        self._recover()
+        self._threads = [
+            threading.Thread(target=self._work, args=(n,), daemon=True)
+            for n in range(settings.workers)
+        ]
+        self._threads.append(threading.Thread(target=self._expire, daemon=True))
+        for thread in self._threads:
+            thread.start()
+
+    def _recover(self) -> None:
+        kept = {job.id: job for job in self.store.kept()}
+        for id in set(self.space.ids()) - kept.keys():
+            self.space.clear(id)
+        shutil.rmtree(self.space.root / "scratch", ignore_errors=True)
+        for job in kept.values():
+            if job.finished:
+                self._keep_result(job)
+            elif job.attempts >= _MOST_ATTEMPTS:
+                problem = Problem(422, f"The service stopped {job.attempts} times during this job.")
+                self._end(Active(job), replace(job, state=FAILED, error=problem.document))
+            else:
+                self.space.promise(job.id, 2 * self.space.size_of(job.id))
+                self.submit(replace(job, state=QUEUED))
+
+    def submit(self, job: Job) -> Active:
+        if job.is_kept:
+            self.store.save(job)
+        active = self.active[job.id] = Active(job)
+        self._waiting.put(active)
+        return active
+
+    def cancel(self, active: Active) -> None:
+        """Returns once the job has ended, one way or the other."""
+        with self._lock:
+            is_ours = not active.is_cancelled and active.job.state == QUEUED
+            active.is_cancelled = True
+        if is_ours:
+            self._end(active, replace(active.job, state=CANCELLED))
+        while not active.ended.done():
+            with self._lock:
+                if active.worker:
+                    active.worker.kill()
+            time.sleep(0.02)
+
+    def delete(self, id: str) -> None:
+        self.store.delete(id)
+        self.space.clear(id)
+
+    def _work(self, number: int) -> None:
+        scratch = self.space.root / "scratch" / str(number)
+        variables = {"WEIGHTFERRY_UNTRUSTED": str(self.space.root), "TMPDIR": str(scratch)}
+        secrets = dict.fromkeys(("WEIGHTFERRY_TOKEN", "WEIGHTFERRY_TOKENS"), "")
+        with Worker(self.settings.max_memory, variables | secrets) as worker:
+            worker.start()
+            while (active := self._waiting.get()) and not self.stopping.is_set():
+                with self._lock:
+                    if active.is_cancelled:
+                        continue
+                    active.worker, active.job.state = worker, RUNNING
+                job = replace(active.job, attempts=active.job.attempts + 1)
+                try:
+                    os.makedirs(scratch, exist_ok=True)
+                    if job.is_kept:
+                        self.store.save(job)
+                    work.perform(
+                        job, self.space.folder(job.id), worker, self.settings.max_seconds,
+                        lambda *counts: setattr(active, "progress", counts),
+                    )  # fmt: skip
+                except Exception:
+                    log.exception("job crashed", extra={"fields": {"job": job.id}})
+                    job.state, job.error = FAILED, Problem(500, "The service failed.").document
+                with self._lock:
+                    active.worker = None
+                    if active.is_cancelled:
+                        worker.close()  # the signal may have come too late for this job
+                        job = replace(job, state=CANCELLED, result=None, error=None, report=None)
+                shutil.rmtree(scratch, ignore_errors=True)
+                if self._is_abandoning and job.is_kept and job.state == FAILED:
+                    self.store.save(replace(active.job, state=QUEUED))
+                else:
+                    self._end(active, job)
+
+    def _end(self, active: Active, job: Job) -> None:
+        job.finished = time.time()
+        try:
+            self.store.save(job)
+            self._keep_result(job)
+        except Exception:  # with a full disk, the client that waits must still hear of it
+            log.exception("job not stored", extra={"fields": {"job": job.id}})
+            self.space.clear(job.id)
+            job.state, job.error = (
+                FAILED,
+                Problem(507, "The service cannot store the result.").document,
+            )
+        self.active.pop(job.id, None)
+        self._metrics.count_job(job.order["action"], job.state, job.finished - job.created)
+        log.info(
+            "job",
+            extra={"fields": {"job": job.id, "action": job.order["action"], "state": job.state}},
+        )
+        active.ended.set_result(job)
+
+    def _keep_result(self, job: Job) -> None:
+        """An inspected upload stays too, since its conversion is likely to follow."""
+        folder = self.space.folder(job.id)
+        is_reusable = job.is_kept and job.order["action"] == "inspect" and job.state != CANCELLED
+        for entry in folder.iterdir() if folder.exists() else ():
+            if entry.name != ("file" if is_reusable else "out" if job.result else ""):
+                shutil.rmtree(entry, ignore_errors=True)
+        self.space.settle(job.id)
+
+    def _expire(self) -> None:
+        while not self.stopping.wait(min(30, self.settings.keep_seconds / 4)):
+            try:
+                for id in self.store.ended_before(time.time() - self.settings.keep_seconds):
+                    self.delete(id)
+            except Exception:
+                log.exception("expiry failed")
+
+    def stop(self) -> None:
+        """Running jobs get a while to end. The rest are done after the next start."""
+        self.stopping.set()
+        for _ in self._threads:
+            self._waiting.put(None)
+        deadline = time.monotonic() + self.settings.stop_seconds
+        for thread in self._threads:
+            while thread.is_alive():
+                thread.join(0.05)
+                self._is_abandoning = time.monotonic() > deadline
+                with self._lock:
+                    for active in list(self.active.values()) if self._is_abandoning else ():
+                        if active.worker:
+                            active.worker.kill()
+        self.store.close()
+        self.space.close()

@@ -1,0 +1,88 @@
+"""The service's settings. Each is a flag of `serve`, and a variable such as WEIGHTFERRY_MAX_UPLOAD."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from converter import UsageError, parse_size
+
+_SIZES = ("max_upload", "max_disk", "min_free", "max_memory")
+_SECONDS = ("max_seconds", "keep_seconds", "stop_seconds")
+_LEAST = {"port": 0, "workers": 1, "max_queue": 1}
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str = "127.0.0.1"
+    port: int = 8000
+    data_dir: str | None = None
+    tokens: tuple[str, ...] = ()
+    allow_anonymous: bool = False
+    workers: int = max(2, min(4, os.cpu_count() or 1))
+    max_queue: int = 64
+    max_upload: int = 100 * 10**9
+    max_disk: int = 0  # no quota
+    min_free: int = 100 * 10**6
+    max_memory: int = 4 * 10**9
+    max_seconds: float = 3600
+    keep_seconds: float = 3600
+    stop_seconds: float = 30
+
+    @classmethod
+    def of(cls, flags: Mapping[str, Any] | None = None) -> Settings:
+        """Flags come before variables."""
+        values = {}
+        for field in fields(cls):
+            variable = f"WEIGHTFERRY_{field.name.upper()}"
+            given, whence = (flags or {}).get(field.name), f"--{field.name.replace('_', '-')}"
+            if given is None:
+                given, whence = os.environ.get(variable) or None, variable
+            if given is None and field.name == "tokens":
+                given = os.environ.get("WEIGHTFERRY_TOKEN") or None
+            if given is not None:
+                values[field.name] = _parsed(field.name, given, whence)
+        return cls(**values)
+
+    def check_exposure(self) -> None:
+        try:
+            is_loopback = ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            is_loopback = self.host == "localhost"
+        if not (is_loopback or self.tokens or self.allow_anonymous):
+            raise UsageError(
+                f"--host {self.host} would let anyone who can reach this machine use the service.",
+                "Set WEIGHTFERRY_TOKENS (or --token), or pass --allow-anonymous.",
+            )
+
+
+def _parsed(name: str, given: Any, whence: str) -> Any:
+    text = ",".join(given) if isinstance(given, (list, tuple)) else str(given).strip()
+    value: Any = text
+    if name == "tokens":
+        value = tuple(re.findall(r"[^,\s]+", text)) or None
+        text, wanted = "", "one or more tokens, with commas between them"
+    elif name == "allow_anonymous":
+        value = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}.get(
+            text.lower()
+        )
+        wanted = "true or false"
+    elif name in _SIZES:
+        value, wanted = parse_size(text), "a size, such as 500MB or 2GiB"
+    elif name in _SECONDS:
+        value = (float(text) or None) if re.fullmatch(r"\d{1,9}(\.\d+)?", text) else None
+        wanted = "a number of seconds above 0"
+    elif name in _LEAST:
+        value = (
+            int(text)
+            if re.fullmatch(r"\d{1,5}", text) and _LEAST[name] <= int(text) < 1 << 16
+            else None
+        )
+        wanted = f"a whole number from {_LEAST[name]} to 65535"
+    if value is None:
+        raise UsageError(f"{whence} {text}: it must be {wanted}.")
+    return value

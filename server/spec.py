@@ -1,0 +1,138 @@
+"""What the OpenAPI document says of forms and answers."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+import converter
+from converter import Options
+
+from .orders import ACTIONS, LOCAL
+from .problems import MEDIA_TYPE
+
+
+class ProblemDocument(BaseModel):
+    type: str
+    title: str
+    status: int
+    detail: str = Field(description="What the command would have printed.")
+
+
+class Progress(BaseModel):
+    done: int = Field(description="Bytes written so far.")
+    total: int
+
+
+class JobView(BaseModel):
+    id: str
+    action: Literal["convert", "inspect", "verify"]
+    state: Literal["queued", "running", "done", "failed", "cancelled"]
+    progress: Progress
+    created: datetime
+    expires: datetime | None
+    command: str = Field(description="The same thing on the command line.")
+    url: str
+    report: str | None = Field(description="Where its report is.")
+    result: str | None = Field(description="Where its output is.")
+    filename: str | None
+    error: ProblemDocument | None
+
+
+_MEANINGS = {
+    400: "The form or an option is wrong.",
+    401: "The token is missing or unknown.",
+    403: "Another site's page sent it.",
+    404: "There is no such job for this token, or it has expired.",
+    408: "The upload stalled.",
+    409: "The job has nothing of the kind, or not yet.",
+    413: "The upload is too large.",
+    416: "The range lies outside the file.",
+    422: "The file cannot be converted, or failed its check.",
+    429: "The queue is full. See Retry-After.",
+    501: "The server lacks a framework.",
+    503: "The service is stopping, or its disk is full.",
+    507: "The service has no disk space for it.",
+}
+UPLOADING = (400, 401, 403, 404, 408, 413, 422, 429, 501, 503, 507)
+BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+REPORT = {"application/json": {"schema": {"type": "object"}}}
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+
+
+def _file(about: str) -> dict[str, Any]:
+    return {"type": "string", "format": "binary", "description": about}
+
+
+def _text(about: str, choices: Any = ()) -> dict[str, Any]:
+    return {"type": "string", "description": about, **({"enum": list(choices)} if choices else {})}
+
+
+def _options() -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for option in fields(Options):
+        about = option.metadata["help"]
+        if option.name in ("like", "mask", "optimizer", "inputs"):
+            found[option.name] = _file(about)
+        elif isinstance(option.default, tuple):
+            found[option.name] = {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": about,
+            }
+        elif option.name not in LOCAL:
+            found[option.name] = {
+                "type": "boolean" if option.default is False else "string",
+                "description": about,
+            }
+    found["to"] = _text(
+        "the format to write", [format["name"] for format in converter.list_formats()]
+    )
+    return {**found, "mapping": _text("auto, none, an architecture, or a mapping file as a file")}
+
+
+def form(*actions: str) -> dict[str, Any]:
+    """The body of a route that does these actions."""
+    properties = {
+        "file": _file("the checkpoint, or a zip or tar of one; several parts make one source")
+    }
+    required = ["file"]
+    if "inspect" in actions:
+        properties |= {name: _options()[name] for name in ("select", "mask", "expect_commit")}
+        properties["hash"] = {
+            "type": "boolean",
+            "description": "inspect: add each tensor's SHA-256",
+        }
+        properties["stats"] = {
+            "type": "boolean",
+            "description": "inspect: add NaN, infinities and ranges",
+        }
+    if "convert" in actions:
+        properties |= {
+            **_options(),
+            "archive": _text("how several files come back", ("zip", "tar")),
+        }
+        required += ["to"]
+    if "verify" in actions:
+        properties |= {**_options(), "converted": _file("verify: the checkpoint to check")}
+        required += ["converted"]
+    if len(actions) > 1:
+        properties["action"] = _text("what to do (default: convert)", ACTIONS)
+        properties["reuse"] = _text("an inspect job, whose upload stands in for `file`")
+        required = []
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+    return {
+        "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}
+    }

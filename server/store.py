@@ -1,0 +1,112 @@
+"""Jobs in SQLite, so that those that were accepted outlive the process."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import threading
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from converter import UsageError
+
+from .orders import Order
+
+VERSION = 1  # SQLite's user_version
+QUEUED, RUNNING, DONE, FAILED, CANCELLED = STATES = (
+    "queued",
+    "running",
+    "done",
+    "failed",
+    "cancelled",
+)
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY, owner TEXT NOT NULL, "order" TEXT NOT NULL, is_kept INTEGER NOT NULL,
+    created REAL NOT NULL, state TEXT NOT NULL, attempts INTEGER NOT NULL, finished REAL,
+    result TEXT, error TEXT, report TEXT
+);
+CREATE INDEX by_end ON jobs (finished);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+@dataclass
+class Job:
+    id: str
+    owner: str  # a digest of the token, or ""
+    order: Order
+    is_kept: bool  # False where the client waits for the answer: only its report outlasts that
+    created: float
+    state: str = QUEUED
+    attempts: int = 0
+    finished: float | None = None
+    result: str | None = None  # relative to the job's folder
+    error: dict[str, Any] | None = None
+    report: str | None = None  # JSON
+
+
+_COLUMNS = [f'"{field.name}"' for field in fields(Job)]
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._lock = threading.Lock()
+        try:
+            self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
+            (version,) = self._run("PRAGMA user_version")[0]
+            if version not in (0, VERSION):
+                raise UsageError(f"{path}: version {version} is unknown.", "Upgrade weightferry.")
+            for setting in ("auto_vacuum = FULL", "journal_mode = WAL", "synchronous = NORMAL"):
+                self._run(f"PRAGMA {setting}")
+            if not version:
+                self._database.executescript(_SCHEMA)
+        except sqlite3.Error as error:
+            raise UsageError(
+                f"{path}: cannot open the job store: {error}.",
+                "Move it away, or pick another --data-dir.",
+            ) from None
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._database.execute(statement, values).fetchall()
+
+    def save(self, job: Job) -> None:
+        values = [json.dumps(value) if isinstance(value, dict) else value for value in astuple(job)]
+        self._run(
+            f"REPLACE INTO jobs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(values))})",
+            *values,
+        )
+
+    def _jobs(self, condition: str, *values: object) -> list[Job]:
+        """A report may be large, so here it is only said to exist."""
+        columns = ", ".join([*_COLUMNS[:-1], "substr(report, 1, 1)"])
+        jobs = []
+        for row in self._run(f"SELECT {columns} FROM jobs WHERE {condition}", *values):
+            jobs.append(job := Job(*row))
+            job.order, job.error = json.loads(row[2]), json.loads(row[-2] or "null")
+        return jobs
+
+    def find(self, id: str, owner: str) -> Job | None:
+        return next(iter(self._jobs("id = ? AND owner = ?", id, owner)), None)
+
+    def kept(self, owner: str | None = None) -> list[Job]:
+        return self._jobs("is_kept AND owner = coalesce(?, owner) ORDER BY created", owner)
+
+    def ended_before(self, moment: float) -> list[str]:
+        return [id for (id,) in self._run("SELECT id FROM jobs WHERE finished < ?", moment)]
+
+    def report(self, id: str) -> str | None:
+        return next(
+            (text for (text,) in self._run("SELECT report FROM jobs WHERE id = ?", id)), None
+        )
+
+    def delete(self, id: str) -> None:
+        self._run("DELETE FROM jobs WHERE id = ?", id)
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
