@@ -4,7 +4,7 @@
 
 FROM python:3.11-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
-COPY pyproject.toml setup.py README.md /src/
+COPY pyproject.toml setup.py MANIFEST.in README.md /src/
 COPY converter /src/converter
 COPY mappings /src/mappings
 COPY server /src/server

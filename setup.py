@@ -2,11 +2,14 @@
 
 from setuptools import Extension, setup
 
+NATIVE = "converter/core/native"
+
 setup(
     ext_modules=[
         Extension(
             "converter.core._kernel",
-            ["converter/core/_kernel.c"],
+            [f"{NATIVE}/module.c"],
+            depends=[f"{NATIVE}/{name}.h" for name in ("loops", "copies", "casts")],
             extra_compile_args=["-O3"],
             optional=True,
         )

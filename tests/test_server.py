@@ -6,7 +6,6 @@ import socket
 import sqlite3
 import sys
 import tarfile
-import time
 from contextlib import closing
 
 import pytest
@@ -114,7 +113,8 @@ def test_the_report_is_linked_and_names_no_path_of_the_server(server, post):
 
 def test_a_tar_is_taken_and_given(tmp_path, post):
     packed = post(to="oneflow", archive="tar").content
-    assert "model/pickled_data" in tarfile.open(fileobj=io.BytesIO(packed)).getnames()
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        assert "model/pickled_data" in archive.getnames()
     assert_same_tensors(received(tmp_path, post([("m.tar", packed)], to="npz")), PLAIN)
 
 
@@ -141,7 +141,11 @@ def test_a_config_may_name_no_code(tmp_path, post):
     model = saved(tmp_path, bert()).read_bytes()
     config = json.dumps({"model_type": "bert", "hidden_act": {"call": "os:abort"}}).encode()
     response = post(
-        [("pytorch_model.bin", model), ("config.json", config)], to="paddle", level="forward", set="heads=2")
+        [("pytorch_model.bin", model), ("config.json", config)],
+        to="paddle",
+        level="forward",
+        set="heads=2",
+    )
     assert response.status_code == 400 and "names code" in response.json()["detail"]
 
 

@@ -84,6 +84,7 @@ def test_any_chain_of_views_reads_as_numpy_does(monkeypatch, data):
             )
     parts = boxes.cut(boxes.whole(lazy.shape), data.draw(st.integers(5, 200)))
     assert b"".join(lazy.part(box).tobytes() for box in parts) == array.tobytes()
+    assert b"".join(lazy.blocks()) == array.tobytes()
 
 
 @given(st.binary(), st.binary(max_size=3000))

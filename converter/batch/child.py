@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import queue
@@ -10,6 +11,7 @@ import threading
 import time
 from contextlib import suppress
 
+from ..core.lazy import RARE_COLLECTIONS
 from .tasks import perform
 
 _REPORT_EVERY = 0.1
@@ -42,6 +44,7 @@ def serve(memory: int) -> None:
             resource.setrlimit(
                 resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1])
             )
+    gc.set_threshold(*RARE_COLLECTIONS)
     from ..engine import conversion  # noqa: F401 - the first task need not wait for it
 
     with suppress(BrokenPipeError):

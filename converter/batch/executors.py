@@ -142,7 +142,11 @@ def _connect(ray: Any, address: str) -> None:
     host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
         if host and port.isdecimal():  # Ray itself would try for many minutes
-            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+            is_own = host in ("localhost", "127.0.0.1") and "://" not in address
+            meant = (
+                ray.util.get_node_ip_address() if is_own else host.strip("[]")
+            )  # as Ray reads it
+            socket.create_connection((meant, int(port)), timeout=10).close()
         elif address not in ("auto", "local"):
             raise ValueError("it is not HOST:PORT, ray://HOST:PORT, auto or local")
         own = {"include_dashboard": False} if address == "local" else {}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import gc
+import importlib
 import os
 import signal
 import sys
@@ -11,12 +13,11 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ..core.errors import ConverterError, UsageError
-from ..core.lazy import ONE_THREAD
+from ..core.lazy import ONE_THREAD, RARE_COLLECTIONS
 from ..core.names import printable
 from ..core.version import VERSION
-from . import batch, convert, diff, envs, inspect, mappings, repair, serve, verify
 
-_COMMANDS = (convert, inspect, diff, verify, repair, batch, mappings, envs, serve)
+_COMMANDS = ("convert", "inspect", "diff", "verify", "repair", "batch", "mappings", "envs", "serve")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,7 +39,8 @@ def _stop(number: int, frame: FrameType | None) -> None:
     raise _Stopped(number)
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(only: str = "") -> argparse.ArgumentParser:
+    """With the command known, the others' flags need not be built."""
     parser = _Parser(
         prog="weightferry",
         description=(
@@ -54,18 +56,16 @@ def build_parser() -> argparse.ArgumentParser:
         "--version", action="store_true", help="show the version and the kernel in use"
     )
     commands = parser.add_subparsers(metavar="COMMAND")
-    for module in _COMMANDS:
-        about = module.__doc__
-        command = commands.add_parser(
-            module.__name__.rpartition(".")[2], help=about, description=about
-        )
+    for name in [only] if only in _COMMANDS else _COMMANDS:
+        module = importlib.import_module(f".{name}", __package__)
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser
 
 
 def _run(arguments: Sequence[str]) -> int:
-    parser = build_parser()
+    parser = build_parser(arguments[0] if arguments else "")
     parsed = parser.parse_args(arguments)
     if parsed.version:
         from ..core import kernel
@@ -92,6 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 signal.signal(number, _stop)
         # Nothing here multiplies large matrices, and OpenBLAS's idle threads spin at start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", ONE_THREAD)
+        gc.set_threshold(*RARE_COLLECTIONS)
         for stream in (sys.stdout, sys.stderr):
             getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
     try:

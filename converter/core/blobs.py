@@ -5,15 +5,17 @@ from __future__ import annotations
 import io
 import os
 import threading
+import weakref
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 from . import kernel, limits
 from .checksums import Crc
 from .errors import SourceError, cut_off
 
 CHUNK = 1 << 20
+_WORTH_HOLDING = 1 << 16
 
 
 class Blob:
@@ -70,22 +72,40 @@ class Bytes(Blob):
 
 
 class File(Blob):
-    """Opened for each read, since a save may hold more files than a process can keep open."""
+    """Only a few stay open, since a save may hold more files than a process can keep open."""
+
+    _held: weakref.WeakSet[File] = weakref.WeakSet()
+    _holding = threading.Lock()
 
     def __init__(self, path: str, label: str) -> None:
         self.path, self.label = os.path.abspath(path), label
         status = os.stat(path)
         self.size = status.st_size
         self._version = _version(status)
+        self._file: IO[bytes] | None = None
+
+    def _opened(self) -> IO[bytes]:
+        file = self._file or open(self.path, "rb", buffering=0)  # noqa: SIM115
+        if not self._file and self.size > _WORTH_HOLDING:
+            with self._holding:
+                if not self._file and len(self._held) < 16:
+                    weakref.finalize(self, file.close)
+                    self._held.add(self)
+                    self._file = file
+        return file
 
     def read_into(self, offset: int, out: memoryview) -> None:
         self.gather(offset, 0, len(out), out)
 
     def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
         try:
-            with open(self.path, "rb", buffering=0) as file:
+            file = self._opened()
+            try:
                 whole = not run or kernel.gather(file, offset, stride, run, out)
                 unchanged = _version(os.fstat(file.fileno())) == self._version
+            finally:
+                if file is not self._file:
+                    file.close()
         except OSError as error:
             raise SourceError(f"{self.label}: cannot read it: {error.strerror}.") from None
         if not (whole and unchanged):

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from .lazy import np
-
 _ONE = 1 << 31  # the polynomial 1, in reflected bit order
 
 
@@ -49,10 +47,13 @@ def _crc32(data: bytes | memoryview) -> int:
 
 
 def _crc32c(data: bytes | memoryview) -> int:
+    import ctypes
+
     import google_crc32c
 
-    # The library takes bytes and numpy arrays, but no memoryview.
-    accepted = bytes(data) if len(data) < 1 << 16 else np.frombuffer(data, "u1")
+    # The library takes bytes and ctypes arrays, but no memoryview.
+    is_copied = isinstance(data, bytes) or data.readonly or len(data) < 1 << 16
+    accepted = bytes(data) if is_copied else (ctypes.c_char * len(data)).from_buffer(data)
     return int(google_crc32c.value(accepted))
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable
 
-from . import boxes, kernel
+from . import boxes, kernel, views
 from .boxes import Box, Shape
 from .dtypes import FLOAT32, FLOAT64, DType
 from .errors import OutputError
+from .grids import Grid, Target, packed_bytes
 from .lazy import Array, np
+from .scratch import scratch
 from .tensor import STRIPE, Tensor
 
 
@@ -19,7 +21,15 @@ class Filled(Tensor):
     def __init__(self, dtype: DType, shape: Shape, value: float | str = 0) -> None:
         self.dtype, self.shape, self.value = dtype, shape, value
 
-    def read(self, box: Box, out: Array) -> None:
+    @property
+    def reads_grids(self) -> bool:
+        return self.value == 0
+
+    def read(self, box: Box, out: Target) -> None:
+        if isinstance(out, Grid):
+            zero = memoryview(bytes(out.itemsize))
+            kernel.copy(out, Grid(zero, out.shape, (0,) * len(out.shape), out.itemsize))
+            return
         values = np.arange(*box[-1]) if self.value == "range" else np.array(self.value)
         out[...] = values.astype(self.dtype.numpy).view(self.dtype.carrier)
 
@@ -47,24 +57,54 @@ class Elementwise(Tensor):
             kernel.copy(out[boxes.within(stripe, box)], result.transpose(back))
 
 
-class Cast(Elementwise):
+class Cast(Tensor):
+    """Each stripe is read, cast and, if need be, transposed while it is in the cache."""
+
     def __init__(self, source: Tensor, dtype: DType, name: str, allow_overflow: bool) -> None:
-        super().__init__(dtype, source)
+        self.inputs, self.dtype, self.shape = (source,), dtype, source.shape
         self._name, self._allow_overflow = name, allow_overflow
+        self._buffer = f"cast {_depth(source)}"  # a cast of a cast needs buffers of its own
 
     @property
     def identity(self) -> Hashable:
         return self.dtype, self.inputs[0].identity
 
-    def compute(self, box: Box, order: Shape, *values: Array) -> Array:
-        result, overflowed = kernel.cast(values[0], self.inputs[0].dtype, self.dtype)
-        if overflowed and not self._allow_overflow:
-            raise OutputError(
-                f"'{self._name}' has values too large for {self.dtype}: they would overflow "
-                "to infinity.",
-                "Choose a wider --dtype (bfloat16 has float32's range), or pass --allow-overflow.",
+    @property
+    def reads_grids(self) -> bool:
+        return True
+
+    def read(self, box: Box, out: Target) -> None:
+        source, order = self.inputs[0], self.order
+        stored = views.permute(source, order)
+        for stripe in boxes.cut(box, STRIPE // max(source.dtype.size, self.dtype.size), order):
+            count, part = boxes.count(stripe), out[boxes.within(stripe, box)]
+            stored.fill(
+                tuple(stripe[axis] for axis in order),
+                values := scratch(count * source.dtype.size, self._buffer),
             )
-        return result
+            own = packed_bytes(part, order)
+            result = scratch(count * self.dtype.size, "cast result") if own is None else own
+            if (
+                kernel.cast_into(result, self.dtype, values, source.dtype)
+                and not self._allow_overflow
+            ):
+                raise OutputError(
+                    f"'{self._name}' has values too large for {self.dtype}: they would overflow "
+                    "to infinity.",
+                    "Choose a wider --dtype (bfloat16 has float32's range), or pass --allow-overflow.",
+                )
+            if own is None:
+                kernel.copy(part, Grid.packed(result, part.shape, self.dtype.size, order))
+
+
+def _depth(tensor: Tensor) -> int:
+    return isinstance(tensor, Cast) + max(map(_depth, tensor.inputs), default=0)
+
+
+def cast(tensor: Tensor, dtype: DType | None, name: str, allow_overflow: bool) -> Tensor:
+    """Floats only. Anything else stays as it is."""
+    is_cast = tensor.dtype.is_float and tensor.dtype != dtype
+    return Cast(tensor, dtype, name, allow_overflow) if dtype and is_cast else tensor
 
 
 class Combined(Elementwise):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import importlib
 import os
+import threading
 from typing import IO, Any
 
 from .dtypes import BFLOAT16, FLOAT32, DType
+from .grids import Grid, Target
 from .lazy import Array, np
 
 _native: Any = None
+_seeking = threading.Lock()
 name = "numpy"
 
 
@@ -28,11 +31,26 @@ def select(wanted: str) -> None:
 select(os.environ.get("WEIGHTFERRY_KERNEL", ""))
 
 
-def copy(target: Array, source: Array) -> None:
+def _layout(array: Target) -> Any:
+    if not isinstance(array, Grid):
+        return array
+    return array.data, array.offset, array.shape, array.strides, array.itemsize
+
+
+def _in_numpy(array: Target) -> Array:
+    code = f"u{array.itemsize}" if array.itemsize <= 8 else f"V{array.itemsize}"
+    if not isinstance(array, Grid):
+        return array.view(code)
+    return np.ndarray(array.shape, code, array.data, array.offset, array.strides)
+
+
+def copy(target: Target, source: Target) -> None:
     """`target[...] = source`, bit for bit, and fast where the two lie in different orders."""
     if _native:
-        _native.copy(target, source)
-    elif target.ndim == 2 and target.size > 1 << 16:
+        _native.copy(_layout(target), _layout(source))
+        return
+    target, source = _in_numpy(target), _in_numpy(source)
+    if target.ndim == 2 and target.size > 1 << 16:
         for start in range(0, target.shape[1], 128):  # narrow bands stay in the cache
             target[:, start : start + 128] = source[:, start : start + 128]
     else:
@@ -44,14 +62,38 @@ def gather(file: IO[bytes], offset: int, stride: int, run: int, out: memoryview)
     if _native:
         return bool(_native.gather(file.fileno(), offset, stride, run, out))
     for index in range(len(out) // run):
-        file.seek(offset + index * stride)
-        rest = out[index * run : (index + 1) * run]
+        rest, end = out[index * run : (index + 1) * run], offset + index * stride + run
         while len(rest):
-            count = file.readinto(rest)  # type: ignore[attr-defined]
-            if not count:
+            if not (count := _read_at(file, end - len(rest), rest)):
                 return False
             rest = rest[count:]
     return True
+
+
+def _read_at(file: IO[bytes], offset: int, out: memoryview) -> int:
+    if hasattr(os, "preadv"):
+        return os.preadv(file.fileno(), [out], offset)
+    with _seeking:
+        file.seek(offset)
+        return int(file.readinto(out))  # type: ignore[attr-defined]
+
+
+def populate(pages: memoryview) -> bool:
+    """Make a file's mapped pages ready to be written. False where that cannot be done."""
+    return bool(_native and _native.populate(pages))
+
+
+def file_system(descriptor: int) -> int:
+    return int(_native.file_system(descriptor)) if _native else 0
+
+
+def cast_into(out: memoryview, target: DType, values: memoryview, source: DType) -> bool:
+    """As `cast`, between runs of bytes."""
+    if _native and (overflowed := _native.cast(out, target.name, values, source.name)) is not None:
+        return bool(overflowed)
+    result, overflowed = cast(np.frombuffer(values, source.carrier), source, target)
+    out[:] = result.view("u1").data
+    return overflowed
 
 
 def cast(values: Array, source: DType, target: DType) -> tuple[Array, bool]:
@@ -61,16 +103,13 @@ def cast(values: Array, source: DType, target: DType) -> tuple[Array, bool]:
     """
     if source == target:
         return values, False
+    result = np.empty(values.shape, target.carrier)
+    if _native and (outcome := _native.cast(result, target.name, values, source.name)) is not None:
+        return result, outcome
     if FLOAT32 not in (source, target):
         middle, overflowed = cast(values, source, FLOAT32)
         result, overflowed_later = cast(middle, FLOAT32, target)
         return result, overflowed or overflowed_later
-    narrowing = source == FLOAT32
-    if _native:
-        result = np.empty(values.shape, target.carrier)
-        outcome = _native.cast(result, values, (target if narrowing else source).name, narrowing)
-        if outcome is not None:
-            return result, outcome
     with np.errstate(all="ignore"):
         typed = values.view(source.numpy)
         rounded = typed.astype(target.numpy)

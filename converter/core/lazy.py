@@ -5,9 +5,10 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-__all__ = ["ONE_THREAD", "Array", "np"]
+__all__ = ["ONE_THREAD", "RARE_COLLECTIONS", "Array", "np"]
 
 ONE_THREAD = "01"  # for OPENBLAS_NUM_THREADS, spelled so that it can be told from a user's own
+RARE_COLLECTIONS = (200_000, 20, 20)  # an index is many small objects, and hardly any is garbage
 
 
 class _LazyModule:

@@ -42,7 +42,7 @@ EXPANSION = Limit("expansion per stored byte", 200, "WEIGHTFERRY_MAX_EXPANSION")
 FREE_EXPANSION = 256 << 20  # small files of zeros compress a thousandfold, and are ordinary
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(4, max(2, CORES))  # a disk is saturated by then
-BLOCK_MEMORY = 64 << 20  # shared out among them
+BLOCK_MEMORY = 48 << 20  # shared out among them
 MAX_RANK = 32
 MAX_CONTAINERS = 4  # archives inside archives
 

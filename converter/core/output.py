@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from .blobs import Blob
 from .checksums import Crc
-from .tensor import Tensor
+from .dtypes import DTYPES
+from .tensor import Stored, Tensor
 
 
 class Slot:
@@ -35,6 +37,27 @@ class OutputFile:
         self.slots.append(Slot(self.path, self.position, tensor, crc))
         self._advance(tensor.nbytes)
         return self.slots[-1]
+
+    def blob(self, blob: Blob) -> None:
+        """Bytes that are streamed as they are."""
+        self.tensor(Stored(blob, DTYPES["uint8"], (blob.size,)))
+
+    def pieces(self) -> Iterator[tuple[int, bytearray | Slot]]:
+        """Everything in the order of its offsets. A tensor hides the literal bytes under it."""
+        literals = sorted(self.literals, key=lambda literal: literal[0], reverse=True)
+        covered = 0
+        for slot in [*sorted(self.slots, key=lambda slot: slot.offset), None]:
+            limit = slot.offset if slot else self.size
+            while literals and literals[-1][0] < limit:
+                offset, data = literals[-1]
+                if (start := max(offset, covered)) < min(limit, offset + len(data)):
+                    yield start, data[start - offset : limit - offset]
+                if offset + len(data) > limit:
+                    break
+                literals.pop()
+            if slot:
+                yield slot.offset, slot
+                covered = max(covered, slot.offset + slot.tensor.nbytes)
 
     def _advance(self, count: int) -> None:
         self.position += count

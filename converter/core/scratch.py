@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import mmap
 import threading
+from contextlib import suppress
 
-from .lazy import Array, np
-
-_LINE = 64  # the kernel writes whole cache lines fastest
 _scratch = threading.local()
 
 
-def scratch(size: int, purpose: str = "block") -> Array:
-    """This thread's reusable bytes. Fresh memory would cost a page fault every 4 kB."""
-    buffer: Array | None = getattr(_scratch, purpose, None)
+def scratch(size: int, purpose: str = "block") -> memoryview:
+    """This thread's reusable bytes. They start on a page, which suits the kernel's whole lines."""
+    buffer: memoryview | None = getattr(_scratch, purpose, None)
     if buffer is None or len(buffer) < size:
         setattr(_scratch, purpose, buffer := None)  # never hold the old and the new together
-        buffer = np.empty(size + _LINE, "u1")
-        buffer = buffer[-buffer.ctypes.data % _LINE :]
-        setattr(_scratch, purpose, buffer)
+        private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+        try:
+            pages = mmap.mmap(-1, max(size, 1 << 20), **private)
+        except OSError:
+            raise MemoryError from None
+        with suppress(AttributeError, OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        setattr(_scratch, purpose, buffer := memoryview(pages))
     return buffer[:size]

@@ -11,6 +11,7 @@ from .blobs import Blob
 from .boxes import Box, Shape
 from .dtypes import DTYPES, DType
 from .errors import SourceError, UsageError, damaged
+from .grids import Grid, Target, is_packed, packed_bytes
 from .lazy import Array, np
 from .scratch import scratch
 
@@ -24,6 +25,11 @@ class Tensor:
     dtype: DType
     shape: Shape
     inputs: tuple[Tensor, ...] = ()
+
+    @property
+    def reads_grids(self) -> bool:
+        """Whether `read` also takes a Grid for `out`."""
+        return False
 
     def read(self, box: Box, out: Array) -> None:
         """Fill `out`, a carrier array of the box's shape that may have any strides."""
@@ -63,6 +69,16 @@ class Tensor:
         for tensor in self.inputs:
             tensor.check()
 
+    def fill(self, box: Box, block: memoryview) -> None:
+        """Put a box's row-major bytes into `block`."""
+        shape = boxes.extent(box)
+        out: Any = (
+            Grid.packed(block, shape, self.dtype.size)
+            if self.reads_grids
+            else np.ndarray(shape, self.dtype.carrier, block)
+        )
+        self.read(box, out)
+
     def part(self, box: Box) -> Array:
         out = np.empty(boxes.extent(box), self.dtype.carrier)
         if out.size:
@@ -83,15 +99,12 @@ class Tensor:
                 yield block
         else:
             for box in boxes.cut(boxes.whole(self.shape), self.block_size):
-                yield as_bytes(self.part(box))
+                self.fill(box, block := memoryview(bytearray(boxes.count(box) * self.dtype.size)))
+                yield block
         self.check()
 
     def __repr__(self) -> str:
         return f"<{self.dtype} {boxes.show(self.shape)}>"
-
-
-def as_bytes(array: Array) -> memoryview:
-    return array.reshape(-1).view("u1").data
 
 
 def checked_shape(shape: Any, label: str) -> Shape:
@@ -160,21 +173,24 @@ class Stored(Tensor):
 
     @property
     def raw(self) -> tuple[Blob, int] | None:
-        plain = not self.big_endian and _is_row_major(self.shape, self.strides)
+        plain = not self.big_endian and is_packed(
+            self.shape, self.strides, 1, range(len(self.shape))
+        )
         return (self.blob, self.offset) if plain else None
 
     def check(self) -> None:
         self.blob.check()
 
-    def read(self, box: Box, out: Array) -> None:
-        if (
-            out.flags.c_contiguous
-            and not self.big_endian
-            and _is_row_major(out.shape, self.strides)
-        ):
-            self.blob.read_into(self._start(box), as_bytes(out))
-            return
+    @property
+    def reads_grids(self) -> bool:
+        return True
+
+    def read(self, box: Box, out: Target) -> None:
         order = self.order
+        is_one_run = not self.big_endian and is_packed(out.shape, self.strides, 1, order)
+        if is_one_run and (data := packed_bytes(out, order)) is not None:
+            self.blob.read_into(self._start(box), data)
+            return
         for stripe in boxes.cut(box, STRIPE // self.dtype.size, order):
             self._read_stripe(stripe, order, out[boxes.within(stripe, box)])
 
@@ -182,7 +198,7 @@ class Stored(Tensor):
         skip = sum(start * stride for (start, _), stride in zip(box, self.strides))
         return self.offset + skip * self.dtype.size
 
-    def _read_stripe(self, box: Box, order: Shape, out: Array) -> None:
+    def _read_stripe(self, box: Box, order: Shape, out: Target) -> None:
         """Read the stripe as one run of bytes, or one per row if rows lie far apart."""
         size, shape = self.dtype.size, out.shape
         strides = [stride * size for stride in self.strides]
@@ -202,25 +218,16 @@ class Stored(Tensor):
                 return
         buffer = scratch(rows * run, "stripe")
         if rows == 1:
-            self.blob.read_into(self._start(box), buffer.data)
+            self.blob.read_into(self._start(box), buffer)
         else:
-            self.blob.gather(self._start(box), stride, run, buffer.data)
+            self.blob.gather(self._start(box), stride, run, buffer)
         if self.big_endian:
-            buffer.view(self.dtype.carrier).byteswap(inplace=True)
-        kernel.copy(out, np.ndarray(shape, self.dtype.carrier, buffer, 0, strides))
+            np.frombuffer(buffer, self.dtype.carrier).byteswap(inplace=True)
+        kernel.copy(out, Grid(buffer, shape, tuple(strides), size))
 
 
 def _span(shape: Shape, strides: Shape) -> int:
     return 1 + sum((size - 1) * stride for size, stride in zip(shape, strides))
-
-
-def _is_row_major(shape: Shape, strides: Shape) -> bool:
-    step = 1
-    for size, stride in zip(reversed(shape), reversed(strides)):
-        if size > 1 and stride != step:
-            return False
-        step *= size
-    return True
 
 
 class InMemory(Tensor):

@@ -98,6 +98,10 @@ class _Permuted(Tensor):
     def identity(self) -> Hashable:
         return "permute", self.axes, self.inputs[0].identity
 
+    @property
+    def reads_grids(self) -> bool:
+        return self.inputs[0].reads_grids
+
     def read(self, box: Box, out: Array) -> None:
         self.inputs[0].read(tuple(box[axis] for axis in self._back), out.transpose(self._back))
 
@@ -156,6 +160,10 @@ class Assembled(Tensor):
     @property
     def identity(self) -> Hashable:
         return self.shape, tuple((origin, piece.identity) for origin, piece in self._pieces)
+
+    @property
+    def reads_grids(self) -> bool:
+        return all(piece.reads_grids for piece in self.inputs)
 
     def read(self, box: Box, out: Array) -> None:
         for origin, piece in self._pieces:

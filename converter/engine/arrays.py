@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..core.computed import Cast
+from ..core.computed import cast
 from ..core.dtypes import parse_cast_target
 from ..core.errors import UsageError
 from ..core.lazy import Array
@@ -52,9 +52,7 @@ def save(arrays: Mapping[str, Any], dst: str, options: Options) -> None:
     )
     if options.dtype:
         dtype = parse_cast_target(options.dtype)
-        tensors = {
-            n: Cast(t, dtype, n, False) if t.dtype.is_float else t for n, t in tensors.items()
-        }
+        tensors = {n: cast(t, dtype, n, False) for n, t in tensors.items()}
     files = source.checkpoint.files if source else set()
     destination.check(files)
     writing.check_dtypes(tensors, destination)

@@ -79,9 +79,7 @@ def _is_reordered(tensor: Tensor) -> bool:
 
 def _read(tensor: Tensor, box: Box, purpose: str) -> Array:
     shape = boxes.extent(box)
-    out = (
-        scratch(prod(shape) * tensor.dtype.size, purpose).view(tensor.dtype.carrier).reshape(shape)
-    )
+    out = np.ndarray(shape, tensor.dtype.carrier, scratch(prod(shape) * tensor.dtype.size, purpose))
     tensor.read(box, out)
     return out
 

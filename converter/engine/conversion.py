@@ -7,10 +7,10 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..core import dtypes, tree
+from ..core import tree
 from ..core.errors import MappingError, UsageError
 from ..core.options import Options
-from ..core.tensor import Stored, Tensor
+from ..core.tensor import Tensor
 from ..mapping.plan import Plan
 from ..mapping.planner import Target, make_plan
 from . import writing
@@ -78,8 +78,8 @@ def convert(
     destination.check(sources)
     replan = partial(plan_for, target=target, options=options)
     plan = replan(source)
-    writing.check_dtypes(plan.tensors, destination)
     content = plan.tensors
+    writing.check_dtypes(content, destination)
     beside: dict[str, Any] = {}
     if options.with_optimizer or options.optimizer:
         from .resuming import carry_training
@@ -107,7 +107,7 @@ def convert(
     _warn_of_names(plan, destination)
     if not options.dry_run:
         check_equalities(plan, checkpoint.label)
-        total = sum(tensor.nbytes for tensor in plan.tensors.values())
+        total = sum(value.tensor.nbytes for value in plan.outputs.values())
         with staged(destination, sources, total, progress) as output:
             output.convention, output.layer_names = plan.convention, plan.layer_names
             output.metadata = (
@@ -123,9 +123,7 @@ def convert(
                     else None
                 )
             for name, blob in companions.items():
-                output.file(f"{destination.entry}/{name}").tensor(
-                    Stored(blob, dtypes.DTYPES["uint8"], (blob.size,))
-                )
+                output.file(f"{destination.entry}/{name}").blob(blob)
             writing.write(content, destination, output)
             for name, values in beside.items():
                 writing.write(values, destination, other := output.beside(name))

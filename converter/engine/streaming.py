@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import BinaryIO, TypeAlias
+from typing import TypeAlias
 
 from ..core import boxes
 from ..core.output import OutputFile, Slot
-from ..core.scratch import scratch
-from ..core.tensor import PLAIN_BLOCK, REORDERED_BLOCK
+from ..core.tensor import PLAIN_BLOCK
 from .parallel import run_all
+from .sinks import LARGE_PAGE, Sink
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes done, bytes in all
 
-_WRITE = 1 << 17  # larger writes take larger pages of cache, which are slower to come by
 _SMALL = 1 << 16  # below this the work is Python's, and threads only fight over the GIL
+_TASK = 8 << 20
 
 
 class Streamer:
@@ -27,21 +26,41 @@ class Streamer:
         self._lock = threading.Lock()
 
     def flush(self, files: list[OutputFile]) -> None:
-        large = []
+        files = [file for file in files if file.slots or file.literals or not file.size]
+        for folder in dict.fromkeys(os.path.dirname(file.path) for file in files):
+            os.makedirs(folder, exist_ok=True)
+        transfers = []
         for file in files:
-            os.makedirs(os.path.dirname(file.path), exist_ok=True)
-            with _opened(file.path) as handle:
-                if file.slots and file.size > PLAIN_BLOCK:
-                    _reserve(handle, file.size)
-                for offset, data in file.literals:
-                    _write(handle, offset, memoryview(data))
-                for slot in file.slots:
-                    if slot.tensor.nbytes > _SMALL:
-                        large.append(slot)
-                    elif slot.tensor.nbytes:
-                        _Transfer(slot, self._advance).whole(handle)
-        if large:
-            run_all(task for slot in large for task in _Transfer(slot, self._advance).tasks())
+            if large := [slot for slot in file.slots if slot.tensor.nbytes > _SMALL]:
+                with Sink(file.path) as sink:
+                    may_map = file.size > PLAIN_BLOCK and sink.reserve(file.size)
+                transfers += [_Transfer(slot, file.size * may_map, self._advance) for slot in large]
+        if transfers:
+            run_all(task for transfer in transfers for task in transfer.tasks())
+        for (
+            file
+        ) in files:  # last, because a small write would leave a small page in a large one's way
+            self._write_small(file)
+
+    def _write_small(self, file: OutputFile) -> None:
+        """Literal bytes and small tensors, joined where they are neighbours."""
+        start, run, count = 0, bytearray(), 0
+        with Sink(file.path) as sink:
+            for offset, piece in file.pieces():
+                if isinstance(piece, Slot) and piece.tensor.nbytes > _SMALL:
+                    continue
+                if offset != start + len(run) or len(run) > PLAIN_BLOCK:
+                    sink.write(start, memoryview(run))
+                    start, run = offset, bytearray()
+                if isinstance(piece, Slot):
+                    data = b"".join(piece.tensor.blocks())
+                    piece.checksum = piece.crc.of(data) if piece.crc else 0
+                    run += data
+                    count += len(data)
+                else:
+                    run += piece
+            sink.write(start, memoryview(run))
+        self._advance(count)
 
     def _advance(self, count: int) -> None:
         if self._progress:
@@ -50,73 +69,60 @@ class Streamer:
                 self._progress(min(self._done, self._total), self._total)
 
 
-def _opened(path: str) -> BinaryIO:
-    flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
-    return open(os.open(path, flags, 0o666), "wb", buffering=0)
-
-
-def _reserve(handle: BinaryIO, size: int) -> None:
-    """A full disk shows at once, and writes into reserved space are a third faster."""
-    try:
-        if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(handle.fileno(), 0, size)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-
-
-def _write(handle: BinaryIO, offset: int, data: memoryview) -> None:
-    handle.seek(offset)
-    while len(data):
-        data = data[handle.write(data[:_WRITE]) :]
-
-
 class _Transfer:
     """One tensor on its way. Whichever task ends last checks the source and sums the checksum."""
 
-    def __init__(self, slot: Slot, advance: Callable[[int], None]) -> None:
-        self._slot, self._tensor, self._advance = slot, slot.tensor, advance
+    def __init__(self, slot: Slot, mappable: int, advance: Callable[[int], None]) -> None:
+        self._slot, self._tensor, self._mappable, self._advance = (
+            slot,
+            slot.tensor,
+            mappable,
+            advance,
+        )
         self._left = slot.tensor.nbytes
         self._sums: list[tuple[int, int, int]] = []
         self._lock = threading.Lock()
 
-    def whole(self, handle: BinaryIO) -> None:
-        position = 0
-        for block in self._tensor.blocks():
-            self._put(handle, position, block)
-            position += len(block)
-
     def tasks(self) -> Iterator[Callable[[], None]]:
         tensor, position = self._tensor, 0
         if tensor.raw:
-            for start in range(0, tensor.nbytes, REORDERED_BLOCK):
-                yield partial(self._copy, start, min(start + REORDERED_BLOCK, tensor.nbytes))
+            for start, stop in self._aligned(0, tensor.nbytes, _TASK):
+                yield partial(self._copy, start, stop)
             return
-        for box in boxes.cut(boxes.whole(tensor.shape), tensor.block_size):
+        most = max(tensor.block_size, _TASK // tensor.dtype.size if self._mappable else 0)
+        for box in boxes.cut(boxes.whole(tensor.shape), most):
             yield partial(self._compute, position, box)
             position += boxes.count(box) * tensor.dtype.size
+
+    def _aligned(self, start: int, stop: int, step: int) -> Iterator[tuple[int, int]]:
+        """Runs of the tensor's bytes that end on round offsets of the file."""
+        while start < stop:
+            yield start, (start := min(stop, start + step - (self._slot.offset + start) % step))
 
     def _copy(self, start: int, stop: int) -> None:
         assert self._tensor.raw is not None
         blob, offset = self._tensor.raw
-        buffer = memoryview(bytearray(min(PLAIN_BLOCK, stop - start)))
-        with _opened(self._slot.path) as handle:
-            for position in range(start, stop, PLAIN_BLOCK):
-                block = buffer[: stop - position]
-                blob.read_into(offset + position, block)
-                self._put(handle, position, block)
+        with Sink(self._slot.path) as sink:
+            sink.allow_mapping(self._mappable)
+            for first, last in self._aligned(
+                start, stop, LARGE_PAGE if self._mappable else PLAIN_BLOCK
+            ):
+                with sink.block(self._slot.offset + first, last - first) as block:
+                    blob.read_into(offset + first, block)
+                    self._count(first, block)
+                del block
 
     def _compute(self, position: int, box: boxes.Box) -> None:
-        dtype = self._tensor.dtype
-        buffer = scratch(boxes.count(box) * dtype.size)
-        self._tensor.read(box, buffer.view(dtype.carrier).reshape(boxes.extent(box)))
-        with _opened(self._slot.path) as handle:
-            self._put(handle, position, buffer.data)
+        size = boxes.count(box) * self._tensor.dtype.size
+        with Sink(self._slot.path) as sink:
+            sink.allow_mapping(self._mappable)
+            with sink.block(self._slot.offset + position, size) as block:
+                self._tensor.fill(box, block)
+                self._count(position, block)
 
-    def _put(self, handle: BinaryIO, position: int, block: memoryview) -> None:
+    def _count(self, position: int, block: memoryview) -> None:
         slot = self._slot
         checksum = slot.crc.of(block) if slot.crc else 0
-        _write(handle, slot.offset + position, block)
         self._advance(len(block))
         with self._lock:
             self._sums.append((position, len(block), checksum))

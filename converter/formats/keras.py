@@ -218,7 +218,7 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     if not isinstance(skeleton, Skeleton) or skeleton.paths.keys() != tensors.keys():
         skeleton = _skeleton_for(list(tensors), positional, output.layer_names)
     file, image = output.file(), SparseImage()
-    with h5py.File(image, "w") as h5:
+    with h5py.File(image, "w", alignment_threshold=1 << 20, alignment_interval=64) as h5:
         for path, attributes in skeleton.groups.items():
             if not path.startswith(("optimizer", "metrics")):
                 try:

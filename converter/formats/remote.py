@@ -24,7 +24,10 @@ from ..core.folders import Folder
 
 T = TypeVar("T")
 _PAGE, _MOST_AHEAD = 1 << 14, 16 << 20
-_ATTEMPTS, _PATIENCE = 5, 10  # seconds after the first failure; the clients also retry by themselves
+_ATTEMPTS, _PATIENCE = (
+    5,
+    10,
+)  # seconds after the first failure; the clients also retry by themselves
 _VERSION_KEYS = (
     "size",
     "ETag",
@@ -44,13 +47,15 @@ def filesystem(url: str) -> tuple[Any, str]:
     except ImportError:
         raise missing_extra(f"{url.partition(':')[0]}://", "remote") from None
     try:
-        system, path = fsspec.core.url_to_fs(url)
+        system, path = fsspec.core.url_to_fs(url, use_listings_cache=False)
     except ImportError as error:
         raise NotInstalledError(
             f"{url}: {error}.", "The 'remote' extra has s3:// and gs://."
         ) from None
     except ValueError as error:
         raise UsageError(f"{url}: {error}.", "Use s3://, gs://, hf:// or a local path.") from None
+    if "s3" in system.protocol:
+        system.retries = 1  # its own, botocore's and ours would multiply into minutes
     return system, str(path).rstrip("/")
 
 
@@ -119,6 +124,7 @@ class RemoteFile(Blob):
         self._held = bytearray(-(-self.size // _PAGE))
         self._lock = threading.Lock()
         self._is_checked = False
+        self._failure: SourceError | None = None
 
     def read_into(self, offset: int, out: memoryview) -> None:
         self.gather(offset, 0, len(out), out)
@@ -127,7 +133,13 @@ class RemoteFile(Blob):
         if run:
             end = offset + (len(out) // run - 1) * stride + run
             with self._lock:
-                self._fetch(offset // _PAGE, -(-end // _PAGE))
+                if self._failure:  # the other threads need not wait for it all over again
+                    raise self._failure
+                try:
+                    self._fetch(offset // _PAGE, -(-end // _PAGE))
+                except SourceError as error:
+                    self._failure = error
+                    raise
             with self._cache.lock:
                 kernel.gather(self._cache.file, self._start + offset, stride, run, out)
 

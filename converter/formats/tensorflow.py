@@ -153,7 +153,7 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     ):
         shape = entry.last(2).read_all() if entry.last(2) else b""
         entries[key] = _entry(entry.integer(1), shape, data.position, blob.size, entry.integer(6))
-        data.tensor(Stored(blob, dtypes.DTYPES["uint8"], (blob.size,)))
+        data.blob(blob)
     output.flush()
     for name, slot in slots.items():
         tensor = slot.tensor

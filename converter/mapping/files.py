@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core import text
 from ..core.errors import MappingError, nearest
+from .parsed import cached
 
 FORMAT_VERSION = 1
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -97,7 +98,25 @@ def _refuse_code(section: Section) -> None:
 
 @cache
 def _load_built_in(path: str) -> Section:
-    return parse(path)  # the tests validate these, which spares every start a slow import
+    """The tests validate these, which spares every start a slow import."""
+
+    def pack(node: Any) -> Any:
+        if isinstance(node, Section):
+            lines = [place.removeprefix(path) for place in (node.place, *map(node.where, node))]
+            return {"lines": lines, "items": {key: pack(value) for key, value in node.items()}}
+        return [pack(item) for item in node] if isinstance(node, list) else node
+
+    def unpack(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return [unpack(item) for item in node] if isinstance(node, list) else node
+        own, *places = (path + line for line in node["lines"])
+        section = Section(own)
+        section.update({key: unpack(value) for key, value in node["items"].items()})
+        section.places = dict(zip(section, places))
+        return section
+
+    document: Section = cached(read_text(path), lambda: parse(path), pack, unpack)
+    return document
 
 
 def parse(path: str) -> Section:

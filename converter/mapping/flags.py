@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ..core import boxes, dtypes, views
-from ..core.computed import Cast
+from ..core.computed import cast
 from ..core.errors import MappingError, UsageError, nearest
 from ..core.names import Rename, matches, split_leaf, unwrapped
 from ..core.options import Options
 from ..core.tensor import Unreadable
-from .plan import Plan, Value
+from .plan import Plan, Value, add_value
 from .settings import OPTIMIZER_SETTINGS, parse_value
 
 _OF_LAYERS = ("kind", "flatten", "unflatten", "fused")
@@ -182,15 +182,8 @@ class Flags:
         return value._replace(operations=tuple(dict.fromkeys(once)))
 
     def _cast(self, name: str, value: Value) -> Value:
-        if (
-            self._dtype is None
-            or not value.tensor.dtype.is_float
-            or value.tensor.dtype == self._dtype
-        ):
-            return value
-        return value.then(
-            Cast(value.tensor, self._dtype, name, self.options.allow_overflow), "cast"
-        )
+        tensor = cast(value.tensor, self._dtype, name, self.options.allow_overflow)
+        return value if tensor is value.tensor else value.then(tensor, "cast")
 
 
 def _fits(flag: str, glob: str, name: str, value: Value) -> bool:
@@ -208,12 +201,12 @@ def _rename(name: str, renames: list[Rename]) -> str:
 
 
 def _named(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
-    check = Plan("", "", None)
+    named: dict[str, Value] = {}
     for name, value in zip(names, values.values()):
         if not name:
             raise MappingError(
                 f"'{value.sources[0]}' would be left with no name.",
                 "Change the prefix or the rename.",
             )
-        check.add(name, value)
-    return check.outputs
+        add_value(named, name, value)
+    return named

@@ -11,7 +11,7 @@ from ..core.computed import Combined, WeightNorm
 from ..core.errors import MappingError, listed
 from ..core.names import unwrapped
 from ..core.tensor import Tensor
-from .plan import Plan, Value, merged
+from .plan import Value, add_value, merged
 
 _PARAMETRIZED = re.compile(r"(.*\.|)parametrizations\.([^.]+)\.original1")
 
@@ -71,13 +71,14 @@ def _replaced(
 ) -> dict[str, Value]:
     if not found:
         return values
-    partners, result = {partner for _, partner, _ in found.values()}, Plan("", "", None)
+    partners = {partner for _, partner, _ in found.values()}
+    result: dict[str, Value] = {}
     for name, value in values.items():
         if name in found:
-            result.add(found[name][0], found[name][2])
+            add_value(result, found[name][0], found[name][2])
         elif name not in partners:
-            result.add(name, value)
-    return result.outputs
+            add_value(result, name, value)
+    return result
 
 
 def apply_masks(

@@ -32,6 +32,16 @@ def merged(values: Iterable[Value], tensor: Tensor, operations: Iterable[str]) -
     return Value(tensor, tuple(sources), (*earlier, *operations))
 
 
+def add_value(values: dict[str, Value], name: str, value: Value) -> None:
+    if name in values:
+        first, second = (", ".join(v.sources) or "a default" for v in (values[name], value))
+        raise MappingError(
+            f"Both '{first}' and '{second}' would be written as '{name}'.",
+            "Change the renames or prefixes, or --drop one of them.",
+        )
+    values[name] = value
+
+
 class Probe(NamedTuple):
     """Where a model computes a layer: a module, or one part of a fused module's output."""
 
@@ -85,15 +95,7 @@ class Plan:
         self.by_order: dict[str, str] = {}
 
     def add(self, name: str, value: Value) -> None:
-        if name in self.outputs:
-            first, second = (
-                ", ".join(v.sources) or "a default" for v in (self.outputs[name], value)
-            )
-            raise MappingError(
-                f"Both '{first}' and '{second}' would be written as '{name}'.",
-                "Change the renames or prefixes, or --drop one of them.",
-            )
-        self.outputs[name] = value
+        add_value(self.outputs, name, value)
 
     def drop(self, value: Value, reason: str) -> None:
         self.dropped.update(dict.fromkeys(value.sources, reason))

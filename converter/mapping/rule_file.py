@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ..core.errors import MappingError
 from .files import Section
 from .operations import Recipe
-from .plan import Plan, Value
+from .plan import Plan, Value, add_value
 from .settings import Settings
 
 _WILDCARD = re.compile(r"(\*|\{[a-z]\})")
@@ -77,7 +77,8 @@ class RuleFile:
 
     def apply(self, values: dict[str, Value], settings: Settings) -> tuple[Plan, dict[str, Value]]:
         """What the rules settle, and the rest, renamed, for the conventions to settle."""
-        settled, rest = Plan("file", "", None), Plan("file", "", None)
+        settled = Plan("file", "", None)
+        rest: dict[str, Value] = {}
         for name, value in values.items():
             rule = self.first_for(name)
             if rule is None:
@@ -85,7 +86,7 @@ class RuleFile:
                     raise MappingError(
                         f"{self.label}: no rule covers '{name}'.", "Add a rule for it."
                     )
-                (settled if self.otherwise == "keep" else rest).add(name, value)
+                add_value(settled.outputs if self.otherwise == "keep" else rest, name, value)
             elif drop := rule.entry.get("drop"):
                 settled.drop(value, drop if isinstance(drop, str) else f"by {rule.place}")
             elif rule.settles_values or self.otherwise != "conventions":
@@ -99,8 +100,8 @@ class RuleFile:
                     rule.renamed(name), value.then(tensor, *rule.recipe.labels(1, storing=True))
                 )
             else:
-                rest.add(rule.renamed(name), value)
+                add_value(rest, rule.renamed(name), value)
         settled.warnings = [
             f"{rule.place}: '{rule.match}' matches no tensor." for rule in self.unused(values)
         ]
-        return settled, rest.outputs
+        return settled, rest

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..core import dtypes, tree
-from ..core.computed import Cast
+from ..core.computed import cast
 from ..core.errors import UsageError
 from ..core.lazy import Array, np
 from ..core.names import Rename
@@ -40,7 +40,7 @@ class Run(NamedTuple):
     outputs: int
     epsilons: dict[str, float | None]
     device: str
-    classes: dict[str, str]
+    classes: Mapping[str, str] = {}
 
 
 def check_reference(flag: str, reference: str) -> None:
@@ -181,12 +181,7 @@ class Side:
         is_positional = self.convention.name == "keras3"
         name = f"{self.name}.weights.h5" if is_positional else f"{self.name}.safetensors"
         output = Output(folder, name, Streamer(0, None).flush)
-        widened = {
-            own: Cast(t, dtypes.FLOAT32, own, True)
-            if t.dtype.is_float and t.dtype != dtypes.FLOAT32
-            else t
-            for own, t in self.weights.items()
-        }
+        widened = {own: cast(t, dtypes.FLOAT32, own, True) for own, t in self.weights.items()}
         (keras if is_positional else safetensors).write(widened, output)
         output.flush()
         reply = self.runner.ask(

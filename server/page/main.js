@@ -72,7 +72,7 @@ async function inspect(files, signal) {
 
 function offerLayouts() {
   const layouts = Object.keys(architectures[source.report.architecture]?.layouts ?? {});
-  options(byId("layout"), [["the format's usual", ""], ...layouts.map((name) => [name, name])]);
+  options(byId("layout"), [["the usual one", ""], ...layouts.map((name) => [name, name])]);
   byId("layout-field").hidden = !layouts.length;
 }
 

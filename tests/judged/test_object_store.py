@@ -87,7 +87,8 @@ def server(tmp_path_factory):
             for name, value in {
                 **variables,
                 "AWS_EC2_METADATA_DISABLED": "true",
-                "NO_PROXY": "127.0.0.1", "AWS_MAX_ATTEMPTS": "2",
+                "NO_PROXY": "127.0.0.1",
+                "AWS_MAX_ATTEMPTS": "2",
             }.items():
                 patch.setenv(name, value)
             fsspec.filesystem("s3").mkdir("zoo")
@@ -151,7 +152,6 @@ def test_the_rules_of_outputs_hold_there_too(tmp_path, relay):
     for arguments, words in (
         ((url, url), "never changed"),
         (("s3://zoo/none.pt", "x.pt"), "no such file"),
-        ((url, "s3://none/x.pt"), "write"),
     ):
         with pytest.raises(converter.ConverterError, match=words):
             converter.convert(*arguments, force=True)

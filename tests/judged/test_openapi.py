@@ -15,9 +15,9 @@ def test_no_request_is_a_server_error_and_every_answer_is_documented(tmp_path):
         argv = [
             Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json",
             "--header", "Authorization: Bearer secret", "--max-examples", "40", "--seed", "1",
-            # Random bytes fit the schema of a file, but are rightly refused as a checkpoint. A job
-            # that DELETE cancels stays, to say so.
-            "--exclude-checks", "positive_data_acceptance,use_after_free",
+            # Random bytes fit the schema of a file, but are rightly refused as a checkpoint.
+            "--exclude-checks", "positive_data_acceptance",
+            "--phases", "coverage,fuzzing",  # its stateful phase crashes on forms that hold files
         ]  # fmt: skip
         done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]

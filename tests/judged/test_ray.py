@@ -11,6 +11,7 @@ pytestmark = pytest.mark.judged
 
 def test_a_node_that_dies_costs_no_item(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on Linux too: loopback only
     monkeypatch.setenv("RAY_health_check_period_ms", "500")
     from ray.cluster_utils import Cluster
 

@@ -53,7 +53,7 @@ class SparseImage(io.RawIOBase):
         return len(buffer)
 
     def copy_to(self, file: OutputFile) -> None:
-        """Tensors are written later, over whatever these pages hold in their places."""
+        """Tensors hide whatever these pages hold in their places."""
         self._pages.setdefault((self._size - 1) // _PAGE, bytearray(_PAGE))
         for number, page in sorted(self._pages.items()):
             if number * _PAGE < self._size:

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...core.blobs import Blob
-from ...core.dtypes import DTYPES
 from ...core.errors import OutputError
 from ...core.output import OutputFile
-from ...core.tensor import Stored, Tensor
+from ...core.tensor import Tensor
 from ...core.tree import Placeholder, Record
 
 # What the standard library rebuilds, and torch.load accepts with weights_only=True.
@@ -118,11 +117,15 @@ class InlinePickleWriter(PickleWriter):
 
     def bytes(self, data: bytes | Blob) -> None:
         if isinstance(data, Blob):
-            self._payload(Stored(data, DTYPES["uint8"], (data.size,)))
+            self.write(b"\x8e" + struct.pack("<Q", data.size))
+            self._file.blob(data)
         else:
             self.write(b"\x8e" + struct.pack("<Q", len(data)) + data)
 
     def _payload(self, tensor: Tensor) -> None:
+        if tensor.nbytes > 1 << 20:  # values pushed and popped, so that it starts on a cache line
+            gap = -(self._file.position + 9) % 64
+            self.write(b"K\x000" * (gap % 2) + b"N0" * ((gap - 3 * (gap % 2)) % 64 // 2))
         self.write(b"\x8e" + struct.pack("<Q", tensor.nbytes))
         self._file.tensor(tensor)
 

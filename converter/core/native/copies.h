@@ -1,27 +1,7 @@
-/* Strided copies, float casts and gathered reads. Every function releases the GIL.
-   kernel.py holds the numpy equivalent of each. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <errno.h>
-#include <stdint.h>
-#include <string.h>
-#include <unistd.h>
-
-#if defined(__x86_64__) && defined(__GNUC__)
-#include <immintrin.h>
-#define X86 1
-#define AVX2 __attribute__((target("avx2,f16c")))
-#endif
-
-#define INLINE static inline __attribute__((always_inline))
+/* Copies between arrays of any strides. */
 #define MAX_RANK 64
 
-typedef Py_ssize_t idx;
 typedef struct { idx count, to, from; } Axis; /* strides in bytes */
-
-static int use_avx2;
-
-/* ---- copies ---- */
 
 INLINE void plane_of(char *to, const char *from, Axis outer, Axis inner, size_t size) {
     for (idx i = 0; i < outer.count; i++)
@@ -86,13 +66,38 @@ DEFINE_BLOCK(block1, 16, _mm256_unpacklo_epi8, _mm256_unpackhi_epi8)
 DEFINE_BLOCK(block2, 8, _mm256_unpacklo_epi16, _mm256_unpackhi_epi16)
 DEFINE_BLOCK(block4, 4, _mm256_unpacklo_epi32, _mm256_unpackhi_epi32)
 DEFINE_BLOCK(block8, 2, _mm256_unpacklo_epi64, _mm256_unpackhi_epi64)
+#elif defined(NEON)
+/* The same zipping, on sixteen squares of n rows of 16 bytes. */
+#define DEFINE_BLOCK(name, n, vector, type)                                                \
+    static void name##_tile(char *to, idx to_step, const char *from, idx from_step,        \
+                            int bypass) {                                                  \
+        for (int across = 0; across < 4; across++)                                         \
+            for (int down = 0; down < 4; down++) {                                         \
+                vector v[n], zipped[n];                                                    \
+                for (int k = 0; k < n; k++)                                                \
+                    memcpy(v + k, from + (down * n + k) * from_step + 16 * across, 16);    \
+                for (int round = 1; round < n; round *= 2) {                               \
+                    for (int k = 0; k < n / 2; k++) {                                      \
+                        zipped[2 * k] = vzip1q_##type(v[k], v[k + n / 2]);                 \
+                        zipped[2 * k + 1] = vzip2q_##type(v[k], v[k + n / 2]);             \
+                    }                                                                      \
+                    for (int k = 0; k < n; k++) v[k] = zipped[k];                          \
+                }                                                                          \
+                for (int k = 0; k < n; k++)                                                \
+                    memcpy(to + (across * n + k) * to_step + 16 * down, v + k, 16);        \
+            }                                                                              \
+    }
+DEFINE_BLOCK(block1, 16, uint8x16_t, u8)
+DEFINE_BLOCK(block2, 8, uint16x8_t, u16)
+DEFINE_BLOCK(block4, 4, uint32x4_t, u32)
+DEFINE_BLOCK(block8, 2, uint64x2_t, u64)
 #endif
 
 /* `across` is contiguous in the source and `down` in the target. */
 static void transpose(char *to, const char *from, Axis across, Axis down, idx size) {
     void (*tile)(char *, idx, const char *, idx, int) = NULL;
-#ifdef X86
-    if (use_avx2)
+#if defined(X86) || defined(NEON)
+    if (use_simd)
         tile = size == 1 ? block1_tile : size == 2 ? block2_tile
              : size == 4 ? block4_tile : size == 8 ? block8_tile : NULL;
 #endif
@@ -102,8 +107,8 @@ static void transpose(char *to, const char *from, Axis across, Axis down, idx si
         for (idx i = 0; i < across.count; i += side)
             for (idx j = top; j < down.count && j < top + band; j += side) {
                 Axis a = across, d = down;
-                a.count = Py_MIN(side, across.count - i);
-                d.count = Py_MIN(side, down.count - j);
+                a.count = MIN(side, across.count - i);
+                d.count = MIN(side, down.count - j);
                 char *t = to + i * across.to + j * size;
                 const char *f = from + i * size + j * down.from;
                 if (tile && a.count == side && d.count == side)
@@ -131,12 +136,13 @@ static void copy_axes(char *to, const char *from, const Axis *axes, int rank, id
 }
 
 /* Orders the axes as the target lies, joins those that are adjacent on both sides, and moves the
-   source's contiguous axis next to the target's. Returns a rank of 2 or more. */
-static int arrange(Axis *axes, const Py_buffer *to, const Py_buffer *from) {
+   source's contiguous axis next to the target's. `axes` has room for two more. */
+static void copy_strided(char *to, const char *from, Axis *axes, int given, idx size) {
     int count = 0, rank = 0;
-    for (int i = 0; i < to->ndim; i++) {
-        if (to->shape[i] == 1) continue;
-        Axis axis = {to->shape[i], to->strides[i], from->strides[i]};
+    for (int i = 0; i < given; i++) {
+        Axis axis = axes[i];
+        if (axis.count == 0) return;
+        if (axis.count == 1) continue;
         int at = count++;
         for (; at > 0 && axes[at - 1].to < axis.to; at--) axes[at] = axes[at - 1];
         axes[at] = axis;
@@ -153,169 +159,10 @@ static int arrange(Axis *axes, const Py_buffer *to, const Py_buffer *from) {
         axes[0] = (Axis){1, 0, 0};
     }
     for (int i = 0; i < rank - 2; i++)
-        if (axes[i].from == to->itemsize) {
+        if (axes[i].from == size) {
             Axis moved = axes[i];
             axes[i] = axes[i + 1];
             axes[i + 1] = moved;
         }
-    return rank;
+    copy_axes(to, from, axes, rank, size);
 }
-
-static PyObject *py_copy(PyObject *self, PyObject *args) {
-    PyObject *target, *source;
-    Py_buffer to, from;
-    if (!PyArg_ParseTuple(args, "OO", &target, &source)) return NULL;
-    if (PyObject_GetBuffer(target, &to, PyBUF_STRIDED) < 0) return NULL;
-    if (PyObject_GetBuffer(source, &from, PyBUF_STRIDED_RO) < 0) {
-        PyBuffer_Release(&to);
-        return NULL;
-    }
-    int alike = to.ndim == from.ndim && to.ndim <= MAX_RANK && to.itemsize == from.itemsize;
-    for (int i = 0; alike && i < to.ndim; i++) alike = to.shape[i] == from.shape[i];
-    if (alike && to.len) {
-        Axis axes[MAX_RANK + 2];
-        int rank = arrange(axes, &to, &from);
-        Py_BEGIN_ALLOW_THREADS
-        copy_axes(to.buf, from.buf, axes, rank, to.itemsize);
-        Py_END_ALLOW_THREADS
-    }
-    PyBuffer_Release(&to);
-    PyBuffer_Release(&from);
-    if (!alike) return PyErr_Format(PyExc_ValueError, "the arrays differ in shape or item size");
-    Py_RETURN_NONE;
-}
-
-/* ---- casts: each returns whether a finite value became infinite ---- */
-
-INLINE int to_bfloat16_loop(char *to, const char *from, idx count) {
-    uint32_t overflow = 0;
-    for (idx i = 0; i < count; i++) {
-        uint32_t bits;
-        memcpy(&bits, from + 4 * i, 4);
-        int32_t magnitude = bits & 0x7FFFFFFF;
-        uint32_t nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
-        uint16_t result = magnitude > 0x7F800000 ? 0x7FC0 : nearest_even;
-        overflow |= (magnitude >= 0x7F7F8000) & (magnitude < 0x7F800000);
-        memcpy(to + 2 * i, &result, 2);
-    }
-    return overflow;
-}
-
-static int from_bfloat16(char *to, const char *from, idx count) {
-    for (idx i = 0; i < count; i++) {
-        uint16_t half;
-        memcpy(&half, from + 2 * i, 2);
-        uint32_t bits = (uint32_t)half << 16;
-        memcpy(to + 4 * i, &bits, 4);
-    }
-    return 0;
-}
-
-static int to_bfloat16(char *to, const char *from, idx count) {
-    return to_bfloat16_loop(to, from, count);
-}
-
-#ifdef X86
-AVX2 static int to_bfloat16_avx2(char *to, const char *from, idx count) {
-    return to_bfloat16_loop(to, from, count);
-}
-
-AVX2 static int to_float16(char *to, const char *from, idx count) {
-    __m256 overflow = _mm256_setzero_ps();
-    for (idx i = 0; i < count; i += 8) {
-        size_t n = Py_MIN(8, count - i);
-        __m256 wide = _mm256_setzero_ps();
-        if (n == 8) memcpy(&wide, from + 4 * i, 32); else memcpy(&wide, from + 4 * i, 4 * n);
-        __m256 size = _mm256_andnot_ps(_mm256_set1_ps(-0.0f), wide);
-        overflow = _mm256_or_ps(overflow, _mm256_and_ps(
-            _mm256_cmp_ps(size, _mm256_set1_ps(65520.0f), _CMP_GE_OQ),
-            _mm256_cmp_ps(size, _mm256_set1_ps(INFINITY), _CMP_LT_OQ)));
-        __m128i narrow = _mm256_cvtps_ph(wide, _MM_FROUND_TO_NEAREST_INT);
-        if (n == 8) memcpy(to + 2 * i, &narrow, 16); else memcpy(to + 2 * i, &narrow, 2 * n);
-    }
-    return _mm256_movemask_ps(overflow) != 0;
-}
-
-AVX2 static int from_float16(char *to, const char *from, idx count) {
-    for (idx i = 0; i < count; i += 8) {
-        size_t n = Py_MIN(8, count - i);
-        __m128i narrow = _mm_setzero_si128();
-        if (n == 8) memcpy(&narrow, from + 2 * i, 16); else memcpy(&narrow, from + 2 * i, 2 * n);
-        __m256 wide = _mm256_cvtph_ps(narrow);
-        if (n == 8) memcpy(to + 4 * i, &wide, 32); else memcpy(to + 4 * i, &wide, 4 * n);
-    }
-    return 0;
-}
-#endif
-
-/* cast(to, from, half_name, narrowing) -> overflowed, or None where this CPU has no fast path. */
-static PyObject *py_cast(PyObject *self, PyObject *args) {
-    Py_buffer to, from;
-    const char *half;
-    int narrowing, overflow = 0;
-    int (*cast)(char *, const char *, idx) = NULL;
-    if (!PyArg_ParseTuple(args, "w*y*sp", &to, &from, &half, &narrowing)) return NULL;
-    int brain = !strcmp(half, "bfloat16");
-    if (brain) cast = narrowing ? to_bfloat16 : from_bfloat16;
-#ifdef X86
-    if (use_avx2 && brain && narrowing) cast = to_bfloat16_avx2;
-    if (use_avx2 && !strcmp(half, "float16")) cast = narrowing ? to_float16 : from_float16;
-#endif
-    idx count = from.len / (narrowing ? 4 : 2);
-    if (to.len != count * (narrowing ? 2 : 4)) cast = NULL;
-    if (cast) {
-        Py_BEGIN_ALLOW_THREADS
-        overflow = cast(to.buf, from.buf, count);
-        Py_END_ALLOW_THREADS
-    }
-    PyBuffer_Release(&to);
-    PyBuffer_Release(&from);
-    if (!cast) Py_RETURN_NONE;
-    return PyBool_FromLong(overflow);
-}
-
-/* ---- reads ---- */
-
-/* gather(fd, offset, stride, run, out) -> whether the file held every piece. */
-static PyObject *py_gather(PyObject *self, PyObject *args) {
-    int fd, failure = 0;
-    long long offset, stride;
-    idx run, done = 0;
-    Py_buffer out;
-    if (!PyArg_ParseTuple(args, "iLLnw*", &fd, &offset, &stride, &run, &out)) return NULL;
-    Py_BEGIN_ALLOW_THREADS
-    while (run > 0 && done < out.len) {
-        idx within = done % run, wanted = Py_MIN(Py_MIN(run - within, out.len - done), 1 << 30);
-        idx got = pread(fd, (char *)out.buf + done, wanted, offset + done / run * stride + within);
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0) failure = errno;
-        if (got <= 0) break;
-        done += got;
-    }
-    Py_END_ALLOW_THREADS
-    int whole = done == out.len;
-    PyBuffer_Release(&out);
-    if (!failure) return PyBool_FromLong(whole);
-    errno = failure;
-    return PyErr_SetFromErrno(PyExc_OSError);
-}
-
-/* select(allow_simd) -> the name of the code path now in use. */
-static PyObject *py_select(PyObject *self, PyObject *allow_simd) {
-#ifdef X86
-    use_avx2 = PyObject_IsTrue(allow_simd) == 1 && __builtin_cpu_supports("avx2");
-#endif
-    return PyUnicode_FromString(use_avx2 ? "avx2" : "portable");
-}
-
-static PyMethodDef methods[] = {
-    {"copy", py_copy, METH_VARARGS, NULL},
-    {"cast", py_cast, METH_VARARGS, NULL},
-    {"gather", py_gather, METH_VARARGS, NULL},
-    {"select", py_select, METH_O, NULL},
-    {NULL, NULL, 0, NULL},
-};
-
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", NULL, -1, methods};
-
-PyMODINIT_FUNC PyInit__kernel(void) { return PyModule_Create(&module); }
