@@ -16,7 +16,8 @@ tensors = {}
 for number in range(int(sys.argv[1]) // 2):
     tensors[f"layers.{number}.weight"] = numpy.full((4, 3), number, "f4")
     tensors[f"layers.{number}.bias"] = numpy.full(4, number, "f4")
-converter.save(tensors, sys.argv[2], sys.argv[3])
+converter.save(tensors, f"{sys.argv[2]}.safetensors")
+converter.convert(f"{sys.argv[2]}.safetensors", sys.argv[2], sys.argv[3])
 """
 
 
@@ -47,13 +48,13 @@ with tempfile.TemporaryDirectory() as name:
         "| source, converted to Paddle | 10,000 tensors | 100,000 tensors | ratio | peak memory |\n"
         "|---|---|---|---|---|"
     )
-    for format in ("torch", "safetensors", "paddle", "oneflow"):
+    for format in ("torch", "safetensors", "paddle", "oneflow", "tensorflow", "keras", "mindspore"):
         runs = []
         for count in (10_000, 100_000):
             source = folder / f"{format}-{count}"
             once([sys.executable, "-c", MAKE, count, source, format])
             command = [WEIGHTFERRY, "convert", source, folder / "out.pdparams", "--force"]
-            runs.append(min(once(command) for _ in range(3 if count == 10_000 else 1)))
+            runs.append(min(once(command) for _ in range(2 if count == 10_000 else 1)))
         (small, _), (large, memory) = runs
         print(
             f"| {format} | {small:.2f} s | {large:.1f} s | {large / small:.1f} | {memory:.0f} MB |",

@@ -135,7 +135,8 @@ def serve(host: str | None = None, port: int | None = None, **flags: Any) -> Non
     except (OSError, UnicodeError, TypeError) as error:
         number = getattr(error, "errno", None) or 0
         raise UsageError(
-            f"Cannot listen on {address}:{settings.port}: {os.strerror(number) if number > 0 else error}.",
+            f"Cannot listen on {address}:{settings.port}: "
+            f"{os.strerror(number) if number > 0 else error}.",
             "Pick another --host or --port.",
         ) from None
     handler = logging.StreamHandler()

@@ -54,7 +54,8 @@ class Space:
         if size > settings.max_upload:
             raise Problem(
                 413,
-                f"The upload is larger than this service's limit of {settings.max_upload:,} bytes.\nUse the command for it.",
+                f"The upload is larger than this service's limit of {settings.max_upload:,} "
+                "bytes.\nUse the command for it.",
             )
         if 2 * size <= self._promised.get(id, -1):
             return

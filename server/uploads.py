@@ -37,7 +37,7 @@ class Form:
 
 def _safe_path(filename: str) -> Path:
     """A client's name is only ever a place below the job's own folder."""
-    levels = [re.sub(r"[^\w.=+@,() -]", "_", level) for level in re.split(r"[/\\]", filename)]
+    levels = [re.sub(r"[\0-\x1f\x7f:]", "_", level) for level in re.split(r"[/\\]", filename)]
     kept = [level.encode()[-200:].decode(errors="ignore") for level in levels if level.strip(".")]
     return Path(*kept[-12:] or ["model"])
 
@@ -99,7 +99,8 @@ class _Reader:
         if self._name not in FILE_PARTS:
             raise Problem(
                 400,
-                f"The service does not take '{name:.80}' as a file.\nThe files are {', '.join(FILE_PARTS)}.",
+                f"The service does not take '{name:.80}' as a file.\nThe files are "
+                f"{', '.join(FILE_PARTS)}.",
             )
         # A mapping's own name could shadow one of the registry's.
         own = (
@@ -123,7 +124,8 @@ class _Reader:
         if self._text_size > _MOST_TEXT:
             raise Problem(
                 413,
-                f"The field '{self._name:.80}' is too long.\nSend a file with a file name, as in -F file=@model.pt.",
+                f"The field '{self._name:.80}' is too long.\nSend a file with a file name, as in "
+                "-F file=@model.pt.",
             )
 
     def _end(self) -> None:

@@ -29,10 +29,19 @@ SUFFIXES = {
 }
 # Channels first. Whole numbers are fed where a model starts with an embedding.
 SHAPES = {
-    "mlp": (2, 6), "cnn": (2, 3, 8, 8), "unet": (2, 3, 8, 8), "tagger": (2, 8), "gru_tagger": (2, 8),
-    "transformer": (2, 8), "encoder": (2, 8), "gan": (2, 6), "inception": (2, 3, 8, 8),
-    "separable": (2, 1, 8, 8), "autoencoder": (2, 6), "towers": (2, 6),
-}  # fmt: skip
+    "mlp": (2, 6),
+    "cnn": (2, 3, 8, 8),
+    "unet": (2, 3, 8, 8),
+    "tagger": (2, 8),
+    "gru_tagger": (2, 8),
+    "transformer": (2, 8),
+    "encoder": (2, 8),
+    "gan": (2, 6),
+    "inception": (2, 3, 8, 8),
+    "separable": (2, 1, 8, 8),
+    "autoencoder": (2, 6),
+    "towers": (2, 6),
+}
 IN_KERAS = [
     "mlp",
     "cnn",

@@ -128,7 +128,10 @@ def test_outputs_among_the_sources_are_not_items(zoo, out):
 
 
 MANIFESTS = {
-    "zoo.yaml": "version: 1\nout: .\ndefaults: {dtype: float16}\nitems:\n  - {source: runs/a.pth, to: [npz, paddle]}\n"
+    "zoo.yaml": (
+        "version: 1\nout: .\ndefaults: {dtype: float16}\nitems:\n  - {source: runs/a.pth, to: "
+        "[npz, paddle]}\n"
+    )
     "  - source: runs/deep/b.pth\n    drop: ['*.bias']\n    targets: [{destination: b.npz}]\n",
     "zoo.json": json.dumps(
         {
@@ -140,8 +143,14 @@ MANIFESTS = {
         },
         indent="\t",
     ),
-    "clean.csv": "source,to,destination,drop,dtype\ndefaults,,,,float16\nruns/a.pth,npz|paddle,,,\nruns/deep/b.pth,,b.npz,*.bias,\n",
-    "excel.csv": '\ufeffModel zoo, March;;\r\n\r\n Source ;TO;Destination;Drop;DType;\r\nruns\\a.pth;"npz, paddle";;;float16;\r\n;;;;;\r\n'
+    "clean.csv": (
+        "source,to,destination,drop,dtype\ndefaults,,,,float16\nruns/a.pth,npz|paddle,,,\n"
+        "runs/deep/b.pth,,b.npz,*.bias,\n"
+    ),
+    "excel.csv": (
+        '\ufeffModel zoo, March;;\r\n\r\n Source ;TO;Destination;Drop;DType;\r\nruns\\a.pth;"npz, '
+        'paddle";;;float16;\r\n;;;;;\r\n'
+    )
     "runs/deep/b.pth;;b.npz;*.bias;float16\r\n",
 }
 

@@ -10,11 +10,12 @@ from builders import same
 from hypothesis import given
 from hypothesis import strategies as st
 
-from converter.core import boxes, kernel, tensor, views
+from converter.core import boxes, computed, kernel, tensor, views
 from converter.core.blobs import Bytes, Checked
 from converter.core.checksums import CRC32, CRC32C
 from converter.core.dtypes import DTYPES
 from converter.core.errors import SourceError
+from converter.core.grids import Grid
 
 
 def random_array(shape, code, skew=0):
@@ -109,3 +110,27 @@ def test_a_flipped_bit_is_found_whether_or_not_it_was_read(flipped):
 def test_slices_that_overlap_or_leave_a_hole_are_refused(origins):
     with pytest.raises(ValueError, match="cover"):
         views.tile((4,), [(origin, tensor.InMemory(np.ones(2))) for origin in origins])
+
+
+@given(st.data(), st.permutations(["float32", "float16", "bfloat16"]), st.integers(0, 3))
+def test_a_cast_of_any_view_matches_numpy(each_kernel, monkeypatch, data, names, skew):
+    monkeypatch.setattr(computed, "STRIPE", 64)
+    shape = data.draw(st.lists(st.integers(1, 9), max_size=4))
+    axes = data.draw(st.permutations(range(len(shape))))
+    array = np.asarray(np.random.default_rng(skew).standard_normal(shape)).astype(
+        DTYPES[names[0]].numpy
+    )
+    lazy = tensor.Stored(
+        Bytes(bytes(skew) + array.tobytes(), "test"), DTYPES[names[0]], shape, skew
+    )
+    for name in names[1:]:
+        lazy = computed.Cast(views.permute(lazy, axes), DTYPES[name], "test", False)
+        array = array.transpose(axes).astype("f4").astype(DTYPES[name].numpy)
+        assert b"".join(lazy.blocks()) == lazy.numpy().tobytes() == array.tobytes()
+
+
+@pytest.mark.parametrize(("strides", "offset"), [((5, 1), 0), ((4, 1), 1), ((1 << 62, 1), 0)])
+def test_a_grid_that_leaves_its_memory_is_refused(strides, offset):
+    whole = Grid.packed(memoryview(bytearray(16)), (4, 4), 1)
+    with pytest.raises(ValueError):
+        kernel.copy(whole, Grid(memoryview(bytes(16)), (4, 4), strides, 1, offset))

@@ -44,12 +44,15 @@ def serve(memory: int) -> None:
             resource.setrlimit(
                 resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1])
             )
-    gc.set_threshold(*RARE_COLLECTIONS)
     from ..engine import conversion  # noqa: F401 - the first task need not wait for it
+
+    gc.set_threshold(*RARE_COLLECTIONS)
+    gc.freeze()
 
     with suppress(BrokenPipeError):
         while True:
             task = json.loads(tasks.get())
             reported = time.monotonic()
             print(json.dumps(perform(task, progress), default=str), file=replies, flush=True)
+            gc.collect(1)  # or its temporary files would stay while the worker idles
     os._exit(0)

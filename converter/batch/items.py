@@ -187,6 +187,8 @@ def refuse_clashes(items: list[Item]) -> None:
             clashes.append(f"{item.destination}: it is a source, and a source is never changed")
     if clashes:
         raise UsageError(
-            f"Some items would write to the same path, so nothing was converted:\n{listed(clashes)}",
-            "Narrow the inputs, pick another --out, or give each item a `destination` in a manifest.",
+            "Some items would write to the same path, so nothing was converted:\n"
+            f"{listed(clashes)}",
+            "Narrow the inputs, pick another --out, or give each item a `destination` in a "
+            "manifest.",
         )

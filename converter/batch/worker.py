@@ -19,7 +19,10 @@ from ..core.lazy import ONE_THREAD
 from ..core.report import Report
 from .tasks import Task, report_of, task_for
 
-_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from converter.batch.child import serve; serve(int(sys.argv[2]))"
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from converter.batch.child import "
+    "serve; serve(int(sys.argv[2]))"
+)
 
 
 class Worker:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import os
 import threading
-import weakref
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any
+from contextlib import contextmanager
+from typing import Any
 
 from . import kernel, limits
 from .checksums import Crc
@@ -71,41 +71,54 @@ class Bytes(Blob):
         out[:] = self._data[offset : offset + len(out)]
 
 
-class File(Blob):
-    """Only a few stay open, since a save may hold more files than a process can keep open."""
+class _Descriptor:
+    """Closed when the last read that uses it has ended."""
 
-    _held: weakref.WeakSet[File] = weakref.WeakSet()
-    _holding = threading.Lock()
+    def __init__(self, path: str) -> None:
+        self.file = open(path, "rb", buffering=0)  # noqa: SIM115
+
+    def __del__(self) -> None:
+        if hasattr(self, "file"):
+            self.file.close()
+
+
+class File(Blob):
+    """Opened for each read, since a save may hold more files than a process can keep open."""
+
+    _holding = 0
+    _held: dict[File, _Descriptor] = {}
+
+    @classmethod
+    @contextmanager
+    def held_open(cls) -> Iterator[None]:
+        """Meanwhile, the last few files stay open between reads."""
+        cls._holding += 1
+        try:
+            yield
+        finally:
+            cls._holding, cls._held = cls._holding - 1, {}
 
     def __init__(self, path: str, label: str) -> None:
         self.path, self.label = os.path.abspath(path), label
         status = os.stat(path)
         self.size = status.st_size
         self._version = _version(status)
-        self._file: IO[bytes] | None = None
 
-    def _opened(self) -> IO[bytes]:
-        file = self._file or open(self.path, "rb", buffering=0)  # noqa: SIM115
-        if not self._file and self.size > _WORTH_HOLDING:
-            with self._holding:
-                if not self._file and len(self._held) < 16:
-                    weakref.finalize(self, file.close)
-                    self._held.add(self)
-                    self._file = file
-        return file
+    def _opened(self) -> _Descriptor:
+        if (descriptor := File._held.get(self)) is None:
+            descriptor = _Descriptor(self.path)
+            if File._holding and self.size > _WORTH_HOLDING:
+                File._held = {**(File._held if len(File._held) < 8 else {}), self: descriptor}
+        return descriptor
 
     def read_into(self, offset: int, out: memoryview) -> None:
         self.gather(offset, 0, len(out), out)
 
     def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
         try:
-            file = self._opened()
-            try:
-                whole = not run or kernel.gather(file, offset, stride, run, out)
-                unchanged = _version(os.fstat(file.fileno())) == self._version
-            finally:
-                if file is not self._file:
-                    file.close()
+            opened = self._opened()
+            whole = not run or kernel.gather(opened.file, offset, stride, run, out)
+            unchanged = _version(os.fstat(opened.file.fileno())) == self._version
         except OSError as error:
             raise SourceError(f"{self.label}: cannot read it: {error.strerror}.") from None
         if not (whole and unchanged):

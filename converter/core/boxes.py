@@ -15,11 +15,11 @@ _TILE = 64  # cuts at multiples of this keep the kernel's tiles whole
 
 
 def whole(shape: Shape) -> Box:
-    return tuple((0, size) for size in shape)
+    return tuple([(0, size) for size in shape])
 
 
 def extent(box: Box) -> Shape:
-    return tuple(stop - start for start, stop in box)
+    return tuple([stop - start for start, stop in box])
 
 
 def count(box: Box) -> int:

@@ -91,7 +91,8 @@ class Cast(Tensor):
                 raise OutputError(
                     f"'{self._name}' has values too large for {self.dtype}: they would overflow "
                     "to infinity.",
-                    "Choose a wider --dtype (bfloat16 has float32's range), or pass --allow-overflow.",
+                    "Choose a wider --dtype (bfloat16 has float32's range), or pass "
+                    "--allow-overflow.",
                 )
             if own is None:
                 kernel.copy(part, Grid.packed(result, part.shape, self.dtype.size, order))

@@ -9,9 +9,13 @@ from . import limits
 from .blobs import Blob, File
 from .errors import SourceError
 
+_PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*){0,3}")  # nearly all are, and need no checks
+
 
 def levels(path: str, label: str) -> list[str]:
     """The levels of a relative path that a file gave us."""
+    if _PLAIN_NAME.fullmatch(path):
+        return path.split("/")
     parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts or "\0" in path or re.match(r"[/\\]|[A-Za-z]:[/\\]", path):
         raise SourceError(

@@ -78,15 +78,6 @@ def _read_at(file: IO[bytes], offset: int, out: memoryview) -> int:
         return int(file.readinto(out))  # type: ignore[attr-defined]
 
 
-def populate(pages: memoryview) -> bool:
-    """Make a file's mapped pages ready to be written. False where that cannot be done."""
-    return bool(_native and _native.populate(pages))
-
-
-def file_system(descriptor: int) -> int:
-    return int(_native.file_system(descriptor)) if _native else 0
-
-
 def cast_into(out: memoryview, target: DType, values: memoryview, source: DType) -> bool:
     """As `cast`, between runs of bytes."""
     if _native and (overflowed := _native.cast(out, target.name, values, source.name)) is not None:

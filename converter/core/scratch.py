@@ -19,7 +19,8 @@ def scratch(size: int, purpose: str = "block") -> memoryview:
             pages = mmap.mmap(-1, max(size, 1 << 20), **private)
         except OSError:
             raise MemoryError from None
-        with suppress(AttributeError, OSError):
-            pages.madvise(mmap.MADV_HUGEPAGE)
+        if size > 16 << 20:  # a transposition runs across all of it
+            with suppress(AttributeError, OSError):
+                pages.madvise(mmap.MADV_HUGEPAGE)
         setattr(_scratch, purpose, buffer := memoryview(pages))
     return buffer[:size]

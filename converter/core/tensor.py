@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from math import prod
+from operator import mul
 from typing import Any
 
 from . import boxes, kernel, limits
@@ -107,13 +108,19 @@ class Tensor:
         return f"<{self.dtype} {boxes.show(self.shape)}>"
 
 
+def _are_counts(numbers: Sequence[Any]) -> bool:
+    return not numbers or (
+        set(map(type, numbers)) == {int} and min(numbers) >= 0 and max(numbers) < 1 << 60
+    )
+
+
 def checked_shape(shape: Any, label: str) -> Shape:
     """A shape taken from a file."""
     if (
         not isinstance(shape, (list, tuple))
         or len(shape) > limits.MAX_RANK
-        or not all(type(size) is int and 0 <= size < 1 << 62 for size in shape)
-        or prod(size or 1 for size in shape) >= 1 << 58
+        or not _are_counts(shape)
+        or prod(filter(None, shape)) >= 1 << 58
     ):
         raise damaged(label, "a tensor has an impossible shape")
     return tuple(shape)
@@ -135,9 +142,7 @@ class Stored(Tensor):
         self.shape = checked_shape(shape, blob.label)
         self.big_endian = big_endian and dtype.size > 1
         self.strides = boxes.row_major_strides(self.shape) if strides is None else tuple(strides)
-        if len(self.strides) != len(self.shape) or not all(
-            type(number) is int and 0 <= number < 1 << 60 for number in (offset, *self.strides)
-        ):
+        if len(self.strides) != len(self.shape) or not _are_counts((offset, *self.strides)):
             raise damaged(blob.label, "a tensor has impossible strides")
         if self.count:
             span = _span(self.shape, self.strides) * dtype.size
@@ -157,8 +162,11 @@ class Stored(Tensor):
         return tensor
 
     def restrided(self, shape: Shape, strides: Shape, skip: int = 0) -> Stored:
-        offset = self.offset + skip * self.dtype.size
-        return Stored(self.blob, self.dtype, shape, offset, strides, self.big_endian)
+        """A view of some of the same elements, which therefore needs no checking."""
+        view = Stored.__new__(Stored)
+        view.blob, view.dtype, view.big_endian = self.blob, self.dtype, self.big_endian
+        view.shape, view.strides, view.offset = shape, strides, self.offset + skip * self.dtype.size
+        return view
 
     def retyped(self, dtype: DType) -> Stored:
         return Stored(self.blob, dtype, self.shape, self.offset, self.strides, self.big_endian)
@@ -185,11 +193,20 @@ class Stored(Tensor):
     def reads_grids(self) -> bool:
         return True
 
+    def fill(self, box: Box, block: memoryview) -> None:
+        if len(block) == self.nbytes and (raw := self.raw):
+            self.blob.read_into(raw[1], block)
+        else:
+            super().fill(box, block)
+
     def read(self, box: Box, out: Target) -> None:
         order = self.order
         is_one_run = not self.big_endian and is_packed(out.shape, self.strides, 1, order)
         if is_one_run and (data := packed_bytes(out, order)) is not None:
             self.blob.read_into(self._start(box), data)
+            return
+        if out.size * self.dtype.size <= STRIPE:
+            self._read_stripe(box, order, out)
             return
         for stripe in boxes.cut(box, STRIPE // self.dtype.size, order):
             self._read_stripe(stripe, order, out[boxes.within(stripe, box)])
@@ -227,7 +244,7 @@ class Stored(Tensor):
 
 
 def _span(shape: Shape, strides: Shape) -> int:
-    return 1 + sum((size - 1) * stride for size, stride in zip(shape, strides))
+    return 1 + sum(map(mul, shape, strides)) - sum(strides)
 
 
 class InMemory(Tensor):

@@ -37,6 +37,8 @@ def reshape(tensor: Tensor, shape: Sequence[int]) -> Tensor:
 
 def narrow(tensor: Tensor, axis: int, start: int, size: int) -> Tensor:
     shape = (*tensor.shape[:axis], size, *tensor.shape[axis + 1 :])
+    if not 0 <= start <= start + size <= tensor.shape[axis]:
+        raise ValueError(f"{tensor!r} has no {size} elements from {start} on axis {axis}")
     if shape == tensor.shape:
         return tensor
     if isinstance(tensor, Stored):
@@ -57,7 +59,7 @@ def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 
 def _pick(values: Sequence[int], axes: Sequence[int]) -> Shape:
-    return tuple(values[axis] for axis in axes)
+    return tuple([values[axis] for axis in axes])
 
 
 def _groups(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:

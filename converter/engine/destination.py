@@ -12,6 +12,9 @@ from ..formats import registry
 from ..formats.model_folder import MODEL_FILES
 from ..mapping.planner import Target
 
+_NUMBERED = re.compile(r"-\d{5}-of-\d{5}")
+_BESIDE = re.compile(rf"(\.index|\.index\.json|\.data{_NUMBERED.pattern})?")
+
 
 class Destination:
     """Files are written into `folder`; the weights are `name` there."""
@@ -73,9 +76,13 @@ class Destination:
             ]
         if self.is_folder or not (self.format.shardable or self.format.name == "tensorflow"):
             return [location] if os.path.lexists(location) else []
-        own = _parts_of(self.entry)
+        stem = os.path.splitext(self.entry)[0]
         names = os.listdir(self.parent) if os.path.isdir(self.parent) else []
-        return [os.path.join(self.parent, name) for name in names if own.fullmatch(name)]
+        return [
+            os.path.join(self.parent, name)
+            for name in names
+            if name.startswith(stem) and _is_part(name, self.entry)
+        ]
 
     def _is_weights(self, folder: str, name: str) -> bool:
         if self.format.is_folder:
@@ -83,7 +90,7 @@ class Destination:
                 os.path.isfile(os.path.join(folder, name, n)) for n in ("meta", "out")
             )
             return is_variable or name in ("pickled_data", "snapshot_done", "model.mlir")
-        return bool(_parts_of(self.format.in_folder).fullmatch(name))
+        return _is_part(name, self.format.in_folder)
 
     def check(self, sources: Iterable[str] = ()) -> None:
         """Refuse before any work is done."""
@@ -107,7 +114,7 @@ class Destination:
         present = [
             name for name in MODEL_FILES if os.path.exists(os.path.join(self.location, name))
         ]
-        return [name for name in present if not _parts_of(self.format.in_folder).fullmatch(name)]
+        return [name for name in present if not _is_part(name, self.format.in_folder)]
 
     def exists(self, path: str) -> OutputError:
         return OutputError(
@@ -125,12 +132,13 @@ class Destination:
             )
 
 
-def _parts_of(name: str) -> re.Pattern[str]:
-    stem, suffix = map(re.escape, os.path.splitext(name))
-    numbered = r"-\d{5}-of-\d{5}"
-    return re.compile(
-        rf"{stem}{suffix}(\.index|\.index\.json|\.data{numbered})?|{stem}{numbered}{suffix}"
-    )
+def _is_part(name: str, whole: str) -> bool:
+    """The file itself, its index or data, or one of its shards."""
+    stem, suffix = os.path.splitext(whole)
+    if name.startswith(whole) and _BESIDE.fullmatch(name, len(whole)):
+        return True
+    has_ends = name.startswith(stem) and name.endswith(suffix)
+    return has_ends and bool(_NUMBERED.fullmatch(name, len(stem), len(name) - len(suffix)))
 
 
 def _inode(path: str) -> tuple[int, int] | None:

@@ -10,9 +10,10 @@ from typing import TypeAlias
 
 from ..core import boxes
 from ..core.output import OutputFile, Slot
+from ..core.scratch import scratch
 from ..core.tensor import PLAIN_BLOCK
 from .parallel import run_all
-from .sinks import LARGE_PAGE, Sink
+from .sinks import Sink
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes done, bytes in all
 
@@ -29,38 +30,39 @@ class Streamer:
         files = [file for file in files if file.slots or file.literals or not file.size]
         for folder in dict.fromkeys(os.path.dirname(file.path) for file in files):
             os.makedirs(folder, exist_ok=True)
-        transfers = []
+        large = []
+        is_little = sum(slot.tensor.nbytes for file in files for slot in file.slots) < _TASK
+        small = _TASK if is_little else _SMALL  # too little to be worth starting threads for
         for file in files:
-            if large := [slot for slot in file.slots if slot.tensor.nbytes > _SMALL]:
-                with Sink(file.path) as sink:
-                    may_map = file.size > PLAIN_BLOCK and sink.reserve(file.size)
-                transfers += [_Transfer(slot, file.size * may_map, self._advance) for slot in large]
-        if transfers:
-            run_all(task for transfer in transfers for task in transfer.tasks())
-        for (
-            file
-        ) in files:  # last, because a small write would leave a small page in a large one's way
-            self._write_small(file)
+            with Sink(file.path) as sink:
+                if file.slots and file.size > PLAIN_BLOCK:
+                    sink.reserve(file.size)
+                self._write_small(file, sink, small)
+            large += [slot for slot in file.slots if slot.tensor.nbytes > small]
+        if large:
+            run_all(task for slot in large for task in _Transfer(slot, self._advance).tasks())
 
-    def _write_small(self, file: OutputFile) -> None:
+    def _write_small(self, file: OutputFile, sink: Sink, most: int) -> None:
         """Literal bytes and small tensors, joined where they are neighbours."""
-        start, run, count = 0, bytearray(), 0
-        with Sink(file.path) as sink:
-            for offset, piece in file.pieces():
-                if isinstance(piece, Slot) and piece.tensor.nbytes > _SMALL:
-                    continue
-                if offset != start + len(run) or len(run) > PLAIN_BLOCK:
-                    sink.write(start, memoryview(run))
-                    start, run = offset, bytearray()
-                if isinstance(piece, Slot):
-                    data = b"".join(piece.tensor.blocks())
-                    piece.checksum = piece.crc.of(data) if piece.crc else 0
-                    run += data
-                    count += len(data)
-                else:
-                    run += piece
-            sink.write(start, memoryview(run))
-        self._advance(count)
+        run, start, held = scratch(most + PLAIN_BLOCK, "run"), 0, 0
+        for offset, piece in file.pieces():
+            size = piece.tensor.nbytes if isinstance(piece, Slot) else len(piece)
+            if offset != start + held or held + size > PLAIN_BLOCK:
+                sink.write(start, run[:held])
+                start, held = offset, 0
+            if size > most:
+                sink.write(offset, memoryview(b"" if isinstance(piece, Slot) else piece))
+                continue
+            block, held = run[held : held + size], held + size
+            if not isinstance(piece, Slot):
+                block[:] = piece
+                continue
+            if size:
+                piece.tensor.fill(boxes.whole(piece.tensor.shape), block)
+            piece.tensor.check()
+            piece.checksum = piece.crc.of(block) if piece.crc else 0
+            self._advance(size)
+        sink.write(start, run[:held])
 
     def _advance(self, count: int) -> None:
         if self._progress:
@@ -72,13 +74,8 @@ class Streamer:
 class _Transfer:
     """One tensor on its way. Whichever task ends last checks the source and sums the checksum."""
 
-    def __init__(self, slot: Slot, mappable: int, advance: Callable[[int], None]) -> None:
-        self._slot, self._tensor, self._mappable, self._advance = (
-            slot,
-            slot.tensor,
-            mappable,
-            advance,
-        )
+    def __init__(self, slot: Slot, advance: Callable[[int], None]) -> None:
+        self._slot, self._tensor, self._advance = slot, slot.tensor, advance
         self._left = slot.tensor.nbytes
         self._sums: list[tuple[int, int, int]] = []
         self._lock = threading.Lock()
@@ -89,8 +86,7 @@ class _Transfer:
             for start, stop in self._aligned(0, tensor.nbytes, _TASK):
                 yield partial(self._copy, start, stop)
             return
-        most = max(tensor.block_size, _TASK // tensor.dtype.size if self._mappable else 0)
-        for box in boxes.cut(boxes.whole(tensor.shape), most):
+        for box in boxes.cut(boxes.whole(tensor.shape), tensor.block_size):
             yield partial(self._compute, position, box)
             position += boxes.count(box) * tensor.dtype.size
 
@@ -103,26 +99,19 @@ class _Transfer:
         assert self._tensor.raw is not None
         blob, offset = self._tensor.raw
         with Sink(self._slot.path) as sink:
-            sink.allow_mapping(self._mappable)
-            for first, last in self._aligned(
-                start, stop, LARGE_PAGE if self._mappable else PLAIN_BLOCK
-            ):
-                with sink.block(self._slot.offset + first, last - first) as block:
-                    blob.read_into(offset + first, block)
-                    self._count(first, block)
-                del block
+            for first, last in self._aligned(start, stop, PLAIN_BLOCK):
+                blob.read_into(offset + first, block := scratch(last - first))
+                self._put(sink, first, block)
 
     def _compute(self, position: int, box: boxes.Box) -> None:
-        size = boxes.count(box) * self._tensor.dtype.size
+        self._tensor.fill(box, block := scratch(boxes.count(box) * self._tensor.dtype.size))
         with Sink(self._slot.path) as sink:
-            sink.allow_mapping(self._mappable)
-            with sink.block(self._slot.offset + position, size) as block:
-                self._tensor.fill(box, block)
-                self._count(position, block)
+            self._put(sink, position, block)
 
-    def _count(self, position: int, block: memoryview) -> None:
+    def _put(self, sink: Sink, position: int, block: memoryview) -> None:
         slot = self._slot
         checksum = slot.crc.of(block) if slot.crc else 0
+        sink.write(slot.offset + position, block)
         self._advance(len(block))
         with self._lock:
             self._sums.append((position, len(block), checksum))

@@ -44,7 +44,8 @@ def _port(source: Model, template: Template, flags: Flags, referee: Referee | No
 def plan_pairs(file: PairFile, source: Model) -> Plan:
     if not conventions.alike(file.source.name, source.convention.name):
         raise MappingError(
-            f"{file.label}: it maps from {file.source.name}, but the source is {source.convention.name}'s.",
+            f"{file.label}: it maps from {file.source.name}, but the source is "
+            f"{source.convention.name}'s.",
             "Infer a mapping for this source, or pass --source-convention.",
         )
     return assemble(
@@ -91,7 +92,9 @@ def plan_by_inference(
             f"{source} to {target}" for source, target in list(plan.by_order.items())[:4]
         )
         plan.notes.append(
-            f"Order alone paired {plural(len(by_order), 'layer')} ({shown}{', ...' * (len(by_order) > 4)}). "
-            "Only forward verification proves them: add --verify, --source-model and --target-model."
+            f"Order alone paired {plural(len(by_order), 'layer')} "
+            f"({shown}{', ...' * (len(by_order) > 4)}). "
+            "Only forward verification proves them: add --verify, --source-model and "
+            "--target-model."
         )
     return plan

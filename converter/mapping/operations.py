@@ -80,6 +80,8 @@ class Recipe(NamedTuple):
         return parts
 
     def labels(self, count: int, storing: bool) -> list[str]:
+        if count == 1 and not (self.gates or self.pattern):
+            return []
         labels = ["reorder gates"] if self.gates else []
         if count > 1:
             labels.append(("add" if self.summed else "join") if storing else "split")
@@ -126,11 +128,20 @@ def _parse(pattern: str) -> tuple[Side, Side]:
     return sides[0], sides[1]
 
 
+@lru_cache(maxsize=512)
+def _permutation(before: Side, after: Side) -> list[int] | None:
+    """Most patterns only reorder whole axes."""
+    is_plain = all(len(group) == 1 and not group[0].isdigit() for group in (*before, *after))
+    return [before.index(group) for group in after] if is_plain else None
+
+
 def rearrange(tensor: Tensor, pattern: str, settings: Settings, backwards: bool = False) -> Tensor:
     """Reshape and permute. An axis named after a setting, or by a number, has that size."""
     before, after = _parse(pattern)[:: -1 if backwards else 1]
     if len(before) != len(tensor.shape):
         raise ValueError(f"{tensor!r} does not have the {len(before)} axes of '{pattern}'")
+    if (axes := _permutation(before, after)) is not None:
+        return views.permute(tensor, axes)
     sizes: dict[str, int] = {}
     for group, length in zip(before, tensor.shape):
         free = [axis for axis in group if len(axis) == 1 and not axis.isdigit()] or list(group[-1:])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING
 
 from ..core.errors import MappingError, UsageError, nearest
@@ -20,16 +21,37 @@ _DEFINITION = "architecture"
 _MARKER = re.compile(r"^marker: *['\"]?([^'\"\s]+)", re.MULTILINE)
 
 
+def _marker(path: str) -> str:
+    found = _MARKER.search(files.read_text(path))
+    return found[1] if found else ""
+
+
+_built_in_marker = cache(_marker)
+
+
+@cache
+def _built_in() -> dict[str, dict[str, str]]:
+    """Looked up once, since a batch's worker plans thousands of times."""
+    folders = [entry for entry in os.scandir(files.BUILT_IN) if entry.is_dir()]
+    return {
+        folder.name: {
+            name.removesuffix(".yaml"): os.path.join(folder.path, name)
+            for name in sorted(os.listdir(folder))
+            if name.endswith(".yaml")
+        }
+        for folder in sorted(folders, key=lambda entry: entry.name)
+        if folder.name != "conventions" and folder.name[0] not in "._"
+    }
+
+
 class Registry:
     def __init__(self) -> None:
-        self._paths: dict[str, dict[str, str]] = {}  # architecture -> file's stem -> path
+        # architecture -> file's stem -> path
+        self._paths = {name: dict(paths) for name, paths in _built_in().items()}
         self._files: dict[str, str] = {}  # files of rules, by stem
         self._architectures: dict[str, Architecture] = {}
         self._layouts: dict[tuple[str, str], Layout] = {}
-        for root in [
-            files.BUILT_IN,
-            *filter(None, os.environ.get("WEIGHTFERRY_MAPPINGS", "").split(os.pathsep)),
-        ]:
+        for root in filter(None, os.environ.get("WEIGHTFERRY_MAPPINGS", "").split(os.pathsep)):
             if not os.path.isdir(root):
                 raise UsageError(f"WEIGHTFERRY_MAPPINGS names {root}, which is not a folder.")
             if os.path.exists(os.path.join(root, f"{_DEFINITION}.yaml")):
@@ -133,8 +155,8 @@ class Registry:
         text = "\n".join(names)
         for architecture in self._paths:
             for name in self.layout_names(architecture):
-                marker = _MARKER.search(files.read_text(self.path(architecture, name)))
-                if marker is None or marker[1] in text:
+                path = self._paths[architecture][name]
+                if (_built_in_marker if path.startswith(files.BUILT_IN) else _marker)(path) in text:
                     yield self.layout(architecture, name)
 
     def default_layout(self, architecture: str, convention: str) -> Layout | None:

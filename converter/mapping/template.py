@@ -103,7 +103,10 @@ class Template:
             elif value is None:
                 problems.append(f"{name}: the source has nothing for it; {flag('reinit', own)}")
             elif value.tensor.shape != tensor.shape and not value.tensor.count == tensor.count == 1:
-                shapes = f"{boxes.show(tensor.shape)}, but the source gives {boxes.show(value.tensor.shape)}"
+                shapes = (
+                    f"{boxes.show(tensor.shape)}, but the source gives "
+                    f"{boxes.show(value.tensor.shape)}"
+                )
                 problems.append(
                     f"{name}: it is {shapes} (another number of classes?); {flag('reinit', own)}"
                 )
@@ -112,7 +115,8 @@ class Template:
         problems += self._account_for_extras(plan, made, stored)
         if problems:
             raise MappingError(
-                f"The template {self.checkpoint.label} does not fit ({plan.description}):\n{listed(problems)}",
+                f"The template {self.checkpoint.label} does not fit ({plan.description}):\n"
+                f"{listed(problems)}",
                 "Check that it is the same model, or pass those flags.",
             )
         plan.convention = self.convention.name
@@ -147,7 +151,8 @@ class Template:
         values = tensor.numpy()
         if not (values == (cast := values.astype(wanted.dtype.numpy))).all():
             raise MappingError(
-                f"'{name}' is {wanted.dtype} in the template, which cannot hold the source's {tensor.dtype} values.",
+                f"'{name}' is {wanted.dtype} in the template, which cannot hold the source's "
+                f"{tensor.dtype} values.",
                 f"Pass {flag('reinit', name)}, or save the template with the source's type.",
             )
         return value.then(InMemory(cast), "cast")
@@ -170,6 +175,7 @@ class Template:
                 )
             else:
                 problems.append(
-                    f"{value.sources[0]}: the template has no place for it; {flag('drop', value.sources[0])}"
+                    f"{value.sources[0]}: the template has no place for it; "
+                    f"{flag('drop', value.sources[0])}"
                 )
         return problems

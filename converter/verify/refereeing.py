@@ -122,7 +122,10 @@ class _Search:
             and module not in ran
         }
         changed = sum(old != new for old, new in zip(port.pairs, best.pairs))
-        note = f"Both models were run, and agree layer by layer; that corrected {changed} of the pairs."
+        note = (
+            f"Both models were run, and agree layer by layer; that corrected {changed} of the "
+            "pairs."
+        )
         unsure = {*port.by_order, *(t for q in port.questions for t in q.targets)}
         return replace(
             port,

@@ -13,8 +13,11 @@ export function withClass(name, node) {
   return node;
 }
 
+// A long name may break after any of its levels.
+const breakable = (text) => text.split(/(?<=[./])/).flatMap((level) => [level, element("wbr")]);
+
 export function tableRow(cells, tag = "td") {
-  return element("tr", ...cells.map((cell) => element(tag, cell)));
+  return element("tr", ...cells.map((cell) => element(tag, ...breakable(cell))));
 }
 
 export function byteSize(count) {

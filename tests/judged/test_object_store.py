@@ -63,10 +63,22 @@ def server(tmp_path_factory):
         for kind in ("", ".grpc")
     ]
     argv = [
-        weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-        "-master.volumeSizeLimitMB=256", "-volume.max=30", "-volume.minFreeSpace=0", "-s3", f"-s3.port={port}",
-        f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0", f"-s3.config={folder}/s3.json", *ports,
-    ]  # fmt: skip
+        weed,
+        "server",
+        f"-dir={folder}",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+        "-master.volumeSizeLimitMB=256",
+        "-volume.max=30",
+        "-volume.minFreeSpace=0",
+        "-s3",
+        f"-s3.port={port}",
+        f"-s3.port.grpc={free_port()}",
+        "-s3.port.iceberg=0",
+        f"-s3.config={folder}/s3.json",
+        *ports,
+    ]
     with (
         subprocess.Popen(
             argv, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -113,7 +113,10 @@ def test_a_folder_is_converted_with_a_parity_plot_and_its_command_does_the_same(
 
 def test_a_dropped_file_raises_a_question_that_a_flag_answers(visit, tmp_path):
     page, data = visit, saved(tmp_path, weights({"m.weight": (2, 2), "old": (1,)})).read_bytes()
-    script = "bytes => { const t = new DataTransfer(); t.items.add(new File([new Uint8Array(bytes)], 'm.pt')); return t }"
+    script = (
+        "bytes => { const t = new DataTransfer(); t.items.add(new File([new Uint8Array(bytes)], "
+        "'m.pt')); return t }"
+    )
     page.dispatch_event("#drop", "drop", {"dataTransfer": page.evaluate_handle(script, list(data))})
     page.get_by_label("Format").select_option("paddle")
     page.get_by_role("button", name="Review the plan").click()

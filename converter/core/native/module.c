@@ -3,10 +3,6 @@
 #include <Python.h>
 #include <errno.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/mman.h>
-#include <sys/vfs.h>
-#endif
 
 #include "loops.h"
 
@@ -125,34 +121,6 @@ static PyObject *py_gather(PyObject *self, PyObject *args) {
     return PyErr_SetFromErrno(PyExc_OSError);
 }
 
-/* populate(pages) -> whether these mapped pages of a file are ready to be written. What a first
-   write would report with SIGBUS, this reports as False. */
-static PyObject *py_populate(PyObject *self, PyObject *args) {
-    Py_buffer pages;
-    int is_ready = 0;
-    if (!PyArg_ParseTuple(args, "w*", &pages)) return NULL;
-#ifdef __linux__
-    enum { POPULATE_WRITE = 23 }; /* older headers lack it */
-    Py_BEGIN_ALLOW_THREADS
-    madvise(pages.buf, pages.len, MADV_HUGEPAGE);
-    is_ready = madvise(pages.buf, pages.len, POPULATE_WRITE) == 0;
-    Py_END_ALLOW_THREADS
-#endif
-    PyBuffer_Release(&pages);
-    return PyBool_FromLong(is_ready);
-}
-
-/* file_system(fd) -> Linux's number for its kind, or 0. */
-static PyObject *py_file_system(PyObject *self, PyObject *descriptor) {
-#ifdef __linux__
-    struct statfs found;
-    int fd = PyObject_AsFileDescriptor(descriptor);
-    if (fd < 0) return NULL;
-    if (fstatfs(fd, &found) == 0) return PyLong_FromLong(found.f_type);
-#endif
-    return PyLong_FromLong(0);
-}
-
 /* select(allow_simd) -> the name of the code path now in use. */
 static PyObject *py_select(PyObject *self, PyObject *allow_simd) {
     return PyUnicode_FromString(select_loops(PyObject_IsTrue(allow_simd) == 1));
@@ -162,8 +130,6 @@ static PyMethodDef methods[] = {
     {"copy", py_copy, METH_VARARGS, NULL},
     {"cast", py_cast, METH_VARARGS, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
-    {"populate", py_populate, METH_VARARGS, NULL},
-    {"file_system", py_file_system, METH_O, NULL},
     {"select", py_select, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -61,7 +61,8 @@ def carry_training(
     )
     position = f", the scheduler at {moved.schedule.position}" if moved.schedule else ""
     plan.notes.append(
-        f"Carried {'Adam' if moved.is_adam else 'SGD'}'s state for {plural(len(moved.slots), 'tensor')}{position}"
+        f"Carried {'Adam' if moved.is_adam else 'SGD'}'s state for "
+        f"{plural(len(moved.slots), 'tensor')}{position}"
         + "".join(f", {key} = {value!s:.20}" for key, value in list(moved.plain.items())[:4])
         + "."
     )
@@ -104,8 +105,10 @@ def _moved(
         is_computed = any(op.startswith(("fold", "add")) for op in value.operations)
         if len(states) > 1 or (is_computed and any(n in training.slots for n in own)):
             raise MappingError(
-                f"'{name}' is made of {', '.join(value.sources)}, whose optimizer states cannot be merged.",
-                "Keep them apart in the target's model (and pass --no-fold), or leave out --with-optimizer.",
+                f"'{name}' is made of {', '.join(value.sources)}, whose optimizer states cannot be "
+                "merged.",
+                "Keep them apart in the target's model (and pass --no-fold), or leave out "
+                "--with-optimizer.",
             )
         group, steps = states.pop() if states else (len(moved.groups) - 1, None)
         if group is not None:
@@ -125,7 +128,8 @@ def _moved(
         for name in trained:
             if name not in outputs or outputs[name].sources != plan.outputs[name].sources:
                 raise MappingError(
-                    f"The optimizer's state for '{name}' does not follow its weight: the mapping rests on tensors that are equal.",
+                    f"The optimizer's state for '{name}' does not follow its weight: the mapping "
+                    "rests on tensors that are equal.",
                     "Leave the copy out with --drop.",
                 )
             tensor = outputs[name].tensor  # moments keep their precision when the weights are cast
@@ -154,7 +158,8 @@ def _nested(
         and not plan.source.stores_like(plan.target)
     ):
         training.warnings.append(
-            "The optimizer's state goes by the order of the parameters, which only --like makes certain."
+            "The optimizer's state goes by the order of the parameters, which only --like makes "
+            "certain."
         )
     return content, {}
 
@@ -170,7 +175,8 @@ def _for_paddle(
     )
     if all(name == own for name, own in own_names.items()):
         raise UsageError(
-            "Paddle finds optimizer state by names such as linear_0.w_0, which only the model knows.",
+            "Paddle finds optimizer state by names such as linear_0.w_0, which only the model "
+            "knows.",
             "Pass --like with a state dict of it that paddle.save wrote.",
         )
     if destination.name.endswith((".pdopt", ".pdstates")):

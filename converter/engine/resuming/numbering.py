@@ -56,7 +56,8 @@ def names_of(
         raise MappingError(
             f"{label}: the optimizer numbers its parameters, and their shapes do not show which "
             "weight each one is.",
-            "Give the optimizer `model.named_parameters()` (torch 2.6 or later), so that it saves their names.",
+            "Give the optimizer `model.named_parameters()` (torch 2.6 or later), so that it saves "
+            "their names.",
         )
     return [found[at] for at in range(len(groups))]
 

@@ -77,7 +77,8 @@ def read_training(source: Opened, path: str | None, given: dict[str, Any]) -> Tr
         results.append(training)
     if len(results) > 1:
         raise MappingError(
-            f"{checkpoint.label}: several optimizers fit the selected model:\n{listed('/'.join(p) for p, _ in found)}",
+            f"{checkpoint.label}: several optimizers fit the selected model:\n"
+            f"{listed('/'.join(p) for p, _ in found)}",
             "Save the right one in a file of its own, and pass --optimizer FILE.",
         )
     if not results:
@@ -102,7 +103,8 @@ def _read_numbered(node: dict[Any, Any], source: Opened) -> Training:
     # RAdam's state has Adam's names, but it has no amsgrad.
     if unknown or any("amsgrad" not in own and "nesterov" not in own for own in settings):
         raise MappingError(
-            f"{label}: its optimizer is of another kind ({', '.join(sorted(unknown)) or 'by its settings'}).",
+            f"{label}: its optimizer is of another kind "
+            f"({', '.join(sorted(unknown)) or 'by its settings'}).",
             _ONLY,
         )
     if all("param_names" in own for own in settings):
@@ -152,7 +154,8 @@ def _read_paddle(node: dict[Any, Any], source: Opened, given: dict[str, Any]) ->
     }
     if strays := by_parameter.keys() - own_names.values():
         raise MappingError(
-            f"{label}: the optimizer holds state for {min(strays)}, which is no parameter of this model.",
+            f"{label}: the optimizer holds state for {min(strays)}, which is no parameter of this "
+            "model.",
             "Save the model and its optimizer in the same run, with paddle.save.",
         )
     training = Training(groups=[Group(numbering.parameters(tensors), {})])
@@ -179,7 +182,8 @@ def _steps(powers: list[float], betas: tuple[float, float], label: str) -> int:
     ]
     if any(abs(count - round(counts[0])) > 0.01 + 1e-3 * count for count in counts):
         raise MappingError(
-            f"{label}: Paddle's file does not hold Adam's betas, and its state does not fit {betas[0]} and {betas[1]}.",
+            f"{label}: Paddle's file does not hold Adam's betas, and its state does not fit "
+            f"{betas[0]} and {betas[1]}.",
             "Pass --set beta1=VALUE --set beta2=VALUE.",
         )
     return round(counts[0]) - 1 if counts else _SETTLED_STEPS
@@ -212,5 +216,6 @@ def _read_position(training: Training, roots: list[Any]) -> None:
     )
     if len(found) > 1:
         training.warnings.append(
-            f"Of several schedulers, only the position of {'/'.join(path)} is carried. Step the others to {position}."
+            f"Of several schedulers, only the position of {'/'.join(path)} is carried. Step the "
+            f"others to {position}."
         )

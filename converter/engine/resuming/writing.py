@@ -32,8 +32,10 @@ def _settings(training: Training, group: Group) -> dict[str, Any]:
     settings.update((k, v) for k, v in group.settings.items() if k not in _NOT_SETTINGS)
     if missing := [name for name, value in settings.items() if value is None]:
         raise MappingError(
-            f"Paddle's file does not hold the optimizer's {', '.join(missing)}, and the target's must.",
-            f"Pass {' '.join(f'--set {name}=VALUE' for name in missing)}. Paddle's AdamW has weight_decay=0.01 by default.",
+            f"Paddle's file does not hold the optimizer's {', '.join(missing)}, and the target's "
+            "must.",
+            f"Pass {' '.join(f'--set {name}=VALUE' for name in missing)}. Paddle's AdamW has "
+            "weight_decay=0.01 by default.",
         )
     return settings
 

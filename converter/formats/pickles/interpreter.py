@@ -40,6 +40,8 @@ class Interpreter:
     def value(self, node: Any) -> Any:
         if type(node) in _ATOMS:
             return node
+        if type(node) is tuple and len(node) < 9 and _ATOMS.issuperset(map(type, node)):
+            return node
         if done := self._done.get(id(node)):
             self.tensors_met += done[1]
             return done[0]

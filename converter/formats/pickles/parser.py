@@ -11,10 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ...core import limits
-from ...core.blobs import Blob
+from ...core.blobs import Blob, Bytes
 from ...core.errors import cut_off, damaged
 
 _LARGE = 256
+_REMEMBERED = 1 << 18
 _MAX_PENDING = 1_000_000  # real picklers empty the stack every thousand items
 
 
@@ -206,6 +207,19 @@ class Pickle:
         self._memo[index] = self._stack[-1]
 
 
+_last_parsed: list[tuple[bytes, Any]] = []
+
+
+def root_of(blob: Blob) -> Any:
+    """The checkpoints of one run have the very same index, so the last small one is remembered."""
+    if blob.size > _REMEMBERED:
+        return Pickle(blob).root
+    data = blob.read_all()
+    known = next((entry for entry in _last_parsed if entry[0] == data), None)
+    _last_parsed[:] = [known := known or (data, Pickle(Bytes(data, blob.label)).root)]
+    return known[1]
+
+
 def _text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 
@@ -238,7 +252,7 @@ _STEPS: dict[bytes, Callable[[Pickle], Any]] = {
     # Numbers and constants
     b"N": _push(lambda p: None),
     b"\x88": _push(lambda p: True),
-    b"\x89": _push(lambda p: False),
+    b"\x89": lambda p: p._stack.append(False),
     b"I": _push(Pickle._text_int),
     b"L": _push(Pickle._text_int),
     b"J": _push(lambda p: struct.unpack("<i", p._take(4))[0]),
@@ -265,7 +279,7 @@ _STEPS: dict[bytes, Callable[[Pickle], Any]] = {
     b"\x85": _push(lambda p: tuple(p._pop(1))),
     b"\x86": _push(lambda p: tuple(p._pop(2))),
     b"\x87": _push(lambda p: tuple(p._pop(3))),
-    b"t": _push(lambda p: tuple(p._pop_marked())),
+    b"t": lambda p: p._stack.append(tuple(p._pop_from(p._marks.pop()))),
     b"]": _push(lambda p: []),
     b"l": _push(Pickle._pop_marked),
     b"a": lambda p: p._append(p._pop(1)),
@@ -280,7 +294,7 @@ _STEPS: dict[bytes, Callable[[Pickle], Any]] = {
     # The memo
     b"p": lambda p: p._remember(int(p._line())),
     b"q": lambda p: p._remember(p._take(1)[0]),
-    b"r": lambda p: p._remember(p._count(4)),
+    b"r": lambda p: p._remember(int.from_bytes(p._take(4), "little")),
     b"\x94": lambda p: p._remember(len(p._memo)),
     b"g": _push(lambda p: p._memo[int(p._line())]),
     b"h": lambda p: p._stack.append(p._memo[p._take(1)[0]]),

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from ...core.blobs import Blob
+from ...core.boxes import Shape
+from ...core.dtypes import DType
 from ...core.errors import OutputError
 from ...core.output import OutputFile
 from ...core.tensor import Tensor
@@ -130,11 +133,18 @@ class InlinePickleWriter(PickleWriter):
         self._file.tensor(tensor)
 
     def tensor(self, tensor: Tensor) -> None:
-        # numpy 1's spelling, which numpy 2 also loads; the reverse does not hold.
-        self.call("numpy.core.multiarray._reconstruct", Placeholder("numpy.ndarray"), (0,), b"b")
-        self.items(b"(", (1, tensor.shape), b"")
-        self.call("numpy.dtype", tensor.dtype.code or f"u{tensor.dtype.size}", False, True)
-        self.value((3, "<" if tensor.dtype.size > 1 else "|", None, None, None, -1, -1, 0))
-        self.write(b"b\x89")
+        self.write(_array_start(tensor.shape, tensor.dtype))
         self._payload(tensor)
         self.write(b"tb")
+
+
+@lru_cache(maxsize=256)
+def _array_start(shape: Shape, dtype: DType) -> bytes:
+    """In numpy 1's spelling, which numpy 2 also loads; the reverse does not hold."""
+    writer = PickleWriter((data := bytearray()).extend)
+    writer.name("numpy.core.multiarray._reconstruct")
+    writer.items(b"(", (Placeholder("numpy.ndarray"), (0,)), b"C\x01btR")
+    writer.items(b"(", (1, shape), b"")
+    writer.call("numpy.dtype", dtype.code or f"u{dtype.size}", False, True)
+    writer.value((3, "<" if dtype.size > 1 else "|", None, None, None, -1, -1, 0))
+    return bytes(data) + b"b\x89"

@@ -46,7 +46,7 @@ def view(base: Any, offset: int, shape: Any, strides: Any, dtype: DType | None =
 
 
 def _tensor(reader: Interpreter, call: Call) -> Tensor:
-    base, offset, shape, strides = (reader.value(argument) for argument in call.arguments[:4])
+    base, offset, shape, strides = map(reader.value, call.arguments[:4])
     extras = list(call.arguments[6:])
     dtype = None
     if call.name.endswith("_v3"):

@@ -17,7 +17,7 @@ from ...core.tensor import Stored, Tensor
 from ...core.tree import Placeholder
 from ..containers.compression import compression_of, inflate
 from ..pickles.interpreter import Interpreter, attributes
-from ..pickles.parser import Call, Pickle
+from ..pickles.parser import Call, Pickle, root_of
 from ..source import Source
 from . import objects
 
@@ -141,7 +141,7 @@ def _read_records(folder: Folder, spool: Spool) -> Any:
         reader.persistent = storage
         if folder.file("constants.pkl"):
             reader.unknown = partial(_script_module, folder)
-        return reader.tree(Pickle(blob).root)
+        return reader.tree(root_of(blob))
 
     tree = load("data.pkl", "data")
     if isinstance(tree, objects.ModuleState) and folder.file("constants.pkl") and not tree:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import lru_cache
+from math import prod
 from typing import Any
 
 from ...core import boxes, dtypes
@@ -25,14 +27,29 @@ class _Writer(PickleWriter):
 
     def tensor(self, tensor: Tensor) -> None:
         key, _ = self.storages.setdefault(tensor.identity, (str(len(self.storages)), tensor))
-        typed = _STORAGE_CLASSES.get(tensor.dtype)
-        storage_class = Placeholder(typed or "torch.storage.UntypedStorage")
-        self.name(f"torch._utils._rebuild_tensor_v{2 if typed else 3}")
-        size = tensor.count if typed else tensor.nbytes
-        self.items(b"((", ("storage", storage_class, key, "cpu", size), b"tQ")
-        hooks = Placeholder("collections.OrderedDict", ())
-        rest = [0, tensor.shape, boxes.row_major_strides(tensor.shape), False, hooks]
-        self.items(b"", rest if typed else [*rest, Placeholder(f"torch.{tensor.dtype}")], b"tR")
+        before, after = _around_key(tensor.shape, tensor.dtype)
+        self.items(before, (key,), after)
+
+
+@lru_cache(maxsize=256)
+def _around_key(shape: boxes.Shape, dtype: dtypes.DType) -> tuple[bytes, bytes]:
+    """A tensor's pickle, before and after the key of its storage."""
+    before, after = bytearray(), bytearray()
+    typed, count = _STORAGE_CLASSES.get(dtype), prod(shape)
+    writer = PickleWriter(before.extend)
+    writer.name(f"torch._utils._rebuild_tensor_v{2 if typed else 3}")
+    writer.items(b"((", ("storage", Placeholder(typed or "torch.storage.UntypedStorage")), b"")
+    writer = PickleWriter(after.extend)
+    writer.items(b"", ("cpu", count if typed else count * dtype.size), b"tQ")
+    rest = [
+        0,
+        shape,
+        boxes.row_major_strides(shape),
+        False,
+        Placeholder("collections.OrderedDict", ()),
+    ]
+    writer.items(b"", rest if typed else [*rest, Placeholder(f"torch.{dtype}")], b"tR")
+    return bytes(before), bytes(after)
 
 
 def write(tree: Any, output: Output) -> None:

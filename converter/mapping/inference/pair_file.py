@@ -120,7 +120,8 @@ def written(port: Port, source: Model, target: Model) -> str:
         for n in port.left_over
     ]
     lines = [
-        "# Made by `weightferry mappings infer`. Use it with `convert SRC DST --mapping THIS_FILE`.",
+        "# Made by `weightferry mappings infer`. Use it with `convert SRC DST --mapping "
+        "THIS_FILE`.",
         f"version: {files.FORMAT_VERSION}",
         f"source: {source.convention.name}",
         f"target: {target.convention.name}",

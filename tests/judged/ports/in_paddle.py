@@ -95,11 +95,15 @@ def transformer():
 
     blocks = [
         net(
-            block, **{name: nn.Linear(8, 8) for name in ("wk", "wv", "wq", "wo")},
-            up=nn.Linear(8, 16), down=nn.Linear(16, 8), norm1=nn.LayerNorm(8), norm2=nn.LayerNorm(8),
+            block,
+            **{name: nn.Linear(8, 8) for name in ("wk", "wv", "wq", "wo")},
+            up=nn.Linear(8, 16),
+            down=nn.Linear(16, 8),
+            norm1=nn.LayerNorm(8),
+            norm2=nn.LayerNorm(8),
         )
         for _ in range(3)
-    ]  # fmt: skip
+    ]
     return net(
         forward, positions=nn.Embedding(8, 8), tokens=nn.Embedding(11, 8),
         layers=nn.LayerList(blocks), final_norm=nn.LayerNorm(8),
@@ -125,12 +129,22 @@ def gan():
 
     return net(
         lambda self, z: self.disc(self.gen(z)),
-        disc=net(judge, conv1=nn.Conv2D(3, 4, 2, 2), conv2=nn.Conv2D(4, 4, 2, 2), bn=nn.BatchNorm2D(4), fc=nn.Linear(16, 1)),
-        gen=net(
-            generate, fc=nn.Linear(6, 16), bn0=nn.BatchNorm1D(16), deconv1=nn.Conv2DTranspose(4, 4, 2, 2),
-            bn1=nn.BatchNorm2D(4), deconv2=nn.Conv2DTranspose(4, 3, 2, 2),
+        disc=net(
+            judge,
+            conv1=nn.Conv2D(3, 4, 2, 2),
+            conv2=nn.Conv2D(4, 4, 2, 2),
+            bn=nn.BatchNorm2D(4),
+            fc=nn.Linear(16, 1),
         ),
-    )  # fmt: skip
+        gen=net(
+            generate,
+            fc=nn.Linear(6, 16),
+            bn0=nn.BatchNorm1D(16),
+            deconv1=nn.Conv2DTranspose(4, 4, 2, 2),
+            bn1=nn.BatchNorm2D(4),
+            deconv2=nn.Conv2DTranspose(4, 3, 2, 2),
+        ),
+    )
 
 
 def inception():
@@ -140,9 +154,12 @@ def inception():
         )
 
     return net(
-        forward, wide=_unit(3, 4, 5, 2, False), point=_unit(3, 4, 1, 0, False),
-        small=_unit(3, 4, 3, 1, False), head=nn.Linear(12, 3),
-    )  # fmt: skip
+        forward,
+        wide=_unit(3, 4, 5, 2, False),
+        point=_unit(3, 4, 1, 0, False),
+        small=_unit(3, 4, 3, 1, False),
+        head=nn.Linear(12, 3),
+    )
 
 
 def separable():

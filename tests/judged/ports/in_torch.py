@@ -38,9 +38,14 @@ def cnn():
         return self.fc2(F.relu(self.fc1(F.max_pool2d(x, 2).flatten(1))))
 
     return net(
-        forward, conv1=nn.Conv2d(3, 4, 3), bn1=nn.BatchNorm2d(4), conv2=nn.Conv2d(4, 4, 3),
-        bn2=nn.BatchNorm2d(4), fc1=nn.Linear(16, 16), fc2=nn.Linear(16, 3),
-    )  # fmt: skip
+        forward,
+        conv1=nn.Conv2d(3, 4, 3),
+        bn1=nn.BatchNorm2d(4),
+        conv2=nn.Conv2d(4, 4, 3),
+        bn2=nn.BatchNorm2d(4),
+        fc1=nn.Linear(16, 16),
+        fc2=nn.Linear(16, 3),
+    )
 
 
 def _double(a, b):
@@ -128,12 +133,25 @@ def gan():
         return self.main(self.bn(self.project(z)).reshape(-1, 4, 2, 2))
 
     generator = net(
-        generate, project=nn.Linear(6, 16), bn=nn.BatchNorm1d(16),
-        main=nn.Sequential(nn.ConvTranspose2d(4, 4, 2, 2), nn.BatchNorm2d(4), nn.ReLU(), nn.ConvTranspose2d(4, 3, 2, 2), nn.Tanh()),
-    )  # fmt: skip
+        generate,
+        project=nn.Linear(6, 16),
+        bn=nn.BatchNorm1d(16),
+        main=nn.Sequential(
+            nn.ConvTranspose2d(4, 4, 2, 2),
+            nn.BatchNorm2d(4),
+            nn.ReLU(),
+            nn.ConvTranspose2d(4, 3, 2, 2),
+            nn.Tanh(),
+        ),
+    )
     critic = nn.Sequential(
-        nn.Conv2d(3, 4, 2, 2), nn.ReLU(), nn.Conv2d(4, 4, 2, 2), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(16, 1),
-    )  # fmt: skip
+        nn.Conv2d(3, 4, 2, 2),
+        nn.ReLU(),
+        nn.Conv2d(4, 4, 2, 2),
+        nn.BatchNorm2d(4),
+        nn.Flatten(),
+        nn.Linear(16, 1),
+    )
     return net(
         lambda self, z: self.discriminator(self.generator(z)),
         generator=generator,

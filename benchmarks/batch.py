@@ -1,0 +1,53 @@
+"""500 small checkpoints and 8 large ones, beside `cp -r` and a loop over the hand script."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from measuring import WEIGHTFERRY, Measure, once, show, side_by_side, warm
+
+from converter.verify import environments
+
+PYTHON = environments.find("torch").python
+MAKE = """
+import sys, torch
+width = int(sys.argv[2])
+torch.save(torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(20))).state_dict(), sys.argv[1])
+"""
+# It pickles as paddle.save does, which spares it the import of Paddle.
+LOOP = """
+import pathlib, pickle, sys, torch
+for path in pathlib.Path(sys.argv[1]).glob("*.pt"):
+    arrays = {name: tensor.t().contiguous().numpy() for name, tensor in torch.load(path).items()}
+    with open(f"{sys.argv[2]}/{path.stem}.pdparams", "wb") as file:
+        pickle.dump(arrays, file, 4)
+"""
+
+for count, width in ((500, 250), (8, 2500)):
+    with tempfile.TemporaryDirectory() as folder:
+        zoo, out = Path(folder, "zoo"), Path(folder, "out")
+        zoo.mkdir()
+        once([PYTHON, "-c", MAKE, zoo / "0.pt", width])
+        for number in range(1, count):
+            shutil.copyfile(zoo / "0.pt", zoo / f"{number}.pt")
+        os.sync()
+        batch = [WEIGHTFERRY, "batch", zoo, "--out", out, "--to"]
+        commands = {
+            "`cp -r`": ["cp", "-r", zoo, out],
+            "to safetensors": [*batch, "safetensors"],
+            "to Paddle": [*batch, "paddle"],
+        }
+        measures = side_by_side(commands, 3, partial(warm, zoo, out))
+        measures |= side_by_side(
+            {"to Paddle: hand script": [PYTHON, "-c", LOOP, zoo, out]}, 1, partial(warm, zoo, out)
+        )
+        warm(zoo, out)
+        once(commands["to Paddle"])
+        measures["to Paddle: second run"] = Measure.of(
+            [once(commands["to Paddle"]) for _ in range(5)]
+        )
+        show(f"{count} x {(zoo / '0.pt').stat().st_size / 1e6:.0f} MB", measures)

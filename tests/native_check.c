@@ -1,0 +1,81 @@
+/* The hot loops against plain ones, at odd sizes and starts. Each buffer is exactly as large as it
+   must be, so that AddressSanitizer sees any step outside. It prints the code path that it ran. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "../converter/core/native/loops.h"
+
+#define REQUIRE(condition) \
+    if (!(condition)) fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)
+
+static void check_copy(int rank, const idx *shape, idx size, int is_aligned) {
+    int order[4] = {0, 1, 2, 3};
+    for (int i = rank - 1; i > 0; i--) {
+        int other = is_aligned ? 0 : rand() % (i + 1), held = order[i];
+        order[i] = order[other], order[other] = held;
+    }
+    Axis axes[6], given[6];
+    idx bytes = size, step = size, skews[2] = {is_aligned ? 0 : rand() % 9, rand() % 9};
+    for (int i = rank - 1; i >= 0; i--) {
+        axes[i].count = shape[i], axes[i].to = bytes, bytes *= shape[i];
+        axes[order[i]].from = step, step *= shape[order[i]];
+    }
+    char *to = is_aligned ? aligned_alloc(64, bytes) : malloc(bytes + skews[0]);
+    char *from = malloc(bytes + skews[1]);
+    for (idx at = 0; at < bytes; at++) from[skews[1] + at] = (at * 2654435761u) >> 13;
+    memcpy(given, axes, rank * sizeof(Axis));
+    copy_strided(to + skews[0], from + skews[1], given, rank, size);
+    for (idx at = 0; at < bytes / size; at++) {
+        idx rest = at, offset = 0;
+        for (int i = rank - 1; i >= 0; i--) offset += rest % shape[i] * axes[i].from, rest /= shape[i];
+        REQUIRE(!memcmp(to + skews[0] + at * size, from + skews[1] + offset, size));
+    }
+    free(to), free(from);
+}
+
+static void check_float16(void) {
+    Float half = float_named("float16"), single = float_named("float32"), brain = float_named("bfloat16");
+    for (idx count = 1; half.size && count < 2500; count += 1 + count / 9) {
+        char *wide = malloc(4 * count + 1), *narrow = malloc(2 * count + 1), *other = malloc(2 * count);
+        int overflows = 0;
+        for (idx i = 0; i < count; i++) {
+            float value = (rand() - RAND_MAX / 2) / (float)(1u << (14 + rand() % 18)) * 1.01f;
+            memcpy(wide + 1 + 4 * i, &value, 4);
+            overflows |= value >= 65520 || value <= -65520;
+        }
+        REQUIRE(cast_floats(narrow + 1, half, wide + 1, single, count) == overflows);
+        for (idx i = 0; i < count; i++) {
+            float value;
+            memcpy(&value, wide + 1 + 4 * i, 4);
+            _Float16 wanted = value;
+            REQUIRE(!memcmp(narrow + 1 + 2 * i, &wanted, 2));
+        }
+        REQUIRE(!cast_floats(wide + 1, single, narrow + 1, half, count));
+        REQUIRE(!cast_floats(other, brain, narrow + 1, half, count));
+        for (idx i = 0; i < count; i++) {
+            _Float16 value;
+            memcpy(&value, narrow + 1 + 2 * i, 2);
+            float wanted = value;
+            char rounded[2];
+            to_bfloat16(rounded, (char *)&wanted, 1);
+            REQUIRE(!memcmp(wide + 1 + 4 * i, &wanted, 4) && !memcmp(other + 2 * i, rounded, 2));
+        }
+        free(wide), free(narrow), free(other);
+    }
+}
+
+int main(void) {
+    for (int simd = 0; simd < 2; simd++) {
+        puts(select_loops(simd));
+        for (int trial = 0; trial < 1500; trial++) {
+            int rank = rand() % 5;
+            idx shape[4];
+            for (int i = 0; i < rank; i++) shape[i] = 1 + rand() % (rank < 3 ? 200 : rank == 3 ? 40 : 12);
+            check_copy(rank, shape, 1 << rand() % 5, 0);
+        }
+        for (idx size = 1; size <= 8; size *= 2) /* large and aligned, so that it bypasses the cache */
+            check_copy(2, (idx[]){1100, 2048 / size}, size, 1);
+        check_float16();
+    }
+    return 0;
+}
