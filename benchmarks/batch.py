@@ -16,7 +16,8 @@ PYTHON = environments.find("torch").python
 MAKE = """
 import sys, torch
 width = int(sys.argv[2])
-torch.save(torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(20))).state_dict(), sys.argv[1])
+model = torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(20)))
+torch.save(model.state_dict(), sys.argv[1])
 """
 # It pickles as paddle.save does, which spares it the import of Paddle.
 LOOP = """

@@ -28,7 +28,8 @@ from builders import children_of, layer, weights
 from serving import Server, eventually
 
 CLIENTS, SECONDS = 32, 60
-HEAD = b'--b\r\nContent-Disposition: form-data; name="to"\r\n\r\npaddle\r\n--b\r\nContent-Disposition: form-data; name="file"; filename="m.pt"\r\n\r\n'
+HEAD = b'--b\r\nContent-Disposition: form-data; name="to"\r\n\r\npaddle\r\n'
+HEAD += b'--b\r\nContent-Disposition: form-data; name="file"; filename="m.pt"\r\n\r\n'
 TAIL = b"\r\n--b--\r\n"
 
 

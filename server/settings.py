@@ -1,4 +1,4 @@
-"""The service's settings. Each is a flag of `serve`, and a variable such as WEIGHTFERRY_MAX_UPLOAD."""
+"""The service's settings. Each is a flag of `serve`, and a WEIGHTFERRY_* variable."""
 
 from __future__ import annotations
 

@@ -25,3 +25,10 @@ def each_kernel(request):
 def no_frameworks(monkeypatch):
     for framework in FRAMEWORKS:
         monkeypatch.setenv(f"WEIGHTFERRY_PYTHON_{framework.upper()}", "no-such-python")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The judged tests import their judges, which a plain run need not have."""
+    return (
+        collection_path.name == "judged" and config.option.markexpr.startswith("not judged")
+    ) or None

@@ -1,4 +1,4 @@
-"""Pairs of real models for `--like`, each judged by forward parity. benchmarks/ports.py counts them."""
+"""Pairs of real models for `--like`, each judged by forward parity."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

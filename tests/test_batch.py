@@ -127,31 +127,39 @@ def test_outputs_among_the_sources_are_not_items(zoo, out):
     assert converter.batch("runs", out, "npz").counts == {"done": 0, "skipped": 2, "failed": 0}
 
 
+YAML = """\
+version: 1
+out: .
+defaults: {dtype: float16}
+items:
+  - {source: runs/a.pth, to: [npz, paddle]}
+  - source: runs/deep/b.pth
+    drop: ['*.bias']
+    targets: [{destination: b.npz}]
+"""
+JSON_ITEMS = [
+    {"src": "runs/a.pth", "targets": ["npz", "pd"]},
+    {"source": "runs/deep/b.pth", "dst": "b.npz", "drop": "*.bias"},
+]
+CLEAN = """\
+source,to,destination,drop,dtype
+defaults,,,,float16
+runs/a.pth,npz|paddle,,,
+runs/deep/b.pth,,b.npz,*.bias,
+"""
+EXCEL = """\
+\ufeffModel zoo, March;;
+
+ Source ;TO;Destination;Drop;DType;
+runs\\a.pth;"npz, paddle";;;float16;
+;;;;;
+runs/deep/b.pth;;b.npz;*.bias;float16
+"""
 MANIFESTS = {
-    "zoo.yaml": (
-        "version: 1\nout: .\ndefaults: {dtype: float16}\nitems:\n  - {source: runs/a.pth, to: "
-        "[npz, paddle]}\n"
-    )
-    "  - source: runs/deep/b.pth\n    drop: ['*.bias']\n    targets: [{destination: b.npz}]\n",
-    "zoo.json": json.dumps(
-        {
-            "dtype": "float16",
-            "items": [
-                {"src": "runs/a.pth", "targets": ["npz", "pd"]},
-                {"source": "runs/deep/b.pth", "dst": "b.npz", "drop": "*.bias"},
-            ],
-        },
-        indent="\t",
-    ),
-    "clean.csv": (
-        "source,to,destination,drop,dtype\ndefaults,,,,float16\nruns/a.pth,npz|paddle,,,\n"
-        "runs/deep/b.pth,,b.npz,*.bias,\n"
-    ),
-    "excel.csv": (
-        '\ufeffModel zoo, March;;\r\n\r\n Source ;TO;Destination;Drop;DType;\r\nruns\\a.pth;"npz, '
-        'paddle";;;float16;\r\n;;;;;\r\n'
-    )
-    "runs/deep/b.pth;;b.npz;*.bias;float16\r\n",
+    "zoo.yaml": YAML,
+    "zoo.json": json.dumps({"dtype": "float16", "items": JSON_ITEMS}, indent="\t"),
+    "clean.csv": CLEAN,
+    "excel.csv": EXCEL.replace("\n", "\r\n"),
 }
 
 

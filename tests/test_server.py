@@ -186,7 +186,8 @@ def test_a_job_is_fetched_in_ranges_and_deleted(server, post):
 
 
 def test_a_client_that_hangs_up_leaves_nothing(server):
-    head = b"POST /convert HTTP/1.1\r\nHost: x\r\nContent-Type: multipart/form-data; boundary=b\r\nContent-Length: 9000000\r\n\r\n"
+    head = b"POST /convert HTTP/1.1\r\nHost: x\r\n"
+    head += b"Content-Type: multipart/form-data; boundary=b\r\nContent-Length: 9000000\r\n\r\n"
     with socket.create_connection(("127.0.0.1", server.base_url.port)) as connection:
         connection.sendall(
             head

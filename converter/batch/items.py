@@ -41,7 +41,7 @@ class Item:
 def gather(
     inputs: Sequence[str], out: str | None, flags: Mapping[str, Any], finder: Finder
 ) -> tuple[list[Item], str]:
-    """The items, and the folder that holds the batch's state. `flags` override a manifest's defaults."""
+    """The items, and the folder of the batch's state. `flags` override a manifest's defaults."""
     if not inputs:
         raise UsageError("There is nothing to convert.", "Name a manifest, a glob or a folder.")
     if not any(map(manifest.is_manifest, inputs)):

@@ -81,7 +81,7 @@ class Registry:
         return stem
 
     def resolve(self, mapping: str) -> RuleFile | PairFile | tuple[str, str | None]:
-        """What `--mapping` names: a file of rules or pairs, or an architecture and perhaps one layout."""
+        """What `--mapping` names: rules, pairs, or an architecture and perhaps one layout."""
         mapping = mapping if os.path.exists(mapping) else self._files.get(mapping, mapping)
         if mapping in self._paths or not os.path.exists(mapping):
             return self.architecture(mapping).name, None

@@ -38,7 +38,7 @@ def _only_fit(wanted: list[Shape | None], shapes: dict[str, Shape]) -> list[str]
 def names_of(
     groups: list[list[Shape | None]], tensors: Mapping[str, Tensor], label: str
 ) -> list[list[str]]:
-    """Each group's names, from the shapes of its state. None stands for a parameter with no state."""
+    """Each group's names, from the shapes of its state. None is a parameter with no state."""
     shapes = {name: tensors[name].shape for name in parameters(tensors)}
     if whole := _only_fit([shape for group in groups for shape in group], shapes):
         rest = iter(whole)

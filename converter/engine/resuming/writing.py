@@ -69,7 +69,7 @@ def numbered(training: Training, framework: str) -> dict[str, Any]:
 def for_paddle(
     training: Training, own_names: Mapping[str, str], weights: Mapping[str, Tensor]
 ) -> dict[str, Any]:
-    """Paddle wants state for every parameter that it updates, so one that has none starts at zero."""
+    """Paddle wants state for every parameter, so one that has none starts at zero."""
     state: dict[str, Any] = {}
     for group in training.groups:
         for name in group.names:

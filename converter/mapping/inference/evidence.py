@@ -77,7 +77,7 @@ def likeness(sources: list[Unit], targets: list[Unit], context: Context) -> Arra
 
 
 def _depthwise(units: list[Unit]) -> list[set[Hashable]]:
-    """Keras says which are. Elsewhere they look like a convolution of a grey image, which is first."""
+    """Keras says which are. Elsewhere, a grey image's convolution looks alike, but is first."""
     if any("depthwise" in unit.kind for unit in units):
         return [{"depthwise"} if "depthwise" in unit.kind else set() for unit in units]
     return [

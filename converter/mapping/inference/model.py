@@ -58,7 +58,7 @@ class Model:
         return ties
 
     def _equal_heads(self) -> dict[str, str]:
-        """An output layer that was saved as a copy of the embedding. All of it is compared later."""
+        """An output layer saved as a copy of the embedding. All of it is compared later."""
         matrices = [n for n, value in self.values.items() if len(value.tensor.shape) == 2]
         tables = [name for name in matrices if words.kind_hint(split_leaf(name)[0]) == "embedding"]
         return {

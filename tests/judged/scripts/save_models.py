@@ -1,4 +1,4 @@
-"""`FRAMEWORK JOBS.json`: builds each model, randomises it if asked, and has its framework save it."""
+"""`FRAMEWORK JOBS.json`: builds each model, and has its framework save it fresh and random."""
 
 import json
 import runpy

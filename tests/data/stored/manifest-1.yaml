@@ -1,0 +1,4 @@
+version: 1
+defaults: {to: npz}
+items:
+  - source: source.pt
