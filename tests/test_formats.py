@@ -266,3 +266,12 @@ def test_load_is_lazy_and_notices_a_changed_file(tmp_path):
     assert "fc.weight" in tensors
     with pytest.raises(converter.SourceError, match="changed"):
         tensors["fc.weight"]
+
+
+def test_many_files_are_read_from_several_threads(tmp_path):
+    """More of them than are kept open, so that one thread closes what the other looks up."""
+    tensors = weights({f"t{number}": (150, 150) for number in range(400)})
+    converter.save(tensors, tmp_path / "many", "oneflow")
+    for _ in range(3):
+        converter.convert(tmp_path / "many", tmp_path / "out.pt", transpose="*", force=True)
+    assert_same_tensors(converter.load(tmp_path / "out.pt"), {n: t.T for n, t in tensors.items()})

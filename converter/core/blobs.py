@@ -82,21 +82,23 @@ class _Descriptor:
             self.file.close()
 
 
+_held: dict[File, _Descriptor] = {}
+_holders: list[object] = []
+
+
+@contextmanager
+def files_held_open() -> Iterator[None]:
+    """Meanwhile, the last few files stay open between reads."""
+    _holders.append(None)
+    try:
+        yield
+    finally:
+        _holders.pop()
+        _held.clear()
+
+
 class File(Blob):
     """Opened for each read, since a save may hold more files than a process can keep open."""
-
-    _holding = 0
-    _held: dict[File, _Descriptor] = {}
-
-    @classmethod
-    @contextmanager
-    def held_open(cls) -> Iterator[None]:
-        """Meanwhile, the last few files stay open between reads."""
-        cls._holding += 1
-        try:
-            yield
-        finally:
-            cls._holding, cls._held = cls._holding - 1, {}
 
     def __init__(self, path: str, label: str) -> None:
         self.path, self.label = os.path.abspath(path), label
@@ -105,10 +107,12 @@ class File(Blob):
         self._version = _version(status)
 
     def _opened(self) -> _Descriptor:
-        if (descriptor := File._held.get(self)) is None:
+        if (descriptor := _held.get(self)) is None:
             descriptor = _Descriptor(self.path)
-            if File._holding and self.size > _WORTH_HOLDING:
-                File._held = {**(File._held if len(File._held) < 8 else {}), self: descriptor}
+            if _holders and self.size > _WORTH_HOLDING:
+                if len(_held) >= 8:
+                    _held.clear()
+                _held[self] = descriptor
         return descriptor
 
     def read_into(self, offset: int, out: memoryview) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..core import tree
-from ..core.blobs import File
+from ..core.blobs import files_held_open
 from ..core.errors import MappingError, UsageError
 from ..core.options import Options
 from ..core.tensor import Tensor
@@ -61,7 +61,7 @@ def check_equalities(plan: Plan, label: str) -> None:
         )
 
 
-@File.held_open()
+@files_held_open()
 def convert(
     src: str,
     dst: str,
