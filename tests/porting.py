@@ -9,7 +9,7 @@ from judges import run_script
 import converter
 from converter.engine.conversion import plan_for
 from converter.engine.opened import open_weights
-from converter.mapping.planner import Target
+from converter.mapping.subject import Target
 from converter.verify.models import Side
 
 CODE = Path(__file__).parent / "judged" / "ports"

@@ -5,7 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import assert_same_tensors, batch_norm, command, layer, pickled, saved, weights
+from builders import (
+    assert_same_tensors,
+    batch_norm,
+    command,
+    layer,
+    pickled,
+    resnet,
+    saved,
+    weights,
+)
 
 import converter
 from converter import MappingError, UsageError
@@ -307,3 +316,24 @@ def test_optimizer_groups_find_their_weights_or_stop(tmp_path):
             converter.convert(
                 pickled(tmp_path, {"model": model, **tree}), tmp_path / "o.pt", **flags
             )
+
+
+def test_a_template_of_no_known_framework_is_not_guessed_at(port):
+    with pytest.raises(MappingError, match="fit torch and paddle"):
+        port(layer("a", 4, 4), layer("b", 4, 4), "fresh.npz")
+
+
+def test_the_registry_fills_a_template_that_it_knows(tmp_path):
+    source = saved(tmp_path, resnet())
+    converter.convert(source, tmp_path / "usual.pdparams")
+    usual = dict(converter.load(tmp_path / "usual.pdparams"))
+    fresh = {name: values * 0 for name, values in usual.items()} | weights(dense("fc", 2, 4))
+    flags = {"like": saved(tmp_path, fresh, "fresh.pdparams"), "force": True}
+    with pytest.raises(MappingError, match="--reinit fc.weight"):
+        converter.convert(source, tmp_path / "out.pdparams", **flags)
+    with pytest.raises(UsageError, match="--mapping none"):
+        converter.convert(source, tmp_path / "out.pdparams", reinit="fc", keep="conv1.*", **flags)
+    report = converter.convert(source, tmp_path / "out.pdparams", reinit="fc", **flags)
+    assert report.mapping["method"] == "registry"
+    wanted = usual | {name: fresh[name] for name in ("fc.weight", "fc.bias")}
+    assert_same_tensors(converter.load(tmp_path / "out.pdparams"), wanted)

@@ -13,7 +13,8 @@ from ..core.errors import MappingError, UsageError
 from ..core.options import Options
 from ..core.tensor import Tensor
 from ..mapping.plan import Plan
-from ..mapping.planner import Target, make_plan
+from ..mapping.planner import make_plan
+from ..mapping.subject import Target
 from . import writing
 from .companions import companions_of
 from .comparing import are_equal

@@ -10,7 +10,7 @@ from ..core.errors import OutputError, UsageError
 from ..core.options import Options
 from ..formats import registry
 from ..formats.model_folder import MODEL_FILES
-from ..mapping.planner import Target
+from ..mapping.subject import Target
 
 _NUMBERED = re.compile(r"-\d{5}-of-\d{5}")
 _BESIDE = re.compile(rf"(\.index|\.index\.json|\.data{_NUMBERED.pattern})?")

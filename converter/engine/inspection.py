@@ -17,7 +17,7 @@ from ..core.text import byte_size, plural, table
 from ..formats.opening import open_checkpoint
 from ..mapping import folding
 from ..mapping.plan import Value
-from ..mapping.planner import identify
+from ..mapping.subject import identify
 from .opened import Opened, open_masks
 from .parallel import run_all
 from .summary import provenance_lines

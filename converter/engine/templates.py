@@ -10,7 +10,7 @@ from ..core.options import Options
 from ..core.report import Report
 from ..core.selection import AmbiguousSelection
 from ..formats import registry
-from ..mapping.planner import Target, infer_mapping
+from ..mapping.subject import Subject, Target
 from .opened import Opened, open_weights
 
 if TYPE_CHECKING:
@@ -56,6 +56,10 @@ def with_template(target: Target, options: Options, referee: Referee | None) -> 
 
 
 def infer(src: str, options: Options, referee: Referee | None) -> Report:
+    from ..mapping.by_template import describe_port
+
     source = open_weights(src, options.select)
     target = with_template(Target(None), options, referee)
-    return infer_mapping(source.checkpoint, source.selection.tensors, target, options)
+    assert target.template is not None
+    subject = Subject(source.checkpoint, target, options)
+    return describe_port(subject, target.template, source.selection.tensors)

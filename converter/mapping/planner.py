@@ -3,40 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
 
 from ..core import tree
 from ..core.checkpoint import Checkpoint
 from ..core.errors import MappingError, UsageError, listed
 from ..core.names import split_leaf, unwrapped
 from ..core.options import Options
-from ..core.report import Report
 from ..core.selection import models_in
 from ..core.tensor import Tensor
-from . import conventions, folding
-from .by_convention import ByConvention, likely_conventions
+from . import conventions
+from .by_convention import ByConvention
 from .by_registry import ByRegistry
-from .flags import Flags
 from .layouts import Layout
 from .plan import LayerPair, Plan, Probe, Value
-from .recognition import Evidence, Match, recognise
-from .registry import Registry
+from .recognition import Match
 from .rule_file import RuleFile
-from .settings import MissingSetting, Settings
-
-if TYPE_CHECKING:  # inference is imported only when it is asked for
-    from .by_template import Referee
-    from .inference.model import Model
-    from .inference.pair_file import PairFile
-    from .template import Template
-
-
-class Target(NamedTuple):
-    convention: str | None  # None: whatever the source's is
-    layout: str | None = None  # preferred, where the architecture has it
-    shares_tensors: bool = True  # False where the format's users leave tied tensors out
-    template: Template | None = None
-    referee: Referee | None = None
+from .settings import Settings
+from .subject import Subject, Target, renamed
 
 
 def make_plan(
@@ -52,7 +35,7 @@ def make_plan(
     plan = planner.plan_whole(rest) if is_whole else planner.plan(rest)
     if not plan.source_values:
         weights = {n: v for n, v in values.items() if v.sources[0] not in checkpoint.training_state}
-        plan.source_values = _renamed(weights, unwrapped(list(weights)))
+        plan.source_values = renamed(weights, unwrapped(list(weights)))
     if checkpoint.convention == "keras3":  # Keras loads by the stored paths, not by our labels
         plan.source_values = {value.sources[0]: value for value in plan.source_values.values()}
     plan.source_convention = plan.source_convention or planner.source
@@ -68,152 +51,23 @@ def make_plan(
     return plan
 
 
-def infer_mapping(
-    checkpoint: Checkpoint, tensors: Mapping[str, Tensor], target: Target, options: Options
-) -> Report:
-    from .by_template import describe_port
-
-    assert target.template is not None
-    planner = _Planner(checkpoint, target, options)
-    values = planner.prepare(tensors, None)[1]
-    report = describe_port(planner.model(values), target.template, planner.flags, target.referee)
-    if known := planner.known_layouts(values, target.template):
-        report["warnings"].append(
-            f"The registry maps {known[0].variant} to {known[1].variant}, and knows what names "
-            "cannot show. `convert --like` uses it."
-        )
-    return report
-
-
-def _renamed(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
-    return dict(zip(names, values.values())) if len(set(names)) == len(names) else values
-
-
-def identify(
-    checkpoint: Checkpoint, tensors: Mapping[str, Tensor], options: Options | None = None
-) -> list[Match]:
-    """What the registry makes of a checkpoint."""
-    planner = _Planner(checkpoint, Target(None), options or Options())
-    values = {n: Value(t, (n,)) for n, t in tensors.items() if n not in checkpoint.training_state}
-    return planner.recognise(values, under_any_prefix=True)[0]
-
-
-class _Planner:
-    def __init__(self, checkpoint: Checkpoint, target: Target, options: Options) -> None:
-        self.checkpoint, self.target, self.options = checkpoint, target, options
-        self.flags = Flags(options)
-        self.source = checkpoint.convention
-        if options.source_convention:
-            self.source = conventions.convention(options.source_convention.lower()).name
-        config = {} if options.mapping == "none" else checkpoint.config
-        if target.template and not config:
-            config = target.template.checkpoint.config
-        self.evidence = Evidence(self.source, config, self.flags.settings)
-        self.registry = Registry()
-        self.rules: RuleFile | None = None
-        self.pairs: PairFile | None = None
-        self.architecture: str | None = None
-        self.own_layout: str | None = None
-        if options.mapping not in ("auto", "none"):
-            found = self.registry.resolve(options.mapping)
-            if isinstance(found, RuleFile):
-                self.rules = found
-            elif isinstance(found, tuple):
-                self.architecture, self.own_layout = found
-            else:
-                self.pairs = found
-        elif options.mapping == "auto" and options.layout and "/" in options.layout:
-            self.architecture = options.layout.partition("/")[0]
-
-    @property
-    def shares_convention(self) -> bool:
-        wanted = self.target.convention
-        return wanted is None or conventions.alike(self.source or "torch", wanted)
-
-    def prepare(
-        self, tensors: Mapping[str, Tensor], masks: Mapping[str, Tensor] | None
-    ) -> tuple[dict[str, Value], dict[str, Value]]:
-        """The source's values, and those that the flags leave for the mapping."""
-        checkpoint, options, template = self.checkpoint, self.options, self.target.template
-        values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
-        is_verbatim = (options.mapping == "none" and not template) or options.select == "."
-        if not is_verbatim and not options.no_fold:
-            # transformers' own models keep weight norm's two parts.
-            keeps_parts = self.shares_convention and "model_type" in self.evidence.config
-            if template:
-                keeps_parts = folding.fold(template.values).keys() != template.values.keys()
-            values = folding.fold(values, weight_norm=not keeps_parts)
-        if masks is not None:
-            values = folding.apply_masks(values, masks, options.mask or "")
-        is_by_pairs = self.pairs or (template and not self.rules)
-        is_respelled = (
-            checkpoint.convention != "keras3" if is_by_pairs else not self.shares_convention
-        )
-        if not is_verbatim and checkpoint.readable_names and is_respelled:
-            values = _renamed(values, [checkpoint.readable_names.get(n, n) for n in values])
-        return values, self.flags.before(values, {} if is_verbatim else checkpoint.training_state)
-
+class _Planner(Subject):
     def plan(self, values: dict[str, Value]) -> Plan:
         template = self.target.template
         if self.options.layout and (self.options.mapping == "none" or self.rules or self.pairs):
             raise UsageError("--layout needs the registry.", "Leave out --layout or --mapping.")
-        if self.pairs:
-            from .by_template import plan_pairs
+        if not (template or self.pairs):
+            return self._choose(values)
+        from . import by_template  # inference is imported only when it is asked for
 
-            plan = plan_pairs(self.pairs, self.model(values))
-        elif template and not self.rules:
-            return self._like(template, values)
-        else:
-            plan = self._choose(values)
+        if template and not (self.pairs or self.rules):
+            return by_template.plan_like(self, template, values)
+        plan = (
+            by_template.plan_pairs(self, self.pairs, values) if self.pairs else self._choose(values)
+        )
         if template:
+            by_template.refuse_answers(self.options, plan)
             template.conform(plan)
-        return plan
-
-    def model(self, values: dict[str, Value]) -> Model:
-        from .inference.model import Model
-
-        source = self.source or (self.pairs and self.pairs.source.name)
-        if not source:
-            source = self._likely_convention(values, "paddle")[0] or "torch"
-        return Model(self.checkpoint, values, conventions.convention(source))
-
-    def known_layouts(
-        self, values: dict[str, Value], template: Template
-    ) -> tuple[Match, Match] | None:
-        """Two layouts of one architecture, if that is what the source and the template are."""
-        if self.options.mapping == "none" or not (ours := self.recognise(values, True)[0]):
-            return None
-        options = Options(mapping=self.options.mapping, set=self.options.set)
-        found = [
-            (own, other)
-            for other in identify(template.checkpoint, template.tensors, options)
-            for own in ours
-            if own.variant.architecture.name == other.variant.architecture.name
-        ]
-        found.sort(key=lambda pair: pair[0].variant.head != pair[1].variant.head)
-        return found[0] if found and str(found[0][0].variant) != str(found[0][1].variant) else None
-
-    def _like(self, template: Template, values: dict[str, Value]) -> Plan:
-        from .by_template import plan_by_inference
-
-        if known := self.known_layouts(values, template):
-            own, other = known
-            if own.variant.head != other.variant.head:
-                self.flags.settings.setdefault("head", "base")
-            try:
-                plan = ByRegistry(own, other.variant.layout, self.flags, False).plan(True)
-                template.conform(plan, other)
-                return plan
-            except MappingError as error:
-                # A model with layers of its own may have named them differently in each framework.
-                if isinstance(error, MissingSetting) or not (own.uncovered or other.uncovered):
-                    raise
-        plan = plan_by_inference(self.model(values), template, self.flags, self.target.referee)
-        if known:
-            plan.warnings.append(
-                f"The models extend {known[0].variant} and {known[1].variant}, but were paired by "
-                "inference, which sees less than the registry. Verify them at the forward level."
-            )
         return plan
 
     def _choose(self, values: dict[str, Value]) -> Plan:
@@ -283,41 +137,6 @@ class _Planner:
                 "transposed."
             )
         return whole
-
-    def recognise(
-        self, values: dict[str, Value], under_any_prefix: bool
-    ) -> tuple[list[Match], str]:
-        """The best matches, and the shared prefix that had to go to find them."""
-        spellings = [
-            values,
-            _renamed(values, [self.checkpoint.readable_names.get(n, n) for n in values]),
-        ]
-        if self.checkpoint.readable_names:
-            spellings.append(_renamed(values, [value.sources[0] for value in values.values()]))
-        names = [name for spelling in spellings for name in spelling]
-        layouts = (
-            self.registry.layouts(self.architecture)
-            if self.architecture
-            else list(self.registry.candidates(names))
-        )
-        if not layouts or not values:
-            return [], ""
-        for spelling in {tuple(spelling): spelling for spelling in spellings}.values():
-            bare, outer = _renamed(spelling, unwrapped(list(spelling))), ""
-            for _ in range(4 if under_any_prefix else 1):
-                if found := recognise(bare, layouts, self.evidence):
-                    return found, outer
-                level = next(iter(bare)).partition(".")[0] + "."
-                if not all(name.startswith(level) for name in bare):
-                    break
-                bare, outer = (
-                    _renamed(bare, unwrapped([n[len(level) :] for n in bare])),
-                    outer + level,
-                )
-        bare = _renamed(values, unwrapped(list(values)))
-        return (
-            recognise(bare, layouts, self.evidence, insist=True)[:1] if self.architecture else []
-        ), ""
 
     def _target_layout(self, match: Match) -> Layout | None:
         source, registry, wanted = match.variant.layout, self.registry, self.target.convention
@@ -391,44 +210,17 @@ class _Planner:
         wanted = self.target.convention
         notes: list[str] = []
         if source is None and wanted:
-            source, notes = self._likely_convention(values, wanted)
+            source, notes = self.likely_convention(values, wanted)
         if source is None or wanted is None or conventions.alike(source, wanted):
             plan = Plan("same", "same convention: names and values pass through", source)
             plan.notes += notes
             return self._unchanged(values, plan)
-        bare = _renamed(values, unwrapped(list(values)))
+        bare = renamed(values, unwrapped(list(values)))
         plan = ByConvention(
             bare, conventions.convention(source), conventions.convention(wanted), self.flags, kinds
         ).plan()
         plan.notes += notes
         return plan
-
-    def _likely_convention(
-        self, values: dict[str, Value], wanted: str
-    ) -> tuple[str | None, list[str]]:
-        """For a container that does not say whose tensors it holds."""
-        is_hub_format = self.checkpoint.format == "safetensors"
-        likely = likely_conventions(values)
-        unsure = "The source does not say which framework stored it"
-        if not likely:
-            return (
-                ("torch", [])
-                if is_hub_format
-                else (None, [f"{unsure}; --source-convention tells."])
-            )
-        if conventions.alike("torch", wanted):
-            looks = (
-                f"{unsure}, and it looks like {likely[0]}: --source-convention {likely[0]} "
-                "converts it."
-            )
-            return ("torch", []) if "torch" in likely else (None, [looks])
-        if len(likely) == 1 or (is_hub_format and "torch" in likely) or "paddle" not in likely:
-            return likely[0], [f"{unsure}; its names and shapes are {likely[0]}'s."]
-        raise MappingError(
-            f"{self.checkpoint.label}: it does not say which framework stored it, and its shapes "
-            f"fit {' and '.join(likely)}.",
-            f"Pass --source-convention {likely[0]} (or another), or --mapping none.",
-        )
 
     def _unchanged(self, values: dict[str, Value], plan: Plan) -> Plan:
         plan.outputs = dict(values)

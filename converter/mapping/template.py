@@ -47,6 +47,7 @@ class Template:
         )
         fitting = [name for name in likely if conventions.alike(name, usual or "torch")]
         self.convention = conventions.convention(next(iter(fitting or likely), usual or "torch"))
+        self._may_be_paddles = not usual and "paddle" in likely[1:]
         self.reinit = self._reinitialised()
 
     @cached_property
@@ -120,6 +121,12 @@ class Template:
                 "Check that it is the same model, or pass those flags.",
             )
         plan.convention = self.convention.name
+        if self._may_be_paddles and self.checkpoint.format != "safetensors":
+            raise MappingError(
+                f"{self.checkpoint.label}: it does not say which framework stored it, and its "
+                "shapes fit torch and paddle.",
+                "Save the template with its framework, or write that framework's format.",
+            )
         plan.layers = [
             pair._replace(tensors=tuple(stored.get(name, name) for name in pair.tensors))
             for pair in plan.layers

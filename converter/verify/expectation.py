@@ -15,7 +15,7 @@ from ..engine.templates import with_template
 from ..formats import registry
 from ..mapping.by_registry import as_planned
 from ..mapping.plan import Plan
-from ..mapping.planner import Target, identify
+from ..mapping.subject import Target, identify
 from .refereeing import referee_for
 
 

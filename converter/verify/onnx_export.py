@@ -14,7 +14,7 @@ from ..engine.opened import Opened, open_weights
 from ..engine.staging import staged
 from ..engine.summary import Conversion, summarise
 from ..mapping.plan import Plan
-from ..mapping.planner import Target
+from ..mapping.subject import Target
 from . import processes
 from .checking import Level, check_options
 from .forward import accepted_batches, check_forward, source_side

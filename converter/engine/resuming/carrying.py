@@ -12,8 +12,8 @@ from ...core.errors import MappingError, UsageError
 from ...core.options import Options
 from ...core.text import plural
 from ...mapping.plan import Plan
-from ...mapping.planner import Target
 from ...mapping.settings import OPTIMIZER_SETTINGS, parse_value
+from ...mapping.subject import Target
 from ..destination import Destination
 from ..opened import Opened
 from . import numbering, writing

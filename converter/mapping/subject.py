@@ -1,0 +1,163 @@
+"""The source as the options present it: its names, its convention, and what the registry sees."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..core.checkpoint import Checkpoint
+from ..core.errors import MappingError
+from ..core.names import unwrapped
+from ..core.options import Options
+from ..core.tensor import Tensor
+from . import conventions, folding
+from .by_convention import likely_conventions
+from .flags import Flags
+from .plan import Value
+from .recognition import Evidence, Match, recognise
+from .registry import Registry
+from .rule_file import RuleFile
+
+if TYPE_CHECKING:  # inference is imported only when it is asked for
+    from .by_template import Referee
+    from .inference.pair_file import PairFile
+    from .template import Template
+
+
+class Target(NamedTuple):
+    convention: str | None  # None: whatever the source's is
+    layout: str | None = None  # preferred, where the architecture has it
+    shares_tensors: bool = True  # False where the format's users leave tied tensors out
+    template: Template | None = None
+    referee: Referee | None = None
+
+
+def renamed(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
+    return dict(zip(names, values.values())) if len(set(names)) == len(names) else values
+
+
+def identify(
+    checkpoint: Checkpoint, tensors: Mapping[str, Tensor], options: Options | None = None
+) -> list[Match]:
+    """What the registry makes of a checkpoint."""
+    subject = Subject(checkpoint, Target(None), options or Options())
+    values = {n: Value(t, (n,)) for n, t in tensors.items() if n not in checkpoint.training_state}
+    return subject.recognise(values, under_any_prefix=True)[0]
+
+
+class Subject:
+    def __init__(self, checkpoint: Checkpoint, target: Target, options: Options) -> None:
+        self.checkpoint, self.target, self.options = checkpoint, target, options
+        self.flags = Flags(options)
+        self.source = checkpoint.convention
+        if options.source_convention:
+            self.source = conventions.convention(options.source_convention.lower()).name
+        config = {} if options.mapping == "none" else checkpoint.config
+        if target.template and not config:
+            config = target.template.checkpoint.config
+        self.evidence = Evidence(self.source, config, self.flags.settings)
+        self.registry = Registry()
+        self.rules: RuleFile | None = None
+        self.pairs: PairFile | None = None
+        self.architecture: str | None = None
+        self.own_layout: str | None = None
+        if options.mapping not in ("auto", "none"):
+            found = self.registry.resolve(options.mapping)
+            if isinstance(found, RuleFile):
+                self.rules = found
+            elif isinstance(found, tuple):
+                self.architecture, self.own_layout = found
+            else:
+                self.pairs = found
+        elif options.mapping == "auto" and options.layout and "/" in options.layout:
+            self.architecture = options.layout.partition("/")[0]
+
+    @property
+    def shares_convention(self) -> bool:
+        wanted = self.target.convention
+        return wanted is None or conventions.alike(self.source or "torch", wanted)
+
+    def prepare(
+        self, tensors: Mapping[str, Tensor], masks: Mapping[str, Tensor] | None
+    ) -> tuple[dict[str, Value], dict[str, Value]]:
+        """The source's values, and those that the flags leave for the mapping."""
+        checkpoint, options, template = self.checkpoint, self.options, self.target.template
+        values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
+        is_verbatim = (options.mapping == "none" and not template) or options.select == "."
+        if not is_verbatim and not options.no_fold:
+            # transformers' own models keep weight norm's two parts.
+            keeps_parts = self.shares_convention and "model_type" in self.evidence.config
+            if template:
+                keeps_parts = folding.fold(template.values).keys() != template.values.keys()
+            values = folding.fold(values, weight_norm=not keeps_parts)
+        if masks is not None:
+            values = folding.apply_masks(values, masks, options.mask or "")
+        is_by_pairs = self.pairs or (template and not self.rules)
+        is_respelled = (
+            checkpoint.convention != "keras3" if is_by_pairs else not self.shares_convention
+        )
+        if not is_verbatim and checkpoint.readable_names and is_respelled:
+            values = renamed(values, [checkpoint.readable_names.get(n, n) for n in values])
+        return values, self.flags.before(values, {} if is_verbatim else checkpoint.training_state)
+
+    def recognise(
+        self, values: dict[str, Value], under_any_prefix: bool
+    ) -> tuple[list[Match], str]:
+        """The best matches, and the shared prefix that had to go to find them."""
+        spellings = [
+            values,
+            renamed(values, [self.checkpoint.readable_names.get(n, n) for n in values]),
+        ]
+        if self.checkpoint.readable_names:
+            spellings.append(renamed(values, [value.sources[0] for value in values.values()]))
+        names = [name for spelling in spellings for name in spelling]
+        layouts = (
+            self.registry.layouts(self.architecture)
+            if self.architecture
+            else list(self.registry.candidates(names))
+        )
+        if not layouts or not values:
+            return [], ""
+        for spelling in {tuple(spelling): spelling for spelling in spellings}.values():
+            bare, outer = renamed(spelling, unwrapped(list(spelling))), ""
+            for _ in range(4 if under_any_prefix else 1):
+                if found := recognise(bare, layouts, self.evidence):
+                    return found, outer
+                level = next(iter(bare)).partition(".")[0] + "."
+                if not all(name.startswith(level) for name in bare):
+                    break
+                bare, outer = (
+                    renamed(bare, unwrapped([n[len(level) :] for n in bare])),
+                    outer + level,
+                )
+        bare = renamed(values, unwrapped(list(values)))
+        return (
+            recognise(bare, layouts, self.evidence, insist=True)[:1] if self.architecture else []
+        ), ""
+
+    def likely_convention(
+        self, values: dict[str, Value], wanted: str
+    ) -> tuple[str | None, list[str]]:
+        """For a container that does not say whose tensors it holds."""
+        is_hub_format = self.checkpoint.format == "safetensors"
+        likely = likely_conventions(values)
+        unsure = "The source does not say which framework stored it"
+        if not likely:
+            return (
+                ("torch", [])
+                if is_hub_format
+                else (None, [f"{unsure}; --source-convention tells."])
+            )
+        if conventions.alike("torch", wanted):
+            looks = (
+                f"{unsure}, and it looks like {likely[0]}: --source-convention {likely[0]} "
+                "converts it."
+            )
+            return ("torch", []) if "torch" in likely else (None, [looks])
+        if len(likely) == 1 or (is_hub_format and "torch" in likely) or "paddle" not in likely:
+            return likely[0], [f"{unsure}; its names and shapes are {likely[0]}'s."]
+        raise MappingError(
+            f"{self.checkpoint.label}: it does not say which framework stored it, and its shapes "
+            f"fit {' and '.join(likely)}.",
+            f"Pass --source-convention {likely[0]} (or another), or --mapping none.",
+        )
