@@ -337,3 +337,15 @@ def test_the_registry_fills_a_template_that_it_knows(tmp_path):
     assert report.mapping["method"] == "registry"
     wanted = usual | {name: fresh[name] for name in ("fc.weight", "fc.bias")}
     assert_same_tensors(converter.load(tmp_path / "out.pdparams"), wanted)
+
+
+def test_a_mapping_file_alone_writes_the_templates_tied_names(tmp_path):
+    source = saved(tmp_path, weights({"wte.weight": (5, 4)}))
+    tied = np.zeros((5, 4), "f4")
+    template = pickled(tmp_path, {"emb.weight": tied, "head.weight": tied})
+    (tmp_path / "m.yaml").write_text(converter.infer_mapping(source, template).mapping)
+    converter.convert(source, tmp_path / "out.pt", mapping=tmp_path / "m.yaml")
+    table = converter.load(source)["wte.weight"]
+    assert_same_tensors(
+        converter.load(tmp_path / "out.pt"), {"emb.weight": table, "head.weight": table}
+    )

@@ -57,7 +57,7 @@ def carry_training(
     result = (
         _for_paddle(moved, plan, target, destination)
         if framework == "paddle"
-        else _nested(moved, plan, source, framework)
+        else _nested(moved, plan, source, framework, bool(target.template) or _keeps_order(plan))
     )
     position = f", the scheduler at {moved.schedule.position}" if moved.schedule else ""
     plan.notes.append(
@@ -140,8 +140,14 @@ def _moved(
     return moved
 
 
+def _keeps_order(plan: Plan) -> bool:
+    if plan.source and plan.target:
+        return plan.source.stores_like(plan.target)
+    return plan.method in ("same", "none")
+
+
 def _nested(
-    training: Training, plan: Plan, source: Opened, framework: str
+    training: Training, plan: Plan, source: Opened, framework: str, is_in_order: bool
 ) -> tuple[Any, dict[str, Any]]:
     key = source.selection.key
     content = {
@@ -151,12 +157,7 @@ def _nested(
     }
     if training.schedule:
         content[training.keys["scheduler"]] = writing.scheduler(training, framework)
-    if (
-        plan.method == "registry"
-        and plan.source
-        and plan.target
-        and not plan.source.stores_like(plan.target)
-    ):
+    if not is_in_order:
         training.warnings.append(
             "The optimizer's state goes by the order of the parameters, which only --like makes "
             "certain."

@@ -83,7 +83,7 @@ class Model:
         for layer in self.layers if namesakes else ():
             name = layer.names.get("weight", "")
             shape = self.values[name].tensor.shape if name else ()
-            if split_leaf(layer.module)[1] in namesakes and shape == shape[:1] * 2:
+            if split_leaf(layer.module)[1] in namesakes and shape and shape == shape[:1] * 2:
                 self.turned.add(name)
         for name in self.turned:
             value = self.values[name]

@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from ...core.errors import MappingError, listed
-from ...core.names import NUMBER
+from ...core.names import NUMBER, split_leaf
 from .. import conventions, files, patterns
 from ..files import Section
 from .model import Model
@@ -107,7 +107,7 @@ def written(port: Port, source: Model, target: Model) -> str:
         text = question.text if question.alternatives else "other layers could take its place"
         remarks.update(dict.fromkeys(question.targets, prefix + text))
     entries: list[dict[str, Any]] = []
-    for pair, remark in _whole_layers(port.pairs, remarks):
+    for pair, remark in _whole_layers([*port.pairs, *_ties(port.pairs, target)], remarks):
         details = {
             key: getattr(pair, key)
             for key in _DETAILS
@@ -136,6 +136,18 @@ def written(port: Port, source: Model, target: Model) -> str:
         for at, (key, value) in enumerate(entry.items()):
             lines.append(f"  {' ' if at else '-'} {key}: {_scalar(value)}{'' if at else comment}")
     return "\n".join(lines) + ("\n" if entries else " []\n")
+
+
+def _ties(pairs: list[Pair], target: Model) -> Iterator[Pair]:
+    """The template's second names for a layer, which a file must state since it stands alone."""
+    by_target = {pair.target: pair for pair in pairs}
+    for module, first in dict.fromkeys(
+        (split_leaf(name)[0], split_leaf(original)[0]) for name, original in target.ties.items()
+    ):
+        names = target.by_module[first].names if first in target.by_module else {}
+        is_whole = names and all(target.convention.join(module, n) in target.ties for n in names)
+        if is_whole and first in by_target and module not in by_target:
+            yield replace(by_target[first], target=module)
 
 
 def _scalar(value: Any) -> str:
