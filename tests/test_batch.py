@@ -280,3 +280,9 @@ def test_a_worker_has_limits_and_outlives_them(tmp_path):
         with pytest.raises(converter.SourceError, match="no such file"):
             worker.run("inspect", tmp_path / "none")
         assert "fc.weight" in str(worker.run("inspect", source))
+
+
+def test_the_command_verifies_as_far_as_it_can_and_shares_its_record_with_the_function(zoo):
+    done = command("batch", "runs", "--out", "out", "--to", "npz", "--verify", "--json")
+    assert [item["verified"] for item in json.loads(done.stdout)["items"]] == ["load"] * 2
+    assert converter.batch("runs/**/*.pth", "out", "npz", verify=True).counts["skipped"] == 2

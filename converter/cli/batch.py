@@ -15,7 +15,7 @@ from .common import add_json, add_options, progress_bar, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", metavar="MANIFEST|GLOB|FOLDER", nargs="+")
+    parser.add_argument("sources", metavar="MANIFEST|GLOB|FOLDER", nargs="+")
     parser.add_argument("--out", metavar="DIR", help="the folder or URL that the outputs go to")
     parser.add_argument(
         "--to", metavar="FORMAT", action="append", help="what to write (repeatable)"
@@ -32,12 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     for path in filter(None, (arguments.junit, arguments.csv)):
-        if os.path.realpath(path) in map(os.path.realpath, arguments.inputs):
+        if os.path.realpath(path) in map(os.path.realpath, arguments.sources):
             raise UsageError(f"{path}: it is an input.", "Pick another name for the report.")
     flags = {o.name: value for o in fields(Options) if (value := getattr(arguments, o.name))}
     with progress_bar() as progress:
         report = api.batch(
-            arguments.inputs,
+            arguments.sources,
             arguments.out,
             jobs=arguments.jobs,
             ray=arguments.ray,
