@@ -17,7 +17,6 @@ ACTIONS = ("convert", "inspect", "verify")
 LOCAL = {option.name for option in fields(Options) if option.metadata.get("local")}
 REPEATABLE = {option.name for option in fields(Options) if isinstance(option.default, tuple)}
 _INSPECTING = ("select", "hash", "stats", "expect_commit")
-_DEFAULTS = vars(Options())
 
 
 class Order(TypedDict):
@@ -87,7 +86,7 @@ def _options(form: Form, action: str) -> dict[str, Any]:
             f"'{options.mapping:.80}' is not a mapping.",
             f"Use one of auto, none, {', '.join(converter.architectures())}, or send a file.",
         )
-    return {name: value for name, value in vars(options).items() if value != _DEFAULTS[name]}
+    return options.changes()
 
 
 def _inspecting(form: Form) -> dict[str, Any]:

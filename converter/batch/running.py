@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import fields
 from typing import Any
 
 from ..core.errors import ConverterError, UsageError
@@ -24,8 +23,6 @@ from .items import Item
 from .reports import DONE, FAILED, PLANNED, SKIPPED, Batch
 from .state import Recipes, State, digest
 from .tasks import Task, task_for
-
-_DEFAULTS = {option.name: option.default for option in fields(Options)}
 
 
 def run(
@@ -114,9 +111,7 @@ class _Run:
         return any(name + suffix in entries for suffix in ("", ".index", ".index.json"))
 
     def _task(self, item: Item) -> Task:
-        options = {
-            name: value for name, value in vars(item.options).items() if value != _DEFAULTS[name]
-        }
+        options = item.options.changes()
         if (
             self._state.key(item.destination) in self._state.records
             or not self._is_taken(item)

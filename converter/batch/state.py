@@ -175,12 +175,7 @@ class Recipes:
         stamps = sorted(
             (os.path.basename(n), s) for file in files for n, s in self._stamps(file).items()
         )
-        usual = type(options)
-        changed = {
-            name: value
-            for name, value in vars(options).items()
-            if name not in _NO_EFFECT and value != getattr(usual, name)
-        }
+        changed = {name: own for name, own in options.changes().items() if name not in _NO_EFFECT}
         for name in changed.keys() & PATH_OPTIONS:
             path, _, function = (
                 changed[name].rpartition(":")

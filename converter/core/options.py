@@ -154,6 +154,10 @@ class Options:
                 )
         return cls(**named)
 
+    def changes(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        return {name: own for name, own in vars(self).items() if own != getattr(Options, name)}
+
     def pairs(self, name: str) -> list[tuple[str, str]]:
         """The entries of a `LEFT=RIGHT` option."""
         pairs = [entry.partition("=") for entry in getattr(self, name)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -61,7 +60,8 @@ class _Search:
         from .forward import accepted_batches, source_side
         from .models import Side
 
-        self._port, self._plan_of, self._options, self._trials = port, plan_of, options, 0
+        self._port, self._plan_of, self._trials = port, plan_of, 0
+        self._unsure = {*port.by_order, *(t for q in port.questions for t in q.targets)}
         self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
         plan = plan_of(port)
         self._source = source_side(plan, options)
@@ -126,7 +126,6 @@ class _Search:
             f"Both models were run, and agree layer by layer; that corrected {changed} of the "
             "pairs."
         )
-        unsure = {*port.by_order, *(t for q in port.questions for t in q.targets)}
         return replace(
             port,
             pairs=best.pairs,
@@ -134,7 +133,8 @@ class _Search:
             presumed=[],
             by_order=[target for target in port.by_order if target in idle],
             bases={
-                t: "running" if t in unsure - idle else basis for t, basis in port.bases.items()
+                t: "running" if t in self._unsure - idle else basis
+                for t, basis in port.bases.items()
             },
             notes=[note],
         )
@@ -156,12 +156,13 @@ class _Search:
         """Paired by order of execution, and with the kinds that the layers' classes show."""
         pairs = {pair.target: pair for pair in trial.pairs}
         source_call, target_call = self._calls(trial, 0), self._calls(trial, 1)
-        unsure = {*self._port.by_order, *(t for q in self._port.questions for t in q.targets)}
         for members in self._port.classes.values():
             targets = sorted(
-                unsure.intersection(members), key=lambda t: (target_call(t), members.index(t))
+                self._unsure.intersection(members), key=lambda t: (target_call(t), members.index(t))
             )
-            sources = sorted((pairs[t].source for t in members if t in unsure), key=source_call)
+            sources = sorted(
+                (pairs[t].source for t in members if t in self._unsure), key=source_call
+            )
             pairs.update({t: replace(pairs[t], source=s) for t, s in zip(targets, sources)})
         for question in self._port.questions:
             pair = pairs[question.targets[0]]
@@ -204,11 +205,9 @@ class _Search:
                     t: replace(pairs[t], source=pairs[o].source) for t, o in zip(old, new) if t != o
                 }
                 changes += [(sum(map(distance, moved)), moved)] if moved else []
-        seen: Counter[str] = Counter()
-        for _, change in sorted(changes, key=lambda entry: entry[0]):
-            seen[key := repr(sorted(change.items()))] += 1
-            if seen[key] == 1:
-                yield list({**pairs, **change}.values())
+        changes.sort(key=lambda entry: entry[0])
+        for change in {repr(sorted(change.items())): change for _, change in changes}.values():
+            yield list({**pairs, **change}.values())
 
     def _failure(self, best: _Trial) -> MappingError:
         first = best.diverging[0]
