@@ -349,3 +349,11 @@ def test_a_mapping_file_alone_writes_the_templates_tied_names(tmp_path):
     assert_same_tensors(
         converter.load(tmp_path / "out.pt"), {"emb.weight": table, "head.weight": table}
     )
+
+
+def test_an_inferred_mapping_never_replaces_a_checkpoint(port):
+    port(layer("a", 4, 3), dense("x", 4, 3))
+    for path in port.paths:
+        before = path.read_bytes()
+        assert command("mappings", "infer", *port.paths, "-o", path, "--force").returncode == 2
+        assert path.read_bytes() == before

@@ -51,7 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.out:
             return show(report, arguments)
         from ..engine.staging import write_text
+        from ..verify.exports import check_report_paths
 
+        check_report_paths({"mapping": arguments.out}, (arguments.src, arguments.template))
         write_text(arguments.out, report["mapping"], arguments.force)
         return show(report, arguments, f"Wrote {arguments.out}")
     if arguments.action == "check":
