@@ -16,6 +16,7 @@ from .core.report import Report
 
 if TYPE_CHECKING:
     from .batch.reports import Batch
+    from .engine.ownership import Rights
 
 # Importing these packages later would rebind the functions of the same names.
 importlib.import_module(".verify", __package__)
@@ -42,26 +43,39 @@ def convert(
     `progress` is called with the bytes done and in all. With `verify=True`, a failed check raises
     ParityError, whose `report` is the whole report.
     """
-    src, dst = os.fspath(src), os.fspath(dst)
     options = _options(options, {**flags, **({"to": to} if to else {})})
+    return convert_with_rights(os.fspath(src), os.fspath(dst), options, progress, None)
+
+
+def convert_with_rights(
+    src: str,
+    dst: str,
+    options: Options,
+    progress: Callable[[int, int], None] | None,
+    rights: Rights | None,
+) -> Report:
+    """`convert` for a batch, which knows what it wrote there before."""
     if options.like:
         from .engine.templates import with_format
 
         options = with_format(dst, options)
     if not is_url(dst):
-        return _convert(src, dst, options, progress)
+        return _convert(src, options, progress, dst, rights)
     from .engine.uploading import convert_to_url
 
-    return convert_to_url(
-        src, dst, options, partial(_convert, src, options=options, progress=progress)
-    )
+    return convert_to_url(dst, options, rights, partial(_convert, src, options, progress))
 
 
 def _convert(
-    src: str, dst: str, options: Options, progress: Callable[[int, int], None] | None
+    src: str,
+    options: Options,
+    progress: Callable[[int, int], None] | None,
+    dst: str,
+    rights: Rights | None,
 ) -> Report:
     from .engine import conversion
     from .engine.destination import Destination
+    from .engine.idle_options import idle_options
 
     wants_check, referee = options.verify or options.level, None
     if wants_check or (options.like and options.source_model):
@@ -70,12 +84,14 @@ def _convert(
 
         check_options(options)
         referee = referee_for(options)
-    if Destination(dst, options).format.writer is None:
+    if is_export := Destination(dst, options).format.writer is None:
         from .verify.onnx_export import export
 
-        report = export(src, dst, options)
+        report = export(src, dst, options, rights)
     else:
-        report = conversion.convert(src, dst, options, progress, referee)
+        report = conversion.convert(src, dst, options, progress, referee, rights)
+    runs_forward = bool(wants_check) and options.level in (None, "forward")
+    report["warnings"] += idle_options(options, runs_forward, bool(referee) or is_export)
     if wants_check and not options.dry_run:
         report["verification"] = verify(src, dst, options=options)
         report["ok"] = report["verification"]["ok"]
@@ -91,19 +107,23 @@ def batch(
     *,
     jobs: int | None = None,
     ray: str | None = None,
+    junit: StrPath | None = None,
+    csv: StrPath | None = None,
     progress: Callable[[int, int], None] | None = None,
     **flags: Any,
 ) -> Batch:
     """Convert a manifest's items, or what globs and folders hold. Items that are done are skipped.
 
-    A failed item raises nothing: the report is false.
+    A failed item raises nothing: the report is false. `junit` and `csv` name reports to write.
     """
     from .batch import running
 
     several = [sources] if isinstance(sources, (str, os.PathLike)) else sources
     folder = None if out is None else os.fspath(out)
     flags = {**flags, **({"to": to} if to else {})}
-    return running.run([os.fspath(path) for path in several], folder, flags, jobs, ray, progress)
+    reports = {kind: os.fspath(path) for kind, path in (("junit", junit), ("csv", csv)) if path}
+    paths = [os.fspath(path) for path in several]
+    return running.run(paths, folder, flags, reports, jobs, ray, progress)
 
 
 def infer_mapping(

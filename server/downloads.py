@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import quote
 
 import anyio
 from fastapi.responses import FileResponse
@@ -23,6 +24,7 @@ def _summary(report: str) -> dict[str, str]:
     headers = {
         "Weightferry-Mapping": found["mapping"]["description"],
         "Weightferry-Counts": ", ".join(f"{n} {word}" for word, n in found["counts"].items() if n),
+        "Weightferry-Discarded": ", ".join(found.get("discarded", ())),
         "Weightferry-Warnings": " ".join(found["warnings"]),
     }
     return {
@@ -42,6 +44,10 @@ class Download(FileResponse):
     ) -> None:
         path = folder / (job.result or "")
         headers = report_link(job) | _summary(report)
+        if not path.name.isascii():  # curl -J reads only the plain form, and takes its bytes as is
+            plain = path.name.encode().decode("latin-1")
+            encoded = f"filename*=utf-8''{quote(path.name)}"
+            headers["Content-Disposition"] = f'attachment; filename="{plain}"; {encoded}'
         super().__init__(
             path,
             headers=headers,

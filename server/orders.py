@@ -7,6 +7,7 @@ import shlex
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypedDict
+from unicodedata import category
 
 import converter
 from converter import Options, UsageError
@@ -113,7 +114,9 @@ def _output_name(form: Form, to: str, like: str | None) -> str:
         if len(form.files["file"]) == 1
         else ""
     )
-    stem = re.sub(r"[^A-Za-z0-9._-]", "_", stem).strip("._-")[:150] or "model"
+    # Letters, marks and digits of any script stay. A name's limit is in bytes.
+    stem = "".join(c if category(c)[0] in "LMN" or c in ".-" else "_" for c in stem).strip("._-")
+    stem = stem.encode()[:150].decode(errors="ignore") or "model"
     return converter.output_name(stem, to, like)
 
 

@@ -10,6 +10,18 @@ from converter.verify import environments
 SCRIPTS = Path(__file__).parent / "judged" / "scripts"
 
 
+# For each convention, a name and a format that its libraries load.
+OUTPUTS = {
+    "torch": ("out.pt", "torch"),
+    "oneflow": ("out", "oneflow"),
+    "paddle": ("out.pdparams", "paddle"),
+    "tensorflow": ("out.ckpt", "tensorflow"),
+    "keras": ("out.h5", "keras"),
+    "keras3": ("out.weights.h5", "keras"),
+    "mindspore": ("out.ckpt", "mindspore"),
+}
+
+
 def run_script(framework, script, *arguments, **variables):
     """Returns what the script printed after `RESULT`, as JSON."""
     interpreter = environments.find(framework)

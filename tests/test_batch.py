@@ -105,7 +105,7 @@ def test_a_second_run_does_only_what_changed(zoo):
     converter.save(weights(layer("fc", 3, 2), seed=5), "runs/a.pth", force=True)
     os.utime("runs/a.pth", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert run() == {"a.pdparams": "done", "b.pdparams": "skipped"}
-    Path("out/deep/b.pdparams").write_bytes(b"spoilt")
+    os.unlink("out/deep/b.pdparams")
     assert run() == {"a.pdparams": "skipped", "b.pdparams": "done"}
     Path("m.yaml").write_text("version: 1\nrules: [{match: fc.weight, keep: true}]\n")
     assert set(run().values()) == {"done"}

@@ -101,7 +101,7 @@ def test_stored_mappings_open(tmp_path, name):
 
 def test_a_stored_manifest_and_its_record_open(tmp_path):
     saved(tmp_path, PLAIN)
-    (tmp_path / "source.npz").write_text("the record says that this is the batch's own")
+    converter.convert(tmp_path / "source.pt", tmp_path / "source.npz")  # what the record describes
     shutil.copy(STORED / "batch-1.jsonl", tmp_path / ".weightferry-batch.jsonl")
     assert converter.batch(shutil.copy(STORED / "manifest-1.yaml", tmp_path))
     assert_same_tensors(converter.load(tmp_path / "source.npz"), PLAIN)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ..core.checkpoint import CONFIGS
 from ..core.errors import UsageError
 from ..core.names import is_url, natural
-from ..formats.model_folder import MODEL_FILES, SAVE_MARKERS, looks_like_weights
-from ..formats.shards import SHARD
+from ..formats.model_folder import MODEL_FILES, SAVE_MARKERS, has_weights_suffix, looks_like_weights
+from ..formats.shards import KERAS_SHARD, SHARD
 from . import places
 
 _MAGIC = re.compile(r"[*?[]")
@@ -37,6 +37,18 @@ class Finder:
     def __init__(self) -> None:
         self.entries = cache(places.entries)
         self._is_save = cache(self._look_for_save)
+        self._passed_over: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        """On files that a search left out, though their suffixes are those of weights."""
+        if not (paths := list(dict.fromkeys(self._passed_over))):
+            return []
+        more = f" and {len(paths) - 5:,} more" if paths[5:] else ""
+        return [
+            f"Not taken for models, by their names: {', '.join(paths[:5])}{more}. Name one to "
+            "convert it."
+        ]
 
     def find(self, pattern: str) -> tuple[list[Found], str]:
         """The items, and the folder that their paths are relative to."""
@@ -46,7 +58,11 @@ class Finder:
             hits = sorted((hit.rstrip("/") for hit in places.expand(pattern)), key=natural)
             is_picky = not pattern.endswith("*")  # it names a suffix, so every hit is meant
             found = [item for hit in hits for item in self._items(hit, base, is_picky)]
-        elif pattern.startswith("hf://") and pattern.count("/") == 3:
+        elif (
+            pattern.startswith("hf://")
+            and not looks_like_weights(pattern)
+            and (pattern.count("/") <= 3 or re.search(r"@refs/\w+/[^/]+$", pattern))
+        ):
             found, base = [Found(pattern, is_folder=True)], os.path.dirname(pattern)
         else:
             found = list(self._items(pattern, os.path.dirname(pattern), True))
@@ -75,6 +91,8 @@ class Finder:
             yield from self._walk(path, set())
         elif is_named or looks_like_weights(name) or _BUNDLE_PART.fullmatch(name):
             yield self._whole(parent, name)
+        elif has_weights_suffix(name):
+            self._passed_over.append(path)
 
     def _look_for_save(self, folder: str) -> bool:
         entries = self.entries(folder)
@@ -97,11 +115,14 @@ class Finder:
         if is_model:
             yield Found(folder, is_folder=True)
         for name in sorted(entries, key=natural):
-            if name.startswith((".", "__")):
-                continue
+            is_hidden = name.startswith((".", "__"))
             if entries[name]:
-                yield from self._walk(f"{folder}/{name}", above | {real})
-            elif looks_like_weights(name):
+                is_stage = is_model and "modules.json" in entries and re.match(r"\d+_", name)
+                if not is_hidden and not is_stage:
+                    yield from self._walk(f"{folder}/{name}", above | {real})
+            elif is_hidden or not looks_like_weights(name):
+                self._passed_over += [f"{folder}/{name}"] if has_weights_suffix(name) else []
+            else:
                 whole = self._whole(folder, name)
                 if not (is_model and os.path.basename(whole.place) in MODEL_FILES):
                     yield whole
@@ -111,6 +132,8 @@ class Finder:
         siblings = self.entries(folder)
         if (part := _BUNDLE_PART.fullmatch(name)) and f"{part[1]}.index" in siblings:
             name = f"{part[1]}.index"
+        elif (part := KERAS_SHARD.fullmatch(name)) and f"{part[1]}.weights.json" in siblings:
+            name = f"{part[1]}.weights.json"
         elif shard := SHARD.fullmatch(name):
             name = f"{shard[1]}{shard[4]}.index.json"
             if name not in siblings:

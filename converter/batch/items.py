@@ -6,18 +6,17 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..core.errors import ConverterError, UsageError, listed
-from ..core.names import is_url
+from ..core.errors import ConverterError, UsageError
 from ..core.options import Options
 from ..formats import registry
 from . import manifest, places
 from .discovery import Finder, Found
 
 _SUFFIX = re.compile(
-    r"(\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|weights\.h5|h5|hdf5|keras|npz|onnx|of))?"
-    r"(\.(index\.json|index|zip|tgz|tar))?(\.(gz|bz2|xz))?$",
+    r"(\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|weights\.(h5|json)|h5|hdf5|keras|npz|onnx|of))?"
+    r"(\.(index\.json|index|zip|tgz|tar))?(\.(gz|bz2|xz))?\Z",
     re.IGNORECASE,
 )
 PATH_OPTIONS = [
@@ -38,10 +37,16 @@ class Item:
         return self.found.path
 
 
+class Gathered(NamedTuple):
+    items: list[Item]
+    home: str  # the folder of the batch's record
+    warnings: list[str]
+
+
 def gather(
     inputs: Sequence[str], out: str | None, flags: Mapping[str, Any], finder: Finder
-) -> tuple[list[Item], str]:
-    """The items, and the folder of the batch's state. `flags` override a manifest's defaults."""
+) -> Gathered:
+    """`flags` override a manifest's defaults."""
     if not inputs:
         raise UsageError("There is nothing to convert.", "Name a manifest, a glob or a folder.")
     if not any(map(manifest.is_manifest, inputs)):
@@ -54,7 +59,8 @@ def gather(
         found = dict.fromkeys(
             item for items, own in searched for item in _not_outputs(items, own, out)
         )
-        return [item for own in found for item in _items(own, base, out, None, dict(flags))], out
+        items = [item for own in found for item in _items(own, base, out, None, dict(flags))]
+        return Gathered(items, out, [])
     if len(inputs) > 1:
         raise UsageError("A manifest must be the only input.", "List the other sources in it.")
     return _from_manifest(inputs[0], out, flags, finder)
@@ -77,9 +83,9 @@ def _common(folders: list[str]) -> str:
 
 def _from_manifest(
     path: str, out: str | None, flags: Mapping[str, Any], finder: Finder
-) -> tuple[list[Item], str]:
+) -> Gathered:
     listing, home = manifest.read(path), os.path.dirname(path)
-    out = out or (_located(home, listing.out) if listing.out else home or ".")
+    out = out or (places.located(home, listing.out) if listing.out else home or ".")
     defaults = {**_with_paths(listing.defaults, home), **flags}
     items: list[Item] = []
     counts: dict[object, int] = {}
@@ -91,11 +97,11 @@ def _from_manifest(
             if "source" not in values:
                 raise UsageError("it names no source.")
             source, destination = (
-                _located(home, str(values.pop("source"))),
+                places.located(home, str(values.pop("source"))),
                 values.pop("destination", None),
             )
             if destination is not None:
-                destination = _located(out, str(destination))
+                destination = places.located(out, str(destination))
                 if "to" not in own and registry.suffix_tells(destination):
                     values.pop("to", None)
             is_glob = bool(re.search(r"[*?[]", source)) and not os.path.lexists(source)
@@ -112,20 +118,13 @@ def _from_manifest(
                 items += _items(one, base, out, destination, values, counts[own["source"]] > 1)
         except ConverterError as error:
             raise type(error)(f"{place}: {error.problem}", error.remedy) from None
-    return items, out
-
-
-def _located(home: str, path: str) -> str:
-    """A manifest that was written on Windows has backslashes."""
-    return places.join(
-        home, path if os.path.lexists(places.join(home, path)) else path.replace("\\", "/")
-    )
+    return Gathered(items, out, listing.warnings)
 
 
 def _with_paths(values: dict[str, Any], home: str) -> dict[str, Any]:
     result = dict(values)
     for name in values.keys() & {*PATH_OPTIONS, "mapping"}:
-        path = _located(home, str(values[name]))
+        path = places.located(home, str(values[name]))
         is_module = name.endswith("_model") and ".py:" not in path
         if not is_module and (name != "mapping" or os.path.lexists(path)):
             result[name] = path
@@ -165,30 +164,3 @@ def _output_name(found: Found, base: str, to: str, options: Options, has_sibling
     name = registry.output_name(stem, to, options.like)
     # Two folder formats would otherwise share one name.
     return f"{stem}-{to.lower()}/" if has_siblings and name.endswith("/") else name
-
-
-def refuse_clashes(items: list[Item]) -> None:
-    writers: dict[str, Item] = {}
-    real_folders: dict[str, str] = {}
-
-    def key(path: str) -> str:
-        folder, name = os.path.split(places.normal(path))
-        if folder not in real_folders:
-            real_folders[folder] = folder if is_url(path) else os.path.realpath(folder)
-        return f"{real_folders[folder]}/{name}"
-
-    sources = {key(item.source): item for item in items if not item.found.select}
-    clashes = []
-    for item in items:
-        path = key(item.destination)
-        if (first := writers.setdefault(path, item)) is not item:
-            clashes.append(f"{item.destination}: from both {first.source} and {item.source}")
-        elif path in sources:
-            clashes.append(f"{item.destination}: it is a source, and a source is never changed")
-    if clashes:
-        raise UsageError(
-            "Some items would write to the same path, so nothing was converted:\n"
-            f"{listed(clashes)}",
-            "Narrow the inputs, pick another --out, or give each item a `destination` in a "
-            "manifest.",
-        )

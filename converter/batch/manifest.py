@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import csv
+import glob
 import io
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from ..core import text
 from ..core.errors import ConverterError, UsageError, nearest
+from ..core.names import is_url
 from ..core.options import Options
+from . import places
 
 VERSION = 1
 SUFFIXES = (".yaml", ".yml", ".json", ".csv", ".tsv")
@@ -27,6 +31,7 @@ _SPELLINGS = {
     "output": "destination",
     "format": "to",
 }
+_STRUCTURE = ("source", "destination", "targets", "items", "defaults", "out")
 _MOST_BYTES = 64 << 20
 
 
@@ -39,12 +44,12 @@ class Manifest(NamedTuple):
     out: str | None
     defaults: dict[str, Any]
     entries: list[Entry]
+    warnings: list[str]
 
 
 def is_manifest(path: str) -> bool:
-    return (
-        path.lower().endswith(SUFFIXES) and ".index." not in path and not re.search(r"[*?]", path)
-    )
+    is_index = ".index." in path or path.endswith(".weights.json")
+    return path.lower().endswith(SUFFIXES) and not is_index and not re.search(r"[*?]", path)
 
 
 def read(path: str) -> Manifest:
@@ -55,13 +60,20 @@ def read(path: str) -> Manifest:
         raise UsageError(f"{path}: cannot read it: {getattr(error, 'strerror', error)}.") from None
     if len(data) > _MOST_BYTES:
         raise UsageError(f"{path}: it is too large to be a manifest.")
+    decoded, warnings = text.decode(data), []
+    if not decoded.is_unicode:
+        warnings.append(
+            f"{path} is not valid Unicode, and was read in the encoding {decoded.encoding}. If "
+            "names look wrong, save it as UTF-8."
+        )
     try:
-        content = text.decode(data)
-    except UnicodeError:
-        content = data.decode("cp1252", "replace")  # what Excel's plain CSV is in the West
-    manifest = _table(path, content) if path.lower().endswith("sv") else _document(path, content)
-    if not manifest.entries:
-        raise UsageError(f"{path}: it lists no items.", "See docs/batch.md.")
+        manifest = (_table if path.lower().endswith("sv") else _document)(
+            path, decoded.text, warnings
+        )
+        if not manifest.entries:
+            raise UsageError(f"{path}: it lists no items.", "See docs/batch.md.")
+    except UsageError as error:
+        raise UsageError(error.problem, " ".join([*warnings, error.remedy])) from None
     return manifest
 
 
@@ -70,13 +82,20 @@ def _field(name: object) -> str:
     return _SPELLINGS.get(word, word)
 
 
-def _check_field(name: object, known: list[str], place: str) -> str:
-    if (word := _field(name)) not in known:
+def _known_field(name: object, known: list[str], place: str, warnings: list[str]) -> str | None:
+    """None for a field of the user's own, such as `owner`. A misspelt option is refused."""
+    if (word := _field(name)) in known:
+        return word
+    is_misspelt = get_close_matches(word, known, cutoff=0.9) or sorted(word) in map(sorted, known)
+    if is_misspelt or word in (*_STRUCTURE, "dry_run"):
         raise UsageError(
             f"{place}: the field '{name}' is unknown.",
             f"{nearest(word, known)}The fields are {', '.join(known)}.",
         )
-    return word
+    problem = f"the field '{name}' is unknown, and is ignored. {nearest(word, known)}".strip()
+    if not any(warning.endswith(problem) for warning in warnings):
+        warnings.append(f"{place}: {problem}")
+    return None
 
 
 def _check_version(version: object, place: str) -> None:
@@ -86,13 +105,15 @@ def _check_version(version: object, place: str) -> None:
         )
 
 
-def _values(node: Any, more: list[str], place: str) -> dict[str, Any]:
+def _values(node: Any, more: list[str], place: str, warnings: list[str]) -> dict[str, Any]:
     if not isinstance(node, Mapping):
         raise UsageError(f"{place}: fields with their values belong here.", "See docs/batch.md.")
     values = {}
     for name, value in node.items():
         where = getattr(node, "places", {}).get(name, place)
-        if (word := _check_field(name, [*more, *_OPTIONS], where)) in values:
+        if (word := _known_field(name, [*more, *_OPTIONS], where, warnings)) is None:
+            continue
+        if word in values:
             raise UsageError(f"{where}: '{word}' stands here twice.", "Remove one.")
         is_many = word in (*_REPEATABLE, "to", "items", "targets", "defaults")
         if isinstance(value, (list, Mapping)) and not is_many:
@@ -101,7 +122,7 @@ def _values(node: Any, more: list[str], place: str) -> dict[str, Any]:
     return {word: value for word, value in values.items() if value is not None}
 
 
-def _document(path: str, content: str) -> Manifest:
+def _document(path: str, content: str, warnings: list[str]) -> Manifest:
     if path.lower().endswith(".json"):
         try:
             document = json.loads(content)
@@ -115,10 +136,10 @@ def _document(path: str, content: str) -> Manifest:
         except ConverterError as error:
             raise UsageError(error.problem, error.remedy) from None
     document = {"items": document} if isinstance(document, list) or document is None else document
-    top = _values(document, ["version", "out", "defaults", "items"], path)
+    top = _values(document, ["version", "out", "defaults", "items"], path, warnings)
     _check_version(top.pop("version", VERSION), path)
     items, out = top.pop("items", []), top.pop("out", None)
-    defaults = _values(top.pop("defaults", {}), [], f"{path}: defaults")
+    defaults = _values(top.pop("defaults", {}), [], f"{path}: defaults", warnings)
     if not isinstance(items, list):
         raise UsageError(f"{path}: 'items' must be a list.")
     entries = []
@@ -128,14 +149,18 @@ def _document(path: str, content: str) -> Manifest:
             {"source": item} if isinstance(item, str) else item,
             ["source", "destination", "targets"],
             place,
+            warnings,
         )
         targets = values.pop("targets", [{}])
         for target in targets if isinstance(targets, list) else [targets]:
             own = _values(
-                {"to": target} if isinstance(target, str) else target, ["destination"], place
+                {"to": target} if isinstance(target, str) else target,
+                ["destination"],
+                place,
+                warnings,
             )
             entries.append(Entry(place, {**values, **own}))
-    return Manifest(None if out is None else str(out), {**top, **defaults}, entries)
+    return Manifest(None if out is None else str(out), {**top, **defaults}, entries, warnings)
 
 
 def _rows(content: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -144,24 +169,40 @@ def _rows(content: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     )
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if any(cells) and not next(filter(None, cells)).startswith("#"):
+        if any(cells):
             yield reader.line_num, cells
 
 
-def _table(path: str, content: str) -> Manifest:
-    """The header is the first row with a `source` cell, under whichever delimiter gives one."""
+def _starts_with_hash(cells: list[str]) -> bool:
+    return next(filter(None, cells)).startswith("#")
+
+
+def _from_header(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """From the first row with a `source` cell. `#` may head a column, but more likely a comment."""
+    headers = [at for at, (_, cells) in enumerate(rows) if "source" in map(_field, cells)]
+    headers.sort(key=lambda at: _starts_with_hash(rows[at][1]))
+    return rows[headers[0] :] if headers else []
+
+
+def _is_comment(cells: list[str], columns: list[str | None], home: str) -> bool:
+    """A row that starts with `#` is an item if that is part of its source's name, or of a label."""
+    if not _starts_with_hash(cells):
+        return False
+    first = next(column for column, cell in zip([*columns, *[""] * len(cells)], cells) if cell)
+    source = dict(zip(columns, cells)).get("source")
+    if not source or first not in ("source", None):
+        return True
+    path = places.located(home, source)
+    return not (is_url(path) or os.path.lexists(path) or glob.glob(path, recursive=True))
+
+
+def _table(path: str, content: str, warnings: list[str]) -> Manifest:
+    """The delimiter is whichever gives the widest header."""
     try:
         tables = [list(_rows(content, delimiter)) for delimiter in ",;\t|"]
     except csv.Error as error:
         raise UsageError(f"{path}: it is not valid CSV: {error}.") from None
-    headed = [
-        rows[at:]
-        for rows in tables
-        for at in [
-            next((n for n, (_, cells) in enumerate(rows) if "source" in map(_field, cells)), None)
-        ]
-        if at is not None
-    ]
+    headed = [rows for rows in map(_from_header, tables) if rows]
     if not headed:
         cells = [cell for rows in tables for _, row in rows[:5] for cell in row]
         near = next(
@@ -173,15 +214,21 @@ def _table(path: str, content: str) -> Manifest:
         )
     (line, header), *rows = max(headed, key=lambda rows: len(rows[0][1]))
     known = ["source", "destination", "version", *_OPTIONS]
-    columns = [cell and _check_field(cell, known, f"{path}:{line}") for cell in header]
+    columns = [cell and _known_field(cell, known, f"{path}:{line}", warnings) for cell in header]
     defaults: dict[str, Any] = {}
     entries = []
     for line, cells in rows:
         place = f"{path}:{line}"
-        if list(map(_field, cells)) == columns:
+        if list(map(_field, cells)) == list(map(_field, header)):
             continue  # the header again, as where two tables were joined
+        if _is_comment(cells, columns, os.path.dirname(path)):
+            row = ", ".join(filter(None, cells))
+            warnings.append(f"{place}: '{row:.60}' names no file, and is taken for a comment.")
+            continue
         values: dict[str, Any] = {}
         for column, cell in zip([*columns, *[""] * len(cells)], cells):
+            if column is None:
+                continue
             if cell and not column:
                 raise UsageError(
                     f"{place}: '{cell}' stands in a column that has no name.",
@@ -194,6 +241,6 @@ def _table(path: str, content: str) -> Manifest:
         _check_version(values.pop("version", VERSION), place)
         if values.get("source", "").lower() == "defaults" and not os.path.exists(values["source"]):
             defaults.update({key: value for key, value in values.items() if key != "source"})
-        else:
+        elif values:
             entries.append(Entry(place, values))
-    return Manifest(None, defaults, entries)
+    return Manifest(None, defaults, entries, warnings)

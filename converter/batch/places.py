@@ -5,11 +5,9 @@ from __future__ import annotations
 import glob
 import os
 import posixpath
-from typing import Any, TypeAlias
 
 from ..core.names import is_url
-
-Stamps: TypeAlias = dict[str, list[Any]]  # by path; the first entry is the size
+from ..core.stamps import Stamp, stamp_of
 
 
 def normal(path: str) -> str:
@@ -20,6 +18,11 @@ def join(base: str, path: str) -> str:
     if is_url(path) or os.path.isabs(path := os.path.expanduser(path)):
         return path
     return posixpath.join(base, path) if is_url(base) else os.path.join(base, path)
+
+
+def located(home: str, path: str) -> str:
+    """A path from a manifest. One that was written on Windows has backslashes."""
+    return join(home, path if os.path.lexists(join(home, path)) else path.replace("\\", "/"))
 
 
 def relative(path: str, base: str) -> str:
@@ -55,7 +58,17 @@ def expand(pattern: str) -> list[str]:
     return [f"{scheme}://{hit}" for hit in remote.retried(pattern, lambda: system.glob(path))]
 
 
-def stamps(path: str) -> Stamps:
+def stamp(path: str) -> Stamp | None:
+    """None for anything but a file."""
+    if not is_url(path):
+        return stamp_of(path)
+    from ..formats import remote
+
+    entry = remote.info(*remote.filesystem(path), path)
+    return remote.version(entry) if entry and entry["type"] != "directory" else None
+
+
+def stamps(path: str) -> dict[str, Stamp]:
     """Of a file, or of every file below a folder. Empty if it does not exist."""
     if is_url(path):
         from ..formats import remote
@@ -67,11 +80,9 @@ def stamps(path: str) -> Stamps:
             return {path: remote.version(entry)}
         found = remote.retried(path, lambda: system.find(own, detail=True))
         return {path.rstrip("/") + name[len(own) :]: remote.version(e) for name, e in found.items()}
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
+    if own_stamp := stamp_of(path):
+        return {path: own_stamp}
+    if not os.path.isdir(path):
         return {}
-    if status.st_mode & 0o170000 != 0o040000:
-        return {path: [status.st_size, status.st_mtime_ns, status.st_ctime_ns]}
     files = (os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names)
-    return {name: stamp for file in files for name, stamp in stamps(file).items()}
+    return {file: found for file in files if (found := stamp_of(file))}

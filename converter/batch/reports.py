@@ -9,6 +9,7 @@ import re
 from ..core.names import printable
 from ..core.report import Report
 from ..core.text import byte_size, table
+from ..engine.report_files import CSV_COLUMNS
 
 DONE, SKIPPED, FAILED, PLANNED = "done", "skipped", "failed", "planned"
 _SHOWN = 40  # of each status, failures aside
@@ -30,6 +31,7 @@ class Batch(Report):
         return [
             *table([["status", "source", "output", "reason"], *rows], ""),
             *rest,
+            *self.remarks(),
             f"{counts} ({byte_size(self['bytes'])}; {timing})",
         ]
 
@@ -66,10 +68,9 @@ class Batch(Report):
     def to_csv(self) -> str:
         """With a byte order mark, without which Excel does not read UTF-8."""
         writer = csv.writer(text := io.StringIO())
-        words = ("status", "source", "destination", "reason")
-        writer.writerow([*words, "warnings", "bytes", "seconds"])
+        writer.writerow(CSV_COLUMNS)
         for item in self["items"]:
-            cells = [*(item[word] for word in words), " ".join(item["warnings"])]
+            cells = [*(item[word] for word in CSV_COLUMNS[:4]), " ".join(item["warnings"])]
             writer.writerow([*map(_as_text, cells), item["bytes"], f"{item['seconds']:.3f}"])
         return "\ufeff" + text.getvalue()
 

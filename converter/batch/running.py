@@ -11,17 +11,21 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
-from ..core.errors import ConverterError, UsageError
+from ..core.errors import ConverterError, OutputError, UsageError, WorkerError
 from ..core.limits import CORES
 from ..core.locks import PARTIAL, sweep
 from ..core.names import is_url
 from ..core.options import Options
 from ..core.report import Report
-from . import items, places
+from ..engine.ownership import Rights
+from ..engine.report_files import sealed, write_report
+from ..engine.summary import discard_notice
+from . import first_records, guarding, items, places
 from .discovery import Finder
 from .items import Item
+from .recipes import Recipe, Recipes, digest
 from .reports import DONE, FAILED, PLANNED, SKIPPED, Batch
-from .state import Recipes, State, digest
+from .state import State
 from .tasks import Task, task_for
 
 
@@ -29,6 +33,7 @@ def run(
     inputs: Sequence[str],
     out: str | None,
     flags: Mapping[str, Any],
+    reports: Mapping[str, str],
     jobs: int | None,
     ray: str | None,
     progress: Callable[[int, int], None] | None,
@@ -37,13 +42,14 @@ def run(
     if jobs is not None and jobs < 1:
         raise UsageError(f"--jobs {jobs}: it must be 1 or more.")
     flags = {name.replace("-", "_"): value for name, value in flags.items()}
-    dry_run = Options.of({**flags, "to": None}).dry_run
+    shared = Options.of({**flags, "to": None})
+    dry_run = shared.dry_run
     finder = Finder()
-    found, home = items.gather(inputs, out, flags, finder)
+    found, home, warnings = items.gather(inputs, out, flags, finder)
     state = State(home)
     state.load()
     found = _without_own_outputs(found, state)
-    items.refuse_clashes(found)
+    guarding.refuse_clashes(found, inputs, list(reports.values()), shared.force, finder, state)
     try:
         if not dry_run:
             state.acquire()
@@ -54,14 +60,19 @@ def run(
     finally:
         state.release()
     statuses = [row["status"] for row in run.rows]
-    return Batch(
+    report = Batch(
         ok=FAILED not in statuses,
         dry_run=dry_run,
         counts={s: statuses.count(s) for s in (DONE, SKIPPED, FAILED, *[PLANNED] * dry_run)},
         items=run.rows,
         bytes=sum(row["bytes"] for row in run.rows if row["status"] in (DONE, PLANNED)),
         seconds=time.perf_counter() - started,
+        notes=finder.notes,
+        warnings=warnings,
     )
+    for kind, path in reports.items():
+        write_report(path, sealed(report.to_junit()) if kind == "junit" else report.to_csv())
+    return report
 
 
 def _without_own_outputs(found: list[Item], state: State) -> list[Item]:
@@ -81,7 +92,7 @@ def _without_own_outputs(found: list[Item], state: State) -> list[Item]:
 class _Run:
     def __init__(self, found: list[Item], finder: Finder, state: State, home: str) -> None:
         self._items, self._finder, self._state, self._home = found, finder, state, home
-        self._recipes: dict[int, str] = {}
+        self._recipes: dict[int, Recipe] = {}
         self.rows: list[dict[str, Any]] = []
         recipes = Recipes()
         for number, item in enumerate(found):
@@ -93,35 +104,51 @@ class _Run:
                 "bytes": 0,
                 "seconds": 0.0,
                 "warnings": [],
+                "mapping": None,
+                "verified": None,
             }
             self.rows.append(row)
             try:
-                self._recipes[number], row["bytes"] = recipes.of(item, finder.files_of(item.found))
-                if state.is_current(item, self._recipes[number]):
+                recipe = self._recipes[number] = recipes.of(item, finder.files_of(item.found))
+                row["bytes"] = recipe.size
+                if state.is_current(item, recipe.digest):
+                    record = state.record_of(item)
+                    row.update({key: record.get(key) for key in ("mapping", "verified")})
                     row.update(status=SKIPPED, reason="unchanged")
+                elif not item.options.force:
+                    self._refuse_anothers_output(item)
             except ConverterError as error:
                 row.update(status=FAILED, reason=str(error))
 
-    def _is_taken(self, item: Item) -> bool:
-        """Whether something lies at the output's path, or at that of one of its parts."""
-        folder, name = os.path.split(item.destination.rstrip("/"))
-        entries = self._finder.entries(folder)
-        if entries.get(name):
-            return not all(self._finder.entries(item.destination).values())
-        return any(name + suffix in entries for suffix in ("", ".index", ".index.json"))
+    def _refuse_anothers_output(self, item: Item) -> None:
+        other = self._state.other_source(item)
+        if other and any(map(places.stamp, self._state.own_files(item))):
+            raise OutputError(
+                f"{item.destination}: it already exists, and was converted from {other}.",
+                "Pick another --out, or pass --force to replace it.",
+            )
 
-    def _task(self, item: Item) -> Task:
-        options = item.options.changes()
-        if (
-            self._state.key(item.destination) in self._state.records
-            or not self._is_taken(item)
-            or item.options.force
-        ):
-            self._state.claim(item.destination)
-            options["force"] = True
-        return task_for(
-            "convert", (item.source, item.destination), options, without=("tensors", "dropped")
+    def _task(self, number: int) -> Task:
+        item, state = self._items[number], self._state
+        files = self._finder.files_of(item.found)
+        self.rows[number]["warnings"] = first_records.carry_over(
+            state, item, self._recipes[number], files
         )
+        is_known = bool(state.record_of(item)) and not state.other_source(item)
+        entries = self._finder.entries
+        folder, name = os.path.split(item.destination.rstrip("/"))
+        is_vacant = all(entries(folder).get(name + end, True) for end in ("", ".index"))
+        is_vacant = is_vacant and all(entries(item.destination).values())
+        rights = Rights(
+            item.options.force,
+            state.own_files(item) if is_known else {},
+            may_repeat=is_known or is_vacant,  # a worker may write it, and not live to say so
+            may_enter=is_known or is_vacant,
+        )
+        state.claim(item)
+        arguments = item.source, item.destination
+        task = task_for("convert", arguments, item.options.changes(), ("tensors", "dropped"))
+        return {**task, "rights": rights._asdict()}
 
     def execute(
         self, jobs: int | None, ray: str | None, progress: Callable[[int, int], None] | None
@@ -138,7 +165,7 @@ class _Run:
             return
         from . import executors
 
-        tasks = [self._task(self._items[number]) for number in numbers]
+        tasks = [self._task(number) for number in numbers]
         self._state.save()
         meter = _Meter([self.rows[number]["bytes"] for number in numbers], progress)
         try:
@@ -157,7 +184,7 @@ class _Run:
                     meter.advance(at, 1, 1)
         finally:
             self._tidy([self._items[number] for number in numbers])
-            self._forget_failures(numbers)
+            self._remove_empty_folders(numbers)
             self._state.save()
 
     @property
@@ -177,13 +204,15 @@ class _Run:
                 os.makedirs(folder, exist_ok=True) if not is_url(folder) else None
 
     def _record(self, number: int, result: Report | ConverterError) -> None:
-        row = self.rows[number]
+        row, item = self.rows[number], self._items[number]
         if isinstance(result, ConverterError):
             row.update(status=FAILED, reason=str(result))
+            if not isinstance(result, WorkerError):  # one that died may have written it first
+                self._state.withdraw(item)
             return
         row.update(
             seconds=result["seconds"],
-            warnings=result["warnings"],
+            warnings=row["warnings"] + result["warnings"],
             mapping=result["mapping"]["description"],
         )
         if (verification := result["verification"]) is not None:
@@ -200,37 +229,41 @@ class _Run:
                 for f in level["findings"][:1]
             )
             row.update(status=FAILED, reason=f"Verification failed at {'; '.join(causes)}")
-            return
-        row.update(
-            status=DONE, reason=f"verified to the level {row['verified']}" if verification else ""
-        )
+        else:
+            checked = f"verified to the level {row['verified']}" if verification else ""
+            lost = discard_notice(result["discarded"]) if result["discarded"] else ""
+            row.update(status=DONE, reason=f"{lost} {checked}".strip())
+        facts = {key: row[key] for key in ("mapping", "verified")}
+        facts["recipe"] = self._recipes[number].digest if result else None
         with suppress(ConverterError, OSError):  # it is then merely converted again next time
-            self._state.finish(self._items[number], self._recipes[number], result["files"])
+            if result.writes:
+                self._state.finish(item, result, facts)
+            else:
+                self._state.withdraw(item)
 
     def _tidy(self, worked_on: Sequence[Item] = ()) -> None:
         """Remove what killed workers left. Only an unfinished claim can have any."""
         state = self._state
-        paths = [state.path(key) for key, record in state.records.items() if "recipe" not in record]
+        paths = [state.path(key) for key, record in state.records.items() if _is_claim(record)]
         paths += [item.destination for item in worked_on]
         local = [os.path.abspath(path) for path in paths if not is_url(path)]
         for folder in {*local, *map(os.path.dirname, local)}:
             sweep(folder)
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _forget_failures(self, numbers: list[int]) -> None:
+    def _remove_empty_folders(self, numbers: list[int]) -> None:
         for item in (
             self._items[number] for number in numbers if self.rows[number]["status"] == FAILED
         ):
-            with suppress(ConverterError):
-                if not any(
-                    places.stamps(item.destination + end) for end in ("", ".index", ".index.json")
-                ):
-                    self._state.records.pop(self._state.key(item.destination), None)
             folder = os.path.dirname(places.normal(item.destination))
             with suppress(OSError, ValueError):
                 while not is_url(folder) and places.is_inside(folder, self._home):
                     os.rmdir(folder)
                     folder = os.path.dirname(folder)
+
+
+def _is_claim(record: dict[str, Any]) -> bool:
+    return "claimed" in record or "files" not in record  # the second, in version 1
 
 
 class _Meter:

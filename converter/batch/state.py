@@ -1,17 +1,16 @@
 """What earlier runs did, so that the next does only what is missing.
 
 The file is a line with its version, and then a line of JSON for each event. A later line overrides
-an earlier one, and a line that `kill -9` cut short is ignored. An output is claimed before it is
-written: whatever lies at a claimed path is the batch's own, and may be replaced.
+an earlier one, and a line that `kill -9` cut short is ignored. A line holds an output's
+source, and the stamps of the files that were read and written for it. Those files are the batch's
+own for as long as their stamps hold. An output is claimed while it is being made.
 """
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -19,13 +18,13 @@ from typing import Any
 from ..core.errors import OutputError, UsageError
 from ..core.locks import try_lock
 from ..core.names import is_url
-from ..core.version import VERSION as RELEASE
+from ..core.report import Report
+from ..core.stamps import Stamps
 from . import places
-from .items import PATH_OPTIONS, Item
+from .items import Item
 
 NAME = ".weightferry-batch.jsonl"
-VERSION = 1
-_NO_EFFECT = ("force", "dry_run", "fsync")
+VERSION = 2
 
 
 class State:
@@ -34,13 +33,11 @@ class State:
         self.records: dict[str, dict[str, Any]] = {}
         self.lock: int | None = None
         self._saved_at = 0.0
+        self._inside = places.normal(folder).rstrip("/") + "/"
+        self._stamp = cache(places.stamp)
 
     def key(self, destination: str) -> str:
-        return (
-            places.relative(destination, self._folder)
-            if places.is_inside(destination, self._folder)
-            else places.normal(destination)
-        )
+        return places.normal(destination).removeprefix(self._inside)
 
     def path(self, key: str) -> str:
         return places.join(self._folder, key)
@@ -73,7 +70,7 @@ class State:
             with suppress(ValueError):
                 lines.append(json.loads(line))
         lines = [line for line in lines if isinstance(line, dict)]
-        if lines and lines[0].get("version", VERSION) != VERSION:
+        if lines and lines[0].get("version", VERSION) not in (1, VERSION):
             raise UsageError(
                 f"{self._path}: version {lines[0]['version']} is unknown.", "Upgrade weightferry."
             )
@@ -92,28 +89,70 @@ class State:
             return bytes(remote.retried(self._path, lambda: system.cat_file(path)))
         return b""
 
+    def record_of(self, item: Item) -> dict[str, Any]:
+        return self.records.get(self.key(item.destination), {})
+
+    def _input_key(self, path: str) -> str:
+        """Relative, so that sources and outputs can move together."""
+        is_local = not is_url(path) and not is_url(self._folder)
+        return os.path.relpath(path, self._folder) if is_local else places.normal(path)
+
+    def _input_path(self, key: str) -> str:
+        return key if is_url(key) else os.path.abspath(os.path.join(self._folder, key))
+
+    def _origin(self, item: Item) -> dict[str, Any]:
+        return {"source": self._input_key(item.source), "select": item.options.select}
+
+    def other_source(self, item: Item) -> str | None:
+        """The model that the item's output was made from, if that is not the item's own."""
+        record, origin = self.record_of(item), self._origin(item)
+        if not isinstance(source := record.get("source"), str):
+            return None
+        path = self._input_path(source)
+        is_same = source == origin["source"] or (
+            os.path.realpath(path) == os.path.realpath(item.source)
+        )
+        if is_same and record.get("select") == origin["select"]:
+            return None
+        return f"{path} (--select {record['select']})" if record.get("select") else path
+
+    def own_files(self, item: Item) -> Stamps:
+        """What was written at the item's destination, as it then was."""
+        files = self.record_of(item).get("files")
+        if not isinstance(files, dict):
+            return {}
+        return {places.normal(self.path(name)): stamp for name, stamp in files.items()}
+
     def is_current(self, item: Item, recipe: str) -> bool:
-        record = self.records.get(self.key(item.destination), {})
-        files = record.get("files")
-        if record.get("recipe") != recipe or not isinstance(files, list):
+        record, written = self.record_of(item), self.own_files(item)
+        if record.get("recipe") != recipe or not written or self.other_source(item):
             return False
-        return record.get("stamp") == self._stamp(files)
+        read = {self._input_path(key): stamp for key, stamp in record.get("reads", {}).items()}
+        return all(self._stamp(path) == stamp for path, stamp in (read | written).items())
 
-    def _stamp(self, files: list[str]) -> str:
-        return digest([sorted(places.stamps(self.path(name)).values()) for name in files])
+    def adopt(self, item: Item, writes: Stamps) -> None:
+        """Note that these files are the item's own, and nothing yet on whether they are current."""
+        key = self.key(item.destination)
+        files = {self.key(path): stamp for path, stamp in writes.items()}
+        self.records[key] = {"output": key, **self._origin(item), "files": files}
 
-    def claim(self, destination: str) -> None:
-        key = self.key(destination)
-        self.records[key] = {"output": key}
+    def claim(self, item: Item) -> None:
+        key = self.key(item.destination)
+        self.records[key] = {**self.record_of(item), "output": key, "claimed": True}
 
-    def finish(self, item: Item, recipe: str, files: Iterable[str]) -> None:
-        key, names = self.key(item.destination), [self.key(path) for path in files]
-        self.records[key] = {
-            "output": key,
-            "recipe": recipe,
-            "files": names,
-            "stamp": self._stamp(names),
-        }
+    def withdraw(self, item: Item) -> None:
+        """After a failure. What was known of the output before still holds."""
+        key = self.key(item.destination)
+        self.records[key].pop("claimed", None)
+        if "files" not in self.records[key]:
+            del self.records[key]
+
+    def finish(self, item: Item, result: Report, facts: dict[str, Any]) -> None:
+        """`facts` holds the recipe, which is None if the output failed its check."""
+        self.adopt(item, result.writes)
+        key = self.key(item.destination)
+        reads = {self._input_key(path): stamp for path, stamp in result.reads.items()}
+        self.records[key].update(facts, reads=reads)
         if not is_url(self._path):
             with open(self._path, "a") as file:
                 file.write(json.dumps(self.records[key]) + "\n")
@@ -150,61 +189,3 @@ class State:
     def is_torn(self) -> bool:
         """Whether a run was killed while it saved this."""
         return os.path.exists(f"{self._path}.new")
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
-
-
-class Recipes:
-    """A digest of all that an output depends on: its source, its options and its mapping."""
-
-    def __init__(self) -> None:
-        from ..mapping.files import BUILT_IN
-
-        self._stamps, self._contents = cache(places.stamps), cache(_contents)
-        folders = [
-            BUILT_IN,
-            *filter(None, os.environ.get("WEIGHTFERRY_MAPPINGS", "").split(os.pathsep)),
-        ]
-        self._registry = digest([RELEASE, *map(_contents, folders)])
-
-    def of(self, item: Item, files: list[str]) -> tuple[str, int]:
-        """The digest, and the size of the source."""
-        options = item.options
-        stamps = sorted(
-            (os.path.basename(n), s) for file in files for n, s in self._stamps(file).items()
-        )
-        changed = {name: own for name, own in options.changes().items() if name not in _NO_EFFECT}
-        for name in changed.keys() & PATH_OPTIONS:
-            path, _, function = (
-                changed[name].rpartition(":")
-                if name.endswith("_model")
-                else (changed[name], "", "")
-            )
-            changed[name] = [
-                sorted((self._stamps(path) or self._stamps(f"{path}.index")).values()) or path,
-                function,
-            ]
-        if os.path.lexists(options.mapping):
-            changed["mapping"] = self._contents(options.mapping, with_siblings=True)
-        return digest([self._registry, sorted(changed.items()), stamps]), sum(
-            stamp[0] for _, stamp in stamps
-        )
-
-
-def _contents(path: str, with_siblings: bool = False) -> str:
-    total = hashlib.sha256()
-    for file in sorted(places.stamps(path)):
-        if file == path or file.endswith((".yaml", ".yml")):
-            with suppress(OSError), open(file, "rb") as opened:
-                total.update(data := opened.read(1 << 23))
-                # A layout is read together with the rest of its folder.
-                if (
-                    with_siblings
-                    and file == path
-                    and b"rules:" not in data
-                    and b"pairs:" not in data
-                ):
-                    total.update(_contents(os.path.dirname(path) or ".").encode())
-    return total.hexdigest()

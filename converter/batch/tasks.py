@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 
 from ..core import errors
 from ..core.errors import ConverterError, ParityError
+from ..core.options import Options
 from ..core.report import Relayed, Report
 
-Task: TypeAlias = dict[str, Any]  # action, arguments and options
+Task: TypeAlias = dict[str, Any]  # action, arguments, options, and for a batch its rights
 Outcome: TypeAlias = dict[str, Any]  # report and text, or error, problem and remedy
 ACTIONS = ("convert", "inspect", "verify")
 
@@ -36,20 +37,29 @@ def perform(task: Task, progress: Callable[[int, int], None] | None = None) -> O
     """Never raises, so one bad file cannot end the process."""
     import converter
 
+    from ..api import convert_with_rights
+    from ..engine.ownership import Rights
+
     try:
         if os.path.isdir(task["cwd"]):
             os.chdir(task["cwd"])
         more: dict[str, Any] = {"progress": progress} if task["action"] == "convert" else {}
         try:
-            report = getattr(converter, task["action"])(
-                *task["arguments"], **task["options"], **more
-            )
+            if "rights" in task:
+                options, rights = Options.of(task["options"]), Rights(**task["rights"])
+                source, destination = task["arguments"]
+                report = convert_with_rights(source, destination, options, progress, rights)
+            else:
+                action = getattr(converter, task["action"])
+                report = action(*task["arguments"], **task["options"], **more)
         except ParityError as failure:
             report = failure.report
         text = str(report)
         return {
             "report": {k: v for k, v in report.items() if k not in task["without"]},
             "text": text,
+            "reads": report.reads,
+            "writes": report.writes,
         }
     except ConverterError as error:
         known = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
@@ -77,4 +87,6 @@ def report_of(outcome: Outcome) -> Report:
         error = getattr(errors, outcome["error"])(outcome["problem"], outcome["remedy"])
         vars(error).update(outcome.get("more", {}))
         raise error
-    return Relayed(outcome["report"], outcome["text"])
+    report = Relayed(outcome["report"], outcome["text"])
+    report.reads, report.writes = outcome["reads"], outcome["writes"]
+    return report

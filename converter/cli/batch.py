@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from dataclasses import fields
 
 from .. import api
-from ..core.errors import UsageError
 from ..core.names import printable
 from ..core.options import Options
 from .common import add_json, add_options, progress_bar, show
@@ -31,9 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for path in filter(None, (arguments.junit, arguments.csv)):
-        if os.path.realpath(path) in map(os.path.realpath, arguments.sources):
-            raise UsageError(f"{path}: it is an input.", "Pick another name for the report.")
     flags = {o.name: value for o in fields(Options) if (value := getattr(arguments, o.name))}
     with progress_bar() as progress:
         report = api.batch(
@@ -41,6 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.out,
             jobs=arguments.jobs,
             ray=arguments.ray,
+            junit=arguments.junit,
+            csv=arguments.csv,
             progress=progress,
             **flags,
         )
@@ -48,9 +45,4 @@ def run(arguments: argparse.Namespace) -> int:
     for item in report["items"]:
         for warning in item["warnings"]:
             print(printable(f"warning: {item['source']}: {warning}"), file=sys.stderr)
-    for path, text in ((arguments.junit, report.to_junit), (arguments.csv, report.to_csv)):
-        if path:
-            from ..engine.staging import write_text
-
-            write_text(path, text(), force=True)
     return code

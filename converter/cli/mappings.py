@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .. import api
+from ..core.stamps import present
 from .common import add_json, add_options, options_from, show
 
 _NOT_FOR_INFERRING = (
@@ -50,11 +51,10 @@ def run(arguments: argparse.Namespace) -> int:
         )
         if not arguments.out:
             return show(report, arguments)
-        from ..engine.staging import write_text
-        from ..verify.exports import check_report_paths
+        from ..engine.report_files import check_reports, write_report
 
-        check_report_paths({"mapping": arguments.out}, (arguments.src, arguments.template))
-        write_text(arguments.out, report["mapping"], arguments.force)
+        check_reports([arguments.out], present(report.reads), arguments.force)
+        write_report(arguments.out, report["mapping"])
         return show(report, arguments, f"Wrote {arguments.out}")
     if arguments.action == "check":
         from ..engine.opened import open_weights

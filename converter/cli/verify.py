@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 
 from .. import api
+from ..core.stamps import present
 from .common import add_json, add_options, options_from, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("src", metavar="SRC")
     parser.add_argument("dst", metavar="DST")
-    add_options(parser, without=("verify", "dry_run", "force"))
+    add_options(parser, without=("verify", "dry_run"))
     add_json(parser)
     parser.add_argument("--junit", metavar="F", help="write a JUnit XML report")
     parser.add_argument("--markdown", metavar="F", help="write a Markdown summary")
@@ -19,12 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..verify.exports import check_report_paths, write_reports
+    from ..engine.report_files import check_reports, sealed, write_report
+    from ..verify import exports
 
     paths = {
         kind: path for kind in ("junit", "markdown", "html") if (path := getattr(arguments, kind))
     }
-    check_report_paths(paths, [arguments.src, arguments.dst])
+    named = [path for path in (arguments.src, arguments.dst, arguments.like) if path]
+    check_reports(paths.values(), named, arguments.force)
     report = api.verify(arguments.src, arguments.dst, options=options_from(arguments))
-    write_reports(report, paths)
+    check_reports(paths.values(), present(report.reads), arguments.force)
+    for kind, path in paths.items():
+        write_report(path, sealed(getattr(exports, kind)(report)))
     return show(report, arguments)

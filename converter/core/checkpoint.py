@@ -8,6 +8,7 @@ from typing import Any
 
 from .errors import SourceError
 from .folders import Folder
+from .stamps import Stamps
 from .tensor import Tensor
 
 CONFIGS = ("config.json", "model_config.json", "bert_config.json", "albert_config.json",
@@ -21,18 +22,27 @@ class Checkpoint:
         self.format = format
         self.tree = tree
         self.convention = convention  # None where the container does not tell
+        self.usual_convention: str | None = None  # where it only suggests one
         self.label = ""
+        self.file_name = ""  # of the weights or their index, inside `folder`
         self.folder: Folder | None = None  # where a config and a tokenizer would lie
         self.is_folder = False  # the user named that folder, not one file in it
-        self.files: set[str] = set()  # what was opened on disk
+        self.reads: Stamps = {}  # every file that was opened or looked for
         self.paths: list[str] = []  # what the framework's own loader would be given
         self.code: set[str] = set()  # what an unrestricted unpickler would import
         self.metadata: dict[str, str] = {}
         self.provenance: dict[str, str] = {}
         self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.part = ""  # why it is only one rank's share of a model
+        # The folder is this model's, so the files beside the weights are too, and no other's.
+        self.owns_folder = False
+        self.invalid_config = ""  # what is wrong with the config beside it, once that is read
         # By stored name: why a tensor is no weight, and a name that shows its layer and role.
         self.training_state: dict[str, str] = {}
         self.readable_names: dict[str, str] = {}
+        # Tensors that are stored twice, with their first names; None where several could be that.
+        self.copies: dict[str, str | None] = {}
         # The framework's own name for a tensor, such as Paddle's linear_0.w_0.
         self.own_names: dict[Tensor, str] = {}
         self.layer_names: list[str] = []  # where the file lists layers, those with no weights too
@@ -48,8 +58,14 @@ class Checkpoint:
                     config = json.loads(blob.read_all())
                 except (ValueError, RecursionError, SourceError) as error:
                     # It may be some other program's file, so it does not stop the conversion.
-                    self.notes.append(f"{blob.label} is ignored: it is not valid JSON ({error}).")
+                    self._ignore(blob.label, f"it is invalid JSON ({error})")
                     continue
                 if isinstance(config, dict):
                     return config
+                self._ignore(blob.label, "it is invalid, since it holds no JSON object")
         return {}
+
+    def _ignore(self, label: str, problem: str) -> None:
+        self.invalid_config = self.invalid_config or f"{label}: {problem}"
+        remarks = self.warnings if self.owns_folder else self.notes
+        remarks.append(f"{label} is ignored: {problem}.")

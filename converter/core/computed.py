@@ -130,9 +130,6 @@ class WeightNorm(Elementwise):
         self._scale: Array | None = None
         self._lock = threading.Lock()
 
-    def _scale_at(self, box: Box) -> tuple[slice, ...]:
-        return tuple(slice(*side) if n > 1 else slice(1) for side, n in zip(box, self._g.shape))
-
     def _scales(self) -> Array:
         with self._lock:
             if self._scale is None:
@@ -140,11 +137,58 @@ class WeightNorm(Elementwise):
                 summed = tuple(axis for axis, size in enumerate(self._g.shape) if size == 1)
                 for box in boxes.cut(boxes.whole(v.shape), STRIPE // 8, v.order):
                     values = v.part(box).view(v.dtype.numpy).astype("f8")
-                    squares[self._scale_at(box)] += (values**2).sum(summed, keepdims=True)
+                    squares[_broadcast_at(box, squares.shape)] += (values**2).sum(
+                        summed, keepdims=True
+                    )
                 self._scale = self._g.numpy().astype("f8") / np.sqrt(squares)
             return self._scale
 
     def compute(self, box: Box, order: Shape, *values: Array) -> Array:
-        scale = self._scales()[self._scale_at(box)].transpose(order)
+        scale = self._scales()[_broadcast_at(box, self._g.shape)].transpose(order)
         weight = np.ascontiguousarray(values[0].view(self.dtype.numpy).astype("f8") * scale)
         return kernel.cast(weight, FLOAT64, self.dtype)[0]
+
+
+class SpectralNorm(Elementwise):
+    """W / (u . W v), where `u` runs along one axis of W and `v` over all the others."""
+
+    def __init__(self, weight: Tensor, u: Tensor, v: Tensor, axis: int) -> None:
+        super().__init__(weight.dtype, weight)
+        self._vectors, self._axis = (u, v), axis
+        self._found: tuple[float, float] | None = None
+        self._lock = threading.Lock()
+
+    def _sigma_and_alignment(self) -> tuple[float, float]:
+        with self._lock:
+            if self._found is None:
+                self._found = self._measure()
+            return self._found
+
+    def _measure(self) -> tuple[float, float]:
+        weight, axis = self.inputs[0], self._axis
+        others = tuple(a for a in range(len(self.shape)) if a != axis)
+        u, v = (vector.numpy().astype("f8") for vector in self._vectors)
+        u = u.reshape([size if a == axis else 1 for a, size in enumerate(self.shape)])
+        v = v.reshape([1 if a == axis else size for a, size in enumerate(self.shape)])
+        along_u, along_v = np.zeros(u.shape), np.zeros(v.shape)  # W v, and u W
+        for box in boxes.cut(boxes.whole(self.shape), STRIPE // 8, weight.order):
+            values = weight.part(box).view(weight.dtype.numpy).astype("f8")
+            rows, columns = _broadcast_at(box, u.shape), _broadcast_at(box, v.shape)
+            along_u[rows] += (values * v[columns]).sum(others, keepdims=True)
+            along_v[columns] += (values * u[rows]).sum(axis, keepdims=True)
+        sigma = float((along_u * u).sum())
+        lengths = [np.linalg.norm(a) * np.linalg.norm(b) for a, b in ((along_u, u), (along_v, v))]
+        return sigma, sigma / float(min(lengths) or 1)
+
+    def alignment(self) -> float:
+        """1 where a step of the power iteration made u from v, or v from u, along this axis."""
+        return self._sigma_and_alignment()[1]
+
+    def compute(self, box: Box, order: Shape, *values: Array) -> Array:
+        weight = values[0].view(self.dtype.numpy).astype("f8") / self._sigma_and_alignment()[0]
+        return kernel.cast(weight, FLOAT64, self.dtype)[0]
+
+
+def _broadcast_at(box: Box, shape: Shape) -> tuple[slice, ...]:
+    """The part of an array of `shape` that is broadcast over `box`."""
+    return tuple(slice(*side) if size > 1 else slice(1) for side, size in zip(box, shape))

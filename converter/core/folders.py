@@ -8,6 +8,7 @@ import re
 from . import limits
 from .blobs import Blob, File
 from .errors import SourceError
+from .stamps import Stamps, stamp_of
 
 _PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*){0,3}")  # nearly all are, and need no checks
 
@@ -56,8 +57,8 @@ class Folder:
 
 
 class DiskFolder(Folder):
-    def __init__(self, path: str, label: str, seen: set[str]) -> None:
-        """`seen` collects every file that is handed out, so that no output replaces one."""
+    def __init__(self, path: str, label: str, seen: Stamps) -> None:
+        """`seen` collects every file that is asked for, found or not."""
         self.path, self.label, self._seen = path, label, seen
 
     def names(self) -> list[str]:
@@ -65,8 +66,9 @@ class DiskFolder(Folder):
 
     def child(self, name: str) -> Blob | Folder | None:
         path, label = os.path.join(self.path, name), os.path.join(self.label, name)
-        if os.path.isfile(path):
-            self._seen.add(path)
+        stamp = stamp_of(path)
+        self._seen.setdefault(path, stamp)
+        if stamp:
             return File(path, label)
         return DiskFolder(path, label, self._seen) if os.path.isdir(path) else None
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from fnmatch import filter as filter_names
 from fnmatch import fnmatchcase
 
 WRAPPERS = ("module.", "_orig_mod.", "_fsdp_wrapped_module.", "_forward_module.", "_layers.")
@@ -19,6 +21,21 @@ def is_url(path: str) -> bool:
 def matches(name: str, glob: str) -> bool:
     """A whole name matches itself even where it holds brackets or stars."""
     return name == glob or fnmatchcase(name, glob)
+
+
+def escape(name: str) -> str:
+    """A glob that matches only `name`."""
+    return re.sub(r"([*?[])", r"[\1]", name)
+
+
+def globs_for(names: list[str], among: Collection[str]) -> list[str]:
+    """One glob for names that differ only in numbers, if it meets no other; else the names."""
+    columns = list(zip(*(NUMBER.split(name) for name in names)))
+    for star in ("*", "[0-9]*") if len(names) > 1 else ():
+        glob = "".join(escape(own[0]) if len(set(own)) == 1 else star for own in columns)
+        if set(filter_names(among, glob)) == set(names):
+            return [glob]
+    return names
 
 
 def natural(name: str) -> list[str | int]:

@@ -63,7 +63,7 @@ class Options:
         None, "FILE", "pruning masks to multiply into the weights", local=True
     )
     no_fold: bool = _option(
-        False, "", "keep pruning masks and weight norm's two parts as they are stored"
+        False, "", "keep the parts of pruned and normalised weights as they are stored"
     )
     dtype: str | None = _option(None, "DTYPE", "cast floating-point tensors")
     allow_overflow: bool = _option(False, "", "let a cast overflow instead of stopping")
@@ -105,7 +105,7 @@ class Options:
     )
     seed: str = _option("0", "N", "the seed of the random inputs", check=True)
     dry_run: bool = _option(False, "", "print the plan and write nothing")
-    force: bool = _option(False, "", "allow replacing DST", local=True)
+    force: bool = _option(False, "", "allow replacing what lies at an output's path", local=True)
     # New options go last: programs may pass the earlier ones by position.
     like: str | None = _option(
         None,
@@ -132,6 +132,15 @@ class Options:
         None, "FILE", "the source's optimizer state, if it was saved apart", local=True, port=True
     )
     fsync: bool = _option(False, "", "wait until the output is on the disk")
+    resize: tuple[str, ...] = _option(
+        (), "GLOB", "cut or pad these layers' rows to the template's number", port=True
+    )
+    axes: tuple[str, ...] = _option(
+        (), "GLOB=ORDER", "reorder the axes of a tensor that is in no layer, as in w=2,3,1,0"
+    )
+    harmless: tuple[str, ...] = _option(
+        (), "KEY", "a key of the config that changes nothing that the model computes"
+    )
 
     def __post_init__(self) -> None:
         for option in fields(self):

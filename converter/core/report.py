@@ -7,10 +7,15 @@ import math
 from typing import Any
 
 from .names import printable
+from .stamps import Stamps
 
 
 class Report(dict[str, Any]):
     """Its fields are keys and attributes. It is true unless a check ran and failed."""
+
+    # Not in the JSON: the files that the work read and wrote, as they then were.
+    reads: Stamps = {}
+    writes: Stamps = {}
 
     def __getattr__(self, name: str) -> Any:
         try:

@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import re
+from typing import NamedTuple
+
+# A few lines cannot tell one legacy code page from another, so only Excel's Western one is tried.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+              "utf-32-le", "utf-32-be", "cp1252")  # fmt: skip
 
 
-def decode(data: bytes) -> str:
-    """UTF-8, -16 or -32, with or without a byte order mark."""
-    return data.decode(json.detect_encoding(data))
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+
+    @property
+    def is_unicode(self) -> bool:
+        return self.encoding.lower().startswith(("utf", "ascii")) and "\ufffd" not in self.text
+
+
+def decode(data: bytes) -> Decoded:
+    """The text of a file that a person saved."""
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    encoding = found["encoding"] or "utf-8"
+    return Decoded(data.decode(encoding, "replace"), encoding)
 
 
 def byte_size(count: float) -> str:

@@ -10,6 +10,7 @@ from ..core.dtypes import parse_cast_target
 from ..core.errors import UsageError
 from ..core.lazy import Array
 from ..core.options import Options
+from ..core.stamps import present
 from ..core.tensor import InMemory, Tensor
 from . import writing
 from .destination import Destination
@@ -53,7 +54,7 @@ def save(arrays: Mapping[str, Any], dst: str, options: Options) -> None:
     if options.dtype:
         dtype = parse_cast_target(options.dtype)
         tensors = {n: cast(t, dtype, n, False) for n, t in tensors.items()}
-    files = source.checkpoint.files if source else set()
+    files = present(source.checkpoint.reads) if source else set()
     destination.check(files)
     writing.check_dtypes(tensors, destination)
     with staged(destination, files, sum(tensor.nbytes for tensor in tensors.values())) as output:

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..core import tree
 from ..core.blobs import files_held_open
-from ..core.errors import MappingError, UsageError
+from ..core.errors import MappingError, SourceError, UsageError
 from ..core.options import Options
+from ..core.stamps import present
 from ..core.tensor import Tensor
+from ..formats.ranks import JOIN_THEM
 from ..mapping.plan import Plan
 from ..mapping.planner import make_plan
 from ..mapping.subject import Target
 from . import writing
-from .companions import companions_of
+from .companions import companions_of, is_adapter, naming_an_invalid_config
 from .comparing import are_equal
 from .destination import Destination
-from .opened import Opened, open_masks, open_weights
+from .opened import Opened, open_masks, open_weights, reads_of
+from .ownership import Rights
 from .portable import Portable
 from .staging import staged
 from .streaming import Progress
@@ -31,13 +35,14 @@ if TYPE_CHECKING:
 
 
 def plan_for(source: Opened, target: Target, options: Options) -> Plan:
-    selection = source.selection
-    plan = make_plan(
-        source.checkpoint, selection.tensors, target, options, open_masks(options.mask)
-    )
+    checkpoint, selection = source
+    if checkpoint.part and options.mapping != "none":
+        raise SourceError(f"{checkpoint.label}: {checkpoint.part}.", JOIN_THEM)
+    with naming_an_invalid_config(checkpoint):
+        plan = make_plan(checkpoint, selection.tensors, target, options, open_masks(options.mask))
     plan.dropped.update(selection.others)
     plan.notes[:0] = source.notes
-    plan.warnings += source.commit_warnings(options.expect_commit)
+    plan.warnings += source.warnings(options.expect_commit)
     if not plan.outputs and (selection.tensors or options.select != "."):
         raise MappingError(
             f"{source.checkpoint.label}: every tensor is dropped, so there is nothing to write."
@@ -69,16 +74,19 @@ def convert(
     options: Options,
     progress: Progress | None = None,
     referee: Referee | None = None,
+    rights: Rights | None = None,
 ) -> Conversion:
     started = time.perf_counter()
-    destination = Destination(dst, options)
+    destination = Destination(dst, options, rights)
     source = open_weights(src, options.select)
     checkpoint = source.checkpoint
     target = with_template(destination.target, options, referee)
     template = target.template.checkpoint if target.template else None
-    sources = checkpoint.files | (template.files if template else set())
-    sources |= {path for path in (options.mask, options.optimizer) if path}
-    destination.check(sources)
+    reads = checkpoint.reads  # it grows as the files beside the weights are looked for
+    reads.update({**reads_of(options), **(template.reads if template else {})})
+    if is_adapter(checkpoint):
+        destination.name_as_adapter()
+    destination.check(present(reads))
     replan = partial(plan_for, target=target, options=options)
     plan = replan(source)
     content = plan.tensors
@@ -88,7 +96,6 @@ def convert(
         from .resuming import carry_training
 
         content, beside = carry_training(source, plan, replan, target, destination, options)
-        sources |= checkpoint.files
     elif options.select == "." and destination.format.holds_tree:
         content = _whole_tree(source, plan, destination)
     elif options.select == ".":
@@ -106,12 +113,13 @@ def convert(
             if lost
             else []
         )
-    companions = companions_of(source, plan, destination, options)
+    with naming_an_invalid_config(checkpoint):
+        companions = companions_of(source, plan, destination, options)
     _warn_of_names(plan, destination)
     if not options.dry_run:
         check_equalities(plan, checkpoint.label)
         total = sum(value.tensor.nbytes for value in plan.outputs.values())
-        with staged(destination, sources, total, progress) as output:
+        with staged(destination, present(reads), total, progress) as output:
             output.convention, output.layer_names = plan.convention, plan.layer_names
             output.metadata = (
                 checkpoint.metadata if plan.method not in ("conventions", "template") else {}
@@ -180,6 +188,16 @@ def _whole_tree(source: Opened, plan: Plan, destination: Destination) -> Any:
 def _warn_of_names(plan: Plan, destination: Destination) -> None:
     if destination.format.name == "mindspore" and not destination.name.endswith(".ckpt"):
         plan.warnings.append("MindSpore loads only files whose names end in .ckpt.")
+    is_prefix = destination.format.name == "tensorflow" and not destination.is_folder
+    state = os.path.join(destination.parent, "checkpoint")
+    if is_prefix and os.path.isfile(state):
+        with open(state, "rb") as file:
+            latest = file.readline(4096).rstrip()
+        if not re.search(rb'["/]%s"$' % re.escape(os.fsencode(destination.entry)), latest):
+            plan.warnings.append(
+                "The file `checkpoint` beside the output stays, and names another checkpoint as "
+                "the latest. Load this one by its prefix."
+            )
     if others := destination.shadowed_by():
         plan.warnings.append(
             f"The folder also holds {', '.join(others)}, which a loader may take instead."

@@ -138,7 +138,7 @@ def statistics(tensor: Tensor) -> dict[str, Any]:
 
 def _sparsity(tensors: Mapping[str, Tensor], mask: str | None) -> dict[str, Any] | None:
     values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
-    values = folding.fold(values, weight_norm=False)
+    values = folding.fold_masks(values)
     if masks := open_masks(mask):
         values = folding.apply_masks(values, masks, mask or "")
     pruned = {
@@ -188,11 +188,11 @@ def inspect(
 
     if hashes or stats:
         run_all(partial(measure, name, tensor) for name, tensor in source.readable().items())
-    warnings = source.commit_warnings(expect_commit)
+    problems = []
     try:
         matches = identify(checkpoint, tensors)
     except ConverterError as error:
-        matches, warnings = [], [*warnings, error.problem]
+        matches, problems = [], [error.problem]
     distinct = {
         t.identity: t for name, t in tensors.items() if name not in checkpoint.training_state
     }
@@ -215,5 +215,5 @@ def inspect(
         metadata=checkpoint.metadata,
         provenance=checkpoint.provenance,
         notes=source.notes,
-        warnings=warnings,
+        warnings=[*source.warnings(expect_commit), *problems],
     )

@@ -11,6 +11,7 @@ from ..core.errors import SourceError
 from ..core.options import Options
 from ..core.output import Output
 from ..core.report import Report
+from ..core.stamps import present
 from ..core.tensor import Tensor, Unreadable
 from ..core.text import plural
 from ..formats import torch
@@ -43,7 +44,8 @@ def repair(src: str, dst: str | None, force: bool) -> Repair:
     is_file = checkpoint.format == "oneflow" and all(map(os.path.isfile, checkpoint.paths or [""]))
     options = Options(to="oneflow-file" if is_file else checkpoint.format, force=force)
     destination = Destination(dst or f"{src.rstrip('/')}.repaired", options)
-    destination.check(checkpoint.files)
+    sources = present(checkpoint.reads)
+    destination.check(sources)
     portable = Portable(checkpoint.tree, checkpoint.format == "torch")
     if portable.tree is tree.REMOVE:
         raise SourceError(f"{src}: it holds nothing but code ({portable.removed['.']}).")
@@ -54,7 +56,7 @@ def repair(src: str, dst: str | None, force: bool) -> Repair:
     if isinstance(checkpoint.structure, Embedded) and not checkpoint.structure:
         checkpoint.notes.append("The source was a plain pickle; open the result with torch.load.")
     writing.check_dtypes(tensors, destination)
-    with staged(destination, checkpoint.files, sum(t.nbytes for t in tensors.values())) as output:
+    with staged(destination, sources, sum(t.nbytes for t in tensors.values())) as output:
         if isinstance(checkpoint.structure, Embedded) and checkpoint.structure:
             _write_embedded(portable.tree, checkpoint.structure, output)
         else:

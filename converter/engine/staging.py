@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from ..core.errors import OutputError
-from ..core.locks import PARTIAL, locked, sweep
+from ..core.locks import PARTIAL, exclusively, locked, sweep
 from ..core.output import Output
+from ..core.stamps import files_below, stamp_of
 from .destination import Destination
+from .ownership import already_exists, refuse_sources
 from .streaming import Progress, Streamer
 
 _ABANDONED_AFTER = 3600  # seconds; a lock may not show on another machine
@@ -39,10 +41,15 @@ def staged(
             output = Output(new, destination.name, Streamer(total, progress).flush)
             yield output
             output.flush()
-            made = os.path.join(new, destination.entry) if merges else new
             if destination.fsync:
-                _sync(made, deep=True)
-            destination.written = _publish(destination, made, home, stage, output.optional, sources)
+                _sync(new, deep=True)
+            with ExitStack() as turn:
+                turn.enter_context(exclusively(home))
+                if not merges and destination.is_folder and os.path.isdir(destination.location):
+                    merges, home = True, destination.location  # another run has just made it
+                    turn.enter_context(exclusively(home))
+                made = os.path.join(new, destination.entry) if merges else new
+                _publish(destination, made, home, stage, output.optional, sources)
             if destination.fsync:
                 _sync(home, deep=False)
             created.clear()
@@ -53,31 +60,13 @@ def staged(
                 with suppress(OSError):
                     os.rmdir(folder)
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        raise OutputError(
-            f"{destination.path}: cannot write it: {error.strerror or error}.",
-            f"It needs about {total:,} bytes of disk space. Free some, or write elsewhere."
-            if is_full
-            else "Check the path and its permissions.",
-        ) from None
-
-
-def write_text(path: str, text: str, force: bool) -> None:
-    """A small file of text, whole or not at all."""
-    if os.path.lexists(path) and not force:
-        raise OutputError(f"{path}: it already exists.", "Pass --force to replace it.")
-    folder = os.path.dirname(os.path.abspath(path))
-    partial = os.path.join(folder, PARTIAL + os.urandom(6).hex())
-    try:
-        os.makedirs(folder, exist_ok=True)
-        with open(partial, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.write(text)
-        os.replace(partial, path)
-    except OSError as error:
-        raise OutputError(f"{path}: cannot write it: {error.strerror}.") from None
-    finally:
-        with suppress(OSError):
-            os.unlink(partial)
+        remedy = "Check the path and its permissions."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = f"It needs about {total:,} bytes of disk space. Free some, or write elsewhere."
+        elif error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            remedy = "Another program is writing there at the same time. Wait for it."
+        problem = f"{destination.path}: cannot write it: {error.strerror or error}."
+        raise OutputError(problem, remedy) from None
 
 
 def _sync(folder: str, deep: bool) -> None:
@@ -108,17 +97,28 @@ def _publish(
     stage: str,
     optional: set[str],
     sources: Collection[str],
-) -> list[str]:
+) -> None:
+    """Move the entries of `made` into `home`, and what they replace into `stage`."""
     names = [
         name
         for name in sorted(os.listdir(made), key=lambda name: name.endswith(INDEXES))
         if name not in optional or not os.path.lexists(os.path.join(home, name))
     ]
     moves = [(os.path.join(made, name), os.path.join(home, name)) for name in names]
-    old = {*destination.replaced(), *(path for _, path in moves if os.path.lexists(path))}
-    destination.protect(sources, list(old))
-    if old and not destination.force:
-        raise destination.exists(min(old))
+    outdated = destination.outdated()
+    old = {*destination.replaced(), *outdated, *(p for _, p in moves if os.path.lexists(p))}
+    refuse_sources(destination.path, old, sources)
+    destination.check_vacancy()
+    for path in sorted(old):
+        new = os.path.join(made, os.path.basename(path))
+        if os.path.isdir(path) and os.path.isfile(new):
+            raise OutputError(f"{path}: it exists, and is a folder.", "Move it away.")
+        if not destination.rights.allow_instead(path, new):
+            raise already_exists(path)
+    own = [name for name in names if name not in optional]
+    files = [
+        home + file[len(made) :] for name in own for file in files_below(os.path.join(made, name))
+    ]
     is_one_file = len(moves) == 1 and old <= {moves[0][1]} and os.path.isfile(moves[0][0])
     if not is_one_file:  # old indexes leave first and new ones come last, so no mixture opens
         leaving = sorted(old, key=lambda path: not path.endswith(INDEXES))
@@ -134,4 +134,6 @@ def _publish(
                 with suppress(OSError):
                     os.replace(source, target)
         raise
-    return [os.path.join(home, name) for name in names if name not in optional]
+    destination.written = [os.path.join(home, name) for name in own]
+    destination.writes = {file: stamp_of(file) for file in files}
+    destination.removed = [n for n in map(os.path.basename, outdated) if n not in names]

@@ -8,6 +8,7 @@ from ..core import boxes
 from ..core.options import Options
 from ..core.report import Report
 from ..core.text import byte_size, plural, table
+from ..mapping.discarding import discarded
 from ..mapping.plan import Plan
 from .destination import Destination
 from .opened import Opened
@@ -15,6 +16,7 @@ from .opened import Opened
 _COUNTED = {"transpose": "transposed", "reshape": "reshaped", "split": "split", "join": "joined",
             "add": "added", "tie": "tied", "default": "filled", "zeros": "filled", "cast": "cast",
             "fold mask": "folded", "fold weight norm": "folded", "fold bias": "folded",
+            "fold spectral norm": "folded", "cut rows": "resized", "pad rows": "resized",
             "reinit": "reinitialised"}  # fmt: skip
 
 
@@ -29,9 +31,16 @@ def provenance_lines(provenance: dict[str, str]) -> list[str]:
     return lines
 
 
+def discard_notice(names: list[str]) -> str:
+    more = f" and {len(names) - 3:,} more" if names[3:] else ""
+    return f"Discarded trained weights: {', '.join(names[:3])}{more}."
+
+
 class Conversion(Report):
     def lines(self) -> list[str]:
         counts, lines = self["counts"], []
+        if self["discarded"]:
+            lines.append(discard_notice(self["discarded"]))
         if self["dry_run"]:
             lines += table(
                 [
@@ -96,7 +105,11 @@ def summarise(
         "transposed": 0,
         "dropped": len(plan.dropped),
     }
-    return Conversion(
+    if destination.removed:
+        plan.warnings.append(
+            f"Removed with the folder's earlier model: {', '.join(destination.removed)}."
+        )
+    report = Conversion(
         ok=True,
         source=source.checkpoint.label,
         source_format=source.checkpoint.format,
@@ -125,6 +138,7 @@ def summarise(
             for name, v in outputs.items()
         },
         dropped=plan.dropped,
+        discarded=discarded(plan, source.selection.tensors, source.checkpoint.training_state),
         companions=companions,
         files=destination.written,
         bytes=sum(value.tensor.nbytes for value in outputs.values()),
@@ -134,3 +148,5 @@ def summarise(
         warnings=plan.warnings,
         verification=None,
     )
+    report.reads, report.writes = source.checkpoint.reads, destination.writes
+    return report

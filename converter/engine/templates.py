@@ -11,12 +11,12 @@ from ..core.report import Report
 from ..core.selection import AmbiguousSelection
 from ..formats import registry
 from ..mapping.subject import Subject, Target
-from .opened import Opened, open_weights
+from .opened import Opened, open_weights, reads_of
 
 if TYPE_CHECKING:
     from ..mapping.by_template import Referee
 
-_NEED_TEMPLATE = ("pair", "reinit", "fused", "unflatten")
+_NEED_TEMPLATE = ("pair", "reinit", "fused", "unflatten", "resize")
 
 
 def _open(options: Options) -> Opened:
@@ -62,4 +62,6 @@ def infer(src: str, options: Options, referee: Referee | None) -> Report:
     target = with_template(Target(None), options, referee)
     assert target.template is not None
     subject = Subject(source.checkpoint, target, options)
-    return describe_port(subject, target.template, source.selection.tensors)
+    report = describe_port(subject, target.template, source.selection.tensors)
+    report.reads = source.checkpoint.reads | target.template.checkpoint.reads | reads_of(options)
+    return report

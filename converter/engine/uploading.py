@@ -4,95 +4,116 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..core.errors import ConverterError, OutputError, UsageError
+from ..core.errors import ConverterError, OutputError, ParityError, UsageError
 from ..core.options import Options
 from ..core.report import Report
+from ..core.stamps import files_below, present, stamp_of
 from ..formats import remote
+from .destination import Destination
+from .ownership import Footprint, Rights, as_path, clashes, is_a_source
 from .staging import INDEXES
 
-_PART = 16 << 20
+_SMALLEST_PART, _MOST_PARTS = 16 << 20, 10_000  # S3 takes no more parts than that
 
 
-def _files(folder: str) -> Iterator[str]:
-    for parent, _, names in os.walk(folder):
-        yield from (os.path.relpath(os.path.join(parent, name), folder) for name in names)
+def part_size(size: int) -> int:
+    return max(_SMALLEST_PART, -(-size // _MOST_PARTS))
 
 
-def _mirror(system: Any, home: str, entry: str, folder: str, url: str) -> None:
-    """Empty stand-ins for what the output could replace, so that the local rules apply to it."""
-    stem = os.path.splitext(entry)[0]
-    for name, found in remote.listing(system, home, url).items():
-        if name.startswith(stem) or name == "checkpoint":
-            is_own = found["type"] == "directory" and name == entry
-            paths = remote.retried(url, partial(system.find, found["name"])) if is_own else []
-            for path in [*paths, *([found["name"]] if found["type"] != "directory" else [])]:
-                relative = path[len(home) :].lstrip("/")
-                if ".." not in relative.split("/") and not relative.endswith("/"):
-                    os.makedirs(
-                        os.path.dirname(local := os.path.join(folder, relative)), exist_ok=True
-                    )
-                    open(local, "w").close()
-                    os.utime(local, (0, 0))
+class _Mirror:
+    """A local folder with stand-ins for what lies in the store, so that the local rule applies."""
 
+    def __init__(self, url: str, folder: str) -> None:
+        self.url, self.folder = url, folder
+        self.system, path = remote.filesystem(url)
+        self.home, _, self.entry = path.rpartition("/")
+        self.base = url.rstrip("/").rpartition("/")[0]
+        if not self.home or self.entry in (".", ".."):
+            raise UsageError(f"{url}: it names no file or folder in a bucket.")
+        self.path = os.path.join(folder, self.entry) + "/" * url.endswith("/")
+        self.before = self._stored()
 
-def _send(system: Any, local: str, path: str) -> None:
-    """The object appears when its last part has arrived."""
-    if "file" in system.protocol:
-        system.makedirs(path.rpartition("/")[0], exist_ok=True)
-    parts = {"chunksize": _PART, "max_concurrency": 2} if "s3" in system.protocol else {}
-    system.put_file(local, path, **parts)
+    def _stored(self) -> dict[str, dict[str, Any]]:
+        """The objects that the output could replace, by their names below `home`."""
+        stem, found = os.path.splitext(self.entry)[0], {}
+        for name, entry in remote.listing(self.system, self.home, self.url).items():
+            if entry["type"] == "directory" and name == self.entry:
+                search = partial(self.system.find, entry["name"], detail=True)
+                found.update(remote.retried(self.url, search))
+            elif entry["type"] != "directory" and (name.startswith(stem) or name == "checkpoint"):
+                found[entry["name"]] = entry
+        named = {path[len(self.home) :].lstrip("/"): entry for path, entry in found.items()}
+        return {n: e for n, e in named.items() if ".." not in n.split("/") and not n.endswith("/")}
+
+    def lay_out(self, options: Options, rights: Rights) -> Rights:
+        """Make the stand-ins, and give the rights as they apply to those."""
+        for name in self.before:
+            os.makedirs(os.path.dirname(local := os.path.join(self.folder, name)), exist_ok=True)
+            open(local, "w").close()
+        footprint, own = Destination(self.path, options).footprint(), {}
+        for name, entry in self.before.items():
+            local = os.path.join(self.folder, name)
+            is_own = rights.own.get(f"{self.base}/{name}") == remote.version(entry)
+            is_compared = rights.may_repeat and not is_own and not rights.force
+            if name.rpartition("/")[2] in ("checkpoint", "modules.json") or (
+                is_compared and clashes([footprint], [local])
+            ):
+                remote.retried(self.url, partial(self.system.get_file, entry["name"], local))
+            os.utime(local, (0, 0))
+            own[local] = stamp_of(local) if is_own else None
+        return rights._replace(own=own)
+
+    def send(self, report: Report) -> None:
+        after = {os.path.relpath(path, self.folder) for path in files_below(self.folder)}
+        new = {name for name in after if os.path.getmtime(os.path.join(self.folder, name))}
+        # An old index goes first, so that no mixture of old and new files opens.
+        leaving = self.before.keys() - after
+        leaving |= {name for name in self.before.keys() & new if name.endswith(INDEXES)}
+        touched = [Footprint.of_file(f"{self.base}/{name}", "") for name in leaving | new]
+        sources = present(report.reads)
+        is_inside = as_path(self.url) in {os.path.dirname(as_path(path)) for path in sources}
+        if is_inside or clashes(touched, sources):
+            raise is_a_source(self.url)
+        try:
+            for name in sorted(leaving, key=lambda name: not name.endswith(INDEXES)):
+                removal = partial(self.system.rm_file, f"{self.home}/{name}")
+                remote.retried(self.url, removal, OutputError)
+            for name in sorted(new, key=lambda name: (name.endswith(INDEXES), name)):
+                remote.retried(self.url, partial(self._put, name), OutputError)
+        except FileNotFoundError:
+            raise OutputError(f"{self.url}: cannot write it: its bucket does not exist.") from None
+        report.update(destination=self.url, files=[f"{self.base}/{name}" for name in sorted(new)])
+        report.writes = {
+            f"{self.base}/{name}": remote.version(entry)
+            for name, entry in self._stored().items()
+            if os.path.join(self.folder, name) in report.writes
+        }
+
+    def _put(self, name: str) -> None:
+        """The object appears when its last part has arrived."""
+        local, path = os.path.join(self.folder, name), f"{self.home}/{name}"
+        if "file" in self.system.protocol:
+            self.system.makedirs(path.rpartition("/")[0], exist_ok=True)
+        parts = {"chunksize": part_size(os.path.getsize(local)), "max_concurrency": 2}
+        self.system.put_file(local, path, **(parts if "s3" in self.system.protocol else {}))
 
 
 def convert_to_url(
-    src: str, url: str, options: Options, convert: Callable[[str], Report]
+    url: str, options: Options, rights: Rights | None, convert: Callable[[str, Rights], Report]
 ) -> Report:
     """`convert` writes to the local path that it is given."""
-    system, path = remote.filesystem(url)
-    home, _, entry = path.rpartition("/")
-    if not home or entry in (".", ".."):
-        raise UsageError(f"{url}: it names no file or folder in a bucket.")
-    for source in filter(None, (src, options.like)):
-        other, own = (
-            remote.filesystem(source) if "://" in source else (None, os.path.abspath(source))
-        )
-        is_same = other is system or (other is None and "file" in system.protocol)
-        if is_same and path in (
-            own,
-            own.rpartition("/")[0],
-            own.removesuffix(".index"),
-            own.removesuffix(".index.json"),
-        ):
-            raise OutputError(
-                f"{url}: it is the source, or holds it. A source is never changed.",
-                "Pick another name for the output.",
-            )
-    base = url.rstrip("/").rpartition("/")[0]
     with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
-        _mirror(system, home, entry, folder, url)
-        before = set(_files(folder))
+        mirror = _Mirror(url, folder)
         try:
-            report = convert(os.path.join(folder, entry) + "/" * url.endswith("/"))
+            report = convert(mirror.path, mirror.lay_out(options, rights or Rights(options.force)))
         except ConverterError as error:
-            error.problem = error.problem.replace(folder, base)
+            error.problem = error.problem.replace(folder, mirror.base)
+            if isinstance(error, ParityError):  # nothing is sent, so nothing there is ours
+                error.report.writes = {}
             raise
-        after = set(_files(folder))
-        new = {name for name in after if os.path.getmtime(os.path.join(folder, name))}
-        # An old index goes first, so that no mixture of old and new files opens.
-        leaving = (before - after) | {name for name in before & new if name.endswith(INDEXES)}
-        try:
-            for name in sorted(leaving, key=lambda name: not name.endswith(INDEXES)):
-                remote.retried(url, partial(system.rm_file, f"{home}/{name}"), OutputError)
-            for name in sorted(new, key=lambda name: (name.endswith(INDEXES), name)):
-                remote.retried(
-                    url,
-                    partial(_send, system, os.path.join(folder, name), f"{home}/{name}"),
-                    OutputError,
-                )
-        except FileNotFoundError:
-            raise OutputError(f"{url}: cannot write it: its bucket does not exist.") from None
-    report.update(destination=url, files=[f"{base}/{name}" for name in sorted(new)])
+        mirror.send(report)
     return report

@@ -1,65 +1,141 @@
-"""`hf://OWNER/MODEL[@REVISION][/PATH]`: fetches one set of weights, with its small files."""
+"""`hf://[OWNER/]MODEL[@REVISION][/PATH]`: fetches the weights, and each file that they ask for."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from ..core.errors import SourceError, UsageError, missing_extra
-from .model_folder import COMPANIONS, MODEL_FILES
-from .shards import SHARD
+from ..core.blobs import Blob
+from ..core.errors import ConverterError, SourceError, UsageError, missing_extra
+from ..core.folders import DiskFolder, Folder
+from ..core.stamps import Stamps
+from .model_folder import ADAPTER_FILES, MODEL_FILES
+
+# A revision with a slash of its own is written with %2F, except for the hub's own refs.
+_REVISION = r"(?:@(refs/(?:pr/\d+|(?:convert|heads|tags)/[\w.-]+)|[\w.%+-]+))?"
+_FORMS = [
+    re.compile(rf"hf://({model}){_REVISION}(?:/(.*))?", re.DOTALL)
+    for model in (r"[\w.-]+/[\w.-]+", r"[\w.-]+")
+]
 
 
-def download(url: str) -> str:
-    """The local path of what `url` names, in the hub's own cache."""
-    match = re.fullmatch(r"hf://([\w.-]+/[\w.-]+)(?:@([\w.-]+))?(?:/(.*))?", url)
-    if match is None or ".." in url.split("/"):
+class Address(NamedTuple):
+    model: str
+    revision: str | None
+    path: str
+
+
+def addresses(url: str) -> list[Address]:
+    """What a URL may mean, likeliest first: `gpt2/onnx` is a model, or a folder of `gpt2`."""
+    matches = filter(None, (form.fullmatch(url) for form in _FORMS))
+    found = [Address(m[1], m[2] and unquote(m[2]), (m[3] or "").strip("/")) for m in matches]
+    if not found or ".." in url.split("/"):
         raise UsageError(f"{url}: it does not name a model.", "Write hf://OWNER/MODEL.")
+    return found
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except ConverterError:
+        raise
+    except Exception as error:  # the hub client passes on its HTTP library's own errors
+        raise SourceError(
+            f"{url}: cannot download it: {' '.join(str(error).split()):.900}",
+            "Check the name and the connection. A private or gated model needs HF_TOKEN.",
+        ) from None
+
+
+class _Repository(NamedTuple):
+    hub: Any
+    url: str
+    address: Address
+    files: list[str]
+
+    def fetch(self, path: str) -> str:
+        with _explained(self.url):
+            model, revision, _ = self.address
+            return str(self.hub.hf_hub_download(model, path, revision=revision))
+
+    def names_in(self, prefix: str) -> list[str]:
+        below = (file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
+        return sorted({path.partition("/")[0] for path in below})
+
+
+class HubFolder(DiskFolder):
+    """A folder in the hub's cache. A file of the repository is fetched when it is asked for."""
+
+    def __init__(
+        self, repository: _Repository, prefix: str, path: str, label: str, seen: Stamps
+    ) -> None:
+        super().__init__(path, label, seen)
+        self._repository, self._prefix = repository, prefix
+
+    def names(self) -> list[str]:
+        return self._repository.names_in(self._prefix)
+
+    def child(self, name: str) -> Blob | Folder | None:
+        repository, inner = self._repository, self._prefix + name
+        if inner in repository.files:
+            repository.fetch(inner)
+        elif repository.names_in(f"{inner}/"):
+            path, label = os.path.join(self.path, name), os.path.join(self.label, name)
+            return HubFolder(repository, f"{inner}/", path, label, self._seen)
+        return super().child(name)
+
+
+class Fetched(NamedTuple):
+    folder: DiskFolder
+    name: str  # of the weights there
+    is_whole: bool  # the URL names the folder, and not the file
+
+
+def locate(url: str, seen: Stamps) -> Fetched | str:
+    """Offline, it gives the path of what the cache holds."""
+    meanings = addresses(url)
     try:
         import huggingface_hub as hub
     except ImportError:
         raise missing_extra("An hf:// source", "hub") from None
-    model, revision, path = match[1], match[2], (match[3] or "").strip("/")
-    try:
-        try:
-            files = hub.HfApi().list_repo_files(model, revision=revision)
-        except Exception as error:
-            try:
-                cached = hub.snapshot_download(
-                    model, revision=revision, local_files_only=True, allow_patterns=[]
-                )
-            except Exception:
-                raise error from None
-            return os.path.join(cached, path)
-        folder = path.rpartition("/")[0] if path in files else path
-        prefix = f"{folder}/" if folder else ""
-        names = [file[len(prefix) :] for file in files if file.startswith(prefix)]
-        wanted = _weights(names, path[len(prefix) :] if path in files else "")
-        if not wanted:
-            raise SourceError(
-                f"{url}: it holds no weights under a usual name.",
-                f"Name the file: hf://{model}/FILE. It holds: {', '.join(files[:20])}",
-            )
-        for name in [*(name for name in names if name in COMPANIONS), *wanted]:
-            local = hub.hf_hub_download(model, prefix + name, revision=revision)
-    except SourceError:
-        raise
-    except Exception as error:  # the hub client passes on its HTTP library's own errors
+    with _explained(url):
+        repository = _find(hub, url, meanings)
+    if isinstance(repository, str):
+        return repository
+    path, files = repository.address.path, repository.files
+    named = next((path + end for end in ("", ".index", ".index.json") if path + end in files), "")
+    prefix = f"{os.path.dirname(named) if named else path}/".lstrip("/")
+    usual = (*MODEL_FILES, *ADAPTER_FILES, "model.weights.json")
+    weights = named or next((prefix + name for name in usual if prefix + name in files), "")
+    if not weights:
         raise SourceError(
-            f"{url}: cannot download it: {str(error).strip().splitlines()[0]}",
-            "Check the name and the connection. A private or gated model needs HF_TOKEN.",
-        ) from None
-    return os.path.join(os.path.dirname(local), path[len(prefix) :] if path in files else "")
+            f"{url}: it holds no weights under a usual name.",
+            f"Name the file: hf://{repository.address.model}/FILE. It holds: "
+            f"{', '.join(files[:20])}",
+        )
+    home, name = os.path.split(repository.fetch(weights))
+    label = os.path.dirname(url) if named else url.rstrip("/")
+    return Fetched(HubFolder(repository, prefix, home, label, seen), name, not named)
 
 
-def _weights(names: list[str], named: str) -> list[str]:
-    for choice in [named] if named else MODEL_FILES:
-        if choice in names:
-            stem, _, suffix = choice.removesuffix(".index.json").rpartition(".")
-            shards = [
-                n
-                for n in names
-                if (m := SHARD.fullmatch(n)) and (m[1], m[4]) == (stem, f".{suffix}")
-            ]
-            return [choice, *(shards if choice.endswith(".index.json") else [])]
-    return []
+def _find(hub: Any, url: str, meanings: list[Address]) -> _Repository | str:
+    errors = []
+    for address in meanings:
+        try:
+            files = hub.HfApi().list_repo_files(address.model, revision=address.revision)
+            return _Repository(hub, url, address, list(files))
+        except Exception as error:
+            errors.append(error)
+    for model, revision, path in meanings:
+        try:
+            cached = hub.snapshot_download(
+                model, revision=revision, local_files_only=True, allow_patterns=[]
+            )
+            return os.path.join(cached, path)
+        except Exception as error:
+            errors.append(error)
+    raise errors[0]

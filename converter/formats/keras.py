@@ -5,20 +5,23 @@ h5py reads and lays out the structure; the bytes of contiguous datasets are stre
 
 from __future__ import annotations
 
+import json
 import re
 import threading
 from collections.abc import Iterator
 from typing import Any
 
 from ..core import boxes, dtypes, limits
-from ..core.blobs import Blob
+from ..core.blobs import Blob, File
 from ..core.boxes import Box
 from ..core.checkpoint import Checkpoint
 from ..core.errors import OutputError, SourceError, cut_off, damaged
+from ..core.folders import Folder
 from ..core.lazy import Array, np
 from ..core.output import Output
 from ..core.tensor import Stored, Tensor, checked_shape
 from .containers.sparse import SparseImage
+from .shards import KERAS_SHARD
 from .source import Source
 
 DTYPES = (*(d for d in dtypes.BY_CODE.values() if "complex" not in d.name), dtypes.BFLOAT16)
@@ -26,6 +29,8 @@ _MAGIC = b"\x89HDF\r\n\x1a\n"
 _TOP_LEVEL = "top_level_model_weights"
 _WHOLE_NAMES = "whole_names"  # ours: marks a layer whose names do say it twice
 _POSITIONAL = re.compile(r"(.*/)?vars/\d+")
+_TRAINING_STATE = re.compile(r"(optimizer\w*|_?metrics)(/|$)")
+_MIXED_SAVES = "The index and the shards come from different saves. Get all of them again."
 
 
 class Skeleton:
@@ -44,15 +49,52 @@ def sniff(source: Source) -> bool:
 
 
 def read(source: Source) -> Checkpoint:
+    skeleton = Skeleton()
+    tensors = _datasets(source.members.file("model.weights.h5") or source.file, skeleton)
+    return _checkpoint(skeleton, tensors)
+
+
+def read_sharded(index: Source, folder: Folder) -> Checkpoint:
+    """Keras 3's `model.weights.json` lists, for each group of variables, the files that hold it."""
+    places = json.loads(index.file.read_all())["weight_map"]
+    limits.ENTRIES.check(index.label, len(places))
+    files = {file for own in places.values() for file in ([own] if isinstance(own, str) else own)}
+    # Early versions list only the last file of a group that spans several.
+    if last := KERAS_SHARD.fullmatch(max(files)):
+        files |= {f"{last[1]}_{n:05}.weights.h5" for n in range(int(last[2]))}
+    skeleton, tensors, paths = Skeleton(), dict[str, Tensor](), []
+    for file in sorted(files):
+        blob = folder.need(file, index.label)
+        own = _datasets(blob, skeleton)
+        if twice := own.keys() & tensors.keys():
+            raise SourceError(f"{index.label}: two shards hold '{min(twice)}'.", _MIXED_SAVES)
+        tensors.update(own)
+        paths += [blob.path] if isinstance(blob, File) else []
+    if missing := [group for group in places if group.strip("/") not in skeleton.groups]:
+        raise SourceError(f"{index.label}: no shard holds '{missing[0]}'.", _MIXED_SAVES)
+    checkpoint = _checkpoint(skeleton, dict(sorted(tensors.items(), key=lambda t: t[0].split("/"))))
+    checkpoint.paths = paths
+    return checkpoint
+
+
+def _datasets(blob: Blob, skeleton: Skeleton) -> dict[str, Tensor]:
+    """A file's tensors by their paths. Its groups are added to `skeleton`."""
     import h5py
 
-    blob = source.members.file("model.weights.h5") or source.file
+    tensors = {}
     try:
-        return _read(h5py.File(blob.stream(), "r"), blob)
+        file = h5py.File(blob.stream(), "r")
+        skeleton.groups.setdefault("", {}).update(file.attrs)
+        for path, item in _walk(file, "", set(), blob.label):
+            if not hasattr(item, "shape"):
+                skeleton.groups.setdefault(path, {}).update(item.attrs)
+            elif tensor := _tensor(item, blob):
+                tensors[path] = tensor
     except (OSError, RuntimeError) as error:
         if "truncated" in str(error):
             raise cut_off(blob.label, "the HDF5 file ends early") from None
         raise damaged(blob.label, f"HDF5 cannot read it ({error})") from None
+    return tensors
 
 
 def _walk(group: Any, path: str, seen: set[Any], label: str) -> Iterator[tuple[str, Any]]:
@@ -80,14 +122,7 @@ def _listed(attributes: dict[str, Any], key: str) -> list[str]:
     return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
 
 
-def _read(file: Any, blob: Blob) -> Checkpoint:
-    skeleton, tensors = Skeleton(), {}
-    skeleton.groups[""] = dict(file.attrs)
-    for path, item in _walk(file, "", set(), blob.label):
-        if not hasattr(item, "shape"):
-            skeleton.groups[path] = dict(item.attrs)
-        elif tensor := _tensor(item, blob):
-            tensors[path] = tensor
+def _checkpoint(skeleton: Skeleton, tensors: dict[str, Tensor]) -> Checkpoint:
     checkpoint = Checkpoint("keras", {}, "keras")
     checkpoint.structure = skeleton
     root = "model_weights" if "model_weights" in skeleton.groups else ""
@@ -98,7 +133,7 @@ def _read(file: Any, blob: Blob) -> Checkpoint:
             skeleton.paths[name] = f"{group}/{weight}"
             checkpoint.tree[name] = tensors.pop(f"{group}/{weight}")
     for path, tensor in tensors.items():
-        if re.match(r"(optimizer\w*|_?metrics)/", path):
+        if "/" in path and _TRAINING_STATE.match(path):
             checkpoint.notes = ["The optimizer's and the metrics' state is left out."]
         else:
             checkpoint.tree[path], skeleton.paths[path] = tensor, path
@@ -172,9 +207,26 @@ class _Chunked(Tensor):
         out[...] = values if self.dtype.code else values.view(out.dtype)
 
 
+def _unstorable(name: str, is_by_path: bool) -> str:
+    """Why a tensor would come back under another name, or not at all."""
+    if re.search("[\0\ud800-\udfff]", name):
+        return "it holds a character that is no text"
+    if {"", "."} & set(name.split("/")):
+        return "a level of its path is empty or a dot"
+    if is_by_path and "/" in name and _TRAINING_STATE.match(name):
+        return "Keras keeps that place for the state of training"
+    if not is_by_path and name.partition("/")[0] == "model_weights":
+        return "Keras keeps that place for a whole model's weights"
+    return ""
+
+
 def _skeleton_for(names: list[str], positional: bool, labels: dict[str, str]) -> Skeleton:
     skeleton = Skeleton()
-    if positional or all(_POSITIONAL.fullmatch(name) for name in names):
+    is_by_path = positional or all(_POSITIONAL.fullmatch(name) for name in names)
+    for name in names:
+        if problem := _unstorable(name, is_by_path):
+            raise OutputError(f"HDF5 cannot hold the name {name!r}: {problem}.", "Use --rename.")
+    if is_by_path:
         skeleton.paths = {name: name for name in names}
         skeleton.groups = {"vars": {}}
         skeleton.groups.update({f"{path}/vars": {"name": name} for path, name in labels.items()})
@@ -219,8 +271,9 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
         skeleton = _skeleton_for(list(tensors), positional, output.layer_names)
     file, image = output.file(), SparseImage()
     with h5py.File(image, "w", alignment_threshold=1 << 20, alignment_interval=64) as h5:
+        written = {path.partition("/")[0] for path in skeleton.paths.values()}
         for path, attributes in skeleton.groups.items():
-            if not path.startswith(("optimizer", "metrics")):
+            if not _TRAINING_STATE.match(path) or path.partition("/")[0] in written:
                 try:
                     h5.require_group(path or "/").attrs.update(attributes)
                 except (ValueError, TypeError, OSError):

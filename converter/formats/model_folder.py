@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import re
+from typing import NamedTuple
 
 from ..core import names as naming
 from ..core.errors import SourceError, listed
 from ..core.folders import Folder
-from .shards import SHARD
+from ..core.text import decode
+from . import ranks
+from .shards import KERAS_SHARD, SHARD
 
 # Copies of one model in several formats, best first.
 MODEL_FILES = tuple(
@@ -16,11 +20,17 @@ MODEL_FILES = tuple(
                  "diffusion_pytorch_model.bin", "model_state.pdparams", "tf_model.h5")
     for suffix in ("", ".index.json")
 )  # fmt: skip
+ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+# The small files that belong to the model of a folder.
 COMPANIONS = (
-    "config.json", "generation_config.json", "preprocessor_config.json", "tokenizer.json",
-    "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
-    "vocab.txt", "vocab.json", "merges.txt", "spiece.model", "tokenizer.model",
-    "sentencepiece.bpe.model",
+    "config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json",
+    "video_preprocessor_config.json", "tokenizer.json", "tokenizer_config.json",
+    "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", "chat_template.json",
+    "vocab.txt", "vocab.json", "merges.txt", "bpe.codes", "normalizer.json", "spiece.model",
+    "spm.model", "source.spm", "target.spm", "tokenizer.model", "sentencepiece.bpe.model",
+    "tekken.json", "adapter_config.json", "quantize_config.json", "quant_config.json",
+    "hf_quant_config.json", "modules.json", "sentence_bert_config.json",
+    "config_sentence_transformers.json",
 )  # fmt: skip
 SAVE_MARKERS = (
     "pickled_data",
@@ -30,15 +40,28 @@ SAVE_MARKERS = (
 )  # of a folder that is one
 _WEIGHTS = re.compile(
     r".*\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|h5|hdf5|keras|npz|onnx|index"
-    r"|index\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
-    re.IGNORECASE,
+    r"|index\.json|weights\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
+    re.IGNORECASE | re.DOTALL,
 )
 _NOT_WEIGHTS = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|params)[\w-]*\.\w+")
 _PARALLEL_PARTS = re.compile(r"rank|consolidated|shard|part|fold|seed|layer", re.IGNORECASE)
 
 
+def whole_of(name: str) -> str:
+    """The name of the save that a file is a part of: a shard, an index, or TensorFlow's data."""
+    if re.fullmatch(r"tensor_\d+", name):
+        return "pickled_data"  # OneFlow's
+    if shard := re.fullmatch(r"(.*)-\d{5}-of-\d{5}(\.[^.]*)?", name, re.DOTALL):
+        return shard[1].removesuffix(".data") + (shard[2] or "")
+    return re.sub(r"\.index(\.json)?\Z", "", name)
+
+
+def has_weights_suffix(name: str) -> bool:
+    return bool(_WEIGHTS.fullmatch(name))
+
+
 def looks_like_weights(name: str) -> bool:
-    return bool(_WEIGHTS.fullmatch(name)) and not _NOT_WEIGHTS.fullmatch(name)
+    return has_weights_suffix(name) and not _NOT_WEIGHTS.fullmatch(name)
 
 
 def saves(folder: Folder, depth: int = 0) -> list[str]:
@@ -51,6 +74,8 @@ def saves(folder: Folder, depth: int = 0) -> list[str]:
         if isinstance(child, Folder):
             marked = any(child.file(marker) for marker in SAVE_MARKERS)
             is_save = marked or bool(depth < 3 and saves(child, depth + 1))
+        elif part := KERAS_SHARD.fullmatch(name):
+            is_save = f"{part[1]}.weights.json" not in files
         elif shard:
             earlier = [SHARD.fullmatch(other) for other in found]
             is_save = f"{shard[1]}{shard[4]}.index.json" not in files and not any(
@@ -65,47 +90,65 @@ def saves(folder: Folder, depth: int = 0) -> list[str]:
     return found or (entries if depth == 0 and len(entries) == 1 else [])
 
 
-def choose(folder: Folder) -> tuple[str, str]:
-    """The entry to open, and a sentence on why where that was a choice."""
+class Choice(NamedTuple):
+    name: str
+    note: str = ""  # why, where there was a choice
+    earlier: str = ""  # the save before it, where it is the last of a series
+
+
+def choose(folder: Folder) -> Choice:
     found = saves(folder)
     if len(found) == 1:
-        return found[0], ""
-    for name in MODEL_FILES:
+        return Choice(found[0])
+    for name in (*MODEL_FILES, *ADAPTER_FILES):
         if name in found:
             others = ", ".join(other for other in found if other != name)
-            return name, f"Read {name}; the folder also holds {others:.200}."
+            return Choice(name, f"Read {name}; the folder also holds {others:.200}.")
     series: dict[str, list[str]] = {}
     for name in found:
-        if not _PARALLEL_PARTS.search(name):
+        if not _PARALLEL_PARTS.search(name) and not ranks.is_rank(name):
             series.setdefault(re.sub(r"\d+(\.\d+)?", "#", name), []).append(name)
     runs = [members for members in series.values() if len(members) > 1]
     if len(runs) == 1:
-        latest = max(runs[0], key=naming.natural)
+        *_, earlier, latest = sorted(runs[0], key=naming.natural)
         others = ", ".join(name for name in found if name not in runs[0])
         note = f"Read {latest}, the highest-numbered of {len(runs[0])} checkpoints."
-        return latest, note + (f" The folder also holds {others:.200}." if others else "")
+        note += f" The folder also holds {others:.200}." if others else ""
+        return Choice(latest, note, earlier)
     if not found:
         if data := next((name for name in folder.names() if ".data-" in name), None):
-            return data, ""  # its reader names the missing index
+            return Choice(data)  # its reader names the missing index
         what = "no checkpoint was found in it" if folder.names() else "it is empty"
         raise SourceError(f"{folder.label}: {what}.", "Name the weights file itself.")
+    if all(map(ranks.is_rank, found)):
+        raise SourceError(
+            f"{folder.label}: it holds several checkpoints, the ranks of one parallel model:\n"
+            f"{listed(found)}",
+            ranks.JOIN_THEM,
+        )
     raise SourceError(
         f"{folder.label}: it holds several checkpoints:\n{listed(found)}",
         f"Name one of them, or pass --select {found[0]}",
     )
 
 
+def module_folders(folder: Folder) -> list[str]:
+    """The subfolders that hold the later stages of a sentence-transformers model."""
+    if (blob := folder.file("modules.json")) is None:
+        return []
+    try:
+        paths = [module["path"] for module in json.loads(blob.read_all())]
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return []  # some other program's file
+    return [path for path in paths if isinstance(path, str) and re.fullmatch(r"\w[\w.-]*", path)]
+
+
 def provenance(folder: Folder) -> dict[str, str]:
     """What a training run left beside its checkpoints."""
-    from ..core.text import decode
-
     found = {}
     if commits := [name[8:] for name in folder.names() if name.startswith(".commit-")]:
         found["commit"] = ", ".join(commits)
     blob = folder.file("config.yml") or folder.file("config.yaml")
     if blob and blob.size < 1 << 20:
-        try:
-            found["config"] = decode(blob.read_all())
-        except UnicodeError:
-            found["config"] = blob.read_all().decode("utf-8", "replace")
+        found["config"] = decode(blob.read_all()).text
     return found

@@ -6,15 +6,19 @@ import os
 import re
 import struct
 from contextlib import suppress
+from functools import partial
 
-from ..core import limits
+from ..core import limits, tree
 from ..core.checkpoint import Checkpoint
 from ..core.errors import ConverterError, SourceError, damaged, nearest
 from ..core.folders import DiskFolder, Folder
 from ..core.names import is_url
 from ..core.spool import Spool
+from ..core.stamps import Stamps
+from ..core.tensor import Tensor
 from . import model_folder, registry, shards
 from .containers.compression import compression_of, inflate
+from .ranks import part_of_many, possible_parts
 from .source import Source
 
 # What a parser raises when a file's fields have the wrong type, size or meaning.
@@ -28,42 +32,47 @@ def open_checkpoint(
     """The checkpoint, and what is left of `select` after choosing among a folder's saves."""
     if path.startswith("hf://") and index_only:
         with suppress(ConverterError):  # offline, the hub's cache may still hold it
-            return _open(path, path, select)
-    label = path
-    if path.startswith("hf://"):
-        from .hub import download
-
-        path = download(path)
-    return _open(path, label, select)
+            return _open(path, select, may_download=False)
+    return _open(path, select, may_download=True)
 
 
-def _open(path: str, label: str, select: str | None) -> tuple[Checkpoint, str | None]:
-    opener = _Opener(select)
+def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint, str | None]:
+    opener, label = _Opener(select), path
     try:
-        source = _locate(path, label, opener.files)
+        if path.startswith("hf://") and may_download:
+            source = opener.from_hub(path)
+        else:
+            source = _locate(path, label, opener.reads)
         checkpoint = opener.open(source)
+        if not is_url(path):  # Megatron gives each rank a folder
+            for level in (os.path.abspath(path), os.path.dirname(os.path.abspath(path))):
+                home, name = os.path.split(level)
+                checkpoint.part = checkpoint.part or part_of_many(name, partial(os.listdir, home))
     except OSError as error:
         raise SourceError(f"{label}: cannot read it: {error.strerror or error}.") from None
     except _MALFORMED as error:
         plain = type(error) is ValueError or (type(error) is TypeError and str(error)[:2] == "a ")
         raise damaged(label, f"{error!s:.200}" if plain else "its index makes no sense") from error
-    checkpoint.label, checkpoint.files = label, opener.files
+    checkpoint.label, checkpoint.reads = label, opener.reads
     checkpoint.is_folder = source.blob is None or opener.entered
+    checkpoint.owns_folder = checkpoint.file_name in model_folder.MODEL_FILES or (
+        checkpoint.is_folder and not opener.has_chosen
+    )
     return checkpoint, opener.select
 
 
-def _locate(path: str, label: str, files: set[str]) -> Source:
+def _locate(path: str, label: str, reads: Stamps) -> Source:
     if not path or "\0" in path:
         raise SourceError("The source's path is empty or invalid.")
     if is_url(path):
         from .remote import locate
 
-        return Source(*locate(path), Spool())
+        return Source(*locate(path, reads), Spool())
     for suffix in (".index", ".index.json"):  # TensorFlow's prefix, or the name of a set of shards
         if not os.path.exists(path) and os.path.exists(path + suffix):
             path, label = path + suffix, label + suffix
     folder, name = os.path.split(os.path.abspath(path))
-    parent = DiskFolder(folder, os.path.dirname(label), files)
+    parent = DiskFolder(folder, os.path.dirname(label), reads)
     item = parent.child(name)
     if item is not None:
         item.label = label
@@ -82,11 +91,22 @@ def _locate(path: str, label: str, files: set[str]) -> Source:
 class _Opener:
     def __init__(self, select: str | None) -> None:
         self.select = select
-        self.files: set[str] = set()
+        self.reads: Stamps = {}
         self.entered = False
+        self.has_chosen = False  # among several saves in the last folder that was entered
         self._containers = 0
 
+    def from_hub(self, url: str) -> Source:
+        from . import hub
+
+        found = hub.locate(url, self.reads)
+        if isinstance(found, str):
+            return _locate(found, url, self.reads)
+        self.entered = found.is_whole
+        return Source(found.folder.need(found.name, url), found.name, found.folder, Spool())
+
     def open(self, source: Source) -> Checkpoint:
+        source = _whole_save(source)
         if source.blob:
             _refuse_known_mistakes(source)
             if (method := compression_of(source.head)) and not source.has_json_header:
@@ -94,7 +114,11 @@ class _Opener:
                 blob = source.spool.keep(inflate(source.blob, method), source.label)
                 name = re.sub(r"\.(gz|bz2|xz)$", "", source.name)
                 return self.open(Source(blob, name, source.parent, source.spool))
-        if source.parent and shards.is_index(source):
+        if source.parent and source.name.endswith(".weights.json"):
+            from .keras import read_sharded
+
+            checkpoint = read_sharded(source, source.parent)
+        elif source.parent and shards.is_index(source):
             checkpoint = shards.read_indexed(source, source.parent, _read_file)
         elif not source.members.names() and source.blob:
             checkpoint = _read_file(source)
@@ -104,10 +128,12 @@ class _Opener:
                 return self._enter(source)
             checkpoint = found
         checkpoint.folder = source.parent if source.blob else source.members
-        if source.blob and source.parent and not self.entered:
-            if shards.SHARD.fullmatch(source.name):
-                checkpoint.notes.append("This is one shard. Name its folder to read them all.")
+        checkpoint.file_name = source.name
+        if source.parent:
             with suppress(OSError):  # a folder that cannot be listed has nothing to tell
+                _mark_part(checkpoint, source.name, source.parent)
+        if source.blob and source.parent and not self.entered:
+            with suppress(OSError):
                 marks = model_folder.provenance(source.parent)
                 checkpoint.provenance = marks if "commit" in marks else {}
         return checkpoint
@@ -124,29 +150,77 @@ class _Opener:
         folder, self.entered = source.members, True
         if source.blob:
             self._count_container(source)
+        earlier = ""
         name, _, rest = (self.select or "").partition("/")
-        if name not in ("", ".") and {name, f"{name}.index"} & set(model_folder.saves(folder)):
+        selected = name not in ("", ".") and {name, f"{name}.index"} & {*model_folder.saves(folder)}
+        if selected:
             name, note, self.select = (
                 name if folder.child(name) else f"{name}.index",
                 "",
                 rest or None,
             )
         else:
-            name, note = model_folder.choose(folder)
+            name, note, earlier = model_folder.choose(folder)
+        self.has_chosen = bool(note or selected)
         checkpoint = self._open_entry(folder, name, source)
+        checkpoint.part = checkpoint.part or part_of_many(name, folder.names)
+        if earlier:
+            self._require_series(checkpoint, folder, earlier, name)
         checkpoint.notes[:0] = [note] if note else []
         checkpoint.provenance = checkpoint.provenance or model_folder.provenance(folder)
         return checkpoint
 
+    def _require_series(self, latest: Checkpoint, folder: Folder, earlier: str, name: str) -> None:
+        """The saves of a run hold the same tensors. Numbered files that share none are parts."""
+        try:
+            before = _Opener(None)._open_entry(folder, earlier, Source(folder, "", None, Spool()))
+        except (ConverterError, OSError, *_MALFORMED):
+            return
+        held = [
+            {path for path, value in tree.leaves(own.tree) if isinstance(value, Tensor)}
+            for own in (before, latest)
+        ]
+        if held[0] and held[0].isdisjoint(held[1]):
+            raise SourceError(
+                f"{folder.label}: {earlier} and {name} share no tensor, so they are parts of one "
+                "model whose index is missing, and not saves of one run.",
+                f"Put the index beside them, or read one part with --select {name}",
+            )
+
     def _open_entry(self, folder: Folder, name: str, source: Source) -> Checkpoint:
         if files := shards.sibling_shards(name):
             checkpoint = shards.read_all(files, source, folder, _read_file)
-            checkpoint.folder = folder
+            checkpoint.folder, checkpoint.file_name = folder, model_folder.whole_of(name)
             return checkpoint
         return self.open(
             Source(
                 folder.child(name) or folder.need(name, folder.label), name, folder, source.spool
             )
+        )
+
+
+def _whole_save(source: Source) -> Source:
+    """For a file that cannot be loaded alone, the save that it belongs to."""
+    folder = source.parent
+    if folder is None or source.blob is None:
+        return source
+    if source.name == "data.pkl" and isinstance(folder.child("data"), Folder):
+        return Source(folder, "", None, source.spool)  # an unpacked torch file
+    if shard := shards.KERAS_SHARD.fullmatch(source.name):
+        name = f"{shard[1]}.weights.json"
+        if index := folder.file(name):
+            return Source(index, name, folder, source.spool)
+    return source
+
+
+def _mark_part(checkpoint: Checkpoint, name: str, folder: Folder) -> None:
+    checkpoint.part = part_of_many(name, folder.names)
+    if shards.SHARD.fullmatch(name):
+        checkpoint.notes.append("This is one shard. Name its folder to read them all.")
+    elif not checkpoint.part and (others := possible_parts(name, folder.names)):
+        checkpoint.warnings.append(
+            f"{name} has {', '.join(others[:3])} beside it. If the run split the model among its "
+            "ranks, this is only a part of it."
         )
 
 

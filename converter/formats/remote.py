@@ -21,6 +21,7 @@ from ..core.errors import (
     missing_extra,
 )
 from ..core.folders import Folder
+from ..core.stamps import Stamps
 
 T = TypeVar("T")
 _PAGE, _MOST_AHEAD = 1 << 14, 16 << 20
@@ -193,8 +194,10 @@ class RemoteFile(Blob):
 
 
 class RemoteFolder(Folder):
-    def __init__(self, system: Any, path: str, label: str, cache: _Cache | None = None) -> None:
-        self._system, self._path, self.label = system, path, label
+    def __init__(
+        self, system: Any, path: str, label: str, seen: Stamps, cache: _Cache | None = None
+    ) -> None:
+        self._system, self._path, self.label, self._seen = system, path, label, seen
         self._cache = cache or _Cache()
         self._entries: dict[str, dict[str, Any]] | None = None
         self._children: dict[str, Blob | Folder] = {}
@@ -213,26 +216,28 @@ class RemoteFolder(Folder):
     def child(self, name: str) -> Blob | Folder | None:
         if name not in self._children and (entry := self._listing().get(name)):
             self.adopt(name, entry)
+        self._seen.setdefault(f"{self.label}/{name}", None)
         return self._children.get(name)
 
     def adopt(self, name: str, entry: dict[str, Any]) -> None:
         label = f"{self.label}/{name}"
-        self._children[name] = (
-            RemoteFolder(self._system, entry["name"].rstrip("/"), label, self._cache)
-            if entry["type"] == "directory"
-            else RemoteFile(self._system, entry, label, self._cache)
-        )
+        if entry["type"] == "directory":
+            path = entry["name"].rstrip("/")
+            self._children[name] = RemoteFolder(self._system, path, label, self._seen, self._cache)
+        else:
+            self._children[name] = RemoteFile(self._system, entry, label, self._cache)
+            self._seen[label] = version(entry)
 
 
-def locate(url: str) -> tuple[Blob | Folder, str, Folder | None]:
+def locate(url: str, seen: Stamps) -> tuple[Blob | Folder, str, Folder | None]:
     """What a URL names, its name, and the folder that holds it."""
     system, path = filesystem(url)
     for suffix in ("", ".index", ".index.json"):  # TensorFlow's prefix, or a set of shards
         if entry := info(system, path + suffix, url):
             folder, _, name = (path + suffix).rpartition("/")
             if entry["type"] == "directory":
-                return RemoteFolder(system, path, url.rstrip("/")), name, None
-            parent = RemoteFolder(system, folder, os.path.dirname(url))
+                return RemoteFolder(system, path, url.rstrip("/"), seen), name, None
+            parent = RemoteFolder(system, folder, os.path.dirname(url), seen)
             parent.adopt(name, entry)
             return parent.need(name, url), name, parent
     raise SourceError(f"{url}: no such file or folder.", "Check the address.")

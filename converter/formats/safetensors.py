@@ -25,7 +25,7 @@ DTYPES = {dtype: code for code, dtype in _CODES.items()}
 _TAGS = {
     "torch": "pt",
     "oneflow": "pt",
-    "paddle": "pd",
+    "paddle": "np",  # the only one that PaddleNLP takes. Others write it too: see _OWN_KEY
     "tensorflow": "tf",
     "keras": "tf",
     "mindspore": "ms",
@@ -38,6 +38,7 @@ _CONVENTIONS = {
     "ms": "mindspore",
     "keras3": "keras3",
 }
+_OWN_KEY = "convention"
 
 
 def sniff(source: Source) -> bool:
@@ -72,17 +73,24 @@ def read(source: Source) -> Checkpoint:
             tensors[name] = Stored.filling(data.window(start, end - start), dtype, entry["shape"])
         else:
             tensors[name] = Unreadable(f"of the type {entry['dtype']!s:.40}")
-    convention = _CONVENTIONS.get(metadata.get("format", ""))
+    tag = metadata.get("format", "")
+    convention = _CONVENTIONS.get(metadata.get(_OWN_KEY, "") if tag == "np" else tag)
     checkpoint = Checkpoint("safetensors", {name: tensors[name] for name in header}, convention)
     checkpoint.metadata = metadata
+    checkpoint.usual_convention = "paddle" if tag == "np" else None
     return checkpoint
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:
     if "__metadata__" in tensors:
         raise OutputError("safetensors reserves the name '__metadata__'.", "Use --rename.")
-    convention = output.convention or "torch"
-    metadata = {**output.metadata, "format": _TAGS.get(convention, convention)}
+    metadata = {"format": "pt", **output.metadata}  # with no convention known, the source's tag
+    if convention := output.convention:
+        metadata["format"] = _TAGS.get(convention, convention)
+    if convention == "paddle":
+        metadata[_OWN_KEY] = convention
+    elif convention and metadata.get(_OWN_KEY) == "paddle":
+        del metadata[_OWN_KEY]
     header: dict[str, Any] = {"__metadata__": metadata}
     header.update(dict.fromkeys(tensors))
     # Widest elements first keeps every tensor aligned; the header keeps the model's order.

@@ -14,7 +14,8 @@ from ..core.output import Output
 from ..core.tensor import Tensor
 from .source import Source
 
-SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(\..*)")
+SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(\..*)", re.DOTALL)
+KERAS_SHARD = re.compile(r"(.*)_(\d{5})\.weights\.h5", re.DOTALL)
 
 
 def is_index(source: Source) -> bool:

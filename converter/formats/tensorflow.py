@@ -17,7 +17,7 @@ from ..core.tensor import Stored, Tensor, Unreadable, checked_shape
 from .containers import table
 from .containers.protobuf import Message, field, read_varint
 from .source import Source
-from .tensorflow_names import VALUE_SUFFIX, training_state, variable_names
+from .tensorflow_names import VALUE_SUFFIX, name_counted_variables, training_state, variable_names
 
 _CODES = dtypes.table(
     float32=1, float64=2, int32=3, uint8=4, int16=5, int8=6, complex64=8, int64=9, bool=10,
@@ -100,6 +100,7 @@ def read(source: Source) -> Checkpoint:
     checkpoint = Checkpoint("tensorflow", {}, "tensorflow")
     checkpoint.paths = [index.path.removesuffix(".index")] if isinstance(index, File) else []
     checkpoint.structure = strings = Strings()
+    sums: dict[str, int] = {}
     for key, value in entries.items():
         if key.startswith(b"\0"):
             continue  # a slice, reached through its variable
@@ -107,7 +108,7 @@ def read(source: Source) -> Checkpoint:
         if entry.integer(1) in (_STRING, _VARIANT):
             strings[key] = (entry, data(entry, name))
         else:
-            checkpoint.tree[name] = tensor(entry, name)
+            checkpoint.tree[name], sums[name] = tensor(entry, name), entry.integer(6)
             if name.endswith(VALUE_SUFFIX):
                 checkpoint.readable_names[name] = name.removesuffix(VALUE_SUFFIX)
     if others := [key.decode("utf-8", "replace") for key in strings if key != _GRAPH]:
@@ -119,6 +120,7 @@ def read(source: Source) -> Checkpoint:
         for key, name in variable_names(graph).items()
         if key in checkpoint.tree
     }
+    name_counted_variables(checkpoint, sums)
     return checkpoint
 
 
@@ -167,4 +169,5 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     output.file(f"{folder}{slash}checkpoint").write(
         f'model_checkpoint_path: "{quoted}"\n'.encode("utf-8", "replace")
     )
-    output.optional.add("checkpoint")
+    if not folder:  # beside a prefix, the file may be that of other checkpoints there
+        output.optional.add("checkpoint")

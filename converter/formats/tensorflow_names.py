@@ -6,6 +6,8 @@ from __future__ import annotations
 import re
 
 from ..core.blobs import Blob
+from ..core.checkpoint import Checkpoint
+from ..core.names import natural
 from ..core.tensor import Tensor
 from .containers.protobuf import Message
 
@@ -15,6 +17,8 @@ _COUNTER = re.compile(r"(.*/)?(global_step|save_counter|good_steps|(current_)?lo
 _OPTIMIZER_SCALAR = re.compile(
     r"(.*/)?(beta_?[12](_power)?|iter(ations?)?|learning_rate|decay|momentum|rho)(_\d+)?"
 )
+_COUNTED = re.compile(r"(.*/)?(_all_|trainable_|non_trainable_)?variables/\d+")
+_FIRST_OF_A_LAYER = ("kernel", "depthwise_kernel", "embeddings", "gamma", "alpha")
 _OPTIMIZER_FIELDS = {"iter", "iterations", "_iterations", "_learning_rate"}
 _WEIGHT_NAMES = {
     "kernel",
@@ -64,6 +68,40 @@ def variable_names(graph: Blob | None) -> dict[str, str]:
     """What the model calls each variable, by its key in an object-based checkpoint."""
     nodes = Message(graph).messages(1) if graph else ()
     return {saved.text(3): saved.text(2) for node in nodes for saved in node.messages(2)}
+
+
+def name_counted_variables(checkpoint: Checkpoint, sums: dict[str, int]) -> None:
+    """Keras 3 exports `variables/N`. Only a variable's own name says what it is, and so its axes.
+
+    `sums` holds the stored checksums, by which the copies under `_all_variables` are known.
+    """
+    tensors = checkpoint.tree
+    counted = [key for key in tensors if _COUNTED.fullmatch(key.removesuffix(VALUE_SUFFIX))]
+    counted.sort(key=lambda key: ("_all_variables/" in key, natural(key)))
+    originals: dict[object, list[str]] = {}
+    layers: dict[str, list[dict[str, str]]] = {}  # by scope: each layer's keys, by their leaves
+    for key in counted:
+        tensor = tensors[key] = tensors.pop(key)  # into the model's order
+        own = checkpoint.own_names.get(tensor, "").removesuffix(":0")
+        scope, _, leaf = own.rpartition("/")
+        alike = originals.setdefault((own, tensor.dtype, tensor.shape, sums[key]), [])
+        if leaf == "seed_generator_state":
+            checkpoint.training_state[key] = "the state of a random generator"
+        elif alike and "_all_variables/" in key:
+            checkpoint.training_state[key] = "a second copy of a variable"
+            checkpoint.copies[key] = alike[0] if len(alike) == 1 else None
+        elif leaf and key not in checkpoint.training_state:
+            alike += [] if "_all_variables/" in key else [key]
+            # The layers of a subclassed model may all have the model's name.
+            group = layers.setdefault(scope, [])
+            if not group or leaf in group[-1] or leaf in _FIRST_OF_A_LAYER:
+                group.append({})
+            group[-1][leaf] = key
+    for scope, group in layers.items():
+        for number, layer in enumerate(group):
+            levels = [scope, str(number) if len(group) > 1 else ""]
+            for leaf, key in layer.items():
+                checkpoint.readable_names[key] = "/".join(filter(None, (*levels, leaf)))
 
 
 def _is_slot(name: str, tensors: dict[str, Tensor]) -> bool:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ..core import boxes
 from ..core.errors import MappingError, UsageError, listed
-from ..core.names import NUMBER, split_leaf
+from ..core.names import NUMBER, globs_for, split_leaf
 from . import patterns
 from .conventions import Convention, Kind, convention, kind
 from .flags import Flags
@@ -87,6 +87,7 @@ class ByConvention:
         self._plan.settings = default_settings(flags.settings)
         self._numbering = Numbering(target, self._plan)
         self._doubts: list[Doubt] = []
+        self._guesses: dict[tuple[str, str], list[str]] = {}  # layers, by their kind and its rival
 
     def _declared(self, name: str) -> str | None:
         stated = self._flags.value_for("kind", name, self._values[name])
@@ -104,7 +105,13 @@ class ByConvention:
         for name in loose:
             self._add_loose(name)
         if self._doubts:
-            raise open_questions(self._doubts, self._plan.description)
+            raise open_questions(self._doubts, self._plan.description, self._values)
+        for (taken, rival), modules in self._guesses.items():
+            more = f" and {len(modules) - 4:,} more" if modules[4:] else ""
+            self._plan.notes.append(
+                f"Guessed to be {taken} and not {rival}: {', '.join(modules[:4])}{more}. To "
+                f"correct one, pass --kind {shlex.quote(f'{modules[0]}={rival}')}"
+            )
         if self._target.classes:
             self._plan.warnings.append(
                 "Keras matches these layers by class and order alone: it must have created them in "
@@ -137,7 +144,7 @@ class ByConvention:
         first, name = options[0], next(iter(layer.names.values()))
         hinted = [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
         if all(option.values == first.values and option.names == first.names for option in options):
-            return (hinted or options)[0]
+            return self._guess(layer, (hinted or options)[0], options)
         value = self._values[name]
         if self._flags.matches("transpose", name, value):
             return first
@@ -145,12 +152,12 @@ class ByConvention:
             if value.tensor.shape == (1,) and len(layer.names) == 1:
                 hinted = [o for o in options if o.kind.name == "prelu"]
             if hinted or (first.kind.presumed and len(layer.names) > 1):
-                return (hinted or options)[0]
+                return self._guess(layer, (hinted or options)[0], options)
         elif depthwise := next((o for o in options if o.kind.name.startswith("depthwise")), None):
-            return (
-                depthwise
-                if self._is_depthwise(depthwise, everything, depthwise in hinted)
-                else first
+            is_depthwise = self._is_depthwise(depthwise, everything, depthwise in hinted)
+            others = [option for option in hinted if option is not depthwise]
+            return self._guess(
+                layer, depthwise if is_depthwise else (others or options)[0], options
             )
         flags = [f"--kind {{}}={option.kind.name}" for option in options]
         if len(value.tensor.shape) == 2 and first.values != [value.tensor.identity]:
@@ -162,6 +169,20 @@ class ByConvention:
         question = " or ".join(option.kind.name.replace("_", " ") for option in options)
         self._doubts.append(Doubt(name, value.tensor.shape, question, tuple(flags)))
         return first
+
+    def _guess(self, layer: Layer, taken: _Option, options: list[_Option]) -> _Option:
+        """Note it for the summary, with a rival that would be written otherwise."""
+        rivals = [o for o in options if (o.names, o.values) != (taken.names, taken.values)]
+        if self._target.classes:  # the layer's class is part of its name
+            classes = self._target.classes
+            rivals = rivals or [
+                o for o in options if classes[o.kind.name] != classes[taken.kind.name]
+            ]
+        if rivals:
+            self._guesses.setdefault((taken.kind.name, rivals[0].kind.name), []).append(
+                layer.module
+            )
+        return taken
 
     def _is_depthwise(self, option: _Option, everything: list[list[_Option]], hinted: bool) -> bool:
         """With one input channel per filter, a convolution is depthwise or reads a grey image.
@@ -286,41 +307,48 @@ class ByConvention:
     def _add_loose(self, name: str) -> None:
         value = self._values[name]
         module, leaf = split_leaf(name)
-        stated = self._flags.value_for("kind", name, value)
-        if stated and len(value.tensor.shape) > 1:
+        if len(value.tensor.shape) > 1 and (stated := self._flags.value_for("kind", name, value)):
             raise MappingError(
                 f"--kind: '{name}' ({boxes.show(value.tensor.shape)}) does not fit a {stated} "
                 f"layer of {self._source.name}."
             )
         has_orientation = sum(size > 1 for size in value.tensor.shape) > 1
         if has_orientation and not self._flags.matches("transpose", name, value):
-            flags = ("--keep {}", *(["--transpose {}"] if len(value.tensor.shape) == 2 else []))
+            flags = ("--keep {}", "--transpose {}")
+            if (rank := len(value.tensor.shape)) > 2:
+                usual = (
+                    (*range(2, rank), 1, 0)
+                    if self._target.channels_last
+                    else (rank - 1, rank - 2, *range(rank - 2))
+                )
+                moves = self._source.channels_last != self._target.channels_last
+                order = usual if moves else (*range(rank - 2), rank - 1, rank - 2)
+                flags = ("--keep {}", f"--axes {{}}={','.join(map(str, order))}")
             question = f"in no layer that {self._source.name} has"
             self._doubts.append(Doubt(name, value.tensor.shape, question, flags))
         elif self._target.classes:
-            self._doubts.append(
-                Doubt(name, value.tensor.shape, "in no Keras layer", ("--drop {}",))
-            )
+            question = "in no Keras layer; --like TEMPLATE finds its place in one of your own"
+            self._doubts.append(Doubt(name, value.tensor.shape, question, ()))
         self._plan.add(self._target.join(self._target.spelled(module), leaf), value)
 
 
-def open_questions(doubts: list[Doubt], method: str) -> MappingError:
-    """One line per question, with numbered siblings folded into a glob."""
+def open_questions(doubts: list[Doubt], method: str, names: Collection[str]) -> MappingError:
+    """One question for each pattern of names. `names` are all that a glob could meet."""
     groups: dict[object, list[Doubt]] = {}
     for doubt in doubts:
-        groups.setdefault((NUMBER.sub("#", doubt.name), doubt.question, doubt.flags), []).append(
-            doubt
-        )
+        key = NUMBER.sub("#", doubt.name), doubt.question, doubt.flags
+        groups.setdefault(key, []).append(doubt)
     lines = []
     for same in groups.values():
-        for doubt in same if len(same) <= 3 else same[:1]:
-            glob = doubt.name if len(same) <= 3 else NUMBER.sub("*", doubt.name)
-            more = "" if len(same) <= 3 else f" and {len(same) - 1} like it"
-            flags = (flag.format(shlex.quote(glob)) for flag in doubt.flags)
-            lines.append(
-                f"{doubt.name} ({boxes.show(doubt.shape)}){more}: {doubt.question}\n      "
-                f"{'  or  '.join(flags)}"
-            )
+        first, globs = same[0], globs_for([doubt.name for doubt in same], names)
+        more = f" and {len(same) - 1} like it" if same[1:] else ""
+        answers = (
+            " ".join(flag.format(shlex.quote(glob)) for glob in globs) for flag in first.flags
+        )
+        lines.append(
+            f"{first.name} ({boxes.show(first.shape)}){more}: {first.question}\n      "
+            f"{'  or  '.join(answers)}".rstrip()
+        )
     return MappingError(
         f"No known architecture fits, and the {method}, leave these tensors in doubt:\n"
         f"{listed(lines, 40)}",

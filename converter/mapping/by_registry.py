@@ -7,7 +7,7 @@ import operator
 from ..core.computed import Combined, Filled
 from ..core.dtypes import DTYPES
 from ..core.errors import MappingError, UsageError, listed
-from . import coverage, patterns
+from . import behaviour, coverage, patterns
 from .flags import Flags
 from .layouts import Binding, Layout, Module, Variant
 from .patterns import Index
@@ -24,6 +24,11 @@ class ByRegistry:
         coverage.check_settings(match, layout, flags)
         self._head = str(flags.settings.get("head", match.variant.head))
         settle_ties(match)
+        self._options = self._settings.options = behaviour.of_source(
+            match.variant, match.config, self._settings
+        )
+        if self._settings.evaluate(layout.document.get("unties_when", False), **self._options):
+            self._settings.measured["tied"] = False
         switches = {switch: self._settings.get(switch) for switch in layout.switches}
         self._target = layout.variant(self._target_head(layout), switches)
         # Between layouts that store alike, names and anything extra stay as they are.
@@ -52,7 +57,7 @@ class ByRegistry:
     def plan(self, restore_ties: bool) -> Plan:
         match, plan = self._match, self._plan
         plan.source, plan.target = self._source, self._target
-        plan.settings, plan.config = self._settings, match.config
+        plan.settings, plan.config, plan.options = self._settings, match.config, self._options
         plan.source_values = {
             self._source.scoped(self._source.layout.respelled(name)): value
             for name, value in match.values.items()
@@ -64,8 +69,8 @@ class ByRegistry:
         plan.second_names = {
             name for name, value in plan.source_values.items() if value.sources in copies
         }
-        lenient = (self._same and not self._strict) or self._flags.removes_tensors
-        plan.warnings += coverage.check_whole(match, allow_missing=lenient)
+        plan.warnings += match.warnings
+        plan.warnings += coverage.check_whole(match, self._flags, self._same and not self._strict)
         extras = coverage.plan_extras(
             match, self._target.convention, self._flags, self._same, self._strict
         )
@@ -91,10 +96,9 @@ class ByRegistry:
                 plan.notes += [
                     f"{variant}: {note}" for note in variant.document.get("agreement", ())
                 ]
-            for condition, reason in self._target.document.section("no_parity_when").items():
-                if match.holds(condition):
-                    plan.no_parity = f"No setting makes {self._target} compute the same: {reason}."
-                    plan.warnings.append(plan.no_parity)
+        reasons = behaviour.obstacles(match, self._target, self._options, self._flags)
+        plan.no_parity = " ".join(reasons)
+        plan.warnings += reasons
         return plan
 
     def _absorb(self) -> None:
@@ -260,6 +264,7 @@ class ByRegistry:
         match, plan, target = self._match, self._plan, self._target
         for name, reason in match.ignored.items():
             plan.drop(match.values[name], reason)
+            plan.made_by_model.update(match.values[name].sources)
         homeless = []
         copies = {value.sources: (role, value) for role, value in match.copies}
         for name, binding, index in match.found:
@@ -280,7 +285,8 @@ class ByRegistry:
         if homeless:
             raise MappingError(
                 f"{target} has no place for these tensors:\n{listed(homeless)}",
-                "Pass --drop to leave them out, or --keep to carry them over as they are.",
+                "Pick another --layout, or pass --keep to carry them over as they are. Without "
+                "them (--drop), the model computes otherwise.",
             )
 
     def _drop_copy(self, original: Value, copy: Value, is_read: bool) -> None:

@@ -11,10 +11,11 @@ from ..core.options import Options
 from ..core.report import Report
 from ..core.tensor import Tensor
 from ..core.text import plural
-from . import conventions
+from . import completeness, conventions
 from .by_registry import ByRegistry
 from .flags import Flags
 from .inference.assembly import assemble
+from .inference.details import with_stated_images
 from .inference.inferring import infer
 from .inference.model import Model
 from .inference.pair_file import PairFile, written
@@ -44,7 +45,7 @@ def _planner(source: Model, template: Template) -> Callable[[Port], Plan]:
 
 
 def _port(source: Model, template: Template, flags: Flags, referee: Referee | None) -> Port:
-    port = infer(source, template.model, flags, template.reinit)
+    port = infer(source, template.model, flags, template.reinit, template.resize)
     return referee(port, _planner(source, template)) if referee and not port.unpaired else port
 
 
@@ -83,6 +84,7 @@ def refuse_answers(options: Options, plan: Plan) -> None:
 def plan_like(subject: Subject, template: Template, values: dict[str, Value]) -> Plan:
     if known := _known_layouts(subject, template, values):
         own, other = known
+        completeness.require_all_blocks([own], subject.flags)
         if own.variant.head != other.variant.head:
             subject.flags.settings.setdefault("head", "base")
         try:
@@ -111,9 +113,10 @@ def plan_pairs(subject: Subject, file: PairFile, values: dict[str, Value]) -> Pl
             f"{source.convention.name}'s.",
             "Infer a mapping for this source, or pass --source-convention.",
         )
-    return assemble(
-        file.port(source), source, file.target, Plan("file", file.label, file.target.name)
-    )
+    port = file.port(source)
+    if source.convention.channels_last != file.target.channels_last:
+        port.pairs = with_stated_images(port.pairs, source, subject.flags)
+    return assemble(port, source, file.target, Plan("file", file.label, file.target.name))
 
 
 class Inferred(Report):
@@ -148,7 +151,9 @@ def describe_port(subject: Subject, template: Template, tensors: Mapping[str, Te
 def _inferred(source: Model, template: Template, flags: Flags, referee: Referee | None) -> Plan:
     port = _port(source, template, flags, referee)
     if port.unpaired or port.questions:
-        raise open_questions([*port.unpaired, *port.questions], template.checkpoint.label)
+        raise open_questions(
+            [*port.unpaired, *port.questions], template.checkpoint.label, port.names
+        )
     plan = _planner(source, template)(port)
     plan.evidence = dict(Counter(port.bases.values()))
     by_order = set(port.by_order)

@@ -11,7 +11,7 @@ from ..core.errors import MappingError
 from ..core.report import Report
 from ..core.tensor import Tensor
 from ..core.text import plural
-from . import files, patterns
+from . import completeness, files, patterns
 from .layouts import Layout, Variant
 from .plan import Value
 from .recognition import Evidence, recognise
@@ -148,7 +148,7 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
 
 
 def _misfits(layouts: list[Layout], values: dict[str, Value]) -> list[str]:
-    matches = recognise(values, layouts, Evidence(None, {}, {}), insist=True)
+    matches = recognise(values, layouts, Evidence(None, {}, {}), [], insist=True)
     if not matches:
         return [
             f"{layout.document.place}: no rule matches a tensor of this checkpoint."
@@ -160,7 +160,7 @@ def _misfits(layouts: list[Layout], values: dict[str, Value]) -> list[str]:
         *(f"{place}: no rule covers '{name}'." for name in match.uncovered),
         *(
             f"{place}: '{name}' never matches a tensor of this checkpoint."
-            for name in match.missing()
+            for name in completeness.missing(match)
         ),
         *(f"{place}: {misfit}." for misfit in match.misfits),
     ]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from . import behaviour
 from .layouts import Variant
 from .plan import Plan
 
@@ -27,8 +28,14 @@ def model_config(plan: Plan, variant: Variant) -> dict[str, Any]:
     config = {**settings.filled(document.section("config")), **shared}
     for key, name in document.section("config_keys").items():
         value = settings[name] if name in document.get("required", ()) else settings.get(name)
-        if value is not None and "." not in key:
-            config[key] = value
+        is_nested_and_absent = "." in key and behaviour.lookup(config, key) is behaviour.ABSENT
+        if value is not None and not is_nested_and_absent:
+            behaviour.store(config, key, value)
+    for option in behaviour.options_of(variant, settings):
+        option.write(config, plan.options)
+    for key in document.get("per_block", ()):  # a list that no longer fits would be refused
+        if isinstance(config.get(key), list) and len(config[key]) != settings.get("layers"):
+            del config[key]
     if len(config.get("id2label") or ()) == config.get("num_labels", 0):
         config.pop("num_labels", None)
     elif "num_labels" in config:

@@ -6,6 +6,7 @@ import shlex
 
 from ..core import boxes
 from ..core.errors import MappingError, UsageError, listed, nearest
+from . import completeness, discarding
 from .by_convention import ByConvention
 from .conventions import Convention
 from .flags import Flags
@@ -16,7 +17,7 @@ from .recognition import Match
 
 def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
     architecture, measured = layout.architecture, match.settings.measured
-    known = [*architecture.setting_names, *layout.switches]
+    known = [*architecture.setting_names, *layout.switches, *architecture.options]
     for name, value in flags.settings.items():
         if name not in known:
             raise UsageError(
@@ -27,18 +28,18 @@ def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
             raise UsageError(f"--set {name}={value}: the shapes say {measured[name]}.")
 
 
-def check_whole(match: Match, allow_missing: bool) -> list[str]:
+def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[str]:
     """Raises, or returns warnings."""
     if match.misfits:
         raise MappingError(
             f"It is named like {match.variant}, but:\n{listed(match.misfits)}",
             "Check the file. If it is another model, pass --mapping none.",
         )
-    if not (missing := match.missing()):
+    if not (missing := completeness.missing(match)):
         return []
     problem = f"It is {match.variant}, but these tensors are missing:\n{listed(missing)}"
-    if not allow_missing:
-        raise MappingError(problem, "If that is meant, pass --drop with one of their names.")
+    if not allow_missing and not any(map(flags.excuses, missing)):
+        raise MappingError(problem, completeness.remedy(missing[0]))
     return [problem]
 
 
@@ -60,8 +61,9 @@ def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, stri
             lines = (f"{name} ({boxes.show(values[name].tensor.shape)})" for name in unsettled)
             raise MappingError(
                 f"It is {match.variant}, but no rule covers these tensors:\n{listed(lines, 40)}",
-                f"Pass --keep {shlex.quote(unsettled[0])} to carry one over as it is, --transpose "
-                "for a linear layer's weight, or --drop.",
+                f"Pass --keep {shlex.quote(unsettled[0])} to carry one over as it is, or "
+                "--transpose for a linear layer's weight. "
+                + discarding.drop_advice(unsettled, "--drop leaves one out."),
             )
         modules = listed(pair.source.module for pair in plan.layers)
         plan.warnings.append(f"Not part of {architecture}, and converted by convention:\n{modules}")

@@ -59,15 +59,15 @@ def read_text(path: str) -> str:
     try:
         with open(path, "rb") as file:
             data = file.read(_MAX_SIZE + 1)
-        if len(data) > _MAX_SIZE:
-            raise MappingError(f"{path}: it is too large to be a mapping file.")
-        return text.decode(data)
     except OSError as error:
         raise MappingError(f"{path}: cannot read it: {error.strerror}.") from None
-    except UnicodeError:
-        raise MappingError(
-            f"{path}: it is not UTF-8 or UTF-16 text.", "Save it as UTF-8."
-        ) from None
+    if len(data) > _MAX_SIZE:
+        raise MappingError(f"{path}: it is too large to be a mapping file.")
+    if path.startswith(BUILT_IN):
+        return data.decode()
+    if not (decoded := text.decode(data)).is_unicode:
+        raise MappingError(f"{path}: it is not UTF-8 or UTF-16 text.", "Save it as UTF-8.")
+    return decoded.text
 
 
 def load(path: str) -> Section:

@@ -11,6 +11,7 @@ from ..core.tensor import Unreadable
 from .plan import Plan, Value, add_value
 from .settings import OPTIMIZER_SETTINGS, parse_value
 
+BY_DROP = "by --drop"
 _OF_LAYERS = ("kind", "flatten", "unflatten", "fused")
 
 
@@ -25,7 +26,7 @@ class Flags:
                 flag: [(glob, "yes") for glob in getattr(options, flag)]
                 for flag in ("drop", "keep", "transpose")
             },
-            **{flag: options.pairs(flag) for flag in _OF_LAYERS},
+            **{flag: options.pairs(flag) for flag in (*_OF_LAYERS, "axes")},
         }
         try:
             self._renames = [Rename(old, new) for old, new in options.pairs("rename")]
@@ -37,11 +38,21 @@ class Flags:
         self._transposed: dict[tuple[str, ...], Value] = {}
         self._dropped: dict[str, str] = {}
         self._warnings: list[str] = []
+        self._idle_drops: list[str] = []
+        self._excusing: set[str] = set()  # globs of --drop that name what the source lacks
+        self._heeded: set[tuple[str, str]] = set()  # flags and globs that the mapping asked for
         self._before: dict[tuple[str, ...], Value] = {}
 
     @property
-    def removes_tensors(self) -> bool:
-        return bool(self.options.drop or self.options.keep)
+    def removed(self) -> list[str]:
+        """The tensors that the flags keep from the mapping."""
+        return [*self._kept, *(n for n, why in self._dropped.items() if why == BY_DROP)]
+
+    def excuses(self, missing: str) -> bool:
+        """Whether a tensor is missing because the user says so. Its name may lack a prefix."""
+        globs = [glob for glob, _ in self._globs["drop"] if matches(missing, glob)]
+        self._excusing.update(globs)
+        return bool(globs) or any(name.endswith(missing) for name in self.removed)
 
     @property
     def kept_shapes(self) -> dict[str, boxes.Shape]:
@@ -49,10 +60,32 @@ class Flags:
 
     def value_for(self, flag: str, name: str, value: Value) -> str | None:
         """What the last glob of `flag` that fits the tensor, under any of its names, says."""
-        for glob, said in reversed(self._globs[flag]):
-            if _fits(flag, glob, name, value):
-                return said
-        return None
+        fitting = self._fitting(flag, name, value)
+        self._heeded.update((flag, glob) for glob, _ in fitting)
+        return fitting[-1][1] if fitting else None
+
+    def _fitting(self, flag: str, name: str, value: Value) -> list[tuple[str, str]]:
+        return [entry for entry in self._globs[flag] if _fits(flag, entry[0], name, value)]
+
+    def axes_for(self, name: str, value: Value) -> tuple[int, ...] | None:
+        if (text := self.value_for("axes", name, value)) is None:
+            return None
+        rank, order = len(value.tensor.shape), text.replace(" ", "").split(",")
+        if sorted(order) != sorted(map(str, range(rank))):
+            raise UsageError(
+                f"--axes: '{name}' has {rank} axes, and '{text}' is no order of them.",
+                f"List each once, as in {','.join(map(str, reversed(range(rank))))}.",
+            )
+        return tuple(map(int, order))
+
+    def unheeded(self) -> list[tuple[str, str]]:
+        """Each flag that no step of the mapping asked for, as its name and its value."""
+        return [
+            (flag, glob if flag in ("keep", "transpose") else f"{glob}={said}")
+            for flag, globs in self._globs.items()
+            for glob, said in globs
+            if flag != "drop" and (flag, glob) not in self._heeded
+        ]
 
     def matches(self, flag: str, name: str, value: Value) -> bool:
         return self.value_for(flag, name, value) is not None
@@ -64,11 +97,12 @@ class Flags:
         rest = {}
         for name, value in values.items():
             self._before[value.sources] = value
-            kept, turned = (self.matches(flag, name, value) for flag in ("keep", "transpose"))
+            ask = self._fitting if self.options.like else self.matches
+            kept, turned = (bool(ask(flag, name, value)) for flag in ("keep", "transpose"))
             if self.options.like and not (kept and turned):  # there they answer questions
                 kept = turned = False
             if self.matches("drop", name, value):
-                self._dropped.update(dict.fromkeys(value.sources, "by --drop"))
+                self._dropped.update(dict.fromkeys(value.sources, BY_DROP))
             elif isinstance(value.tensor, Unreadable):
                 raise value.tensor.error(f"'{name}'")
             elif kept and turned:
@@ -77,6 +111,8 @@ class Flags:
                 )
             elif kept:
                 self._kept[name] = value
+            elif not self.options.like and (axes := self.axes_for(name, value)):
+                self._kept[name] = value.then(views.permute(value.tensor, axes), "transpose")
             elif reason := training_state.get(value.sources[0]):
                 self._dropped[value.sources[0]] = reason
             else:
@@ -121,7 +157,7 @@ class Flags:
                     raise UsageError(
                         problem, f"{nearest(glob, values)}`weightferry inspect` lists the names."
                     )
-                self._warnings.append(problem)
+                self._idle_drops.append(glob)
 
     def after(self, plan: Plan) -> None:
         for name, value in self._kept.items():
@@ -152,6 +188,8 @@ class Flags:
             ]
         plan.dropped.update(self._dropped)
         plan.warnings += self._warnings
+        idle = (glob for glob in self._idle_drops if glob not in self._excusing)
+        plan.warnings += [f"--drop {glob} matches no tensor." for glob in idle]
 
     def output_name(self, name: str) -> str:
         return (self.options.add_prefix or "") + _rename(name, self._late_renames)

@@ -1,19 +1,33 @@
-"""Folds pruning masks and weight norm into plain dense weights."""
+"""Folds pruning masks, weight norm and spectral norm into plain dense weights."""
 
 from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from ..core import boxes, views
 from ..core.computed import Combined, WeightNorm
 from ..core.errors import MappingError, listed
 from ..core.names import unwrapped
 from ..core.tensor import Tensor
+from . import spectral
 from .plan import Value, add_value, merged
 
-_PARAMETRIZED = re.compile(r"(.*\.|)parametrizations\.([^.]+)\.original1")
+OPERATIONS = ("fold mask", "fold weight norm", "fold spectral norm")
+_PARAMETRIZED = re.compile(r"(.*\.|)parametrizations\.([^.]+)\.(original\d*|\d+\..+)", re.DOTALL)
+# A norm's parts, as torch's parametrizations name them and as the hooks of torch and Paddle do.
+_WEIGHT_NORM = (("original1", "original0"), ("_v", "_g"))
+_SPECTRAL_NORM = (("original", "0._u", "0._v"), ("_orig", "_u", "_v"))
+_OLD_SPECTRAL_NORM = (("", "_orig", "_u"),)  # before 1.0, torch saved the result and no v
+
+
+class _Fold(NamedTuple):
+    dense: str  # the plain weight's name
+    partners: tuple[str, ...]  # the other tensors that go into it
+    value: Value
 
 
 def _masked(weight: Value, mask: Value, name: str) -> Value:
@@ -46,36 +60,73 @@ def _is_scale(g: Tensor, v: Tensor) -> bool:
     return g.count == 1 or (len(g.shape) == 1 and g.count in v.shape)
 
 
-def fold(values: dict[str, Value], weight_norm: bool = True) -> dict[str, Value]:
-    """Masks first: the parts of a weight norm may themselves be pruned."""
+def fold_masks(values: dict[str, Value]) -> dict[str, Value]:
     found = {}
     for name, value in values.items():
-        # Spectral norm also has a weight_orig, but no mask.
         if name.endswith("_orig") and (mask := f"{name[:-5]}_mask") in values:
-            found[name] = (name[:-5], mask, _masked(value, values[mask], name))
-    values, found = _replaced(values, found), {}
-    for name, value in values.items() if weight_norm else ():
-        if match := _PARAMETRIZED.fullmatch(name):
-            dense, g = match[1] + match[2], f"{name[:-1]}0"
-        elif name.endswith("_v") and "weight" in name.rpartition(".")[2]:
-            dense, g = name[:-2], f"{name[:-2]}_g"
-        else:
-            continue
-        if g in values and dense not in values and _is_scale(values[g].tensor, value.tensor):
-            found[name] = (dense, g, _normed(value, values[g], name))
+            found[name] = _Fold(name[:-5], (mask,), _masked(value, values[mask], name))
     return _replaced(values, found)
 
 
-def _replaced(
-    values: dict[str, Value], found: dict[str, tuple[str, str, Value]]
+def reparametrised(values: Mapping[str, Value]) -> dict[str, list[str]]:
+    """Each weight that a model computes from other tensors, with the names of those."""
+    groups: dict[str, list[str]] = {}
+    for name, value in values.items():
+        if "parametrizations." in name and (match := _PARAMETRIZED.fullmatch(name)):
+            groups.setdefault(match[1] + match[2], []).append(name)
+        elif name.endswith("_u"):
+            dense = name[:-2]
+            if own := [n for n in (f"{dense}_orig", f"{dense}_bar") if n in values]:
+                groups[dense] = [own[0], name, *(n for n in (f"{dense}_v", dense) if n in values)]
+        elif name.endswith("_v") and "weight" in name.rpartition(".")[2]:
+            dense, g = name[:-2], f"{name[:-2]}_g"
+            if g in values and dense not in values and _is_scale(values[g].tensor, value.tensor):
+                groups[dense] = [name, g]
+    return groups
+
+
+def fold_norms(
+    values: dict[str, Value], kind_of: Callable[[str, Value], str | None], is_paddles: bool
 ) -> dict[str, Value]:
+    """Masks go first: the parts of a norm may themselves be pruned."""
+    found = {}
+    for dense, names in reparametrised(values).items():
+        prefix = "{}{}parametrizations.{}.".format(*dense.rpartition("."))
+        parts = {
+            name.removeprefix(prefix if name.startswith(prefix) else dense): values[name]
+            for name in names
+        }
+        if (own := _as(parts, _WEIGHT_NORM)) and _is_scale(own[1].tensor, own[0].tensor):
+            value = _normed(own[0], own[1], dense)
+        elif own := _as(parts, _SPECTRAL_NORM):
+            value = spectral.normalised(dense, own, partial(kind_of, dense, own[0]), is_paddles)
+        elif own := _as(parts, _OLD_SPECTRAL_NORM):
+            value = merged(own, own[0].tensor, ["fold spectral norm"])
+        else:
+            raise MappingError(
+                f"'{dense}' is computed by a parametrisation that is unknown, from:\n"
+                f"{listed(names)}",
+                "Only the model's code knows it: remove it there (in torch, with "
+                "remove_parametrizations) and save again. --no-fold keeps the parts, for a model "
+                "that has the same one.",
+            )
+        found[names[0]] = _Fold(dense, tuple(names[1:]), value)
+    return _replaced(values, found)
+
+
+def _as(parts: Mapping[str, Value], spellings: tuple[tuple[str, ...], ...]) -> list[Value]:
+    """The parts in a spelling's order, if they are exactly those."""
+    return next(([parts[n] for n in own] for own in spellings if parts.keys() == set(own)), [])
+
+
+def _replaced(values: dict[str, Value], found: dict[str, _Fold]) -> dict[str, Value]:
     if not found:
         return values
-    partners = {partner for _, partner, _ in found.values()}
+    partners = {partner for fold in found.values() for partner in fold.partners}
     result: dict[str, Value] = {}
     for name, value in values.items():
         if name in found:
-            add_value(result, found[name][0], found[name][2])
+            add_value(result, found[name].dense, found[name].value)
         elif name not in partners:
             add_value(result, name, value)
     return result

@@ -47,6 +47,7 @@ class Architecture:
                 optional = entry.get("optional", False)
                 self.modules[module] = Module(module, kind, shape, optional, bias, key != "modules")
         self.heads: Section = document.section("heads") if "heads" in document else _ONE_HEAD
+        self.options: Section = document.section("options")
         self.ties: dict[str, str] = document.get("ties", {})
         for head, entry in self.heads.items():
             for module in [*entry.get("needs", ()), *entry.get("unused", ())]:

@@ -73,6 +73,7 @@ class Plan:
         self.convention = convention  # of the output's tensors
         self.outputs: dict[str, Value] = {}
         self.dropped: dict[str, str] = {}
+        self.made_by_model: set[str] = set()  # dropped tensors that no training changes
         self.equalities: list[Equality] = []
         self.layers: list[LayerPair] = []
         self.layer_names: dict[str, str] = {}  # see Output.layer_names
@@ -85,6 +86,7 @@ class Plan:
         self.source: Variant | None = None
         self.target: Variant | None = None
         self.config: dict[str, Any] = {}
+        self.options: dict[str, Any] = {}  # what the source computes with; see behaviour.py
         self.source_convention: str | None = None
         self.source_values: dict[str, Value] = {}  # under the names of the source's model
         self.prefix = self.source_prefix = ""  # of each side's trunk
@@ -104,6 +106,7 @@ class Plan:
         for name, value in other.outputs.items():
             self.add(name, value)
         self.dropped.update(other.dropped)
+        self.made_by_model |= other.made_by_model
         self.equalities += other.equalities
         self.layers += other.layers
         self.notes += other.notes

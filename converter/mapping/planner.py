@@ -11,7 +11,7 @@ from ..core.names import split_leaf, unwrapped
 from ..core.options import Options
 from ..core.selection import models_in
 from ..core.tensor import Tensor
-from . import conventions
+from . import completeness, conventions, folding
 from .by_convention import ByConvention
 from .by_registry import ByRegistry
 from .layouts import Layout
@@ -31,6 +31,7 @@ def make_plan(
 ) -> Plan:
     planner = _Planner(checkpoint, target, options)
     values, rest = planner.prepare(tensors, masks)
+    planner.refuse_quantised(rest)
     is_whole = options.select == "." and options.mapping != "none" and not planner.shares_convention
     plan = planner.plan_whole(rest) if is_whole else planner.plan(rest)
     if not plan.source_values:
@@ -40,18 +41,56 @@ def make_plan(
         plan.source_values = {value.sources[0]: value for value in plan.source_values.values()}
     plan.source_convention = plan.source_convention or planner.source
     planner.flags.after(plan)
-    if any(
-        op in ("fold mask", "fold weight norm")
-        for value in plan.outputs.values()
-        for op in value.operations
-    ):
+    planner.account_for_flags(plan)
+    if planner.quantised:
+        planner.quantised.check(plan, checkpoint.label)
+        plan.notes.append(f"It is quantised ({planner.quantised.scheme}), and stays so.")
+    if any(op in folding.OPERATIONS for v in plan.outputs.values() for op in v.operations):
         plan.notes.append(
-            "Masks and weight norm are folded into dense weights; --no-fold keeps them apart."
+            "Masks, weight norm and spectral norm are folded into dense weights; --no-fold keeps "
+            "their parts."
         )
+    if plan.method == "conventions":
+        plan.notes += planner.near_misses[:1]
     return plan
 
 
 class _Planner(Subject):
+    def account_for_flags(self, plan: Plan) -> None:
+        """A flag that nothing asked for is reported. One that should have moved values stops it."""
+        sides = [
+            conventions.convention(n or "torch") for n in (plan.source_convention, plan.convention)
+        ]
+        moves_channels = sides[0].channels_last != sides[1].channels_last
+        for flag, value in self.flags.unheeded():
+            problem = f"--{flag} {value} has no effect on this mapping ({plan.description})."
+            if flag == "axes" or ("flatten" in flag and moves_channels and value[-2:] != "=1"):
+                raise UsageError(problem, "Leave it out, or say the same in a mapping file.")
+            plan.warnings.append(problem)
+        if plan.target is None and not plan.models:
+            idle = self.flags.settings.keys() - plan.settings.asked
+            plan.warnings += [
+                f"--set {name} has no effect: nothing asks for it." for name in sorted(idle)
+            ]
+            if self.architecture:
+                plan.warnings.append(
+                    f"--mapping {self.options.mapping} has no effect: the template is not that, "
+                    "or has the source's layout."
+                )
+
+    def refuse_quantised(self, values: dict[str, Value]) -> None:
+        """Before any mapping, whose questions would invite the user to harm it."""
+        template, found, label = self.target.template, self.quantised, self.checkpoint.label
+        if found is None or not found.among(values):
+            return
+        if template:
+            if not {n for names in found.layers.values() for n in names} <= template.tensors.keys():
+                raise found.refusal(label, "the template's are not stored alike")
+        elif self.options.mapping == "none":
+            return
+        if not self.shares_convention or self.architecture or self.options.layout:
+            raise found.refusal(label, "the target stores its layers otherwise")
+
     def plan(self, values: dict[str, Value]) -> Plan:
         template = self.target.template
         if self.options.layout and (self.options.mapping == "none" or self.rules or self.pairs):
@@ -80,12 +119,16 @@ class _Planner(Subject):
         matches: list[Match] = []
         outer = ""
         insists = bool(self.architecture or self.options.layout or self.target.layout)
-        if (
+        if not (self.quantised and self.quantised.among(values)) and (
             insists
             or not self.shares_convention
             or (self.target.convention and self.options.select != ".")
         ):
             matches, outer = self.recognise(values, insists or not self.shares_convention)
+        if matches:
+            completeness.require_all_blocks(matches, self.flags)
+        elif self.checkpoint.owns_folder and not self.flags.removed and not self.options.select:
+            completeness.require_configured_counts(values, self.evidence.config)
         if matches and matches[0].misfits and self.shares_convention and not self.architecture:
             matches = []
         if matches and (plan := self._by_registry(matches)):
@@ -95,7 +138,8 @@ class _Planner(Subject):
             raise MappingError(
                 f"{self.checkpoint.label}: its tensors are not those of "
                 f"{self.architecture or 'any known architecture'}"
-                + (f", or it has no layout for {self.target.convention}." if matches else "."),
+                + (f", or it has no layout for {self.target.convention}." if matches else ".")
+                + "".join(f" {miss}" for miss in self.near_misses[:1]),
                 "`weightferry mappings list` shows the architectures and their layouts. "
                 "`--mapping ARCH` overrides the model_type of a config.json.",
             )
@@ -105,7 +149,11 @@ class _Planner(Subject):
                 matches[0].known_kinds(),
                 matches[0].variant.convention.name,
             )
-        return self._by_convention(values, {}, self.source)
+        try:
+            return self._by_convention(values, {}, self.source)
+        except MappingError as error:
+            error.remedy = " ".join([error.remedy, *self.near_misses[:1]])
+            raise
 
     def plan_whole(self, values: dict[str, Value]) -> Plan:
         """Each model in a whole checkpoint is mapped where it lies. The rest stays as it is."""
@@ -193,8 +241,9 @@ class _Planner(Subject):
         return first
 
     def _by_rules(self, rules: RuleFile, values: dict[str, Value]) -> Plan:
-        settled, rest = rules.apply(values, Settings(self.flags.settings))
+        settled, rest = rules.apply(values, settings := Settings(self.flags.settings))
         plan = self._by_convention(rest, {}, self.source)
+        plan.settings.asked |= settings.asked
         plan.include(settled)
         plan.method, plan.description = (
             "file",
@@ -224,8 +273,27 @@ class _Planner(Subject):
 
     def _unchanged(self, values: dict[str, Value], plan: Plan) -> Plan:
         plan.outputs = dict(values)
+        plan.notes += _wrapper_notes(list(values))
         plan.layers = _layers_by_name(plan)
         return plan
+
+
+def _wrapper_notes(names: list[str]) -> list[str]:
+    """Names pass through as they are, but a plain model would not load these."""
+    changed = [(name, bare) for name, bare in zip(names, unwrapped(names)) if name != bare]
+    if not changed:
+        return []
+    added = (
+        level for name, bare in changed for level in name.split(".") if level not in bare.split(".")
+    )
+    wrappers = {name.removesuffix(bare) for name, bare in changed}
+    if len(wrappers) == 1 and len(changed) == len(names):
+        flags = f"--strip-prefix {wrappers.pop()}"
+    else:
+        flags = " ".join(f"--rename {level}.=" for level in dict.fromkeys(added))
+    return [
+        f"The names keep a wrapper's levels, as in '{changed[0][0]}'. A plain model needs {flags}"
+    ]
 
 
 def _layers_by_name(plan: Plan) -> list[LayerPair]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from ..core.errors import MappingError
 from ..core.names import matches
 from ..core.tensor import Tensor
 from . import conventions, patterns
+from .inference.words import is_buffer
 from .layouts import Binding, Layout, Module, Variant
 from .patterns import Index
 from .plan import Value
@@ -22,6 +24,7 @@ class Evidence(NamedTuple):
     convention: str | None
     config: dict[str, Any]
     given: dict[str, Any]  # from --set
+    owns_config: bool = False  # the config is this model's, whatever it says
 
 
 class Found(NamedTuple):
@@ -46,7 +49,10 @@ class Match:
         self.misfits: list[str] = []
         self.settings = Settings()
         self.config: dict[str, Any] = {}
-        self.foreign = False  # its config names another model type
+        self.foreign = ""  # the model type that its config names, where that is another
+        self.stated: dict[str, Any] = {}  # the settings that its config gives
+        self.contradictions: dict[str, Any] = {}  # those of them that the shapes deny
+        self.warnings: list[str] = []
         table = variant.table(prefix)
         ignore = variant.document.section("ignore")
         for name in values:
@@ -91,6 +97,7 @@ class Match:
             architecture.document.section("formulas"),
         )
         settings.functions.update(has=self._has, count=self._count, dim=self._dim)
+        settings.functions.update(stated=lambda name: name in self.stated or name in settings.given)
         keys = {
             **architecture.document.section("config_keys"),
             **self.variant.document.section("reads_config"),
@@ -102,24 +109,60 @@ class Match:
             for key, name in keys.items()
             if (v := _lookup(evidence.config, key)) is not None
         }
-        known = {name: settings.get(name) for name in stated}
-        sizes = [name for name in stated if name in settings.measured and name != "labels"]
-        # A config.json that contradicts the shapes belongs to some other file in the folder.
-        if all(stated[name] == known[name] for name in sizes):
-            model_type = evidence.config.get("model_type")
-            self.foreign = bool(
-                sizes
-                and model_type
-                and model_type not in architecture.document.get("model_types", [model_type])
-            )
-            if (
-                sizes
-                or not model_type
-                or model_type in architecture.document.get("model_types", ())
-            ):
-                self.config = evidence.config
-                settings.configured.update(stated)
+        if self._takes_config(stated, evidence):
+            self.config, self.stated = evidence.config, stated
+            settings.configured.update(stated)
         self._read_all(plain=False)
+
+    def _takes_config(self, stated: dict[str, Any], evidence: Evidence) -> bool:
+        """A config that contradicts the shapes may belong to some other file in the folder."""
+        measured, model_type = self.settings.measured, evidence.config.get("model_type")
+        sizes = [name for name in stated if name in measured and name != "labels"]
+        wrong = {name: stated[name] for name in sizes if stated[name] != measured[name]}
+        types = self.variant.architecture.document.get("model_types")
+        is_ours = not model_type or model_type in (types or ())
+        if types and not is_ours and (evidence.owns_config or (sizes and not wrong)):
+            self.foreign = str(model_type)
+        if not wrong:
+            return bool(sizes) or is_ours
+        if len(wrong) < len(sizes):
+            self.contradictions = wrong
+        is_taken = evidence.owns_config and 2 * len(wrong) < len(sizes)
+        if evidence.owns_config or is_ours:
+            said = ", ".join(f"{name} = {n} (not {measured[name]})" for name, n in wrong.items())
+            outcome = "Its other settings are used" if is_taken else "It is ignored"
+            self.warnings.append(f"The config contradicts the shapes, with {said}. {outcome}.")
+        return is_taken
+
+    def strays(self) -> list[str]:
+        """Weights inside its numbered blocks that the architecture does not have."""
+        variant, blocks = self.variant, set()
+        if not self.uncovered or variant.architecture.document.get("sparse"):
+            return []
+        for binding in variant.bindings:
+            pattern = variant.prefixed(binding, binding.rule.name, self.prefix)
+            if slot := patterns.SLOT.search(pattern):
+                number = r"(_\d+)?" if slot[1] else r"\d+"
+                blocks.add(re.escape(pattern[: slot.start()]) + number + "[./]")
+        inside = re.compile("|".join(blocks) or "(?!)")
+        return [
+            name
+            for name in self.uncovered
+            if inside.match(variant.layout.respelled(name))
+            and not is_buffer(name, self.values[name].tensor)
+        ]
+
+    def objection(self) -> str:
+        """Why it is not this architecture, though its names fit."""
+        name = self.variant.architecture.name
+        if strays := self.strays():
+            return f"It resembles {name}, but its blocks hold more, such as '{strays[0]}'."
+        if self.foreign:
+            return (
+                f"It resembles {name}, but its config names the type '{self.foreign:.60}', which "
+                f"may compute otherwise. To convert it as that, pass --mapping {name}"
+            )
+        return ""
 
     def _read_all(self, plain: bool) -> None:
         sizes: dict[tuple[str, Index], dict[str, int]] = {}
@@ -175,36 +218,21 @@ class Match:
     def _dim(self, role: str, axis: int) -> int:
         return self.roles[role].tensor.shape[axis]
 
-    def missing(self) -> list[str]:
-        """Stored names that a whole model would have, and that the source lacks."""
-        variant, indexes = self.variant, self.indexes()
-        have = {*self.roles, *self.waiting, *variant.architecture.ties}
-        lacking: dict[str, str] = {}
-        for binding in variant.bindings:
-            module = binding.modules[0]
-            is_due = variant.requires(module) and not variant.architecture.document.get("sparse")
-            own = self.present.get(module.name, set())
-            for index in indexes.get(patterns.slots(module.name), {()}) if is_due else own:
-                role = patterns.render(binding.rule.roles[0], index)
-                if role not in have and module.needs(binding.role):
-                    name = variant.prefixed(binding, binding.rule.name, self.prefix)
-                    lacking.setdefault(role, patterns.render(name, index))
-        return sorted(set(lacking.values()))
-
-    def indexes(self) -> dict[tuple[str, ...], set[Index]]:
-        """The numbers in use for each set of slots, with gaps filled."""
-        found: dict[tuple[str, ...], set[Index]] = {}
-        for indexes in self.present.values():
-            for index in indexes:
-                seen = found.setdefault(tuple(slot for slot, _ in index), set())
-                seen.add(index)
-                if (
-                    len(index) == 1
-                    and index[0][1] <= len(self.found)
-                    and ((index[0][0], index[0][1] - 1),) not in indexes
-                ):
-                    seen.update(((index[0][0], number),) for number in range(index[0][1]))
-        return found
+    def is_a_share(self) -> str:
+        """Why it is one rank's share of a tensor-parallel model, if it is."""
+        for document in (self.variant.architecture.document, self.variant.document):
+            for condition, reason in document.section("partial_when").items():
+                if self.holds(condition):
+                    return str(reason)
+        measured = self.settings.measured
+        ratios = {
+            size / measured[name] if isinstance(size, int) and measured[name] else 0.0
+            for name, size in self.contradictions.items()
+        }
+        if len(self.contradictions) > 1 and len(ratios) == 1 and min(ratios) in range(2, 1025):
+            sizes = " and ".join(self.contradictions)
+            return f"its config makes {sizes} {min(ratios):.0f} times as large as they are"
+        return ""
 
     def known_kinds(self) -> dict[str, str]:
         """Each tensor's kind, where the layout stores it by its framework's convention."""
@@ -228,6 +256,11 @@ class Match:
             len(self.found) + len(self.ignored),
             self.config.get("model_type") in document.get("model_types", ()),
             variant.head == evidence.given.get("head"),
+            all(
+                str(self.stated.get(switch, value)).lower() == value
+                for switch, value in variant.choices.items()
+                if value not in ("true", "false")  # the tensors show those
+            ),
             self.prefix == variant.prefix,
             any(
                 str(name).removeprefix("TF") == model
@@ -259,9 +292,16 @@ def _matches(layout: Layout, values: Mapping[str, Value]) -> Iterator[Match]:
 
 
 def recognise(
-    values: Mapping[str, Value], layouts: Iterable[Layout], evidence: Evidence, insist: bool = False
+    values: Mapping[str, Value],
+    layouts: Iterable[Layout],
+    evidence: Evidence,
+    near_misses: list[str],
+    insist: bool = False,
 ) -> list[Match]:
-    """The best matches, which cannot be told apart. With `insist`, even poor ones."""
+    """The best matches, which cannot be told apart. With `insist`, even poor ones.
+
+    Each reason for ruling out an architecture whose names fit is added to `near_misses`.
+    """
     found = [match for layout in layouts for match in _matches(layout, values) if match.found]
     whole = [
         m for m in found if not m.absent_modules and 2 * len(m.found) > len(values) - len(m.ignored)
@@ -273,12 +313,11 @@ def recognise(
     for match in whole:
         match.read(evidence)
     # A few odd shapes are a damaged model, which is reported; many are another layout.
-    whole = [
-        m for m in whole if insist or not (m.foreign or len(m.misfits) > max(2, len(m.found) // 50))
-    ]
-    whole = [
-        m for m in whole if insist or m.holds(m.variant.architecture.document.get("holds_if", True))
-    ]
+    if not insist:
+        whole = [m for m in whole if m.holds(m.variant.architecture.document.get("holds_if", True))]
+        whole = [m for m in whole if len(m.misfits) <= max(2, len(m.found) // 50) or m.is_a_share()]
+        near_misses += filter(None, (match.objection() for match in whole))
+        whole = [match for match in whole if not match.objection()]
     ranks = [match.rank(evidence) for match in whole]
     best = [match for match, rank in zip(whole, ranks) if rank == max(ranks)]
     for match in best:

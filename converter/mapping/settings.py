@@ -46,6 +46,8 @@ class Settings:
         self.measured: dict[str, Any] = {}
         self.given = dict(given or {})
         self.configured: dict[str, Any] = {}
+        self.options: dict[str, Any] = {}  # see behaviour.py; None is a value here
+        self.asked: set[str] = set()
         self.formulas: Mapping[str, Any] = {}
         self.functions: dict[str, Callable[..., Any]] = {
             "min": min,
@@ -57,6 +59,9 @@ class Settings:
         self._pending: set[str] = set()
 
     def __getitem__(self, name: str) -> Any:
+        self.asked.add(name)
+        if name in self.options:
+            return self.options[name]
         for known in (self.measured, self.given, self.configured):
             if known.get(name) is not None:
                 return known[name]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.checkpoint import Checkpoint
@@ -10,7 +11,7 @@ from ..core.errors import MappingError
 from ..core.names import unwrapped
 from ..core.options import Options
 from ..core.tensor import Tensor
-from . import conventions, folding
+from . import bfloat16, conventions, folding, quantised
 from .by_convention import likely_conventions
 from .flags import Flags
 from .plan import Value
@@ -55,8 +56,10 @@ class Subject:
         config = {} if options.mapping == "none" else checkpoint.config
         if target.template and not config:
             config = target.template.checkpoint.config
-        self.evidence = Evidence(self.source, config, self.flags.settings)
+        self.evidence = Evidence(self.source, config, self.flags.settings, checkpoint.owns_folder)
+        self.near_misses: list[str] = []  # why architectures that it resembles were ruled out
         self.registry = Registry()
+        self.quantised: quantised.Quantised | None = None  # known once it is prepared
         self.rules: RuleFile | None = None
         self.pairs: PairFile | None = None
         self.architecture: str | None = None
@@ -82,14 +85,19 @@ class Subject:
     ) -> tuple[dict[str, Value], dict[str, Value]]:
         """The source's values, and those that the flags leave for the mapping."""
         checkpoint, options, template = self.checkpoint, self.options, self.target.template
-        values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
         is_verbatim = (options.mapping == "none" and not template) or options.select == "."
+        if (self.source or checkpoint.usual_convention) == "paddle":
+            tensors = bfloat16.restored(tensors)
+        elif not self.source and not is_verbatim and (name := bfloat16.suspect(tensors)):
+            raise MappingError(
+                f"{checkpoint.label}: '{name}' is uint16, which is how Paddle stores bfloat16, but "
+                "the file does not say which framework stored it.",
+                "Pass --source-convention paddle; or another, if these really are integers.",
+            )
+        self.quantised = quantised.find(tensors, self.evidence.config)
+        values = {name: Value(tensor, (name,)) for name, tensor in tensors.items()}
         if not is_verbatim and not options.no_fold:
-            # transformers' own models keep weight norm's two parts.
-            keeps_parts = self.shares_convention and "model_type" in self.evidence.config
-            if template:
-                keeps_parts = folding.fold(template.values).keys() != template.values.keys()
-            values = folding.fold(values, weight_norm=not keeps_parts)
+            values = self._folded(values)
         if masks is not None:
             values = folding.apply_masks(values, masks, options.mask or "")
         is_by_pairs = self.pairs or (template and not self.rules)
@@ -98,7 +106,21 @@ class Subject:
         )
         if not is_verbatim and checkpoint.readable_names and is_respelled:
             values = renamed(values, [checkpoint.readable_names.get(n, n) for n in values])
-        return values, self.flags.before(values, {} if is_verbatim else checkpoint.training_state)
+        left_out = {} if is_verbatim else checkpoint.training_state
+        if self.shares_convention and not is_by_pairs:  # the object graph still names the copies
+            left_out = {n: why for n, why in left_out.items() if n not in checkpoint.copies}
+        return values, self.flags.before(values, left_out)
+
+    def _folded(self, values: dict[str, Value]) -> dict[str, Value]:
+        values, template = folding.fold_masks(values), self.target.template
+        if template:
+            keeps_parts = bool(folding.reparametrised(template.values))
+        else:  # transformers' own models keep a norm's parts
+            keeps_parts = self.shares_convention and "model_type" in self.evidence.config
+        if keeps_parts:
+            return values
+        kind_of = partial(self.flags.value_for, "kind")
+        return folding.fold_norms(values, kind_of, is_paddles=self.source == "paddle")
 
     def recognise(
         self, values: dict[str, Value], under_any_prefix: bool
@@ -121,7 +143,7 @@ class Subject:
         for spelling in {tuple(spelling): spelling for spelling in spellings}.values():
             bare, outer = renamed(spelling, unwrapped(list(spelling))), ""
             for _ in range(4 if under_any_prefix else 1):
-                if found := recognise(bare, layouts, self.evidence):
+                if found := recognise(bare, layouts, self.evidence, self.near_misses):
                     return found, outer
                 level = next(iter(bare)).partition(".")[0] + "."
                 if not all(name.startswith(level) for name in bare):
@@ -132,7 +154,9 @@ class Subject:
                 )
         bare = renamed(values, unwrapped(list(values)))
         return (
-            recognise(bare, layouts, self.evidence, insist=True)[:1] if self.architecture else []
+            recognise(bare, layouts, self.evidence, [], insist=True)[:1]
+            if self.architecture
+            else []
         ), ""
 
     def likely_convention(
@@ -148,16 +172,19 @@ class Subject:
                 if is_hub_format
                 else (None, [f"{unsure}; --source-convention tells."])
             )
-        if conventions.alike("torch", wanted):
+        if (usual := self.checkpoint.usual_convention) in likely:
+            if "torch" not in likely:
+                return usual, [f"{unsure}; its names and shapes are {usual}'s."]
+        elif conventions.alike("torch", wanted):
             looks = (
                 f"{unsure}, and it looks like {likely[0]}: --source-convention {likely[0]} "
                 "converts it."
             )
             return ("torch", []) if "torch" in likely else (None, [looks])
-        if len(likely) == 1 or (is_hub_format and "torch" in likely) or "paddle" not in likely:
+        elif len(likely) == 1 or (is_hub_format and "torch" in likely) or "paddle" not in likely:
             return likely[0], [f"{unsure}; its names and shapes are {likely[0]}'s."]
         raise MappingError(
             f"{self.checkpoint.label}: it does not say which framework stored it, and its shapes "
             f"fit {' and '.join(likely)}.",
-            f"Pass --source-convention {likely[0]} (or another), or --mapping none.",
+            f"Pass --source-convention {usual or likely[0]} (or another), or --mapping none.",
         )

@@ -8,14 +8,15 @@ from functools import cached_property
 
 from ..core import boxes, views
 from ..core.checkpoint import Checkpoint
-from ..core.computed import Cast
+from ..core.computed import Cast, cast
 from ..core.errors import MappingError, UsageError, listed, nearest
-from ..core.names import matches, unwrapped
+from ..core.names import NUMBER, globs_for, matches, unwrapped
 from ..core.options import Options
 from ..core.tensor import InMemory, Tensor
-from . import conventions
+from . import bfloat16, conventions
 from .by_convention import likely_conventions
 from .by_registry import as_planned
+from .discarding import MERGE_FIRST, WRITE_A_MAPPING, changes_a_weight, counterparts
 from .inference import words
 from .inference.model import Model
 from .inference.questions import flag
@@ -32,6 +33,8 @@ class Template:
         usual: str | None,
     ) -> None:
         """`usual` is the output format's convention, for a template that does not tell its own."""
+        if (checkpoint.convention or checkpoint.usual_convention) == "paddle":
+            tensors = bfloat16.restored(tensors)
         self.checkpoint, self.tensors, self._options = checkpoint, tensors, options
         is_labelled = checkpoint.convention == "keras3"  # its paths are what Keras goes by
         names = {} if is_labelled else checkpoint.readable_names
@@ -45,18 +48,20 @@ class Template:
         likely = (
             [checkpoint.convention] if checkpoint.convention else likely_conventions(self.values)
         )
+        if checkpoint.usual_convention in likely:
+            usual = checkpoint.usual_convention
         fitting = [name for name in likely if conventions.alike(name, usual or "torch")]
         self.convention = conventions.convention(next(iter(fitting or likely), usual or "torch"))
         self._may_be_paddles = not usual and "paddle" in likely[1:]
-        self.reinit = self._reinitialised()
+        self.reinit, self.resize = self._named_by("reinit"), self._named_by("resize")
 
     @cached_property
     def model(self) -> Model:
         return Model(self.checkpoint, self.values, self.convention, is_template=True)
 
-    def _reinitialised(self) -> set[str]:
+    def _named_by(self, option: str) -> set[str]:
         found: set[str] = set()
-        for glob in self._options.reinit:
+        for glob in getattr(self._options, option):
             hits = {
                 name
                 for name in self.values
@@ -64,7 +69,7 @@ class Template:
             }
             if not hits:
                 raise UsageError(
-                    f"--reinit {glob} matches no tensor of the template.",
+                    f"--{option} {glob} matches no tensor of the template.",
                     f"{nearest(glob, self.values)}`weightferry inspect` lists the names.",
                 )
             found |= hits
@@ -85,35 +90,39 @@ class Template:
         ignored = {match.values[name].sources[0] for name in match.ignored} if match else ()
         stored: dict[str, str] = {}
         problems = []
+        lacking: dict[str, str] = {}  # the tensors that get no value, by their readable names
         for name, tensor in self.tensors.items():
-            own = readable.get(name, "")
+            if (original := self.checkpoint.copies.get(name, name)) is None:
+                raise MappingError(
+                    f"{self.checkpoint.label}: '{name}' is a copy of one of several equal "
+                    "variables, and nothing tells which.",
+                    "Give the model's layers names, or use a .weights.h5 as the template.",
+                )
+            own = readable.get(original, "")
             first = self.model.ties.get(own, own)
             planned = next(
                 (n for n in (spelled.get(own), own, spelled.get(first), first) if n in made), ""
             )
             value = made.get(planned)
             stored.setdefault(planned, name)
-            if own != first and value and (original := made.get(spelled.get(first, first))):
-                if original is not value and original.tensor.identity != value.tensor.identity:
-                    plan.equalities.append(Equality(original, value))
-                value = original.then(original.tensor, "tie")
+            if own != first and value and (tied := made.get(spelled.get(first, first))):
+                if tied is not value and tied.tensor.identity != value.tensor.identity:
+                    plan.equalities.append(Equality(tied, value))
+                value = tied.then(tied.tensor, "tie")
             if own in self.reinit or first in self.reinit:
                 plan.outputs[name] = Value(tensor, (), ("reinit",))
             elif value is None and (not own or words.is_buffer(own, tensor) or name in ignored):
                 plan.outputs[name] = Value(tensor, (), ("default",))
             elif value is None:
-                problems.append(f"{name}: the source has nothing for it; {flag('reinit', own)}")
+                lacking[own] = name
             elif value.tensor.shape != tensor.shape and not value.tensor.count == tensor.count == 1:
-                shapes = (
-                    f"{boxes.show(tensor.shape)}, but the source gives "
-                    f"{boxes.show(value.tensor.shape)}"
-                )
-                problems.append(
-                    f"{name}: it is {shapes} (another number of classes?); {flag('reinit', own)}"
-                )
+                if own in self.resize and _differing_axis(value.tensor, tensor) is not None:
+                    plan.outputs[name] = self._resized(name, value, tensor)
+                else:
+                    problems.append(_about_shapes(name, own, value.tensor, tensor))
             else:
                 plan.outputs[name] = self._typed(name, value, tensor)
-        problems += self._account_for_extras(plan, made, stored)
+        problems += self._about_unpaired(lacking, self._extras(plan, made, stored))
         if problems:
             raise MappingError(
                 f"The template {self.checkpoint.label} does not fit ({plan.description}):\n"
@@ -127,10 +136,13 @@ class Template:
                 "shapes fit torch and paddle.",
                 "Save the template with its framework, or write that framework's format.",
             )
+        resized = {n for n, v in plan.outputs.items() if {"cut rows", "pad rows"} & {*v.operations}}
+        if self.resize and not resized:
+            plan.warnings.append("--resize has no effect: the shapes are the same already.")
         plan.layers = [
             pair._replace(tensors=tuple(stored.get(name, name) for name in pair.tensors))
             for pair in plan.layers
-            if not self.reinit.intersection(pair.tensors)
+            if not (self.reinit | (self.resize if resized else set())).intersection(pair.tensors)
         ]
         if kept := [
             n
@@ -147,6 +159,18 @@ class Template:
             for below, name in layer.names.items()
         }
 
+    def _resized(self, name: str, value: Value, wanted: Tensor) -> Value:
+        """The first rows are the source's, and any further ones the template's."""
+        axis = _differing_axis(value.tensor, wanted) or 0
+        own, size = value.tensor.shape[axis], wanted.shape[axis]
+        shared = views.narrow(wanted, axis, 0, min(own, size))
+        kept = value.then(views.narrow(value.tensor, axis, 0, min(own, size)))
+        kept = self._typed(name, kept, shared)
+        if own > size:
+            return kept.then(kept.tensor, "cut rows")
+        rest = cast(views.narrow(wanted, axis, own, size - own), kept.tensor.dtype, name, True)
+        return kept.then(views.concatenate([kept.tensor, rest], axis), "pad rows")
+
     def _typed(self, name: str, value: Value, wanted: Tensor) -> Value:
         tensor = views.reshape(value.tensor, wanted.shape)
         if tensor.dtype == wanted.dtype or (self._options.dtype and tensor.dtype.is_float):
@@ -156,20 +180,19 @@ class Template:
                 Cast(tensor, wanted.dtype, name, self._options.allow_overflow), "cast"
             )
         values = tensor.numpy()
-        if not (values == (cast := values.astype(wanted.dtype.numpy))).all():
+        if not (values == (converted := values.astype(wanted.dtype.numpy))).all():
             raise MappingError(
                 f"'{name}' is {wanted.dtype} in the template, which cannot hold the source's "
                 f"{tensor.dtype} values.",
                 f"Pass {flag('reinit', name)}, or save the template with the source's type.",
             )
-        return value.then(InMemory(cast), "cast")
+        return value.then(InMemory(converted), "cast")
 
-    def _account_for_extras(
-        self, plan: Plan, made: dict[str, Value], stored: dict[str, str]
-    ) -> list[str]:
+    def _extras(self, plan: Plan, made: dict[str, Value], stored: dict[str, str]) -> dict[str, int]:
+        """The sizes of the source's tensors that have no place. Those that need none go."""
         used = {source for value in plan.outputs.values() for source in value.sources}
         held = {value.tensor.identity for name, value in made.items() if name in stored}
-        problems = []
+        extras = {}
         for name, value in made.items():
             if name in stored and not used.issuperset(value.sources):
                 plan.drop(value, "replaced, by --reinit")
@@ -181,8 +204,46 @@ class Template:
                     dict.fromkeys(lost, "a tied tensor or a buffer that the template does not list")
                 )
             else:
-                problems.append(
-                    f"{value.sources[0]}: the template has no place for it; "
-                    f"{flag('drop', value.sources[0])}"
-                )
+                extras[value.sources[0]] = value.tensor.count
+        return extras
+
+    def _about_unpaired(self, lacking: dict[str, str], extras: dict[str, int]) -> list[str]:
+        """A flag that discards is offered only where the other side has nothing of that size."""
+        sizes = {own: self.tensors[name].count for own, name in lacking.items()}
+        problems = []
+        for option, text, own, other, among in (
+            ("reinit", "the source has nothing for it", sizes, extras, self.values),
+            ("drop", "the template has no place for it", extras, sizes, ()),
+        ):
+            alike = counterparts(own, other)
+            groups: dict[tuple[str, bool], list[str]] = {}
+            for name in own:
+                groups.setdefault((NUMBER.sub("#", name), name in alike), []).append(name)
+            for names in groups.values():
+                advice = " ".join(flag(option, glob) for glob in globs_for(names, among))
+                if names[0] in alike:
+                    advice = f"{alike[names[0]][0]} may hold the same values, so {WRITE_A_MAPPING}"
+                elif option == "drop" and changes_a_weight(names[0]):
+                    advice = MERGE_FIRST
+                more = f" and {len(names) - 1} like it" if names[1:] else ""
+                problems.append(f"{lacking.get(names[0], names[0])}{more}: {text}; {advice}")
         return problems
+
+
+def _differing_axis(first: Tensor, second: Tensor) -> int | None:
+    """The one axis on which two shapes differ, if there is just one."""
+    axes = [axis for axis, (a, b) in enumerate(zip(first.shape, second.shape)) if a != b]
+    return axes[0] if len(axes) == 1 and len(first.shape) == len(second.shape) else None
+
+
+def _about_shapes(name: str, own: str, given: Tensor, wanted: Tensor) -> str:
+    shapes = (
+        f"{name}: it is {boxes.show(wanted.shape)}, but the source gives {boxes.show(given.shape)}"
+    )
+    if given.count == wanted.count:
+        return f"{shapes}; {WRITE_A_MAPPING}"
+    if _differing_axis(given, wanted) is None:
+        return f"{shapes}; {flag('reinit', own)}"
+    return (
+        f"{shapes} (another number of classes?); {flag('resize', own)}  or  {flag('reinit', own)}"
+    )

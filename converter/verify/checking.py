@@ -9,10 +9,12 @@ from ..core.errors import ConverterError, NotInstalledError, UsageError
 from ..core.options import Options
 from ..core.selection import AmbiguousSelection
 from ..engine.conversion import check_equalities
-from ..engine.opened import Opened, open_weights
+from ..engine.idle_options import idle_options
+from ..engine.opened import Opened, open_weights, reads_of
 from ..mapping.plan import Plan
 from ..mapping.settings import MissingSetting
 from .expectation import expect
+from .output_config import carried_config, check_config
 from .processes import Refused
 from .results import FAILED, LEVELS, NOT_RUN, PASSED, Verification, finding, not_run, outcome
 from .weights import check_weights
@@ -74,7 +76,8 @@ def verify(src: str, dst: str, options: Options) -> Verification:
         )
     if options.device == "cuda" and "forward" not in ran:
         _require_gpu()
-    return Verification(
+    idle = idle_options(options, asked in (None, "forward"), runs_models=bool(options.like))
+    report = Verification(
         ok=all(levels[level]["status"] == PASSED for level in ran),
         source=src,
         destination=dst,
@@ -82,8 +85,10 @@ def verify(src: str, dst: str, options: Options) -> Verification:
         level=ran[-1],
         levels=levels,
         notes=source.notes,
-        warnings=[plan.no_parity] if plan.no_parity else [],
+        warnings=[*source.warnings(options.expect_commit), *filter(None, [plan.no_parity]), *idle],
     )
+    report.reads = source.checkpoint.reads | result.checkpoint.reads | reads_of(options)
+    return report
 
 
 def _open_result(dst: str, key: str | None) -> Opened:
@@ -113,6 +118,8 @@ def _attempt(check: Level, earlier: dict[str, Any], is_required: bool) -> dict[s
 
 def _levels(source: Opened, result: Opened, options: Options) -> tuple[Plan, dict[str, Level]]:
     plan, actual, spare = expect(source, result, options)
+    of_config = check_config(plan, source.checkpoint, result.checkpoint, options.harmless)
+    config = carried_config(source.checkpoint, result.checkpoint)
 
     def weights(earlier: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -121,20 +128,34 @@ def _levels(source: Opened, result: Opened, options: Options) -> tuple[Plan, dic
             return outcome(
                 [finding("(tied tensors)", error.problem.rstrip("."))], "a tensor was lost"
             )
-        return check_weights(plan.outputs, actual, spare)
+        checked = check_weights(plan.outputs, actual, spare)
+        if of_config:
+            summary = f"{checked['summary']}, but the config is wrong"
+            return checked | outcome(of_config + checked["findings"], summary)
+        return checked
 
     def load(earlier: dict[str, Any]) -> dict[str, Any]:
         from .loading import check_load
 
-        return check_load(result.checkpoint)
+        loaded = check_load(result.checkpoint)
+        if of_config:
+            summary = f"{loaded['summary']}, but the config would build another model"
+            return loaded | outcome(of_config + loaded["findings"], summary)
+        return loaded
 
     def forward(earlier: dict[str, Any]) -> dict[str, Any]:
         from .forward import check_forward, source_side, target_side
 
         held = {name: t for name, t in actual.items() if name in plan.outputs or name not in spare}
-        sides = source_side(plan, options), target_side(plan, options, held, result.checkpoint)
+        sides = (
+            source_side(plan, options),
+            target_side(plan, options, held, result.checkpoint, config),
+        )
         causes = {f["tensor"]: f["cause"] or f["problem"] for f in earlier["weights"]["findings"]}
-        return check_forward(plan, sides, options, causes)
+        checked = check_forward(plan, sides, options, causes)
+        if of_config and not checked["findings"]:  # short inputs may not show it
+            return checked | outcome(of_config, f"{checked['summary']}, but the config is wrong")
+        return checked
 
     return plan, {"weights": weights, "load": load, "forward": forward}
 

@@ -13,7 +13,9 @@ from ..engine.conversion import plan_for
 from ..engine.opened import Opened
 from ..engine.templates import with_template
 from ..formats import registry
+from ..mapping import bfloat16
 from ..mapping.by_registry import as_planned
+from ..mapping.flags import BY_DROP
 from ..mapping.plan import Plan
 from ..mapping.subject import Target, identify
 from .refereeing import referee_for
@@ -27,11 +29,15 @@ class Expectation(NamedTuple):
 
 def expect(source: Opened, result: Opened, options: Options) -> Expectation:
     checkpoint, actual = result.checkpoint, dict(result.readable())
+    if (checkpoint.convention or checkpoint.usual_convention) == "paddle":
+        actual = bfloat16.restored(actual)
     format = registry.by_name(checkpoint.format)
     convention = "keras3" if checkpoint.convention == "keras3" else format.convention
     is_hub = (options.to or "").lower() in registry.HUB_SPELLINGS
     target = Target(convention, "transformers" if is_hub else None, format.name != "safetensors")
     target = with_template(target, options, referee_for(options, insists=False))
+    if target.template:
+        source.checkpoint.reads.update(target.template.checkpoint.reads)
     attempts: list[Expectation] = []
     failure: ConverterError | None = None
     try:
@@ -61,7 +67,7 @@ def _expectation(plan: Plan, actual: dict[str, Tensor], result: Opened) -> Expec
         {
             name: reason
             for name, reason in plan.dropped.items()
-            if reason != "by --drop" and name not in plan.outputs
+            if reason != BY_DROP and name not in plan.outputs
         }
     )
     held = {value.tensor.identity for name, value in plan.outputs.items() if name in actual}

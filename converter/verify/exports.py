@@ -3,38 +3,15 @@
 from __future__ import annotations
 
 import math
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from html import escape
 from typing import Any
 from xml.etree import ElementTree
 
-from ..core.errors import OutputError
 from ..core.names import printable
 from ..core.report import Report
 from .results import FAILED, NOT_RUN, describe
-
-
-def check_report_paths(paths: Mapping[str, str], checkpoints: Iterable[str]) -> None:
-    for path in paths.values():
-        if any(
-            os.path.exists(path) and os.path.exists(own) and os.path.samefile(path, own)
-            for own in checkpoints
-        ):
-            raise OutputError(
-                f"{path}: it is one of the checkpoints.", "Pick another name for the report."
-            )
-
-
-def write_reports(report: Report, paths: Mapping[str, str]) -> None:
-    for kind, path in paths.items():
-        try:
-            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-            with open(path, "w", encoding="utf-8") as file:
-                file.write({"junit": junit, "markdown": markdown, "html": html}[kind](report))
-        except OSError as error:
-            raise OutputError(f"{path}: cannot write the report: {error.strerror}.") from None
 
 
 def junit(report: Report) -> str:

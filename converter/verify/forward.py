@@ -38,12 +38,17 @@ def source_side(plan: Plan, options: Options) -> Side:
 
 
 def target_side(
-    plan: Plan, options: Options, actual: Mapping[str, Tensor], result: Checkpoint
+    plan: Plan,
+    options: Options,
+    actual: Mapping[str, Tensor],
+    result: Checkpoint,
+    config: dict[str, Any] | None,
 ) -> Side:
+    """`config` is the one that the output carries, if it does."""
     if plan.no_parity and not options.target_model:
         raise CannotRun(plan.no_parity, "Pass your own with --target-model FILE.py:FUNCTION.")
     convention = result.convention or plan.convention or "torch"
-    return Side("target", plan, plan.target, options.target_model, convention, actual)
+    return Side("target", plan, plan.target, options.target_model, convention, actual, config)
 
 
 def tolerance_for(plan: Plan, target: Side, options: Options) -> Tolerance:

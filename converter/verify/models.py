@@ -61,11 +61,14 @@ def _refuse_code(value: Any, name: str) -> None:
         _refuse_code(item, key)
 
 
-def _registry_spec(plan: Plan, variant: Variant) -> dict[str, Any]:
+def _registry_spec(plan: Plan, variant: Variant, carried: dict[str, Any] | None) -> dict[str, Any]:
     document, settings = variant.document, plan.settings
-    _refuse_code([settings.given, plan.config], "config")
+    _refuse_code([settings.given, plan.config, carried], "config")
+    if not document.get("writes_config"):  # the library has no config, so it is the source's copy
+        carried = None
     with trial_settings(plan, variant):
-        config = model_config(plan, variant)
+        config = model_config(plan, variant) if carried is None else dict(carried)
+        attributes = settings.filled(document.section("config"))
         for key, value in variant.architecture.document.section("trial_config").items():
             config[key] = value if config.get(key) is None else config[key]
         config = {key: value for key, value in config.items() if not _LEFT_OUT.search(key)}
@@ -84,7 +87,7 @@ def _registry_spec(plan: Plan, variant: Variant) -> dict[str, Any]:
             "model": model,
             "config_class": variant.worded(document.get("config_class", "")),
             "config": config,
-            "config_attributes": settings.filled(document.section("config")),
+            "config_attributes": {key: config[key] for key in attributes if key in config},
             "arguments": settings.filled(document.section("arguments")),
             "optional_arguments": optional,
             "attributes": document.section("attributes"),
@@ -100,7 +103,7 @@ def _registry_spec(plan: Plan, variant: Variant) -> dict[str, Any]:
 class Side:
     def __init__(
         self, name: str, plan: Plan, variant: Variant | None, reference: str | None,
-        convention: str, weights: Mapping[str, Tensor],
+        convention: str, weights: Mapping[str, Tensor], config: dict[str, Any] | None = None,
     ) -> None:  # fmt: skip
         self.name, self.weights, self._plan = name, weights, plan
         self.variant = None if reference else variant
@@ -124,14 +127,14 @@ class Side:
         if variant and reference:  # buffers that the mapping drops, since a model makes them
             self.spec["may_lack"] += list(variant.document.section("ignore"))
         if self.variant:
-            self._from_registry(self.variant)
+            self._from_registry(self.variant, config)
         elif not reference:
             raise CannotRun(
                 f"The {name}'s model is not in the registry.",
                 "Pass --source-model and --target-model, each as FILE.py:FUNCTION.",
             )
 
-    def _from_registry(self, variant: Variant) -> None:
+    def _from_registry(self, variant: Variant, config: dict[str, Any] | None) -> None:
         document, plan = variant.document, self._plan
         if files.is_untrusted(variant.layout.document.place):
             raise CannotRun(
@@ -142,7 +145,7 @@ class Side:
                 f"No library that installs has a model for {variant} ({variant.head}).",
                 f"Pass your own with --{self.name}-model FILE.py:FUNCTION.",
             )
-        self.spec.update(_registry_spec(plan, variant))
+        self.spec.update(_registry_spec(plan, variant, config))
         self.framework = document.get("runs_in", self.framework)
         self.channels_last = document.get("channels_last", self.channels_last)
         self._renames = [Rename(old, new) for old, new in document.section("load_names").items()]

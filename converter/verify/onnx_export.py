@@ -8,9 +8,11 @@ from typing import Any
 
 from ..core.errors import MappingError, UsageError, listed
 from ..core.options import Options
+from ..core.stamps import present
 from ..engine.conversion import check_equalities, plan_for
 from ..engine.destination import Destination
-from ..engine.opened import Opened, open_weights
+from ..engine.opened import Opened, open_weights, reads_of
+from ..engine.ownership import Rights
 from ..engine.staging import staged
 from ..engine.summary import Conversion, summarise
 from ..mapping.plan import Plan
@@ -43,15 +45,17 @@ def _in_torch(source: Opened, options: Options) -> tuple[Plan, Side]:
     return plan, side
 
 
-def export(src: str, dst: str, options: Options) -> Conversion:
+def export(src: str, dst: str, options: Options, rights: Rights | None) -> Conversion:
     started = time.perf_counter()
     check_options(options)
     if options.dtype:
         raise UsageError("--to onnx exports float32.", "Leave out --dtype.")
     if options.like or options.with_optimizer:
         raise UsageError("--to onnx takes neither --like nor --with-optimizer.")
-    destination, source = Destination(dst, options), open_weights(src, options.select)
-    destination.check(source.checkpoint.files)
+    destination, source = Destination(dst, options, rights), open_weights(src, options.select)
+    source.checkpoint.reads.update(reads_of(options))
+    sources = present(source.checkpoint.reads)
+    destination.check(sources)
     plan, model = _in_torch(source, options)
     if not options.dry_run:
         check_equalities(plan, source.checkpoint.label)
@@ -65,7 +69,7 @@ def export(src: str, dst: str, options: Options) -> Conversion:
                     )
                 with staged(
                     destination,
-                    source.checkpoint.files,
+                    sources,
                     sum(t.nbytes for t in plan.tensors.values()),
                 ) as output:
                     model.export(folder, batches[0], f"{output.folder}/{output.name}")

@@ -74,7 +74,9 @@ class _Search:
         batches, findings = accepted_batches(plan, self._source, options, self._folder)
         _require_loaded(findings)
         self._batch = batches[0]
-        self._is_reinitialised = any("reinit" in v.operations for v in plan.outputs.values())
+        self._is_reinitialised = any(
+            {"reinit", "cut rows", "pad rows"} & set(v.operations) for v in plan.outputs.values()
+        )
 
     def _try(self, pairs: list[Pair]) -> _Trial:
         from .layerwise import Comparer, Tolerance

@@ -15,7 +15,8 @@ from ..engine.inspection import statistics
 from ..mapping.plan import Value
 from .results import finding, outcome
 
-_COMPUTED = {"fold weight norm", "fold bias", "add"}  # another program may round these otherwise
+# Another program may round these otherwise.
+_COMPUTED = {"fold weight norm", "fold spectral norm", "fold bias", "add"}
 _EXPLAINED = 20
 
 

@@ -49,3 +49,13 @@ formulas: {groups: count('group'), group_size: count('group.0.block')}
 required: [heads, layers]  # the layers share their weights
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1, layers: 2 * groups}
 inputs: {kind: tokens, feeds: [input_ids, attention_mask, token_type_ids]}
+options:
+  hidden_act: gelu_new
+  layer_norm_eps: 1.0e-12
+  position_embedding_type: absolute
+  is_decoder: false
+  # Google's configs have these, and no code reads other values.
+  down_scale_factor: 1
+  gap_size: 0
+  net_structure_type: 0
+  num_memory_blocks: 0

@@ -12,6 +12,9 @@ load_transposed: ["*output_weights"]
 may_lack: ["*predictions/bias"]  # never read
 names:
   embedding: {weight: ""}
+options:
+  hidden_act: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
 modules:
   embeddings.word: embeddings/word_embeddings
   embeddings.position: embeddings/position_embeddings

@@ -10,6 +10,11 @@ ignore:
   "*embeddings.position_ids": the positions 0, 1, 2..., which the model makes itself
 buffers:
   embeddings.position_ids: {fill: range, shape: [1, positions], dtype: int64}
+options:
+  hidden_act:
+    default: gelu
+    only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]
+  layer_norm_eps: any
 modules:
   embeddings.word: embeddings.word_embeddings
   embeddings.position: embeddings.position_embeddings

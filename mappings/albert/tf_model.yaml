@@ -14,6 +14,9 @@ respell:
 ignore:
   "predictions/*/predictions/bias": a second bias, which the model never reads
 may_lack: ["*predictions/bias"]
+options:
+  hidden_act: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
 modules:
   embeddings.word: {name: embeddings/word_embeddings, names: {weight: weight}}
   embeddings.position: embeddings/position_embeddings

@@ -46,3 +46,11 @@ formulas: {layers: count('block')}
 required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1}
 inputs: {kind: tokens, feeds: [input_ids, attention_mask, token_type_ids]}
+options:
+  hidden_act: gelu
+  layer_norm_eps: 1.0e-12
+  position_embedding_type: absolute
+  is_decoder: false
+  pool_act: tanh
+harmless: [directionality, pooler_fc_size, pooler_num_attention_heads, pooler_num_fc_layers,
+           pooler_size_per_head, pooler_type]  # Google's configs have them, and no code reads them

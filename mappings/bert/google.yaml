@@ -12,6 +12,10 @@ always: [pooler]
 load_transposed: ["*output_weights"]
 names:
   embedding: {weight: ""}
+options:
+  hidden_act: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
+  is_decoder: any
 modules:
   embeddings.word: embeddings/word_embeddings
   embeddings.position: embeddings/position_embeddings

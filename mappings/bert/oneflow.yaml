@@ -12,3 +12,7 @@ optional_arguments: {num_labels: =labels}
 call: {output_all_encoded_layers: false}
 may_skip: [cls.predictions.decoder.bias]  # that library lists the bias once
 unpaired: [mlm.decoder]  # and adds it after the layer
+options:
+  hidden_act: {only: [gelu, relu, swish]}
+  layer_norm_eps: null
+  is_decoder: null

@@ -7,6 +7,10 @@ writes_config: true
 prefixes: ["", bert.]
 always: [pooler]
 respell: {cls.predictions.decoder_weight: cls.predictions.decoder.weight}
+options:
+  hidden_act: {only: [gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
+  pool_act: any
 modules:
   embeddings.word: embeddings.word_embeddings
   embeddings.position: embeddings.position_embeddings

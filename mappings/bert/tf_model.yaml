@@ -11,6 +11,10 @@ respell:
   position_embeddings/weight: position_embeddings/embeddings
   token_type_embeddings/weight: token_type_embeddings/embeddings
   word_embeddings/embeddings: word_embeddings/weight
+options:
+  hidden_act: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
+  is_decoder: any
 modules:
   embeddings.word: {name: embeddings/word_embeddings, names: {weight: weight}}
   embeddings.position: embeddings/position_embeddings

@@ -10,6 +10,7 @@ respell: {LayerNorm.gamma: LayerNorm.weight, LayerNorm.beta: LayerNorm.bias}
 ignore:
   "*embeddings.position_ids": the positions 0, 1, 2..., which the model makes itself
   "*embeddings.token_type_ids": a row of zeros, which the model makes itself
+options: {hidden_act: any, layer_norm_eps: any, is_decoder: any}
 modules:
   embeddings.word: embeddings.word_embeddings
   embeddings.position: embeddings.position_embeddings

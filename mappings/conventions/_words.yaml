@@ -58,6 +58,10 @@ fused:
 by_head: {any: 'query_key_value$', paddle: 'self_attn\.qkv_proj$'}
 # Tensors that a model computes when it is built, and that only some libraries save.
 buffers: '(^|[._/])(inv_freq|freqs(_cis|_cos|_sin)?|(cos|sin)_cached|mask|masked_bias|tril|pe)$'
+# Tensors that change another weight: an adapter's, and scales. Leaving one out is never advised.
+modifiers: '(^|[._/])(lora|ia3|dora)([._/]|$)|(weight|input|layer|output)_scale|scale_inv|[._/]scales$'
+# Names of an output layer, which a source may tie to its embedding and leave out.
+output_layers: 'head|decoder\.weight|output\.weight'
 # Paddle names a parameter after its layer's class.
 classes:
   linear: [linear]

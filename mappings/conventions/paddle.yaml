@@ -8,14 +8,19 @@ kinds:
   instance_norm: {scale: weight, bias: bias}
   prelu: {_weight: weight}
   attention:
-    q_proj.weight: {from: query.weight, as: out in -> in out}
-    q_proj.bias: query.bias
-    k_proj.weight: {from: key.weight, as: out in -> in out}
-    k_proj.bias: key.bias
-    v_proj.weight: {from: value.weight, as: out in -> in out}
-    v_proj.bias: value.bias
-    out_proj.weight: {from: output.weight, as: out in -> in out}
-    out_proj.bias: output.bias
+    - q_proj.weight: {from: query.weight, as: out in -> in out}
+      q_proj.bias: query.bias
+      k_proj.weight: {from: key.weight, as: out in -> in out}
+      k_proj.bias: key.bias
+      v_proj.weight: {from: value.weight, as: out in -> in out}
+      v_proj.bias: value.bias
+      out_proj.weight: {from: output.weight, as: out in -> in out}
+      out_proj.bias: output.bias
+    # PaddleDetection packs the three side by side.
+    - in_proj_weight: {from: [query.weight, key.weight, value.weight], as: out in -> in out}
+      in_proj_bias: [query.bias, key.bias, value.bias]
+      out_proj.weight: {from: output.weight, as: out in -> in out}
+      out_proj.bias: output.bias
   # A state dict lists each weight twice: as cuDNN names it, and under its cell.
   lstm: &recurrent
     - "weight_ih_l{n}": "{n}.forward.input_weight"

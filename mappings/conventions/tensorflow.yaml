@@ -8,12 +8,16 @@ kinds:
     - {weights: *dense, biases: bias}
     - {_kernel: *dense, bias: bias}
   embedding: [{embeddings: weight}, {_embeddings: weight}]
-  conv1d: &conv1 {kernel: {from: weight, as: a b k -> k b a}, bias: bias}
+  conv1d: &conv1
+    - {kernel: &taps {from: weight, as: a b k -> k b a}, bias: bias}
+    - {_kernel: *taps, bias: bias}
   conv2d: &conv2
     - {kernel: &filters {from: weight, as: a b h w -> h w b a}, bias: bias}
     - {weights: *filters, biases: bias}
     - {_kernel: *filters, bias: bias}
-  conv3d: &conv3 {kernel: {from: weight, as: a b d h w -> d h w b a}, bias: bias}
+  conv3d: &conv3
+    - {kernel: &cubes {from: weight, as: a b d h w -> d h w b a}, bias: bias}
+    - {_kernel: *cubes, bias: bias}
   conv_transpose1d: *conv1
   conv_transpose2d: *conv2
   conv_transpose3d: *conv3

@@ -41,3 +41,7 @@ formulas: {layers: count('block')}
 required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1}
 inputs: {kind: tokens, feeds: [input_ids, attention_mask]}
+options:
+  activation: gelu
+harmless: [sinusoidal_pos_embds, pool_act, layer_norm_eps,  # the table is in the file; no code reads these
+           hidden_size, intermediate_size, num_hidden_layers, num_attention_heads]  # other names of sizes

@@ -5,9 +5,11 @@ model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:DistilBertConfig
 writes_config: true
 prefixes: ["", distilbert.]
-reads_config: {num_attention_heads: heads}
+reads_config: {num_attention_heads: heads, num_hidden_layers: layers}
 config: {hidden_size: =hidden, intermediate_size: =inner, num_hidden_layers: =layers, num_attention_heads: =heads}
 mask: additive
+options:
+  activation: {key: hidden_act, only: [gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]}
 modules:
   embeddings.word: embeddings.word_embeddings
   embeddings.position: embeddings.position_embeddings

@@ -11,6 +11,8 @@ respell:
   position_embeddings/weight: position_embeddings/embeddings
   token_type_embeddings/weight: token_type_embeddings/embeddings
   word_embeddings/embeddings: word_embeddings/weight
+options:
+  activation: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
 modules:
   embeddings.word: {name: embeddings/word_embeddings, names: {weight: weight}}
   embeddings.position: embeddings/position_embeddings

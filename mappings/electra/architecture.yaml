@@ -49,3 +49,9 @@ formulas: {layers: count('block')}
 required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1}
 inputs: {kind: tokens, feeds: [input_ids, attention_mask, token_type_ids]}
+options:
+  hidden_act: gelu
+  layer_norm_eps: 1.0e-12
+  position_embedding_type: absolute
+  is_decoder: false
+harmless: [gen_weight, disc_weight, summary_type, summary_use_proj, summary_activation]  # of other heads

@@ -12,6 +12,10 @@ ignore:  # a published checkpoint holds both models, which share their embedding
   generator*: part of the generator, which --set head=masked_lm takes
 names:
   embedding: {weight: ""}
+options:
+  hidden_act: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
+  is_decoder: any
 modules:
   embeddings.word: electra/embeddings/word_embeddings
   embeddings.position: electra/embeddings/position_embeddings

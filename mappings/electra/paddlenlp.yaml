@@ -5,6 +5,9 @@ model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:ElectraConfig
 writes_config: true
 prefixes: ["", electra.]
+options:
+  hidden_act: {only: [gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
 modules:
   embeddings.word: embeddings.word_embeddings
   embeddings.position: embeddings.position_embeddings

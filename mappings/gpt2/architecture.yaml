@@ -40,3 +40,12 @@ required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1}
 trial_config: {pad_token_id: 0}
 inputs: {kind: tokens, feeds: [input_ids, attention_mask]}
+options:
+  activation_function: gelu_new
+  layer_norm_epsilon: 1.0e-5
+  scale_attn_weights: true
+  scale_attn_by_inverse_layer_idx: false
+  normalize_before: true
+harmless: [n_ctx, n_special, predict_special_tokens, reorder_and_upcast_attn, scale_qk_coeff, summary_type,
+           summary_use_proj, summary_activation, summary_proj_to_labels, type_vocab_size,
+           hidden_size, intermediate_size, num_hidden_layers, num_attention_heads, max_position_embeddings]

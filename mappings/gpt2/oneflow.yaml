@@ -16,3 +16,4 @@ heads:  # that library has no task heads
   classification: {model: null}
   token_tagging: {model: null}
   question_answering: {model: null}
+options: {activation_function: null, scale_attn_weights: null, scale_attn_by_inverse_layer_idx: null}

@@ -12,6 +12,9 @@ names:
   embedding: {weight: ""}
   layer_norm: {weight: g, bias: b}
   linear: {weight: w, bias: b}
+options:
+  activation_function: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_epsilon: any
 modules:
   embeddings.word: wte
   embeddings.position: wpe

@@ -5,13 +5,16 @@ model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:GPTConfig
 writes_config: true
 prefixes: ["", gpt.]
-reads_config: {num_attention_heads: heads, hidden_size: hidden}
+reads_config: {num_attention_heads: heads, hidden_size: hidden, num_hidden_layers: layers}
 config:
   hidden_size: =hidden
   intermediate_size: =inner
   num_hidden_layers: =layers
   num_attention_heads: =heads
   max_position_embeddings: =positions
+options:
+  normalize_before: any
+harmless: [hidden_act, hidden_activation, layer_norm_eps]  # its model has the usual ones, whatever these say
 modules:
   embeddings.word: embeddings.word_embeddings
   embeddings.position: embeddings.position_embeddings

@@ -11,6 +11,9 @@ prefixes: ["transformer/{scope}/transformer/"]
 respell: {wte/weight: wte/embeddings, wpe/weight: wpe/embeddings}
 names:
   linear: {weight: weight}
+options:
+  activation_function: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_epsilon: any
 modules:
   embeddings.word: wte
   embeddings.position: wpe

@@ -10,6 +10,11 @@ prefixes: ["", transformer.]
 ignore:
   "*.attn.bias": the causal mask, which the model makes itself
   "*.attn.masked_bias": a masking constant, which the model makes itself
+options:
+  activation_function: any
+  layer_norm_epsilon: any
+  scale_attn_weights: any
+  scale_attn_by_inverse_layer_idx: any
 modules:
   embeddings.word: wte
   embeddings.position: wpe

@@ -19,3 +19,4 @@ formulas:
   prelu: has('stem.activation')
   depths: "[count('stage.0.block'), count('stage.1.block'), count('stage.2.block'), count('stage.3.block')]"
 inputs: {kind: image, feeds: [pixel_values], shape: [3, 112, 112]}
+ragged: [b]

@@ -44,3 +44,38 @@ trial:
   epsilon: 1.0e-6
   rope_theta: 10000.0
 inputs: {kind: tokens, feeds: [input_ids, attention_mask]}
+options:
+  hidden_act: silu
+  rope_type:
+    usual: default
+    keys: [rope_scaling.rope_type, rope_scaling.type, rope_parameters.rope_type, rope_parameters.type]
+  rope_factor:
+    keys: [rope_scaling.factor, rope_parameters.factor]
+    matters_if: &scaled rope_type != 'default'
+  rope_low_factor:
+    keys: [rope_scaling.low_freq_factor, rope_parameters.low_freq_factor]
+    matters_if: *scaled
+  rope_high_factor:
+    keys: [rope_scaling.high_freq_factor, rope_parameters.high_freq_factor]
+    matters_if: *scaled
+  rope_positions:
+    keys: [rope_scaling.original_max_position_embeddings, rope_parameters.original_max_position_embeddings]
+    matters_if: *scaled
+  partial_rotary_factor: {usual: 1.0, keys: [partial_rotary_factor, rope_parameters.partial_rotary_factor]}
+  rope_interleaved: false
+  alibi: false
+  use_long_sequence_strategies: false
+  # These two only say whether the window is ever narrower than an input.
+  max_position_embeddings: {matters_if: false}
+  use_sliding_window: {matters_if: false}
+  sliding_window:
+    nullable: true
+    matters_if: >-
+      sliding_window and (family != 'qwen2' or use_sliding_window)
+      and (not max_position_embeddings or sliding_window < max_position_embeddings)
+harmless: [attention_bias, mlp_bias, is_llama_config, max_window_layers, layer_types, use_mrope,
+           rope_scaling_factor]  # the tensors or the options above show what these do
+per_block: [layer_types]
+partial_when:
+  stated('head_size') and query_width != heads * head_size and heads * head_size % query_width == 0:
+    its config gives it more heads than it has

@@ -15,12 +15,25 @@ arguments:
       hidden_dim: =hidden
       intermediate_dim: =inner
       rope_max_wavelength: =rope_theta
+      rope_position_scaling_factor: =rope_factor if rope_type == 'linear' else 1.0
+      rope_frequency_adjustment_factor: =rope_factor if rope_type == 'llama3' else None
+      rope_low_freq_factor: =rope_low_factor
+      rope_high_freq_factor: =rope_high_factor
+      rope_pretraining_sequence_length: =rope_positions
       layer_norm_epsilon: =epsilon
       tie_word_embeddings: =tied or not has('lm_head')
 loads_into: backbone
 feeds: {input_ids: token_ids, attention_mask: padding_mask}
 agreement:
-  - give the backbone the source's rope_theta (as rope_max_wavelength), rms_norm_eps and tie_word_embeddings.
+  - give the backbone the source's rope_theta (as rope_max_wavelength), rope scaling, rms_norm_eps and tie_word_embeddings.
+options:
+  rope_type: {only: [default, linear, llama3]}
+  rope_factor: any
+  rope_low_factor: any
+  rope_high_factor: any
+  rope_positions: any
+no_parity_when:
+  query_width != hidden: this model's heads always share out its hidden size
 modules:
   embedding: layers/reversible_embedding
   block.{i}.attention_norm: layers/llama_transformer_decoder{_i}/_self_attention_layernorm

@@ -3,10 +3,19 @@
 version: 1
 convention: torch
 marker: feed_forward.w1
-reads_config: {dim: hidden, n_heads: heads, n_kv_heads: kv_heads, norm_eps: epsilon}
+reads_config: {dim: hidden, n_layers: layers, n_heads: heads, n_kv_heads: kv_heads, norm_eps: epsilon, hidden_dim: inner}
+options:
+  rope_type:  # with factors that the release fixes in its code, and that params.json leaves out
+    spelled: {"Meta's own": {use_scaled_rope: true}}
+  max_position_embeddings: {key: max_seq_len}
+  sliding_window: any
+harmless: [multiple_of, ffn_dim_multiplier, max_batch_size]
+partial_when:
+  dim('block.0.attention_output.weight', 1) * 2 <= dim('block.0.attention_output.weight', 0) and not stated('head_size'):
+    its heads cover only a part of its hidden size
 shares_config: false
 agreement:
-  - params.json gives no context length and no rope scaling (use_scaled_rope); set both in the config.
+  - params.json may give no context length; set max_position_embeddings in the config.
 ignore:
   rope.freqs: &made the rotary frequencies, which the model makes itself
   "*.rope.freqs": *made

@@ -8,6 +8,9 @@ writes_config: true
 prefixes: ["", "{family}."]
 ignore:
   "*rotary_emb.inv_freq": the rotary frequencies, which the model makes itself
+options: {hidden_act: any, max_position_embeddings: any}
+no_parity_when:
+  query_width != hidden: this model's heads always share out its hidden size
 modules:
   embedding: embed_tokens
   block.{i}.attention_norm: layers.{i}.input_layernorm
@@ -31,7 +34,20 @@ variants:
       modules:
         lm_head: {name: lm_head, as: {weight: out in -> out in}}  # not transposed, to share the embedding
   family:
-    llama: {words: {Family: Llama, family: llama}}
+    llama:
+      words: {Family: Llama, family: llama}
+      options:
+        hidden_act: null
+        rope_type:
+          spelled:
+            llama3: {rope_scaling.rope_type: llama3}
+            linear: {rope_scaling_type: linear}
+        rope_factor: {key: "='rope_scaling_factor' if rope_type == 'linear' else 'rope_scaling.factor'"}
+        rope_low_factor: {key: rope_scaling.low_freq_factor}
+        rope_high_factor: {key: rope_scaling.high_freq_factor}
+        rope_positions: {key: rope_scaling.original_max_position_embeddings}
+        alibi: any
+        use_long_sequence_strategies: any
     mistral:
       words: {Family: Mistral, family: mistral}
       modules: {lm_head: lm_head}  # its model never ties

@@ -8,6 +8,14 @@ writes_config: true
 prefixes: ["", model.]
 ignore:
   "*rotary_emb.inv_freq": the rotary frequencies, which the model makes itself
+options:
+  hidden_act: any
+  rope_type: {only: [default, linear, dynamic, yarn, longrope, llama3]}
+  rope_factor: any
+  rope_low_factor: any
+  rope_high_factor: any
+  rope_positions: any
+  max_position_embeddings: any
 modules:
   embedding: embed_tokens
   block.{i}.attention_norm: layers.{i}.input_layernorm
@@ -27,5 +35,9 @@ heads:
 variants:
   family:
     llama: {words: {Family: Llama}}
-    mistral: {words: {Family: Mistral}}
-    qwen2: {words: {Family: Qwen2}}
+    mistral:
+      words: {Family: Mistral}
+      options: {sliding_window: {default: 4096}}
+    qwen2:
+      words: {Family: Qwen2}
+      options: {sliding_window: {default: 4096}, use_sliding_window: any}

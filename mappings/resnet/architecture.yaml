@@ -1,6 +1,6 @@
 version: 1
 about: ResNet 18 to 152, ResNeXt and Wide ResNet
-model_types: [resnet]
+model_types: [resnet, timm_wrapper]
 modules:
   stem.conv: {kind: conv2d, shape: [stem, channels, _, _], bias: optional}
   stem.norm: batch_norm
@@ -38,3 +38,12 @@ formulas:
   group_width: dim('stage.0.block.0.conv.1.weight', 1)
   stride_first: false
 inputs: {kind: image, feeds: [pixel_values], shape: [channels, 64, 64]}
+ragged: [b]
+options:
+  hidden_act: relu
+  downsample_in_first_stage: false
+  global_pool: avg
+harmless: [stage_names, out_features, out_indices, _out_features, _out_indices, num_features, pretrained_cfg,
+           label_names, label_descriptions, do_pooling]
+plain_names:  # timm's other ResNets have the same tensors, and other pools or activations
+  architecture: '(tv_|ssl_|swsl_|gluon_|ig_)?(wide_)?(resnet\d+(_2|_v1b)?|resnext\d+_\d+x\d+d)'

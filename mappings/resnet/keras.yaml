@@ -14,6 +14,7 @@ no_parity_when:
   not bottleneck: this library has no ResNet 18 or 34
   groups > 1 or group_width != stem: this model has no grouped or wide blocks
 respell: {probs: predictions}
+options: {}
 modules:
   stem.conv: conv1_conv
   stem.norm: conv1_bn

@@ -22,6 +22,7 @@ no_parity_when:
   stride_first and bottleneck: the source strides in each block's first convolution, and this model in its second
   groups > 1 or group_width != stem: this model has no grouped or wide blocks
 omits: {conv2d: [bias]}
+options: {}
 modules:
   stem.conv: conv1_conv
   stem.norm: conv1_bn

@@ -14,6 +14,8 @@ feeds: {pixel_values: 0}
 no_parity_when:
   stride_first and bottleneck: the source strides in each block's first convolution, and this model in its second
 omits: {conv2d: [bias]}
+options: {}
+shares_config: false
 modules:
   stem.conv: conv1
   stem.norm: bn1

@@ -8,6 +8,7 @@ prefixes: ["", resnet.]
 no_parity_when:
   groups > 1 or group_width != stem: this model has no grouped or wide blocks
 omits: {conv2d: [bias]}
+options: {hidden_act: any, downsample_in_first_stage: any}
 modules:
   stem.conv: embedder.embedder.convolution
   stem.norm: embedder.embedder.normalization

@@ -45,3 +45,10 @@ formulas: {layers: count('block')}
 required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1}
 inputs: {kind: tokens, feeds: [input_ids, attention_mask], first_token: 0}
+options:
+  hidden_act: gelu
+  layer_norm_eps: 1.0e-12
+  position_embedding_type: absolute
+  is_decoder: false
+  pad_token_id: 1  # positions count from the one after it
+  cls_token_id: 0  # PaddleNLP counts them so only where an input starts with this token, and it is 0

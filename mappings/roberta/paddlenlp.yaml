@@ -8,6 +8,11 @@ prefixes: ["", roberta.]
 config: {pad_token_id: 1, cls_token_id: 0}
 agreement:
   - set pad_token_id=1 and cls_token_id=0, and start each input with token 0, so that positions count from 2.
+options:
+  hidden_act: {only: [gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]}
+  layer_norm_eps: any
+  pad_token_id: {only: [1], default: 0}
+  cls_token_id: any
 modules:
   embeddings.word: embeddings.word_embeddings
   embeddings.position: embeddings.position_embeddings

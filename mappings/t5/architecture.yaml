@@ -55,3 +55,13 @@ formulas:
   gated: has('encoder.0.gate')
   activation: "'gated-gelu' if gated else 'relu'"
 inputs: {kind: tokens, feeds: [input_ids, attention_mask, decoder_input_ids]}
+options:
+  layer_norm_epsilon: 1.0e-6
+  relative_attention_max_distance: 128
+  dense_act_fn: "='gelu_new' if activation == 'gated-gelu' else 'silu' if activation == 'gated-silu' else activation"
+  # transformers 5 states this. Other libraries scale exactly where the config ties the output layer.
+  model_type: {matters_if: false}
+  tie_word_embeddings: {usual: =tied, matters_if: false}
+  scale_decoder_outputs:
+    usual: =model_type != 'mt5' and tie_word_embeddings
+harmless: [n_positions, is_gated_act, is_decoder]

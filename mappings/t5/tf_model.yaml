@@ -9,6 +9,12 @@ scope: tft5_model
 respell: {shared/weight: shared/embeddings}
 names:
   rms_norm: {weight: weight}
+options:
+  layer_norm_epsilon: any
+  relative_attention_max_distance: any
+  dense_act_fn: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  scale_decoder_outputs: {only: [=tied]}
+unties_when: not scale_decoder_outputs
 modules:
   embedding: shared/{scope}/shared
   encoder_position_bias: encoder/{scope}/encoder/block_._0/layer_._0/SelfAttention/relative_attention_bias

@@ -7,6 +7,11 @@ config_class: transformers:T5Config
 writes_config: true
 ignore:
   "*EncDecAttention.relative_attention_bias.weight": never read by cross-attention
+options:
+  layer_norm_epsilon: any
+  relative_attention_max_distance: any
+  dense_act_fn: any
+  scale_decoder_outputs: any
 modules:
   embedding: shared
   encoder_position_bias: encoder.block.0.layer.0.SelfAttention.relative_attention_bias

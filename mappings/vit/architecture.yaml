@@ -1,6 +1,6 @@
 version: 1
 about: the Vision Transformer
-model_types: [vit]
+model_types: [vit, timm_wrapper]
 modules:
   class_token: {kind: parameter, shape: [1, 1, hidden]}
   positions: {kind: parameter, shape: [1, tokens, hidden]}
@@ -37,3 +37,11 @@ formulas:
 required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1, epsilon: 1.0e-6}
 inputs: {kind: image, feeds: [pixel_values], shape: [channels, image_size, image_size]}
+options:
+  hidden_act: gelu
+  pooler_act: tanh
+  global_pool: token
+harmless: [qkv_bias, encoder_stride, pooler_output_size, num_features, pretrained_cfg, label_names,
+           label_descriptions, do_pooling]
+plain_names:  # timm's other ViTs may pool otherwise, or have another activation
+  architecture: '(vit|deit)_[a-z]+_patch\d+_\d+'

@@ -8,6 +8,9 @@ writes_config: true
 scope: tf_vit_model
 prefixes: ["vit/{scope}/vit/"]
 channels_last: false  # its input; inside it is channels-last
+options:
+  hidden_act: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
+  pooler_act: {only: [gelu, gelu_new, gelu_fast, gelu_10, quick_gelu, relu, silu, swish, mish, sigmoid, tanh]}
 modules:
   class_token: embeddings/cls_token
   positions: embeddings/position_embeddings

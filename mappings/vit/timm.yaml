@@ -16,6 +16,8 @@ feeds: {pixel_values: 0}
 sets: {epsilon: 1.0e-6}
 agreement:
   - layer norm's epsilon is 1e-6 here and 1e-12 in transformers by default; give both the source's.
+options: {}
+shares_config: false
 modules:
   class_token: cls_token
   positions: pos_embed

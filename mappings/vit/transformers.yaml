@@ -7,6 +7,7 @@ model: transformers:{class}
 config_class: transformers:ViTConfig
 writes_config: true
 prefixes: ["", vit.]
+options: {hidden_act: any, pooler_act: any}
 modules:
   class_token: embeddings.cls_token
   positions: embeddings.position_embeddings

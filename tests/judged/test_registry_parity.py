@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from judges import assert_forward_parity, record
+from judges import OUTPUTS, assert_forward_parity, record
 
 import converter
 from converter.mapping.registry import Registry
@@ -11,15 +11,6 @@ from converter.mapping.registry import Registry
 pytestmark = pytest.mark.judged
 
 REGISTRY = Registry()
-OUTPUTS = {
-    "torch": ("out.pt", "torch"),
-    "oneflow": ("out", "oneflow"),
-    "paddle": ("out.pdparams", "paddle"),
-    "tensorflow": ("out.ckpt", "tensorflow"),
-    "keras": ("out.h5", "keras"),
-    "keras3": ("out.weights.h5", "keras"),
-    "mindspore": ("out.ckpt", "mindspore"),
-}
 # Models beyond each architecture's usual one, and the layouts that can express them.
 SPECIAL = {
     "llama+tied.causal_lm": ["paddlenlp", "paddlenlp-fused", "kerashub"],

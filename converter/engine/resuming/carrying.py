@@ -102,7 +102,7 @@ def _moved(
         value = plan.outputs[name]
         own = [owners[stored] for stored in value.sources]
         states = {(group_of.get(n), training.steps.get(n)) for n in own}
-        is_computed = any(op.startswith(("fold", "add")) for op in value.operations)
+        is_computed = any(op.startswith(("fold", "add", "cut", "pad")) for op in value.operations)
         if len(states) > 1 or (is_computed and any(n in training.slots for n in own)):
             raise MappingError(
                 f"'{name}' is made of {', '.join(value.sources)}, whose optimizer states cannot be "

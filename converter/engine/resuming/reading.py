@@ -51,7 +51,7 @@ def read_training(source: Opened, path: str | None, given: dict[str, Any]) -> Tr
     beside = [f"{stem}.pdopt", f"{stem}.pdstates"] if checkpoint.format == "paddle" else []
     for other in [path] if path else filter(os.path.isfile, beside):
         roots.append((opened := open_checkpoint(other)[0]).tree)
-        checkpoint.files |= opened.files
+        checkpoint.reads.update(opened.reads)
     found = [entry for root in roots[bool(path) :] for entry in optimizers_in(root)]
     if not found:
         raise SourceError(

@@ -37,12 +37,13 @@ class ZipFolder(ListedFolder):
         limits.ENTRIES.check(blob.label, count)
         limits.HEADER.check(blob.label, size)
         expanded = 0
-        for name, method, crc, packed, full, at in self._members(blob.read(offset, size)):
+        for stored_name, method, crc, packed, full, at in self._members(blob.read(offset, size)):
+            name = stored_name.decode("utf-8", "replace")
             expanded += full
             limits.check_expansion(blob.label, blob.size, expanded)
             label = f"{blob.label} ({name})"
             member: Blob = Deferred(
-                full, label, partial(self._open, label, method, packed, full, at)
+                full, label, partial(self._open, label, stored_name, method, packed, full, at)
             )
             # torch writes 0 for every checksum after set_crc32_options(False).
             self.add(name, Checked(member, CRC32, crc, label) if crc else member)
@@ -59,7 +60,7 @@ class ZipFolder(ListedFolder):
             count, size, offset = _END64.unpack(record)[7:]
         return count, size, offset, tail[at + _END.size :]
 
-    def _members(self, directory: bytes) -> Iterator[tuple[str, int, int, int, int, int]]:
+    def _members(self, directory: bytes) -> Iterator[tuple[bytes, int, int, int, int, int]]:
         at = 0
         for _ in range(limits.ENTRIES.most + 1):
             if at >= len(directory):
@@ -69,7 +70,7 @@ class ZipFolder(ListedFolder):
                 raise damaged(self.label, "its zip directory is unreadable")
             flags, method, crc, packed, full = fields[3], fields[4], *fields[7:10]
             name_end = at + _CENTRAL.size + fields[10]
-            name = directory[at + _CENTRAL.size : name_end].decode("utf-8", "replace")
+            name = directory[at + _CENTRAL.size : name_end]
             full, packed, offset = _widened(
                 [full, packed, fields[16]], directory[name_end : name_end + fields[11]]
             )
@@ -77,14 +78,17 @@ class ZipFolder(ListedFolder):
             if flags & 1:
                 raise SourceError(f"{self.label}: it is encrypted.", "Unpack it first.")
             is_link = (fields[15] >> 28) == 0o12
-            if not name.endswith(("/", "\\")) and not is_link:
+            if not name.endswith((b"/", b"\\")) and not is_link:
                 yield name, method, crc, packed, full, offset
         raise limits.ENTRIES.error(self.label)
 
-    def _open(self, label: str, method: int, packed: int, full: int, at: int) -> Blob:
-        header = _LOCAL.unpack(self._blob.read(at, _LOCAL.size))
+    def _open(self, label: str, name: bytes, method: int, packed: int, full: int, at: int) -> Blob:
+        start = self._blob.read(at, _LOCAL.size + len(name))
+        header = _LOCAL.unpack_from(start)
         if header[0] != b"PK\x03\x04":
             raise damaged(label, "its zip header is unreadable")
+        if header[9] != len(name) or not start.endswith(name):
+            raise damaged(label, "the zip's directory and the member's header give different names")
         data = self._blob.window(at + _LOCAL.size + header[9] + header[10], packed, label)
         if method == 0:
             return data

@@ -7,6 +7,7 @@ from ...core.errors import MappingError, listed
 from ...core.names import split_leaf
 from .. import conventions, patterns
 from ..conventions import Convention
+from ..discarding import drop_advice
 from ..layers import default_settings, stored
 from ..operations import Recipe, rearrange
 from ..plan import Equality, LayerPair, Plan, Probe, Value, merged
@@ -116,6 +117,11 @@ class _Assembly:
                     backwards = self._source.convention.channels_last
                     moved = rearrange(value.tensor, pattern.format(channels), Settings(), backwards)
                     roles[role] = value = value.then(moved, "reorder pixels")
+        if pair.axes:
+            value = _weight(roles)
+            if sorted(pair.axes) != list(range(len(value.tensor.shape))):
+                raise ValueError(f"{list(pair.axes)} is no order of its axes")
+            roles["weight"] = value.then(views.permute(value.tensor, pair.axes), "transpose")
         if pair.flip and "/" not in split_address(pair.target)[1]:
             roles["weight"] = _transposed(_weight(roles))
         return roles
@@ -223,7 +229,7 @@ class _Assembly:
         if left:
             raise MappingError(
                 f"{plan.description}: nothing is paired with:\n{listed(left)}",
-                "Add a pair for each, or leave it out with --drop.",
+                "Add a pair for each. " + drop_advice(left, "--drop leaves one out."),
             )
 
 

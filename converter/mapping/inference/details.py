@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 from typing import Any
 
+from ...core.boxes import Shape
 from ...core.errors import UsageError
 from ...core.names import split_leaf
 from .. import conventions
 from ..flags import Flags
-from . import pixels, words
+from . import orientation, pixels, words
 from .assembly import layer_kind
 from .matching import Match
 from .model import Model
@@ -22,6 +24,7 @@ from .units import PARAMETER, Unit, squeezed
 class Details:
     def __init__(self, source: Model, target: Model, flags: Flags, port: Port) -> None:
         self._source, self._target, self._flags, self._port = source, target, flags, port
+        self._moves_channels = source.convention.channels_last != target.convention.channels_last
         self._is_alike = conventions.alike(source.convention.name, target.convention.name)
 
     def pairs(self, matches: list[Match]) -> list[Pair]:
@@ -142,22 +145,15 @@ class Details:
         source, target = match.source, match.target
         own = self._source.values[source.module].tensor.shape
         wanted = self._target.values[target.module].tensor.shape
+        if prod(own) != prod(wanted):  # it is to be resized
+            return Pair(source.module, target.module, PARAMETER)
+        if len(squeezed(own)) > 1 and (len(own) > 2 or self._said("axes", source)):
+            return self._reordered(match, own, wanted)
         is_square = len(squeezed(own)) == 2 and len(set(squeezed(own))) == 1
         flip = squeezed(own) != squeezed(wanted)
         if is_square:
             names = f"{source.module} {target.module}"
-            is_known = len(own) > 2 or "weight_hh" in names or "weight_ih" in names
-            hints = {
-                words.kind_hint(name)
-                for unit in (source, target)
-                for name in (unit.label, split_leaf(unit.label)[0])
-            }
-            is_known |= "embedding" in hints or words.is_buffer(
-                source.module, self._source.values[source.module].tensor
-            )
-            is_known |= (
-                self._is_alike and split_leaf(source.module)[1] == split_leaf(target.module)[1]
-            )
+            is_known = "weight_hh" in names or "weight_ih" in names or self._lies_alike(match)
             if (stated := self._stated_flip(source)) is None and not is_known:
                 answers = (flag("keep", source.module), flag("transpose", source.module))
                 self._ask(
@@ -178,9 +174,43 @@ class Details:
             flip=flip,
         )
 
+    def _lies_alike(self, match: Match) -> bool:
+        """Whether a loose tensor's axes are in the same order in both models, as a table's are."""
+        units = match.source, match.target
+        hints = {words.kind_hint(n) for u in units for n in (u.label, split_leaf(u.label)[0])}
+        tensor = self._source.values[match.source.module].tensor
+        if self._is_alike and len({split_leaf(unit.module)[1] for unit in units}) == 1:
+            return True
+        is_table = "embedding" in hints and (len(tensor.shape) < 4 or not self._moves_channels)
+        return is_table or words.is_buffer(match.source.module, tensor)
+
+    def _reordered(self, match: Match, own: Shape, wanted: Shape) -> Pair:
+        """A tensor of more than two axes. Sizes that repeat leave their order open."""
+        source, name = match.source, match.source.module
+        direction = self._target.convention.channels_last if self._moves_channels else None
+        orders = orientation.orders(own, wanted, direction) or [tuple(range(len(own)))]
+        unmoved = [axes for axes in orders if not orientation.is_movement(axes, own)]
+        # Between frameworks that put channels alike, a kernel or an image lies alike.
+        is_plain = len(own) > 3 and not self._moves_channels
+        if stated := self._flags.axes_for(name, self._source.values[name]):
+            if squeezed(tuple(own[axis] for axis in stated)) != squeezed(wanted):
+                raise UsageError(f"--axes: '{name}' would then not fit {described(match.target)}.")
+            orders = [stated]
+        elif unmoved and (self._said("keep", source) or is_plain or self._lies_alike(match)):
+            orders = unmoved
+        if len(orders) > 1:
+            answers = tuple(flag("axes", f"{name}={','.join(map(str, o))}") for o in orders[:4])
+            text = f"it is in no layer that tells which of its axes is which of {match.target}'s"
+            self._ask(match, text, answers, *({"axes": axes} for axes in orders[1:24]))
+        axes = orders[0] if orientation.is_movement(orders[0], own) else ()
+        is_fitting = not orders[1:] and wanted == tuple(own[a] for a in axes or range(len(own)))
+        return Pair(
+            name, match.target.module, PARAMETER, shape=None if is_fitting else wanted, axes=axes
+        )
+
     def _reorder_pixels(self, pairs: dict[Match, Pair]) -> None:
         models = self._source, self._target
-        if models[0].convention.channels_last == models[1].convention.channels_last:
+        if not self._moves_channels:
             return
         kinds = {match: pair.kind for match, pair in pairs.items()}
         found = {(seam.pair, seam.field): seam for seam in pixels.seams(kinds, *models)}
@@ -196,7 +226,10 @@ class Details:
                 if seam and not stated
                 else _divisor(field, stated or "", match.source, size)
             )
-            affected = [match, *pixels.norms_at(match, field, kinds, *models)]
+            norms, doubtful = pixels.norms_at(match, field, kinds, *models)
+            affected = [match, *norms]
+            for norm in doubtful if channels > 1 and (stated or (seam and seam.is_shown)) else ():
+                pairs[norm] = self._doubtful_norm(norm, pairs[norm], field, channels)
             for own in affected:
                 pairs[own] = _changed(pairs[own], field, channels)
             if stated or not seam:
@@ -220,6 +253,42 @@ class Details:
                     f"are reordered. If a model moves the channels itself, pass {answers[1]}"
                 )
 
+    def _doubtful_norm(self, match: Match, pair: Pair, field: str, channels: int) -> Pair:
+        if stated := self._said(field, match.source):
+            return _changed(
+                pair, field, _divisor(field, stated, match.source, match.source.shape[0])
+            )
+        answers = tuple(flag(field, f"{match.source.module}={count}") for count in (channels, 1))
+        self._ask(
+            match,
+            "it normalises the flattened image, or something else of that size",
+            answers,
+            {field: channels},
+        )
+        return pair
+
+
+def with_stated_images(pairs: list[Pair], source: Model, flags: Flags) -> list[Pair]:
+    """--flatten overrides a mapping file, for a layer and for the norms that go with it there."""
+    stated: dict[int, int] = {}
+    followed: dict[tuple[int, int], int] = {}  # by an image's size and its channels in the file
+    sizes = {}
+    for at, pair in enumerate(pairs):
+        layer = source.by_module.get(pair.source)
+        if layer is None or not (pair.kind == "linear" or "norm" in pair.kind):
+            continue
+        name = next(iter(layer.names.values()))
+        shape = source.values[name].tensor.shape
+        sizes[at] = shape[0 if _turns(source, "linear") else -1]
+        if text := flags.value_for("flatten", name, source.values[name]):
+            stated[at] = _divisor("flatten", text, pair.source, sizes[at])
+            followed[sizes[at], pair.flatten] = stated[at]
+    for at, size in sizes.items():
+        pair = pairs[at]
+        if pair.kind != "linear" and pair.flatten > 1 and (size, pair.flatten) in followed:
+            stated.setdefault(at, followed[size, pair.flatten])
+    return [replace(pair, flatten=stated.get(at, pair.flatten)) for at, pair in enumerate(pairs)]
+
 
 def _changed(pair: Pair, field: str, value: int) -> Pair:
     change: Callable[..., Pair] = replace
@@ -230,7 +299,7 @@ def _turns(model: Model, kind: str) -> bool:
     return bool(model.convention.forms[kind][0][0].recipe.pattern)
 
 
-def _divisor(name: str, text: str, unit: Unit, size: int) -> int:
+def _divisor(name: str, text: str, unit: Unit | str, size: int) -> int:
     if not text.isdecimal() or not int(text) or size % int(text):
         raise UsageError(f"--{name}: '{unit}' has {size} rows there, which {text} does not divide.")
     return int(text)

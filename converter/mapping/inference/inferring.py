@@ -9,18 +9,20 @@ from ...core.errors import UsageError, nearest
 from ...core.names import Rename
 from .. import conventions
 from ..flags import Flags
-from . import leftovers, matching, questions
+from . import leftovers, matching, questions, words
 from .details import Details
 from .fusion import split_fused
 from .matching import ORDER, STATED, Match
 from .model import Model
 from .pairs import Port
-from .units import PARAMETER, Unit, units_of
+from .units import PARAMETER, Unit, loose_unit, units_of
 
 
-def infer(source: Model, target: Model, flags: Flags, reinit: Collection[str]) -> Port:
-    """`reinit` holds the template's tensors that keep their own values."""
-    return _Inference(source, target, flags, reinit).port()
+def infer(
+    source: Model, target: Model, flags: Flags, reinit: Collection[str], resize: Collection[str]
+) -> Port:
+    """Of the template's tensors, `reinit` keep their values and `resize` may differ in rows."""
+    return _Inference(source, target, flags, reinit).port(resize)
 
 
 class _Inference:
@@ -46,13 +48,16 @@ class _Inference:
     def _match(self, sources: list[Unit], targets: list[Unit]) -> list[Match]:
         return matching.match(sources, targets, self._content, self._spare)
 
-    def port(self) -> Port:
+    def port(self, resize: Collection[str]) -> Port:
         matches = self._stated()
         self._spare.update(pair.source for pair in matches)  # a tied layer serves twice
         stated = {pair.target for pair in matches}
         matches += self._match(self._sources, [u for u in self._targets if u not in stated])
         matches += self._second_round(matches)
+        matches += self._resized(matches, resize)
         port = Port()
+        matches += self._tied_outputs(matches, port)
+        port.names = {*_addresses(self._sources), *_addresses(self._targets)}
         sources, targets = self._left(matches)
         for unit in sources:
             if leftovers.is_buffer(unit, self._source):
@@ -62,6 +67,7 @@ class _Inference:
             [u for u in targets if not leftovers.is_buffer(u, self._target)],
             self._sources,
             self._reinit,
+            [loose_unit(self._target, name, 0) for name in self._target.ties],
             port,
         )
         matches.sort(key=lambda pair: pair.target.position)
@@ -117,6 +123,50 @@ class _Inference:
             found += more
         return found
 
+    def _resized(self, matches: list[Match], resize: Collection[str]) -> list[Match]:
+        sources, targets = self._left(matches)
+        units = (leftovers.resized(unit, sources) for unit in targets if unit.names[0] in resize)
+        return self._match(sources, list(filter(None, units))) if resize else []
+
+    def _tied_outputs(self, matches: list[Match], port: Port) -> list[Match]:
+        """transformers leaves a tied output layer out of its file, and says so in its config."""
+        config = self._source.checkpoint.config
+        if "model_type" not in config or config.get("tie_word_embeddings") is False:
+            return []
+        found = []
+        sources, targets = self._left(matches)
+        for target in targets:
+            tables = {self._content(u): u for u in leftovers.tables_for(target, self._sources)}
+            is_open = any(
+                sorted(u.shape) == sorted(target.shape) for u in sources if u not in self._spare
+            )
+            if len(tables) != 1 or is_open or target in self._spare:
+                continue
+            table = next(iter(tables.values()))
+            if words.is_output_layer(target.label) and config.get("vocab_size") == table.shape[0]:
+                port.notes.append(f"{target} is tied to {table}, as the source's config says.")
+                found.append(Match(*self._comparable(table, table.names[0], target, ""), STATED))
+        return found
+
+    def _comparable(self, source: Unit, own: str, target: Unit, other: str) -> tuple[Unit, Unit]:
+        """Where a layer is to meet a loose tensor, its tensor of the given name stands for it."""
+        if (PARAMETER in source.kinds) == (PARAMETER in target.kinds) or source.part or target.part:
+            return source, target
+        if PARAMETER in source.kinds:
+            return source, self._piece(target, other, self._targets, self._target)
+        return self._piece(source, own, self._sources, self._source), target
+
+    def _piece(self, layer: Unit, name: str, units: list[Unit], model: Model) -> Unit:
+        pieces = leftovers.exploded([layer], model)
+        if units is self._sources and len(pieces) == 1:
+            self._spare.update([layer, *pieces])  # an embedding may serve as a layer as well
+            return pieces[0]
+        if layer in units:
+            units.remove(layer)
+            units += pieces
+        name = name if name in layer.names else layer.names[0]
+        return next(unit for unit in units if unit.module == name and PARAMETER in unit.kinds)
+
     def _stated(self) -> list[Match]:
         stated = self._flags.options.pairs("pair")
         sources, targets = (
@@ -139,7 +189,9 @@ class _Inference:
                             f"--pair {old}={new}: the {whose} has no layer '{name}'.",
                             f"{nearest(name, known)}`weightferry mappings infer` lists the layers.",
                         )
-                units = list(zip(sources[own], targets[other]))
+                units = [
+                    self._comparable(a, own, b, other) for a, b in zip(sources[own], targets[other])
+                ]
                 if len(sources[own]) != len(targets[other]) or not all(
                     a.signature & b.signature for a, b in units
                 ):

@@ -61,13 +61,16 @@ class Model:
         """An output layer saved as a copy of the embedding. All of it is compared later."""
         matrices = [n for n, value in self.values.items() if len(value.tensor.shape) == 2]
         tables = [name for name in matrices if words.kind_hint(split_leaf(name)[0]) == "embedding"]
-        return {
-            name: table
-            for name in (matrices if tables else ())
-            if re.search(r"head|decoder\.weight|output\.weight", name) and name not in tables
-            for table in tables[:8]
-            if looks_equal(self.values[name].tensor, self.values[table].tensor)
-        }
+        ties = {}
+        for name in filter(words.is_output_layer, matrices):
+            for table in tables[:8] if name not in tables else ():
+                value = self.values[name]
+                turned = views.permute(value.tensor, (1, 0))
+                if looks_equal(value.tensor, self.values[table].tensor):
+                    ties[name] = table
+                elif name in self.loose and looks_equal(turned, self.values[table].tensor):
+                    ties[name], self.values[name] = table, value.then(turned, "transpose")
+        return ties
 
     def _turn_matrices(self) -> bool:
         """A bias that fits only the other axis shows such a layer as GPT-2's Conv1D."""

@@ -14,7 +14,7 @@ from ...core.names import NUMBER, split_leaf
 from .. import conventions, files, patterns
 from ..files import Section
 from .model import Model
-from .pairs import Pair, Port, split_address
+from .pairs import Pair, Port, Question, split_address
 from .units import PARAMETER, RECURRENT, split_role
 
 _DETAILS = [field.name for field in fields(Pair)][2:]
@@ -105,7 +105,12 @@ def written(port: Port, source: Model, target: Model) -> str:
     for question in (*port.presumed, *port.questions):
         prefix = "#presumed: " if question in port.presumed else ""
         text = question.text if question.alternatives else "other layers could take its place"
-        remarks.update(dict.fromkeys(question.targets, prefix + text))
+        for name in question.targets:  # one doubt must not hide another
+            earlier = remarks.get(name, "#")
+            if earlier.startswith("#"):
+                remarks[name] = prefix + text
+            elif not prefix:
+                remarks[name] = f"{earlier}; and {text}"
     entries: list[dict[str, Any]] = []
     for pair, remark in _whole_layers([*port.pairs, *_ties(port.pairs, target)], remarks):
         details = {
@@ -128,7 +133,7 @@ def written(port: Port, source: Model, target: Model) -> str:
         "pairs:",
     ]
     lacking = [q for q in port.unpaired if q.subject.startswith("the template's")]
-    entries += [{"doubt": f"{q.subject}: {q.text} ({' or '.join(q.answers)})"} for q in lacking]
+    entries += [{"doubt": f"{q.subject}: {q.text}{_answers(q)}"} for q in lacking]
     for entry in _folded(entries, source):
         doubt = entry.pop("doubt", "")
         comment = f"  # {doubt[1:]}" if doubt.startswith("#") else ""
@@ -136,6 +141,10 @@ def written(port: Port, source: Model, target: Model) -> str:
         for at, (key, value) in enumerate(entry.items()):
             lines.append(f"  {' ' if at else '-'} {key}: {_scalar(value)}{'' if at else comment}")
     return "\n".join(lines) + ("\n" if entries else " []\n")
+
+
+def _answers(question: Question) -> str:
+    return f" ({' or '.join(question.answers)})" if question.answers else ""
 
 
 def _ties(pairs: list[Pair], target: Model) -> Iterator[Pair]:

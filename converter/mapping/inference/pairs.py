@@ -23,6 +23,7 @@ class Pair:
     shares: tuple[int, ...] = ()  # of a fused layer's rows, where they are not equal
     source_heads: int = 1  # a fused layer's parts alternate this many times
     target_heads: int = 1
+    axes: tuple[int, ...] = ()  # of a loose tensor: the source's, in the target's order
 
 
 def split_address(address: str) -> tuple[str, str]:
@@ -51,5 +52,6 @@ class Port:
     bases: dict[str, str] = field(default_factory=dict)  # what each target's pairing rests on
     by_order: list[str] = field(default_factory=list)  # targets that nothing but order paired
     classes: dict[object, list[str]] = field(default_factory=dict)  # targets of the same shapes
+    names: set[str] = field(default_factory=set)  # all that a flag could name, in both models
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

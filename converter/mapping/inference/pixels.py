@@ -71,6 +71,8 @@ def seams(kinds: dict[Match, str], source: Model, target: Model) -> Iterator[Sea
                 (size not in widths[-1:]) if is_ordered else len(set(widths) - {size}) > 0
             )
             met.add(size)
+            if field == "flatten" and size == max(widths, default=0) and _only_pools(weightless):
+                continue
             fitting = [
                 c
                 for c in dict.fromkeys([adjacent, *widths[::-1]])
@@ -79,6 +81,11 @@ def seams(kinds: dict[Match, str], source: Model, target: Model) -> Iterator[Sea
             if fitting and size != adjacent and (is_unexplained or fitting[0] == adjacent):
                 is_shown = word in weightless and not _REARRANGING.search(weightless)
                 yield Seam(pair, field, fitting, is_shown and fitting[0] == adjacent)
+
+
+def _only_pools(layers: str) -> bool:
+    """Whether a Keras file lists a global pool, and no layer that could flatten an image."""
+    return "global" in layers and not re.search("flatten|reshape|lambda|op_layer", layers)
 
 
 def _feeds_image(
@@ -93,15 +100,23 @@ def _feeds_image(
 
 def norms_at(
     seam: Match, field: str, kinds: dict[Match, str], source: Model, target: Model
-) -> list[Match]:
-    """The norms between a linear layer and its image, which hold a value for each pixel too."""
+) -> tuple[list[Match], list[Match]]:
+    """The norms between a linear layer and its image, which hold a value for each pixel too.
+
+    The second list holds those that may as well belong to another layer of that width.
+    """
     size = width(seam, "linear", "in" if field == "flatten" else "out")
     order = in_order(kinds, source, target)[:: -1 if field == "flatten" else 1]
     if not (source.is_ordered or target.is_ordered):
-        return [pair for pair in order if pair.source.is_norm and pair.source.shape == (size,)]
+        norms = [pair for pair in order if pair.source.is_norm and pair.source.shape == (size,)]
+        layers = (
+            p for p in order if p is not seam and ("conv" in kinds[p] or kinds[p] == "linear")
+        )
+        is_shared = any(width(pair, kinds[pair], "out") == size for pair in layers)
+        return ([], norms) if is_shared else (norms, [])
     found = []
     for pair in order[order.index(seam) + 1 :]:
         if not pair.source.is_norm:
             break
         found += [pair] if pair.source.shape == (size,) else []
-    return found
+    return found, []

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ...core import boxes
 from ...core.errors import MappingError, listed
+from ...core.names import Rename, escape, matches
 from .matching import Match
 from .pairs import Question
 from .units import Unit
 
 _INDEX = re.compile(r"(?<=[./])\d+(?=[./])")
+# A block's number, Keras's count of a layer, and a shape.
+_NUMBERED = re.compile(r"(?<=[./])\d+(?=[./])|_\d+(?![\w])| \([\dx]+\)")
 
 
 def flag(name: str, value: object) -> str:
@@ -22,11 +25,11 @@ def flag(name: str, value: object) -> str:
 def glob_of(unit: Unit) -> str:
     if len(unit.names) == 1:
         return unit.names[0]
-    return unit.names[0][: len(unit.module) + 1] + "*" if unit.module else "*"
+    return escape(unit.names[0][: len(unit.module) + 1]) + "*" if unit.module else "*"
 
 
 def described(unit: Unit) -> str:
-    return f"{unit} ({boxes.show(unit.shape)})"
+    return f"{unit} ({boxes.show(unit.stored_shape or unit.shape)})"
 
 
 def _pair_flags(sources: Iterable[Unit], targets: Iterable[Unit]) -> str:
@@ -74,31 +77,53 @@ def about_unpaired_rivals(pair: Match, sources: set[Unit]) -> Question:
     )
 
 
-def _globbed(answer: str) -> str | None:
-    """With `*` for each block's number, if that says the same."""
-    words = []
-    for word in shlex.split(answer):
-        left, _, right = word.partition("=")
-        numbers = _INDEX.findall(left)
-        if len(numbers) > 3 or (
-            (_INDEX.search(right) or "." in right) and _INDEX.findall(right) != numbers
-        ):
-            return None
-        words.append(_INDEX.sub("*", word))
-    return shlex.join(words)
+def _joined(answers: list[str], names: Collection[str]) -> str:
+    """The same answer for several blocks: with `*` for their numbers, where that says no more."""
+    if len(answers) == 1 or not answers[0].startswith("--"):
+        return answers[0]
+    flags = []
+    # Each answer is a run of flags, each with one value. A column is one of those, in every block.
+    for column in zip(*(zip(*[iter(shlex.split(answer))] * 2) for answer in answers)):
+        name, values = column[0][0][2:], [value for _, value in column]
+        flags += [flag(name, value) for value in _globbed(name, values, names) or values]
+    return " ".join(flags)
 
 
-def open_questions(questions: list[Question], template: str) -> MappingError:
+def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
+    globs = {_INDEX.sub("*", value) for value in values}
+    if len(globs) > 1:
+        return []
+    glob = globs.pop()
+    old, _, new = glob.partition("=")
+    if name != "pair":
+        meant = {own for value in values for own in names if matches(own, value.partition("=")[0])}
+        return [glob] if {own for own in names if matches(own, old)} == meant else []
+    if not 0 < old.count("*") == new.count("*") <= 3:
+        return []
+    rename = Rename(old, new)
+    made = {f"{own}={rename(own)}" for own in names if rename.hits(own) and rename(own) in names}
+    return (
+        [glob]
+        if {pair for pair in made if len(set(pair.split("="))) > 1 or pair in values} == set(values)
+        else []
+    )
+
+
+def open_questions(
+    questions: list[Question], template: str, names: Collection[str]
+) -> MappingError:
+    """One question for each pattern. `names` are the layers and tensors of both models."""
     groups: dict[object, list[Question]] = {}
     for question in questions:
-        globbed = tuple(_globbed(answer) for answer in question.answers)
-        groups.setdefault(id(question) if None in globbed else globbed, []).append(question)
+        pattern = tuple(_NUMBERED.sub("", text) for text in (question.subject, *question.answers))
+        groups.setdefault(pattern, []).append(question)
     lines = []
-    for answers, same in groups.items():
-        if len(same) > 2 and isinstance(answers, tuple):
-            subject = f"{same[0].subject} and {len(same) - 1} like it"
-            same = [same[0]._replace(subject=subject, answers=answers)]
-        lines += [f"{q.subject}: {q.text}\n      {'  or  '.join(q.answers)}" for q in same]
+    for same in groups.values():
+        more = f" and {len(same) - 1} like it" if same[1:] else ""
+        answers = (_joined(list(own), names) for own in zip(*(q.answers for q in same)))
+        lines.append(
+            f"{same[0].subject}{more}: {same[0].text}\n      {'  or  '.join(answers)}".rstrip()
+        )
     return MappingError(
         f"The template {template} leaves these questions open:\n{listed(lines, 40)}",
         "Answer each with its flags. Given --source-model and --target-model, weightferry settles "

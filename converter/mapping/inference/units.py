@@ -31,6 +31,7 @@ class Unit:
     path: str = ""  # in Keras 3, whose counts follow the graph, where its labels follow creation
     shares: tuple[int, ...] = ()  # of a fused layer's rows
     sizes: dict[str, dict[str, int]] = field(default_factory=dict)  # such as heads, by kind
+    stored_shape: Shape = ()  # of a loose tensor, whose `shape` ignores the order of its axes
 
     def __str__(self) -> str:
         return f"{self.module}[{self.part}]" if self.part else self.module
@@ -166,7 +167,9 @@ def _label(model: Model, layer: Layer) -> str:
 def loose_unit(model: Model, name: str, position: float) -> Unit:
     tensor = model.values[name].tensor
     shape = squeezed(tensor.shape)
-    # A matrix may lie either way round. Buffers of integers pair only with their namesakes.
+    # Its axes may lie in any order. Buffers of integers pair only with their namesakes.
     role = "weight" if tensor.dtype.is_float else split_leaf(name)[1]
-    shapes = ((role, tuple(sorted(shape)) if len(shape) == 2 else shape),)
-    return Unit(name, "", name, {PARAMETER: shapes}, (name,), position, model.is_ordered)
+    shapes = ((role, tuple(sorted(shape))),)
+    unit = Unit(name, "", name, {PARAMETER: shapes}, (name,), position, model.is_ordered)
+    unit.stored_shape = tensor.shape
+    return unit

@@ -90,6 +90,10 @@ def may_interleave(label: str, convention: str) -> bool:
     return any(re.search(known[key], label) for key in ("any", convention) if key in known)
 
 
+def is_output_layer(name: str) -> bool:
+    return bool(re.search(vocabulary()["output_layers"], name))
+
+
 def is_buffer(name: str, tensor: Tensor) -> bool:
     """Whether a model could do without it in a file: nothing trains it."""
     is_causal_mask = name.endswith(".bias") and tensor.shape[:2] == (1, 1) and tensor.shape[2:]

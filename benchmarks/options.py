@@ -1,0 +1,23 @@
+"""Runs every cell of tests/option_census.py: `python benchmarks/options.py [MODEL_PREFIX...]`."""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from judges import run_script
+from option_census import cells, outcome
+
+with tempfile.TemporaryDirectory() as scratch:
+    (models := Path(scratch, "models")).mkdir()
+    run_script("torch", "make_torch_models.py", models)
+    counts = Counter()
+    for number, cell in enumerate(cells()):
+        if cell[0].startswith(tuple(sys.argv[1:]) or ""):
+            verdict, report = outcome(models, Path(scratch, str(number)), *cell)
+            counts[verdict] += 1
+            print(verdict, *cell, f"\n{report}" if verdict == "wrong" else "", flush=True)
+    print(dict(counts))
+    sys.exit(bool(counts["wrong"]))
