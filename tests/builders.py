@@ -3,6 +3,7 @@
 import json
 import pickle
 import socket
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import converter
+from converter.formats.containers.protobuf import field
 
 SAMPLES = Path(__file__).parent / "data" / "checkpoints"
 
@@ -153,3 +155,13 @@ def children_of(pid):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def external_onnx(folder, seed, data="data.bin"):
+    place = field(13, field(1, b"location") + field(2, data.encode()))
+    tensor = field(1, 3) + field(2, 1) + field(8, b"w") + place + field(14, 1)
+    Path(folder).mkdir(exist_ok=True)
+    if not Path(folder, "m.onnx").exists():
+        Path(folder, "m.onnx").write_bytes(field(1, 8) + field(7, field(5, tensor)))
+    Path(folder, data).write_bytes(struct.pack("<3f", seed, 2, 3))
+    return f"{folder}/m.onnx"

@@ -17,7 +17,7 @@ ENCODER = [
     {"hidden_act": "relu"},
     {"hidden_act": "gelu_new"},
     {"hidden_act": "swish"},
-    {"layer_norm_eps": 0.05},
+    {"layer_norm_eps": 0.001},
 ]
 LLAMA3 = {
     "rope_type": "llama3",

@@ -211,3 +211,28 @@ def test_an_interrupted_conversion_leaves_nothing(tmp_path, number):
     assert "Interrupted" in process.communicate(timeout=60)[1]
     assert process.returncode == 128 + number
     assert os.listdir(tmp_path) == ["hollow"]
+
+
+def test_a_zip_whose_directory_and_header_disagree_is_refused(tmp_path):
+    np.savez(tmp_path / "m.npz", left=np.ones(2))
+    (tmp_path / "m.npz").write_bytes((tmp_path / "m.npz").read_bytes().replace(b"left", b"lift", 1))
+    with pytest.raises(zipfile.BadZipFile):
+        np.load(tmp_path / "m.npz")["left"]
+    with pytest.raises(converter.SourceError, match="different names"):
+        converter.load(tmp_path / "m.npz")
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".weights.h5"])
+@pytest.mark.parametrize(
+    "name",
+    ["a//b", "/a", "a/", "a/./b", ".", "..", "a\0b", "a/b:0", "a/a/b", "optimizer/w",
+     "metrics_net/w", "model_weights/w", "top_level_model_weights/w", "vars", "a b/é", "a\udc80"],
+)  # fmt: skip
+def test_keras_keeps_a_name_or_refuses_it(tmp_path, name, suffix):
+    tensors = weights({name: (2,), "other/w": (3,)})
+    try:
+        converter.save(tensors, tmp_path / f"m{suffix}")
+    except converter.OutputError as error:
+        assert "--rename" in str(error) and name not in ("metrics_net/w", "a b/é", "a/a/b")
+    else:
+        assert sorted(converter.load(tmp_path / f"m{suffix}")) == sorted(tensors)

@@ -286,3 +286,37 @@ def test_the_command_verifies_as_far_as_it_can_and_shares_its_record_with_the_fu
     done = command("batch", "runs", "--out", "out", "--to", "npz", "--verify", "--json")
     assert [item["verified"] for item in json.loads(done.stdout)["items"]] == ["load"] * 2
     assert converter.batch("runs/**/*.pth", "out", "npz", verify=True).counts["skipped"] == 2
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_a_manifest_opens_in_each_encoding_and_a_guess_is_named(zoo, encoding):
+    Path("m.csv").write_bytes("source,destination\nruns/a.pth,größe.npz\n".encode(encoding))
+    report = converter.batch("m.csv")
+    assert report and os.path.exists("größe.npz")
+    assert ["1252" in warning for warning in report.warnings] == [True] * (encoding == "cp1252")
+
+
+def test_a_row_that_starts_with_a_hash_is_an_item_or_an_announced_comment(zoo):
+    converter.save(PLAIN, "#2.pth")
+    Path("m.csv").write_text("# by us\nsource,to\n#2.pth,npz\n#runs/a.pth,npz\n")
+    report = converter.batch("m.csv")
+    assert statuses(report) == {"#2.npz": "done"}
+    assert report.warnings == [
+        "m.csv:4: '#runs/a.pth, npz' names no file, and is taken for a comment."
+    ]
+
+
+def test_a_column_of_the_users_own_is_warned_of(zoo):
+    Path("m.csv").write_text("#,source,to,Owner\n#1,runs/a.pth,npz,Ada\n")
+    report = converter.batch("m.csv")
+    assert statuses(report) == {"a.npz": "done"} and "'Owner' is unknown" in report.warnings[1]
+
+
+def test_no_file_with_a_suffix_of_weights_is_left_out_unannounced(zoo):
+    for name in ("two\nlines.pth", "optimizer.pt", ".hidden.pt"):
+        converter.save(PLAIN, f"runs/{name}")
+    report = converter.batch("runs", "out", "npz")
+    assert statuses(report)["two\nlines.npz"] == "done"
+    assert "runs/.hidden.pt, runs/optimizer.pt" in report.notes[0]

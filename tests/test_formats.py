@@ -20,6 +20,7 @@ import safetensors.numpy
 from builders import SAMPLES, assert_same_tensors, layer, pickled, saved, weights
 
 import converter
+from converter.engine.uploading import part_size
 from converter.formats import mindspore
 
 PLAIN = weights(layer("fc", 40, 30) | layer("out", 2, 40))
@@ -275,3 +276,13 @@ def test_many_files_are_read_from_several_threads(tmp_path):
     for _ in range(3):
         converter.convert(tmp_path / "many", tmp_path / "out.pt", transpose="*", force=True)
     assert_same_tensors(converter.load(tmp_path / "out.pt"), {n: t.T for n, t in tensors.items()})
+
+
+def test_the_pickle_of_an_unpacked_torch_file_stands_for_its_folder():
+    pickle_file = next((SAMPLES / "torch-unzipped").rglob("data.pkl"))
+    assert_same_tensors(converter.load(pickle_file), converter.load(pickle_file.parent))
+
+
+@pytest.mark.parametrize("size", [1, 167 * 10**9, 169 * 10**9, 5 * 2**40])
+def test_an_upload_stays_within_the_parts_that_s3_takes(size):
+    assert 5 << 20 <= part_size(size) <= 5 << 30 and size / part_size(size) <= 10_000

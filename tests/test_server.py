@@ -311,3 +311,11 @@ def test_tokens_keep_their_jobs_apart(tmp_path, data, monkeypatch):
 def test_wrong_settings_stop_it_before_it_listens(flags, words):
     done = command("serve", *flags)
     assert done.returncode == 2 and words in done.stderr
+
+
+def test_a_name_in_any_script_comes_back(tmp_path, post):
+    response = post([("权重.pt", saved(tmp_path, bert()).read_bytes())], to="paddle")
+    disposition = dict(response.headers.raw)[b"content-disposition"].decode()
+    assert disposition == (
+        "attachment; filename=\"权重.pdparams\"; filename*=utf-8''%E6%9D%83%E9%87%8D.pdparams"
+    )

@@ -39,8 +39,21 @@ def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[str]:
         return []
     problem = f"It is {match.variant}, but these tensors are missing:\n{listed(missing)}"
     if not allow_missing and not any(map(flags.excuses, missing)):
-        raise MappingError(problem, completeness.remedy(missing[0]))
+        raise MappingError(
+            problem, _other_prefix(match, missing[0]) or completeness.remedy(missing[0])
+        )
     return [problem]
+
+
+def _other_prefix(match: Match, missing: str) -> str:
+    """Advice, where a tensor is not missing but lies under a prefix that the layout lacks."""
+    bare = missing.removeprefix(match.prefix)
+    name = next((name for name in match.uncovered if name.endswith(f".{bare}")), None)
+    return (
+        f"It has '{name}'. Pass --strip-prefix {shlex.quote(name.removesuffix(bare))}"
+        if name
+        else ""
+    )
 
 
 def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, strict: bool) -> Plan:

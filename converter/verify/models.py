@@ -90,7 +90,7 @@ def _registry_spec(plan: Plan, variant: Variant, carried: dict[str, Any] | None)
             "config_attributes": {key: config[key] for key in attributes if key in config},
             "arguments": settings.filled(document.section("arguments")),
             "optional_arguments": optional,
-            "attributes": document.section("attributes"),
+            "attributes": settings.filled(document.section("attributes")),
             "setup": document.get("setup"),
             "loads_into": document.get("loads_into"),
             "call": document.section("call"),

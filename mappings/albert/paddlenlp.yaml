@@ -10,6 +10,8 @@ ignore:
   "*embeddings.position_ids": the positions 0, 1, 2..., which the model makes itself
 buffers:
   embeddings.position_ids: {fill: range, shape: [1, positions], dtype: int64}
+no_parity_when:
+  layer_norm_eps > 0.001: Paddle's layer norm takes no epsilon above 0.001
 options:
   hidden_act:
     default: gelu
@@ -42,9 +44,9 @@ heads:
   base: {class: AlbertModel}
   masked_lm:
     class: AlbertForMaskedLM
-    attributes: &epsilon {predictions.layer_norm._epsilon: 1.0e-12}
+    attributes: &epsilon {predictions.layer_norm._epsilon: =layer_norm_eps}
     agreement: &note
-      - its head's layer norm ignores the config; set model.predictions.layer_norm._epsilon = 1e-12.
+      - its head's layer norm ignores the config; set model.predictions.layer_norm._epsilon to its layer_norm_eps.
   pretraining: {class: AlbertForPretraining, attributes: *epsilon, agreement: *note}
   classification: {class: AlbertForSequenceClassification}
   token_tagging: {class: AlbertForTokenClassification}

@@ -7,6 +7,8 @@ writes_config: true
 prefixes: ["", bert.]
 always: [pooler]
 respell: {cls.predictions.decoder_weight: cls.predictions.decoder.weight}
+no_parity_when:
+  layer_norm_eps > 0.001: Paddle's layer norm takes no epsilon above 0.001
 options:
   hidden_act: {only: [gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]}
   layer_norm_eps: any

@@ -36,6 +36,8 @@ same:  # each is read as the first
   - [layer, layers]
   - [block, blocks, blk]
   - [stage, stages]
+phrases:  # a level of these words also means the last
+  - [encoder, attention, cross]
 ordinals: [first, second, third, fourth, fifth, sixth]
 # Either model may use these for any layer, so sharing one says little.
 common: [linear, conv, norm, projection, layer, block, stage, net, model, module, self, to, batch,

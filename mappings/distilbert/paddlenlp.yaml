@@ -30,7 +30,9 @@ modules:
   span: classifier
 heads:
   base: {class: DistilBertModel}
-  masked_lm: {class: DistilBertForMaskedLM}
+  masked_lm:
+    class: DistilBertForMaskedLM
+    options: {activation: {key: hidden_act, only: [gelu]}}  # its head ignores the config
   classification: {class: DistilBertForSequenceClassification}
   token_tagging: {class: DistilBertForTokenClassification}
   question_answering: {class: DistilBertForQuestionAnswering}

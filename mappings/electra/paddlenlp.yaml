@@ -5,6 +5,8 @@ model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:ElectraConfig
 writes_config: true
 prefixes: ["", electra.]
+no_parity_when:
+  layer_norm_eps > 0.001: Paddle's layer norm takes no epsilon above 0.001
 options:
   hidden_act: {only: [gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]}
   layer_norm_eps: any
@@ -32,10 +34,13 @@ modules:
   span: classifier
 heads:
   base: {class: ElectraModel}
-  masked_lm: {class: ElectraForMaskedLM}
+  masked_lm:
+    class: ElectraForMaskedLM
+    options: &only_gelu {hidden_act: null}  # one library's head follows the config, the other's does not
   pretraining: {class: ElectraDiscriminator}
   classification:
     class: ElectraForSequenceClassification
     modules: {classifier: classifier.out_proj}
+    options: *only_gelu
   token_tagging: {class: ElectraForTokenClassification}
   question_answering: {class: ElectraForQuestionAnswering}

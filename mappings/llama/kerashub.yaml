@@ -15,7 +15,6 @@ arguments:
       hidden_dim: =hidden
       intermediate_dim: =inner
       rope_max_wavelength: =rope_theta
-      rope_position_scaling_factor: =rope_factor if rope_type == 'linear' else 1.0
       rope_frequency_adjustment_factor: =rope_factor if rope_type == 'llama3' else None
       rope_low_freq_factor: =rope_low_factor
       rope_high_freq_factor: =rope_high_factor
@@ -27,7 +26,7 @@ feeds: {input_ids: token_ids, attention_mask: padding_mask}
 agreement:
   - give the backbone the source's rope_theta (as rope_max_wavelength), rope scaling, rms_norm_eps and tie_word_embeddings.
 options:
-  rope_type: {only: [default, linear, llama3]}
+  rope_type: {only: [default, llama3]}  # it takes a linear factor, but never applies it
   rope_factor: any
   rope_low_factor: any
   rope_high_factor: any

@@ -4,6 +4,8 @@ marker: self_attn.qkv_proj
 config: {fuse_attention_qkv: true, fuse_attention_ffn: true}
 agreement:
   - set fuse_attention_qkv and fuse_attention_ffn on the model's config.
+no_parity_when:
+  family == 'mistral': PaddleNLP's Mistral model has no fused layers
 modules:
   block.{i}.query: null
   block.{i}.key: null

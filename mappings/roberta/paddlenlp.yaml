@@ -8,6 +8,8 @@ prefixes: ["", roberta.]
 config: {pad_token_id: 1, cls_token_id: 0}
 agreement:
   - set pad_token_id=1 and cls_token_id=0, and start each input with token 0, so that positions count from 2.
+no_parity_when:
+  layer_norm_eps > 0.001: Paddle's layer norm takes no epsilon above 0.001
 options:
   hidden_act: {only: [gelu, relu, relu6, silu, swish, mish, sigmoid, tanh]}
   layer_norm_eps: any

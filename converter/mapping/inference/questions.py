@@ -13,9 +13,9 @@ from .matching import Match
 from .pairs import Question
 from .units import Unit
 
-_INDEX = re.compile(r"(?<=[./])\d+(?=[./])")
+_INDEX = re.compile(r"(?<=[./])\d+(?!\w)")
 # A block's number, Keras's count of a layer, and a shape.
-_NUMBERED = re.compile(r"(?<=[./])\d+(?=[./])|_\d+(?![\w])| \([\dx]+\)")
+_NUMBERED = re.compile(r"(?<=[./])\d+(?!\w)|_\d+(?!\w)| \([\dx]+\)")
 
 
 def flag(name: str, value: object) -> str:

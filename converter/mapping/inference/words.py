@@ -66,7 +66,10 @@ def parse(label: str) -> Name:
         if isinstance(word, str) and isinstance(number, int)
         if word not in vocabulary()["containers"]
     }
-    return Name(tokens, frozenset(t for t in tokens if isinstance(t, str)), frozenset(numbered))
+    found = {token for token in tokens if isinstance(token, str)}
+    for *phrase, meaning in vocabulary()["phrases"]:
+        found.update([meaning] if tuple(phrase) in parsed else [])
+    return Name(tokens, frozenset(found), frozenset(numbered))
 
 
 def kind_hint(label: str) -> str | None:

@@ -1,0 +1,136 @@
+"""Settings that change the function reach the target, or are warned of; `verify` reads them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from builders import bert, llama, saved
+
+import converter
+from converter import MappingError, NotInstalledError
+
+LLAMA = {"model_type": "llama", "hidden_size": 16, "num_attention_heads": 4, "hidden_act": "silu",
+         "max_position_embeddings": 64, "rms_norm_eps": 1e-5}  # fmt: skip
+SCALING = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,
+           "original_max_position_embeddings": 32}  # fmt: skip
+
+
+@pytest.fixture
+def convert(tmp_path, monkeypatch, no_frameworks):
+    monkeypatch.chdir(tmp_path)
+
+    def run(changes, to="paddle", tensors=None, **flags):
+        saved(Path("in"), tensors or llama(), "model.safetensors", LLAMA | changes)
+        shutil.rmtree("out", ignore_errors=True)
+        report = converter.convert("in", "out/", to, **flags)
+        return " ".join(report.warnings), json.loads(Path("out/config.json").read_text())
+
+    return run
+
+
+def edit(changes):
+    config = json.loads(Path("out/config.json").read_text()) | changes
+    Path("out/config.json").write_text(json.dumps({k: v for k, v in config.items() if v != "gone"}))
+
+
+def test_rope_scaling_is_written_as_paddlenlp_reads_it(convert):
+    warnings, config = convert({"rope_parameters": SCALING | {"rope_theta": 5e5}})
+    assert (warnings, config["rope_scaling"], config["rope_theta"]) == ("", SCALING, 5e5)
+    assert converter.verify("in", "out")
+    warnings, config = convert({"rope_scaling": {"type": "linear", "factor": 2.0}})
+    assert (warnings, config["rope_scaling_type"], config["rope_scaling_factor"]) == (
+        "",
+        "linear",
+        2,
+    )
+    converter.convert("out", "back", "hf")
+    assert converter.verify("in", "back")
+
+
+@pytest.mark.parametrize(
+    ("changes", "word"),
+    [
+        ({"model_type": "mistral", "sliding_window": 8}, "sliding_window = 8"),
+        ({"model_type": "mistral", "max_position_embeddings": 32768}, "sliding_window = 4096"),
+        ({"model_type": "mistral", "rope_scaling": SCALING}, "rope_type = llama3"),
+        ({"rope_scaling": {"type": "yarn", "factor": 2.0}}, "rope_type = yarn"),
+        ({"hidden_act": "gelu"}, "hidden_act = gelu"),
+        ({"residual_multiplier": 0.2}, "residual_multiplier"),
+        ({"rope_parameters": {"rope_type": "default", "novel": 3}}, "rope_parameters.novel"),
+    ],
+)
+def test_what_the_target_cannot_express_is_warned_of_and_bars_forward(convert, changes, word):
+    assert word in convert(changes)[0]
+    with pytest.raises(NotInstalledError, match=word):
+        converter.verify("in", "out", "forward")
+    assert convert(changes, "hf")[0] == ""
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"model_type": "mistral", "sliding_window": None},
+        {"model_type": "mistral", "sliding_window": 64},
+        {"use_cache": False, "attention_dropout": 0.3, "rope_scaling": None, "novel": None},
+    ],
+)
+def test_what_changes_nothing_is_not_warned_of(convert, changes):
+    assert convert(changes)[0] == ""
+
+
+def test_a_key_can_be_declared_harmless(convert):
+    assert "--harmless trained_by" in convert({"trained_by": "us"})[0]
+    assert convert({"trained_by": "us"}, harmless="trained_by")[0] == ""
+
+
+def test_a_single_file_is_told_the_settings_that_it_cannot_hold(convert):
+    convert({"rope_parameters": SCALING})
+    assert '"rope_type": "llama3"' in converter.convert("in", "out.pdparams").notes[-1]
+
+
+def test_an_option_can_be_set(convert):
+    assert convert({}, "hf", set="hidden_act=gelu")[1]["hidden_act"] == "gelu"
+
+
+@pytest.mark.parametrize("to", ["paddle", "hf"])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"hidden_act": "gelu"},
+        {"rms_norm_eps": 1e-3},
+        {"rms_norm_eps": "gone"},
+        {"num_attention_heads": 2},
+        {"num_hidden_layers": 5},
+        {"rope_theta": 1.0},
+        {"rope_scaling": "gone"},
+        {"rope_scaling": SCALING | {"factor": 2.0}},
+        {"model_type": "mistral"},
+        {"tie_word_embeddings": True},
+    ],
+    ids=str,
+)
+def test_verify_fails_on_a_changed_config(convert, to, changes):
+    convert({"rope_scaling": SCALING, "rope_theta": 5e5}, to)
+    assert converter.verify("in", "out")
+    edit(changes)
+    for output in ("out", next(Path("out").glob("model*"))):
+        report = converter.verify("in", output)
+        assert not report and next(iter(changes)) in str(report)
+
+
+def test_the_config_of_an_unknown_model_is_compared_key_by_key(convert):
+    convert({"model_type": "novel", "softcap": 30}, "hf")
+    edit({"use_cache": False})
+    assert converter.verify("in", "out")
+    edit({"softcap": 50})
+    assert "softcap is 50" in str(report := converter.verify("in", "out")) and not report
+
+
+def test_an_invalid_config_is_called_invalid(convert):
+    convert({"model_type": "bert", "hidden_size": 8, "rms_norm_eps": None}, tensors=bert())
+    Path("out/config.json").write_text("{,}")
+    assert "invalid JSON" in str(report := converter.verify("in", "out")) and not report
+    with pytest.raises(MappingError, match="config.json: it is invalid JSON") as error:
+        converter.convert("out", "back", "hf")
+    assert "Put the model's config.json" not in str(error.value)
