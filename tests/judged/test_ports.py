@@ -1,10 +1,15 @@
 """`--like` on models written for the real frameworks, judged by forward parity."""
 
+import re
+import shlex
+
+import numpy as np
 import porting
 import pytest
 from judges import run_script
 
 import converter
+from converter.cli.main import main
 
 pytestmark = pytest.mark.judged
 
@@ -68,3 +73,31 @@ def test_a_registrys_template_is_filled_by_the_registry(models, tmp_path):
     report = converter.convert(source, tmp_path / "out.pdparams", like=tmp_path / "fresh.pdparams")
     assert report.mapping["method"] == "registry" and list(report.tensors) == list(zeros)
     assert converter.verify(source, tmp_path / "out.pdparams", "forward")
+
+
+@pytest.mark.parametrize(
+    ("name", "ours", "theirs", "framework", "suffix"),
+    [
+        ("bart", "BartForConditionalGeneration", "paddlenlp_bart", "paddle", "pdparams"),
+        (
+            "convnext",
+            "ConvNextForImageClassification",
+            "keras_convnext",
+            "tensorflow",
+            "weights.h5",
+        ),
+    ],
+)
+def test_the_first_answers_printed_port_a_librarys_model(
+    models, tmp_path, capsys, name, ours, theirs, framework, suffix
+):
+    fresh, out = tmp_path / f"fresh.{suffix}", tmp_path / f"out.{suffix}"
+    run_script(framework, "library_ports.py", theirs, fresh)
+    words = ["convert", str(models / name), str(out), "--like", str(fresh)]
+    if main(words):
+        answers = re.findall(r"^ +(--.*?)(?:  or  |$)", capsys.readouterr().err, re.MULTILINE)
+        assert main(words + shlex.split(" ".join(answers))) == 0
+    run_script("torch", "library_ports.py", ours, models / name, tmp_path / "wanted.npy")
+    run_script(framework, "library_ports.py", theirs, out, tmp_path / "given.npy")
+    wanted, given = np.load(tmp_path / "wanted.npy"), np.load(tmp_path / "given.npy")
+    np.testing.assert_allclose(given, wanted, atol=1e-4 * np.abs(wanted).max())

@@ -64,6 +64,7 @@ T5 = {
     "num_decoder_layers": 3,
     "num_heads": 4,
 }
+BART = {"layers": 2, "attention_heads": 4, "ffn_dim": 28}
 LM = {"base": "Model", "causal_lm": "ForCausalLM"}
 FAMILIES = [
     ("bert", "Bert", {**SIZES, **INNER}, HEADS),
@@ -75,6 +76,8 @@ FAMILIES = [
     ),
     ("electra", "Electra", {**SIZES, **INNER, "embedding_size": 8}, HEADS),
     ("roberta", "Roberta", {**SIZES, **INNER, "type_vocab_size": 1}, HEADS),
+    ("roberta+xlm", "XLMRoberta", {**SIZES, **INNER}, {"masked_lm": "ForMaskedLM"}),
+    ("roberta+camembert", "Camembert", {**SIZES, **INNER}, {"masked_lm": "ForMaskedLM"}),
     ("distilbert", "DistilBert", {**SIZES, "hidden_dim": 28}, HEADS),
     (
         "gpt2",
@@ -124,6 +127,21 @@ gated = transformers.T5ForConditionalGeneration(
 gated.lm_head.weight = torch.nn.Parameter(gated.lm_head.weight.detach().clone())  # as in Flan-T5
 gated.config.tie_word_embeddings = False
 save("t5+gated.generation", gated)
+mt5 = transformers.MT5ForConditionalGeneration(transformers.MT5Config(**T5))
+mt5.lm_head.weight = torch.nn.Parameter(mt5.lm_head.weight.detach().clone())  # as published
+mt5.config.tie_word_embeddings = False
+save("t5+mt5.generation", mt5)
+bart = transformers.BartConfig(
+    **{f"{side}_{size}": n for side in ("encoder", "decoder") for size, n in BART.items()},
+    vocab_size=53,
+    d_model=16,
+    max_position_embeddings=24,
+)
+save("bart", transformers.BartForConditionalGeneration(bart))
+convnext = transformers.ConvNextConfig(
+    depths=[2] * 4, hidden_sizes=[8, 16, 32, 64], num_labels=5, layer_norm_eps=1e-6
+)
+save("convnext", transformers.ConvNextForImageClassification(convnext))
 save("resnet.classification", timm.create_model("resnet18", num_classes=7))
 save("resnet+50.classification", models.resnet50(num_classes=7))
 save("resnet+next.classification", models.resnext50_32x4d(num_classes=7))

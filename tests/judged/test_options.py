@@ -1,0 +1,32 @@
+"""A seeded sample of the census of settings. `benchmarks/options.py` runs all of it."""
+
+import random
+
+import pytest
+from option_census import LLAMA3, cells, outcome
+
+pytestmark = pytest.mark.judged
+
+SCALED = {"rope_parameters": {**LLAMA3, "rope_theta": 50.0}}
+
+
+@pytest.mark.parametrize("cell", random.Random(13).sample(list(cells()), 16), ids=str)
+def test_a_setting_reaches_the_target_or_is_warned_of(models, tmp_path, cell):
+    verdict, report = outcome(models, tmp_path, *cell)
+    assert verdict != "wrong", report
+
+
+@pytest.mark.parametrize(
+    ("model", "layout", "change", "wanted"),
+    [
+        ("llama+mistral.causal_lm", "paddlenlp", {"sliding_window": 4}, "warned"),
+        ("llama.causal_lm", "paddlenlp", SCALED, "agrees"),
+        ("llama.causal_lm", "kerashub", SCALED, "agrees"),
+        ("llama.base", "kerashub", {"rope_scaling": {"type": "linear", "factor": 4.0}}, "warned"),
+        ("electra.classification", "paddlenlp", {"hidden_act": "relu"}, "warned"),
+        ("electra.base", "paddlenlp", {"hidden_act": "relu"}, "agrees"),
+    ],
+)
+def test_the_right_outcome_of_known_settings(models, tmp_path, model, layout, change, wanted):
+    verdict, report = outcome(models, tmp_path, model, layout, change)
+    assert verdict == wanted, report
