@@ -97,7 +97,8 @@ harmless:
 counts:
   - keys: [num_hidden_layers, n_layer, n_layers]
     list: layers|layer|h|blocks
-    unless: [vision_config, text_config, is_encoder_decoder, num_layers, num_layers_per_stack]
+    unless: [vision_config, text_config, is_encoder_decoder, num_layers, num_layers_per_stack,
+             num_block_repeats, n_recurrent_layers]
   - keys: [num_local_experts, num_experts, n_routed_experts]
     list: experts
     each: true

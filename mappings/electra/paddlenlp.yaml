@@ -36,11 +36,11 @@ heads:
   base: {class: ElectraModel}
   masked_lm:
     class: ElectraForMaskedLM
-    options: &only_gelu {hidden_act: null}  # one library's head follows the config, the other's does not
+    options: {hidden_act: null, layer_norm_eps: null}  # only one library's head follows the config
   pretraining: {class: ElectraDiscriminator}
   classification:
     class: ElectraForSequenceClassification
     modules: {classifier: classifier.out_proj}
-    options: *only_gelu
+    options: {hidden_act: null}
   token_tagging: {class: ElectraForTokenClassification}
   question_answering: {class: ElectraForQuestionAnswering}
