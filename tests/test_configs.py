@@ -106,6 +106,7 @@ def test_an_option_can_be_set(convert):
         {"rope_scaling": "gone"},
         {"rope_scaling": SCALING | {"factor": 2.0}},
         {"model_type": "mistral"},
+        {"architectures": ["GemmaForCausalLM"]},
         {"tie_word_embeddings": True},
     ],
     ids=str,

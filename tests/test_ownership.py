@@ -246,6 +246,13 @@ def test_another_models_small_files_go_with_its_weights():
     assert any("tokenizer.json" in warning for warning in report.warnings)
 
 
+def test_replacing_only_a_folders_weights_warns_of_its_tokenizer():
+    write("a/tokenizer.json")
+    converter.convert("a", "out/", "hf")
+    report = converter.convert("b", "out/model.safetensors", force=True)
+    assert report.warnings[0].startswith("tokenizer.json beside the output")
+
+
 def test_a_tokenizer_laid_out_for_the_output_stays():
     write("out/tokenizer.json")
     converter.convert("b", "out/", "hf", force=True)

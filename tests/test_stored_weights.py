@@ -68,6 +68,33 @@ def test_an_unknown_parametrisation_stops_the_conversion(tmp_path, parts):
     assert_same_tensors(converted(tmp_path, tensors, "out.pt", no_fold=True)[1], tensors)
 
 
+@pytest.mark.parametrize(
+    ("parts", "flags"),
+    [
+        ({"weight_orig": (4, 3)}, {}),  # as an equalised learning rate leaves it
+        ({"weight_orig": (4, 3), "weight_mask": (4, 3)}, {"no_fold": True}),
+        ({"weight_orig": (4, 3), "weight_u": (4,), "weight_v": (3,)}, {"no_fold": True}),
+        ({"weight_orig": (4, 3), "weight_u": (4,)}, {"no_fold": True, "drop": "*_u"}),
+        ({"weight_v": (4, 3), "weight_g": (4, 1)}, {"no_fold": True}),
+    ],
+)
+def test_a_raw_part_never_fills_a_templates_plain_weight(tmp_path, parts, flags):
+    tensors = weights({f"fc.{name}": shape for name, shape in parts.items()} | {"fc.bias": (4,)})
+    plain = saved(tmp_path, weights(layer("fc", 4, 3)), "plain.pt")
+    with pytest.raises(MappingError, match="not the weights that their layers compute with"):
+        converted(tmp_path, tensors, "out.pt", like=plain, **flags)
+    alike = saved(tmp_path, {name: tensor * 0 for name, tensor in tensors.items()}, "alike.pt")
+    out = converted(tmp_path, tensors, "out.pt", like=alike, no_fold=True)[1]
+    assert_same_tensors(out, tensors)
+
+
+def test_dropping_a_norms_vectors_keeps_its_weight(tmp_path):
+    parts, wanted = spectral((5, 3), 0)
+    report, out = converted(tmp_path, dict(zip(HOOK, parts)), "out.pt", drop=["*_u", "*_v"])
+    np.testing.assert_allclose(out["c.weight"], wanted, rtol=1e-5)
+    assert len(report.warnings) == 2
+
+
 def codes(shape, dtype):
     return np.random.default_rng(0).integers(0, 100, shape).astype(dtype)
 
@@ -108,6 +135,14 @@ def test_a_quantised_layer_is_carried_unchanged_or_refused_by_name(tmp_path, sch
             converted(tmp_path, tensors, name, **flags)
         assert "--drop" not in str(refusal.value)
     assert len(converted(tmp_path, tensors, drop="net.*")[1]) == 2
+
+
+def test_no_cast_is_advised_where_a_format_cannot_hold_the_codes(tmp_path):
+    codes = np.ones((4, 4), ml_dtypes.float8_e4m3fn)
+    tensors = {"fc.weight": codes, "fc.weight_scale": np.ones(1, "f4")}
+    with pytest.raises(converter.OutputError, match=r"quantised \(FP8") as refusal:
+        converted(tmp_path, tensors, "out.npz")
+    assert "--dtype" not in str(refusal.value)
 
 
 def test_a_config_alone_marks_a_model_as_quantised(tmp_path):

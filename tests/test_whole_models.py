@@ -248,6 +248,15 @@ def test_an_unjudged_type_is_another_model_whatever_else_its_config_says(tmp_pat
     assert any("'gemma'" in warning for warning in insisted.warnings)
 
 
+def test_a_config_with_no_type_is_told_by_its_class(tmp_path):
+    config = {key: value for key, value in LLAMA.items() if key != "model_type"}
+    source = folder_of(tmp_path, llama(), config | {"architectures": ["GraniteForCausalLM"]})
+    with pytest.raises(MappingError, match="'GraniteForCausalLM'.*--mapping llama"):
+        converter.convert(source, tmp_path / "out.pdparams")
+    (source / "config.json").write_text(json.dumps(config | {"architectures": ["LLaMAModel"]}))
+    assert converter.convert(source, tmp_path / "out.pdparams").mapping["architecture"] == "llama"
+
+
 def test_insisting_on_a_model_under_another_prefix_names_the_prefix(tmp_path):
     converter.convert(saved(tmp_path, bert()), tmp_path / "bert.pdparams")
     tensors = dict(converter.load(tmp_path / "bert.pdparams")) | weights(layer("classifier", 8, 8))

@@ -90,7 +90,7 @@ def convert(
     replan = partial(plan_for, target=target, options=options)
     plan = replan(source)
     content = plan.tensors
-    writing.check_dtypes(content, destination)
+    writing.check_dtypes(content, destination, plan.quantised)
     beside: dict[str, Any] = {}
     if options.with_optimizer or options.optimizer:
         from .resuming import carry_training
@@ -198,6 +198,11 @@ def _warn_of_names(plan: Plan, destination: Destination) -> None:
                 "The file `checkpoint` beside the output stays, and names another checkpoint as "
                 "the latest. Load this one by its prefix."
             )
+    if left := destination.left_beside():
+        plan.warnings.append(
+            f"{', '.join(left)} beside the output stay, and describe the model that it replaces. "
+            "Name the folder as the output to replace them too."
+        )
     if others := destination.shadowed_by():
         plan.warnings.append(
             f"The folder also holds {', '.join(others)}, which a loader may take instead."

@@ -149,6 +149,13 @@ class Destination:
         if self.is_folder and any(not n.startswith(PARTIAL) for n in os.listdir(self.location)):
             raise already_exists(self.path)
 
+    def left_beside(self) -> list[str]:
+        """The small files of a model folder whose weights alone are forced out."""
+        if self.is_folder or not self.rights.force or self.entry not in MODEL_FILES:
+            return []
+        names = COMPANIONS if self.replaced() else ()
+        return [name for name in names if os.path.lexists(os.path.join(self.parent, name))]
+
     def shadowed_by(self) -> list[str]:
         """Other weights in the folder, which a loader might take instead of ours."""
         if not self.is_folder:

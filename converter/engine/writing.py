@@ -12,17 +12,23 @@ from ..formats import shards
 from .destination import Destination
 
 
-def check_dtypes(tensors: Mapping[str, Tensor], destination: Destination) -> None:
+def check_dtypes(
+    tensors: Mapping[str, Tensor], destination: Destination, quantised: str = ""
+) -> None:
+    """`quantised` is the scheme of a model whose tensors may be neither cast nor left out."""
     format = destination.format
     held = set(format.adapter.DTYPES)
     if refused := {name: t.dtype for name, t in tensors.items() if t.dtype not in held}:
-        can_cast = all(dtype.is_float for dtype in refused.values())
+        if quantised:
+            remedy = f"It is quantised ({quantised}), so they cannot be cast. Pick another format."
+        elif all(dtype.is_float for dtype in refused.values()):
+            remedy = "Pass --dtype float32."
+        else:
+            remedy = "Leave them out with --drop, or pick another format."
         raise OutputError(
             f"{destination.path}: {format.name} cannot hold the type of:\n"
             + listed(f"{name} ({dtype})" for name, dtype in refused.items()),
-            "Pass --dtype float32."
-            if can_cast
-            else "Leave them out with --drop, or pick another format.",
+            remedy,
         )
 
 

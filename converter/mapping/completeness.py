@@ -151,7 +151,9 @@ def _require_counts(match: Match, flags: Flags, is_excused: bool) -> None:
         raise MappingError(
             f"It is {match.variant}, and {'its config says' if is_configured else 'it must have'} "
             f"{name} = {said}, but the weights hold {counted}.",
-            _WHOLE_COPY + (f" If the config is what is wrong, pass --set {shown}" * is_configured),
+            f"Get a whole copy, with its own config. To go by the weights, pass --set {shown}"
+            if is_configured
+            else _WHOLE_COPY,
         )
 
 

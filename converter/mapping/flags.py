@@ -8,6 +8,7 @@ from ..core.errors import MappingError, UsageError, nearest
 from ..core.names import Rename, matches, split_leaf, unwrapped
 from ..core.options import Options
 from ..core.tensor import Unreadable
+from .folding import OPERATIONS as FOLDS
 from .plan import Plan, Value, add_value
 from .settings import OPTIMIZER_SETTINGS, parse_value
 
@@ -226,6 +227,8 @@ class Flags:
 
 def _fits(flag: str, glob: str, name: str, value: Value) -> bool:
     names = [name, *value.sources]
+    if flag == "drop" and any(operation in FOLDS for operation in value.operations):
+        del names[2:]  # whoever drops a mask or a norm's vectors does not mean the weight
     if flag in _OF_LAYERS:
         names += [split_leaf(own)[0] for own in names]
     return any(matches(own, glob) for own in names) or matches(unwrapped([name])[0], glob)

@@ -85,6 +85,25 @@ def reparametrised(values: Mapping[str, Value]) -> dict[str, list[str]]:
     return groups
 
 
+def unfolded(values: Mapping[str, Value]) -> list[str]:
+    """One tensor for each weight that is not stored as its layer uses it."""
+    firsts = [names[0] for names in reparametrised(values).values()]
+    return list(dict.fromkeys([*firsts, *(n for n in values if n.endswith("weight_orig"))]))
+
+
+def require_like(values: Mapping[str, Value], template: Mapping[str, Value], no_fold: bool) -> None:
+    """The raw part of a weight has its shape, so it would pair with a plain one."""
+    ours = [name for name in unfolded(values) if name not in template]
+    if len(ours) > len([name for name in unfolded(template) if name not in values]):
+        raise MappingError(
+            "These are not the weights that their layers compute with, and the template has too "
+            f"few layers that are parametrised alike:\n{listed(ours)}",
+            "Leave out --no-fold."
+            if no_fold
+            else "Remove the parametrisation in the source's framework, and save again.",
+        )
+
+
 def fold_norms(
     values: dict[str, Value], kind_of: Callable[[str, Value], str | None], is_paddles: bool
 ) -> dict[str, Value]:

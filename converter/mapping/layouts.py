@@ -53,6 +53,18 @@ class Architecture:
             for module in [*entry.get("needs", ()), *entry.get("unused", ())]:
                 self.module(module, self.heads, head)
 
+    def other_type(self, config: Mapping[str, Any]) -> str:
+        """The model type that a config names, or for lack of one its class, if it is not ours."""
+        types, named = self.document.get("model_types"), config.get("model_type")
+        if not named:
+            return self.other_class(config)
+        return str(named) if types and named not in types else ""
+
+    def other_class(self, config: Mapping[str, Any]) -> str:
+        classes, types = config.get("architectures"), self.document.get("model_types")
+        name = str(classes[0]) if types and classes and isinstance(classes, list) else ""
+        return "" if any(own.replace("-", "") in name.lower() for own in types or ()) else name
+
     def module(self, name: str, section: Section, key: str) -> Module:
         if name not in self.modules:
             problem = f"the architecture {self.name} has no module '{name}'."

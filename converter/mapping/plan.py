@@ -91,6 +91,7 @@ class Plan:
         self.source_values: dict[str, Value] = {}  # under the names of the source's model
         self.prefix = self.source_prefix = ""  # of each side's trunk
         self.second_names: set[str] = set()  # tensors that either model lists under two names
+        self.quantised = ""  # the scheme of the layers that are carried as they are
         self.no_parity = ""  # why the two libraries' models cannot agree
         # Where a template applied: how many pairs rest on what, and those that rest on order.
         self.evidence: dict[str, int] = {}

@@ -44,7 +44,8 @@ def make_plan(
     planner.account_for_flags(plan)
     if planner.quantised:
         planner.quantised.check(plan, checkpoint.label)
-        plan.notes.append(f"It is quantised ({planner.quantised.scheme}), and stays so.")
+        plan.quantised = planner.quantised.scheme
+        plan.notes.append(f"It is quantised ({plan.quantised}), and stays so.")
     if any(op in folding.OPERATIONS for v in plan.outputs.values() for op in v.operations):
         plan.notes.append(
             "Masks, weight norm and spectral norm are folded into dense weights; --no-fold keeps "

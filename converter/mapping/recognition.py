@@ -116,13 +116,15 @@ class Match:
 
     def _takes_config(self, stated: dict[str, Any], evidence: Evidence) -> bool:
         """A config that contradicts the shapes may belong to some other file in the folder."""
-        measured, model_type = self.settings.measured, evidence.config.get("model_type")
+        measured = self.settings.measured
         sizes = [name for name in stated if name in measured and name != "labels"]
         wrong = {name: stated[name] for name in sizes if stated[name] != measured[name]}
-        types = self.variant.architecture.document.get("model_types")
-        is_ours = not model_type or model_type in (types or ())
-        if types and not is_ours and (evidence.owns_config or (sizes and not wrong)):
-            self.foreign = str(model_type)
+        architecture = self.variant.architecture
+        other = architecture.other_type(evidence.config)
+        is_typed = "model_types" in architecture.document
+        is_ours = not other if is_typed else not evidence.config.get("model_type")
+        if evidence.owns_config or (sizes and not wrong):
+            self.foreign = other
         if not wrong:
             return bool(sizes) or is_ours
         if len(wrong) < len(sizes):

@@ -109,7 +109,10 @@ class Subject:
         left_out = {} if is_verbatim else checkpoint.training_state
         if self.shares_convention and not is_by_pairs:  # the object graph still names the copies
             left_out = {n: why for n, why in left_out.items() if n not in checkpoint.copies}
-        return values, self.flags.before(values, left_out)
+        rest = self.flags.before(values, left_out)
+        if template and not (self.rules or self.pairs):
+            folding.require_like(rest, template.values, options.no_fold)
+        return values, rest
 
     def _folded(self, values: dict[str, Value]) -> dict[str, Value]:
         values, template = folding.fold_masks(values), self.target.template

@@ -100,6 +100,10 @@ def _wrong_sizes(plan: Plan, target: Variant, config: dict[str, Any]) -> dict[st
         wrong.pop("model_type", None)
     elif "model_type" in written and config.get("model_type") not in (None, written["model_type"]):
         wrong["model_type"] = config["model_type"], written["model_type"]
+    classes = config.get("architectures")
+    expected = [written.get("architectures"), plan.config.get("architectures")]
+    if target.architecture.other_class(config) and expected[0] and classes not in expected:
+        wrong["architectures"] = classes, expected[0]
     # Left out, these would be the library's defaults, which no shape would show to be wrong.
     for name, default in architecture.section("trial").items():
         own = [key for key in keys if keys[key] == name]
