@@ -105,5 +105,6 @@ def outcome(models, folder, model, layout, change):
     forward = report.levels["forward"]
     if report.ok and forward["status"] == "passed":
         return "agrees", str(report)
-    is_warned = report.ok and any(warning in forward["summary"] for warning in warnings)
+    known = [warning for warning in warnings if "--harmless" not in warning]
+    is_warned = report.ok and any(warning in forward["summary"] for warning in known)
     return "warned" if is_warned else "wrong", str(report)

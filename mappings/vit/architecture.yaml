@@ -42,6 +42,7 @@ options:
   pooler_act: tanh
   global_pool: token
 harmless: [qkv_bias, encoder_stride, pooler_output_size, num_features, pretrained_cfg, label_names,
-           label_descriptions, do_pooling]
+           label_descriptions, do_pooling,
+           vocab_size, max_position_embeddings]  # sizes of text models, which no ViT reads
 plain_names:  # timm's other ViTs may pool otherwise, or have another activation
   architecture: '(vit|deit)_[a-z]+_patch\d+_\d+'
