@@ -44,6 +44,7 @@ class Relay:
         for end in (source, target):
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
+        source.close()  # only this resets a sender that has filled the buffer; else it would wait
 
 
 @pytest.fixture(scope="module")
