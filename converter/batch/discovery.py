@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..core.checkpoint import CONFIGS
 from ..core.errors import UsageError
 from ..core.names import is_url, natural
+from ..core.text import first_few
 from ..formats.model_folder import MODEL_FILES, SAVE_MARKERS, has_weights_suffix, looks_like_weights
 from ..formats.shards import KERAS_SHARD, SHARD
 from . import places
@@ -44,10 +45,8 @@ class Finder:
         """On files that a search left out, though their suffixes are those of weights."""
         if not (paths := list(dict.fromkeys(self._passed_over))):
             return []
-        more = f" and {len(paths) - 5:,} more" if paths[5:] else ""
         return [
-            f"Not taken for models, by their names: {', '.join(paths[:5])}{more}. Name one to "
-            "convert it."
+            f"Not taken for models, by their names: {first_few(paths, 5)}. Name one to convert it."
         ]
 
     def find(self, pattern: str) -> tuple[list[Found], str]:

@@ -33,6 +33,7 @@ def carry_over(state: State, item: Item, recipe: Recipe, source_files: list[str]
             "An earlier release's record does not say which source the old output came from, so "
             f"it is kept in {state.path(KEPT)}. Delete that when you no longer need it."
         )
+    # Stamped again, since linking a file moves its time of change.
     writes: Stamps = {name: own for path in paths for name, own in places.stamps(path).items()}
     state.adopt(item, writes)
     return warnings

@@ -13,6 +13,8 @@ from .tensor import Tensor
 
 CONFIGS = ("config.json", "model_config.json", "bert_config.json", "albert_config.json",
                  "hparams.json", "params.json")  # fmt: skip
+# The remedy for one rank's share of a model.
+JOIN_THEM = "Join the parts with the tool that saved them. --mapping none converts one as it is."
 
 
 class Checkpoint:

@@ -28,6 +28,11 @@ def decode(data: bytes) -> Decoded:
     return Decoded(data.decode(encoding, "replace"), encoding)
 
 
+def first_few(names: list[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more
+
+
 def byte_size(count: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
         if count < 1000:

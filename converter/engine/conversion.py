@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import tree
 from ..core.blobs import files_held_open
+from ..core.checkpoint import JOIN_THEM
 from ..core.errors import MappingError, SourceError, UsageError
 from ..core.options import Options
 from ..core.stamps import present
 from ..core.tensor import Tensor
-from ..formats.ranks import JOIN_THEM
 from ..mapping.plan import Plan
 from ..mapping.planner import make_plan
 from ..mapping.subject import Target

@@ -7,7 +7,7 @@ from collections import Counter
 from ..core import boxes
 from ..core.options import Options
 from ..core.report import Report
-from ..core.text import byte_size, plural, table
+from ..core.text import byte_size, first_few, plural, table
 from ..mapping.discarding import discarded
 from ..mapping.plan import Plan
 from .destination import Destination
@@ -32,8 +32,7 @@ def provenance_lines(provenance: dict[str, str]) -> list[str]:
 
 
 def discard_notice(names: list[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if names[3:] else ""
-    return f"Discarded trained weights: {', '.join(names[:3])}{more}."
+    return f"Discarded trained weights: {first_few(names, 3)}."
 
 
 class Conversion(Report):

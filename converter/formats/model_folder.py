@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from ..core import names as naming
+from ..core.checkpoint import JOIN_THEM
 from ..core.errors import SourceError, listed
 from ..core.folders import Folder
 from ..core.text import decode
@@ -124,7 +125,7 @@ def choose(folder: Folder) -> Choice:
         raise SourceError(
             f"{folder.label}: it holds several checkpoints, the ranks of one parallel model:\n"
             f"{listed(found)}",
-            ranks.JOIN_THEM,
+            JOIN_THEM,
         )
     raise SourceError(
         f"{folder.label}: it holds several checkpoints:\n{listed(found)}",

@@ -12,8 +12,6 @@ _RANK = re.compile(
 )
 _ANY_RANK = re.compile(r"rank[_-]?\d+", re.IGNORECASE)  # data-parallel ranks each hold it all
 
-JOIN_THEM = "Join the parts with the tool that saved them. --mapping none converts one as it is."
-
 
 def is_rank(name: str) -> bool:
     return bool(_RANK.search(name))

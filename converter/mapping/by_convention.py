@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..core import boxes
 from ..core.errors import MappingError, UsageError, listed
 from ..core.names import NUMBER, globs_for, split_leaf
+from ..core.text import first_few
 from . import patterns
 from .conventions import Convention, Kind, convention, kind
 from .flags import Flags
@@ -107,9 +108,8 @@ class ByConvention:
         if self._doubts:
             raise open_questions(self._doubts, self._plan.description, self._values)
         for (taken, rival), modules in self._guesses.items():
-            more = f" and {len(modules) - 4:,} more" if modules[4:] else ""
             self._plan.notes.append(
-                f"Guessed to be {taken} and not {rival}: {', '.join(modules[:4])}{more}. To "
+                f"Guessed to be {taken} and not {rival}: {first_few(modules, 4)}. To "
                 f"correct one, pass --kind {shlex.quote(f'{modules[0]}={rival}')}"
             )
         if self._target.classes:

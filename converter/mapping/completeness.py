@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
+from ..core.checkpoint import JOIN_THEM
 from ..core.errors import MappingError, listed
 from . import behaviour, patterns
 from .flags import Flags
@@ -113,7 +114,7 @@ def require_all_blocks(matches: list[Match], flags: Flags) -> None:
     if reason := match.is_a_share():
         raise MappingError(
             f"It is one rank's share of a tensor-parallel {match.variant}: {reason}.",
-            "Join the parts with the tool that saved them. --mapping none converts one as it is.",
+            JOIN_THEM,
         )
     if match.absent_modules:
         return  # it was insisted on, and is no such model at all

@@ -11,6 +11,7 @@ from ..core.errors import MappingError
 from ..core.names import matches
 from ..core.tensor import Tensor
 from . import conventions, patterns
+from .behaviour import ABSENT, lookup
 from .inference.words import is_buffer
 from .layouts import Binding, Layout, Module, Variant
 from .patterns import Index
@@ -275,8 +276,8 @@ class Match:
 
 
 def _lookup(config: Any, key: str) -> Any:
-    for level in key.split("."):
-        config = config.get(level) if isinstance(config, dict) else None
+    if (config := lookup(config, key)) is ABSENT:
+        return None
     config = parse_value(config) if isinstance(config, str) else config
     if isinstance(config, float) and config.is_integer() and config < 4096:  # a size, as in 12.0
         config = int(config)
@@ -318,8 +319,9 @@ def recognise(
     if not insist:
         whole = [m for m in whole if m.holds(m.variant.architecture.document.get("holds_if", True))]
         whole = [m for m in whole if len(m.misfits) <= max(2, len(m.found) // 50) or m.is_a_share()]
-        near_misses += filter(None, (match.objection() for match in whole))
-        whole = [match for match in whole if not match.objection()]
+        objections = [match.objection() for match in whole]
+        near_misses += filter(None, objections)
+        whole = [match for match, objection in zip(whole, objections) if not objection]
     ranks = [match.rank(evidence) for match in whole]
     best = [match for match, rank in zip(whole, ranks) if rank == max(ranks)]
     for match in best:
