@@ -4,10 +4,11 @@
 
 FROM python:3.11-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
-COPY pyproject.toml setup.py MANIFEST.in README.md /src/
+COPY pyproject.toml setup.py MANIFEST.in README.md LICENSE /src/
 COPY converter /src/converter
 COPY mappings /src/mappings
 COPY server /src/server
+COPY weightferry /src/weightferry
 RUN python3 -m venv /opt/weightferry && /opt/weightferry/bin/pip install -q --no-cache-dir '/src[server]'
 RUN /opt/weightferry/bin/weightferry --version | grep 'kernel: C'
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from measuring import WEIGHTFERRY, Measure, once, show, side_by_side, warm
 
-from converter.verify import environments
+from converter.frameworks import environments
 
 PYTHON = environments.find("torch").python
 MAKE = """

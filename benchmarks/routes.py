@@ -16,7 +16,7 @@ from pathlib import Path
 
 from measuring import WEIGHTFERRY, Measure, emptied, once, side_by_side, warm
 
-from converter.verify import environments
+from converter.frameworks import environments
 
 HERE = Path(__file__).parent
 FILES = {

@@ -21,7 +21,7 @@ from pathlib import Path
 from measuring import WEIGHTFERRY, once, show, side_by_side, warm
 
 import converter
-from converter.verify import environments
+from converter.frameworks import environments
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from builders import children_of, layer, weights

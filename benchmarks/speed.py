@@ -14,7 +14,7 @@ from pathlib import Path
 
 from measuring import WEIGHTFERRY, chill, emptied, once, show, side_by_side, warm
 
-from converter.verify import environments
+from converter.frameworks import environments
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=5)

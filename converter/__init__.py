@@ -1,7 +1,9 @@
 """Move trained weights between frameworks, and prove that the model computes the same thing."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
+from . import api
 from .api import (
     architectures,
     assert_parity,
@@ -18,7 +20,7 @@ from .api import (
     save,
     verify,
 )
-from .core.errors import (
+from .common.errors import (
     ConverterError,
     LimitError,
     MappingError,
@@ -30,13 +32,14 @@ from .core.errors import (
     UsageError,
     WorkerError,
 )
-from .core.options import Options
-from .core.report import Report
-from .core.text import parse_size
-from .core.version import VERSION as __version__
+from .common.lazy import on_first_use
+from .common.report import Report
+from .common.text import parse_size
+from .common.version import VERSION as __version__
+from .options import Options
 
 if TYPE_CHECKING:
-    from .batch.worker import Worker
+    from .batches.worker import Worker
 
 __all__ = [
     "ConverterError",
@@ -71,9 +74,11 @@ __all__ = [
 ]
 
 
+# `from converter.batch import batch` works as well as `from converter import batch`.
+sys.modules[f"{__name__}.batch"] = api
+
+
 def __getattr__(name: str) -> Any:
     if name != "Worker":  # imported on first use, since `subprocess` slows every start
         raise AttributeError(f"module 'converter' has no attribute '{name}'")
-    from .batch.worker import Worker
-
-    return Worker
+    return on_first_use(f"{__name__}.batches.worker").Worker

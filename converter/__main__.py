@@ -1,3 +1,5 @@
+"""`python -m converter` is the command."""
+
 import sys
 
 from .cli import main

@@ -26,10 +26,10 @@ from converter import ConverterError, UsageError
 
 from . import routes, spec
 from .access import Running
-from .observing import JsonFormatter, Metrics, Observed, log
 from .problems import RETRY_SOON, Problem
 from .service import Service
 from .settings import Settings
+from .telemetry import JsonFormatter, Metrics, Observed, log
 
 _PAGE = Path(__file__).parent / "page"
 _open = APIRouter()  # these need no token

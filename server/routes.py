@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 
 import converter
 
-from . import orders, spec, uploads
+from . import job_orders, spec, uploads
 from .access import Owner, Running
 from .downloads import Download, report_link
 from .problems import RETRY_SOON, Problem
@@ -41,8 +41,8 @@ async def _accept(request: Request, service: Service, owner: str, action: str | 
         def submit() -> Active:
             if not action and (earlier := form.texts.pop("reuse", None)):
                 _reuse(service, _find(service, earlier[-1], owner), form, id)
-            order = orders.order_of(
-                action or orders.take(form, "action", orders.ACTIONS), form, folder
+            order = job_orders.order_of(
+                action or job_orders.take(form, "action", job_orders.ACTIONS), form, folder
             )
             return service.submit(Job(id, owner, order, is_kept=not action, created=time.time()))
 
@@ -174,7 +174,7 @@ def _view(service: Service, job: Job) -> JobView:
 @router.post(
     "/jobs",
     status_code=202,
-    openapi_extra=spec.form(*orders.ACTIONS),
+    openapi_extra=spec.form(*job_orders.ACTIONS),
     responses=spec.problems(*spec.UPLOADING),
 )
 async def start_job(

@@ -12,12 +12,12 @@ from dataclasses import dataclass, field, replace
 
 from converter import Worker
 
-from . import work
-from .observing import Metrics, log
+from . import job_runner
+from .data_folder import Space
 from .problems import Problem
 from .settings import Settings
-from .space import Space
 from .store import CANCELLED, FAILED, QUEUED, RUNNING, Job, Store
+from .telemetry import Metrics, log
 
 _MOST_ATTEMPTS = 3
 
@@ -107,7 +107,7 @@ class Service:
                     os.makedirs(scratch, exist_ok=True)
                     if job.is_kept:
                         self.store.save(job)
-                    work.perform(
+                    job_runner.perform(
                         job, self.space.folder(job.id), worker, self.settings.max_seconds,
                         lambda *counts: setattr(active, "progress", counts),
                     )  # fmt: skip

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 import converter
 from converter import Options
 
-from .orders import ACTIONS, LOCAL
+from .job_orders import ACTIONS, LOCAL
 from .problems import MEDIA_TYPE
 
 
@@ -79,7 +79,7 @@ def _options() -> dict[str, Any]:
     found: dict[str, Any] = {}
     for option in fields(Options):
         about = option.metadata["help"]
-        if option.name in ("like", "mask", "optimizer", "inputs"):
+        if option.name in ("like", "mask", "optimizer", "inputs", "plan"):
             found[option.name] = _file(about)
         elif isinstance(option.default, tuple):
             found[option.name] = {
@@ -117,6 +117,7 @@ def form(*actions: str) -> dict[str, Any]:
     if "convert" in actions:
         properties |= {
             **_options(),
+            "save_plan": {"type": "boolean", "description": "send plan.json with the output"},
             "archive": _text("how several files come back", ("zip", "tar")),
         }
         required += ["to"]

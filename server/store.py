@@ -11,7 +11,7 @@ from typing import Any
 
 from converter import UsageError
 
-from .orders import Order
+from .job_orders import Order
 
 VERSION = 1  # SQLite's user_version
 QUEUED, RUNNING, DONE, FAILED, CANCELLED = STATES = (

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from converter.core import kernel
-from converter.verify.environments import FRAMEWORKS
+from converter.frameworks.environments import FRAMEWORKS
+from converter.tensors import kernel
 
 settings.register_profile(
     "seeded",

@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from converter.verify import environments
+from converter.frameworks import environments
 
 SCRIPTS = Path(__file__).parent / "judged" / "scripts"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../converter/core/native/loops.h"
+#include "../converter/tensors/native/loops.h"
 
 #define REQUIRE(condition) \
     if (!(condition)) fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)

@@ -9,7 +9,7 @@ import os
 from judges import OUTPUTS
 
 import converter
-from converter.mapping.registry import Registry
+from converter.registry.index import Registry
 
 REGISTRY = Registry()
 # Values that move the outputs of a tiny random model by far more than the tolerance.

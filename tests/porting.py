@@ -7,10 +7,10 @@ from pathlib import Path
 from judges import run_script
 
 import converter
-from converter.engine.conversion import plan_for
-from converter.engine.opened import open_weights
-from converter.mapping.subject import Target
-from converter.verify.models import Side
+from converter.checkpoint.weights import open_weights
+from converter.live_models.live_model import Side
+from converter.planning.planner import make_plan
+from converter.planning.request import Inputs, MappingChoice, Request, Target
 
 CODE = Path(__file__).parent / "judged" / "ports"
 FILES = {
@@ -110,10 +110,9 @@ def save_registrys(folder, models):
     """The registry only says how to build each library's model. The library saves it."""
     jobs = {}
     for model, framework, layout in REGISTRY:
-        plan = plan_for(
-            open_weights(str(models / model)), Target(framework), converter.Options(layout=layout)
-        )
-        spec = Side("target", plan, plan.target, None, framework, {}).spec
+        source = Inputs(open_weights(str(models / model)))
+        plan = make_plan(source, Target(framework), Request(MappingChoice(layout=layout)))
+        spec = Side("target", plan, None, framework, {}).spec
         jobs.setdefault(framework, []).append(
             {"spec": spec, "fresh": path(folder, model, framework, "fresh")}
         )

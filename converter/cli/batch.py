@@ -7,8 +7,8 @@ import sys
 from dataclasses import fields
 
 from .. import api
-from ..core.names import printable
-from ..core.options import Options
+from ..common.names import printable
+from ..options import Options
 from .common import add_json, add_options, progress_bar, show
 
 

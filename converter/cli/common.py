@@ -8,18 +8,19 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 
-from ..core.names import printable
-from ..core.options import Options
-from ..core.report import Report
+from ..common.lazy import on_first_use
+from ..common.names import printable
+from ..common.report import Report
+from ..options import TASKS, Options
 
 
 def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
-    checking = parser.add_argument_group("verification")
-    groups = {"port": parser.add_argument_group("porting your own model"), "check": checking}
+    """A flag for each option, grouped by task."""
+    groups = {task: parser.add_argument_group(title) for task, title in TASKS.items()}
     for option in fields(Options):
         if option.name in without:
             continue
-        add = next((g for key, g in groups.items() if key in option.metadata), parser).add_argument
+        add = groups[option.metadata["task"]].add_argument
         flag, about = f"--{option.name.replace('_', '-')}", option.metadata["help"]
         if isinstance(option.default, bool):
             add(flag, action="store_true", help=about)
@@ -54,8 +55,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich import console, progress
-
+    console, progress = (on_first_use(f"rich.{name}") for name in ("console", "progress"))
     columns = (
         progress.BarColumn(),
         progress.DownloadColumn(),

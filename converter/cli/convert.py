@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .. import api
-from ..core.errors import ParityError
+from ..common.errors import ParityError
 from .common import add_json, add_options, options_from, progress_bar, show
 
 

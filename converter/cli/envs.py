@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 
+from ..commands.envs import install_environments, list_environments
+from ..frameworks.environments import FRAMEWORKS
 from .common import add_json, show
 
 
@@ -15,15 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "frameworks",
         metavar="FRAMEWORK",
         nargs="+",
-        help="torch, paddle, tensorflow, oneflow, mindspore, or all",
+        help=f"{', '.join(FRAMEWORKS)}, or all",
     )
     install.add_argument("--force", action="store_true", help="build it again")
     add_json(install)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..verify import environments, installing
 
     if arguments.action == "install":
-        installing.install(arguments.frameworks, arguments.force)
-    return show(environments.listing(), arguments)
+        install_environments(arguments.frameworks, arguments.force)
+    return show(list_environments(), arguments)

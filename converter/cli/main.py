@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import gc
 import importlib
+import json
 import os
 import signal
 import sys
@@ -12,10 +13,11 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any, NoReturn
 
-from ..core.errors import ConverterError, UsageError
-from ..core.lazy import ONE_THREAD, RARE_COLLECTIONS
-from ..core.names import printable
-from ..core.version import VERSION
+from ..common.errors import ConverterError, UsageError
+from ..common.lazy import ONE_THREAD, RARE_COLLECTIONS
+from ..common.names import printable
+from ..common.version import VERSION
+from ..tensors import kernel
 
 _COMMANDS = ("convert", "inspect", "diff", "verify", "repair", "batch", "mappings", "envs", "serve")
 
@@ -44,8 +46,7 @@ def build_parser(only: str = "") -> argparse.ArgumentParser:
     parser = _Parser(
         prog="weightferry",
         description=(
-            "Move trained weights between PyTorch, OneFlow, PaddlePaddle, TensorFlow/Keras and "
-            "MindSpore."
+            "Move trained weights between frameworks, and prove that the model computes the same."
         ),
         epilog=(
             "Exit codes: 0 done; 1 a check failed; 2 bad input or usage; 3 something is not "
@@ -68,8 +69,6 @@ def _run(arguments: Sequence[str]) -> int:
     parser = build_parser(arguments[0] if arguments else "")
     parsed = parser.parse_args(arguments)
     if parsed.version:
-        from ..core import kernel
-
         slow = " (no compiler was found at install time: transposes are slower)"
         print(
             f"weightferry {VERSION}\nkernel: {kernel.name}{slow if kernel.name == 'numpy' else ''}"
@@ -112,7 +111,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _fail(message: str, code: int, arguments: Sequence[str]) -> int:
     print(f"error: {printable(message)}", file=sys.stderr)
     if "--json" in arguments:
-        import json
-
         print(json.dumps({"ok": False, "error": message, "exit_code": code}))
     return code

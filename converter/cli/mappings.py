@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 
 from .. import api
-from ..core.stamps import present
+from ..commands import mappings
+from ..common.stamps import present
+from ..writing.report_files import check_reports, write_report
 from .common import add_json, add_options, options_from, show
 
 _NOT_FOR_INFERRING = (
     "to", "mapping", "layout", "like", "add_prefix", "mask", "dtype", "allow_overflow", "level",
     "max_shard_size", "expect_commit", "verify", "dry_run", "with_optimizer", "optimizer", "fsync",
+    "plan", "save_plan",
 )  # fmt: skip
 
 
@@ -40,28 +43,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..mapping import catalogue, checks, files
-
     if arguments.action == "schema":
-        print(files.read_text(f"{files.BUILT_IN}/schema.json"), end="")
+        print(mappings.schema_text(), end="")
         return 0
     if arguments.action == "infer":
-        report = api.infer_mapping(
-            arguments.src, arguments.template, options=options_from(arguments)
-        )
-        if not arguments.out:
-            return show(report, arguments)
-        from ..engine.report_files import check_reports, write_report
-
-        check_reports([arguments.out], present(report.reads), arguments.force)
-        write_report(arguments.out, report["mapping"])
-        return show(report, arguments, f"Wrote {arguments.out}")
+        return _infer(arguments)
     if arguments.action == "check":
-        from ..engine.opened import open_weights
+        return show(mappings.check(arguments.mapping, arguments.src), arguments)
+    if arguments.action == "show":
+        return show(mappings.describe(arguments.name), arguments)
+    return show(mappings.listing(), arguments)
 
-        tensors = open_weights(arguments.src).selection.tensors if arguments.src else None
-        return show(checks.check(arguments.mapping, tensors), arguments)
-    return show(
-        catalogue.listing() if arguments.action == "list" else catalogue.describe(arguments.name),
-        arguments,
-    )
+
+def _infer(arguments: argparse.Namespace) -> int:
+    report = api.infer_mapping(arguments.src, arguments.template, options=options_from(arguments))
+    if not arguments.out:
+        return show(report, arguments)
+    check_reports([arguments.out], present(report.reads), arguments.force)
+    write_report(arguments.out, report["mapping"])
+    return show(report, arguments, f"Wrote {arguments.out}")

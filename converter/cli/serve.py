@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 
-from ..core.errors import missing_extra
+from ..common.lazy import optional
 
 _FLAGS = {
     "host": ("H", "where to listen (default: 127.0.0.1)"),
@@ -41,10 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        server = importlib.import_module("server.app")
-    except ImportError:
-        raise missing_extra("`weightferry serve`", "server") from None
+    server = optional("weightferry.server.app", "`weightferry serve`", "server")
     server.serve(
         **{name: getattr(arguments, name) for name in (*_FLAGS, "tokens", "allow_anonymous")}
     )

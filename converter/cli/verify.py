@@ -5,14 +5,20 @@ from __future__ import annotations
 import argparse
 
 from .. import api
-from ..core.stamps import present
+from ..common.stamps import present
+from ..reports.html import html
+from ..reports.markdown import markdown
+from ..reports.verification import junit
+from ..writing.report_files import check_reports, sealed, write_report
 from .common import add_json, add_options, options_from, show
+
+_WRITERS = {"junit": junit, "markdown": markdown, "html": html}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("src", metavar="SRC")
     parser.add_argument("dst", metavar="DST")
-    add_options(parser, without=("verify", "dry_run"))
+    add_options(parser, without=("verify", "dry_run", "save_plan"))
     add_json(parser)
     parser.add_argument("--junit", metavar="F", help="write a JUnit XML report")
     parser.add_argument("--markdown", metavar="F", help="write a Markdown summary")
@@ -20,16 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..engine.report_files import check_reports, sealed, write_report
-    from ..verify import exports
 
-    paths = {
-        kind: path for kind in ("junit", "markdown", "html") if (path := getattr(arguments, kind))
-    }
-    named = [path for path in (arguments.src, arguments.dst, arguments.like) if path]
+    paths = {kind: path for kind in _WRITERS if (path := getattr(arguments, kind))}
+    named = [
+        path for path in (arguments.src, arguments.dst, arguments.like, arguments.plan) if path
+    ]
     check_reports(paths.values(), named, arguments.force)
     report = api.verify(arguments.src, arguments.dst, options=options_from(arguments))
     check_reports(paths.values(), present(report.reads), arguments.force)
     for kind, path in paths.items():
-        write_report(path, sealed(getattr(exports, kind)(report)))
+        write_report(path, sealed(_WRITERS[kind](report)))
     return show(report, arguments)

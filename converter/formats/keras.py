@@ -11,15 +11,17 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from ..core import boxes, dtypes, limits
-from ..core.blobs import Blob, File
-from ..core.boxes import Box
-from ..core.checkpoint import Checkpoint
-from ..core.errors import OutputError, SourceError, cut_off, damaged
-from ..core.folders import Folder
-from ..core.lazy import Array, np
-from ..core.output import Output
-from ..core.tensor import Stored, Tensor, checked_shape
+from ..common import limits
+from ..common.errors import OutputError, SourceError, cut_off, damaged
+from ..common.lazy import Array, h5py, np
+from ..common.records import Json
+from ..storage.folders import Folder
+from ..storage.output import Output
+from ..tensors import boxes, dtypes
+from ..tensors.blobs import Blob, File
+from ..tensors.boxes import Box
+from ..tensors.tensor import Stored, Tensor, checked_shape
+from .checkpoint import Checkpoint
 from .containers.sparse import SparseImage
 from .shards import KERAS_SHARD
 from .source import Source
@@ -37,7 +39,7 @@ class Skeleton:
     """A file's groups and attributes, and the dataset that holds each tensor."""
 
     def __init__(self) -> None:
-        self.groups: dict[str, dict[str, Any]] = {}
+        self.groups: dict[str, Json] = {}
         self.paths: dict[str, str] = {}
 
 
@@ -79,7 +81,6 @@ def read_sharded(index: Source, folder: Folder) -> Checkpoint:
 
 def _datasets(blob: Blob, skeleton: Skeleton) -> dict[str, Tensor]:
     """A file's tensors by their paths. Its groups are added to `skeleton`."""
-    import h5py
 
     tensors = {}
     try:
@@ -99,7 +100,6 @@ def _datasets(blob: Blob, skeleton: Skeleton) -> dict[str, Tensor]:
 
 def _walk(group: Any, path: str, seen: set[Any], label: str) -> Iterator[tuple[str, Any]]:
     """Hard links only: the other kinds may lead to other files."""
-    import h5py
 
     limits.NESTING.check(label, path.count("/"))
     for name in group:
@@ -115,7 +115,7 @@ def _walk(group: Any, path: str, seen: set[Any], label: str) -> Iterator[tuple[s
             yield from _walk(item, f"{path}{name}/", seen, label)
 
 
-def _listed(attributes: dict[str, Any], key: str) -> list[str]:
+def _listed(attributes: Json, key: str) -> list[str]:
     """A list of names, which Keras cuts into numbered attributes when it is long."""
     keys = [key] if key in attributes else [f"{key}{i}" for i in range(len(attributes))]
     values = [value for k in keys for value in np.atleast_1d(attributes.get(k, []))]
@@ -253,7 +253,7 @@ def _skeleton_for(names: list[str], positional: bool, labels: dict[str, str]) ->
     return skeleton
 
 
-def _name_list(key: str, names: list[bytes]) -> dict[str, Any]:
+def _name_list(key: str, names: list[bytes]) -> Json:
     step = max(1, 60_000 // max(map(len, names), default=1))  # an attribute holds 64 kB
     if len(names) <= step:
         return {key: np.array(names, "S")}
@@ -263,7 +263,6 @@ def _name_list(key: str, names: list[bytes]) -> dict[str, Any]:
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:
-    import h5py
 
     skeleton = output.structure
     positional = output.name.endswith(".weights.h5")

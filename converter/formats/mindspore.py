@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..core import dtypes, limits, views
-from ..core.blobs import Blob, Checked, Joined
-from ..core.checkpoint import Checkpoint
-from ..core.checksums import CRC32
-from ..core.errors import OutputError, damaged
-from ..core.output import Output
-from ..core.tensor import Stored, Tensor, Unreadable
+from ..common import limits
+from ..common.errors import OutputError, damaged
+from ..storage.output import Output
+from ..tensors import dtypes, views
+from ..tensors.blobs import Blob, Checked, Joined
+from ..tensors.checksums import CRC32
+from ..tensors.tensor import Stored, Tensor, Unreadable
+from .checkpoint import Checkpoint
 from .containers.protobuf import Message, field, fields
 from .source import Source
 
@@ -124,3 +125,10 @@ def _cut(tensor: Tensor, most: int) -> list[Tensor]:
         tensor = views.reshape(tensor, (tensor.count,))
     rows, step = tensor.shape[0], most // (tensor.count // tensor.shape[0])
     return [views.narrow(tensor, 0, at, min(step, rows - at)) for at in range(0, rows, step)]
+
+
+def name_warnings(path: str, is_folder: bool) -> list[str]:
+    """The loader goes by the suffix."""
+    return (
+        [] if path.endswith(".ckpt") else ["MindSpore loads only files whose names end in .ckpt."]
+    )

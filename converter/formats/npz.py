@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from ast import literal_eval
 from collections.abc import Iterator
 from typing import Any
 
-from ..core import dtypes
-from ..core.blobs import Blob
-from ..core.checkpoint import Checkpoint
-from ..core.errors import OutputError, SourceError, damaged
-from ..core.folders import Folder, ListedFolder, levels
-from ..core.output import Output
-from ..core.tensor import Stored, Tensor
-from ..core.tree import Placeholder
-from .containers.zip import ZipWriter
+from ..common.errors import OutputError, SourceError, damaged
+from ..storage.archives.zip import ZipWriter
+from ..storage.folders import Folder, ListedFolder, levels
+from ..storage.output import Output
+from ..tensors import dtypes
+from ..tensors.blobs import Blob
+from ..tensors.tensor import Stored, Tensor
+from ..tensors.tree import Placeholder
+from .checkpoint import Checkpoint
 from .source import Source
 
 DTYPES = tuple(dtypes.BY_CODE.values())
@@ -43,7 +44,6 @@ def read(source: Source) -> Checkpoint:
 
 
 def _array(blob: Blob) -> Any:
-    from ast import literal_eval
 
     head = blob.read(0, 12)
     start = 10 if head[6] == 1 else 12

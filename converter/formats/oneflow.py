@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
 from math import prod
 from typing import Any
 
-from ..core import dtypes, limits
-from ..core.checkpoint import Checkpoint
-from ..core.computed import Cast
-from ..core.errors import OutputError, SourceError, damaged
-from ..core.folders import Folder
-from ..core.names import natural
-from ..core.output import Output, OutputFile
-from ..core.tensor import Stored, Tensor
-from ..core.tree import Placeholder
+from ..common import limits
+from ..common.errors import OutputError, SourceError, damaged
+from ..common.names import natural
+from ..storage.folders import Folder
+from ..storage.output import Output, OutputFile
+from ..tensors import dtypes
+from ..tensors.computed import Cast
+from ..tensors.tensor import Stored, Tensor
+from ..tensors.tree import Placeholder
+from .checkpoint import Checkpoint
 from .pickles.interpreter import Interpreter
 from .pickles.parser import Call, Pickle
 from .pickles.writer import InlinePickleWriter, PickleWriter
@@ -193,3 +195,14 @@ def write_snapshot(tensors: dict[str, Tensor], output: Output) -> None:
             )
         _write_variable(output, name, tensor)
     output.file(f"{output.name}/snapshot_done")
+
+
+def owns(folder: str, name: str) -> bool:
+    """Whether an entry is a variable's own folder, as the older layout has them."""
+    return all(os.path.isfile(os.path.join(folder, name, part)) for part in ("meta", "out"))
+
+
+def repaired_format(checkpoint: Checkpoint) -> str:
+    """A single file stays one."""
+    is_file = bool(checkpoint.paths) and all(map(os.path.isfile, checkpoint.paths))
+    return "oneflow-file" if is_file else "oneflow"

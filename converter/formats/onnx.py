@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import struct
 
-from ..core import dtypes, limits
-from ..core.blobs import Blob, Bytes, Joined
-from ..core.checkpoint import Checkpoint
-from ..core.errors import SourceError, cut_off, damaged
-from ..core.tensor import Stored, Tensor, Unreadable
+from ..common import limits
+from ..common.errors import SourceError, cut_off, damaged
+from ..tensors import dtypes
+from ..tensors.blobs import Blob, Bytes, Joined
+from ..tensors.tensor import Stored, Tensor, Unreadable
+from .checkpoint import Checkpoint
 from .containers.protobuf import Message
 from .source import Source
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core import dtypes, tree, views
-from ..core.checkpoint import Checkpoint
-from ..core.output import Output
-from ..core.tensor import Stored, Tensor, checked_shape
+from ..storage.output import Output
+from ..tensors import dtypes, tree, views
+from ..tensors.tensor import Stored, Tensor, checked_shape
 from . import paddle_inference
+from .checkpoint import Checkpoint
 from .pickles.interpreter import Interpreter
 from .pickles.writer import InlinePickleWriter
 from .source import Source
@@ -41,6 +41,7 @@ def read(source: Source) -> Checkpoint:
     checkpoint.code = source.pickle.globals
     if is_paddle:
         checkpoint.tree, checkpoint.convention = tree.rebuilt(root, _restored), "paddle"
+        checkpoint.names_parameters = True
         names = _parameter_names(root)
         checkpoint.own_names = {
             tensor: names[path]

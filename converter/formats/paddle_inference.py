@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..core import dtypes, limits
-from ..core.blobs import Blob
-from ..core.checkpoint import Checkpoint
-from ..core.errors import SourceError, cut_off
-from ..core.tensor import Stored
+from ..common import limits
+from ..common.errors import SourceError, cut_off
+from ..tensors import dtypes
+from ..tensors.blobs import Blob
+from ..tensors.tensor import Stored
+from .checkpoint import Checkpoint
 from .containers.protobuf import Message
 from .pickles.parser import Pickle
 from .source import Source

@@ -3,19 +3,44 @@
 An adapter is a module with `sniff(source) -> bool` and `read(source) -> Checkpoint`. To write, it
 adds `DTYPES` (those it can hold) and `write(tree, output)`. Other packages register a `Format`
 under the entry point group `weightferry.formats`.
+
+An adapter may also have these, which `Format.hook` finds:
+
+    owns(folder, name)                     whether an entry of an output folder is a part of it
+    name_warnings(path, is_folder)         why a loader may miss an output that lies at `path`
+    repaired_format(checkpoint)            the format that `repair` writes, if not the source's own
+    write_repaired(checkpoint, tree, output)   where that takes more than `write`; gives notes
 """
 
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..core.errors import UsageError, nearest
+from ..common.errors import UsageError, nearest
+from ..common.lazy import on_first_use
+from ..common.records import Json
+from .checkpoint import NameOrder
+
+_metadata = on_first_use("importlib.metadata")
+
+
+class FileSet(NamedTuple):
+    """The files of one output, where it is more than the one that the user names."""
+
+    index_suffix: str = ""  # the output's name is a prefix, and its index has this suffix
+    pointers: tuple[str, ...] = ()  # files of a folder that say which checkpoint is the latest
+    beside: tuple[str, ...] = ()  # suffixes that may be added to its name
+    of_optimizer: tuple[str, ...] = ()  # suffixes that replace its own, for training state
+    members: tuple[str, ...] = ()  # of a format that is a folder; the first stands for the data
+    fills_folder: bool = False  # any name in its folder may be a tensor's
 
 
 class Format(NamedTuple):
+    """One way in which bytes lie on disk."""
+
     name: str
     module: str
     convention: str | None  # None: it holds any framework's tensors, and changes none
@@ -26,70 +51,87 @@ class Format(NamedTuple):
     is_folder: bool = False
     in_folder: str = ""  # the weights' name inside a model folder
     shardable: bool = False
+    files: FileSet = FileSet()
+    conventions_by_suffix: Mapping[str, str] = {}  # where a file's name changes its convention
+    name_order: NameOrder = "declared"
+    shares_tensors: bool = True  # False where its users leave tied tensors out
+    judge: str = ""  # the framework whose loader reads it, if that has another name
+    safe_globals: tuple[str, ...] = ()  # what that loader may be let to import, besides numpy's
+    exported_by: str | None = None  # it holds a model's graph, which only this framework can make
 
     @property
     def adapter(self) -> Any:
+        """The module that reads and writes it."""
         return importlib.import_module(self.module, __package__)
 
+    def hook(self, name: str) -> Callable[..., Any] | None:
+        """One of the adapter's optional functions."""
+        return getattr(self.adapter, name, None)
+
+    def convention_of(self, file: str) -> str | None:
+        """The convention that an output of this name must have."""
+        for suffix, convention in self.conventions_by_suffix.items():
+            if file.endswith(suffix):
+                return convention
+        return self.exported_by or self.convention
+
+
+_SAFETENSORS = Format(
+    "safetensors", ".safetensors", "torch", (".safetensors",), ("st",),
+    in_folder="model.safetensors", shardable=True, name_order="sorted", shares_tensors=False,
+    judge="torch",
+)  # fmt: skip
+_TORCH = Format(
+    "torch", ".torch", "torch", (".pt", ".pth", ".bin", ".pth.tar"), ("pt", "pytorch", "pth"),
+    holds_tree=True, in_folder="pytorch_model.bin", shardable=True,
+)  # fmt: skip
+_ONEFLOW_FOLDER = FileSet(members=("pickled_data", "snapshot_done", "model.mlir"))
+_ONEFLOW = Format(
+    "oneflow", ".oneflow", "oneflow", (), ("of", "flow"), holds_tree=True, is_folder=True,
+    files=_ONEFLOW_FOLDER,
+    safe_globals=("oneflow.Tensor", "oneflow.nn.Parameter", "oneflow._oneflow_internal.dtype",
+                  "oneflow.cast", "oneflow.bfloat16"),
+)  # fmt: skip
+_ONEFLOW_FILE = Format(
+    "oneflow-file", ".oneflow", "oneflow", (), ("oneflow1", "oneflow-1.0"), "write_file",
+    holds_tree=True,
+)  # fmt: skip
+_ONEFLOW_SNAPSHOT = Format(
+    "oneflow-snapshot", ".oneflow", "oneflow", writer="write_snapshot", is_folder=True,
+    files=_ONEFLOW_FOLDER._replace(fills_folder=True),
+)  # fmt: skip
+_PADDLE = Format(
+    "paddle", ".paddle", "paddle", (".pdparams", ".pdopt"), ("pd", "paddlepaddle", "pdparams"),
+    holds_tree=True, in_folder="model_state.pdparams", shardable=True,
+    files=FileSet(of_optimizer=(".pdopt", ".pdstates")),
+)  # fmt: skip
+_TENSORFLOW = Format(
+    "tensorflow", ".tensorflow", "tensorflow", (), ("tf",), in_folder="model.ckpt",
+    files=FileSet(index_suffix=".index", pointers=("checkpoint",)), name_order="none",
+)  # fmt: skip
+_KERAS = Format(
+    "keras", ".keras", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5",
+    conventions_by_suffix={".weights.h5": "keras3"}, judge="tensorflow",
+)  # fmt: skip
+_NPZ = Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz", judge="numpy")
+_MINDSPORE = Format(
+    "mindspore", ".mindspore", "mindspore", (".ckpt",), ("ms",), in_folder="model.ckpt"
+)
+_ONNX = Format(
+    "onnx", ".onnx", None, (".onnx",), writer=None, files=FileSet(beside=(".data",)),
+    name_order="sorted", exported_by="torch",
+)  # fmt: skip
 
 # In sniffing order: formats with a signature come before those without one.
-BUILT_IN = (
-    Format(
-        "safetensors",
-        ".safetensors",
-        "torch",
-        (".safetensors",),
-        ("st",),
-        in_folder="model.safetensors",
-        shardable=True,
-    ),
-    Format(
-        "torch",
-        ".torch",
-        "torch",
-        (".pt", ".pth", ".bin", ".pth.tar"),
-        ("pt", "pytorch", "pth"),
-        holds_tree=True,
-        in_folder="pytorch_model.bin",
-        shardable=True,
-    ),
-    Format("oneflow", ".oneflow", "oneflow", (), ("of", "flow"), holds_tree=True, is_folder=True),
-    Format(
-        "oneflow-file",
-        ".oneflow",
-        "oneflow",
-        (),
-        ("oneflow1", "oneflow-1.0"),
-        "write_file",
-        holds_tree=True,
-    ),
-    Format("oneflow-snapshot", ".oneflow", "oneflow", (), (), "write_snapshot", is_folder=True),
-    Format(
-        "paddle",
-        ".paddle",
-        "paddle",
-        (".pdparams", ".pdopt"),
-        ("pd", "paddlepaddle", "pdparams"),
-        holds_tree=True,
-        in_folder="model_state.pdparams",
-        shardable=True,
-    ),
-    Format("tensorflow", ".tensorflow", "tensorflow", (), ("tf",), in_folder="model.ckpt"),
-    Format(
-        "keras", ".keras", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5"
-    ),
-    Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz"),
-    Format("mindspore", ".mindspore", "mindspore", (".ckpt",), ("ms",), in_folder="model.ckpt"),
-    Format("onnx", ".onnx", None, (".onnx",), (), None),
-)
+BUILT_IN = (_SAFETENSORS, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE, _TENSORFLOW,
+            _KERAS, _NPZ, _MINDSPORE, _ONNX)  # fmt: skip
 HUB_SPELLINGS = ("hf", "huggingface", "transformers")  # a safetensors folder with its config
+HUB_LAYOUT = "transformers"
 
 
 @cache
 def _plugged_in() -> tuple[Format, ...]:
-    from importlib.metadata import entry_points
-
-    return tuple(point.load() for point in entry_points(group="weightferry.formats"))
+    return tuple(point.load() for point in _metadata.entry_points(group="weightferry.formats"))
 
 
 def formats() -> Iterator[Format]:
@@ -111,7 +153,7 @@ def by_name(word: str) -> Format:
     )
 
 
-def listing() -> list[dict[str, Any]]:
+def listing() -> list[Json]:
     hub = by_name("safetensors")._replace(
         name="hf", suffixes=(), spellings=HUB_SPELLINGS[1:], is_folder=True
     )
@@ -135,7 +177,7 @@ def suffix_tells(path: str) -> bool:
 
 def output_name(stem: str, to: str, like: str | None = None) -> str:
     format = by_name(to)
-    if to.strip().lower() in HUB_SPELLINGS or format.is_folder or format.name == "tensorflow":
+    if is_hub(to) or format.is_folder or format.files.index_suffix:
         return f"{stem}/"
     if format.name == "keras" and (like or "").endswith((".weights.h5", ".keras")):
         return f"{stem}.weights.h5"  # Keras 3 tells the two kinds of file by their names
@@ -155,3 +197,33 @@ def by_suffix(path: str) -> Format:
         f"{path}: its name does not tell which format to write.",
         f"Add --to with one of {', '.join(format.name for format in formats())}, hf.",
     )
+
+
+def is_hub(to: str | None) -> bool:
+    """Whether --to asks for a folder as the hub's models have."""
+    return (to or "").strip().lower() in HUB_SPELLINGS
+
+
+def for_output(path: str, to: str | None) -> Format:
+    """The format that --to names, or else the one that the path's suffix tells."""
+    format = by_name(to) if to else by_suffix(path)
+    if path.lower().endswith(".keras"):
+        raise UsageError(
+            f"{path}: a .keras archive holds a model's code as well as its weights.",
+            "Write a .weights.h5, and call load_weights on your model.",
+        )
+    return format
+
+
+def names_with(trait: Callable[[Format], object]) -> list[str]:
+    """The built-in formats that have something, for a message."""
+    return [format.name for format in BUILT_IN if trait(format)]
+
+
+def tells_format(path: str) -> bool:
+    """Whether `by_suffix` has an answer."""
+    try:
+        by_suffix(path)
+    except UsageError:
+        return False
+    return True

@@ -6,11 +6,13 @@ import json
 import struct
 from typing import Any
 
-from ..core import dtypes, limits
-from ..core.checkpoint import Checkpoint
-from ..core.errors import OutputError, damaged
-from ..core.output import Output
-from ..core.tensor import Stored, Tensor, Unreadable
+from ..common import limits
+from ..common.errors import OutputError, damaged
+from ..common.records import Json
+from ..storage.output import Output
+from ..tensors import dtypes
+from ..tensors.tensor import Stored, Tensor, Unreadable
+from .checkpoint import Checkpoint
 from .source import Source
 
 _CODES = dtypes.table(
@@ -45,7 +47,7 @@ def sniff(source: Source) -> bool:
     return source.head[5:8] == bytes(3) and source.head[8:].lstrip()[:1] == b"{"
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique(pairs: list[tuple[str, Any]]) -> Json:
     entries = dict(pairs)
     if len(entries) != len(pairs):
         raise ValueError("its header has a name twice")
@@ -76,7 +78,7 @@ def read(source: Source) -> Checkpoint:
     tag = metadata.get("format", "")
     convention = _CONVENTIONS.get(metadata.get(_OWN_KEY, "") if tag == "np" else tag)
     checkpoint = Checkpoint("safetensors", {name: tensors[name] for name in header}, convention)
-    checkpoint.metadata = metadata
+    checkpoint.metadata, checkpoint.assumed_convention = metadata, "torch"
     checkpoint.usual_convention = "paddle" if tag == "np" else None
     return checkpoint
 
@@ -91,7 +93,7 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
         metadata[_OWN_KEY] = convention
     elif convention and metadata.get(_OWN_KEY) == "paddle":
         del metadata[_OWN_KEY]
-    header: dict[str, Any] = {"__metadata__": metadata}
+    header: Json = {"__metadata__": metadata}
     header.update(dict.fromkeys(tensors))
     # Widest elements first keeps every tensor aligned; the header keeps the model's order.
     laid_out = sorted(tensors.items(), key=lambda item: -item[1].dtype.size)

@@ -6,12 +6,12 @@ import json
 import re
 from collections.abc import Callable
 
-from ..core import limits
-from ..core.checkpoint import Checkpoint
-from ..core.errors import SourceError, listed
-from ..core.folders import Folder
-from ..core.output import Output
-from ..core.tensor import Tensor
+from ..common import limits
+from ..common.errors import SourceError, listed
+from ..storage.folders import Folder
+from ..storage.output import Output
+from ..tensors.tensor import Tensor
+from .checkpoint import Checkpoint
 from .source import Source
 
 SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(\..*)", re.DOTALL)

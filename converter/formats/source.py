@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from ..core.blobs import Blob
-from ..core.folders import Folder
-from ..core.spool import Spool
-
-if TYPE_CHECKING:
-    from .pickles.parser import Pickle
+from ..storage.archives.tar import read_tar
+from ..storage.archives.zip import ZipFolder
+from ..storage.folders import Folder, ListedFolder
+from ..storage.spool import Spool
+from ..tensors.blobs import Blob
+from .pickles.parser import Pickle
 
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _OLD_PICKLE_STARTS = (b"(dp", b"(lp", b"}q", b"]q", b"ccollections\n", b"ccopy_reg\n", b"L1195470")
@@ -37,17 +36,12 @@ class Source:
     @cached_property
     def members(self) -> Folder:
         """The contents of a folder, zip or tar; empty for any other file."""
-        from ..core.folders import ListedFolder
 
         if isinstance(self._item, Folder):
             return self._item
         if self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            from .containers.zip import ZipFolder
-
             return ZipFolder(self._item, self.spool)
         if self.head[257:262] == b"ustar":
-            from .containers.tar import read_tar
-
             return read_tar(self._item)
         return ListedFolder(self.label)
 
@@ -64,7 +58,6 @@ class Source:
 
     @cached_property
     def pickle(self) -> Pickle:
-        from .pickles.parser import Pickle
 
         return Pickle(self.file)
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
 import struct
 from typing import NamedTuple
 
-from ..core import dtypes, views
-from ..core.blobs import Blob, Bytes, Checked, File
-from ..core.checkpoint import Checkpoint
-from ..core.checksums import CRC32C
-from ..core.errors import OutputError, SourceError
-from ..core.folders import Folder
-from ..core.output import Output
-from ..core.tensor import Stored, Tensor, Unreadable, checked_shape
+from ..common.errors import OutputError, SourceError
+from ..storage.folders import Folder
+from ..storage.output import Output
+from ..tensors import dtypes, views
+from ..tensors.blobs import Blob, Bytes, Checked, File
+from ..tensors.checksums import CRC32C
+from ..tensors.tensor import Stored, Tensor, Unreadable, checked_shape
+from .checkpoint import Checkpoint
 from .containers import table
 from .containers.protobuf import Message, field, read_varint
 from .source import Source
@@ -171,3 +172,19 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     )
     if not folder:  # beside a prefix, the file may be that of other checkpoints there
         output.optional.add("checkpoint")
+
+
+def name_warnings(path: str, is_folder: bool) -> list[str]:
+    """Beside a bare prefix, the file `checkpoint` is left alone, and may point elsewhere."""
+    folder, prefix = os.path.split(path)
+    pointer = os.path.join(folder, "checkpoint")
+    if is_folder or not os.path.isfile(pointer):
+        return []
+    with open(pointer, "rb") as file:
+        latest = file.readline(4096).rstrip()
+    if re.search(rb'["/]%s"$' % re.escape(os.fsencode(prefix)), latest):
+        return []
+    return [
+        "The file `checkpoint` beside the output stays, and names another checkpoint as the "
+        "latest. Load this one by its prefix."
+    ]

@@ -5,10 +5,10 @@ from __future__ import annotations
 
 import re
 
-from ..core.blobs import Blob
-from ..core.checkpoint import Checkpoint
-from ..core.names import natural
-from ..core.tensor import Tensor
+from ..common.names import natural
+from ..tensors.blobs import Blob
+from ..tensors.tensor import Tensor
+from .checkpoint import Checkpoint
 from .containers.protobuf import Message
 
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"

@@ -1,5 +1,7 @@
 # What the keys of a config.json mean, whatever the architecture.
 version: 1
+# The names of a config beside the weights. The first that is valid is taken.
+files: [config.json, model_config.json, bert_config.json, albert_config.json, hparams.json, params.json]
 # Globs of keys that change nothing that a loaded model computes in evaluation. Any other key must
 # be a size or an option of its architecture; else the conversion warns of it.
 harmless:

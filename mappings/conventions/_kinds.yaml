@@ -2,6 +2,7 @@
 # Where two kinds fit the same tensors, the earlier one leads. `hint` holds words that speak for a
 # kind, and is heeded only where the kinds differ in names or unit axes, never in values.
 version: 1
+reference: torch
 layers:
   linear:
     roles:

@@ -62,6 +62,16 @@ by_head: {any: 'query_key_value$', paddle: 'self_attn\.qkv_proj$'}
 buffers: '(^|[._/])(inv_freq|freqs(_cis|_cos|_sin)?|(cos|sin)_cached|mask|masked_bias|tril|pe)$'
 # Tensors that change another weight: an adapter's, and scales. Leaving one out is never advised.
 modifiers: '(^|[._/])(lora|ia3|dora)([._/]|$)|(weight|input|layer|output)_scale|scale_inv|[._/]scales$'
+# For each scheme, a tensor that only its quantised layers have, below that layer.
+quantised:
+  GPTQ or AWQ: 'qweight|qzeros'
+  bitsandbytes: 'weight\.(absmax|quant_map|quant_state\..*)|SCB|weight_format'
+  compressed-tensors: 'weight_packed'
+  quanto or torchao: 'weight\._data(\..*)?|_weight_(qdata|scale)'
+  HQQ: 'W_q'
+  EXL2: 'q_weight'
+  PaddleNLP: 'quant_weight'
+  torch: '_packed_params\..*'
 # Names of an output layer, which a source may tie to its embedding and leave out.
 output_layers: 'head|decoder\.weight|output\.weight'
 # Paddle names a parameter after its layer's class.

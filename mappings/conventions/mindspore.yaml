@@ -1,4 +1,6 @@
 version: 1
+title: MindSpore
+guess_rank: 4
 extends: torch
 kinds:
   embedding: {embedding_table: weight}

@@ -1,4 +1,8 @@
 version: 1
+title: Paddle
+guess_rank: 2
+bfloat16_as: uint16  # numpy has no bfloat16, and Paddle has no uint16 of its own
+optimizer_keys: 'LR_Scheduler|.*_(moment\d?|velocity|beta\d_pow_acc)_\d+'
 extends: torch
 kinds:
   linear:

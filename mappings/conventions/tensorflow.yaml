@@ -1,5 +1,8 @@
 # Variables as Keras layers name them in a name-based checkpoint.
 version: 1
+title: Keras
+guess_rank: 3
+class_prefix: TF  # as in a config's TFBertModel
 separator: /
 channels_last: true
 kinds:

@@ -1,5 +1,9 @@
 # Each entry is `stored name: role`. A list holds several forms of one kind.
 version: 1
+title: torch
+guess_rank: 1
+optimizer_keys: param_groups
+may_lack: ['*num_batches_tracked']
 kinds:
   linear: &plain {weight: weight, bias: bias}
   embedding: &bare {weight: weight}

@@ -20,8 +20,8 @@ import atheris
 
 with atheris.instrument_imports(include=["converter"]):
     import converter
-    from converter.core import blobs, checksums
     from converter.formats.containers import table
+    from converter.tensors import blobs, checksums
 
     for module in pkgutil.walk_packages(converter.__path__, "converter."):
         if module.name.split(".")[1] in ("core", "formats", "engine"):

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from converter.mapping.registry import Registry
+from converter.registry.index import Registry
 
 INTRODUCTION = """\
 # Parity results

@@ -1,1 +1,1 @@
-"""Zip, tar, gzip and protobuf: what several formats are wrapped in."""
+"""Encodings that several formats are built from."""

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...core import limits
-from ...core.blobs import Blob, Bytes
+from ...common import limits
+from ...tensors.blobs import Blob, Bytes
 
 _MASK = (1 << 64) - 1
 

@@ -9,7 +9,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from ...core.output import OutputFile
+from ...storage.output import OutputFile
 
 _PAGE = 4096
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 
-from ...core import limits
-from ...core.blobs import Blob
-from ...core.checksums import CRC32C
-from ...core.errors import SourceError, cut_off, damaged
+from ...common import limits
+from ...common.errors import SourceError, cut_off, damaged
+from ...tensors.blobs import Blob
+from ...tensors.checksums import CRC32C
 from .protobuf import read_varint, varint
 
 MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)

@@ -6,12 +6,13 @@ import codecs
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from ...core import limits
-from ...core.blobs import Blob, Bytes, Deferred
-from ...core.dtypes import BY_CODE, DTYPES, DType
-from ...core.spool import Spool
-from ...core.tensor import Stored, Tensor, checked_shape
-from ...core.tree import Placeholder, Record, is_branch
+from ...common import limits
+from ...storage.spool import Spool
+from ...tensors.blobs import Blob, Bytes, Deferred
+from ...tensors.dtypes import BY_CODE, DTYPES, DType
+from ...tensors.tensor import Stored, Tensor, checked_shape
+from ...tensors.tree import Placeholder, Record, is_branch
+from ...tensors.views import permute
 from .parser import Call, Global, LongText, Persistent
 
 Meaning: TypeAlias = Callable[["Interpreter", Call], Any]
@@ -207,8 +208,6 @@ def _array_from_buffer(reader: Interpreter, call: Call) -> Any:
     data, dtype, shape, order, *axis_order = call.arguments
     tensor = _array(reader, shape, dtype, order == "F", data)
     if order == "K" and isinstance(tensor, Tensor):
-        from ...core.views import permute
-
         if sorted(axis_order[0]) != list(range(len(shape))):
             raise ValueError("an array has impossible axes")
         return permute(tensor, axis_order[0])

@@ -10,9 +10,9 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from ...core import limits
-from ...core.blobs import Blob, Bytes
-from ...core.errors import cut_off, damaged
+from ...common import limits
+from ...common.errors import cut_off, damaged
+from ...tensors.blobs import Blob, Bytes
 
 _LARGE = 256
 _REMEMBERED = 1 << 18

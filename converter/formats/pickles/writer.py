@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-from ...core.blobs import Blob
-from ...core.boxes import Shape
-from ...core.dtypes import DType
-from ...core.errors import OutputError
-from ...core.output import OutputFile
-from ...core.tensor import Tensor
-from ...core.tree import Placeholder, Record
+from ...common.errors import OutputError
+from ...storage.output import OutputFile
+from ...tensors.blobs import Blob
+from ...tensors.boxes import Shape
+from ...tensors.dtypes import DType
+from ...tensors.tensor import Tensor
+from ...tensors.tree import Placeholder, Record
 
 # What the standard library rebuilds, and torch.load accepts with weights_only=True.
 KEPT_DICTS = ("collections.OrderedDict", "collections.Counter")

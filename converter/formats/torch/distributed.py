@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...core import limits, views
-from ...core.errors import SourceError
-from ...core.tensor import checked_shape
+from ...common import limits
+from ...common.errors import SourceError
+from ...tensors import views
+from ...tensors.tensor import checked_shape
 from ..pickles.parser import Pickle
 from ..source import Source
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core import dtypes, limits
-from ...core.blobs import Blob
-from ...core.dtypes import DTYPES, DType
-from ...core.lazy import np
-from ...core.tensor import Stored, Tensor, Unreadable
-from ...core.tree import Record
+from ...common import limits
+from ...common.lazy import np
+from ...tensors import dtypes
+from ...tensors.blobs import Blob
+from ...tensors.computed import Cast, Combined
+from ...tensors.dtypes import DTYPES, DType
+from ...tensors.tensor import Stored, Tensor, Unreadable
+from ...tensors.tree import Record
 from ..pickles.interpreter import Interpreter, Meaning, attributes, plain_value, unknown_object
 from ..pickles.parser import Call
 
@@ -57,8 +59,6 @@ def _tensor(reader: Interpreter, call: Call) -> Tensor:
     # torch conjugates and negates lazily, and saves only the flag.
     for flag, operation in (("conj", "conjugate"), ("neg", "negative")):
         if extras and extras[0] and extras[0].get(flag):
-            from ...core.computed import Combined
-
             tensor = Combined(getattr(np, operation), tensor)
     return tensor
 
@@ -77,7 +77,6 @@ def _subclass(reader: Interpreter, call: Call) -> Any:
 
 def _from_other_device(reader: Interpreter, call: Call) -> Any:
     """XLA and similar devices save a CPU copy, widened where numpy lacks the dtype."""
-    from ...core.computed import Cast
 
     tensor = reader.value(call.arguments[0])
     dtype = DTYPES[call.arguments[1].name.removeprefix("torch.")]

@@ -7,19 +7,20 @@ import struct
 from functools import partial
 from typing import Any
 
-from ...core import limits
-from ...core.blobs import Blob, Bytes
-from ...core.checkpoint import Checkpoint
-from ...core.errors import damaged
-from ...core.folders import Folder
-from ...core.spool import Spool
-from ...core.tensor import Stored, Tensor
-from ...core.tree import Placeholder
-from ..containers.compression import compression_of, inflate
+from ...common import limits
+from ...common.errors import damaged
+from ...storage.archives.compression import compression_of, inflate
+from ...storage.folders import Folder
+from ...storage.spool import Spool
+from ...tensors.blobs import Blob, Bytes
+from ...tensors.tensor import Stored, Tensor
+from ...tensors.tree import Placeholder
+from ..checkpoint import Checkpoint
 from ..pickles.interpreter import Interpreter, attributes
 from ..pickles.parser import Call, Pickle, root_of
 from ..source import Source
 from . import objects
+from .distributed import read_distributed
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 
@@ -79,8 +80,6 @@ def _may_embed(source: Source) -> bool:
 
 def read(source: Source) -> Checkpoint:
     if source.members.file(".metadata") and not _record_folder(source):
-        from .distributed import read_distributed
-
         return Checkpoint("torch", read_distributed(source, read_tree), "torch")
     checkpoint = Checkpoint("torch", read_tree(source), "torch")
     if source.is_pickle and source.pickle.root != _LEGACY_MAGIC:

@@ -7,11 +7,11 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-from ...core import boxes, dtypes
-from ...core.output import Output
-from ...core.tensor import Tensor
-from ...core.tree import Placeholder
-from ..containers.zip import ZipWriter
+from ...storage.archives.zip import ZipWriter
+from ...storage.output import Output
+from ...tensors import boxes, dtypes
+from ...tensors.tensor import Tensor
+from ...tensors.tree import Placeholder
 from ..pickles.writer import PickleWriter
 from .objects import STORAGES
 

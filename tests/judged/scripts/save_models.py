@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-START = Path(__file__).parents[3] / "converter" / "verify" / "runners" / "start.py"
+START = Path(__file__).parents[3] / "converter" / "frameworks" / "child" / "start.py"
 framework, random = sys.argv[1], np.random.default_rng(0)
 runner = runpy.run_path(str(START))["_runner"](framework)
 
@@ -27,13 +27,13 @@ def save(module, path):
     if framework == "tensorflow":
         module.save_weights(path)
     elif framework == "mindspore":
-        runner.ms.save_checkpoint(module, path)
+        sys.modules[framework].save_checkpoint(module, path)
     else:
         sys.modules[framework].save(module.state_dict(), path)
 
 
 for job in json.loads(Path(sys.argv[2]).read_text()):
-    runner.build({"side": "model", "spec": job["spec"], "device": "cpu"})
+    runner.build("model", job["spec"], "cpu")
     save(runner.models["model"].module, job["fresh"])
     if job.get("trained"):
         randomise(runner.models["model"])

@@ -1,0 +1,1 @@
+"""Many conversions: manifests, the record of what is done, workers and Ray."""

@@ -1,0 +1,165 @@
+"""From what the user named to the list of conversions, with their outputs."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from ..common.errors import ConverterError, UsageError
+from ..common.records import Json
+from ..formats import registry
+from ..formats.file_names import stem_of
+from ..options import Options
+from ..storage import locations
+from . import manifest
+from .discovery import Finder, Found
+
+# The options that name a file to read.
+PATH_OPTIONS = [
+    option.name
+    for option in fields(Options)
+    if option.metadata.get("local") and option.name not in ("force", "save_plan")
+]
+
+
+@dataclass
+class Item:
+    found: Found
+    destination: str
+    options: Options
+
+    @property
+    def source(self) -> str:
+        return self.found.path
+
+
+class Gathered(NamedTuple):
+    items: list[Item]
+    home: str  # the folder of the batch's record
+    warnings: list[str]
+
+
+def gather(
+    inputs: Sequence[str], out: str | None, flags: Mapping[str, Any], finder: Finder
+) -> Gathered:
+    """`flags` override a manifest's defaults."""
+    if not inputs:
+        raise UsageError("There is nothing to convert.", "Name a manifest, a glob or a folder.")
+    if not any(map(manifest.is_manifest, inputs)):
+        if not out or not flags.get("to"):
+            raise UsageError(
+                "Globs and folders need --out DIR and --to FORMAT.", "Or write a manifest."
+            )
+        searched = [finder.find(pattern) for pattern in inputs]
+        base = _common([own for _, own in searched])
+        found = dict.fromkeys(
+            item for items, own in searched for item in _not_outputs(items, own, out)
+        )
+        items = [item for own in found for item in _items(own, base, out, None, dict(flags))]
+        return Gathered(items, out, [])
+    if len(inputs) > 1:
+        raise UsageError("A manifest must be the only input.", "List the other sources in it.")
+    return _from_manifest(inputs[0], out, flags, finder)
+
+
+def _not_outputs(found: list[Found], base: str, out: str) -> list[Found]:
+    if not locations.is_inside(out, base):
+        return found
+    return [item for item in found if not locations.is_inside(item.place + "/x", out)]
+
+
+def _common(folders: list[str]) -> str:
+    base = locations.normal(folders[0])
+    while not all(locations.is_inside(f"{folder}/x", base) for folder in folders):
+        if base == os.path.dirname(base) or base.endswith(":"):
+            raise UsageError("The sources share no folder.", "List them in a manifest.")
+        base = os.path.dirname(base)
+    return base
+
+
+def _from_manifest(
+    path: str, out: str | None, flags: Mapping[str, Any], finder: Finder
+) -> Gathered:
+    listing, home = manifest.read(path), os.path.dirname(path)
+    out = out or (locations.located(home, listing.out) if listing.out else home or ".")
+    defaults = {**_with_paths(listing.defaults, home), **flags}
+    items: list[Item] = []
+    counts: dict[object, int] = {}
+    for entry in listing.entries:
+        counts[entry.values.get("source")] = counts.get(entry.values.get("source"), 0) + 1
+    for place, own in listing.entries:
+        values = {**defaults, **_with_paths(own, home)}
+        try:
+            if "source" not in values:
+                raise UsageError("it names no source.")
+            source, destination = (
+                locations.located(home, str(values.pop("source"))),
+                values.pop("destination", None),
+            )
+            if destination is not None:
+                destination = locations.located(out, str(destination))
+                if "to" not in own and registry.suffix_tells(destination):
+                    values.pop("to", None)
+            is_glob = bool(re.search(r"[*?[]", source)) and not os.path.lexists(source)
+            found, base = (
+                finder.find(source)
+                if is_glob
+                else (
+                    [Found(source.rstrip("/"), None, bool(finder.entries(source)))],
+                    os.path.dirname(source),
+                )
+            )
+            base = home or "." if locations.is_inside(source, home or ".") else base or "."
+            for one in _not_outputs(found, base, out) if is_glob else found:
+                items += _items(one, base, out, destination, values, counts[own["source"]] > 1)
+        except ConverterError as error:
+            raise type(error)(f"{place}: {error.problem}", error.remedy) from None
+    return Gathered(items, out, listing.warnings)
+
+
+def _with_paths(values: Json, home: str) -> Json:
+    result = dict(values)
+    for name in values.keys() & {*PATH_OPTIONS, "mapping", "save_plan"}:
+        path = locations.located(home, str(values[name]))
+        is_module = name.endswith("_model") and ".py:" not in path
+        if not is_module and (name != "mapping" or os.path.lexists(path)):
+            result[name] = path
+    return result
+
+
+def _items(
+    found: Found,
+    base: str,
+    out: str,
+    destination: str | None,
+    values: Json,
+    has_siblings: bool = False,
+) -> Iterator[Item]:
+    given = values.get("to") or []
+    words = [given] if isinstance(given, str) else given
+    targets = [to for word in words for to in re.split(r"[\s,;]+", str(word)) if to]
+    values = {
+        **values,
+        "select": "/".join(filter(None, (found.select, values.get("select")))) or None,
+    }
+    if not targets and not destination:
+        raise UsageError("it names no format to write.", "Add `to`, or pass --to FORMAT.")
+    for to in targets or [""]:
+        options = Options.of({**values, "to": to or None})
+        if to:
+            registry.by_name(to)
+        path = destination or locations.join(
+            out, _output_name(found, base, to, options, has_siblings or len(targets) > 1)
+        )
+        yield Item(found, path, options)
+
+
+def _output_name(found: Found, base: str, to: str, options: Options, has_siblings: bool) -> str:
+    stem = locations.relative(found.place, base)
+    stem = stem if found.is_folder else stem_of(stem)
+    name = registry.output_name(stem, to, options.like)
+    # Two folder formats would otherwise share one name.
+    return f"{stem}-{to.lower()}/" if has_siblings and name.endswith("/") else name

@@ -1,0 +1,1 @@
+"""From a path to one model's weights."""

@@ -1,0 +1,114 @@
+"""Which checkpoint a folder means: a model's weights, a run's latest save, or a question."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NamedTuple
+
+from ..common import names as naming
+from ..common.errors import SourceError, listed
+from ..common.text import decode
+from ..formats.checkpoint import JOIN_THEM
+from ..formats.file_names import (
+    ADAPTER_FILES,
+    MODEL_FILES,
+    SAVE_MARKERS,
+    index_of,
+    looks_like_weights,
+)
+from ..formats.shards import SHARD
+from ..storage.folders import Folder
+from . import ranks
+
+_PARALLEL_PARTS = re.compile(r"rank|consolidated|shard|part|fold|seed|layer", re.IGNORECASE)
+
+
+def saves(folder: Folder, depth: int = 0) -> list[str]:
+    """The entries that may be checkpoints, with a set of shards counted once."""
+    entries = [name for name in folder.names() if not name.startswith((".", "__"))]
+    files = [name for name in entries if folder.file(name)]
+    found: list[str] = []
+    for name in entries:
+        child, shard = folder.child(name), SHARD.fullmatch(name)
+        if isinstance(child, Folder):
+            marked = any(child.file(marker) for marker in SAVE_MARKERS)
+            is_save = marked or bool(depth < 3 and saves(child, depth + 1))
+        elif name.endswith(".h5") and (index := index_of(name)):
+            is_save = index not in files
+        elif shard:
+            earlier = [SHARD.fullmatch(other) for other in found]
+            is_save = f"{shard[1]}{shard[4]}.index.json" not in files and not any(
+                other and other.group(1, 3, 4) == shard.group(1, 3, 4) for other in earlier
+            )
+        else:
+            is_save = looks_like_weights(name)
+        if is_save:
+            found.append(name)
+    if not found and "checkpoint" in files and not any(".data-" in name for name in files):
+        return ["checkpoint"]  # Ray's name for it
+    return found or (entries if depth == 0 and len(entries) == 1 else [])
+
+
+class Choice(NamedTuple):
+    name: str
+    note: str = ""  # why, where there was a choice
+    earlier: str = ""  # the save before it, where it is the last of a series
+
+
+def choose(folder: Folder) -> Choice:
+    found = saves(folder)
+    if len(found) == 1:
+        return Choice(found[0])
+    for name in (*MODEL_FILES, *ADAPTER_FILES):
+        if name in found:
+            others = ", ".join(other for other in found if other != name)
+            return Choice(name, f"Read {name}; the folder also holds {others:.200}.")
+    series: dict[str, list[str]] = {}
+    for name in found:
+        if not _PARALLEL_PARTS.search(name) and not ranks.is_rank(name):
+            series.setdefault(re.sub(r"\d+(\.\d+)?", "#", name), []).append(name)
+    runs = [members for members in series.values() if len(members) > 1]
+    if len(runs) == 1:
+        *_, earlier, latest = sorted(runs[0], key=naming.natural)
+        others = ", ".join(name for name in found if name not in runs[0])
+        note = f"Read {latest}, the highest-numbered of {len(runs[0])} checkpoints."
+        note += f" The folder also holds {others:.200}." if others else ""
+        return Choice(latest, note, earlier)
+    if not found:
+        if data := next((name for name in folder.names() if ".data-" in name), None):
+            return Choice(data)  # its reader names the missing index
+        what = "no checkpoint was found in it" if folder.names() else "it is empty"
+        raise SourceError(f"{folder.label}: {what}.", "Name the weights file itself.")
+    if all(map(ranks.is_rank, found)):
+        raise SourceError(
+            f"{folder.label}: it holds several checkpoints, the ranks of one parallel model:\n"
+            f"{listed(found)}",
+            JOIN_THEM,
+        )
+    raise SourceError(
+        f"{folder.label}: it holds several checkpoints:\n{listed(found)}",
+        f"Name one of them, or pass --select {found[0]}",
+    )
+
+
+def module_folders(folder: Folder) -> list[str]:
+    """The subfolders that hold the later stages of a sentence-transformers model."""
+    if (blob := folder.file("modules.json")) is None:
+        return []
+    try:
+        paths = [module["path"] for module in json.loads(blob.read_all())]
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return []  # some other program's file
+    return [path for path in paths if isinstance(path, str) and re.fullmatch(r"\w[\w.-]*", path)]
+
+
+def provenance(folder: Folder) -> dict[str, str]:
+    """What a training run left beside its checkpoints."""
+    found = {}
+    if commits := [name[8:] for name in folder.names() if name.startswith(".commit-")]:
+        found["commit"] = ", ".join(commits)
+    blob = folder.file("config.yml") or folder.file("config.yaml")
+    if blob and blob.size < 1 << 20:
+        found["config"] = decode(blob.read_all()).text
+    return found

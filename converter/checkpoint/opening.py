@@ -1,0 +1,231 @@
+"""From what a user typed to an open checkpoint. Only indexes are read."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+from contextlib import suppress
+from functools import partial
+
+from ..common import limits
+from ..common.errors import ConverterError, SourceError, damaged, nearest
+from ..common.names import is_url
+from ..common.stamps import Stamps
+from ..formats import registry, shards
+from ..formats.checkpoint import Checkpoint
+from ..formats.file_names import MODEL_FILES, USUAL_WEIGHTS, whole_of
+from ..formats.multi_file import read_index, whole_save
+from ..formats.not_weights import refuse_known_mistakes, unknown_format
+from ..formats.source import Source
+from ..registry.model_options import config_words
+from ..storage import hub, remote
+from ..storage.archives.compression import compression_of, inflate
+from ..storage.folders import DiskFolder, Folder
+from ..storage.spool import Spool
+from ..tensors import tree
+from ..tensors.tensor import Tensor
+from . import folder_choice
+from .ranks import part_of_many, possible_parts
+
+# What a parser raises when a file's fields have the wrong type, size or meaning.
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error,
+              RecursionError)  # fmt: skip
+
+
+def open_checkpoint(
+    path: str, select: str | None = None, index_only: bool = False
+) -> tuple[Checkpoint, str | None]:
+    """The checkpoint, and what is left of `select` after choosing among a folder's saves."""
+    if path.startswith("hf://") and index_only:
+        with suppress(ConverterError):  # offline, the hub's cache may still hold it
+            return _open(path, select, may_download=False)
+    return _open(path, select, may_download=True)
+
+
+def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint, str | None]:
+    opener, label = _Opener(select), path
+    try:
+        if path.startswith("hf://") and may_download:
+            source = opener.from_hub(path)
+        else:
+            source = _locate(path, label, opener.reads)
+        checkpoint = opener.open(source)
+        if not is_url(path):  # Megatron gives each rank a folder
+            for level in (os.path.abspath(path), os.path.dirname(os.path.abspath(path))):
+                home, name = os.path.split(level)
+                checkpoint.part = checkpoint.part or part_of_many(name, partial(os.listdir, home))
+    except OSError as error:
+        raise SourceError(f"{label}: cannot read it: {error.strerror or error}.") from None
+    except _MALFORMED as error:
+        plain = type(error) is ValueError or (type(error) is TypeError and str(error)[:2] == "a ")
+        raise damaged(label, f"{error!s:.200}" if plain else "its index makes no sense") from error
+    checkpoint.label, checkpoint.reads = label, opener.reads
+    checkpoint.config_names = config_words()["files"]
+    checkpoint.is_folder = source.blob is None or opener.entered
+    checkpoint.owns_folder = checkpoint.file_name in MODEL_FILES or (
+        checkpoint.is_folder and not opener.has_chosen
+    )
+    return checkpoint, opener.select
+
+
+def _locate(path: str, label: str, reads: Stamps) -> Source:
+    if not path or "\0" in path:
+        raise SourceError("The source's path is empty or invalid.")
+    if is_url(path):
+        return Source(*remote.locate(path, reads), Spool())
+    for suffix in (".index", ".index.json"):  # TensorFlow's prefix, or the name of a set of shards
+        if not os.path.exists(path) and os.path.exists(path + suffix):
+            path, label = path + suffix, label + suffix
+    folder, name = os.path.split(os.path.abspath(path))
+    parent = DiskFolder(folder, os.path.dirname(label), reads)
+    item = parent.child(name)
+    if item is not None:
+        item.label = label
+        return Source(item, name, parent, Spool())
+    if os.path.exists(path):
+        raise SourceError(f"{label}: it is not a regular file.", "Save it to a file first.")
+    siblings = parent.names() if os.path.isdir(folder) else []
+    if any(sibling.startswith(f"{name}.data-") for sibling in siblings):
+        parent.need(f"{name}.index", label)
+    raise SourceError(
+        f"{label}: no such file or folder.",
+        f"{nearest(name, siblings)}A source is a file, a folder, an archive or a URL.",
+    )
+
+
+class _Opener:
+    def __init__(self, select: str | None) -> None:
+        self.select = select
+        self.reads: Stamps = {}
+        self.entered = False
+        self.has_chosen = False  # among several saves in the last folder that was entered
+        self._containers = 0
+
+    def from_hub(self, url: str) -> Source:
+
+        found = hub.locate(url, USUAL_WEIGHTS, self.reads)
+        if isinstance(found, str):
+            return _locate(found, url, self.reads)
+        self.entered = found.is_whole
+        return Source(found.folder.need(found.name, url), found.name, found.folder, Spool())
+
+    def open(self, source: Source) -> Checkpoint:
+        source = whole_save(source)
+        if source.blob:
+            refuse_known_mistakes(source)
+            if (method := compression_of(source.head)) and not source.has_json_header:
+                self._count_container(source)
+                blob = source.spool.keep(inflate(source.blob, method), source.label)
+                name = re.sub(r"\.(gz|bz2|xz)$", "", source.name)
+                return self.open(Source(blob, name, source.parent, source.spool))
+        if indexed := read_index(source, _read_file):
+            checkpoint = indexed
+        elif not source.members.names() and source.blob:
+            checkpoint = _read_file(source)
+        else:
+            found = _read(source)
+            if found is None:
+                return self._enter(source)
+            checkpoint = found
+        checkpoint.folder = source.parent if source.blob else source.members
+        checkpoint.file_name = source.name
+        if source.parent:
+            with suppress(OSError):  # a folder that cannot be listed has nothing to tell
+                _mark_part(checkpoint, source.name, source.parent)
+        if source.blob and source.parent and not self.entered:
+            with suppress(OSError):
+                marks = folder_choice.provenance(source.parent)
+                checkpoint.provenance = marks if "commit" in marks else {}
+        return checkpoint
+
+    def _count_container(self, source: Source) -> None:
+        self._containers += 1
+        if self._containers > limits.MAX_CONTAINERS:
+            raise SourceError(
+                f"{source.label}: archives are nested past the limit of {limits.MAX_CONTAINERS}.",
+                "Unpack it first.",
+            )
+
+    def _enter(self, source: Source) -> Checkpoint:
+        folder, self.entered = source.members, True
+        if source.blob:
+            self._count_container(source)
+        earlier = ""
+        name, _, rest = (self.select or "").partition("/")
+        selected = name not in ("", ".") and {name, f"{name}.index"} & {
+            *folder_choice.saves(folder)
+        }
+        if selected:
+            name, note, self.select = (
+                name if folder.child(name) else f"{name}.index",
+                "",
+                rest or None,
+            )
+        else:
+            name, note, earlier = folder_choice.choose(folder)
+        self.has_chosen = bool(note or selected)
+        checkpoint = self._open_entry(folder, name, source)
+        checkpoint.part = checkpoint.part or part_of_many(name, folder.names)
+        if earlier:
+            self._require_series(checkpoint, folder, earlier, name)
+        checkpoint.notes[:0] = [note] if note else []
+        checkpoint.provenance = checkpoint.provenance or folder_choice.provenance(folder)
+        return checkpoint
+
+    def _require_series(self, latest: Checkpoint, folder: Folder, earlier: str, name: str) -> None:
+        """The saves of a run hold the same tensors. Numbered files that share none are parts."""
+        try:
+            before = _Opener(None)._open_entry(folder, earlier, Source(folder, "", None, Spool()))
+        except (ConverterError, OSError, *_MALFORMED):
+            return
+        held = [
+            {path for path, value in tree.leaves(own.tree) if isinstance(value, Tensor)}
+            for own in (before, latest)
+        ]
+        if held[0] and held[0].isdisjoint(held[1]):
+            raise SourceError(
+                f"{folder.label}: {earlier} and {name} share no tensor, so they are parts of one "
+                "model whose index is missing, and not saves of one run.",
+                f"Put the index beside them, or read one part with --select {name}",
+            )
+
+    def _open_entry(self, folder: Folder, name: str, source: Source) -> Checkpoint:
+        if files := shards.sibling_shards(name):
+            checkpoint = shards.read_all(files, source, folder, _read_file)
+            checkpoint.folder, checkpoint.file_name = folder, whole_of(name)
+            return checkpoint
+        return self.open(
+            Source(
+                folder.child(name) or folder.need(name, folder.label), name, folder, source.spool
+            )
+        )
+
+
+def _mark_part(checkpoint: Checkpoint, name: str, folder: Folder) -> None:
+    checkpoint.part = part_of_many(name, folder.names)
+    if shards.SHARD.fullmatch(name):
+        checkpoint.notes.append("This is one shard. Name its folder to read them all.")
+    elif not checkpoint.part and (others := possible_parts(name, folder.names)):
+        checkpoint.warnings.append(
+            f"{name} has {', '.join(others[:3])} beside it. If the run split the model among its "
+            "ranks, this is only a part of it."
+        )
+
+
+def _read(source: Source) -> Checkpoint | None:
+    for format in registry.formats():
+        if format.adapter.sniff(source):
+            checkpoint: Checkpoint = format.adapter.read(source)
+            checkpoint.name_order = format.name_order
+            if not checkpoint.paths and (path := source.path):
+                checkpoint.paths = [path]
+            return checkpoint
+    return None
+
+
+def _read_file(source: Source) -> Checkpoint:
+    refuse_known_mistakes(source)
+    if checkpoint := _read(source):
+        return checkpoint
+    raise unknown_format(source)

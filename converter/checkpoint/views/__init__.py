@@ -1,0 +1,1 @@
+"""Ways of storing weights that differ from what a layer computes with."""

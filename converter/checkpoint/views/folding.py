@@ -1,0 +1,175 @@
+"""Folds pruning masks, weight norm and spectral norm into plain dense weights."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from ...common.errors import MappingError, listed
+from ...common.names import unwrapped
+from ...tensors import boxes
+from ...tensors.operations import FoldMask, FoldSpectralNorm, FoldWeightNorm, ReadMask
+from ...tensors.tensor import Tensor
+from ...tensors.values import Value, add_value
+from . import spectral_norm
+
+_PARAMETRIZED = re.compile(r"(.*\.|)parametrizations\.([^.]+)\.(original\d*|\d+\..+)", re.DOTALL)
+# A norm's parts, as torch's parametrizations name them and as the hooks of torch and Paddle do.
+_WEIGHT_NORM = (("original1", "original0"), ("_v", "_g"))
+_SPECTRAL_NORM = (("original", "0._u", "0._v"), ("_orig", "_u", "_v"))
+_OLD_SPECTRAL_NORM = (("", "_orig", "_u"),)  # before 1.0, torch saved the result and no v
+
+
+class _Fold(NamedTuple):
+    dense: str  # the plain weight's name
+    partners: tuple[str, ...]  # the other tensors that go into it
+    value: Value
+
+
+def _masked(weight: Value, mask: Value, name: str) -> Value:
+    if weight.tensor.shape != mask.tensor.shape:
+        shapes = (boxes.show(value.tensor.shape) for value in (weight, mask))
+        raise MappingError(
+            "'{}' is {}, but its mask is {}.".format(name, *shapes), "The mask is another model's."
+        )
+    return Value.made(FoldMask(), weight, mask)
+
+
+def _normed(v: Value, g: Value, name: str) -> Value:
+    shape, scale = v.tensor.shape, g.tensor
+    scale_shape = scale.shape
+    if len(scale.shape) != len(shape):  # a scalar, or a vector that does not name its axis
+        axes = [axis for axis, size in enumerate(shape) if size == scale.count]
+        if scale.count > 1 and len(axes) != 1:
+            raise MappingError(
+                f"'{name}' uses weight norm, but the shapes do not tell over which axis.",
+                "Remove the weight norm in its framework, or pass --no-fold.",
+            )
+        scale_shape = tuple(scale.count if [axis] == axes else 1 for axis in range(len(shape)))
+    return Value.made(FoldWeightNorm(scale_shape), v, g)
+
+
+def _is_scale(g: Tensor, v: Tensor) -> bool:
+    if len(g.shape) == len(v.shape):
+        return g.count <= max(g.shape, default=1) and all(
+            a in (1, b) for a, b in zip(g.shape, v.shape)
+        )
+    return g.count == 1 or (len(g.shape) == 1 and g.count in v.shape)
+
+
+def fold_masks(values: dict[str, Value]) -> dict[str, Value]:
+    found = {}
+    for name, value in values.items():
+        if name.endswith("_orig") and (mask := f"{name[:-5]}_mask") in values:
+            found[name] = _Fold(name[:-5], (mask,), _masked(value, values[mask], name))
+    return _replaced(values, found)
+
+
+def reparametrised(values: Mapping[str, Value]) -> dict[str, list[str]]:
+    """Each weight that a model computes from other tensors, with the names of those."""
+    groups: dict[str, list[str]] = {}
+    for name, value in values.items():
+        if "parametrizations." in name and (match := _PARAMETRIZED.fullmatch(name)):
+            groups.setdefault(match[1] + match[2], []).append(name)
+        elif name.endswith("_u"):
+            dense = name[:-2]
+            if own := [n for n in (f"{dense}_orig", f"{dense}_bar") if n in values]:
+                groups[dense] = [own[0], name, *(n for n in (f"{dense}_v", dense) if n in values)]
+        elif name.endswith("_v") and "weight" in name.rpartition(".")[2]:
+            dense, g = name[:-2], f"{name[:-2]}_g"
+            if g in values and dense not in values and _is_scale(values[g].tensor, value.tensor):
+                groups[dense] = [name, g]
+    return groups
+
+
+def unfolded(values: Mapping[str, Value]) -> list[str]:
+    """One tensor for each weight that is not stored as its layer uses it."""
+    firsts = [names[0] for names in reparametrised(values).values()]
+    return list(dict.fromkeys([*firsts, *(n for n in values if n.endswith("weight_orig"))]))
+
+
+def require_like(values: Mapping[str, Value], template: Mapping[str, Value], no_fold: bool) -> None:
+    """The raw part of a weight has its shape, so it would pair with a plain one."""
+    ours = [name for name in unfolded(values) if name not in template]
+    if len(ours) > len([name for name in unfolded(template) if name not in values]):
+        raise MappingError(
+            "These are not the weights that their layers compute with, and the template has too "
+            f"few layers that are parametrised alike:\n{listed(ours)}",
+            "Leave out --no-fold."
+            if no_fold
+            else "Remove the parametrisation in the source's framework, and save again.",
+        )
+
+
+def fold_norms(
+    values: dict[str, Value], kind_of: Callable[[str, Value], str | None], turns_linear: bool
+) -> dict[str, Value]:
+    """Masks go first, since a norm's parts may be pruned. With `turns_linear`, it is (in, out)."""
+    found = {}
+    for dense, names in reparametrised(values).items():
+        prefix = "{}{}parametrizations.{}.".format(*dense.rpartition("."))
+        parts = {
+            name.removeprefix(prefix if name.startswith(prefix) else dense): values[name]
+            for name in names
+        }
+        if (own := _as(parts, _WEIGHT_NORM)) and _is_scale(own[1].tensor, own[0].tensor):
+            value = _normed(own[0], own[1], dense)
+        elif own := _as(parts, _SPECTRAL_NORM):
+            value = spectral_norm.normalised(
+                dense, own, partial(kind_of, dense, own[0]), turns_linear
+            )
+        elif own := _as(parts, _OLD_SPECTRAL_NORM):
+            value = Value.made(FoldSpectralNorm(None), *own)
+        else:
+            raise MappingError(
+                f"'{dense}' is computed by a parametrisation that is unknown, from:\n"
+                f"{listed(names)}",
+                "Only the model's code knows it: remove it there (with "
+                "remove_parametrizations) and save again. --no-fold keeps the parts, for a model "
+                "that has the same one.",
+            )
+        found[names[0]] = _Fold(dense, tuple(names[1:]), value)
+    return _replaced(values, found)
+
+
+def _as(parts: Mapping[str, Value], spellings: tuple[tuple[str, ...], ...]) -> list[Value]:
+    """The parts in a spelling's order, if they are exactly those."""
+    return next(([parts[n] for n in own] for own in spellings if parts.keys() == set(own)), [])
+
+
+def _replaced(values: dict[str, Value], found: dict[str, _Fold]) -> dict[str, Value]:
+    if not found:
+        return values
+    partners = {partner for fold in found.values() for partner in fold.partners}
+    result: dict[str, Value] = {}
+    for name, value in values.items():
+        if name in found:
+            add_value(result, found[name].dense, found[name].value)
+        elif name not in partners:
+            add_value(result, name, value)
+    return result
+
+
+def apply_masks(
+    values: dict[str, Value], masks: Mapping[str, Tensor], label: str
+) -> dict[str, Value]:
+    """A mask is named as its weight, as that with `_mask`, or as the layer."""
+    by_bare_name = dict(zip(unwrapped(list(values)), values))
+    result, unmatched = dict(values), []
+    for name, (stored, mask) in zip(unwrapped(list(masks)), masks.items()):
+        stem = re.sub(r"[._]mask$", "", name)
+        weight = next(
+            (by_bare_name[n] for n in (name, stem, f"{stem}.weight") if n in by_bare_name), None
+        )
+        if weight is None:
+            unmatched.append(name)
+        else:
+            result[weight] = _masked(values[weight], Value.read(ReadMask(stored), mask), weight)
+    if unmatched:
+        raise MappingError(
+            f"{label}: these masks match no weight:\n{listed(unmatched)}",
+            "Name each as its weight (fc.weight or fc.weight_mask).",
+        )
+    return result

@@ -1,0 +1,112 @@
+"""Finds quantised layers. Their codes mean nothing without their scales, so none may change."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ...common.errors import MappingError, listed
+from ...registry import words
+from ...tensors.operations import CASTS
+from ...tensors.tensor import Tensor
+from ...tensors.values import Value
+
+_SCALE = re.compile(r"(.*[._])?(scales?|scale_inv|scale_weight|scale_2|zero_point)", re.DOTALL)
+_CONFIG_KEYS = ("quantization_config", "compression_config", "quantization")
+_METHOD_KEYS = ("quant_method", "weight_quantize_algo", "quant_type", "quant_algo", "bits",
+                "load_in_4bit", "load_in_8bit", "config_groups")  # fmt: skip
+_REMEDY = (
+    "Dequantise it with the library that wrote it, and convert that. A conversion that changes "
+    "only the container (--mapping none, with no --dtype) carries it as it is."
+)
+
+
+class Quantised(NamedTuple):
+    scheme: str
+    layers: dict[str, list[str]]  # each layer's tensors; none, where only the config says so
+
+    def refusal(self, label: str, harm: str) -> MappingError:
+        if not self.layers:
+            return MappingError(
+                f"{label}: its config has a quantization_config ({self.scheme}), and {harm}.",
+                f"{_REMEDY} If the weights are plain already, remove that entry from the config.",
+            )
+        return MappingError(
+            f"{label}: these layers are quantised ({self.scheme}), and {harm}:\n"
+            f"{listed(self.layers, 6)}",
+            _REMEDY,
+        )
+
+    def among(self, values: Mapping[str, Value]) -> bool:
+        """Whether any of it is left for a mapping to work on."""
+        left = {source for value in values.values() for source in value.sources}
+        return not self.layers or any(left.intersection(own) for own in self.layers.values())
+
+    def check(self, outputs: Mapping[str, Value], label: str) -> None:
+        """Each layer must arrive whole and unchanged, or not at all."""
+        made = {source: (n, v) for n, v in outputs.items() for source in v.sources}
+        if not self.layers and any(value.has(CASTS) for value in outputs.values()):
+            raise self.refusal(label, "a cast would ignore it")
+        for layer, names in self.layers.items():
+            kept = [name for name in names if name in made]
+            if kept and len(kept) < len(names):
+                raise self.refusal(label, f"'{layer}' would lose a part")
+            for name in kept:
+                output, value = made[name]
+                if value.has(CASTS):
+                    raise self.refusal(label, "a cast would treat codes and scales as weights")
+                if value.history or not output.endswith(name.removeprefix(layer).lstrip(".")):
+                    raise self.refusal(label, f"'{name}' would not stay as it is")
+
+
+def stated_method(config: Mapping[str, Any]) -> str:
+    """PaddleNLP writes a quantization_config for plain models too, with no method in it."""
+    for holder in (config, config.get("text_config")):
+        for key in _CONFIG_KEYS if isinstance(holder, Mapping) else ():
+            entry = holder.get(key) if holder else None
+            if isinstance(entry, Mapping) and entry:
+                said = [name for name in _METHOD_KEYS if entry.get(name)]
+                if said:
+                    return f"{entry[said[0]] if isinstance(entry[said[0]], str) else said[0]:.40}"
+                if "weight_quantize_algo" not in entry:
+                    return "an unknown method"
+    return ""
+
+
+def _holds_codes(tensor: Tensor) -> bool:
+    is_narrow_float = tensor.dtype.name.startswith("float8")
+    is_packed = "int" in tensor.dtype.name and tensor.dtype.size < 8
+    return len(tensor.shape) > 1 and (is_narrow_float or is_packed)
+
+
+def _named_schemes(names: Iterable[str]) -> dict[str, str]:
+    """The scheme of each layer that holds a tensor which only that scheme has."""
+    signs: Mapping[str, str] = words.vocabulary()["quantised"]
+    any_sign = re.compile(rf"(?:(.*?)\.)??({'|'.join(signs.values())})", re.DOTALL)
+    schemes = {}
+    for match in filter(None, map(any_sign.fullmatch, names)):
+        layer, leaf = match[1] or "", match[2]
+        schemes[layer] = next(name for name, sign in signs.items() if re.fullmatch(sign, leaf))
+    return schemes
+
+
+def find(tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> Quantised | None:
+    method, schemes = stated_method(config), {}
+    coded = [name for name, tensor in tensors.items() if _holds_codes(tensor)]
+    scaled = {n.rpartition(".")[0] for n in tensors if _SCALE.fullmatch(n)} if coded else set()
+    for name in coded:
+        layer, _, leaf = name.rpartition(".")
+        is_weight = not re.search("mask|ind(ex|ices)|ids|bias", leaf)
+        if is_weight and (method or scaled & {layer, name}):
+            is_fp8 = tensors[name].dtype.is_float
+            schemes[layer] = "FP8 with scales" if is_fp8 else "integers with scales"
+    if coded or any(not tensor.dtype.is_float for tensor in tensors.values()):
+        schemes.update(_named_schemes(tensors))
+    if not schemes:
+        return Quantised(method, {}) if method else None
+    layers: dict[str, list[str]] = {layer: [] for layer in schemes}
+    for name in tensors:
+        layer = re.sub(r"(^|\.)(weight|_packed_params)\..*|(^|\.)[^.]*$", "", name, count=1)
+        layers.get(layer, []).append(name)
+    return Quantised(method or ", ".join(dict.fromkeys(schemes.values())), layers)

@@ -1,0 +1,66 @@
+"""One model's weights: a checkpoint, and the part of it that was selected."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..formats.checkpoint import Checkpoint
+from ..tensors.tensor import Tensor, Unreadable
+from .opening import open_checkpoint
+from .selection import AmbiguousSelection, Selection, select
+
+
+class Weights(NamedTuple):
+    checkpoint: Checkpoint
+    selection: Selection
+    asked_key: str | None = None  # what --select said, if anything
+
+    @property
+    def is_everything(self) -> bool:
+        """Whether `--select .` asked for the whole checkpoint, with its nesting."""
+        return self.asked_key == "."
+
+    @property
+    def notes(self) -> list[str]:
+        key = self.selection.key
+        return [
+            *self.checkpoint.notes,
+            *([f"{self.checkpoint.part}."] if self.checkpoint.part else []),
+            *([] if key == "." else [f"The weights are under '{key}'."]),
+        ]
+
+    def readable(self) -> dict[str, Tensor]:
+        for name, tensor in self.selection.tensors.items():
+            if isinstance(tensor, Unreadable):
+                raise tensor.error(f"{self.checkpoint.label}: '{name}'")
+        return self.selection.tensors
+
+    def warnings(self, expected_commit: str | None) -> list[str]:
+        return [*self.checkpoint.warnings, *self._commit_warnings(expected_commit)]
+
+    def _commit_warnings(self, expected: str | None) -> list[str]:
+        found = self.checkpoint.provenance.get("commit", "")
+        wanted = (expected or "").strip().lower()
+        if not wanted or (
+            found and (found.lower().startswith(wanted) or wanted.startswith(found.lower()))
+        ):
+            return []
+        return [
+            f"Commit {expected} was expected, but "
+            + (f"the run's is {found}." if found else "the run has no .commit marker.")
+        ]
+
+
+def open_weights(path: str, key: str | None = None) -> Weights:
+    checkpoint, rest_of_key = open_checkpoint(path, key)
+    return Weights(checkpoint, select(checkpoint, rest_of_key), key)
+
+
+def open_counterpart(path: str, key: str | None) -> Weights:
+    """A template or an output. The source's `key` applies only if it too holds several models."""
+    try:
+        return open_weights(path, "." if key == "." else None)
+    except AmbiguousSelection:
+        if key is None:
+            raise
+        return open_weights(path, key)

@@ -1,0 +1,50 @@
+"""`diff`: two checkpoints compared name by name, with no mapping between them."""
+
+from __future__ import annotations
+
+from ..checkpoint.weights import open_weights
+from ..reports.diff import Diff
+from ..tensors.differences import compare_all
+
+
+def diff(
+    a: str, b: str, rtol: float, atol: float, select_a: str | None, select_b: str | None
+) -> Diff:
+    sources = open_weights(a, select_a), open_weights(b, select_b)
+    first, second = (source.readable() for source in sources)
+    shared = {name: (tensor, second[name]) for name, tensor in first.items() if name in second}
+    alike = {name: (x, y) for name, (x, y) in shared.items() if x.shape == y.shape}
+    differences = compare_all(alike, lambda name: (rtol, atol))
+    report = Diff(
+        a=a,
+        b=b,
+        missing=[name for name in first if name not in second],
+        extra=[name for name in second if name not in first],
+        reshaped={
+            n: {"a": list(x.shape), "b": list(y.shape)}
+            for n, (x, y) in shared.items()
+            if n not in alike
+        },
+        retyped={
+            n: {"a": x.dtype.name, "b": y.dtype.name}
+            for n, (x, y) in alike.items()
+            if x.dtype != y.dtype
+        },
+        changed={
+            name: {
+                "elements": d.count,
+                "of": first[name].count,
+                "max_error": d.largest,
+                "at": list(d.at),
+            }
+            for name, d in differences.items()
+            if d.count
+        },
+        equal=sum(not d.count for d in differences.values()),
+        max_error=max((d.largest for d in differences.values()), default=0.0),
+        notes=[f"{source.checkpoint.label}: {note}" for source in sources for note in source.notes],
+    )
+    # Whoever gives a tolerance is comparing values, across a cast too.
+    failing = ("missing", "extra", "reshaped", "changed", *(() if rtol or atol else ("retyped",)))
+    report["ok"] = not any(report[key] for key in failing)
+    return report

@@ -1,0 +1,25 @@
+"""Options that can do nothing beside the others that were given. None passes in silence."""
+
+from __future__ import annotations
+
+from ..options import Options
+
+_OF_MODELS = ("source_model", "target_model", "inputs", "input_shape", "seed", "device")
+_OF_TOLERANCE = ("rtol", "atol")
+
+
+def idle_options(options: Options, runs_forward: bool, runs_models: bool) -> list[str]:
+    """A warning for each. `runs_models` is true where the conversion itself builds a model."""
+    reasons = {}
+    if not runs_forward:
+        names = _OF_TOLERANCE if runs_models else (*_OF_MODELS, *_OF_TOLERANCE)
+        reasons = dict.fromkeys(names, "it is for the forward level of --verify")
+    if not options.dtype and not options.like:
+        reasons["allow_overflow"] = "nothing is cast without --dtype"
+    if options.like:
+        reasons["layout"] = "the template decides the layout"
+    return [
+        f"--{name.replace('_', '-')} has no effect: {reasons[name]}."
+        for name in options.changes()
+        if name in reasons
+    ]

@@ -1,0 +1,42 @@
+"""`mappings infer`: the pairs that `--like` would use, as a mapping file."""
+
+from __future__ import annotations
+
+from ..options import Options
+from ..planning.by_template.pair_file import written
+from ..planning.request import Target
+from ..planning.source_view import view_of
+from ..planning.template_planner import TemplatePlanner
+from ..reports.mappings import Inferred
+from .prepare import learnt, open_inputs
+from .requests import check_request, planning_request
+
+
+def infer(src: str, options: Options) -> Inferred:
+    """It infers even where the registry knows better, and says so."""
+    check_request(options)
+    inputs = open_inputs(src, options)
+    view = view_of(inputs, Target(None), planning_request(options))
+    assert view.template is not None
+    planner = TemplatePlanner(view, view.template, view.prepare(None)[1])
+    port = learnt(planner.inferred, options)
+    doubts = [*port.unpaired, *port.questions]
+    warnings = [f"Open questions: {len(doubts)}. See the `doubt` lines."] if doubts else []
+    if known := planner.known_layouts:
+        warnings.append(
+            f"The registry maps {known[0].variant} to {known[1].variant}, and knows what names "
+            "cannot show. `convert --like` uses it."
+        )
+    report = Inferred(
+        mapping=written(port, planner.source, view.template.model),
+        pairs=[
+            {"from": p.source, "to": p.target, "kind": p.kind, "basis": port.bases[p.target]}
+            for p in port.pairs
+        ],
+        doubts=[
+            {"subject": q.subject, "question": q.text, "answers": list(q.answers)} for q in doubts
+        ],
+        warnings=warnings,
+    )
+    report.reads = inputs.source.checkpoint.reads
+    return report

@@ -1,0 +1,124 @@
+"""The steps that `convert` and `verify` share: settle the options, open the files, get the plan."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..checkpoint.opening import open_checkpoint
+from ..checkpoint.weights import Weights, open_counterpart, open_weights
+from ..common.errors import UsageError
+from ..common.lazy import on_first_use
+from ..common.stamps import stamp_of
+from ..formats import registry
+from ..formats.checkpoint import Checkpoint
+from ..options import Options
+from ..planning.by_template.pairs import Port, Proposal
+from ..planning.plan import Plan
+from ..planning.planner import Planner
+from ..planning.request import Inputs, Target
+from ..planning.saved.reading import SavedPlan
+from ..registry import conventions
+from ..registry.settings import MissingSetting
+from .requests import model_request, planning_request
+
+if TYPE_CHECKING:
+    from ..learning import search
+    from . import saved_plans
+else:
+    search = on_first_use("converter.learning.search")
+    saved_plans = on_first_use("converter.commands.saved_plans")
+
+_NEED_TEMPLATE = ("pair", "reinit", "fused", "unflatten", "resize")
+
+
+class Settled(NamedTuple):
+    """The options with all that they imply, and the plan that they name, if any."""
+
+    options: Options
+    saved: SavedPlan | None = None
+
+
+def settled(options: Options, dst: str) -> Settled:
+    """A saved plan supplies its flags. Where nothing else tells the format, the template does."""
+    saved = None
+    if options.plan:
+        saved, options = saved_plans.with_plan(options.plan, options, dst)
+    if options.like and not options.to and not registry.tells_format(dst):
+        options = replace(options, to=_open_template(options).checkpoint.format)
+    return Settled(options, saved)
+
+
+def _open_template(options: Options) -> Weights:
+    return open_counterpart(options.like or "", None if options.select == "." else options.select)
+
+
+def open_inputs(src: str, options: Options) -> Inputs:
+    """Open all that the options name. The source's `reads` then lists every such file."""
+    source = open_weights(src, options.select)
+    needy = [name for name in _NEED_TEMPLATE if getattr(options, name)]
+    if needy and not (options.like or options.plan):
+        raise UsageError(f"--{needy[0]} needs a template.", "Add --like TEMPLATE.")
+    if options.like and (source.is_everything or options.add_prefix):
+        raise UsageError(
+            "--like writes exactly the template's names.", "Leave out --add-prefix and --select ."
+        )
+    template = _open_template(options) if options.like else None
+    masks = open_weights(options.mask) if options.mask else None
+    reads = source.checkpoint.reads
+    for opened in filter(None, (template, masks)):
+        reads.update(opened.checkpoint.reads)
+    for path in filter(None, (options.optimizer, options.inputs)):
+        reads.update(open_checkpoint(path)[0].reads)
+    models = [own.rpartition(":")[0] for own in (options.source_model, options.target_model) if own]
+    for path in (options.mapping, options.plan or "", *models):
+        if stamp := stamp_of(path):
+            reads[os.path.abspath(path)] = stamp
+    return Inputs(source, masks, template)
+
+
+def plan_for(inputs: Inputs, target: Target, given: Settled, insists: bool = True) -> Plan:
+    """The saved plan, or a new one. See `learning.search.settle` for `insists`."""
+    if given.saved:
+        return saved_plans.bound(given.saved, inputs, target, given.options)
+    with naming_an_invalid_config(inputs.source.checkpoint):
+        planner = Planner(inputs, target, planning_request(given.options))
+        proposal = planner.proposal() if runs_both_models(given.options) else None
+        return planner.plan(proposal and learnt(proposal, given.options, insists))
+
+
+def runs_both_models(options: Options) -> bool:
+    """Whether live models are at hand to settle a template's questions."""
+    return bool(options.like and options.source_model and options.target_model and not options.plan)
+
+
+def learnt(proposal: Proposal, options: Options, insists: bool = True) -> Port:
+    """The proposal's pairs, corrected by running the models if the options name both."""
+    if proposal.port.unpaired or not runs_both_models(options):
+        return proposal.port
+    return search.settle(proposal, model_request(options), insists)
+
+
+@contextmanager
+def naming_an_invalid_config(checkpoint: Checkpoint) -> Iterator[None]:
+    """A setting may be missing only because the config cannot be read."""
+    try:
+        yield
+    except MissingSetting as missing:
+        if checkpoint.invalid_config:
+            missing.problem += f" {checkpoint.invalid_config}."
+            missing.remedy = f"Correct that file, or pass --set {missing.name}=VALUE."
+        raise
+
+
+def target_of(result: Checkpoint, options: Options) -> Target:
+    """What a conversion into an existing output's format would have been planned for."""
+    format = registry.by_name(result.format)
+    convention = format.convention_of("")
+    if conventions.numbers_layers(result.convention):
+        convention = result.convention
+    layout = registry.HUB_LAYOUT if registry.is_hub(options.to) else None
+    return Target(convention, layout, format.shares_tensors)

@@ -1,0 +1,188 @@
+"""`--save-plan` and `--plan`: which options a plan keeps, and which it leaves to the user."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+
+from ..common.errors import OutputError, UsageError, listed
+from ..common.names import is_url
+from ..common.records import Json
+from ..common.stamps import Stamps, present, stamp_of
+from ..formats import registry
+from ..options import Options
+from ..planning.named_mapping import named_mapping
+from ..planning.plan import Plan
+from ..planning.request import Inputs, MappingChoice, Target
+from ..planning.saved.reading import SavedPlan
+from ..planning.saved.writing import plan_text
+from ..registry import conventions, documents
+from ..registry.index import Registry
+from ..tensors.operations import PadRows, ReadTemplate
+from ..writing.destination import Destination
+from ..writing.ownership import Footprint, already_exists, as_path, clashes, refuse_sources
+from ..writing.report_files import write_report
+from .requests import OPTIMIZER_SETTINGS
+
+# The plan holds the effect of these, so they may be repeated beside it but not changed.
+_DECIDED = (
+    "mapping", "layout", "set", "source_convention", "no_fold", "strip_prefix", "add_prefix",
+    "drop", "rename", "transpose", "keep", "kind", "flatten", "axes", "pair", "reinit", "resize",
+    "fused", "unflatten", "dtype", "allow_overflow",
+)  # fmt: skip
+# These apply again when it runs, unless the user gives others.
+_REPEATED = ("select", "max_shard_size", "with_optimizer", "harmless")
+# These name files, by their paths from the plan's folder.
+_FILES = ("like", "mask", "optimizer", "mapping")
+
+
+class PlanSaver:
+    """Checks the plan's path before the conversion, and writes it afterwards."""
+
+    def __init__(
+        self, path: str, plan: Plan, inputs: Inputs, destination: Destination, options: Options
+    ) -> None:
+        self._path = path
+        self._text = plan_text(plan, inputs, _command(path, plan, inputs, destination, options))
+        self._check(present(inputs.source.checkpoint.reads), destination)
+
+    def _check(self, sources: set[str], destination: Destination) -> None:
+        path = self._path
+        if not path or "\0" in path or is_url(path):
+            raise UsageError(f"--save-plan '{path}': it is not a local path to write to.")
+        outputs = [
+            destination.footprint(destination.path),
+            Footprint.of_file(path, f"the plan {path}"),
+        ]
+        found = [line for line in clashes(outputs, sources) if f"the plan {path}" in line]
+        if as_path(path) == destination.location:
+            found.append(f"the plan {path} is the output")
+        if found:
+            raise UsageError(
+                f"The plan cannot be written there:\n{listed(found)}", "Pick another name for it."
+            )
+        if os.path.isdir(path):
+            raise OutputError(f"{path}: it exists, and is a folder.", "Name a file to write.")
+        refuse_sources(path, [path], sources)
+        if (
+            os.path.isfile(path)
+            and not destination.rights.allow(os.path.abspath(path))
+            and not self._is_there()
+        ):
+            raise already_exists(path)
+
+    def _is_there(self) -> bool:
+        """Whether the file is empty, or holds this very plan."""
+        with open(self._path, "rb") as file:
+            return file.read(len(self._text) + 1) in (b"", self._text.encode())
+
+    def write(self) -> Stamps:
+        """Returns the file's stamp."""
+        write_report(self._path, self._text)
+        return {os.path.abspath(self._path): stamp_of(self._path)}
+
+
+def _command(
+    path: str, plan: Plan, inputs: Inputs, destination: Destination, options: Options
+) -> Json:
+    """The plan's record of the conversion that made it."""
+    given = options.changes()
+    flags = {name: given[name] for name in (*_DECIDED, *_REPEATED) if name in given}
+    files = {}
+    for name in _FILES:
+        if name in given and (name != "mapping" or os.path.exists(given[name])):
+            home = os.path.dirname(os.path.abspath(path))
+            files[name] = given[name] if is_url(given[name]) else os.path.relpath(given[name], home)
+            flags.pop(name, None)
+    is_needed = {
+        "like": _needs_template(plan, inputs),
+        "mapping": plan.known is not None,  # for the config, and for the models of a forward check
+    }
+    return {
+        "to": "hf" if destination.is_hub else destination.format.name,
+        "convention": destination.target.convention,
+        "flags": flags,
+        "files": files,
+        "needs": [name for name in files if is_needed.get(name, True)],
+    }
+
+
+def _needs_template(plan: Plan, inputs: Inputs) -> bool:
+    """For values that stay the template's, or for a file whose whole structure is taken over."""
+    takes_values = any(value.has((ReadTemplate, PadRows)) for value in plan.outputs.values())
+    return takes_values or bool(inputs.template and inputs.template.checkpoint.structure)
+
+
+def with_plan(path: str, options: Options, dst: str) -> tuple[SavedPlan, Options]:
+    """The plan, and the options completed from it."""
+    saved = SavedPlan(path)
+    with saved.checked():
+        then = Options.of(
+            {n: v for n, v in saved.command["flags"].items() if n in (*_DECIDED, *_REPEATED)}
+        )
+        files = {name: str(own) for name, own in saved.command["files"].items() if name in _FILES}
+        needs, to = set(saved.command["needs"]), str(saved.command["to"])
+    _refuse_changes(options, then, files, path)
+    given = options.changes()
+    values = {name: getattr(then, name) for name in _REPEATED}
+    values.update(given, set=(*then.set, *options.set))
+    if values["with_optimizer"] or "optimizer" in {*given, *files}:
+        needs.add("like")  # some frameworks find an optimizer's state by the template's own names
+    for name in needs & files.keys() - given.keys():
+        values[name] = _located(name, files[name], path)
+    if not options.to and not registry.tells_format(dst):
+        values["to"] = to
+    return saved, Options.of(values)
+
+
+def _refuse_changes(options: Options, then: Options, files: Collection[str], path: str) -> None:
+    for name, value in options.changes().items():
+        if name == "set":  # what is said of an optimizer is not the plan's affair
+            entries = set(value) - set(then.set)
+            differs = any(
+                own.partition("=")[0].strip() not in OPTIMIZER_SETTINGS for own in entries
+            )
+        elif name in files:
+            differs = False  # the file may have moved
+        else:
+            differs = name in ("like", "mask") or (
+                name in _DECIDED and value != getattr(then, name)
+            )
+        if differs:
+            raise UsageError(
+                f"--{name.replace('_', '-')} would change the plan {path}, which is already made.",
+                "Leave the flag out, or convert with it and without --plan.",
+            )
+
+
+def _located(name: str, stored: str, plan_path: str) -> str:
+    """A file that the plan needs. An uploaded plan may not name files of this machine."""
+    if documents.is_untrusted(plan_path):
+        raise UsageError(f"The plan needs the file '{name}'.", f"Send it, as in -F {name}=@FILE.")
+    if is_url(stored):
+        return stored
+    path = os.path.normpath(os.path.join(os.path.dirname(plan_path), stored))
+    if not any(os.path.exists(path + suffix) for suffix in ("", ".index", ".index.json")):
+        raise UsageError(
+            f"{plan_path}: the plan needs {path}, which is not there.",
+            f"Pass --{name} with the place where it is now.",
+        )
+    return path
+
+
+def bound(saved: SavedPlan, inputs: Inputs, target: Target, options: Options) -> Plan:
+    """The saved plan for these files, unless the output's format would misread its tensors."""
+    known = Registry()
+    named_mapping(MappingChoice(options.mapping), known)  # adds the user's own architecture
+    plan = saved.bound_to(inputs, known)
+    with saved.checked():
+        made_for = [own for own in (saved.command["convention"], plan.convention) if own]
+        wanted = target.convention
+        fits = not wanted or any(conventions.alike(wanted, own) for own in made_for)
+    if not fits and plan.method != "none":
+        raise UsageError(
+            f"{saved.path}: the plan is for {saved.command['to']}, and stores the tensors as "
+            f"{plan.convention or 'the source'} does. This output needs them as {wanted} does.",
+            "Use an output of the plan's format, or convert without --plan.",
+        )
+    return plan

@@ -1,0 +1,146 @@
+"""`verify`: check an output against the plan that made it, or that would have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from ..checkpoint.selection import AmbiguousSelection
+from ..checkpoint.weights import Weights, open_counterpart
+from ..common.errors import ConverterError, MappingError, UsageError
+from ..common.names import unwrapped
+from ..formats import registry
+from ..options import Options
+from ..planning.by_registry.translation import as_planned
+from ..planning.plan import Plan
+from ..planning.recogniser import identify
+from ..planning.request import Inputs, Target
+from ..reports.verification import Verification
+from ..tensors.values import tensors_of
+from ..verification.expectation import Expectation, expect, tensors_in
+from ..verification.graph_levels import GraphLevels
+from ..verification.levels import TensorLevels, verdict_of
+from ..verification.results import Verdict
+from . import missing_flags
+from .idle_options import idle_options
+from .prepare import Settled, open_inputs, plan_for, settled, target_of
+from .requests import check_request
+
+
+def verify(src: str, dst: str, options: Options) -> Verification:
+    """With no saved plan, it plans as `convert` would with the same flags."""
+    if options.save_plan is not None:
+        raise UsageError(
+            "--save-plan is for `convert`.", "Add --dry-run there to write only the plan."
+        )
+    check_request(options)
+    given = settled(options, dst) if options.plan else Settled(options)
+    options = given.options
+    try:
+        inputs = open_inputs(src, options)
+    except AmbiguousSelection as question:
+        _add_advice(question, src, dst, options)
+        raise
+    result = open_counterpart(dst, options.select)
+    try:
+        expected = _expectation(inputs, result, given)
+    except MappingError as question:
+        _add_advice(question, src, dst, options)
+        raise
+    verdict = _verdict(expected, inputs.source, result, dst, options)
+    weights = verdict.levels["weights"]
+    if weights.findings and not options.plan:
+        weights = weights._replace(remedy=missing_flags.advice(src, result, options))
+        verdict = verdict._replace(levels={**verdict.levels, "weights": weights})
+    return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
+
+
+def verify_conversion(
+    plan: Plan, src: str, source: Weights, dst: str, options: Options
+) -> Verification:
+    """Check what a conversion has just written, against its own plan."""
+    result = open_counterpart(dst, options.select)
+    verdict = _verdict(_as_it_is(plan, result), source, result, dst, options)
+    return _report(verdict, plan, src, source, dst, result, options)
+
+
+def _add_advice(question: ConverterError, src: str, dst: str, options: Options) -> None:
+    """Planning stopped to ask what the conversion must have been told."""
+    if options.plan:
+        return
+    with suppress(ConverterError):
+        advice = missing_flags.advice(src, open_counterpart(dst, options.select), options)
+        question.remedy = f"{question.remedy}\n{advice}".strip()
+
+
+def _as_it_is(plan: Plan, result: Weights) -> Expectation:
+    is_graph = registry.by_name(result.checkpoint.format).exported_by
+    return expect(plan, result, {} if is_graph else tensors_in(result))
+
+
+def _expectation(inputs: Inputs, result: Weights, given: Settled) -> Expectation:
+    """DST may be somebody else's work, in a layout that is not our default, or in a wrapper."""
+    options, target = given.options, target_of(result.checkpoint, given.options)
+    if given.saved or registry.by_name(result.checkpoint.format).exported_by:
+        return _as_it_is(plan_for(inputs, target, given), result)
+    actual = tensors_in(result)
+    attempts, failure = [], None
+    try:
+        attempts.append(expect(plan_for(inputs, target, given, insists=False), result, actual))
+        if not attempts[0].misses:
+            return attempts[0]
+    except ConverterError as error:
+        failure = error
+    if options.mapping != "none" and not options.layout and not options.like:
+        attempts += _in_its_own_layouts(inputs, result, target, options)
+    if failure and not attempts:
+        raise failure
+    bare = dict(zip(unwrapped(list(actual)), actual.values()))
+    if len(bare) == len(actual):
+        attempts.append(expect(attempts[0].plan, result, bare))
+    return min(attempts, key=lambda attempt: len(attempt.misses))
+
+
+def _in_its_own_layouts(
+    inputs: Inputs, result: Weights, target: Target, options: Options
+) -> Iterator[Expectation]:
+    """A plan for each layout that the registry takes DST to have."""
+    for match in identify(result.checkpoint, tensors_in(result)):
+        in_layout = Settled(replace(options, layout=str(match.variant.layout)))
+        with suppress(ConverterError):
+            plan = plan_for(inputs, target, in_layout)
+            if plan.known:
+                yield expect(plan, result, tensors_of(as_planned(match, plan.known, plan.outputs)))
+
+
+def _verdict(
+    expected: Expectation, source: Weights, result: Weights, dst: str, options: Options
+) -> Verdict:
+    request = check_request(options)
+    if framework := registry.by_name(result.checkpoint.format).exported_by:
+        return verdict_of(GraphLevels(expected.plan, dst, framework, request), request)
+    return verdict_of(
+        TensorLevels(expected, source.checkpoint, result.checkpoint, request), request
+    )
+
+
+def _report(
+    verdict: Verdict,
+    plan: Plan,
+    src: str,
+    source: Weights,
+    dst: str,
+    result: Weights,
+    options: Options,
+) -> Verification:
+    runs_forward = check_request(options).asked_level in (None, "forward")
+    report = Verification.of(verdict, src, dst, plan.description)
+    report["notes"] = source.notes
+    report["warnings"] = [
+        *source.warnings(options.expect_commit),
+        *filter(None, [verdict.obstacle]),
+        *idle_options(options, runs_forward, runs_models=bool(options.like)),
+    ]
+    report.reads = source.checkpoint.reads | result.checkpoint.reads
+    return report

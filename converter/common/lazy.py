@@ -1,0 +1,109 @@
+"""Libraries that are imported on first use.
+
+Start-up is most of a small conversion, and the usual routes need none of these: `inspect` and plain
+copies finish before numpy alone would have loaded.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .errors import missing_extra
+
+__all__ = [
+    "ONE_THREAD",
+    "RARE_COLLECTIONS",
+    "Array",
+    "bz2",
+    "chardet",
+    "ctypes",
+    "difflib",
+    "filecmp",
+    "google_crc32c",
+    "h5py",
+    "hashlib",
+    "jsonschema",
+    "junitparser",
+    "lap",
+    "lzma",
+    "ml_dtypes",
+    "np",
+    "on_first_use",
+    "optional",
+    "tempfile",
+    "tenacity",
+    "yaml",
+    "zlib_ng",
+]
+
+ONE_THREAD = "01"  # for OPENBLAS_NUM_THREADS, spelled so that it can be told from a user's own
+RARE_COLLECTIONS = (200_000, 20, 20)  # an index is many small objects, and hardly any is garbage
+
+
+class _LazyModule:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        value = getattr(importlib.import_module(self._name), attribute)
+        setattr(self, attribute, value)
+        return value
+
+
+def on_first_use(module: str) -> Any:
+    """A stand-in for a module, which imports it when one of its names is looked up."""
+    return _LazyModule(module)
+
+
+def optional(module: str, purpose: str, extra: str) -> Any:
+    """A library that comes with one of our extras. If it is missing, the error names that extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise missing_extra(purpose, extra) from None
+
+
+if TYPE_CHECKING:
+    import bz2
+    import ctypes
+    import difflib
+    import filecmp
+    import hashlib
+    import lzma
+    import tempfile
+
+    import chardet
+    import google_crc32c
+    import h5py
+    import jsonschema
+    import junitparser
+    import lap
+    import ml_dtypes
+    import numpy as np
+    import tenacity
+    import yaml
+    from zlib_ng import zlib_ng
+
+    Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+else:
+    bz2 = on_first_use("bz2")
+    chardet = on_first_use("chardet")
+    ctypes = on_first_use("ctypes")
+    difflib = on_first_use("difflib")
+    filecmp = on_first_use("filecmp")
+    google_crc32c = on_first_use("google_crc32c")
+    h5py = on_first_use("h5py")
+    hashlib = on_first_use("hashlib")
+    jsonschema = on_first_use("jsonschema")
+    junitparser = on_first_use("junitparser")
+    lap = on_first_use("lap")
+    lzma = on_first_use("lzma")
+    ml_dtypes = on_first_use("ml_dtypes")
+    tempfile = on_first_use("tempfile")
+    tenacity = on_first_use("tenacity")
+    yaml = on_first_use("yaml")
+    np = on_first_use("numpy")
+    zlib_ng = on_first_use("zlib_ng.zlib_ng")
+
+    Array = Any

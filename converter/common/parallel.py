@@ -1,0 +1,42 @@
+"""Runs tasks on a few threads. The kernel, checksums and file I/O all release the GIL."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+
+from .limits import THREADS
+
+
+def run_all(tasks: Iterable[Callable[[], object]]) -> None:
+    """Raises the first error, or Ctrl-C, once every thread has put down its work."""
+    pending, lock = iter(tasks), threading.Lock()
+    errors: list[BaseException] = []
+    finished = threading.Semaphore(0)
+
+    def work() -> None:
+        try:
+            while not errors:
+                with lock:
+                    task = next(pending, None)
+                if task is None:
+                    return
+                task()
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            finished.release()
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(THREADS)]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in threads:
+            finished.acquire()  # an interrupted join() would mark a live thread as ended
+    except BaseException as interruption:
+        errors.insert(0, interruption)
+    for thread in threads:
+        if thread.ident is not None:
+            thread.join()
+    if errors:
+        raise errors[0]

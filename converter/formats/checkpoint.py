@@ -1,0 +1,79 @@
+"""What a reader returns."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from ..common.errors import SourceError
+from ..common.records import Json
+from ..common.stamps import Stamps
+from ..storage.folders import Folder
+from ..tensors.tensor import Tensor
+
+# How a file lists its tensors: as the model declares them, perhaps sorted, or in no telling order.
+NameOrder: TypeAlias = Literal["declared", "sorted", "none"]
+# The remedy for one rank's share of a model.
+JOIN_THEM = "Join the parts with the tool that saved them. --mapping none converts one as it is."
+
+
+class Checkpoint:
+    """A tree of lazy tensors, and what its files say about them."""
+
+    def __init__(self, format: str, tree: Any, convention: str | None) -> None:
+        self.format = format
+        self.tree = tree
+        self.convention = convention  # None where the container does not tell
+        self.usual_convention: str | None = None  # where it only suggests one
+        self.assumed_convention: str | None = None  # where nothing else tells either
+        self.name_order: NameOrder = "declared"
+        self.config_names: Sequence[str] = ()  # what a config beside it may be called
+        self.label = ""
+        self.file_name = ""  # of the weights or their index, inside `folder`
+        self.folder: Folder | None = None  # where a config and a tokenizer would lie
+        self.is_folder = False  # the user named that folder, not one file in it
+        self.reads: Stamps = {}  # every file that was opened or looked for
+        self.paths: list[str] = []  # what the framework's own loader would be given
+        self.code: set[str] = set()  # what an unrestricted unpickler would import
+        self.metadata: dict[str, str] = {}
+        self.provenance: dict[str, str] = {}
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.part = ""  # why it is only one rank's share of a model
+        # The folder is this model's, so the files beside the weights are too, and no other's.
+        self.owns_folder = False
+        self.invalid_config = ""  # what is wrong with the config beside it, once that is read
+        # By stored name: why a tensor is no weight, and a name that shows its layer and role.
+        self.training_state: dict[str, str] = {}
+        self.readable_names: dict[str, str] = {}
+        # Tensors that are stored twice, with their first names; None where several could be that.
+        self.copies: dict[str, str | None] = {}
+        # The framework's own name for a tensor, such as Paddle's linear_0.w_0.
+        self.own_names: dict[Tensor, str] = {}
+        self.names_parameters = False  # an own name belongs to one parameter, and tells its class
+        self.layer_names: list[str] = []  # where the file lists layers, those with no weights too
+        # Format-specific: what the writer of the same format needs to keep the file's shape.
+        self.structure: Any = None
+
+    @cached_property
+    def config(self) -> Json:
+        """The model's settings, from a config file beside the weights."""
+        for name in self.config_names:
+            if self.folder and (blob := self.folder.file(name)):
+                try:
+                    config = json.loads(blob.read_all())
+                except (ValueError, RecursionError, SourceError) as error:
+                    # It may be some other program's file, so it does not stop the conversion.
+                    self._ignore(blob.label, f"it is invalid JSON ({error})")
+                    continue
+                if isinstance(config, dict):
+                    return config
+                self._ignore(blob.label, "it is invalid, since it holds no JSON object")
+        return {}
+
+    def _ignore(self, label: str, problem: str) -> None:
+        self.invalid_config = self.invalid_config or f"{label}: {problem}"
+        remarks = self.warnings if self.owns_folder else self.notes
+        remarks.append(f"{label} is ignored: {problem}.")

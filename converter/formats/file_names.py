@@ -1,0 +1,91 @@
+"""What a file's name says: whether it holds weights, and which save it is a part of."""
+
+from __future__ import annotations
+
+import re
+
+from .shards import KERAS_SHARD, SHARD
+
+# Copies of one model in several formats, best first.
+MODEL_FILES = tuple(
+    name + suffix
+    for name in ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin",
+                 "diffusion_pytorch_model.bin", "model_state.pdparams", "tf_model.h5")
+    for suffix in ("", ".index.json")
+)  # fmt: skip
+ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+# The small files that belong to the model of a folder.
+SIDE_FILES = (
+    "config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json",
+    "video_preprocessor_config.json", "tokenizer.json", "tokenizer_config.json",
+    "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", "chat_template.json",
+    "vocab.txt", "vocab.json", "merges.txt", "bpe.codes", "normalizer.json", "spiece.model",
+    "spm.model", "source.spm", "target.spm", "tokenizer.model", "sentencepiece.bpe.model",
+    "tekken.json", "adapter_config.json", "quantize_config.json", "quant_config.json",
+    "hf_quant_config.json", "modules.json", "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+)  # fmt: skip
+SAVE_MARKERS = (
+    "pickled_data",
+    "snapshot_done",
+    "model.mlir",
+    ".metadata",
+)  # of a folder that is one
+_WEIGHTS = re.compile(
+    r".*\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|h5|hdf5|keras|npz|onnx|index"
+    r"|index\.json|weights\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
+    re.IGNORECASE | re.DOTALL,
+)
+_NOT_WEIGHTS = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|params)[\w-]*\.\w+")
+USUAL_WEIGHTS = (*MODEL_FILES, *ADAPTER_FILES, "model.weights.json")
+# These make a set of files readable, so they are written last and removed first.
+INDEXES = (".index", ".index.json", "pickled_data", "snapshot_done")
+# These name no other file. Anything else may, as an index or an ONNX model does.
+SELF_CONTAINED = (".pt", ".pth", ".bin", ".safetensors", ".pdparams", ".h5", ".keras", ".npz",
+                  ".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz")  # fmt: skip
+WITH_PARTS = (".pdiparams", ".onnx", ".pdparams")  # these may have parts of the same stem
+BUNDLE_PART = re.compile(r"(.*)\.(?:meta|data-\d{5}-of-\d{5})", re.DOTALL)
+_PART_SUFFIXES = (".index", ".json", ".pdmodel", ".pdopt", ".pdstates", ".data")
+_SUFFIX = re.compile(
+    r"(\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|weights\.(h5|json)|h5|hdf5|keras|npz|onnx|of))?"
+    r"(\.(index\.json|index|zip|tgz|tar))?(\.(gz|bz2|xz))?\Z",
+    re.IGNORECASE,
+)
+
+
+def whole_of(name: str) -> str:
+    """The name of the save that a file is a part of: a shard, an index, or TensorFlow's data."""
+    if re.fullmatch(r"tensor_\d+", name):
+        return "pickled_data"  # OneFlow's
+    if shard := re.fullmatch(r"(.*)-\d{5}-of-\d{5}(\.[^.]*)?", name, re.DOTALL):
+        return shard[1].removesuffix(".data") + (shard[2] or "")
+    return re.sub(r"\.index(\.json)?\Z", "", name)
+
+
+def has_weights_suffix(name: str) -> bool:
+    return bool(_WEIGHTS.fullmatch(name))
+
+
+def looks_like_weights(name: str) -> bool:
+    return has_weights_suffix(name) and not _NOT_WEIGHTS.fullmatch(name)
+
+
+def is_part(name: str) -> bool:
+    """Whether a file may belong to a save of the same stem."""
+    return bool(
+        SHARD.fullmatch(name) or BUNDLE_PART.fullmatch(name) or name.endswith(_PART_SUFFIXES)
+    )
+
+
+def stem_of(name: str) -> str:
+    """A name without the suffixes of its format and its archive."""
+    return _SUFFIX.sub("", name, count=1) or name
+
+
+def index_of(name: str) -> str | None:
+    """The index that a bundle's data or a Keras shard would have beside it."""
+    if part := BUNDLE_PART.fullmatch(name):
+        return f"{part[1]}.index"
+    if part := KERAS_SHARD.fullmatch(name):
+        return f"{part[1]}.weights.json"
+    return None

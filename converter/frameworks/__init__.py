@@ -1,0 +1,1 @@
+"""The real frameworks, each in a process of its own and with a folder of its own here."""

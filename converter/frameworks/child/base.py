@@ -1,0 +1,290 @@
+"""What every runner does, whatever its framework: build, assign, run, record."""
+
+from __future__ import annotations
+
+import fnmatch
+import gc
+import hashlib
+import inspect
+import json
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from .building import argument, construct, library_of, resolve
+from .messages import ModelSpec, Reply
+
+Array = Any
+Named = dict[str, Any]  # a model's variables, or a call's keywords
+Arguments = tuple[list[Any], Named]
+Record = Callable[[Any, Any], None]  # a layer's first input, and its output
+
+
+class Model:
+    def __init__(self, module: Any, spec: ModelSpec, device: str) -> None:
+        self.module, self.spec, self.device = module, spec, device
+        self.variables: Named = {}  # by the file's names
+        self.layers: dict[Any, Any] = {}  # a runner's own index of them
+
+
+class Framework:
+    """A runner fills in the methods that raise NotImplementedError."""
+
+    children = "_modules"  # the attribute in which a module keeps those below it
+
+    def __init__(self) -> None:
+        self.models: dict[str, Model] = {}
+
+    def hello(self) -> Reply:
+        raise NotImplementedError
+
+    def read(self, path: str, format: str) -> Any:
+        """The file, through the framework's own loader."""
+        raise NotImplementedError
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        """A tensor's dtype, and an array with its bytes. None for anything else."""
+        raise NotImplementedError
+
+    def use_device(self, device: str) -> None:
+        """Before a model is built or run."""
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        """Put a built model on its device, in float32 and in evaluation mode."""
+        raise NotImplementedError
+
+    def state(self, model: Model) -> Named:
+        raise NotImplementedError
+
+    def identity(self, variable: Any) -> Any:
+        """The same for tied variables."""
+        return id(variable)
+
+    def assign(self, variable: Any, values: Array) -> None:
+        raise NotImplementedError
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        raise NotImplementedError
+
+    def layer(self, model: Model, name: str) -> Any:
+        layer = model.module
+        for part in filter(None, name.split(".")):
+            layer = getattr(layer, self.children, {}).get(part)
+        return layer
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        """Have each call of `layer` recorded, until the result is called."""
+        raise NotImplementedError
+
+    def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
+        return model.module(*arguments, **keywords)
+
+    def device_of(self, model: Model, output: Any) -> str:
+        return "cpu"
+
+    def values(self, tensor: Any) -> Array | None:
+        found = self.bits(tensor)
+        return None if found is None else np.array(widened(*found))
+
+    # The requests
+
+    def load(self, paths: list[str], format: str) -> Reply:
+        tensors = {}
+        for path in paths:
+            for name, (dtype, array) in self._leaves(self.read(path, format), ()):
+                digest = hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view("u1").data)
+                tensors[name] = {
+                    "dtype": dtype,
+                    "shape": list(array.shape),
+                    "sha256": digest.hexdigest(),
+                }
+        return {"tensors": tensors}
+
+    def _leaves(self, node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, Array]]]:
+        if isinstance(node, (dict, list, tuple)):
+            for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+                yield from self._leaves(value, (*path, str(key)))
+        elif isinstance(node, np.ndarray):
+            yield (
+                ".".join(path),
+                (node.dtype.name, node.astype(node.dtype.newbyteorder("<"), copy=False)),
+            )
+        elif (found := self.bits(node)) is not None:
+            yield ".".join(path) or "tensor", found
+
+    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+        self.use_device(device)
+        if setup := spec.get("setup"):
+            resolve(setup)()
+        model = self.models[side] = Model(construct(spec), spec, device)
+        for name, value in spec.get("attributes", {}).items():
+            *path, last = name.split(".")
+            setattr(reduce(getattr, path, model.module), last, argument(value))
+        return {"class": type(model.module).__name__, "library": library_of(model.module)}
+
+    def fill(self, side: str, weights: str, inputs: str) -> Reply:
+        """Load strictly: every variable gets a value, and every value a variable."""
+        model = self.models[side]
+        self.use_device(model.device)
+        self.prepare(model, dict(np.load(inputs)))
+        return self.load_weights(model, weights)
+
+    def variable_for(self, name: str, state: Named) -> Any:
+        return state.get(name)
+
+    def load_weights(self, model: Model, path: str) -> Reply:
+        spec, state = model.spec, self.state(model)
+        given: dict[Any, tuple[str, Array]] = {}
+        unexpected, mismatched = [], []
+        arrays = read_arrays(path)
+        for name in sorted(arrays, key=lambda name: name in spec["second_names"]):
+            values = arrays[name]
+            variable = self.variable_for(name, state)
+            if variable is None and name in spec["load_names"]:
+                variable = self.variable_for(spec["load_names"][name], state)
+            if variable is None:
+                if not _listed(name, spec["may_skip"]):
+                    unexpected.append(name)
+                continue
+            model.variables[name] = variable
+            shape = tuple(variable.shape)
+            if _listed(name, spec["transposed"]):
+                values = values.T
+            # A library that renames as it loads also adds and removes axes of size 1.
+            is_lenient = spec["load_names"] or not values.shape
+            if values.shape != shape and not (
+                is_lenient and _squeezed(values.shape) == _squeezed(shape)
+            ):
+                mismatched.append(
+                    f"{name} is {list(values.shape)}, but the model's is {list(shape)}"
+                )
+            elif (earlier := given.get(self.identity(variable))) is None:
+                given[self.identity(variable)] = (name, values)
+                self.assign(variable, np.array(values).reshape(shape))
+            elif name not in spec["second_names"] and not np.array_equal(
+                earlier[1], values, equal_nan=True
+            ):
+                mismatched.append(f"{name} differs from {earlier[0]}, but the model ties them")
+        named = {self.identity(variable) for variable in model.variables.values()}
+        missing = []
+        for name, variable in state.items():
+            if self.identity(variable) in named or _listed(name, spec["may_lack"]):
+                continue
+            if any(self.variable_for(absent, state) is variable for absent in spec["absent"]):
+                self.assign(variable, np.zeros(tuple(variable.shape), "f4"))
+            else:
+                missing.append(name)
+        return {"missing": missing, "unexpected": unexpected, "mismatched": mismatched}
+
+    def run(
+        self, side: str, inputs: str, result: str, layers: dict[str, str], keep_inputs: bool
+    ) -> Reply:
+        """Save the model's outputs, and each named layer's, in the order that they were made."""
+        model = self.models[side]
+        self.use_device(model.device)
+        arrays: dict[str, Array] = {}
+        calls: list[str] = []
+        epsilons, classes, removers = {}, {}, []
+
+        def recorder(name: str) -> Record:
+            def record(first_input: Any, output: Any) -> None:
+                kept = {"layer": output, "input": first_input} if keep_inputs else {"layer": output}
+                for prefix, value in kept.items():
+                    if found := self._outputs(value):
+                        arrays[f"{prefix} {len(calls)}"] = self.values(found[0])
+                calls.append(name)
+
+            return record
+
+        try:
+            for name, spelled in layers.items():
+                layer = self.layer(model, name)
+                if (layer := self.layer(model, spelled) if layer is None else layer) is not None:
+                    removers.append(self.hook(layer, recorder(name)))
+                    epsilons[name], classes[name] = _epsilon(layer), type(layer).__name__
+            outputs = self._outputs(self.call(model, *self.arguments(model, dict(np.load(inputs)))))
+        finally:
+            for remove in reversed(removers):
+                remove()
+        arrays.update((f"output {at}", self.values(output)) for at, output in enumerate(outputs))
+        np.savez(result, **arrays)
+        device = self.device_of(model, outputs[0] if outputs else None)
+        return {
+            "calls": calls,
+            "outputs": len(outputs),
+            "epsilons": epsilons,
+            "classes": classes,
+            "device": device,
+        }
+
+    def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
+        """By name where the model has such parameters, otherwise in order."""
+        tensors = {name: self.tensor(values, model) for name, values in inputs.items()}
+        forward = next(
+            (
+                getattr(model.module, n)
+                for n in ("forward", "construct", "call")
+                if hasattr(model.module, n)
+            ),
+            model.module,
+        )
+        parameters = inspect.signature(forward).parameters
+        extra = {key: value for key, value in model.spec["call"].items() if key in parameters}
+        if all(name in parameters for name in tensors):
+            return [], {**tensors, **extra}
+        if model.spec["inputs_as_dict"]:
+            return [tensors], extra
+        return list(tensors.values()), extra
+
+    def items(self, result: Any) -> list[Any]:
+        if isinstance(result, dict):
+            return list(result.values())
+        return list(result) if isinstance(result, (list, tuple)) else [result]
+
+    def _outputs(self, result: Any) -> list[Any]:
+        """The tensors at the top of a result. Nested ones are caches and states."""
+        return [item for item in self.items(result) if self.bits(item) is not None]
+
+    def forget(self, side: str, is_large: bool) -> Reply:
+        self.models.pop(side, None)
+        if is_large:  # collecting takes longer than all the rest of a small check
+            gc.collect()
+        return {}
+
+
+def _listed(name: str, globs: list[str]) -> bool:
+    return any(name == glob or fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def _epsilon(layer: Any) -> float | None:
+    found = (
+        getattr(layer, name, None) for name in ("eps", "epsilon", "_epsilon", "variance_epsilon")
+    )
+    return next((value for value in found if isinstance(value, float)), None)
+
+
+def widened(dtype: str, array: Array) -> Array:
+    if dtype == "bfloat16":
+        return (array.view("u2").astype("u4") << 16).view("f4")
+    return array
+
+
+def read_arrays(path: str) -> dict[str, Array]:
+    """A safetensors file of plain dtypes, mapped into memory."""
+    with open(path, "rb") as file:
+        size = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(size))
+    data = np.memmap(path, "u1", "r")[8 + size :]
+    arrays = {}
+    for name, entry in header.items():
+        if name != "__metadata__":
+            code = entry["dtype"]
+            dtype = "?" if code == "BOOL" else f"{code[0].lower()}{int(code[1:]) // 8}"
+            arrays[name] = data[slice(*entry["data_offsets"])].view(dtype).reshape(entry["shape"])
+    return arrays

@@ -1,0 +1,29 @@
+"""What the parent and a runner tell each other. Both sides import this."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+Reply = dict[str, Any]
+
+
+class ModelSpec(TypedDict, total=False):
+    """How to build a model, and how strictly to load it. Only `model` must be there."""
+
+    model: str  # `package.module:name` or `file.py:name`
+    arguments: dict[str, Any]
+    optional_arguments: dict[str, Any]  # passed only if the model takes them
+    config_class: str
+    config: dict[str, Any]
+    config_attributes: dict[str, Any]  # set again, since some constructors ignore them
+    attributes: dict[str, Any]  # set on the built model
+    setup: str | None  # called first
+    loads_into: str | None  # the attribute that holds the weights
+    call: dict[str, Any]  # further arguments of each call
+    inputs_as_dict: bool
+    transposed: list[str]  # globs of tensors that the library transposes as it loads
+    may_lack: list[str]  # globs of variables that need no value
+    may_skip: list[str]  # globs of tensors that need no variable
+    absent: list[str]  # optional modules that the file lacks; they are zeroed
+    second_names: list[str]
+    load_names: dict[str, str]  # the model's own name for a tensor

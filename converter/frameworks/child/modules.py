@@ -1,0 +1,51 @@
+"""For frameworks whose models are modules with `state_dict`, `to` and forward hooks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .base import Array, Framework, Model, Named, Record
+from .messages import Reply
+
+
+class ModuleFramework(Framework):
+    library: Any
+
+    def hello(self) -> Reply:
+        return {
+            "version": str(self.library.__version__),
+            "cuda": bool(self.library.cuda.is_available()),
+        }
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        model.module.to(model.device)
+        model.module.float()
+        model.module.eval()
+
+    def assign(self, variable: Any, values: Array) -> None:
+        with self.library.no_grad():
+            variable.copy_(self.library.tensor(values).to(variable.dtype).to(variable.device))
+
+    def state(self, model: Model) -> Named:
+        state = model.module.state_dict(keep_vars=True)
+        return {
+            name: value for name, value in state.items() if isinstance(value, self.library.Tensor)
+        }
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        return self.library.tensor(np.ascontiguousarray(values)).to(model.device)
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        key = object()
+        layer._forward_hooks[key] = lambda _, inputs, output: record(inputs, output)
+        return lambda: layer._forward_hooks.pop(key)
+
+    def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
+        with self.library.no_grad():
+            return model.module(*arguments, **keywords)
+
+    def device_of(self, model: Model, output: Any) -> str:
+        return "cpu" if output is None else str(output.device).replace("cpu:0", "cpu")

@@ -1,0 +1,66 @@
+"""`python start.py FRAMEWORK`: answers requests, one line of JSON each, until its input ends."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import importlib
+import json
+import os
+import sys
+import traceback
+import types
+from collections.abc import Callable
+from typing import Any
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_FRAMEWORKS = os.path.dirname(_HERE)
+
+
+def _runner(framework: str) -> Any:
+    """Imports `frameworks/` as a package of its own: weightferry is not installed here."""
+    sys.path[:] = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(_HERE)]
+    package = sys.modules["weightferry_runners"] = types.ModuleType("weightferry_runners")
+    package.__path__ = [_FRAMEWORKS]
+    return importlib.import_module(f"weightferry_runners.{framework}.runner").RUNNER()
+
+
+def serve(make_framework: Callable[[], Any]) -> None:
+    """Frameworks and users' models print and read freely, so the pipes are moved out of reach."""
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    faulthandler.enable()
+    framework = None
+    for line in requests:
+        request = json.loads(line)
+        try:
+            os.chdir(request.pop("cwd"))
+            framework = framework or make_framework()
+            reply = getattr(framework, request.pop("action"))(**request)
+        except ModuleNotFoundError as error:
+            reply = {"missing_module": error.name or str(error)}
+        except Exception as error:
+            frames = [
+                f
+                for f in traceback.extract_tb(error.__traceback__)
+                if not f.filename.startswith(_FRAMEWORKS)
+            ]
+            summary = f"{type(error).__name__}: {str(error).strip():.1500}"
+            places = [f"  {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-3:]]
+            reply = {"error": summary, "traceback": "\n".join([*places, f"  {summary}"])}
+        print(json.dumps({"reply": reply}), file=replies, flush=True)
+    os._exit(0)
+
+
+def _lift_memory_limit() -> None:
+    """A worker's limit is for parsing files. A framework reserves far more than it uses."""
+    with contextlib.suppress(ImportError, OSError, ValueError):
+        resource = importlib.import_module("resource")  # POSIX only
+        resource.setrlimit(resource.RLIMIT_DATA, (resource.getrlimit(resource.RLIMIT_DATA)[1],) * 2)
+
+
+if __name__ == "__main__":
+    _lift_memory_limit()
+    serve(lambda: _runner(sys.argv[1]))

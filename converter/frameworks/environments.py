@@ -1,0 +1,84 @@
+"""Which interpreter runs each framework."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from ..common.errors import NotInstalledError
+from ..common.lazy import ONE_THREAD
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def file_of(framework: str, name: str) -> str:
+    """The path of a file in a framework's folder."""
+    return os.path.join(_HERE, framework, name)
+
+
+def frameworks_with(name: str) -> tuple[str, ...]:
+    """The frameworks whose folders hold a file of this name."""
+    return tuple(own for own in sorted(os.listdir(_HERE)) if os.path.isfile(file_of(own, name)))
+
+
+FRAMEWORKS = frameworks_with("recipe.yaml")
+READY = "weightferry-recipe.json"  # written last, so a half-built environment is never used
+
+
+class Interpreter(NamedTuple):
+    python: str
+    origin: str
+
+    def variables(self) -> dict[str, str]:
+        """The child's environment: deterministic, and with pip's CUDA libraries in reach."""
+        prefix = os.path.dirname(os.path.dirname(self.python))
+        libraries = sorted(
+            glob.glob(f"{glob.escape(prefix)}/lib/python*/site-packages/nvidia/*/lib")
+        )
+        paths = [*libraries, *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        return {
+            "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
+            **{
+                k: v
+                for k, v in os.environ.items()
+                if (k, v) != ("OPENBLAS_NUM_THREADS", ONE_THREAD)
+            },
+            "NVIDIA_TF32_OVERRIDE": "0",
+            **({"LD_LIBRARY_PATH": os.pathsep.join(paths)} if paths else {}),
+        }
+
+
+def home(framework: str) -> str:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    root = os.environ.get("WEIGHTFERRY_ENVS") or os.path.join(cache, "weightferry", "envs")
+    return os.path.abspath(os.path.join(root, framework))
+
+
+def python_in(folder: str) -> str:
+    return os.path.join(folder, "Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def not_installed(framework: str, problem: str = "") -> NotInstalledError:
+    return NotInstalledError(
+        problem or f"{framework} is not installed.",
+        f"Run `weightferry envs install {framework}`, or set "
+        f"WEIGHTFERRY_PYTHON_{framework.upper()} "
+        "to a Python that has it.",
+    )
+
+
+def find(framework: str) -> Interpreter:
+    variable = f"WEIGHTFERRY_PYTHON_{framework.upper()}"
+    if named := os.environ.get(variable):
+        if (python := shutil.which(os.path.expanduser(named))) is None:
+            raise not_installed(framework, f"{variable} names {named}, which is not a program.")
+        return Interpreter(os.path.abspath(python), variable)
+    if os.path.exists(os.path.join(home(framework), READY)):
+        return Interpreter(python_in(home(framework)), "envs install")
+    if find_spec(framework):
+        return Interpreter(sys.executable, "the current Python")
+    raise not_installed(framework)

@@ -1,0 +1,1 @@
+"""MindSpore: its runner and its recipe."""

@@ -1,0 +1,94 @@
+"""Runs under the interpreter that has MindSpore; `child/base.py` says what each method does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+from unittest.mock import patch
+
+import mindspore
+import numpy as np
+
+from ..child.base import Array, Framework, Model, Named, Record
+from ..child.messages import ModelSpec, Reply
+
+
+class MindSpore(Framework):
+    """On the CPU only: its current wheels have no CUDA build."""
+
+    children = "_cells"
+
+    def __init__(self) -> None:
+        super().__init__()
+        mindspore.set_context(mode=mindspore.PYNATIVE_MODE)
+        self._add_cpu_operators()
+
+    def _add_cpu_operators(self) -> None:
+        """`mindspore.mint` has these for Ascend only; `mindspore.ops` has them for a CPU."""
+        mint, ops = mindspore.mint, mindspore.ops
+        mint.arange = ops.arange
+        mint.addmm = lambda bias, left, right: bias + ops.matmul(left, right)
+        mint.nn.Embedding.construct = lambda layer, ids: ops.gather(layer.weight, ids, 0)
+        mint.nn.LayerNorm.construct = lambda layer, x: ops.LayerNorm(-1, -1, layer.eps)(
+            x, layer.weight, layer.bias
+        )[0]
+        mint.nn.functional.pad = lambda x, pad, *more, **named: (
+            ops.pad(x, pad, *more, **named) if any(pad) else x
+        )
+        mint.nn.functional.gelu = ops.gelu
+
+    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+        """A library's initialisers lack CPU kernels too, and the weights replace their work."""
+        with ExitStack() as stack:
+            if "config" in spec:
+                for name in ("normal_", "zero_", "fill_"):
+                    stack.enter_context(patch.object(mindspore.Tensor, name, lambda x, *_, **__: x))
+            return super().build(side, spec, device)
+
+    def hello(self) -> Reply:
+        return {"version": mindspore.__version__, "cuda": False}
+
+    def read(self, path: str, format: str) -> Any:
+        return mindspore.load_checkpoint(path)
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        if not isinstance(value, mindspore.Tensor):
+            return None
+        if value.dtype == mindspore.bfloat16:
+            return "bfloat16", np.frombuffer(value.get_bytes(), "u2").reshape(value.shape)
+        array = value.asnumpy()
+        return array.dtype.name, array
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        model.module.set_train(False)
+
+    def state(self, model: Model) -> Named:
+        """By path in the model; a tied parameter has several."""
+        return {
+            f"{path}.{name}".lstrip("."): parameter
+            for path, cell in model.module.cells_and_names()
+            for name, parameter in cell._params.items()
+            if parameter is not None
+        }
+
+    def variable_for(self, name: str, state: Named) -> Any:
+        # load_param_into_net goes by a parameter's own name, which is usually its path.
+        return (
+            state[name]
+            if name in state
+            else next((p for p in state.values() if p.name == name), None)
+        )
+
+    def assign(self, variable: Any, values: Array) -> None:
+        variable.set_data(mindspore.Tensor(values, variable.dtype))
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        return mindspore.Tensor(values)
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        handle = layer.register_forward_hook(lambda _, inputs, output: record(inputs, output))
+        return lambda: handle.remove()
+
+
+RUNNER = MindSpore

@@ -1,0 +1,1 @@
+"""OneFlow: its runner, its recipe and its optimizer state."""

@@ -1,0 +1,1 @@
+"""PaddlePaddle: its runner, its recipe and its optimizer state."""

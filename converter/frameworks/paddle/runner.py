@@ -1,0 +1,64 @@
+"""Runs under the interpreter that has Paddle; `child/base.py` says what each method does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+
+from ..child.base import Array, Framework, Model, Named, Record
+from ..child.messages import Reply
+
+
+class Paddle(Framework):
+    children = "_sub_layers"
+
+    def hello(self) -> Reply:
+        device = paddle.device
+        return {
+            "version": paddle.__version__,
+            "cuda": device.is_compiled_with_cuda() and device.cuda.device_count() > 0,
+        }
+
+    def read(self, path: str, format: str) -> Any:
+        self.use_device("cpu")
+        return paddle.load(path)
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        if not isinstance(value, paddle.Tensor):
+            return None
+        array = value.numpy()
+        return "bfloat16" if value.dtype == paddle.bfloat16 else array.dtype.name, array
+
+    def use_device(self, device: str) -> None:
+        paddle.set_device("gpu" if device == "cuda" else "cpu")
+        if device == "cuda":
+            paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        model.module.eval()
+
+    def state(self, model: Model) -> Named:
+        return dict(model.module.state_dict())
+
+    def assign(self, variable: Any, values: Array) -> None:
+        variable.set_value(paddle.to_tensor(values).astype(variable.dtype))
+
+    def tensor(self, values: Array, model: Model) -> Any:
+        return paddle.to_tensor(values)
+
+    def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        handle = layer.register_forward_post_hook(lambda _, inputs, output: record(inputs, output))
+        return lambda: handle.remove()
+
+    def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
+        with paddle.no_grad():
+            return model.module(*arguments, **keywords)
+
+    def device_of(self, model: Model, output: Any) -> str:
+        on_gpu = output is not None and output.place.is_gpu_place()
+        return f"cuda:{output.place.gpu_device_id()}" if on_gpu else "cpu"
+
+
+RUNNER = Paddle

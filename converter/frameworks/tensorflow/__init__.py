@@ -1,0 +1,1 @@
+"""TensorFlow and Keras: their runner and their recipe."""

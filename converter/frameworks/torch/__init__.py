@@ -1,0 +1,1 @@
+"""PyTorch: its runner, its recipe and its optimizer state."""

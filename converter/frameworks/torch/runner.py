@@ -1,0 +1,136 @@
+"""Runs under the interpreter that has torch; `child/base.py` says what each method does."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..child.base import Array, Model
+from ..child.messages import ModelSpec, Reply
+from ..child.modules import ModuleFramework
+
+
+class Torch(ModuleFramework):
+    """It also exports ONNX graphs, and runs them with onnxruntime."""
+
+    library = torch
+
+    def __init__(self) -> None:
+        super().__init__()
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = False
+        torch.use_deterministic_algorithms(True, warn_only=True)
+
+    def read(self, path: str, format: str) -> Any:
+        if format == "safetensors":
+            return importlib.import_module("safetensors.torch").load_file(path)
+        return torch.load(path, map_location="cpu", weights_only=True)
+
+    def bits(self, value: Any) -> tuple[str, Array] | None:
+        if not isinstance(value, torch.Tensor):
+            return None
+        value, dtype = value.detach().cpu(), str(value.dtype).removeprefix("torch.")
+        if dtype.startswith(("bfloat", "float8")):
+            value = value.view(torch.int16 if dtype == "bfloat16" else torch.uint8)
+        return dtype, value.resolve_conj().resolve_neg().numpy()
+
+    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+        self._import_torchvision()
+        reply = super().build(side, spec, device)
+        module = self.models[side].module
+        is_untied = spec.get("config", {}).get("tie_word_embeddings") is False
+        # transformers 5 builds some models tied whatever the config, and unties them as it loads.
+        if (
+            is_untied
+            and (output := getattr(module, "get_output_embeddings", lambda: None)()) is not None
+        ):
+            output.weight = torch.nn.Parameter(output.weight.detach().clone())
+        return reply
+
+    def _import_torchvision(self) -> None:
+        """Beside a CPU torch, its CUDA build fails to import over operators that we never use."""
+        if "torchvision" in sys.modules or not importlib.util.find_spec("torchvision"):
+            return
+        try:
+            importlib.import_module("torchvision")
+        except RuntimeError:
+            for name in [name for name in sys.modules if name.startswith("torchvision")]:
+                del sys.modules[name]
+            for operator in ("nms", "qnms"):
+                torch.library.define(
+                    f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor"
+                )
+            importlib.import_module("torchvision")
+
+    def export(self, side: str, inputs: str, path: str) -> Reply:
+        model = self.models[side]
+        fed = dict(np.load(inputs))
+        runner, names = self, list(fed)
+        arguments, keywords = self.arguments(model, fed)
+
+        class Flat(torch.nn.Module):  # type: ignore[misc]
+            def __init__(self) -> None:
+                super().__init__()
+                self.model = model.module
+
+            def forward(self, *tensors: Any) -> Any:
+                named = {**keywords, **({} if arguments else dict(zip(names, tensors)))}
+                result = self.model(*(tensors if arguments else ()), **named)
+                return tuple(
+                    item for item in runner.items(result) if isinstance(item, torch.Tensor)
+                )
+
+        example = tuple(self.tensor(values, model) for values in fed.values())
+        free = torch.export.Dim.AUTO
+        shapes = tuple(
+            dict.fromkeys(range(1 if t.is_floating_point() else t.dim()), free) for t in example
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            program = torch.onnx.export(
+                Flat().eval(),
+                example,
+                input_names=names,
+                dynamic_shapes=(shapes,),
+                dynamo=True,
+                verbose=False,
+            )
+        program.save(path)
+        return {}
+
+    def run_onnx(
+        self, path: str, device: str, inputs: str = "", result: str = "", **_: Any
+    ) -> Reply:
+        onnxruntime = importlib.import_module("onnxruntime")
+        providers = onnxruntime.get_available_providers()
+        on_gpu = device == "cuda" and "CUDAExecutionProvider" in providers
+        provider = ("CUDAExecutionProvider", {"use_tf32": 0}) if on_gpu else "CPUExecutionProvider"
+        session = onnxruntime.InferenceSession(path, providers=[provider])
+        device = "cuda" if "CUDA" in session.get_providers()[0] else "cpu"
+        reply = {"version": onnxruntime.__version__, "device": device, "calls": [], "epsilons": {}}
+        if not inputs:
+            return reply
+        fed = dict(np.load(inputs))
+        names = [entry.name for entry in session.get_inputs()]
+        feed = (
+            {name: fed[name] for name in names}
+            if set(names) <= set(fed)
+            else dict(zip(names, fed.values()))
+        )
+        outputs = session.run(None, feed)
+        np.savez(result, **{f"output {at}": output for at, output in enumerate(outputs)})
+        return {**reply, "outputs": len(outputs)}
+
+    def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        if any(map(torch.nn.parameter.is_lazy, model.module.parameters())):
+            model.module.to(model.device)
+            self.call(model, *self.arguments(model, inputs))
+        super().prepare(model, inputs)
+
+
+RUNNER = Torch

@@ -1,0 +1,1 @@
+"""An optimizer's state in words that belong to no framework."""

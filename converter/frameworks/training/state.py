@@ -1,0 +1,49 @@
+"""Training state that belongs to no framework."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ...common.records import Json
+from ...tensors.tensor import Tensor
+
+ONLY_THESE = "--with-optimizer carries the state of SGD, Adam and AdamW."
+
+
+def as_number(value: Any) -> Any:
+    """A tensor of one element as that number; anything else as it is."""
+    return value.numpy().item() if isinstance(value, Tensor) and value.count == 1 else value
+
+
+class Group(NamedTuple):
+    names: list[str]
+    settings: Json  # lr, betas, eps, momentum and so on
+
+
+class Schedule(NamedTuple):
+    position: int
+    rates: list[float]
+    plateau: Json  # the counters of a scheduler that waits for one
+
+
+@dataclass
+class Training:
+    slots: dict[str, dict[str, Tensor]] = field(default_factory=dict)  # by the weight's name
+    steps: dict[str, int] = field(default_factory=dict)
+    groups: list[Group] = field(default_factory=list)
+    schedule: Schedule | None = None
+    plain: Json = field(default_factory=dict)  # the epoch, the best score
+    keys: dict[str, str] = field(default_factory=dict)  # the source's keys for each part
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    origin: str = ""  # the framework that saved it, as a message calls it
+    usual_settings: str = ""  # a hint for the user, where its files hold no settings
+
+    @property
+    def slot_names(self) -> list[str]:
+        return list(dict.fromkeys(slot for slots in self.slots.values() for slot in slots))
+
+    @property
+    def is_adam(self) -> bool:
+        return "mean" in self.slot_names or any("betas" in group.settings for group in self.groups)

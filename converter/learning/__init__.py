@@ -1,0 +1,1 @@
+"""Finds out which layer becomes which by running both models."""

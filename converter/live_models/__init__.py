@@ -1,0 +1,1 @@
+"""Builds the two models of a plan in their frameworks, feeds them and compares their layers."""

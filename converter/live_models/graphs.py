@@ -1,0 +1,58 @@
+"""An exported graph: the model that it is exported from, and the graph itself as a live model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ..common.errors import UsageError
+from ..common.lazy import Array
+from ..common.records import Json
+from ..frameworks import processes
+from ..planning.plan import Plan
+from ..registry import conventions
+from .findings import CannotRun, Finding
+from .live_model import Side
+from .request import ModelRequest
+
+
+def exporting_side(plan: Plan, request: ModelRequest, framework: str) -> Side:
+    """The model that takes the planned weights, in the framework that can export it."""
+    is_the_sources = (plan.parity.source_convention or conventions.reference()) == framework
+    reference = request.target_model or (request.source_model if is_the_sources else None)
+    if not reference and not plan.known:
+        flag = "--source-model" if is_the_sources else "--target-model"
+        raise UsageError(
+            "ONNX holds a model's graph as well as its weights, and this model is not in the "
+            "registry.",
+            f"Pass {flag} FILE.py:FUNCTION, which builds it in {framework}.",
+        )
+    side = Side("target", plan, reference, framework, plan.tensors)
+    if side.framework != framework:
+        layout = plan.known.target if plan.known else "it"
+        raise CannotRun(
+            f"No library that installs has {layout} in {framework}.",
+            "Pass --target-model FILE.py:FUNCTION.",
+        )
+    return side
+
+
+class GraphSide(Side):
+    """A graph, run by onnxruntime beside the framework that exports. Only its outputs show."""
+
+    def __init__(self, plan: Plan, path: str, exported: Side, framework: str) -> None:
+        super().__init__("target", plan._replace(known=None), path, framework, {})
+        self.variant, self._path = exported.variant, os.path.abspath(path)
+
+    def build(self, device: str) -> None:
+        self.runner, self._key = processes.runner(self.framework), ""
+        self._device = "cpu" if device == "cpu" else "cuda"
+        self.library = f"onnxruntime {self._ask_run()['version']}"
+        self.model = f"the graph under {self.library}"
+
+    def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
+        return []  # it holds its own weights
+
+    def _ask_run(self, **request: Any) -> Json:
+        return self.runner.ask("run_onnx", path=self._path, device=self._device, **request)

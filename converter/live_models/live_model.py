@@ -1,0 +1,194 @@
+"""One side of a comparison: a model built in its framework, strictly loaded, and ready to run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from ..common.lazy import Array, np
+from ..common.names import Rename
+from ..common.records import Config, Json
+from ..formats import registry
+from ..frameworks import processes
+from ..planning.plan import Plan
+from ..registry import conventions, documents
+from ..registry.known_model import KnownModel
+from ..registry.layouts import Variant
+from ..storage.output import Output
+from ..storage.streaming import Streamer
+from ..tensors import dtypes
+from ..tensors.computed import cast
+from ..tensors.tensor import Tensor
+from ..tensors.values import tensors_of
+from .findings import CannotRun, Finding
+from .request import ModelRequest
+from .specs import plain_spec, registry_spec
+
+
+class Run(NamedTuple):
+    """What one batch gave."""
+
+    arrays: Mapping[str, Array]
+    calls: list[str]
+    outputs: int
+    epsilons: dict[str, float | None]
+    device: str
+    classes: Mapping[str, str] = {}
+
+
+class Side:
+    """The source's or the target's model: the user's if `reference` names one, or a library's."""
+
+    def __init__(
+        self,
+        name: Literal["source", "target"],
+        plan: Plan,
+        reference: str | None,
+        convention: str | None,
+        weights: Mapping[str, Tensor],
+        config: Config | None = None,
+    ) -> None:
+        self.name, self.weights, self._plan = name, weights, plan
+        known = plan.known
+        variant = known and (known.source if name == "source" else known.target)
+        self.variant = None if reference else variant  # the layout whose library's model it is
+        stored_by = conventions.convention(convention or conventions.reference())
+        self.convention = variant.convention if variant else stored_by
+        self.framework = self.convention.framework
+        self.channels_last = self.convention.channels_last
+        self._renames: list[Rename] = []
+        self.spec = plain_spec(reference or "", plan.parity.second_names)
+        if variant and reference:  # buffers that the mapping drops, since a model makes them
+            self.spec["may_lack"] += list(variant.document.section("ignore"))
+        elif known and variant:
+            self._from_registry(known, variant, config)
+        elif not reference:
+            raise CannotRun(
+                f"The {name}'s model is not in the registry.",
+                "Pass --source-model and --target-model, each as FILE.py:FUNCTION.",
+            )
+
+    def _from_registry(self, known: KnownModel, variant: Variant, config: Config | None) -> None:
+        document = variant.document
+        if documents.is_untrusted(variant.layout.document.place):
+            raise CannotRun(
+                "Only the registry's own layouts are run here, and not an uploaded one."
+            )
+        if not document.get("model"):
+            raise CannotRun(
+                f"No library that installs has a model for {variant} ({variant.head}).",
+                f"Pass your own with --{self.name}-model FILE.py:FUNCTION.",
+            )
+        self.spec.update(registry_spec(known, variant, config))
+        self.framework = document.get("runs_in", self.framework)
+        self.channels_last = document.get("channels_last", self.channels_last)
+        self._renames = [Rename(old, new) for old, new in document.section("load_names").items()]
+        self.spec["may_lack"] += document.get("may_lack", [])
+        self.spec["may_skip"] += document.get("may_skip", [])
+        # The library's model is built with one prefix, and a file may have another or none.
+        own = known.target_prefix if self.name == "target" else known.source_prefix
+        own, usual = variant.scoped(own), variant.scoped(variant.prefix)
+        for binding in variant.bindings:
+            module = binding.modules[0]
+            name = variant.scoped(variant.prefixed(binding, binding.rule.name, usual))
+            if module.name in variant.unused:
+                self.spec["may_skip"] += [name, own + name.removeprefix(usual)]
+            if module.optional and "{" not in name:
+                self.spec["absent"] += [name, self.spelled(name)]
+        if own != usual:
+            self._renames.insert(0, Rename(f"{own}*", f"{usual}*"))
+        if self._renames:
+            self.spec["load_names"] = {name: self.spelled(name) for name in self.weights}
+
+    def spelled(self, name: str) -> str:
+        for rename in self._renames:
+            name = rename(name)
+        return name
+
+    def build(self, device: str) -> None:
+        self.runner = processes.runner(self.framework)
+        self._key = f"{self.name} {id(self)}"
+        on = "cuda" if device != "cpu" and self.runner.has_cuda else "cpu"
+        built = self.runner.ask("build", side=self._key, spec=self.spec, device=on)
+        self.model, self.library = built["class"], built["library"]
+
+    def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
+        """Findings of the strict load."""
+        name = self.name + self.convention.loaded_from
+        output = Output(folder, name, Streamer(0, None).flush)
+        widened = {own: cast(t, dtypes.FLOAT32, own, True) for own, t in self.weights.items()}
+        registry.by_suffix(name).adapter.write(widened, output)
+        output.flush()
+        reply = self.runner.ask(
+            "fill", side=self._key, weights=f"{folder}/{name}", inputs=self.feed(folder, inputs)
+        )
+        os.unlink(f"{folder}/{name}")
+        model = f"the {self.name}'s {self.model}"
+        return [
+            *(Finding(own, f"{model} needs it, but it is missing") for own in reply["missing"]),
+            *(Finding(own, f"{model} has no such tensor") for own in reply["unexpected"]),
+            *(Finding(f"loading {model}", problem) for problem in reply["mismatched"]),
+        ]
+
+    def feed(self, folder: str, inputs: Mapping[str, Array]) -> str:
+        """Save a batch as this model takes it. Batches hold images with their channels first."""
+        document = self.variant.document if self.variant else {}
+        spelled = document.get("feeds", {})
+        fed: Json = {}
+        for name, values in inputs.items():
+            if name == "attention_mask" and document.get("mask") == "additive":
+                values = (1 - values[:, None, None, :]).astype("f4") * -1e9
+            if self.channels_last and is_image(values, self._plan):
+                values = np.moveaxis(values, 1, -1)
+            if spelled.get(name, name) is not False:
+                fed[str(spelled.get(name, name))] = values
+        np.savez(path := f"{folder}/{self.name}-inputs.npz", **fed)
+        return path
+
+    def run(
+        self,
+        folder: str,
+        inputs: Mapping[str, Array],
+        layers: Iterable[str],
+        keep_inputs: bool = False,
+    ) -> Run:
+        """Feed one batch, and record what each of `layers` gives. Files go through `folder`."""
+        result = f"{folder}/{self.name}-result.npz"
+        reply = self._ask_run(
+            inputs=self.feed(folder, inputs),
+            result=result,
+            layers={name: self.spelled(name) for name in layers},
+            keep_inputs=keep_inputs,
+        )
+        outputs = reply["outputs"]
+        if self.variant:  # a layout may say that its library's further outputs are its own affair
+            outputs = min(outputs, self.variant.document.get("outputs") or outputs)
+        with np.load(result) as saved:
+            arrays = dict(saved)
+        classes = reply.get("classes", {})
+        return Run(arrays, reply["calls"], outputs, reply["epsilons"], reply["device"], classes)
+
+    def _ask_run(self, **request: Any) -> Json:
+        return self.runner.ask("run", side=self._key, **request)
+
+    def export(self, folder: str, inputs: Mapping[str, Array], path: str) -> None:
+        self.runner.ask("export", side=self._key, inputs=self.feed(folder, inputs), path=path)
+
+    def close(self) -> None:
+        if hasattr(self, "runner") and self.runner.is_alive:
+            size = sum(tensor.nbytes for tensor in self.weights.values())
+            self.runner.ask("forget", side=self._key, is_large=size > 10_000_000)
+
+
+def is_image(values: Array, plan: Plan) -> bool:
+    """Whether an input has a channel axis. One of three axes has, only if convolutions read it."""
+    if values.dtype.kind != "f" or values.ndim < 3:
+        return False
+    return values.ndim > 3 or (bool(plan.parity.layers) and "conv" in plan.parity.layers[0].kind)
+
+
+def source_side(plan: Plan, request: ModelRequest) -> Side:
+    """The source's model, with the source's weights."""
+    weights = tensors_of(plan.parity.source_values)
+    return Side("source", plan, request.source_model, plan.parity.source_convention, weights)

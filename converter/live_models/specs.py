@@ -1,0 +1,103 @@
+"""Describes a library's model to its runner: how to build it, and how strictly to load it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from ..common.errors import UsageError
+from ..common.records import Config, Json
+from ..frameworks.child.messages import ModelSpec
+from ..registry import conventions
+from ..registry.known_model import KnownModel
+from ..registry.layouts import Variant
+from ..registry.settings import MissingSetting, Settings
+from ..tensors import tree
+
+# Both models compute in float32. The rest would have a library fetch or read something.
+_LEFT_OUT = re.compile(
+    r"^(torch_)?dtype$|^transformers_version$|^quantization_config$"
+    r"|implementation|auto_map|name_or_path|^backbone|remote_code|kernels"
+)
+
+
+def _refuse_code(value: Any, name: str) -> None:
+    """A runner imports what a mapping marks so. A config or --set must never pass for that."""
+    if (isinstance(value, str) and value.startswith("@")) or (
+        isinstance(value, dict) and "call" in value
+    ):
+        raise UsageError(f"The setting '{name}' names code, which only a mapping file may.")
+    for key, item in tree.children(value):
+        _refuse_code(item, key)
+
+
+def plain_spec(reference: str, second_names: Collection[str]) -> ModelSpec:
+    """For a function that builds the model with no arguments."""
+    return ModelSpec(
+        model=reference,
+        arguments={},
+        optional_arguments={},
+        call={},
+        transposed=[],
+        inputs_as_dict=False,
+        may_lack=list(conventions.convention(conventions.reference()).may_lack),
+        may_skip=[],
+        absent=[],
+        second_names=sorted(second_names),
+        load_names={},
+    )
+
+
+def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -> ModelSpec:
+    """How to build a layout's model. `carried` is the config that lies with the weights."""
+    document, settings = variant.document, known.settings(on_trial=True)
+    found = known.found
+    given = (found.measured, found.given, found.configured, found.options, known.config, carried)
+    _refuse_code([dict(own or {}) for own in given], "config")
+    config = _config(known, variant, carried)
+    attributes = settings.filled(document.section("config"))
+    settings.measured["config"] = config
+    optional = {}
+    for key, value in document.section("optional_arguments").items():
+        with suppress(MissingSetting):
+            optional[key] = settings.filled(value)
+    return ModelSpec(
+        model=_model_name(variant, settings),
+        config_class=variant.worded(document.get("config_class", "")),
+        config=config,
+        config_attributes={key: config[key] for key in attributes if key in config},
+        arguments=settings.filled(document.section("arguments")),
+        optional_arguments=optional,
+        attributes=settings.filled(document.section("attributes")),
+        setup=document.get("setup"),
+        loads_into=document.get("loads_into"),
+        call=document.section("call"),
+        inputs_as_dict=bool(document.get("loads_into") or variant.convention.classes),
+        transposed=document.get("load_transposed", []),
+    )
+
+
+def _config(known: KnownModel, variant: Variant, carried: Config | None) -> Json:
+    # Where the library has no config of its own, the one that is carried is the source's copy.
+    if carried is not None and variant.document.get("writes_config"):
+        config = dict(carried)
+    else:
+        config = known.config_for(variant, on_trial=True)
+    for key, value in variant.architecture.document.section("trial_config").items():
+        if config.get(key) is None:
+            config[key] = value
+    return {key: value for key, value in config.items() if not _LEFT_OUT.search(key)}
+
+
+def _model_name(variant: Variant, settings: Settings) -> str:
+    """The layout's `model`, in which a setting may stand, as in `resnet{depth}`."""
+    model = variant.worded(variant.document["model"])
+    for name in variant.architecture.setting_names:
+        if f"{{{name}}}" in model:
+            word = str(settings[name])
+            if not re.fullmatch(r"\w+", word):
+                raise UsageError(f"The setting '{name}' is '{word}', which names no model.")
+            model = model.replace(f"{{{name}}}", word)
+    return model

@@ -1,1 +1,0 @@
-"""From mapping files to a plan: which output tensor is made from what."""

@@ -1,1 +1,0 @@
-"""Infers a mapping from a template: a freshly initialised copy of the target's model."""

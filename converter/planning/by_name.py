@@ -1,0 +1,45 @@
+"""Plans in which names and values pass through, as they are or by a file of rules."""
+
+from __future__ import annotations
+
+from ..common.names import split_leaf, unwrapped
+from ..tensors.values import Value
+from .draft import Draft
+from .plan import LayerPair, Probe
+
+
+def unchanged(values: dict[str, Value], draft: Draft) -> Draft:
+    """Fill an empty draft with the values as they are."""
+    draft.outputs = dict(values)
+    draft.notes += _wrapper_notes(list(values))
+    draft.layers = layers_by_name(draft)
+    return draft
+
+
+def _wrapper_notes(names: list[str]) -> list[str]:
+    """Names pass through as they are, but a plain model would not load these."""
+    changed = [(name, bare) for name, bare in zip(names, unwrapped(names)) if name != bare]
+    if not changed:
+        return []
+    added = (
+        level for name, bare in changed for level in name.split(".") if level not in bare.split(".")
+    )
+    wrappers = {name.removesuffix(bare) for name, bare in changed}
+    if len(wrappers) == 1 and len(changed) == len(names):
+        flags = f"--strip-prefix {wrappers.pop()}"
+    else:
+        flags = " ".join(f"--rename {level}.=" for level in dict.fromkeys(added))
+    return [
+        f"The names keep a wrapper's levels, as in '{changed[0][0]}'. A plain model needs {flags}"
+    ]
+
+
+def layers_by_name(draft: Draft) -> list[LayerPair]:
+    pairs: dict[str, LayerPair] = {}
+    for name, value in draft.outputs.items():
+        if value.sources and (module := split_leaf(name)[0]) not in pairs:
+            source = Probe(split_leaf(value.sources[0])[0])
+            pairs[module] = LayerPair("", source, Probe(module), (name,))
+        elif value.sources:
+            pairs[module] = pairs[module]._replace(tensors=(*pairs[module].tensors, name))
+    return list(pairs.values())

@@ -1,0 +1,1 @@
+"""Plans for a model whose architecture the registry knows."""

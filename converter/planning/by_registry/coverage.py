@@ -1,0 +1,102 @@
+"""Whether a recognised source is whole, and what becomes of tensors that its layout lacks."""
+
+from __future__ import annotations
+
+import shlex
+
+from ...common.errors import MappingError, UsageError, listed, nearest
+from ...registry.conventions import Convention
+from ...registry.layouts import Layout
+from ...tensors import boxes
+from .. import discarding
+from ..by_convention import ByConvention
+from ..draft import Draft
+from ..flags import Flags
+from . import completeness
+from .recognition import Match
+
+
+def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
+    architecture, measured = layout.architecture, match.settings.measured
+    known = [*architecture.setting_names, *layout.switches, *architecture.options]
+    for name, value in flags.settings.items():
+        if name not in known:
+            raise UsageError(
+                f"--set {name}: {architecture.name} has no such setting.",
+                f"{nearest(name, known)}It has {', '.join(known)}.",
+            )
+        if measured.get(name, value) != value:
+            raise UsageError(f"--set {name}={value}: the shapes say {measured[name]}.")
+
+
+def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[str]:
+    """Raises, or returns warnings."""
+    if match.misfits:
+        raise MappingError(
+            f"It is named like {match.variant}, but:\n{listed(match.misfits)}",
+            "Check the file. If it is another model, pass --mapping none.",
+        )
+    if not (missing := completeness.missing(match)):
+        return []
+    problem = f"It is {match.variant}, but these tensors are missing:\n{listed(missing)}"
+    if not allow_missing and not any(map(flags.excuses, missing)):
+        raise MappingError(
+            problem, _other_prefix(match, missing[0]) or completeness.remedy(missing[0])
+        )
+    return [problem]
+
+
+def _other_prefix(match: Match, missing: str) -> str:
+    """Advice, where a tensor is not missing but lies under a prefix that the layout lacks."""
+    bare = missing.removeprefix(match.prefix)
+    name = next((name for name in match.uncovered if name.endswith(f".{bare}")), None)
+    return (
+        f"It has '{name}'. Pass --strip-prefix {shlex.quote(name.removesuffix(bare))}"
+        if name
+        else ""
+    )
+
+
+def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, strict: bool) -> Draft:
+    """Extras pass between layouts that store alike. Otherwise they must be whole layers."""
+    values = {name: match.values[name] for name in match.uncovered}
+    flagged = {n: value for n, value in values.items() if flags.matches("transpose", n, value)}
+    unsettled = [name for name in values if name not in flagged]
+    draft, architecture = Draft(), match.variant.architecture.name
+    if unsettled and same and not strict:
+        flagged, more = values, " and more" if unsettled[5:] else ""
+        draft.notes.append(
+            f"Not part of {architecture}, and left as they are: {', '.join(unsettled[:5])}{more}."
+        )
+    elif unsettled:
+        if not strict:
+            draft, unsettled = _as_layers(match, unsettled, target, flags)
+        if unsettled:
+            lines = (f"{name} ({boxes.show(values[name].tensor.shape)})" for name in unsettled)
+            raise MappingError(
+                f"It is {match.variant}, but no rule covers these tensors:\n{listed(lines, 40)}",
+                f"Pass --keep {shlex.quote(unsettled[0])} to carry one over as it is, or "
+                "--transpose for a linear layer's weight. "
+                + discarding.drop_advice(unsettled, "--drop leaves one out."),
+            )
+        modules = listed(pair.source.module for pair in draft.layers)
+        draft.warnings.append(
+            f"Not part of {architecture}, and converted by convention:\n{modules}"
+        )
+    for name, value in flagged.items():
+        draft.add(name, value)
+    return draft
+
+
+def _as_layers(
+    match: Match, names: list[str], target: Convention, flags: Flags
+) -> tuple[Draft, list[str]]:
+    """The conventions' plan for a custom head or the like, and the names that stay open."""
+    values = {name: match.values[name] for name in names}
+    try:
+        draft = ByConvention(values, match.variant.convention, target, flags, {}).plan()
+    except MappingError:
+        return Draft(), names
+    in_layers = {name for pair in draft.layers for name in pair.tensors}
+    loose = {value.sources for name, value in draft.outputs.items() if name not in in_layers}
+    return draft, [name for name in names if values[name].sources in loose]

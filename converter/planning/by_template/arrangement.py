@@ -1,0 +1,304 @@
+"""What a pair of units still leaves open: its kind, which way round, and the order of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import prod
+
+from ...common.errors import UsageError
+from ...common.names import split_leaf
+from ...common.records import Json
+from ...common.text import flag
+from ...registry import conventions, words
+from ...tensors.boxes import Shape
+from ..flags import Flags
+from . import flattened_images, orientation
+from .assembly import layer_kind
+from .assignment import Partners
+from .model import Model
+from .pairs import Pair, Port, Question
+from .questions import described
+from .units import PARAMETER, Unit, squeezed
+
+
+class Arrangement:
+    def __init__(self, source: Model, target: Model, flags: Flags, port: Port) -> None:
+        self._source, self._target, self._flags, self._port = source, target, flags, port
+        self._moves_channels = source.convention.channels_last != target.convention.channels_last
+        self._is_alike = conventions.alike(source.convention.name, target.convention.name)
+
+    def pairs(self, matches: list[Partners]) -> list[Pair]:
+        pairs = {match: self._pair(match) for match in matches}
+        self._reorder_pixels(pairs)
+        return list(pairs.values())
+
+    def _said(self, name: str, unit: Unit) -> str | None:
+        return self._flags.value_for(name, unit.names[0], self._source.values[unit.names[0]])
+
+    def _ask(
+        self, match: Partners, text: str, answers: tuple[str, ...], *alternatives: Json
+    ) -> None:
+        question = Question(
+            described(match.source), text, answers, (str(match.target),), alternatives
+        )
+        self._port.questions.append(question)
+
+    def _pair(self, match: Partners) -> Pair:
+        source, target = match.source, match.target
+        if PARAMETER in source.kinds:
+            return self._parameter(match)
+        kind = self._kind(match)
+        pair = Pair(str(source), str(target), kind, flip=target.names[0] in self._target.turned)
+        layer, whole = self._target.by_module[target.module], layer_kind(pair, target.part)
+        reading = next(r for r in layer.readings if r.kind.name == whole)
+        sizes = {
+            name: n
+            for name, n in target.sizes.get(whole, {}).items()
+            if (name, n) != ("multiplier", 1)
+        }
+        pair = replace(
+            pair, form=self._target.convention.forms[whole].index(reading.form), sizes=sizes
+        )
+        if kind in ("linear", "embedding"):
+            pair = self._interleaved(match, self._oriented(match, pair))
+        return pair
+
+    def _stated_flip(self, unit: Unit) -> bool | None:
+        return (
+            True if self._said("transpose", unit) else False if self._said("keep", unit) else None
+        )
+
+    def _kind(self, match: Partners) -> str:
+        source, target = match.source, match.target
+        kinds = [kind for kind, shapes in source.kinds.items() if target.kinds.get(kind) == shapes]
+        if kinds != ["linear", "embedding"]:
+            named = [k for k in kinds if "conv_transpose" in k and "up" in source.name.words]
+            return (named or kinds)[0]
+        hints = {words.kind_hint(unit.label) for unit in (source, target)} - {None}
+        if len(hints) == 1:
+            return str(hints.pop())
+        is_same = self._source.convention.turns("linear") == self._target.convention.turns("linear")
+        if not is_same and len(set(source.shape)) == 1 and self._stated_flip(source) is None:
+            answers = tuple(flag("kind", f"{source.module}={kind}") for kind in kinds)
+            self._ask(match, "a linear layer or an embedding", answers, {"kind": "embedding"})
+        return "linear"
+
+    def _oriented(self, match: Partners, pair: Pair) -> Pair:
+        source, target = match.source, match.target
+        if source.part or "/" in target.part:
+            return pair
+        name = source.names[0]
+        turns = (self._source.convention.turns(pair.kind) != (name in self._source.turned)) != (
+            self._target.convention.turns(pair.kind) != pair.flip
+        )
+        is_square = len(set(source.shape)) == 1
+        if (stated := self._stated_flip(source)) is not None and stated != turns:
+            if not is_square:
+                raise UsageError(
+                    f"--{'transpose' if stated else 'keep'} matches '{name}', which would then not "
+                    f"fit the template's {target}.",
+                    "Narrow the glob.",
+                )
+            return replace(pair, flip=not pair.flip)
+        unsure = [
+            bool(model.turned) and unit.names[0] not in model.turned and not unit.part
+            for model, unit in ((self._source, source), (self._target, target))
+        ]
+        is_open = stated is None and not self._said("kind", source) and unsure[0] != unsure[1]
+        if is_open and is_square and pair.kind == "linear":
+            text = "square, where other layers lie against their framework's convention"
+            self._ask(
+                match, text, (flag("keep", name), flag("transpose", name)), {"flip": not pair.flip}
+            )
+        return pair
+
+    def _interleaved(self, match: Partners, pair: Pair) -> Pair:
+        """A fused layer's parts lie one after the other, or alternate head by head."""
+        source, target = match.source, match.target
+        pair = replace(pair, shares=source.shares or target.shares)
+        suspects = [
+            words.may_interleave(unit.module, model.convention.name) and not unit.part.isalpha()
+            for model, unit in ((self._source, source), (self._target, target))
+        ]
+        is_split = ["/" in source.part, "/" in target.part]
+        if not any(is_split):
+            return pair
+        side = (
+            "target_heads"
+            if not is_split[0] or (suspects[1] and not suspects[0])
+            else "source_heads"
+        )
+        if stated := self._said("fused", source):
+            return _changed(pair, side, _divisor("fused", stated, source, source.shape[0]))
+        if any(suspects):
+            answers = tuple(flag("fused", f"{source.module}={heads}") for heads in ("1", "HEADS"))
+            counts = [n for n in range(2, min(source.shape[0], 129)) if source.shape[0] % n == 0]
+            text = "the fused layer's parts lie one after the other, or alternate head by head"
+            self._ask(match, text, answers, *({side: count} for count in counts))
+        elif (
+            note := "Fused layers are taken to hold their parts one after the other."
+        ) not in self._port.notes:
+            self._port.notes.append(note)
+        return pair
+
+    def _parameter(self, match: Partners) -> Pair:
+        source, target = match.source, match.target
+        own = self._source.values[source.module].tensor.shape
+        wanted = self._target.values[target.module].tensor.shape
+        if prod(own) != prod(wanted):  # it is to be resized
+            return Pair(source.module, target.module, PARAMETER)
+        if len(squeezed(own)) > 1 and (len(own) > 2 or self._said("axes", source)):
+            return self._reordered(match, own, wanted)
+        is_square = len(squeezed(own)) == 2 and len(set(squeezed(own))) == 1
+        flip = squeezed(own) != squeezed(wanted)
+        if is_square:
+            names = f"{source.module} {target.module}"
+            is_known = "weight_hh" in names or "weight_ih" in names or self._lies_alike(match)
+            if (stated := self._stated_flip(source)) is None and not is_known:
+                answers = (flag("keep", source.module), flag("transpose", source.module))
+                self._ask(
+                    match,
+                    "square, and in no layer that tells its way round",
+                    answers,
+                    {"flip": True},
+                )
+            flip = bool(stated)
+        if target.module in self._target.turned:
+            flip, wanted = not flip, wanted[::-1]
+        made = squeezed(own)[::-1] if flip else own
+        return Pair(
+            source.module,
+            target.module,
+            PARAMETER,
+            shape=None if made == wanted else wanted,
+            flip=flip,
+        )
+
+    def _lies_alike(self, match: Partners) -> bool:
+        """Whether a loose tensor's axes are in the same order in both models, as a table's are."""
+        units = match.source, match.target
+        hints = {words.kind_hint(n) for u in units for n in (u.label, split_leaf(u.label)[0])}
+        tensor = self._source.values[match.source.module].tensor
+        if self._is_alike and len({split_leaf(unit.module)[1] for unit in units}) == 1:
+            return True
+        is_table = "embedding" in hints and (len(tensor.shape) < 4 or not self._moves_channels)
+        return is_table or words.is_buffer(match.source.module, tensor)
+
+    def _reordered(self, match: Partners, own: Shape, wanted: Shape) -> Pair:
+        """A tensor of more than two axes. Sizes that repeat leave their order open."""
+        source, name = match.source, match.source.module
+        direction = self._target.convention.channels_last if self._moves_channels else None
+        orders = orientation.orders(own, wanted, direction) or [tuple(range(len(own)))]
+        unmoved = [axes for axes in orders if not orientation.is_movement(axes, own)]
+        # Between frameworks that put channels alike, a kernel or an image lies alike.
+        is_plain = len(own) > 3 and not self._moves_channels
+        if stated := self._flags.axes_for(name, self._source.values[name]):
+            if squeezed(tuple(own[axis] for axis in stated)) != squeezed(wanted):
+                raise UsageError(f"--axes: '{name}' would then not fit {described(match.target)}.")
+            orders = [stated]
+        elif unmoved and (self._said("keep", source) or is_plain or self._lies_alike(match)):
+            orders = unmoved
+        if len(orders) > 1:
+            answers = tuple(flag("axes", f"{name}={','.join(map(str, o))}") for o in orders[:4])
+            text = f"it is in no layer that tells which of its axes is which of {match.target}'s"
+            self._ask(match, text, answers, *({"axes": axes} for axes in orders[1:24]))
+        axes = orders[0] if orientation.is_movement(orders[0], own) else ()
+        is_fitting = not orders[1:] and wanted == tuple(own[a] for a in axes or range(len(own)))
+        return Pair(
+            name, match.target.module, PARAMETER, shape=None if is_fitting else wanted, axes=axes
+        )
+
+    def _reorder_pixels(self, pairs: dict[Partners, Pair]) -> None:
+        models = self._source, self._target
+        if not self._moves_channels:
+            return
+        showing = flattened_images.with_channels_last(*models).convention
+        kinds = {match: pair.kind for match, pair in pairs.items()}
+        found = {(seam.pair, seam.field): seam for seam in flattened_images.seams(kinds, *models)}
+        for match, field in [
+            (m, f) for m in pairs if kinds[m] == "linear" for f in ("flatten", "unflatten")
+        ]:
+            seam, stated = found.get((match, field)), self._said(field, match.source)
+            if not seam and not stated:
+                continue
+            size = flattened_images.width(match, "linear", "in" if field == "flatten" else "out")
+            channels = (
+                seam.channels[0]
+                if seam and not stated
+                else _divisor(field, stated or "", match.source, size)
+            )
+            norms, doubtful = flattened_images.norms_at(match, field, kinds, *models)
+            affected = [match, *norms]
+            for norm in doubtful if channels > 1 and (stated or (seam and seam.is_shown)) else ():
+                pairs[norm] = self._doubtful_norm(norm, pairs[norm], field, channels)
+            for own in affected:
+                pairs[own] = _changed(pairs[own], field, channels)
+            if stated or not seam:
+                continue
+            verb = "reads" if field == "flatten" else "makes"
+            image = f"a flattened image of {channels} channels"
+            answers = tuple(
+                flag(field, f"{match.source.module}={count}") for count in (channels, 1)
+            )
+            question = Question(
+                described(match.source),
+                f"it {verb} {image}, or it does not",
+                answers,
+                tuple(str(own.target) for own in affected),
+                tuple({field: count} for count in (1, *seam.channels[1:])),
+            )
+            (self._port.presumed if seam.is_shown else self._port.questions).append(question)
+            if seam.is_shown:
+                self._port.notes.append(
+                    f"{match.source} {verb} {image}, as the {showing.title} model's layers show, "
+                    "so its rows are reordered. If a model moves the channels itself, pass "
+                    f"{answers[1]}"
+                )
+
+    def _doubtful_norm(self, match: Partners, pair: Pair, field: str, channels: int) -> Pair:
+        if stated := self._said(field, match.source):
+            return _changed(
+                pair, field, _divisor(field, stated, match.source, match.source.shape[0])
+            )
+        answers = tuple(flag(field, f"{match.source.module}={count}") for count in (channels, 1))
+        self._ask(
+            match,
+            "it normalises the flattened image, or something else of that size",
+            answers,
+            {field: channels},
+        )
+        return pair
+
+
+def with_stated_images(pairs: list[Pair], source: Model, flags: Flags) -> list[Pair]:
+    """--flatten overrides a mapping file, for a layer and for the norms that go with it there."""
+    stated: dict[int, int] = {}
+    followed: dict[tuple[int, int], int] = {}  # by an image's size and its channels in the file
+    sizes = {}
+    for at, pair in enumerate(pairs):
+        layer = source.by_module.get(pair.source)
+        if layer is None or not (pair.kind == "linear" or "norm" in pair.kind):
+            continue
+        name = next(iter(layer.names.values()))
+        shape = source.values[name].tensor.shape
+        sizes[at] = shape[0 if source.convention.turns("linear") else -1]
+        if text := flags.value_for("flatten", name, source.values[name]):
+            stated[at] = _divisor("flatten", text, pair.source, sizes[at])
+            followed[sizes[at], pair.flatten] = stated[at]
+    for at, size in sizes.items():
+        pair = pairs[at]
+        if pair.kind != "linear" and pair.flatten > 1 and (size, pair.flatten) in followed:
+            stated.setdefault(at, followed[size, pair.flatten])
+    return [replace(pair, flatten=stated.get(at, pair.flatten)) for at, pair in enumerate(pairs)]
+
+
+def _changed(pair: Pair, field: str, value: int) -> Pair:
+    change: Callable[..., Pair] = replace
+    return change(pair, **{field: value})
+
+
+def _divisor(name: str, text: str, unit: Unit | str, size: int) -> int:
+    if not text.isdecimal() or not int(text) or size % int(text):
+        raise UsageError(f"--{name}: '{unit}' has {size} rows there, which {text} does not divide.")
+    return int(text)

@@ -1,0 +1,67 @@
+"""A port, as inference finds it and as a mapping file states it: which layer becomes which."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...common.records import Json
+from ...tensors.boxes import Shape
+from ..plan import Plan
+
+
+@dataclass(frozen=True)
+class Pair:
+    source: str  # a layer or a loose tensor; `[PART]` after a layer names a part of it
+    target: str
+    kind: str
+    form: int = 0  # which of the target convention's ways to store the kind
+    sizes: dict[str, int] = field(default_factory=dict)  # such as a Keras attention's heads
+    shape: Shape | None = None  # of a loose tensor whose axes of size 1 differ
+    flip: bool = False  # transposed, beyond what the conventions do
+    flatten: int = 1  # the channels of the flattened image that it reads
+    unflatten: int = 1  # and of the one that it makes
+    shares: tuple[int, ...] = ()  # of a fused layer's rows, where they are not equal
+    source_heads: int = 1  # a fused layer's parts alternate this many times
+    target_heads: int = 1
+    axes: tuple[int, ...] = ()  # of a loose tensor: the source's, in the target's order
+
+
+def split_address(address: str) -> tuple[str, str]:
+    match = re.fullmatch(
+        r"(.*)\[(query|key|value|output|\d+\.(?:for|back)ward|\d/\d)\]", address, re.DOTALL
+    )
+    return (match[1], match[2]) if match else (address, "")
+
+
+class Question(NamedTuple):
+    subject: str
+    text: str
+    answers: tuple[str, ...]  # flags, as they would be typed
+    targets: tuple[str, ...] = ()  # of the pairs that it concerns
+    alternatives: tuple[Json, ...] = ()  # other values of those pairs' fields
+
+
+@dataclass
+class Port:
+    pairs: list[Pair] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)  # source tensors, and why
+    questions: list[Question] = field(default_factory=list)
+    unpaired: list[Question] = field(default_factory=list)  # running the models cannot settle these
+    presumed: list[Question] = field(default_factory=list)  # answered, on evidence short of proof
+    left_over: list[str] = field(default_factory=list)  # source tensors that have no place
+    bases: dict[str, str] = field(default_factory=dict)  # what each target's pairing rests on
+    by_order: list[str] = field(default_factory=list)  # targets that nothing but order paired
+    classes: dict[object, list[str]] = field(default_factory=dict)  # targets of the same shapes
+    names: set[str] = field(default_factory=set)  # all that a flag could name, in both models
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Proposal(NamedTuple):
+    """The pairs that inference suggests, and the plan that they or any variant of them give."""
+
+    port: Port
+    plan_of: Callable[[Port], Plan]

@@ -1,0 +1,51 @@
+"""Tensors whose conversion the conventions leave open, and the flags that would settle them."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ..common.errors import MappingError, listed
+from ..common.names import NUMBER, globs_for
+from ..tensors import boxes
+
+
+class Doubt(NamedTuple):
+    name: str
+    shape: boxes.Shape
+    question: str
+    flags: tuple[str, ...]  # each with {} where the name goes
+
+
+class OpenDoubts(MappingError):
+    """Planning stopped to ask. `doubts` are the questions, one for each tensor."""
+
+    doubts: Sequence[Doubt] = ()
+
+
+def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> OpenDoubts:
+    """One question for each pattern of names. `names` are all that a glob could meet."""
+    groups: dict[object, list[Doubt]] = {}
+    for doubt in doubts:
+        key = NUMBER.sub("#", doubt.name), doubt.question, doubt.flags
+        groups.setdefault(key, []).append(doubt)
+    lines = []
+    for same in groups.values():
+        first, globs = same[0], globs_for([doubt.name for doubt in same], names)
+        more = f" and {len(same) - 1} like it" if same[1:] else ""
+        answers = (
+            " ".join(flag.format(shlex.quote(glob)) for glob in globs) for flag in first.flags
+        )
+        lines.append(
+            f"{first.name} ({boxes.show(first.shape)}){more}: {first.question}\n      "
+            f"{'  or  '.join(answers)}".rstrip()
+        )
+    error = OpenDoubts(
+        f"No known architecture fits, and the {method}, leave these tensors in doubt:\n"
+        f"{listed(lines, 40)}",
+        "Add one flag for each. Globs work, as in --transpose '*proj.weight'.",
+    )
+
+    error.doubts = doubts
+    return error

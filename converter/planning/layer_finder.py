@@ -1,0 +1,205 @@
+"""Groups the tensors of an unknown model into layers, by one framework's convention."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from ..common.names import natural
+from ..registry import patterns
+from ..registry.conventions import Convention, Form, Kind, Rule, kinds
+from ..registry.patterns import Index
+from ..registry.settings import MissingSetting, Settings
+from ..tensors.boxes import Shape
+from ..tensors.dtypes import DTYPES, FLOAT32
+from ..tensors.operations import Fill
+from ..tensors.values import Value
+
+_DEPTH = 4  # the most levels that a convention puts below a layer
+
+
+class Reading(NamedTuple):
+    """One way to understand a group of tensors."""
+
+    kind: Kind
+    form: Form
+    members: dict[str, tuple[Rule, Index]]  # by name below the layer
+
+
+class Layer(NamedTuple):
+    module: str
+    names: dict[str, str]  # full names, by name below the layer
+    readings: list[Reading]
+
+    def roles(
+        self, reading: Reading, values: Mapping[str, Value], settings: Settings
+    ) -> dict[str, Value]:
+        """The layer's tensors as the reference framework stores them."""
+        roles: dict[str, Value] = {}
+        for below, (rule, index) in reading.members.items():
+            value = values[self.names[below]]
+            for role, part in zip(rule.roles, rule.recipe.load(value, len(rule.roles), settings)):
+                roles.setdefault(_role(role, index), part)
+        return roles
+
+
+def _role(pattern: str, index: Index) -> str:
+    return patterns.render(pattern, (("n", 0), *index))
+
+
+def find_layers(
+    values: Mapping[str, Value],
+    convention: Convention,
+    declared: Callable[[str], str | None] = lambda name: None,
+) -> tuple[list[Layer], list[str]]:
+    """The layers, and the names that belong to none. `declared` gives a tensor's kind if known."""
+    groups: dict[str, dict[str, str]] = {}
+    known: dict[str, bool] = {}
+    for name in values:
+        for module, below in _splits(name):
+            if convention.channels_last:  # Keras counts inner layers too: forward_lstm_1
+                below = re.sub(r"_\d+(?=/)", "", below)
+            if below not in known:
+                known[below] = any(convention.table.find(below))
+            if known[below]:
+                groups.setdefault(module, {})[below] = name
+    taken: set[str] = set()
+    layers, cached = [], {}
+    # Outer modules first: attention claims its projections before they pass as linear layers.
+    for module in sorted(groups, key=len):
+        group = {below: name for below, name in groups[module].items() if name not in taken}
+        if not group:
+            continue
+        allowed = _allowed_kinds(group, values, convention, declared)
+        signature = (
+            allowed,
+            *((below, values[name].tensor.shape) for below, name in group.items()),
+        )
+        if signature not in cached:
+            shapes = {below: values[name].tensor.shape for below, name in group.items()}
+            cached[signature] = _readings(shapes, allowed, convention)
+        if readings := cached[signature]:
+            layers.append(
+                Layer(module, {below: group[below] for below in readings[0].members}, readings)
+            )
+            taken.update(layers[-1].names.values())
+    position = {name: at for at, name in enumerate(values)}
+    layers.sort(key=lambda layer: min(position[name] for name in layer.names.values()))
+    modules = [layer.module for layer in layers]
+    if modules == sorted(modules):  # the format sorted them, and put 10 before 2
+        layers.sort(key=lambda layer: natural(layer.module))
+    return layers, [name for name in values if name not in taken]
+
+
+def _splits(name: str) -> Iterator[tuple[str, str]]:
+    cuts = [match.start() for match in re.finditer(r"[./]", name)]
+    for at in cuts[: -_DEPTH - 1 : -1]:
+        yield name[:at], name[at + 1 :]
+    if len(cuts) < _DEPTH:
+        yield "", name
+
+
+def _allowed_kinds(
+    group: dict[str, str],
+    values: Mapping[str, Value],
+    convention: Convention,
+    declared: Callable[[str], str | None],
+) -> frozenset[str] | None:
+    if stated := {kind for name in group.values() if (kind := declared(name))}:
+        return frozenset(stated)
+    if not convention.classes:
+        return None
+    # Where layers are numbered, the stored path names the layer's class.
+    path = values[next(iter(group.values()))].sources[0]
+    levels = {re.sub(r"_\d+$", "", level) for level in path.split("/")}
+    named = {kind for kind, classes in convention.classes.items() if classes[0] in levels}
+    return frozenset(named) or None
+
+
+def _readings(
+    shapes: dict[str, Shape], allowed: frozenset[str] | None, convention: Convention
+) -> list[Reading]:
+    """The readings that account for the most tensors."""
+    found: dict[tuple[str, int], dict[str, tuple[Rule, Index]]] = {}
+    for below in shapes:
+        for (kind, number, rule), index in convention.table.find(below):
+            if allowed is None or kind in allowed:
+                found.setdefault((kind, number), {})[below] = (rule, index)
+    readings: dict[str, Reading] = {}
+    for (kind, number), members in found.items():
+        form = convention.forms[kind][number]
+        members = dict(
+            sorted(members.items(), key=lambda item: (item[1][1], form.index(item[1][0])))
+        )
+        reading = Reading(kinds()[kind], form, members)
+        if _holds(reading, shapes) and len(members) > len(
+            readings.get(kind, reading._replace(members={})).members
+        ):
+            readings[kind] = reading
+    best = max(readings.values(), key=lambda reading: len(reading.members), default=None)
+    # A weight whose bias does not fit it is no layer: it may lie the other way round.
+    if best and "bias" in shapes and "bias" not in best.members:
+        return []
+    same = [r for r in readings.values() if best and r.members.keys() == best.members.keys()]
+    return sorted(same, key=lambda reading: list(kinds()).index(reading.kind.name))
+
+
+def _holds(reading: Reading, shapes: dict[str, Shape]) -> bool:
+    """Whether every needed role is there, in shapes that agree with one another."""
+    sizes: dict[str, dict[str, int]] = {}
+    present = set()
+    for below, (rule, index) in reading.members.items():
+        try:
+            parts = rule.recipe.load(
+                Value.made(Fill(FLOAT32, shapes[below])), len(rule.roles), default_settings()
+            )
+        except (ValueError, MissingSetting):
+            return False
+        for pattern, part in zip(rule.roles, parts):
+            role = _role(pattern, index)
+            present.add(role)
+            cell = role.rpartition(".")[0] if patterns.slots(pattern) else ""
+            if not reading.kind.fits(role, part.tensor.shape, sizes.setdefault(cell, {})):
+                return False
+    indexes = {index for _, index in reading.members.values()}
+    return all(
+        _role(role, index) in present or reading.kind.role(role).optional
+        for rule in reading.form
+        for role in rule.roles
+        for index in indexes
+    )
+
+
+def default_settings(given: Mapping[str, object] | None = None) -> Settings:
+    settings = Settings(given)
+    settings.formulas = {"multiplier": 1}
+    return settings
+
+
+def stored(
+    kind: Kind, form: Form, roles: Mapping[str, Value], settings: Settings
+) -> list[tuple[str, Index, Value]] | None:
+    """A layer's roles in one form, as (name pattern, index, value); None if they do not fit it."""
+    levels = sorted({int(role.partition(".")[0]) for role in roles if role[0].isdigit()})
+    indexes: list[Index] = [(("n", level),) for level in levels]
+    result, used = [], set()
+    for index in indexes or [()]:
+        for rule in form:
+            wanted = [_role(role, index) for role in rule.roles]
+            if all(role in roles for role in wanted):
+                parts = [roles[role] for role in wanted]
+                try:
+                    value = rule.recipe.store(parts, settings)
+                except ValueError:
+                    return None
+                used.update(wanted)
+            elif (role := kind.role(wanted[0])).default is not None:
+                value = Value.made(Fill(DTYPES[role.dtype], (), role.default))
+            elif role.optional:
+                continue
+            else:
+                return None
+            result.append((rule.name, index, value))
+    fits = all(role in used or kind.role(role).default is not None for role in roles)
+    return result if fits else None

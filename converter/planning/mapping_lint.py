@@ -1,0 +1,163 @@
+"""`mappings check`: rules that collide, never match or cannot be inverted."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import NamedTuple
+
+from ..common.errors import MappingError
+from ..registry import documents, patterns
+from ..registry.index import Registry
+from ..registry.layouts import Layout, Variant
+from ..registry.settings import Settings
+from ..tensors.tensor import Tensor
+from ..tensors.values import Value, stored_values
+from .by_registry import completeness
+from .by_registry.recognition import Evidence, recognise
+from .by_rules import PatternRule, RuleFile
+from .named_mapping import NamedMapping, named_mapping
+from .request import MappingChoice
+
+
+class Lint(NamedTuple):
+    """The files that were checked, and what is wrong with them."""
+
+    checked: list[str]
+    problems: list[str]
+
+
+def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Lint:
+    """With `tensors`, the rules are also tried on them."""
+    values, registry = stored_values(tensors or {}), Registry()
+    named = named_mapping(MappingChoice(mapping or "auto"), registry)
+    if mapping and named == NamedMapping():
+        registry.architecture(mapping)  # "auto" and "none" name no file, and this says so
+    if named.rules:
+        checked, problems = [named.rules.label], list(_rule_problems(named.rules, values))
+    elif named.pairs:
+        checked, problems = [named.pairs.label], named.pairs.doubts()
+    else:
+        names = [named.architecture] if named.architecture else registry.names()
+        layouts = [own for name in names for own in registry.layouts(name)]
+        layouts = [own for own in layouts if named.layout in (None, own.name)]
+        checked = [
+            *map(registry.path, names),
+            *(registry.path(own.architecture.name, own.name) for own in layouts),
+        ]
+        for path in checked:
+            documents.validated(documents.load(path))
+        problems = [problem for layout in layouts for problem in _layout_problems(layout)]
+        problems += _misfits(layouts, values) if values else []
+    return Lint([os.path.relpath(path) for path in checked], list(dict.fromkeys(problems)))
+
+
+def _example(pattern: str) -> str:
+    """A name that only a wildcard can match where this pattern has one."""
+    return re.sub(r"\{[a-z]\}", "987654", pattern).replace("*", "\0")
+
+
+def _rule_problems(file: RuleFile, values: dict[str, Value]) -> Iterator[str]:
+    written: list[PatternRule] = []
+    for rule in file.rules:
+        first = file.first_for(_example(rule.match))
+        if first and first is not rule:
+            yield (
+                f"{rule.place}: '{rule.match}' never matches: {first.place} takes its names first."
+            )
+        elif values and rule in file.unused(values):
+            yield f"{rule.place}: '{rule.match}' never matches a tensor of this checkpoint."
+        elif "drop" not in rule.entry:
+            if rule.wildcards.count("*") != rule.kept_wildcards.count("*") or set(
+                rule.wildcards
+            ) != set(rule.kept_wildcards):
+                yield (
+                    f"{rule.place}: it cannot be inverted: '{rule.rename}' loses a wildcard of "
+                    f"'{rule.match}', so names collide."
+                )
+            for other in written:
+                if _example(other.rename or other.match) == _example(rule.rename or rule.match):
+                    yield (
+                        f"{rule.place}: it collides with {other.place}: both write "
+                        f"'{rule.rename or rule.match}'."
+                    )
+            written.append(rule)
+    try:
+        settled, rest = file.apply(values, Settings())
+        for name, value in rest.items():
+            settled.add(name, value)
+    except MappingError as error:
+        yield f"{file.label}: on this checkpoint: {error.problem}"
+
+
+def _layout_problems(layout: Layout) -> Iterator[str]:
+    for variant in layout.variants():
+        try:
+            yield from _variant_problems(variant)
+        except MappingError as error:
+            yield error.problem
+
+
+def _variant_problems(variant: Variant) -> Iterator[str]:
+    architecture, document, table = (
+        variant.architecture,
+        variant.document,
+        variant.table(variant.prefix),
+    )
+    names = []
+    for binding in variant.bindings:
+        pattern = variant.prefixed(binding, binding.rule.name, variant.prefix)
+        slots = patterns.slots(pattern)
+        for numbers in product(range(4), repeat=min(len(slots), 3)):
+            names.append(
+                name := patterns.render(pattern, tuple(zip(slots, (*numbers, *[0] * len(slots)))))
+            )
+            if variant.layout.respelled(name) != name:
+                yield f"{binding.place}: '{pattern}' never matches: `respell` changes it."
+            for other, _ in table.find(name):
+                shares_numbers = (
+                    architecture.document.get("sparse")
+                    and other.modules[0].kind != binding.modules[0].kind
+                )
+                if (
+                    variant.bindings.index(other) < variant.bindings.index(binding)
+                    and not shares_numbers
+                ):
+                    yield (
+                        f"{binding.place}: it collides with {other.place}: both are stored as "
+                        f"'{other.rule.name}'."
+                    )
+    if (marker := document.get("marker")) and not any(marker in name for name in names):
+        yield f"{document.where('marker')}: the marker '{marker}' never matches: no name holds it."
+    stored = {module.name for binding in variant.bindings for module in binding.modules}
+    for name, module in architecture.modules.items():
+        if (
+            variant.requires(module)
+            and name not in stored
+            and f"{name}.weight" not in architecture.ties
+        ):
+            yield (
+                f"{document.where('modules')}: it cannot be inverted: the module '{name}' has no "
+                "name in it."
+            )
+
+
+def _misfits(layouts: list[Layout], values: dict[str, Value]) -> list[str]:
+    matches = recognise(values, layouts, Evidence(None, {}, {}), [], insist=True)
+    if not matches:
+        return [
+            f"{layout.document.place}: no rule matches a tensor of this checkpoint."
+            for layout in layouts
+        ]
+    match = matches[0]
+    place = match.variant.document.where("modules")
+    return [
+        *(f"{place}: no rule covers '{name}'." for name in match.uncovered),
+        *(
+            f"{place}: '{name}' never matches a tensor of this checkpoint."
+            for name in completeness.missing(match)
+        ),
+        *(f"{place}: {misfit}." for misfit in match.misfits),
+    ]

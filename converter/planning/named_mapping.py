@@ -1,0 +1,52 @@
+"""What `--mapping` names: rules, pairs, or an architecture and perhaps one of its layouts."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from ..common.errors import MappingError
+from ..registry import documents
+from ..registry.index import Registry
+from .by_rules import RuleFile
+from .by_template.pair_file import PairFile
+from .request import MappingChoice
+
+
+class NamedMapping(NamedTuple):
+    """At most one of `rules`, `pairs` and `architecture` is set."""
+
+    rules: RuleFile | None = None
+    pairs: PairFile | None = None
+    architecture: str | None = None
+    layout: str | None = None  # where the file that was named is one layout
+
+
+def named_mapping(choice: MappingChoice, registry: Registry) -> NamedMapping:
+    """Files of the user's own architectures and layouts are added to the registry."""
+    if choice.mapping not in ("auto", "none"):
+        return _resolved(registry.file_named(choice.mapping), registry)
+    if choice.mapping == "auto" and choice.layout and "/" in choice.layout:
+        return NamedMapping(architecture=choice.layout.partition("/")[0])
+    return NamedMapping()
+
+
+def _resolved(mapping: str, registry: Registry) -> NamedMapping:
+    if mapping in registry.names() or not os.path.exists(mapping):
+        return NamedMapping(architecture=registry.architecture(mapping).name)
+    if os.path.isdir(mapping):
+        return NamedMapping(architecture=registry.add_folder(mapping))
+    document = documents.load(mapping)
+    kind = documents.type_of(document)
+    if kind == "rules":
+        return NamedMapping(rules=RuleFile(document, mapping))
+    if kind == "pairs":
+        return NamedMapping(pairs=PairFile(document, mapping))
+    if "architecture" in document:
+        name = document["architecture"]
+        return NamedMapping(architecture=name, layout=registry.add_file(name, mapping))
+    if kind == "convention":
+        raise MappingError(f"{mapping}: it is a convention, which names no model's tensors.")
+    name = registry.add_folder(os.path.dirname(mapping) or ".")
+    layout = registry.add_file(name, mapping) if kind == "layout" else None
+    return NamedMapping(architecture=name, layout=layout)

@@ -1,0 +1,65 @@
+"""From the matches that recognition found to one plan: which layout to write, and which match."""
+
+from __future__ import annotations
+
+from ..common.errors import MappingError, listed
+from ..registry import conventions
+from ..registry.layouts import Layout
+from .by_registry.recognition import Match
+from .by_registry.translation import ByRegistry
+from .draft import Draft
+from .source_view import SourceView
+
+
+def plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
+    """None where no match has a layout for the target."""
+    if wanted := _layout_name(view):
+        names_of = view.registry.layout_names
+        matches = [m for m in matches if wanted in names_of(m.variant.architecture.name)] or matches
+    drafts: dict[str, Draft] = {}
+    for match in matches:
+        name = match.variant.architecture.name
+        if name not in drafts and (layout := _target_layout(view, match)):
+            planner = ByRegistry(match, layout, view.flags, strict=bool(view.named.architecture))
+            drafts[name] = planner.plan(restore_ties=view.target.shares_tensors)
+    if not drafts:
+        return None
+    first, *others = drafts.values()
+    differ = any(draft.outputs.keys() != first.outputs.keys() for draft in others)
+    if others and (view.target.layout or differ):
+        raise MappingError(
+            f"{view.checkpoint.label}: its tensors fit several architectures:\n{listed(drafts)}",
+            f"Put its config.json beside it, or pass --mapping {next(iter(drafts))}.",
+        )
+    if others:
+        first.notes.append(
+            f"It could as well be {' or '.join(list(drafts)[1:])}, with the same result."
+        )
+    architecture = matches[0].variant.architecture
+    heads = dict.fromkeys(m.variant.head for m in matches if m.variant.architecture is architecture)
+    if len(heads) > 1:
+        first.notes.append(
+            f"The names fit the heads {', '.join(heads)}. The first was taken; --set head=NAME "
+            "picks another."
+        )
+    return first
+
+
+def _layout_name(view: SourceView) -> str:
+    """What --layout says, without its architecture."""
+    return (view.choice.layout or "").rpartition("/")[2]
+
+
+def _target_layout(view: SourceView, match: Match) -> Layout | None:
+    """The one that the user names, or the format prefers, or that is its convention's default."""
+    source, registry, wanted = match.variant.layout, view.registry, view.target.convention
+    architecture = source.architecture.name
+    own = view.named.layout if view.named.layout != source.name else None
+    if name := _layout_name(view) or own:
+        return registry.layout(architecture, name)
+    if view.target.layout and view.target.layout in registry.layout_names(architecture):
+        return registry.layout(architecture, view.target.layout)
+    if wanted is None or source.convention.name == wanted:
+        return source
+    default = registry.default_layout(architecture, wanted)
+    return default or (source if conventions.alike(source.convention.name, wanted) else None)

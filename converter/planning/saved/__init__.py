@@ -1,0 +1,1 @@
+"""A plan as a file, which `--save-plan` writes and `--plan` reads."""

@@ -1,0 +1,115 @@
+"""The source as a request presents it: its convention, its plain weights, and its names."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..checkpoint.views import bfloat16, folding, quantised
+from ..checkpoint.weights import Weights
+from ..registry import conventions
+from ..registry.index import Registry
+from ..tensors.values import Value, renamed, stored_values
+from .by_registry.recognition import Evidence
+from .by_template.template import Template
+from .flags import Flags
+from .named_mapping import named_mapping
+from .recogniser import Recogniser
+from .request import Inputs, Request, Target
+
+
+class SourceView:
+    """What every planner starts from."""
+
+    def __init__(
+        self, source: Weights, target: Target, request: Request, template: Template | None = None
+    ) -> None:
+        self.weights, self.checkpoint = source, source.checkpoint
+        self.target, self.template, self.choice = target, template, request.choice
+        self._folds = request.folds
+        self.flags = Flags(request, has_template=template is not None)
+        self.convention = self.checkpoint.convention
+        if stated := request.choice.source_convention:
+            self.convention = conventions.convention(stated.lower()).name
+        config = {} if self.choice.mapping == "none" else self.checkpoint.config
+        if template and not config:
+            config = template.checkpoint.config
+        evidence = Evidence(
+            self.convention, config, self.flags.settings, self.checkpoint.owns_folder
+        )
+        self.registry = Registry()
+        self.named = named_mapping(request.choice, self.registry)
+        self.recogniser = Recogniser(
+            self.checkpoint, evidence, self.registry, self.named.architecture
+        )
+        self.config = config
+        as_meant = bfloat16.restored_tensors(source.selection.tensors, self._stored_by)
+        self.quantised = quantised.find(as_meant, config)
+
+    @property
+    def _stored_by(self) -> str | None:
+        return self.convention or self.checkpoint.usual_convention
+
+    @property
+    def shares_convention(self) -> bool:
+        """Whether the target stores its layers as the source does."""
+        wanted, own = self.target.convention, self.convention or conventions.reference()
+        return wanted is None or conventions.alike(own, wanted)
+
+    @property
+    def _is_verbatim(self) -> bool:
+        """Whether tensors stay as they are stored, with training state and the parts of norms."""
+        return (self.choice.mapping == "none" and not self.template) or self.weights.is_everything
+
+    def prepare(self, masks: Weights | None) -> tuple[dict[str, Value], dict[str, Value]]:
+        """The source's values, and those that the flags leave for the mapping."""
+        checkpoint, template, named = self.checkpoint, self.template, self.named
+        values = self._plain_weights(masks)
+        is_by_pairs = bool(named.pairs or (template and not named.rules))
+        # Pairs name a numbered layer by its stored path. Conventions go by readable names.
+        if is_by_pairs:
+            is_respelled = not conventions.numbers_layers(checkpoint.convention)
+        else:
+            is_respelled = not self.shares_convention
+        if not self._is_verbatim and checkpoint.readable_names and is_respelled:
+            values = renamed(values, [checkpoint.readable_names.get(n, n) for n in values])
+        left_out = {} if self._is_verbatim else checkpoint.training_state
+        if self.shares_convention and not is_by_pairs:  # the object graph still names the copies
+            left_out = {n: why for n, why in left_out.items() if n not in checkpoint.copies}
+        rest = self.flags.before(values, left_out)
+        if template and not (named.rules or named.pairs):
+            folding.require_like(rest, template.values, no_fold=not self._folds)
+        return values, rest
+
+    def _plain_weights(self, masks: Weights | None) -> dict[str, Value]:
+        """The stored tensors through each view: bfloat16, masks and norms."""
+        tensors, checkpoint = self.weights.selection.tensors, self.checkpoint
+        if not self._stored_by and not self._is_verbatim:
+            bfloat16.refuse_suspects(tensors, checkpoint.label)
+        values = bfloat16.restored(stored_values(tensors), self._stored_by)
+        if self._folds and not self._is_verbatim:
+            values = self._folded(values)
+        if masks:
+            values = folding.apply_masks(values, masks.readable(), masks.checkpoint.label)
+        return values
+
+    def _folded(self, values: dict[str, Value]) -> dict[str, Value]:
+        values = folding.fold_masks(values)
+        if self.template:
+            keeps_parts = bool(folding.reparametrised(self.template.values))
+        else:  # transformers' own models keep a norm's parts
+            keeps_parts = self.shares_convention and "model_type" in self.config
+        if keeps_parts:
+            return values
+        own = conventions.convention(self.convention or conventions.reference())
+        return folding.fold_norms(
+            values, partial(self.flags.value_for, "kind"), own.turns("linear")
+        )
+
+
+def view_of(inputs: Inputs, target: Target, request: Request) -> SourceView:
+    """The view of a source that is to be converted. A template decides the target's convention."""
+    source, template = inputs.source, None
+    if inputs.template:
+        template = Template(inputs.template, request.fit, request.casting, target.convention)
+        target = Target(template.convention.name)
+    return SourceView(source, target, request, template)

@@ -1,0 +1,1 @@
+"""Mapping files as typed records: conventions, architectures and their layouts."""

@@ -1,0 +1,251 @@
+"""Architectures and their layouts, read from YAML and expanded into one rule per tensor."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+from ..common.errors import ConverterError, nearest
+from ..common.names import Rename
+from . import conventions, patterns
+from .conventions import Convention, Kind, Rule
+from .recipes import Recipe
+from .sections import Section
+
+
+class Module(NamedTuple):
+    name: str
+    kind: Kind
+    shape: tuple[Any, ...] | None  # of its first tensor
+    optional: bool
+    bias: str  # required, optional or none
+    in_head: bool  # outside the trunk's prefix
+
+    def needs(self, role: str) -> bool:
+        if role == "bias":
+            return self.bias == "required"
+        return self.kind.role(role).default is None
+
+
+class Architecture:
+    def __init__(self, name: str, document: Section) -> None:
+        self.name, self.document = name, document
+        self.modules: dict[str, Module] = {}
+        for key in ("modules", "head_modules"):
+            section = document.section(key)
+            for module, entry in section.items():
+                entry = entry if isinstance(entry, dict) else {"kind": entry}
+                try:
+                    kind = conventions.kind(entry["kind"])
+                except ConverterError as error:
+                    raise section.error(module, error.problem, error.remedy) from None
+                bias = {True: "required", False: "none"}.get(entry.get("bias", True), "optional")
+                shape = tuple(entry["shape"]) if "shape" in entry else None
+                optional = entry.get("optional", False)
+                self.modules[module] = Module(module, kind, shape, optional, bias, key != "modules")
+        self.heads: Section = document.section("heads") if "heads" in document else _ONE_HEAD
+        self.options: Section = document.section("options")
+        self.ties: dict[str, str] = document.get("ties", {})
+        for head, entry in self.heads.items():
+            for module in [*entry.get("needs", ()), *entry.get("unused", ())]:
+                self.module(module, self.heads, head)
+
+    def other_type(self, config: Mapping[str, Any]) -> str:
+        """The model type that a config names, or for lack of one its class, if it is not ours."""
+        types, named = self.document.get("model_types"), config.get("model_type")
+        if not named:
+            return self.other_class(config)
+        return str(named) if types and named not in types else ""
+
+    def other_class(self, config: Mapping[str, Any]) -> str:
+        classes, types = config.get("architectures"), self.document.get("model_types")
+        name = str(classes[0]) if types and classes and isinstance(classes, list) else ""
+        return "" if any(own.replace("-", "") in name.lower() for own in types or ()) else name
+
+    def module(self, name: str, section: Section, key: str) -> Module:
+        if name not in self.modules:
+            problem = f"the architecture {self.name} has no module '{name}'."
+            raise section.error(key, problem, nearest(name, self.modules).strip())
+        return self.modules[name]
+
+    def owner(self, role: str) -> tuple[Module, str] | None:
+        """The module of a role pattern such as `block.{i}.query.weight`, and the rest."""
+        for match in reversed(list(re.finditer(r"\.", role))):
+            module, rest = self.modules.get(role[: match.start()]), role[match.end() :]
+            if module and (
+                rest in module.kind.roles or rest.rpartition(".")[2] in module.kind.roles
+            ):
+                return module, rest
+        return None
+
+    @cached_property
+    def setting_names(self) -> list[str]:
+        symbols = [s for module in self.modules.values() for s in module.shape or ()]
+        names = [
+            s.rpartition("*")[2] for s in symbols if isinstance(s, str) and s not in ("_", "...")
+        ]
+        keys = self.document.section("config_keys")
+        return sorted({"head", "tied", *names, *keys.values(), *self.document.section("formulas")})
+
+
+_ONE_HEAD = Section()
+_ONE_HEAD["base"] = Section()
+
+
+class Binding(NamedTuple):
+    """A rule of a layout, with the modules whose tensors it holds."""
+
+    rule: Rule
+    modules: tuple[Module, ...]
+    role: str  # within each module
+    stored_module: str  # the module's name in the library's model; "" for a lone tensor
+    exceptional: bool  # the layout departs from its framework's convention here
+    place: str
+    write_only: bool = False
+
+
+class Layout:
+    def __init__(self, architecture: Architecture, name: str, document: Section) -> None:
+        self.architecture, self.name, self.document = architecture, name, document
+        try:
+            self.convention: Convention = conventions.convention(document.get("convention", ""))
+        except ConverterError as error:
+            raise document.error("convention", error.problem, error.remedy) from None
+        self.heads = document.section("heads") if "heads" in document else _ONE_HEAD
+        self.switches = document.section("variants")
+        self._respellings = [Rename(old, new) for old, new in document.section("respell").items()]
+        for head in self.heads:
+            if head not in architecture.heads:
+                raise self.heads.error(head, f"the architecture has no head '{head}'.")
+
+    def __str__(self) -> str:
+        return f"{self.architecture.name}/{self.name}"
+
+    def respelled(self, name: str) -> str:
+        """A stored name in today's spelling, with any Keras model name replaced by `{scope}`."""
+        if "scope" in self.document:
+            name = re.sub(r"^([^/]+)/[^/]+/", r"\1/{scope}/", name)
+        for respell in self._respellings:
+            name = respell(name)
+        return name
+
+    def variants(self) -> Iterator[Variant]:
+        for head, *values in product(self.heads, *self.switches.values()):
+            yield Variant(self, head, dict(zip(self.switches, values)))
+
+    def variant(self, head: str, settings: Mapping[str, Any]) -> Variant:
+        choices = {}
+        for switch, values in self.switches.items():
+            wanted = str(settings.get(switch)).lower()
+            choices[switch] = wanted if wanted in values else next(iter(values))
+        return Variant(self, head, choices)
+
+
+class Variant:
+    """A layout with its head and its switches chosen: the names of one concrete model."""
+
+    def __init__(self, layout: Layout, head: str, choices: dict[str, str]) -> None:
+        self.layout, self.head, self.choices = layout, head, choices
+        self.architecture, self.convention = layout.architecture, layout.convention
+        document = layout.document
+        for switch, value in choices.items():
+            document = document.merged(layout.switches[switch][value])
+        self.document = document.merged(layout.heads[head])
+        self.prefixes = [self.worded(prefix) for prefix in self.document.get("prefixes", [""])]
+        usual = self.prefixes[0 if head == "base" else -1]
+        self.prefix: str = self.worded(self.document.get("prefix", usual))
+        entry = self.architecture.heads[head]
+        self.needed: list[str] = entry.get("needs", [])
+        self.unused: list[str] = entry.get("unused", [])
+
+    def __str__(self) -> str:
+        return str(self.layout)
+
+    def worded(self, text: str) -> str:
+        text = text.replace("{class}", self.document.get("class", ""))
+        for word, spelling in self.document.section("words").items():
+            text = text.replace(f"{{{word}}}", spelling)
+        return text
+
+    def scoped(self, name: str) -> str:
+        """With the Keras model's name in place of `{scope}`."""
+        return name.replace("{scope}", self.document.get("scope", ""))
+
+    def holds(self, module: Module) -> bool:
+        return not module.in_head or module.name in self.needed or module.name in self.unused
+
+    def requires(self, module: Module) -> bool:
+        return module.name in self.needed or not (module.optional or module.in_head)
+
+    @cached_property
+    def bindings(self) -> list[Binding]:
+        found: list[Binding] = []
+        for key, expand in (("modules", self._module_bindings), ("tensors", self._tensor_bindings)):
+            section = self.document.section(key)
+            for name, entry in section.items():
+                try:
+                    found += [b for b in expand(section, name, entry) if self.holds(b.modules[0])]
+                except ValueError as error:
+                    raise section.error(name, f"{error}.") from None
+        for binding in found:
+            if any(
+                patterns.slots(role) != patterns.slots(binding.rule.name)
+                for role in binding.rule.roles
+            ):
+                problem = (
+                    f"'{binding.rule.name}' cannot be inverted: its slots differ from "
+                    f"'{binding.rule.roles[0]}'."
+                )
+                raise Section(binding.place).error("", problem)
+        return found
+
+    def _module_bindings(self, section: Section, key: str, entry: Any) -> Iterator[Binding]:
+        entry = entry if isinstance(entry, dict) else {"name": entry}
+        modules = tuple(self.architecture.module(m, section, key) for m in entry.get("join", [key]))
+        name, kind = self.worded(entry["name"]), modules[0].kind
+        own_names, own_patterns = entry.get("names", {}), entry.get("as", {})
+        if any(patterns.slots(rule.name) for rule in self.convention.forms[kind.name][0]):
+            raise ValueError(f"list the tensors of a {kind.name} layer under `tensors`")
+        for rule in self.convention.forms[kind.name][0]:
+            role = rule.roles[0]
+            if (role == "bias" and modules[0].bias == "none") or role not in entry.get(
+                "only", [role]
+            ):
+                continue
+            if role in self.document.section("omits").get(kind.name, ()):
+                continue
+            recipe = rule.recipe
+            if role in own_patterns or len(modules) > 1:
+                recipe = Recipe.of({**entry, "as": own_patterns.get(role, recipe.pattern)})
+            renames = self.document.section("names").get(kind.name, {})
+            leaf = own_names.get(role, renames.get(role, rule.name))
+            roles = tuple(f"{module.name}.{own}" for module in modules for own in rule.roles)
+            full = Rule(self.convention.join(name, leaf), roles, recipe)
+            yield Binding(full, modules, role, name, role in own_patterns, section.where(key))
+
+    def _tensor_bindings(self, section: Section, key: str, entry: Any) -> Iterator[Binding]:
+        rule = Rule.of(self.worded(key), entry)
+        owners = [self.architecture.owner(role) for role in rule.roles]
+        if not all(owners):
+            raise ValueError(f"the architecture has no tensor '{rule.roles[owners.index(None)]}'")
+        known = [owner for owner in owners if owner]
+        write_only = isinstance(entry, dict) and entry.get("write_only", False)
+        modules = tuple(module for module, _ in known)
+        yield Binding(rule, modules, known[0][1], "", True, section.where(key), write_only)
+
+    def prefixed(self, binding: Binding, name: str, prefix: str) -> str:
+        in_trunk = not binding.modules[0].in_head and not name.startswith("^")
+        return (prefix if in_trunk else "") + name.removeprefix("^")
+
+    def table(self, prefix: str) -> patterns.Table[Binding]:
+        table: patterns.Table[Binding] = patterns.Table()
+        for binding in self.bindings:
+            if not binding.write_only:
+                table.add(self.prefixed(binding, binding.rule.name, prefix), binding)
+        return table
+
+    def stores_like(self, other: Variant) -> bool:
+        return [b.rule for b in self.bindings] == [b.rule for b in other.bindings]

@@ -1,0 +1,203 @@
+"""Options: the settings that change what a model computes, and that no shape shows.
+
+An architecture lists its options with their usual values. A layout lists those that its library's
+model obeys, and how its config spells them. An option that a layout leaves out has only its usual
+value there.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..common.names import matches
+from ..common.records import Config, Json
+from . import documents
+from .layouts import Variant
+from .sections import Section
+from .settings import Settings
+
+ABSENT: Any = object()
+
+
+@cache
+def config_words() -> Section:
+    return documents.load(os.path.join(documents.BUILT_IN, "conventions", "_config.yaml"))
+
+
+def lookup(config: Any, key: str) -> Any:
+    """ABSENT where there is no such key, which is not the same as null."""
+    for level in key.split("."):
+        config = config.get(level, ABSENT) if isinstance(config, Mapping) else ABSENT
+    return config
+
+
+def store(config: Json, key: str, value: Any) -> None:
+    outer, _, inner = key.partition(".")
+    if inner:  # a copy, since the source's config holds the same dict
+        config[outer] = dict(own) if isinstance(own := config.get(outer), dict) else {}
+        store(config[outer], inner, value)
+    else:
+        config[outer] = value
+
+
+def _entry(found: Any) -> Mapping[str, Any]:
+    return found if isinstance(found, Mapping) else {"usual": found}
+
+
+class Option(NamedTuple):
+    """One option, as one layout has it."""
+
+    name: str
+    common: Mapping[str, Any]  # the architecture's entry
+    own: Mapping[str, Any] | None  # the layout's, if its model obeys the option
+    settings: Settings
+
+    def _worked_out(self, value: Any, known: Config) -> Any:
+        is_formula = isinstance(value, str) and value.startswith("=")
+        return self.settings.evaluate(value[1:], **known) if is_formula else value
+
+    def usual(self, known: Config) -> Any:
+        return self._worked_out(self.common.get("usual"), known)
+
+    def default(self, known: Config) -> Any:
+        """What the layout's library takes where its config is silent."""
+        if self.own and "default" in self.own:
+            return self._worked_out(self.own["default"], known)
+        return self.usual(known)
+
+    @property
+    def common_keys(self) -> list[str]:
+        return list(self.common.get("keys", [self.name]))
+
+    def keys(self, known: Config) -> list[str]:
+        if self.own and "spelled" in self.own:
+            return [key for entries in self.own["spelled"].values() for key in entries]
+        if self.own and "key" in self.own:
+            return [self._worked_out(self.own["key"], known)]
+        return self.common_keys
+
+    def stated(self, config: Config, known: Config) -> Any:
+        """What the layout's library reads in `config`; ABSENT if nothing."""
+        spelled = (self.own or {}).get("spelled", {})
+        for value, entries in spelled.items():
+            if all(lookup(config, key) == word for key, word in entries.items()):
+                return value
+        if spelled:  # a value that only this library has, under a key of its own
+            own = (key for key in self.keys(known) if key not in self.common_keys)
+            return next(
+                (v for key in own if (v := lookup(config, key)) not in (None, False, ABSENT)),
+                ABSENT,
+            )
+        return _first(config, self.keys(known))
+
+    def matters(self, known: Config) -> bool:
+        return bool(self.settings.evaluate(self.common.get("matters_if", True), **known))
+
+    @property
+    def is_implied(self) -> bool:
+        """Whether the library reads no key for it, and works it out from other settings."""
+        only = (self.own or {}).get("only", ())
+        return len(only) == 1 and str(only[0]).startswith("=")
+
+    def can_be(self, value: Any, known: Config) -> bool:
+        if not self.matters(known):
+            return True
+        if self.own is None:
+            return bool(value == self.usual(known))
+        if "spelled" in self.own:
+            return value == self.usual(known) or str(value) in self.own["spelled"]
+        allowed = [self._worked_out(own, known) for own in self.own.get("only", [value])]
+        return value in allowed
+
+    def write(self, config: Json, known: Config) -> None:
+        value = known[self.name]
+        if self.own is None and self.common.get("matters_if") is False:
+            return  # it is read only for the sake of other options
+        if spelled := (self.own or {}).get("spelled", {}):
+            entries = dict(spelled.get(str(value), {}))
+        else:
+            is_needed = self.read(config, known) != value
+            entries = {self.keys(known)[0]: value} if is_needed else {}
+        # No other spelling may be left to say otherwise.
+        stale = [key for key in self.common_keys if lookup(config, key) not in (ABSENT, value)]
+        for key, word in {**dict.fromkeys(stale, value), **entries}.items():
+            store(config, key, word)
+
+    def read(self, config: Config, known: Config) -> Any:
+        stated = self.stated(config, known)
+        is_unset = stated is ABSENT or (stated is None and not self.common.get("nullable"))
+        return self.default(known) if is_unset else stated
+
+
+def _first(config: Config, keys: list[str]) -> Any:
+    return next((found for key in keys if (found := lookup(config, key)) is not ABSENT), ABSENT)
+
+
+def options_of(variant: Variant, settings: Settings) -> Iterator[Option]:
+    """A layout that says nothing of options is trusted to obey them all."""
+    table = variant.document.get("options")
+    for name, common in variant.architecture.options.items():
+        own: Any = table.get(name) if table is not None else "any"
+        yield Option(name, _entry(common), {} if own == "any" else own, settings)
+
+
+def of_source(variant: Variant, config: Config, settings: Settings) -> Json:
+    """The config beside a source may be in the common dialect, and not in its library's."""
+    known: Json = {}
+    for option in options_of(variant, settings):
+        if option.name in settings.given:
+            given = settings.given[option.name]
+            known[option.name] = None if str(given).lower() in ("none", "null") else given
+        elif not config:
+            known[option.name] = option.usual(known)
+        elif (
+            option.stated(config, known) is ABSENT
+            and _first(config, option.common_keys) is not ABSENT
+        ):
+            known[option.name] = option._replace(own={}).read(config, known)
+        else:
+            known[option.name] = option.read(config, known)
+    return known
+
+
+def is_harmless(key: str, value: Any) -> bool:
+    is_unset = value is None or value in ({}, [])
+    return is_unset or any(fnmatchcase(key, glob) for glob in config_words()["harmless"])
+
+
+def unknown_keys(variant: Variant, config: Config, settings: Settings, known: Config) -> list[str]:
+    """Keys of which nobody has said what they do."""
+    architecture = variant.architecture.document
+    if "options" not in architecture:
+        return []
+    keys = {*architecture.section("config_keys"), *architecture.get("harmless", ())}
+    for section in ("reads_config", "config", "harmless"):
+        keys.update(variant.document.get(section, ()))
+    for key, pattern in architecture.section("plain_names").items():
+        keys.update([key] if re.fullmatch(pattern, str(config.get(key))) else [])
+    for option in options_of(variant, settings):
+        keys.update(option.common_keys, option.keys(known))
+    parents = {key.partition(".")[0] for key in keys if "." in key}
+    found = []
+    for key, value in config.items():
+        entries = {key: value}
+        if key in parents and isinstance(value, Mapping):
+            entries = {f"{key}.{inner}": own for inner, own in value.items()}
+        found += [n for n, own in entries.items() if n not in keys and not is_harmless(n, own)]
+    return found
+
+
+def about_unknown_keys(keys: list[str], whose: str, trusted: tuple[str, ...]) -> list[str]:
+    if not (keys := [key for key in keys if not any(matches(key, glob) for glob in trusted)]):
+        return []
+    flags = " ".join(f"--harmless {shlex.quote(key)}" for key in keys[:8])
+    return [
+        f"{whose} has {', '.join(keys[:8])}, which may change what the model computes, and which "
+        f"the other library is not known to read. If not, pass {flags}"
+    ]

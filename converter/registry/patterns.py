@@ -1,0 +1,79 @@
+"""Names with numbered slots: `{i}`, `{i+1}`, and `{_i}`, which is "", "_1", "_2" as in Keras."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Generic, TypeAlias, TypeVar
+
+from ..common.names import NUMBER
+
+Index: TypeAlias = tuple[tuple[str, int], ...]  # (slot, number), sorted by slot
+_Places: TypeAlias = tuple[tuple[str, int] | None, ...]  # each number's slot and offset, if any
+T = TypeVar("T")
+
+SLOT = re.compile(r"\{(_?)([a-z])(?:\+(\d+))?\}")
+
+
+@lru_cache(maxsize=4096)
+def slots(pattern: str) -> tuple[str, ...]:
+    return tuple(sorted({match[2] for match in SLOT.finditer(pattern)}))
+
+
+@lru_cache(maxsize=4096)
+def render(pattern: str, index: Index) -> str:
+    if "{" not in pattern:
+        return pattern
+    numbers = dict(index)
+
+    def fill(match: re.Match[str]) -> str:
+        number = numbers[match[2]] + int(match[3] or 0)
+        return f"{match[1]}{number}" if number or not match[1] else ""
+
+    return SLOT.sub(fill, pattern)
+
+
+# A layout's variants share most patterns, and all of them meet the same names.
+
+
+@lru_cache(maxsize=4096)
+def _shapes(pattern: str) -> list[tuple[str, _Places]]:
+    found = []
+    for spelled in dict.fromkeys([pattern, re.sub(r"\{_[a-z]\}", "", pattern)]):
+        numbers = re.finditer(f"{SLOT.pattern}|{NUMBER.pattern}", spelled)
+        places = tuple((m[2], int(m[3] or 0)) if m[2] else None for m in numbers)
+        found.append((NUMBER.sub("#", SLOT.sub(r"\1#", spelled)), places))
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _masked(name: str) -> tuple[str, tuple[str, ...]]:
+    parts = NUMBER.split(name)
+    return "#".join(parts[::2]), tuple(parts[1::2])
+
+
+@lru_cache(maxsize=4096)
+def _index(pattern: str, places: _Places, digits: tuple[str, ...], name: str) -> Index | None:
+    numbers = dict.fromkeys(slots(pattern), 0)
+    numbers.update((place[0], int(own) - place[1]) for place, own in zip(places, digits) if place)
+    index = tuple(numbers.items())
+    fits = min(numbers.values(), default=0) >= 0 and render(pattern, index) == name
+    return index if fits else None
+
+
+class Table(Generic[T]):
+    """Finds the patterns that a name fits with one lookup, by masking its numbers."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, list[tuple[str, _Places, T]]] = {}
+
+    def add(self, pattern: str, value: T) -> None:
+        for masked, places in _shapes(pattern):
+            self._entries.setdefault(masked, []).append((pattern, places, value))
+
+    def find(self, name: str) -> Iterator[tuple[T, Index]]:
+        masked, digits = _masked(name)
+        for pattern, places, value in self._entries.get(masked, ()):
+            if (index := _index(pattern, places, digits, name)) is not None:
+                yield value, index

@@ -1,0 +1,152 @@
+"""The report of a conversion."""
+
+from __future__ import annotations
+
+from ..checkpoint.weights import Weights
+from ..common.records import Json
+from ..common.report import Report
+from ..common.text import byte_size, first_few, plural, table
+from ..planning.plan import Plan
+from ..tensors import boxes
+from ..tensors.operations import Tie
+from ..writing.jobs import Job
+
+# The word under which each kind of operation is counted.
+_COUNTED = {"transpose": "transposed", "reshape": "reshaped", "split": "split", "join": "joined",
+            "add": "added", "tie": "tied", "default": "filled", "zeros": "filled", "cast": "cast",
+            "fold mask": "folded", "fold weight norm": "folded", "fold bias": "folded",
+            "fold spectral norm": "folded", "cut rows": "resized", "pad rows": "resized",
+            "reinit": "reinitialised"}  # fmt: skip
+_ALWAYS_SHOWN = ("renamed", "transposed", "dropped")
+
+
+def provenance_lines(provenance: dict[str, str]) -> list[str]:
+    lines = [f"Commit: {provenance['commit']}"] if "commit" in provenance else []
+    if config := provenance.get("config", "").splitlines():
+        lines += [
+            "config.yml:",
+            *(f"  {line}" for line in config[:20]),
+            *(["  ..."] if config[20:] else []),
+        ]
+    return lines
+
+
+def discard_notice(names: list[str]) -> str:
+    return f"Discarded trained weights: {first_few(names, 3)}."
+
+
+class Conversion(Report):
+    """A dry run lists every tensor. A real one gives the counts."""
+
+    def lines(self) -> list[str]:
+        lines = [discard_notice(self["discarded"])] if self["discarded"] else []
+        if self["dry_run"]:
+            lines += table([_row(name, entry) for name, entry in self["tensors"].items()], "")
+        lines += [self._headline(), f"Mapping: {self['mapping']['description']}", self._counts()]
+        lines += self._dropped()
+        if self["companions"]:
+            lines.append(f"With it: {', '.join(self['companions'])}")
+        if self["plan"]:
+            lines.append(f"Saved the plan as {self['plan']}")
+        lines += [*provenance_lines(self["provenance"]), *self.remarks()]
+        if self["verification"] is not None:
+            lines += self["verification"].lines()
+        return lines
+
+    def _headline(self) -> str:
+        size = f"{plural(self['counts']['written'], 'tensor')}, {byte_size(self['bytes'])}"
+        what = f"{self['destination']} ({self['format']}): {size}"
+        if self["dry_run"]:
+            return f"Would write {what}"
+        return f"Wrote {what} in {self['seconds']:.2f} s"
+
+    def _counts(self) -> str:
+        counts = {word: n for word, n in self["counts"].items() if n or word in _ALWAYS_SHOWN}
+        return ", ".join(f"{count} {word}" for word, count in counts.items() if word != "written")
+
+    def _dropped(self) -> list[str]:
+        """A line for each reason."""
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in self["dropped"].items():
+            by_reason.setdefault(reason, []).append(name)
+        is_whole = self["dry_run"]
+        lines = [
+            f"  dropped {first_few(names, len(names) if is_whole else 3)}: {reason}"
+            for reason, names in by_reason.items()
+        ]
+        return lines if is_whole else lines[:12]
+
+
+def _row(name: str, entry: Json) -> list[str]:
+    sources, operations = ", ".join(entry["sources"]) or "-", ", ".join(entry["operations"])
+    return [name, "<-", sources, boxes.show(entry["shape"]), entry["dtype"], operations]
+
+
+def summarise(job: Job, source: Weights, dry_run: bool, seconds: float) -> Conversion:
+    """The report of a job that has run."""
+    plan, destination, remarks = job.plan, job.destination, job.remarks
+    tensors = {
+        name: {
+            "dtype": value.tensor.dtype.name,
+            "shape": list(value.tensor.shape),
+            "sources": list(value.sources),
+            "operations": value.words,
+        }
+        for name, value in plan.outputs.items()
+    }
+    warnings = list(remarks.warnings)
+    if destination.removed:
+        warnings.append(
+            f"Removed with the folder's earlier model: {', '.join(destination.removed)}."
+        )
+    report = Conversion(
+        ok=True,
+        source=source.checkpoint.label,
+        source_format=source.checkpoint.format,
+        selected=source.selection.key,
+        destination=destination.path,
+        format=destination.format.name,
+        dry_run=dry_run,
+        mapping=_mapping(plan),
+        counts=_counts(plan, len(remarks.dropped)),
+        tensors=tensors,
+        dropped=remarks.dropped,
+        discarded=list(plan.losses.trained),
+        companions=job.side_files,
+        files=destination.written,
+        plan=None,
+        bytes=plan.nbytes,
+        seconds=seconds,
+        provenance=source.checkpoint.provenance,
+        notes=remarks.notes,
+        warnings=warnings,
+        verification=None,
+    )
+    report.reads, report.writes = source.checkpoint.reads, destination.writes
+    return report
+
+
+def _mapping(plan: Plan) -> Json:
+    known = plan.known
+    return {
+        "method": plan.method,
+        "description": plan.description,
+        "architecture": known and known.target.architecture.name,
+        "source_layout": known and known.source.layout.name,
+        "target_layout": known and known.target.layout.name,
+        "head": known and known.target.head,
+        "evidence": dict(plan.pairing.evidence),
+        "by_order": dict(plan.pairing.by_order),
+    }
+
+
+def _counts(plan: Plan, dropped: int) -> dict[str, int]:
+    """How many tensors were treated in each way."""
+    counts = {"written": len(plan.outputs), "renamed": 0, "transposed": 0, "dropped": dropped}
+    counts.update(dict.fromkeys(_COUNTED.values(), 0))
+    for name, value in plan.outputs.items():
+        if value.sources and name not in value.sources and not value.has(Tie):
+            counts["renamed"] += 1
+        for counted in {_COUNTED[word] for word in value.words if word in _COUNTED}:
+            counts[counted] += 1
+    return counts

@@ -1,0 +1,35 @@
+"""The report of `diff`."""
+
+from __future__ import annotations
+
+from ..common.report import Report
+from ..common.text import plural
+from ..tensors import boxes
+
+
+class Diff(Report):
+    def lines(self) -> list[str]:
+        lines = [f"missing   {name}" for name in self["missing"]]
+        lines += [f"extra     {name}" for name in self["extra"]]
+        lines += [
+            f"reshaped  {n}: {boxes.show(e['a'])} -> {boxes.show(e['b'])}"
+            for n, e in self["reshaped"].items()
+        ]
+        lines += [f"retyped   {n}: {e['a']} -> {e['b']}" for n, e in self["retyped"].items()]
+        lines += [
+            f"changed   {name}: {e['elements']:,} of {e['of']:,} values, largest error "
+            f"{e['max_error']:.3g} at {e['at']}"
+            for name, e in self["changed"].items()
+        ]
+        counts = [
+            f"{len(self[key])} {key}"
+            for key in ("missing", "extra", "reshaped", "retyped", "changed")
+            if self[key]
+        ]
+        verdict = "The same" if self["ok"] else "Different"
+        summary = ", ".join([f"{plural(self['equal'], 'tensor')} equal", *counts])
+        return [
+            *lines,
+            f"{verdict}: {summary}; largest error {self['max_error']:.3g}.",
+            *self.remarks(),
+        ]

@@ -1,0 +1,20 @@
+"""The report of `envs list`."""
+
+from __future__ import annotations
+
+from ..common.report import Report
+from ..common.text import table
+
+
+class Environments(Report):
+    def lines(self) -> list[str]:
+        rows = []
+        for name, entry in self["frameworks"].items():
+            if entry["found"]:
+                device = "cuda" if entry["cuda"] else "cpu"
+                rows.append(
+                    [name, entry["version"], device, entry["python"], f"({entry['origin']})"]
+                )
+            else:
+                rows.append([name, "-", "-", entry["problem"].splitlines()[0], ""])
+        return table(rows, "")

@@ -1,0 +1,37 @@
+"""A verification as Markdown, for a CI job's summary."""
+
+from __future__ import annotations
+
+import re
+from html import escape
+
+from ..common.names import printable
+from ..common.report import Report
+from .verification import findings_of
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown will show as it is."""
+    inert = re.sub(
+        r"([\\`*\[\]|#~@]|(?<!\w)_|_(?!\w))", r"\\\1", printable(text).replace("\n", " ")
+    )
+    return escape(inert, quote=False)
+
+
+def markdown(report: Report) -> str:
+    lines = [
+        f"### {report.verdict}",
+        "",
+        f"{_plain(report['source'])} to {_plain(report['destination'])}; mapping: "
+        f"{_plain(report['mapping'])}",
+        "",
+        "| level | result | |",
+        "|---|---|---|",
+        *(
+            f"| {level} | {r['status']} | {_plain(r['summary'] + ' ' + r.get('remedy', ''))}|"
+            for level, r in report["levels"].items()
+        ),
+        "",
+        *(f"- {_plain(found)}" for r in report["levels"].values() for found in findings_of(r)[:20]),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,17 @@
+"""The report of `repair`."""
+
+from __future__ import annotations
+
+from ..common.report import Report
+from ..common.text import plural
+
+
+class Repair(Report):
+    def lines(self) -> list[str]:
+        return [
+            *(f"removed  {key}: {what}" for key, what in self["removed"].items()),
+            *(f"changed  {key}: {what}" for key, what in self["changed"].items()),
+            f"Wrote {self['destination']}: {plural(self['tensors'], 'tensor')} kept, "
+            f"{len(self['removed'])} removed.",
+            *self.remarks(),
+        ]

@@ -1,0 +1,74 @@
+"""The report of a verification."""
+
+from __future__ import annotations
+
+from ..common.records import Json
+from ..common.report import Report
+from ..live_models.findings import Finding
+from ..verification.results import FAILED, NOT_RUN, Outcome, Verdict
+from .junit import Case, junit_xml
+
+
+def findings_of(level: Json) -> list[str]:
+    """The findings of one of a report's levels, as sentences."""
+    return [str(Finding(**found)) for found in level["findings"]]
+
+
+def _fields(outcome: Outcome) -> Json:
+    findings = [found._asdict() for found in outcome.findings]
+    fields = {"status": outcome.status, "summary": outcome.summary, "findings": findings}
+    if outcome.remedy is not None:
+        fields["remedy"] = outcome.remedy
+    return {**fields, **outcome.details}
+
+
+class Verification(Report):
+    """A line for each level, with what it found."""
+
+    @classmethod
+    def of(cls, verdict: Verdict, source: str, destination: str, mapping: str) -> Verification:
+        """The report, as yet with no notes and no warnings."""
+        return cls(
+            ok=verdict.ok,
+            source=source,
+            destination=destination,
+            mapping=mapping,
+            level=verdict.reached,
+            levels={level: _fields(outcome) for level, outcome in verdict.levels.items()},
+        )
+
+    @property
+    def verdict(self) -> str:
+        if not self["ok"]:
+            failed = [
+                level for level, result in self["levels"].items() if result["status"] == FAILED
+            ]
+            return f"FAILED at the level {' and '.join(failed)}."
+        if self["level"] == "forward":
+            return "Passed: both models compute the same."
+        return (
+            f"Passed up to the level {self['level']}. Only forward, which did not run, can catch a "
+            "wrong mapping."
+        )
+
+    def lines(self) -> list[str]:
+        lines = []
+        for level, result in self["levels"].items():
+            status = result["status"].upper() if result["status"] == FAILED else result["status"]
+            lines.append(f"{level:8} {status:8} {result['summary']}")
+            findings = findings_of(result)
+            lines += [f"  {found}" for found in findings[:20]]
+            if findings[20:]:
+                lines.append(f"  ... and {len(findings) - 20} more")
+            lines += [f"{'':17} {line}" for line in result.get("remedy", "").splitlines()]
+        return [*lines, *self.remarks(), self.verdict]
+
+
+def junit(report: Report) -> str:
+    """A test for each level. One that did not run is skipped."""
+    cases = []
+    for name, level in report["levels"].items():
+        detail = "\n".join([*findings_of(level), level.get("remedy", "")]).strip()
+        result = "skipped" if level["status"] == NOT_RUN else level["status"]
+        cases.append(Case(report["destination"], name, result, level["summary"], detail))
+    return junit_xml("weightferry verify", cases)

@@ -1,0 +1,1 @@
+"""Zip, tar and compressed files, read so that their members stay in place."""

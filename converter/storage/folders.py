@@ -1,0 +1,98 @@
+"""Folders on disk and inside archives, behind one interface that no path can leave."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..common import limits
+from ..common.errors import SourceError
+from ..common.stamps import Stamps, stamp_of
+from ..tensors.blobs import Blob, File
+
+_PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*){0,3}")  # nearly all are, and need no checks
+
+
+def levels(path: str, label: str) -> list[str]:
+    """The levels of a relative path that a file gave us."""
+    if _PLAIN_NAME.fullmatch(path):
+        return path.split("/")
+    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+    if ".." in parts or "\0" in path or re.match(r"[/\\]|[A-Za-z]:[/\\]", path):
+        raise SourceError(
+            f"{label}: it names the path '{path}', which lies outside its folder.",
+            "No real checkpoint does this. Do not trust the file.",
+        )
+    limits.NESTING.check(label, len(parts))
+    return parts
+
+
+class Folder:
+    label: str
+
+    def names(self) -> list[str]:
+        raise NotImplementedError
+
+    def child(self, name: str) -> Blob | Folder | None:
+        raise NotImplementedError
+
+    def get(self, path: str) -> Blob | Folder | None:
+        found: Blob | Folder | None = self
+        for name in levels(path, self.label or "."):
+            found = found.child(name) if isinstance(found, Folder) else None
+        return found
+
+    def file(self, path: str) -> Blob | None:
+        found = self.get(path)
+        return found if isinstance(found, Blob) else None
+
+    def need(self, path: str, named_by: str) -> Blob:
+        blob = self.file(path)
+        if blob is None:
+            raise SourceError(
+                f"{named_by}: its part '{path}' is missing.",
+                "The checkpoint is incomplete. Put all of its files in one folder.",
+            )
+        return blob
+
+
+class DiskFolder(Folder):
+    def __init__(self, path: str, label: str, seen: Stamps) -> None:
+        """`seen` collects every file that is asked for, found or not."""
+        self.path, self.label, self._seen = path, label, seen
+
+    def names(self) -> list[str]:
+        return sorted(os.listdir(self.path))
+
+    def child(self, name: str) -> Blob | Folder | None:
+        path, label = os.path.join(self.path, name), os.path.join(self.label, name)
+        stamp = stamp_of(path)
+        self._seen.setdefault(path, stamp)
+        if stamp:
+            return File(path, label)
+        return DiskFolder(path, label, self._seen) if os.path.isdir(path) else None
+
+
+class ListedFolder(Folder):
+    """The members of an archive."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self._children: dict[str, Blob | ListedFolder] = {}
+        self.paths: dict[str, Blob] = {}  # as they were added, in the archive's order
+
+    def add(self, path: str, blob: Blob) -> None:
+        *parents, name = levels(path, self.label) or [""]
+        folder = self
+        for parent in parents:
+            child = folder._children.get(parent)
+            if not isinstance(child, ListedFolder):
+                child = folder._children[parent] = ListedFolder(f"{folder.label}/{parent}")
+            folder = child
+        folder._children[name] = self.paths[path] = blob
+
+    def names(self) -> list[str]:
+        return sorted(n for n in self._children if n != "__MACOSX" and not n.startswith("._"))
+
+    def child(self, name: str) -> Blob | Folder | None:
+        return self._children.get(name)

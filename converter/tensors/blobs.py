@@ -1,0 +1,287 @@
+"""Runs of bytes that can be read at any offset, from any thread."""
+
+from __future__ import annotations
+
+import io
+import os
+import threading
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ..common import limits
+from ..common.errors import SourceError, cut_off
+from . import kernel
+from .checksums import Crc
+
+CHUNK = 1 << 20
+_WORTH_HOLDING = 1 << 16
+
+
+class Blob:
+    label: str  # how errors name it
+    size: int
+    is_summed = False  # reading in long runs counts towards a checksum
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        raise NotImplementedError
+
+    def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
+        """Fill `out` with pieces of `run` bytes that start `stride` bytes apart."""
+        for index in range(len(out) // run):
+            self.read_into(offset + index * stride, out[index * run : (index + 1) * run])
+
+    def check(self) -> None:
+        """Finish checking any stored checksum, reading whatever has not streamed by."""
+
+    def require(self, offset: int, size: int) -> None:
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise cut_off(self.label, f"it ends {abs(offset + size - self.size):,} bytes early")
+
+    def read(self, offset: int, size: int) -> bytes:
+        self.require(offset, size)
+        buffer = bytearray(size)
+        self.read_into(offset, memoryview(buffer))
+        return bytes(buffer)
+
+    def read_all(self) -> bytes:
+        """The whole of a header or an index, checked."""
+        limits.HEADER.check(self.label, self.size)
+        data = self.read(0, self.size)
+        self.check()
+        return data
+
+    def chunks(self) -> Iterator[bytes]:
+        for offset in range(0, self.size, CHUNK):
+            yield self.read(offset, min(CHUNK, self.size - offset))
+
+    def window(self, offset: int, size: int, label: str = "") -> Blob:
+        self.require(offset, size)
+        return _Window(self, offset, size, label or self.label)
+
+    def stream(self) -> io.BufferedReader:
+        return io.BufferedReader(_Stream(self), 1 << 14)
+
+
+class Bytes(Blob):
+    def __init__(self, data: bytes | memoryview, label: str) -> None:
+        self._data, self.size, self.label = memoryview(data), len(data), label
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        out[:] = self._data[offset : offset + len(out)]
+
+
+class _Descriptor:
+    """Closed when the last read that uses it has ended."""
+
+    def __init__(self, path: str) -> None:
+        self.file = open(path, "rb", buffering=0)  # noqa: SIM115
+
+    def __del__(self) -> None:
+        if hasattr(self, "file"):
+            self.file.close()
+
+
+_held: dict[File, _Descriptor] = {}
+_holders: list[object] = []
+
+
+@contextmanager
+def files_held_open() -> Iterator[None]:
+    """Meanwhile, the last few files stay open between reads."""
+    _holders.append(None)
+    try:
+        yield
+    finally:
+        _holders.pop()
+        _held.clear()
+
+
+class File(Blob):
+    """Weights for each read, since a save may hold more files than a process can keep open."""
+
+    def __init__(self, path: str, label: str) -> None:
+        self.path, self.label = os.path.abspath(path), label
+        status = os.stat(path)
+        self.size = status.st_size
+        self._version = _version(status)
+
+    def _opened(self) -> _Descriptor:
+        if (descriptor := _held.get(self)) is None:
+            descriptor = _Descriptor(self.path)
+            if _holders and self.size > _WORTH_HOLDING:
+                if len(_held) >= 8:
+                    _held.clear()
+                _held[self] = descriptor
+        return descriptor
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        self.gather(offset, 0, len(out), out)
+
+    def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
+        try:
+            opened = self._opened()
+            whole = not run or kernel.gather(opened.file, offset, stride, run, out)
+            unchanged = _version(os.fstat(opened.file.fileno())) == self._version
+        except OSError as error:
+            raise SourceError(f"{self.label}: cannot read it: {error.strerror}.") from None
+        if not (whole and unchanged):
+            raise SourceError(
+                f"{self.label}: the file changed while it was being read.",
+                "Wait until whatever writes it has finished, then try again.",
+            )
+
+
+def _version(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+class _Window(Blob):
+    def __init__(self, parent: Blob, offset: int, size: int, label: str) -> None:
+        self._parent, self._offset, self.size, self.label = parent, offset, size, label
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        self._parent.read_into(self._offset + offset, out)
+
+    def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
+        self._parent.gather(self._offset + offset, stride, run, out)
+
+    def check(self) -> None:
+        self._parent.check()
+
+
+class Deferred(Blob):
+    """A blob of known size that is located or decoded only when it is first read."""
+
+    def __init__(self, size: int, label: str, make: Callable[[], Blob]) -> None:
+        self.size, self.label, self._make = size, label, make
+        self._blob: Blob | None = None
+        self._lock = threading.Lock()
+
+    def _resolved(self) -> Blob:
+        with self._lock:
+            if self._blob is None:
+                blob = self._make()
+                if blob.size != self.size:
+                    raise cut_off(self.label, f"{blob.size:,} bytes where {self.size:,} belong")
+                self._blob = blob
+            return self._blob
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        self._resolved().read_into(offset, out)
+
+    def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
+        self._resolved().gather(offset, stride, run, out)
+
+    def check(self) -> None:
+        self._resolved().check()
+
+
+class Joined(Blob):
+    """Several blobs laid end to end."""
+
+    def __init__(self, parts: Sequence[Blob], label: str) -> None:
+        self._parts, self.label, self.size = parts, label, 0
+        self._ends: list[int] = []
+        for part in parts:
+            self.size += part.size
+            self._ends.append(self.size)
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        index = bisect_left(self._ends, offset + 1)
+        while len(out):
+            part, count = self._parts[index], min(len(out), self._ends[index] - offset)
+            part.read_into(offset - self._ends[index] + part.size, out[:count])
+            offset, out, index = offset + count, out[count:], index + 1
+
+    def check(self) -> None:
+        for part in self._parts:
+            part.check()
+
+
+class Checked(Blob):
+    """Sums the pieces that are read anyway, so that checking rarely costs a second pass."""
+
+    is_summed = True
+
+    def __init__(self, inner: Blob, crc: Crc, expected: int, label: str) -> None:
+        self._inner, self._crc, self._expected = inner, crc, expected
+        self.size, self.label = inner.size, label
+        self._pieces: list[tuple[int, int, int]] = []  # (start, end, checksum), sorted, disjoint
+        self._passed = False
+        self._lock = threading.Lock()
+
+    def _free_slot(self, start: int, end: int) -> int | None:
+        index = bisect_left(self._pieces, (start, 0, 0))
+        overlaps = (index > 0 and self._pieces[index - 1][1] > start) or (
+            index < len(self._pieces) and self._pieces[index][0] < end
+        )
+        return None if overlaps or self._passed else index
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        self._inner.read_into(offset, out)
+        end = offset + len(out)
+        if len(out) < min(self.size, 1 << 15):
+            return  # summing crumbs costs more than reading them again
+        with self._lock:
+            if self._free_slot(offset, end) is None:
+                return
+        piece = (offset, end, self._crc.of(out))
+        with self._lock:
+            if (index := self._free_slot(offset, end)) is not None:
+                self._pieces.insert(index, piece)
+
+    def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
+        self._inner.gather(offset, stride, run, out)
+
+    def check(self) -> None:
+        with self._lock:
+            if self._passed:
+                return
+            if self._total() != self._expected:
+                raise SourceError(
+                    f"{self.label}: the stored {self._crc.name} checksum does not match its bytes.",
+                    "The file is corrupt. Get a fresh copy of it.",
+                )
+            self._passed, self._pieces = True, []
+        self._inner.check()
+
+    def _total(self) -> int:
+        total = position = 0
+        buffer = memoryview(b"")
+        for start, end, checksum in [*self._pieces, (self.size, self.size, 0)]:
+            for offset in range(position, start, CHUNK):
+                buffer = buffer or memoryview(bytearray(min(CHUNK, self.size)))
+                gap = buffer[: start - offset]
+                self._inner.read_into(offset, gap)
+                total = self._crc.join(total, self._crc.of(gap), len(gap))
+            if end > start:
+                total = self._crc.join(total, checksum, end - start)
+            position = end
+        return total
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._position = blob, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(0, offset + (0, self._position, self._blob.size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        out = memoryview(buffer).cast("B")[: max(0, self._blob.size - self._position)]
+        if len(out):
+            self._blob.read_into(self._position, out)
+        self._position += len(out)
+        return len(out)

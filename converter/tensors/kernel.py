@@ -1,0 +1,115 @@
+"""The hot loops: the C kernel where it was built, numpy where it was not."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import threading
+from typing import IO, Any
+
+from ..common.lazy import Array, np
+from .dtypes import BFLOAT16, FLOAT32, DType
+from .grids import Grid, Target
+
+_native: Any = None
+_seeking = threading.Lock()
+name = "numpy"
+
+
+def select(wanted: str) -> None:
+    """Use the fastest kernel, or the slower "portable" or "numpy" one."""
+    global _native, name
+    _native, name = None, "numpy"
+    if wanted != "numpy":
+        try:
+            _native = importlib.import_module("converter.tensors._kernel")
+        except ImportError:
+            return
+        name = f"C, {_native.select(wanted != 'portable')}"
+
+
+select(os.environ.get("WEIGHTFERRY_KERNEL", ""))
+
+
+def _layout(array: Target) -> Any:
+    if not isinstance(array, Grid):
+        return array
+    return array.data, array.offset, array.shape, array.strides, array.itemsize
+
+
+def _in_numpy(array: Target) -> Array:
+    code = f"u{array.itemsize}" if array.itemsize <= 8 else f"V{array.itemsize}"
+    if not isinstance(array, Grid):
+        return array.view(code)
+    return np.ndarray(array.shape, code, array.data, array.offset, array.strides)
+
+
+def copy(target: Target, source: Target) -> None:
+    """`target[...] = source`, bit for bit, and fast where the two lie in different orders."""
+    if _native:
+        _native.copy(_layout(target), _layout(source))
+        return
+    target, source = _in_numpy(target), _in_numpy(source)
+    if target.ndim == 2 and target.size > 1 << 16:
+        for start in range(0, target.shape[1], 128):  # narrow bands stay in the cache
+            target[:, start : start + 128] = source[:, start : start + 128]
+    else:
+        target[...] = source
+
+
+def gather(file: IO[bytes], offset: int, stride: int, run: int, out: memoryview) -> bool:
+    """Read pieces of `run` bytes, `stride` apart. False if the file ended first."""
+    if _native:
+        return bool(_native.gather(file.fileno(), offset, stride, run, out))
+    for index in range(len(out) // run):
+        rest, end = out[index * run : (index + 1) * run], offset + index * stride + run
+        while len(rest):
+            if not (count := _read_at(file, end - len(rest), rest)):
+                return False
+            rest = rest[count:]
+    return True
+
+
+def _read_at(file: IO[bytes], offset: int, out: memoryview) -> int:
+    if hasattr(os, "preadv"):
+        return os.preadv(file.fileno(), [out], offset)
+    with _seeking:
+        file.seek(offset)
+        return int(file.readinto(out))  # type: ignore[attr-defined]
+
+
+def cast_into(out: memoryview, target: DType, values: memoryview, source: DType) -> bool:
+    """As `cast`, between runs of bytes."""
+    if _native and (overflowed := _native.cast(out, target.name, values, source.name)) is not None:
+        return bool(overflowed)
+    result, overflowed = cast(np.frombuffer(values, source.carrier), source, target)
+    out[:] = result.view("u1").data
+    return overflowed
+
+
+def cast(values: Array, source: DType, target: DType) -> tuple[Array, bool]:
+    """Round contiguous floats as torch does: to nearest even, by way of float32.
+
+    Takes and returns carrier arrays. The flag says that a finite value did not fit.
+    """
+    if source == target:
+        return values, False
+    result = np.empty(values.shape, target.carrier)
+    if _native and (outcome := _native.cast(result, target.name, values, source.name)) is not None:
+        return result, outcome
+    if FLOAT32 not in (source, target):
+        middle, overflowed = cast(values, source, FLOAT32)
+        result, overflowed_later = cast(middle, FLOAT32, target)
+        return result, overflowed or overflowed_later
+    with np.errstate(all="ignore"):
+        typed = values.view(source.numpy)
+        rounded = typed.astype(target.numpy)
+        overflowed = target.size < source.size and bool(
+            (np.isfinite(typed) & ~np.isfinite(rounded)).any()
+        )
+        if target.name == "float8_e4m3fn":  # it has no infinity, and torch saturates
+            rounded = np.clip(typed, -448, 448).astype(target.numpy)
+        result = np.asarray(rounded).view(target.carrier)
+        if target == BFLOAT16:
+            result[np.isnan(typed)] = 0x7FC0
+    return result, overflowed

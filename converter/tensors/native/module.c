@@ -1,0 +1,139 @@
+/* converter.tensors._kernel. Every function releases the GIL, and kernel.py has a fallback for each. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "loops.h"
+
+/* An array's layout. Its memory is held in `buffer`. */
+typedef struct {
+    Py_buffer buffer;
+    char *start;
+    int rank;
+    idx size, shape[MAX_RANK], strides[MAX_RANK];
+} View;
+
+static int misfit(View *view) {
+    PyBuffer_Release(&view->buffer);
+    if (!PyErr_Occurred()) PyErr_SetString(PyExc_ValueError, "the array does not fit its memory");
+    return 0;
+}
+
+/* From a numpy array, or from a grid's (bytes, offset, shape, strides, item size). */
+static int view_of(PyObject *object, View *view, int is_written) {
+    if (!PyTuple_Check(object)) {
+        Py_buffer *own = &view->buffer;
+        if (PyObject_GetBuffer(object, own, is_written ? PyBUF_STRIDED : PyBUF_STRIDED_RO) < 0) return 0;
+        if (own->ndim > MAX_RANK) return misfit(view);
+        view->start = own->buf, view->rank = own->ndim, view->size = own->itemsize;
+        for (int i = 0; i < own->ndim; i++) view->shape[i] = own->shape[i], view->strides[i] = own->strides[i];
+        return 1;
+    }
+    PyObject *shape, *strides;
+    Py_ssize_t offset, size, end, reach;
+    if (!PyArg_ParseTuple(object, is_written ? "w*nO!O!n" : "y*nO!O!n", &view->buffer, &offset,
+                          &PyTuple_Type, &shape, &PyTuple_Type, &strides, &size))
+        return 0;
+    Py_ssize_t rank = PyTuple_GET_SIZE(shape);
+    if (rank > MAX_RANK || rank != PyTuple_GET_SIZE(strides) || offset < 0 || size < 1 ||
+        __builtin_add_overflow(offset, size, &end))
+        return misfit(view);
+    for (int i = 0; i < rank; i++) {
+        view->shape[i] = PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, i));
+        view->strides[i] = PyLong_AsSsize_t(PyTuple_GET_ITEM(strides, i));
+        if (view->shape[i] < 1 || view->strides[i] < 0 ||
+            __builtin_mul_overflow(view->shape[i] - 1, view->strides[i], &reach) ||
+            __builtin_add_overflow(end, reach, &end))
+            return misfit(view);
+    }
+    if (end > view->buffer.len) return misfit(view);
+    view->start = (char *)view->buffer.buf + offset, view->rank = (int)rank, view->size = size;
+    return 1;
+}
+
+static PyObject *py_copy(PyObject *self, PyObject *args) {
+    PyObject *target, *source;
+    View to, from;
+    if (!PyArg_ParseTuple(args, "OO", &target, &source) || !view_of(target, &to, 1)) return NULL;
+    if (!view_of(source, &from, 0)) {
+        PyBuffer_Release(&to.buffer);
+        return NULL;
+    }
+    Axis axes[MAX_RANK + 2];
+    int alike = to.rank == from.rank && to.size == from.size;
+    for (int i = 0; alike && i < to.rank; i++) {
+        alike = to.shape[i] == from.shape[i];
+        axes[i] = (Axis){to.shape[i], to.strides[i], from.strides[i]};
+    }
+    if (alike) {
+        Py_BEGIN_ALLOW_THREADS
+        copy_strided(to.start, from.start, axes, to.rank, to.size);
+        Py_END_ALLOW_THREADS
+    }
+    PyBuffer_Release(&to.buffer);
+    PyBuffer_Release(&from.buffer);
+    if (!alike) return PyErr_Format(PyExc_ValueError, "the arrays differ in shape or item size");
+    Py_RETURN_NONE;
+}
+
+/* cast(to, its type, from, its type) -> overflowed, or None where this CPU has no loop for it. */
+static PyObject *py_cast(PyObject *self, PyObject *args) {
+    Py_buffer to, from;
+    const char *target_name, *source_name;
+    int overflow = 0;
+    if (!PyArg_ParseTuple(args, "w*sy*s", &to, &target_name, &from, &source_name)) return NULL;
+    Float target = float_named(target_name), source = float_named(source_name);
+    int is_known = target.size && source.size && strcmp(target_name, source_name) &&
+                   to.len == from.len / source.size * target.size;
+    if (is_known) {
+        Py_BEGIN_ALLOW_THREADS
+        overflow = cast_floats(to.buf, target, from.buf, source, from.len / source.size);
+        Py_END_ALLOW_THREADS
+    }
+    PyBuffer_Release(&to);
+    PyBuffer_Release(&from);
+    if (!is_known) Py_RETURN_NONE;
+    return PyBool_FromLong(overflow);
+}
+
+/* gather(fd, offset, stride, run, out) -> whether the file held every piece. */
+static PyObject *py_gather(PyObject *self, PyObject *args) {
+    int fd, failure = 0;
+    long long offset, stride;
+    Py_ssize_t run, done = 0;
+    Py_buffer out;
+    if (!PyArg_ParseTuple(args, "iLLnw*", &fd, &offset, &stride, &run, &out)) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    while (run > 0 && done < out.len) {
+        idx within = done % run, wanted = Py_MIN(Py_MIN(run - within, out.len - done), 1 << 30);
+        idx got = pread(fd, (char *)out.buf + done, wanted, offset + done / run * stride + within);
+        if (got < 0 && errno == EINTR) continue;
+        if (got < 0) failure = errno;
+        if (got <= 0) break;
+        done += got;
+    }
+    Py_END_ALLOW_THREADS
+    int whole = done == out.len;
+    PyBuffer_Release(&out);
+    if (!failure) return PyBool_FromLong(whole);
+    errno = failure;
+    return PyErr_SetFromErrno(PyExc_OSError);
+}
+
+/* select(allow_simd) -> the name of the code path now in use. */
+static PyObject *py_select(PyObject *self, PyObject *allow_simd) {
+    return PyUnicode_FromString(select_loops(PyObject_IsTrue(allow_simd) == 1));
+}
+
+static PyMethodDef methods[] = {
+    {"copy", py_copy, METH_VARARGS, NULL},
+    {"cast", py_cast, METH_VARARGS, NULL},
+    {"gather", py_gather, METH_VARARGS, NULL},
+    {"select", py_select, METH_O, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", NULL, -1, methods};
+
+PyMODINIT_FUNC PyInit__kernel(void) { return PyModule_Create(&module); }

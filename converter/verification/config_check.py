@@ -1,0 +1,125 @@
+"""The config that an output carries, held against what its source computes with."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from ..common.errors import MappingError
+from ..common.records import Config, Json
+from ..formats.checkpoint import Checkpoint
+from ..live_models.findings import Finding
+from ..planning.plan import Plan
+from ..registry import model_options
+from ..registry.known_model import KnownModel
+from ..registry.model_options import ABSENT, lookup
+
+_NAME = "config.json"
+Mismatches: TypeAlias = dict[str, tuple[Any, Any]]  # by key: what it is, and what it ought to be
+
+
+def _carried_config(source: Checkpoint, result: Checkpoint) -> Config | None:
+    """None where DST has none of its own: beside a lone file, a config may be any model's."""
+    homes = [getattr(own.folder, "path", own.label) for own in (source, result)]
+    if not result.owns_folder or not result.folder or homes[0] == homes[1]:
+        return None
+    return result.config if result.folder.file(_NAME) else None
+
+
+class ConfigCheck(NamedTuple):
+    """What was found in DST's config."""
+
+    carried: Config | None = None  # the config itself, if DST has one of its own
+    findings: Sequence[Finding] = ()
+    obstacle: str = ""  # a key that only it has, and that nobody knows, bars the forward level
+
+
+def check_config(
+    plan: Plan, source: Checkpoint, result: Checkpoint, trusted: tuple[str, ...]
+) -> ConfigCheck:
+    """`trusted` are keys that the user calls harmless."""
+    config, known, obstacle = _carried_config(source, result), plan.known, ""
+    if config is None:
+        return ConfigCheck()
+    if result.invalid_config:
+        if source.invalid_config and not known:  # it is the source's, copied as it was
+            return ConfigCheck(config)
+        return ConfigCheck(config, [Finding(_NAME, result.invalid_config.partition(": ")[2])])
+    if known and known.target.document.get("writes_config"):
+        wrong = _against_plan(known, config)
+        unknown = partial(
+            model_options.unknown_keys, known.target, settings=known.settings(), known=known.options
+        )
+        if known.source.layout is known.target.layout:
+            kept = {key: lookup(known.config, key) for key in unknown(known.config)}
+            wrong |= _against_source(kept, config)
+        added = [key for key in unknown(config) if lookup(config, key) != lookup(known.config, key)]
+        obstacle = " ".join(model_options.about_unknown_keys(added, "The output's config", trusted))
+    else:
+        wrong = _against_source(source.config, config)
+    findings = [
+        Finding(_NAME, f"{key} is {_shown(have)}, but the source's model has {_shown(want)}")
+        for key, (have, want) in wrong.items()
+    ]
+    return ConfigCheck(config, findings, obstacle)
+
+
+def _shown(value: Any) -> str:
+    return "missing" if value is ABSENT else f"{json.dumps(value, default=str):.80}"
+
+
+def _against_source(source: Config, config: Config) -> Mismatches:
+    """With no knowledge of the model, each setting must simply be the source's."""
+    return {
+        key: (lookup(config, key), want)
+        for key, want in source.items()
+        if lookup(config, key) != want
+        and (key == "model_type" or not model_options.is_harmless(key, want))
+    }
+
+
+def _against_plan(known: KnownModel, config: Config) -> Mismatches:
+    wrong = _wrong_sizes(known, config)
+    read: Json = {}
+    for option in model_options.options_of(known.target, known.settings()):
+        have = read[option.name] = option.read(config, read)
+        want = known.options[option.name]
+        matters = option.matters(known.options) or option.matters({**known.options, **read})
+        is_expressible = option.can_be(want, known.options)
+        if have != want and matters and is_expressible and not option.is_implied:
+            wrong[option.keys(known.options)[0]] = have, want
+    return wrong
+
+
+def _wrong_sizes(known: KnownModel, config: Config) -> Mismatches:
+    target, settings = known.target, known.settings()
+    architecture = target.architecture.document
+    keys = {**architecture.section("config_keys"), **target.document.section("reads_config")}
+    wanted = {key: settings.get(name) for key, name in keys.items()}
+    try:
+        written = known.config_for(target, on_trial=True)
+    except MappingError:
+        written = {}
+    wanted.update({key: written.get(key) for key in target.document.section("config")})
+    wrong = {
+        key: (have, want)
+        for key, want in wanted.items()
+        if (have := lookup(config, key)) not in (ABSENT, None, want) and want is not None
+    }
+    if config.get("model_type") in architecture.get("model_types", ()) and "model_type" not in keys:
+        wrong.pop("model_type", None)
+    elif "model_type" in written and config.get("model_type") not in (None, written["model_type"]):
+        wrong["model_type"] = config["model_type"], written["model_type"]
+    classes = config.get("architectures")
+    expected = [written.get("architectures"), known.config.get("architectures")]
+    if target.architecture.other_class(config) and expected[0] and classes not in expected:
+        wrong["architectures"] = classes, expected[0]
+    # Left out, these would be the library's defaults, which no shape would show to be wrong.
+    for name, default in architecture.section("trial").items():
+        own = [key for key in keys if keys[key] == name]
+        is_unsaid = all(lookup(config, key) in (ABSENT, None) for key in own)
+        if own and is_unsaid and settings.get(name) not in (None, default):
+            wrong[own[0]] = ABSENT, settings[name]
+    return wrong

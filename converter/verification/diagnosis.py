@@ -1,0 +1,115 @@
+"""The likely cause of the first layer that diverges, where its tensors are as the plan says."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from ..common.lazy import Array, np
+from ..live_models.layer_comparison import Compared, Comparer
+from ..live_models.live_model import Run
+from ..planning.plan import Plan
+from ..tensors.tensor import Tensor
+
+
+class Diagnosis:
+    """Looks at what entered the layers of both models."""
+
+    def __init__(self, plan: Plan, comparer: Comparer) -> None:
+        self._plan, self._comparer = plan, comparer
+
+    def cause(
+        self,
+        first: Compared,
+        before: list[Compared],
+        runs: tuple[Run, Run],
+        weights: Mapping[str, Tensor],
+        mask: Array | None,
+    ) -> str:
+        """For a layer whose tensors are what the mapping asks for. The runs hold layers' inputs."""
+        source, target = runs
+        if "NaN" in first.gap.problem:
+            return "a NaN in the weights or the inputs"
+        for earlier, later in pairwise(before):
+            if (
+                earlier.pair
+                and later.pair
+                and earlier.target_call > later.target_call
+                and earlier.pair.kind == later.pair.kind
+            ):
+                shapes = [source.arrays[f"layer {c.source_call}"].shape for c in (earlier, later)]
+                if shapes[0] == shapes[1] and not self._plan.known:
+                    return (
+                        f"two layers are swapped: the target runs {earlier.pair.target.module} and "
+                        f"{later.pair.target.module} in the other order"
+                    )
+        between = (
+            "a different activation or other operation in the models' code, not in the weights"
+        )
+        if first.pair is None:
+            return f"after the last layer, {between}" if before else ""
+        x, y = (
+            source.arrays.get(f"input {first.source_call}"),
+            target.arrays.get(f"input {first.target_call}"),
+        )
+        if x is None or y is None:
+            return ""
+        if self._comparer.gap(x, y, mask).excess > first.allowed:
+            return self._swap(first, x, runs, mask) or (
+                f"its input already differs: {between}, or the mapping pairs the wrong layers "
+                "before it"
+            )
+        epsilons = (
+            source.epsilons.get(first.pair.source.module),
+            target.epsilons.get(first.pair.target.module),
+        )
+        if epsilons[0] and epsilons[1] and abs(epsilons[0] / epsilons[1] - 1) > 1e-3:
+            return (
+                f"a different epsilon in the models' code, not in the weights: {epsilons[0]:g} "
+                f"against {epsilons[1]:g}"
+            )
+        if self._is_transposed(first, x, runs, weights):
+            return "its weight is transposed"
+        return (
+            "with the same input it computes something else: its tensors have the wrong roles or "
+            "order, or its options differ"
+        )
+
+    def _swap(self, first: Compared, x: Array, runs: tuple[Run, Run], mask: Array | None) -> str:
+        for call, name in enumerate(runs[1].calls):
+            other = runs[1].arrays.get(f"input {call}")
+            if (
+                first.pair
+                and other is not None
+                and other.size == x.size
+                and self._comparer.gap(x, other, mask).excess <= first.allowed
+            ):
+                return (
+                    f"two layers are swapped: the target gives its input to {name}, not to "
+                    f"{first.pair.target.module}"
+                )
+        return ""
+
+    def _is_transposed(
+        self, first: Compared, x: Array, runs: tuple[Run, Run], weights: Mapping[str, Tensor]
+    ) -> bool:
+        a, b = (
+            runs[0].arrays[f"layer {first.source_call}"],
+            runs[1].arrays[f"layer {first.target_call}"],
+        )
+        for tensor in (
+            weights[name] for name in (first.pair.tensors if first.pair else ()) if name in weights
+        ):
+            if len(tensor.shape) != 2 or len(set(tensor.shape)) != 1 or a.shape != b.shape:
+                continue
+            matrix = tensor.numpy().astype("f8")
+            twist: Any = matrix - matrix.T
+            if x.dtype.kind == "f" and x.shape != a.shape:
+                continue
+            expected = x @ twist if x.dtype.kind == "f" else twist[x]
+            if expected.shape == a.shape and np.allclose(
+                np.abs(a - b), np.abs(expected), atol=1e-3 * np.abs(a - b).max()
+            ):
+                return True
+        return False

@@ -1,0 +1,44 @@
+"""What DST ought to hold, set beside what it does hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..checkpoint.views import bfloat16
+from ..checkpoint.weights import Weights
+from ..planning.plan import Plan
+from ..tensors.operations import Tie
+from ..tensors.tensor import Tensor
+
+
+class Expectation(NamedTuple):
+    """A plan, and the tensors that are to be checked against it."""
+
+    plan: Plan
+    actual: Mapping[str, Tensor]  # DST's tensors, under the plan's spelling of their names
+    spare: frozenset[str]  # what DST may hold or lack without harm
+
+    @property
+    def misses(self) -> set[str]:
+        """The names that only one side has."""
+        return (self.plan.outputs.keys() ^ self.actual.keys()) - self.spare
+
+
+def tensors_in(result: Weights) -> Mapping[str, Tensor]:
+    """DST's tensors, in the dtypes that its framework means."""
+    checkpoint = result.checkpoint
+    stored_by = checkpoint.convention or checkpoint.usual_convention
+    return bfloat16.restored_tensors(result.readable(), stored_by)
+
+
+def expect(plan: Plan, result: Weights, actual: Mapping[str, Tensor]) -> Expectation:
+    """Somebody else's conversion may keep what we drop, and leave out defaults and tied tensors."""
+    spare = {*result.checkpoint.training_state, *plan.parity.second_names}
+    spare |= plan.losses.dropped.keys() - plan.losses.by_user - plan.outputs.keys()
+    is_tied = plan.known is not None and plan.known.settings().get("tied")
+    held = {value.tensor.identity for name, value in plan.outputs.items() if name in actual}
+    for name, value in plan.outputs.items():
+        if value.is_default or value.has(Tie) or (is_tied and value.tensor.identity in held):
+            spare.add(name)
+    return Expectation(plan, actual, frozenset(spare))

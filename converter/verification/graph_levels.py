@@ -1,0 +1,48 @@
+"""The levels for an exported graph, which onnxruntime judges."""
+
+from __future__ import annotations
+
+from ..frameworks import processes
+from ..frameworks.processes import Refused
+from ..live_models.findings import CannotRun, Finding
+from ..live_models.graphs import GraphSide, exporting_side
+from ..live_models.live_model import source_side
+from ..planning.plan import Plan
+from .forward_level import check_forward
+from .levels import Levels
+from .results import CheckRequest, Outcome, not_run
+
+
+class GraphLevels(Levels):
+    """The plan is the one that put the source's weights into the exporting framework's model."""
+
+    def __init__(self, plan: Plan, path: str, framework: str, request: CheckRequest) -> None:
+        self._plan, self._path, self._framework, self._request = plan, path, framework, request
+        self.obstacle = plan.parity.obstacle
+
+    def weights(self) -> Outcome:
+        reason = "an exporter folds and renames weights, so none can be compared"
+        if self._request.level == "weights":
+            raise CannotRun(f"{self._path}: {reason}.", "Use --level forward.")
+        return not_run(reason)
+
+    def load(self) -> Outcome:
+        try:
+            reply = processes.runner(self._framework).ask("run_onnx", path=self._path, device="cpu")
+        except Refused as refusal:
+            return Outcome("onnxruntime refuses it", [Finding(self._path, refusal.cause)])
+        judge = f"onnxruntime {reply['version']}"
+        return Outcome(f"{judge} loads it", details={"judge": judge})
+
+    def forward(self) -> Outcome:
+        plan, models = self._plan, self._request.models
+        exported = None
+        if models.target_model or plan.known:
+            exported = exporting_side(plan, models, self._framework)
+        if exported and models.target_model and not models.source_model:
+            exported.name = "source"  # it is the only model there is
+            source = exported
+        else:
+            source = source_side(plan, models)
+        graph = GraphSide(plan, self._path, exported or source, self._framework)
+        return check_forward(plan, (source, graph), models, {})

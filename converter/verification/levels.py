@@ -1,0 +1,113 @@
+"""Runs the levels in turn, and never lets one that did not run read as a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..common.errors import ConverterError, NotInstalledError
+from ..common.records import frozen
+from ..formats.checkpoint import Checkpoint
+from ..frameworks.processes import Refused
+from ..live_models.findings import CannotRun, Finding
+from ..live_models.live_model import Side, source_side
+from ..registry.settings import MissingSetting
+from . import forward_level, load_level
+from .config_check import check_config
+from .expectation import Expectation
+from .results import FAILED, LEVELS, CheckRequest, Outcome, Verdict, not_run
+from .weights_level import check_weights
+
+
+class Levels:
+    """The three checks of one output."""
+
+    obstacle = ""  # why the two libraries' models cannot agree
+
+    def weights(self) -> Outcome:
+        """Whether it holds, bit for bit, what the plan makes of the source."""
+        raise NotImplementedError
+
+    def load(self) -> Outcome:
+        """Whether its framework's own loader reads it."""
+        raise NotImplementedError
+
+    def forward(self) -> Outcome:
+        """Whether the two models compute the same."""
+        raise NotImplementedError
+
+
+def verdict_of(levels: Levels, request: CheckRequest) -> Verdict:
+    """A level that cannot run is an error only if it was asked for, and nothing has failed yet."""
+    asked = request.asked_level
+    outcomes: dict[str, Outcome] = {}
+    for level, check in zip(LEVELS, (levels.weights, levels.load, levels.forward)):
+        if asked and LEVELS.index(level) > LEVELS.index(asked):
+            outcomes[level] = not_run("it was not asked for", f"Pass --level {level}.")
+            continue
+        has_failed = any(outcome.status == FAILED for outcome in outcomes.values())
+        outcomes[level] = _attempt(check, is_required=level == asked and not has_failed)
+    if not any(outcome.has_run for outcome in outcomes.values()):
+        load = outcomes["load"]
+        raise NotInstalledError(f"No level can run: {load.summary}", load.remedy or "")
+    if request.models.device == "cuda" and not outcomes["forward"].has_run:
+        forward_level.require_a_gpu()
+    return Verdict(frozen(outcomes), levels.obstacle)
+
+
+def _attempt(check: Callable[[], Outcome], is_required: bool) -> Outcome:
+    try:
+        return check()
+    except (NotInstalledError, MissingSetting, Refused) as error:
+        if is_required:
+            raise
+        if isinstance(error, Refused):
+            return not_run(f"the model did not build or run: {error.cause:.300}", error.remedy)
+        return not_run(error.problem, error.remedy)
+
+
+class TensorLevels(Levels):
+    """For every format that holds the plan's tensors under their names."""
+
+    def __init__(
+        self, expected: Expectation, source: Checkpoint, result: Checkpoint, request: CheckRequest
+    ) -> None:
+        self._expected, self._source, self._result = expected, source, result
+        self._models = request.models
+        self._config = check_config(expected.plan, source, result, request.harmless)
+        self.obstacle = " ".join(
+            filter(None, [expected.plan.parity.obstacle, self._config.obstacle])
+        )
+        self._wrong_tensors: Sequence[Finding] = ()
+
+    def weights(self) -> Outcome:
+        try:
+            self._expected.plan.check_equalities(self._source.label)
+        except ConverterError as error:
+            outcome = Outcome(
+                "a tensor was lost", [Finding("(tied tensors)", error.problem.rstrip("."))]
+            )
+        else:
+            outcome = check_weights(self._expected).also(
+                self._config.findings, "the config is wrong"
+            )
+        self._wrong_tensors = outcome.findings
+        return outcome
+
+    def load(self) -> Outcome:
+        outcome = load_level.check_load(self._result)
+        return outcome.also(self._config.findings, "the config would build another model")
+
+    def forward(self) -> Outcome:
+        (plan, actual, spare), models = self._expected, self._models
+        source = source_side(plan, models)
+        if self.obstacle and not models.target_model:
+            raise CannotRun(self.obstacle, "Pass your own with --target-model FILE.py:FUNCTION.")
+        held = {name: t for name, t in actual.items() if name in plan.outputs or name not in spare}
+        convention = self._result.convention or plan.convention
+        target = Side("target", plan, models.target_model, convention, held, self._config.carried)
+        causes = {found.tensor: found.cause or found.problem for found in self._wrong_tensors}
+        outcome = forward_level.check_forward(plan, (source, target), models, causes)
+        if outcome.findings:
+            return outcome
+        # Short inputs may not show what a wrong setting changes.
+        return outcome.also(self._config.findings, "the config is wrong")

@@ -1,0 +1,77 @@
+"""The `load` level: the target framework's own loader reads DST, and gives the same bits."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..common.errors import listed
+from ..common.parallel import run_all
+from ..common.text import plural
+from ..formats.checkpoint import Checkpoint
+from ..formats.registry import by_name
+from ..frameworks import processes
+from ..live_models.findings import CannotRun, Finding
+from ..tensors import tree
+from ..tensors.statistics import sha256
+from ..tensors.tensor import Unreadable
+from .results import Outcome
+
+# Some loaders unpickle without restriction, so a file for them may name only these.
+_HARMLESS = {
+    *(
+        f"numpy.{core}.multiarray.{name}"
+        for core in ("core", "_core")
+        for name in ("_reconstruct", "scalar")
+    ),
+    "numpy.ndarray",
+    "numpy.dtype",
+    "_codecs.encode",
+    "collections.OrderedDict",
+    "collections.Counter",
+    "builtins.tuple",
+    "builtins.set",
+    "builtins.bytes",
+    "builtins.complex",
+}
+
+
+def check_load(checkpoint: Checkpoint) -> Outcome:
+    """The loader runs in its framework's process, which reports each tensor's hash."""
+    format = by_name(checkpoint.format)
+    if not checkpoint.paths:
+        raise CannotRun("A framework cannot load from inside an archive.", "Unpack it first.")
+    if code := sorted(checkpoint.code - _HARMLESS - set(format.safe_globals)):
+        raise CannotRun(
+            f"{checkpoint.format}'s loader would run what the file names:\n{listed(code, 4)}",
+            "`weightferry repair` removes that.",
+        )
+    runner = processes.runner(format.judge or format.name)
+    try:
+        loaded = runner.ask("load", paths=checkpoint.paths, format=checkpoint.format)["tensors"]
+    except processes.Refused as refusal:
+        return Outcome(
+            f"{runner} refuses it",
+            [Finding(checkpoint.label, refusal.cause)],
+            {"judge": str(runner)},
+        )
+    ours = tree.tensors(checkpoint.tree, checkpoint.label)
+    paths = getattr(checkpoint.structure, "paths", {})  # HDF5 datasets, by our names for them
+    findings = []
+
+    def compare(name: str) -> None:
+        tensor, theirs = ours[name], loaded.get(paths.get(name, name))
+        want = {"dtype": tensor.dtype.name, "shape": list(tensor.shape), "sha256": sha256(tensor)}
+        if theirs is None:
+            findings.append(Finding(name, f"{runner} does not find it"))
+        elif key := next((key for key in want if want[key] != theirs[key]), None):
+            findings.append(
+                Finding(name, f"{runner} gives the {key} {theirs[key]}, not {want[key]}")
+            )
+
+    run_all(
+        partial(compare, name)
+        for name, tensor in ours.items()
+        if not isinstance(tensor, Unreadable)
+    )
+    summary = f"{runner} reads {plural(len(ours) - len(findings), 'tensor')} bit for bit"
+    return Outcome(summary, sorted(findings), {"judge": str(runner)})

@@ -1,0 +1,74 @@
+"""What a verification is asked for, and what it found at each level."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..common.records import Config, frozen
+from ..live_models.findings import Finding
+from ..live_models.request import ModelRequest
+
+LEVELS = ("weights", "load", "forward")
+PASSED, FAILED, NOT_RUN = "passed", "failed", "not run"
+
+
+class CheckRequest(NamedTuple):
+    """What the user asks of a verification."""
+
+    level: str | None = None  # None: as far as this machine can go
+    models: ModelRequest = ModelRequest()
+    harmless: tuple[str, ...] = ()  # keys of the config
+
+    @property
+    def asked_level(self) -> str | None:
+        """Naming a model or its inputs asks for the forward level."""
+        models = self.models
+        names_models = models.source_model or models.target_model or models.inputs
+        return self.level or ("forward" if names_models else None)
+
+
+class Outcome(NamedTuple):
+    """Of one level. It passed if it ran and found nothing."""
+
+    summary: str
+    findings: Sequence[Finding] = ()
+    details: Config = frozen({})  # further fields of the report
+    remedy: str | None = None
+    has_run: bool = True
+
+    @property
+    def status(self) -> str:
+        """One of PASSED, FAILED and NOT_RUN."""
+        if not self.has_run:
+            return NOT_RUN
+        return FAILED if self.findings else PASSED
+
+    def also(self, findings: Sequence[Finding], but: str) -> Outcome:
+        """With more findings, if there are any, and a clause that says so."""
+        if not findings:
+            return self
+        summary = f"{self.summary}, but {but}"
+        return self._replace(summary=summary, findings=[*findings, *self.findings])
+
+
+def not_run(reason: str, remedy: str = "") -> Outcome:
+    """The outcome of a level that could not run, or was not asked for."""
+    return Outcome(reason, remedy=remedy, has_run=False)
+
+
+class Verdict(NamedTuple):
+    """The outcome of every level."""
+
+    levels: Mapping[str, Outcome]
+    obstacle: str  # why the two libraries' models cannot agree, if they cannot
+
+    @property
+    def reached(self) -> str:
+        """The highest level that ran."""
+        return [level for level, outcome in self.levels.items() if outcome.has_run][-1]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every level that ran has passed."""
+        return all(outcome.status != FAILED for outcome in self.levels.values())

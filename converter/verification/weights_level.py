@@ -1,0 +1,136 @@
+"""The `weights` level: DST holds, bit for bit, what the plan makes of SRC."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..common.lazy import ml_dtypes, np
+from ..common.text import plural
+from ..live_models.findings import Finding
+from ..tensors import boxes, views
+from ..tensors.differences import Allowance, Difference, compare_all
+from ..tensors.operations import CASTS
+from ..tensors.statistics import corner_of, statistics
+from ..tensors.tensor import Tensor
+from ..tensors.values import Value
+from .expectation import Expectation
+from .results import Outcome
+
+_EXPLAINED = 20
+
+
+def check_weights(expected: Expectation) -> Outcome:
+    """Floats that DST holds in another dtype may differ by the rounding of that cast."""
+    outputs, actual, spare = expected.plan.outputs, expected.actual, expected.spare
+    findings, pairs, recast = [], {}, set()
+    for name, value in outputs.items():
+        have = actual.get(name)
+        if have is None:
+            if name not in spare:
+                findings.append(Finding(name, "it is missing"))
+        elif misfit := _misfit(name, value, have):
+            findings.append(misfit)
+        elif not value.is_default:
+            pairs[name] = value.cast(have.dtype, name, allow_overflow=True).tensor, have
+            if value.tensor.dtype != have.dtype:
+                recast.add(name)
+    for name in actual:
+        if name not in outputs and name not in spare:
+            findings.append(Finding(name, "nothing in the source maps to it"))
+
+    def allowance(name: str) -> Allowance | None:
+        if any(operation.rounds for operation in outputs[name].history):
+            return 4 * precision(pairs[name][1]), 0.0
+        return (precision(pairs[name][1]), 0.0) if name in recast else None
+
+    differing = {name: d for name, d in compare_all(pairs, allowance).items() if d.count}
+    for name in sorted(recast - differing.keys()):
+        if _has_overflowed(outputs[name].tensor, actual[name]):
+            findings.append(Finding(name, "its cast to float16 overflowed to infinity"))
+    findings += _explained(differing, {name: pairs[name] for name in differing})
+    if not pairs and not findings:
+        findings.append(Finding("(all)", "no tensor was compared"))
+    how = f"match ({len(recast)} within the rounding of a cast)" if recast else "match bit for bit"
+    summary = f"{plural(len(pairs), 'tensor')} {how}"
+    if findings:
+        summary = f"{plural(len(findings), 'tensor')} wrong, of {len(outputs)}"
+    return Outcome(summary, findings, {"compared": len(pairs)})
+
+
+def _misfit(name: str, value: Value, have: Tensor) -> Finding | None:
+    """What is wrong with a tensor's shape or dtype."""
+    want = value.tensor
+    if want.shape != have.shape:
+        cause = "it is transposed" if have.shape == want.shape[::-1] else ""
+        return Finding(name, f"it is {boxes.show(have.shape)}, not {boxes.show(want.shape)}", cause)
+    if want.dtype == have.dtype:
+        return None
+    if not (want.dtype.is_float and have.dtype.is_float):
+        return Finding(name, f"it is {have.dtype}, not {want.dtype}")
+    if value.has(CASTS):
+        return Finding(name, f"it is {have.dtype}, but --dtype asks for {want.dtype}")
+    return None
+
+
+def _has_overflowed(want: Tensor, have: Tensor) -> bool:
+    count = _infinities(have) if have.dtype.name == "float16" else 0
+    return bool(count) and count > _infinities(want)
+
+
+def _explained(
+    differences: Mapping[str, Difference], pairs: Mapping[str, tuple[Tensor, Tensor]]
+) -> Iterator[Finding]:
+    for number, (name, difference) in enumerate(differences.items()):
+        problem = (
+            f"{difference.count:,} of {pairs[name][0].count:,} values differ, "
+            f"by up to {difference.largest:.3g} at {list(difference.at)}"
+        )
+        yield Finding(name, problem, _cause(name, difference, pairs) if number < _EXPLAINED else "")
+
+
+def precision(tensor: Tensor) -> float:
+
+    limits: Any = ml_dtypes.finfo
+    return float(limits(tensor.dtype.numpy).eps) if tensor.dtype.is_float else 0.0
+
+
+def _infinities(tensor: Tensor) -> int:
+    """float16's are found by their bits, since numpy computes with that type slowly."""
+    if tensor.dtype.name != "float16":
+        return statistics(tensor).inf
+    return sum(int(((np.frombuffer(b, "u2") & 0x7FFF) == 0x7C00).sum()) for b in tensor.blocks())
+
+
+def _cause(
+    name: str, difference: Difference, differing: Mapping[str, tuple[Tensor, Tensor]]
+) -> str:
+    want, have = differing[name]
+    if difference.nans:
+        return f"it holds {difference.nans:,} NaN"
+    if difference.count == 1 and want.count > 1:
+        return "one element was changed"
+    corner = corner_of(have)
+    if (
+        len(want.shape) == 2
+        and want.shape == want.shape[::-1]
+        and corner == corner_of(views.permute(want, (1, 0)))
+    ):
+        return "it is transposed"
+    if not np.frombuffer(corner, "u1").any() and statistics(have).zeros == have.count:
+        return "it is all zeros"
+    for other, (other_want, other_have) in list(differing.items())[:500]:
+        if other != name and other_want.shape == have.shape and corner_of(other_want) == corner:
+            return (
+                f"it is swapped with {other}"
+                if corner_of(other_have) == corner_of(want)
+                else f"it holds the values of {other}"
+            )
+    for other, (other_want, _) in list(differing.items())[:500]:
+        if (
+            other_want.shape == have.shape[::-1]
+            and len(have.shape) == 2
+            and corner_of(views.permute(other_want, (1, 0))) == corner
+        ):
+            return f"it holds the transpose of {other}"
+    return ""

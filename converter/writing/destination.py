@@ -1,0 +1,185 @@
+"""What DST means: the format, the files that it stands for, and whether they may be written."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..checkpoint.folder_choice import module_folders
+from ..common.errors import OutputError, UsageError
+from ..common.stamps import Stamps
+from ..formats import registry
+from ..formats.file_names import ADAPTER_FILES, MODEL_FILES, SIDE_FILES, whole_of
+from ..planning.request import Target
+from ..storage.folders import DiskFolder
+from ..storage.locks import PARTIAL
+from .ownership import Footprint, Rights, already_exists, refuse_sources
+
+
+class OutputRequest(NamedTuple):
+    """What the user asks of the output's files."""
+
+    to: str | None = None
+    shard_bytes: int | None = None
+    fsync: bool = False
+    has_optimizer: bool = False
+
+
+class Destination:
+    """DST is `entry` in the folder `parent`. The weights are `name` there, or below `entry`."""
+
+    def __init__(self, path: str, request: OutputRequest, rights: Rights | None = None) -> None:
+        if not path or "\0" in path or "://" in path:
+            raise UsageError(f"'{path}' is not a local path to write to.")
+        self.path, self.rights = path, rights or Rights()
+        self.fsync, self.shard_bytes = request.fsync, request.shard_bytes
+        self._has_optimizer = request.has_optimizer
+        self.written: list[str] = []  # the files and folders that were put in place
+        self.writes: Stamps = {}  # each file of those
+        self.removed: list[str] = []  # another model's small files, which went with its weights
+        format = self.format = registry.for_output(path, request.to)
+        self.is_hub = registry.is_hub(request.to)
+        if self.shard_bytes and not format.shardable:
+            *others, last = registry.names_with(lambda own: own.shardable)
+            raise UsageError(
+                f"{format.name} has no shards.",
+                f"--max-shard-size works for {', '.join(others)} and {last}.",
+            )
+        has_suffix = path.lower().endswith(format.suffixes)
+        implies_folder = os.path.isdir(path) or self.is_hub or bool(self.shard_bytes)
+        wants_folder = path.endswith(("/", os.sep)) or (implies_folder and not has_suffix)
+        self.is_folder = format.is_folder or (wants_folder and bool(format.in_folder))
+        self.parent, self.entry = os.path.split(os.path.abspath(path))
+        if not self.is_folder:
+            self.entry = self.entry.removesuffix(format.files.index_suffix)
+        self.name = self.entry
+        if self.is_folder and not format.is_folder:
+            self.name = f"{self.entry}/{format.in_folder}"
+
+    @property
+    def target(self) -> Target:
+        """What planning must know of it."""
+        layout = registry.HUB_LAYOUT if self.is_hub else None
+        return Target(self.format.convention_of(self.name), layout, self.format.shares_tensors)
+
+    @property
+    def location(self) -> str:
+        return os.path.join(self.parent, self.entry)
+
+    def name_as_adapter(self) -> None:
+        """PEFT looks for an adapter's weights under a name of their own."""
+        name = "adapter_model" + os.path.splitext(self.format.in_folder)[1]
+        if self.is_folder and name in ADAPTER_FILES:
+            self.name = f"{self.entry}/{name}"
+
+    def footprint(self, label: str = "") -> Footprint:
+        """All that it may write or remove, whatever the source turns out to hold."""
+        weights = self._weights()
+        if not self.is_folder:
+            return weights._replace(label=label)
+        if self.format.files.fills_folder:
+            return Footprint(label, self.parent, (self.entry,))
+        return weights._replace(label=label, names=(*weights.names, *SIDE_FILES, *ADAPTER_FILES))
+
+    def _weights(self) -> Footprint:
+        """The footprint without the config and the tokenizer."""
+        files = self.format.files
+        if self.format.is_folder:
+            return Footprint("", self.location, files.members, files.members[:1])
+        folder, name = os.path.split(os.path.join(self.parent, self.name))
+        names = [name, *(name + suffix for suffix in files.beside)]
+        if self.is_folder:
+            names += files.pointers
+        if self._has_optimizer:
+            names += [os.path.splitext(name)[0] + suffix for suffix in files.of_optimizer]
+        has_parts = self.format.shardable or files.index_suffix
+        return Footprint("", folder, tuple(names), (name,) if has_parts else ())
+
+    def _is_member(self, name: str) -> bool:
+        """Whether an entry of the output's folder belongs to an earlier save of its format."""
+        owns = self.format.hook("owns")
+        return name in self.format.files.members or bool(owns and owns(self.location, name))
+
+    def replaced(self) -> list[str]:
+        """The weights that lie where ours will, all of which must go."""
+        if self.is_folder and not os.path.isdir(self.location):
+            return [self.location] if os.path.lexists(self.location) else []
+        weights = self._weights()
+        names: Iterable[str] = weights.names
+        if self.format.is_folder:
+            names = [n for n in os.listdir(self.location) if self._is_member(n)]
+        elif weights.sets and os.path.isdir(weights.folder):
+            stem = os.path.splitext(weights.sets[0])[0]  # a quick look, in a folder of thousands
+            parts = (n for n in os.listdir(weights.folder) if n.startswith(stem))
+            names = dict.fromkeys([*names, *filter(weights.covers, parts)])
+        paths = (os.path.join(weights.folder, name) for name in names)
+        return [path for path in paths if os.path.lexists(path)]
+
+    def outdated(self) -> list[str]:
+        """The config and tokenizer of the model in the folder, which must not pass for ours."""
+        if not self.is_folder or not os.path.isdir(self.location):
+            return []
+        if not self.replaced() and not self.shadowed_by():
+            return []  # with no model there, somebody laid them out for this one
+        names = [*SIDE_FILES, *module_folders(DiskFolder(self.location, self.path, {}))]
+        paths = (os.path.join(self.location, name) for name in names)
+        return [path for path in paths if os.path.lexists(path) and self.rights.allow(path)]
+
+    def check(self, sources: Iterable[str] = ()) -> None:
+        """Refuse before any work is done."""
+        doomed, location = self.replaced(), self.location
+        folders = [location] if self.is_folder else []
+        refuse_sources(self.path, [*doomed, *self.outdated(), *folders], sources)
+        self.check_vacancy()
+        for path in doomed:
+            if not self.rights.may_repeat and not self.rights.allow(path):
+                raise already_exists(self.path if path == location else path)
+        if (
+            os.path.exists(location)
+            and not os.path.isfile(location)
+            and not (self.is_folder and os.path.isdir(location))
+        ):
+            what = "a folder" if os.path.isdir(location) else "not a regular file"
+            raise OutputError(f"{self.path}: it exists, and is {what}.", "Name a file to write.")
+
+    def check_vacancy(self) -> None:
+        """A folder that holds anything is somebody's, even where no name would collide."""
+        if self.rights.force or self.rights.may_enter or not os.path.isdir(self.location):
+            return
+        if self.is_folder and any(not n.startswith(PARTIAL) for n in os.listdir(self.location)):
+            raise already_exists(self.path)
+
+    def warnings(self) -> list[str]:
+        """Why a loader may not find what is about to be written, or may find something else."""
+        of_format = self.format.hook("name_warnings")
+        path = os.path.join(self.parent, self.name)
+        warnings: list[str] = of_format(path, self.is_folder) if of_format else []
+        if left := self.left_beside():
+            warnings.append(
+                f"{', '.join(left)} beside the output stay, and describe the model that it "
+                "replaces. Name the folder as the output to replace them too."
+            )
+        if others := self.shadowed_by():
+            warnings.append(
+                f"The folder also holds {', '.join(others)}, which a loader may take instead."
+            )
+        return warnings
+
+    def left_beside(self) -> list[str]:
+        """The small files of a model folder whose weights alone are forced out."""
+        if self.is_folder or not self.rights.force or self.entry not in MODEL_FILES:
+            return []
+        names = SIDE_FILES if self.replaced() else ()
+        return [name for name in names if os.path.lexists(os.path.join(self.parent, name))]
+
+    def shadowed_by(self) -> list[str]:
+        """Other weights in the folder, which a loader might take instead of ours."""
+        if not self.is_folder:
+            return []
+        present = [
+            name
+            for name in (*MODEL_FILES, *ADAPTER_FILES)
+            if os.path.exists(os.path.join(self.location, name))
+        ]
+        return [name for name in present if whole_of(name) != os.path.basename(self.name)]

@@ -1,0 +1,43 @@
+"""`--to onnx`: a graph needs the model's code, so a framework builds the model and exports it."""
+
+from __future__ import annotations
+
+from contextlib import closing
+
+from ..common.errors import MappingError, listed
+from ..common.lazy import tempfile
+from ..live_models.graphs import exporting_side
+from ..live_models.inputs import accepted_batches
+from ..live_models.request import ModelRequest
+from ..planning.plan import Plan
+from ..planning.request import Inputs
+from ..storage.streaming import Progress
+from .destination import Destination
+from .jobs import Job
+from .staging import staged
+
+
+class GraphJob(Job):
+    """Loads the planned weights into a live model, whose framework writes the file."""
+
+    def __init__(
+        self, plan: Plan, inputs: Inputs, destination: Destination, models: ModelRequest
+    ) -> None:
+        super().__init__(plan, inputs, destination)
+        self._models = models
+
+    def run(self, dry_run: bool, progress: Progress | None) -> None:
+        model = exporting_side(self.plan, self._models, self.destination.format.exported_by or "")
+        if dry_run:
+            return
+        self._check_equalities()
+        model.build("cpu")
+        with closing(model), tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
+            batches, findings = accepted_batches(self.plan, model, self._models, folder)
+            if findings:
+                raise MappingError(
+                    f"The weights do not fit the model:\n{listed(map(str, findings))}"
+                )
+            with staged(self.destination, self._sources, self.plan.nbytes) as output:
+                model.export(folder, batches[0], f"{output.folder}/{output.name}")
+        self.remarks.notes.append(f"Exported from {model.model} by {model.runner}.")

@@ -1,0 +1,110 @@
+"""Runs a plan. A job is first laid out, which is all that a dry run does, and then written."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..common.lazy import on_first_use
+from ..common.records import Config
+from ..common.stamps import present
+from ..planning.plan import Plan
+from ..planning.request import Inputs
+from ..storage.output import Contents, Output
+from ..storage.streaming import Progress
+from . import writer
+from .destination import Destination
+from .remarks import Remarks
+from .side_files import SideFiles
+from .staging import staged
+from .whole_tree import whole_tree
+
+if TYPE_CHECKING:
+    from . import optimizer_state
+else:
+    optimizer_state = on_first_use("converter.writing.optimizer_state")
+
+
+class OptimizerRequest(NamedTuple):
+    """What the user says of the training state that is to be carried."""
+
+    file: str | None  # where it was saved apart from the weights
+    settings: Config  # from --set
+
+
+class Job:
+    """Writes one plan to one destination."""
+
+    def __init__(self, plan: Plan, inputs: Inputs, destination: Destination) -> None:
+        self.plan, self.destination, self._inputs = plan, destination, inputs
+        self.remarks = Remarks(plan, inputs.source)
+        self.side_files: list[str] = []  # all that is written besides the weights
+
+    def run(self, dry_run: bool, progress: Progress | None) -> None:
+        """Write the output. A dry run only finds what would be written, or would stop that."""
+        raise NotImplementedError
+
+    def _check_equalities(self) -> None:
+        self.remarks.warnings += self.plan.check_equalities(self._inputs.source.checkpoint.label)
+
+    @property
+    def _sources(self) -> set[str]:
+        """The files that have been read so far, none of which may be replaced."""
+        return present(self._inputs.source.checkpoint.reads)
+
+
+class WeightsJob(Job):
+    """For every format that holds tensors and no code."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        inputs: Inputs,
+        destination: Destination,
+        optimizer: OptimizerRequest | None,
+    ) -> None:
+        super().__init__(plan, inputs, destination)
+        self._optimizer = optimizer
+
+    def run(self, dry_run: bool, progress: Progress | None) -> None:
+        plan, destination = self.plan, self.destination
+        writer.check_dtypes(plan.tensors, destination, plan.quantised)
+        contents = self._contents()
+        small_files = SideFiles(plan, self._inputs.source, destination, self.remarks).files()
+        self.side_files = [*small_files, *map(os.path.basename, contents.beside)]
+        self.remarks.warnings += destination.warnings()
+        if dry_run:
+            return
+        self._check_equalities()
+        with staged(destination, self._sources, plan.nbytes, progress) as output:
+            self._describe(output)
+            for name, blob in small_files.items():
+                output.file(f"{destination.entry}/{name}").blob(blob)
+            writer.write(contents.main, destination, output)
+            for name, values in contents.beside.items():
+                other = output.beside(name)
+                writer.write(values, destination, other)
+                other.flush()
+
+    def _contents(self) -> Contents:
+        plan, inputs, destination = self.plan, self._inputs, self.destination
+        if self._optimizer:
+            return optimizer_state.carry_training(
+                plan, inputs, destination, *self._optimizer, self.remarks
+            )
+        if inputs.source.is_everything:
+            return Contents(whole_tree(plan, inputs.source, destination, self.remarks))
+        return Contents(plan.tensors)
+
+    def _describe(self, output: Output) -> None:
+        """Tell the writer what it needs besides the tensors."""
+        plan, source, template = self.plan, self._inputs.source, self._inputs.template
+        output.convention, output.layer_names = plan.convention, dict(plan.layer_names)
+        if plan.method not in ("conventions", "template"):
+            output.metadata = source.checkpoint.metadata
+        keeps_names = all(value.sources == (name,) for name, value in plan.outputs.items())
+        if template:
+            output.structure = template.checkpoint.structure
+        elif keeps_names and len(plan.outputs) == len(source.selection.tensors):
+            # An object graph names every tensor, so it holds only if none has gone.
+            output.structure = source.checkpoint.structure

@@ -1,0 +1,178 @@
+"""`--with-optimizer`: each of the optimizer's slots goes through the operations of its weight."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..checkpoint.opening import open_checkpoint
+from ..checkpoint.weights import Weights
+from ..common.errors import MappingError, UsageError
+from ..common.records import Config, Json
+from ..common.text import plural
+from ..formats import registry
+from ..formats.checkpoint import Checkpoint
+from ..frameworks.training import numbering
+from ..frameworks.training.dialect import Dialect, Placement, dialects
+from ..frameworks.training.reading import optimizers_in, read_training
+from ..frameworks.training.state import Group, Training
+from ..planning.plan import Plan
+from ..planning.request import Inputs
+from ..storage.output import Contents
+from ..tensors.differences import are_equal
+from ..tensors.operations import CASTS
+from ..tensors.tensor import Tensor
+from ..tensors.values import Value
+from .destination import Destination
+from .remarks import Remarks
+
+
+def carry_training(
+    plan: Plan,
+    inputs: Inputs,
+    destination: Destination,
+    file: str | None,
+    given: Config,
+    remarks: Remarks,
+) -> Contents:
+    """The planned weights together with their training state, which may lie in a `file` apart."""
+    source, dialect = inputs.source, _dialect_for(destination, inputs.source)
+    training = read_training(source, _files_apart(source, file), file, given)
+    _complete_settings(training, inputs.template, given)
+    moved = _moved(training, source, plan)
+    carried = {*training.keys.values(), *training.plain}
+    for name in [name for name in remarks.dropped if name.partition("/")[0] in carried]:
+        del remarks.dropped[name]
+    is_in_order = bool(inputs.template) or _keeps_order(plan)
+    placement = Placement(
+        plan.tensors, source.selection.key, is_in_order, inputs.template, destination.name,
+        destination.path,
+    )  # fmt: skip
+    contents = dialect.write(moved, placement)
+    remarks.notes += [*moved.notes, _summary(moved)]
+    remarks.warnings += moved.warnings
+    return contents
+
+
+def _dialect_for(destination: Destination, source: Weights) -> Dialect:
+    dialect = dialects().get(destination.format.convention or "")
+    is_one_file = destination.format.holds_tree and not destination.shard_bytes
+    if dialect is None or not is_one_file or source.is_everything:
+        *others, last = (own.title for own in reversed(list(dialects().values())))
+        raise UsageError(
+            f"--with-optimizer writes one model's state for {', '.join(others)} or {last}.",
+            "Pick one of those formats, with no shards, and select one model.",
+        )
+    return dialect
+
+
+def _files_apart(source: Weights, file: str | None) -> list[Checkpoint]:
+    """The file that the user names, or those that the source's format keeps beside its weights."""
+    checkpoint = source.checkpoint
+    stem = os.path.splitext(next(iter(checkpoint.paths), ""))[0]
+    usual = [stem + suffix for suffix in registry.by_name(checkpoint.format).files.of_optimizer]
+    paths = [file] if file else filter(os.path.isfile, usual)
+    opened = [open_checkpoint(path)[0] for path in paths]
+    for other in opened:
+        checkpoint.reads.update(other.reads)
+    return opened
+
+
+def _complete_settings(training: Training, template: Weights | None, given: Config) -> None:
+    """From --set, then the source, its scheduler, and an optimizer saved with the template."""
+    fresh: Json = {}
+    if template:
+        for saved in optimizers_in(template.checkpoint.tree):
+            fresh = saved.dialect.saved_settings(saved.node) or fresh
+    if training.schedule and training.schedule.rates:
+        fresh["lr"] = training.schedule.rates[0]
+    stated = {name: value for name, value in given.items() if "beta" not in name}
+    for group in training.groups:
+        group.settings.update({**fresh, **group.settings, **stated})
+
+
+def _moved(training: Training, source: Weights, plan: Plan) -> Training:
+    """The same state under the output's names."""
+    owners = _owners(training, source.selection.tensors)
+    _check_shapes(training, source.selection.tensors)
+    _check_copies(training, owners, plan)
+    groups = [Group([], group.settings) for group in training.groups]
+    moved = replace(training, slots={}, steps={}, groups=groups)
+    group_of = {name: at for at, group in enumerate(training.groups) for name in group.names}
+    for name in numbering.parameters(plan.tensors):
+        value = plan.outputs[name]
+        own = [owners[stored] for stored in value.sources]
+        states = {(group_of.get(owner), training.steps.get(owner)) for owner in own}
+        is_computed = not all(operation.only_moves for operation in value.history)
+        if len(states) > 1 or (is_computed and any(owner in training.slots for owner in own)):
+            raise MappingError(
+                f"'{name}' is made of {', '.join(value.sources)}, whose optimizer states cannot be "
+                "merged.",
+                "Keep them apart in the target's model (and pass --no-fold), or leave out "
+                "--with-optimizer.",
+            )
+        group, steps = states.pop() if states else (len(groups) - 1, None)
+        if group is not None:
+            groups[group].names.append(name)
+        if steps is not None:
+            moved.steps[name] = steps
+            slots = {stored: training.slots[owners[stored]] for stored in value.sources}
+            if own_slots := _slots_of(value, slots):
+                moved.slots[name] = own_slots
+    return moved
+
+
+def _owners(training: Training, tensors: Mapping[str, Tensor]) -> dict[str, str]:
+    """The name under which the optimizer knows each tensor. A tied one has only its first."""
+    first = {tensors[name].identity: name for group in training.groups for name in group.names}
+    return {name: first.get(tensor.identity, name) for name, tensor in tensors.items()}
+
+
+def _check_shapes(training: Training, tensors: Mapping[str, Tensor]) -> None:
+    for name, slots in training.slots.items():
+        if any(slot.shape != tensors[name].shape for slot in slots.values()):
+            raise MappingError(
+                f"The optimizer's state for '{name}' has another shape: it is another model's."
+            )
+
+
+def _check_copies(training: Training, owners: Mapping[str, str], plan: Plan) -> None:
+    """Where the output keeps one of two equal weights, their states must be equal too."""
+    used = {owners[stored] for value in plan.outputs.values() for stored in value.sources}
+    for equality in plan.equalities:
+        kept, copy = (owners[value.sources[0]] for value in (equality.first, equality.second))
+        if copy in used or copy not in training.slots:
+            continue
+        ours, theirs = training.slots.get(kept, {}), training.slots[copy]
+        if not all(slot in ours and are_equal(ours[slot], theirs[slot]) for slot in theirs):
+            raise MappingError(
+                f"The optimizer's state for '{copy}' does not follow its weight: the mapping "
+                "rests on tensors that are equal.",
+                "Leave the copy out with --drop.",
+            )
+
+
+def _slots_of(value: Value, slots: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    """An output's slots, from its sources'. They keep their precision when the weight is cast."""
+    moved = {}
+    for slot in slots[value.sources[0]]:
+        if all(slot in own for own in slots.values()):
+            held = {stored: own[slot] for stored, own in slots.items()}
+            moved[slot] = value.replayed(held, without=CASTS)
+    return moved
+
+
+def _keeps_order(plan: Plan) -> bool:
+    if plan.known:
+        return plan.known.source.stores_like(plan.known.target)
+    return plan.method in ("same", "none")
+
+
+def _summary(training: Training) -> str:
+    kind = "Adam" if training.is_adam else "SGD"
+    parts = [f"{kind}'s state for {plural(len(training.slots), 'tensor')}"]
+    if training.schedule:
+        parts.append(f"the scheduler at {training.schedule.position}")
+    parts += [f"{key} = {value!s:.20}" for key, value in list(training.plain.items())[:4]]
+    return f"Carried {', '.join(parts)}."

@@ -1,0 +1,15 @@
+"""What a conversion has to tell its user. The plan starts it, and writing adds to it."""
+
+from __future__ import annotations
+
+from ..checkpoint.weights import Weights
+from ..planning.plan import Plan
+
+
+class Remarks:
+    """A plan is frozen, so what only writing finds out is collected here."""
+
+    def __init__(self, plan: Plan, source: Weights) -> None:
+        self.notes = [*source.notes, *plan.notes]
+        self.warnings = list(plan.warnings)
+        self.dropped = {**plan.losses.dropped, **source.selection.others}

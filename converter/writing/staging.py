@@ -1,0 +1,139 @@
+"""An output appears whole or not at all: it is built in a hidden folder, then moved into place."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from ..common.errors import OutputError
+from ..common.stamps import files_below, stamp_of
+from ..formats.file_names import INDEXES
+from ..storage.locks import PARTIAL, exclusively, locked, sweep
+from ..storage.output import Output
+from ..storage.streaming import Progress, Streamer
+from .destination import Destination
+from .ownership import already_exists, refuse_sources
+
+_ABANDONED_AFTER = 3600  # seconds; a lock may not show on another machine
+
+
+@contextmanager
+def staged(
+    destination: Destination, sources: Collection[str], total: int, progress: Progress | None = None
+) -> Iterator[Output]:
+    merges = destination.is_folder and os.path.isdir(destination.location)
+    home = destination.location if merges else destination.parent
+    created: list[str] = []
+    stage = os.path.join(home, PARTIAL + os.urandom(6).hex())
+    lock = ExitStack()
+    try:
+        try:
+            _make_folders(home, created)
+            sweep(home, _ABANDONED_AFTER)
+            os.mkdir(stage)
+            lock.enter_context(locked(stage))
+            os.mkdir(new := os.path.join(stage, "new"))
+            if destination.is_folder:
+                os.mkdir(os.path.join(new, destination.entry))
+            output = Output(new, destination.name, Streamer(total, progress).flush)
+            yield output
+            output.flush()
+            if destination.fsync:
+                _sync(new, deep=True)
+            with ExitStack() as turn:
+                turn.enter_context(exclusively(home))
+                if not merges and destination.is_folder and os.path.isdir(destination.location):
+                    merges, home = True, destination.location  # another run has just made it
+                    turn.enter_context(exclusively(home))
+                made = os.path.join(new, destination.entry) if merges else new
+                _publish(destination, made, home, stage, output.optional, sources)
+            if destination.fsync:
+                _sync(home, deep=False)
+            created.clear()
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+            lock.close()
+            for folder in reversed(created):
+                with suppress(OSError):
+                    os.rmdir(folder)
+    except OSError as error:
+        remedy = "Check the path and its permissions."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = f"It needs about {total:,} bytes of disk space. Free some, or write elsewhere."
+        elif error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            remedy = "Another program is writing there at the same time. Wait for it."
+        problem = f"{destination.path}: cannot write it: {error.strerror or error}."
+        raise OutputError(problem, remedy) from None
+
+
+def _sync(folder: str, deep: bool) -> None:
+    below = os.walk(folder) if deep else ()
+    for path in [
+        *(os.path.join(p, n) for p, folders, files in below for n in files + folders),
+        folder,
+    ]:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _make_folders(folder: str, created: list[str]) -> None:
+    if not os.path.lexists(folder):
+        _make_folders(os.path.dirname(folder), created)
+        with suppress(FileExistsError):
+            os.mkdir(folder)
+            created.append(folder)
+
+
+def _publish(
+    destination: Destination,
+    made: str,
+    home: str,
+    stage: str,
+    optional: set[str],
+    sources: Collection[str],
+) -> None:
+    """Move the entries of `made` into `home`, and what they replace into `stage`."""
+    names = [
+        name
+        for name in sorted(os.listdir(made), key=lambda name: name.endswith(INDEXES))
+        if name not in optional or not os.path.lexists(os.path.join(home, name))
+    ]
+    moves = [(os.path.join(made, name), os.path.join(home, name)) for name in names]
+    outdated = destination.outdated()
+    old = {*destination.replaced(), *outdated, *(p for _, p in moves if os.path.lexists(p))}
+    refuse_sources(destination.path, old, sources)
+    destination.check_vacancy()
+    for path in sorted(old):
+        new = os.path.join(made, os.path.basename(path))
+        if os.path.isdir(path) and os.path.isfile(new):
+            raise OutputError(f"{path}: it exists, and is a folder.", "Move it away.")
+        if not destination.rights.allow_instead(path, new):
+            raise already_exists(path)
+    own = [name for name in names if name not in optional]
+    files = [
+        home + file[len(made) :] for name in own for file in files_below(os.path.join(made, name))
+    ]
+    is_one_file = len(moves) == 1 and old <= {moves[0][1]} and os.path.isfile(moves[0][0])
+    if not is_one_file:  # old indexes leave first and new ones come last, so no mixture opens
+        leaving = sorted(old, key=lambda path: not path.endswith(INDEXES))
+        moves[:0] = [(path, os.path.join(stage, f"old-{at}")) for at, path in enumerate(leaving)]
+    done = []
+    try:
+        for source, target in moves:
+            done.append((target, source))
+            os.replace(source, target)
+    except BaseException:
+        for source, target in reversed(done) if not is_one_file else ():
+            if not os.path.lexists(target):
+                with suppress(OSError):
+                    os.replace(source, target)
+        raise
+    destination.written = [os.path.join(home, name) for name in own]
+    destination.writes = {file: stamp_of(file) for file in files}
+    destination.removed = [n for n in map(os.path.basename, outdated) if n not in names]

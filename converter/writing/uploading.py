@@ -1,0 +1,122 @@
+"""An output behind a URL is made on the local disk, and then sent, its indexes last."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+from ..common.errors import ConverterError, OutputError, ParityError, UsageError
+from ..common.lazy import tempfile
+from ..common.records import Json
+from ..common.report import Report
+from ..common.stamps import files_below, present, stamp_of
+from ..formats.file_names import INDEXES
+from ..formats.registry import BUILT_IN
+from ..storage import remote
+from .destination import Destination, OutputRequest
+from .ownership import Footprint, Rights, as_path, clashes, is_a_source
+
+_SMALLEST_PART, _MOST_PARTS = 16 << 20, 10_000  # S3 takes no more parts than that
+
+
+_POINTERS = {name for format in BUILT_IN for name in format.files.pointers}
+
+
+def part_size(size: int) -> int:
+    return max(_SMALLEST_PART, -(-size // _MOST_PARTS))
+
+
+class _Mirror:
+    """A local folder with stand-ins for what lies in the store, so that the local rule applies."""
+
+    def __init__(self, url: str, folder: str) -> None:
+        self.url, self.folder = url, folder
+        self.system, path = remote.filesystem(url)
+        self.home, _, self.entry = path.rpartition("/")
+        self.base = url.rstrip("/").rpartition("/")[0]
+        if not self.home or self.entry in (".", ".."):
+            raise UsageError(f"{url}: it names no file or folder in a bucket.")
+        self.path = os.path.join(folder, self.entry) + "/" * url.endswith("/")
+        self.before = self._stored()
+
+    def _stored(self) -> dict[str, Json]:
+        """The objects that the output could replace, by their names below `home`."""
+        stem, found = os.path.splitext(self.entry)[0], {}
+        for name, entry in remote.listing(self.system, self.home, self.url).items():
+            if entry["type"] == "directory" and name == self.entry:
+                search = partial(self.system.find, entry["name"], detail=True)
+                found.update(remote.retried(self.url, search))
+            elif entry["type"] != "directory" and (name.startswith(stem) or name in _POINTERS):
+                found[entry["name"]] = entry
+        named = {path[len(self.home) :].lstrip("/"): entry for path, entry in found.items()}
+        return {n: e for n, e in named.items() if ".." not in n.split("/") and not n.endswith("/")}
+
+    def lay_out(self, request: OutputRequest, rights: Rights) -> Rights:
+        """Make the stand-ins, and give the rights as they apply to those."""
+        for name in self.before:
+            os.makedirs(os.path.dirname(local := os.path.join(self.folder, name)), exist_ok=True)
+            open(local, "w").close()
+        footprint, own = Destination(self.path, request).footprint(), {}
+        for name, entry in self.before.items():
+            local = os.path.join(self.folder, name)
+            is_own = rights.own.get(f"{self.base}/{name}") == remote.version(entry)
+            is_compared = rights.may_repeat and not is_own and not rights.force
+            if name.rpartition("/")[2] in (*_POINTERS, "modules.json") or (
+                is_compared and clashes([footprint], [local])
+            ):
+                remote.retried(self.url, partial(self.system.get_file, entry["name"], local))
+            os.utime(local, (0, 0))
+            own[local] = stamp_of(local) if is_own else None
+        return rights._replace(own=own)
+
+    def send(self, report: Report) -> None:
+        after = {os.path.relpath(path, self.folder) for path in files_below(self.folder)}
+        new = {name for name in after if os.path.getmtime(os.path.join(self.folder, name))}
+        # An old index goes first, so that no mixture of old and new files opens.
+        leaving = self.before.keys() - after
+        leaving |= {name for name in self.before.keys() & new if name.endswith(INDEXES)}
+        touched = [Footprint.of_file(f"{self.base}/{name}", "") for name in leaving | new]
+        sources = present(report.reads)
+        is_inside = as_path(self.url) in {os.path.dirname(as_path(path)) for path in sources}
+        if is_inside or clashes(touched, sources):
+            raise is_a_source(self.url)
+        try:
+            for name in sorted(leaving, key=lambda name: not name.endswith(INDEXES)):
+                removal = partial(self.system.rm_file, f"{self.home}/{name}")
+                remote.retried(self.url, removal, OutputError)
+            for name in sorted(new, key=lambda name: (name.endswith(INDEXES), name)):
+                remote.retried(self.url, partial(self._put, name), OutputError)
+        except FileNotFoundError:
+            raise OutputError(f"{self.url}: cannot write it: its bucket does not exist.") from None
+        report.update(destination=self.url, files=[f"{self.base}/{name}" for name in sorted(new)])
+        report.writes = {
+            f"{self.base}/{name}": remote.version(entry)
+            for name, entry in self._stored().items()
+            if os.path.join(self.folder, name) in report.writes
+        }
+
+    def _put(self, name: str) -> None:
+        """The object appears when its last part has arrived."""
+        local, path = os.path.join(self.folder, name), f"{self.home}/{name}"
+        if "file" in self.system.protocol:
+            self.system.makedirs(path.rpartition("/")[0], exist_ok=True)
+        parts = {"chunksize": part_size(os.path.getsize(local)), "max_concurrency": 2}
+        self.system.put_file(local, path, **(parts if "s3" in self.system.protocol else {}))
+
+
+def convert_to_url(
+    url: str, request: OutputRequest, rights: Rights, convert: Callable[[str, Rights], Report]
+) -> Report:
+    """`convert` writes to the local path that it is given."""
+    with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
+        mirror = _Mirror(url, folder)
+        try:
+            report = convert(mirror.path, mirror.lay_out(request, rights))
+        except ConverterError as error:
+            error.problem = error.problem.replace(folder, mirror.base)
+            if isinstance(error, ParityError):  # nothing is sent, so nothing there is ours
+                error.report.writes = {}
+            raise
+        mirror.send(report)
+    return report

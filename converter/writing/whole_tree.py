@@ -1,0 +1,63 @@
+"""`--select .`: the checkpoint's own nesting and plain values, around the planned tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..checkpoint.weights import Weights
+from ..common.errors import UsageError
+from ..common.records import Json
+from ..formats.portable import Portable
+from ..planning.plan import Plan
+from ..tensors import tree
+from ..tensors.tensor import Tensor
+from .destination import Destination
+from .remarks import Remarks
+
+
+def whole_tree(plan: Plan, source: Weights, destination: Destination, remarks: Remarks) -> Any:
+    """What the writer is given. A format that holds only tensors gets those."""
+    root, planned = source.selection.node, plan.tensors
+    if not destination.format.holds_tree:
+        _report_lost_values(root, destination.format.name, remarks)
+        return planned
+    if isinstance(root, dict) and all(isinstance(value, Tensor) for value in root.values()):
+        return planned
+    mapped = {name for names in plan.models.values() for name in names.values()}
+    is_renamed = any(v.sources != (n,) for n, v in plan.outputs.items() if n not in mapped)
+    if destination.shard_bytes or is_renamed or not mapped <= plan.outputs.keys():
+        raise UsageError(
+            "--select . keeps the checkpoint's own nesting, so it cannot rename or shard.",
+            "Select the model's weights to convert them.",
+        )
+
+    def with_planned_tensors(path: tree.Path, node: Any) -> Any:
+        if path in plan.models:
+            model = {own: planned[name] for own, name in plan.models[path].items()}
+            return {**_without_nested_tensors(node), **model}
+        if isinstance(node, Tensor):
+            return planned.get(".".join(path) or "tensor", tree.REMOVE)
+        return node
+
+    portable = Portable(tree.rebuilt(root, with_planned_tensors), destination.format.name)
+    for name in source.selection.others:
+        del remarks.dropped[name]
+    for key, what in portable.removed.items():
+        remarks.dropped[key] = f"it names code ({what})"
+    remarks.notes += [f"{key}: {change}." for key, change in portable.changed.items()]
+    return portable.tree
+
+
+def _without_nested_tensors(node: Any) -> Json:
+    """The plan names a model's nested tensors by their dotted paths, so their branches go."""
+    children = tree.children(node)
+    return {key: v for key, v in children if not (tree.is_branch(v) and tree.tensors(v, key))}
+
+
+def _report_lost_values(root: Any, format: str, remarks: Remarks) -> None:
+    lost = [".".join(path) for path, value in tree.leaves(root) if not isinstance(value, Tensor)]
+    if lost:
+        remarks.dropped.update(dict.fromkeys(lost, f"{format} holds tensors only"))
+        remarks.warnings.append(
+            f"{format} holds tensors only: {len(lost)} other values are left out."
+        )

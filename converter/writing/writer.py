@@ -1,0 +1,40 @@
+"""Hands tensors, or a whole tree, to the writer of the destination's format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..common.errors import OutputError, listed
+from ..formats import shards
+from ..storage.output import Output
+from ..tensors.tensor import Tensor
+from .destination import Destination
+
+
+def check_dtypes(
+    tensors: Mapping[str, Tensor], destination: Destination, quantised: str = ""
+) -> None:
+    """`quantised` is the scheme of a model whose tensors may be neither cast nor left out."""
+    format = destination.format
+    held = set(format.adapter.DTYPES)
+    if refused := {name: t.dtype for name, t in tensors.items() if t.dtype not in held}:
+        if quantised:
+            remedy = f"It is quantised ({quantised}), so they cannot be cast. Pick another format."
+        elif all(dtype.is_float for dtype in refused.values()):
+            remedy = "Pass --dtype float32."
+        else:
+            remedy = "Leave them out with --drop, or pick another format."
+        raise OutputError(
+            f"{destination.path}: {format.name} cannot hold the type of:\n"
+            + listed(f"{name} ({dtype})" for name, dtype in refused.items()),
+            remedy,
+        )
+
+
+def write(content: Any, destination: Destination, output: Output) -> None:
+    writer = getattr(destination.format.adapter, destination.format.writer or "")
+    if destination.shard_bytes:
+        shards.write_sharded(content, destination.shard_bytes, output, writer)
+    else:
+        writer(content, output)

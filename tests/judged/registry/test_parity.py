@@ -1,0 +1,74 @@
+"""Every layout, as target and as source, judged by a model that somebody else wrote."""
+
+import shutil
+
+import pytest
+from judges import OUTPUTS, assert_forward_parity, record
+
+import converter
+from converter.registry.index import Registry
+
+pytestmark = pytest.mark.judged
+
+REGISTRY = Registry()
+# Models beyond each architecture's usual one, and the layouts that can express them.
+SPECIAL = {
+    "llama+tied.causal_lm": ["paddlenlp", "paddlenlp-fused", "kerashub"],
+    "llama+mistral.causal_lm": ["paddlenlp", "kerashub"],
+    "llama+qwen2.causal_lm": ["paddlenlp"],
+    "t5+gated.generation": ["paddlenlp", "tf_model"],
+    "t5+mt5.generation": ["paddlenlp", "tf_model"],
+    "roberta+xlm.masked_lm": ["paddlenlp", "tf_model"],
+    "roberta+camembert.masked_lm": ["paddlenlp"],
+    "resnet+transformers.classification": ["torchvision"],
+    "resnet+50.classification": ["paddle", "flowvision", "mindcv", "kerashub", "transformers"],
+    "resnet+next.classification": ["paddle", "flowvision", "mindcv"],
+    "resnet+wide.classification": ["paddle"],
+    "resnet+v1.classification": ["keras"],
+}
+
+
+def cells():
+    for architecture in REGISTRY.names():
+        for layout in REGISTRY.layouts(architecture):
+            for head in layout.heads:
+                has_model = layout.variant(head, {}).document.get("model")
+                is_made = (architecture, head) != ("resnet", "base") and str(
+                    layout
+                ) != "resnet/keras"
+                if has_model and is_made:
+                    yield f"{architecture}.{head}", layout.name
+    for model, layouts in SPECIAL.items():
+        yield from ((model, layout) for layout in layouts)
+
+
+@pytest.mark.parametrize(("model", "layout"), list(cells()))
+def test_layout_computes_what_its_source_does(models, tmp_path, model, layout):
+    architecture, head = model.partition(".")[0].partition("+")[0], model.partition(".")[2]
+    name, to = OUTPUTS[REGISTRY.layout(architecture, layout).convention.name]
+    source, there, back = models / model, tmp_path / name, tmp_path / "back" / "model.pt"
+    options = {"layout": layout, "set": {"head": head}}
+    converter.convert(source, there, to, **options)
+    onward = converter.verify(source, there, "forward", **options)
+    assert_forward_parity(onward)
+
+    if (source / "config.json").exists():
+        shutil.copy(source / "config.json", there if there.is_dir() else tmp_path)
+    first = converter.inspect(source)
+    home = "insightface" if architecture == "iresnet" else first.layout
+    options = {"layout": home, "set": {"head": head}}
+    assert converter.convert(there, back, **options).mapping["source_layout"] == layout
+    returned = converter.verify(there, back, "forward", **options)
+    assert_forward_parity(returned)
+
+    forwards = [report.levels["forward"] for report in (onward, returned)]
+    assert all(len(f["unseen_layers"]) <= max(3, f["compared_layers"] // 4) for f in forwards)
+    error = max(forward["max_error"] for forward in forwards)
+    record(
+        architecture=architecture,
+        layout=layout,
+        model=model,
+        error=error,
+        judge=forwards[0]["target"],
+    )
+    shutil.rmtree(tmp_path)
