@@ -223,10 +223,12 @@ class Options:
         return [(left, right) for left, _, right in pairs]
 
     def number(self, name: str) -> float | None:
+        """A numeric option's value, if it is given."""
         return None if getattr(self, name) is None else non_negative(name, getattr(self, name))
 
     @property
     def shard_bytes(self) -> int | None:
+        """--max-shard-size in bytes."""
         if self.max_shard_size is None:
             return None
         if not (size := parse_size(self.max_shard_size)):
@@ -238,6 +240,7 @@ class Options:
 
 
 def non_negative(name: str, value: float | str) -> float:
+    """The value of the flag `name`, which must be a finite number, zero or more."""
     try:
         if 0 <= float(value) < float("inf"):
             return float(value)

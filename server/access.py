@@ -29,6 +29,7 @@ async def _owner(
     service: Running,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
 ) -> str:
+    """Who owns the request's jobs: a digest of its token, or "" where none is needed."""
     if request.method != "GET" and request.headers.get("sec-fetch-site") == "cross-site":
         raise Problem(403, "Another site's page may not use this service.")
     if not service.settings.tokens:

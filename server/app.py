@@ -44,7 +44,7 @@ async def healthz() -> dict[str, str]:
 @_open.get("/readyz", responses=spec.problems(503))
 async def readyz(service: Running) -> dict[str, str]:
     """It would take a job."""
-    if service.stopping.is_set() or service.space.spare <= 0:
+    if service.stopping.is_set() or service.data.spare <= 0:
         raise Problem(503, "The service is stopping, or its disk is full.", RETRY_SOON)
     return {"status": "ready"}
 
@@ -53,13 +53,14 @@ async def readyz(service: Running) -> dict[str, str]:
 def metrics(request: Request, service: Running) -> Response:
     """For Prometheus."""
     own: Metrics = request.app.state.metrics
-    own.active.set(service.space.active)
-    own.disk.set(service.space.used)
+    own.active.set(service.data.active)
+    own.disk.set(service.data.used)
     return Response(generate_latest(own.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @_open.get("/", include_in_schema=False)
 async def home() -> Response:
+    """The web page."""
     return FileResponse(_PAGE / "index.html")
 
 
@@ -70,6 +71,7 @@ async def docs() -> Response:
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
+    """Every error is answered with a problem document."""
     if isinstance(error, ConverterError):
         error = Problem.of(error)
     elif isinstance(error, HTTPException):
@@ -126,6 +128,7 @@ app = create_app()
 
 
 def serve(host: str | None = None, port: int | None = None, **flags: Any) -> None:
+    """Run the service until a signal comes. `flags` are its settings."""
     settings = Settings.of({"host": host, "port": port, **flags})
     settings.check_exposure()
     address = f"[{settings.host}]" if ":" in settings.host else settings.host
@@ -158,7 +161,7 @@ def serve(host: str | None = None, port: int | None = None, **flags: Any) -> Non
     print(f"Listening on http://{address}:{listener.getsockname()[1]}", flush=True)
     log.info(
         "started",
-        extra={"fields": {"data_dir": str(service.space.root), "workers": settings.workers}},
+        extra={"fields": {"data_dir": str(service.data.root), "workers": settings.workers}},
     )
     server.run([listener])
     log.info("stopped")

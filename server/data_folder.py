@@ -16,7 +16,9 @@ from .problems import RETRY_SOON, Problem
 from .settings import Settings
 
 
-class Space:
+class DataFolder:
+    """Counts the disk space that jobs hold, and that they were promised."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._lock = settings, threading.Lock()
         self._promised: dict[str, int] = {}  # to each job that has not ended
@@ -30,22 +32,27 @@ class Space:
             ) from None
 
     def folder(self, id: str) -> Path:
+        """Where a job's uploads and result lie."""
         return self.root / "jobs" / id
 
     def ids(self) -> list[str]:
+        """Of the jobs that have a folder."""
         return os.listdir(self.root / "jobs")
 
     @property
     def active(self) -> int:
+        """How many jobs are uploading, queued or running."""
         return len(self._promised)
 
     @property
     def used(self) -> int:
+        """The bytes that jobs hold or were promised."""
         with self._lock:
             return sum(self._promised.values()) + sum(self._held.values())
 
     @property
     def spare(self) -> int:
+        """The bytes that may still be filled."""
         return shutil.disk_usage(self.root).free - self._settings.min_free
 
     def admit(self, id: str, size: int) -> None:
@@ -79,10 +86,12 @@ class Space:
         self.promise(id, 2 * size)
 
     def promise(self, id: str, size: int) -> None:
+        """Count this much for a job until it ends."""
         with self._lock:
             self._promised[id] = size
 
     def size_of(self, id: str) -> int:
+        """The bytes in a job's folder."""
         return sum(path.stat().st_size for path in self.folder(id).rglob("*") if path.is_file())
 
     def settle(self, id: str) -> None:
@@ -90,17 +99,20 @@ class Space:
         size = self.size_of(id)
         with self._lock:
             self._promised.pop(id, None)
-            self._held.update({id: size} if size else {})
+            if size:
+                self._held[id] = size
         if not size:
             self.clear(id)
 
     def clear(self, id: str) -> None:
+        """Remove a job's folder, and free its space."""
         shutil.rmtree(self.folder(id), ignore_errors=True)
         with self._lock:
             self._promised.pop(id, None)
             self._held.pop(id, None)
 
     def close(self) -> None:
+        """Let another server use the data folder."""
         self._claim.release()
 
 

@@ -16,6 +16,7 @@ from .store import Job
 
 
 def report_link(job: Job) -> dict[str, str]:
+    """The header that leads to a job's report, if it has one."""
     return {"Link": f'</jobs/{job.id}/report>; rel="describedby"'} if job.report else {}
 
 

@@ -33,6 +33,7 @@ class Order(TypedDict):
 
 
 def take(form: Form, name: str, choices: tuple[str, ...]) -> str:
+    """Remove a field from the form. It must be one of `choices`, and is the first by default."""
     word = form.texts.pop(name, [choices[0]])[-1]
     if word not in choices:
         raise UsageError(f"'{name}' is '{word:.80}'.", f"Use one of {', '.join(choices)}.")
@@ -40,6 +41,7 @@ def take(form: Form, name: str, choices: tuple[str, ...]) -> str:
 
 
 def order_of(action: str, form: Form, folder: Path) -> Order:
+    """Check a form that has arrived in `folder`, and say what a worker is to do."""
     archive = take(form, "archive", ("zip", "tar"))
     saves_plan = action == "convert" and _switch(
         "save_plan", form.texts.pop("save_plan", ["no"])[-1]
@@ -73,6 +75,7 @@ def order_of(action: str, form: Form, folder: Path) -> Order:
 
 
 def _options(form: Form, action: str) -> dict[str, Any]:
+    """The form's options, none of which may name anything on this machine."""
     values: dict[str, Any] = {}
     for name, texts in form.texts.items():
         if name in LOCAL:
@@ -134,9 +137,9 @@ def _output_name(form: Form, to: str, like: str | None) -> str:
 def _shown(path: str) -> str:
     """As its sender knows it."""
     part, _, rest = path.partition("/")
-    name = (
-        "mapping.yaml" if part == "mapping" else rest if part == "out" else Path(rest).name or "."
-    )
+    if part == "mapping":
+        return "mapping.yaml"
+    name = rest if part == "out" else Path(rest).name or "."
     return f"./{name}" if name.startswith("-") else name
 
 

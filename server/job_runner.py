@@ -67,7 +67,8 @@ def _packed(folder: Path, output: str, kind: str) -> Path:
     stem = Path(output).name if output.endswith("/") else Path(output).stem
     archive = out / f"{stem}.{kind}"
     files = {str(path.relative_to(out)): path for path in paths if path.is_file()}
-    (_zip if kind == "zip" else _tar)(files, archive)
+    pack = _zip if kind == "zip" else _tar
+    pack(files, archive)
     return archive
 
 

@@ -16,18 +16,24 @@ _TITLES = {413: "Content Too Large", 416: "Range Not Satisfiable", 422: "Unproce
 
 
 class Problem(Exception):
+    """An answer other than success. Raising it sends it."""
+
     def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
         self.status, self.detail, self.headers = status, detail, dict(headers or {})
 
     @classmethod
     def of(cls, error: ConverterError) -> Problem:
+        """With the status that fits one of the library's errors."""
         if isinstance(error, OutputError) and "Free some" in error.remedy:
             return cls(507, "The service has run out of disk space.\nTry again later.")
+        if isinstance(error, UsageError):
+            return cls(400, str(error))
         is_missing = isinstance(error, NotInstalledError) and error.lacks_library
-        return cls(400 if isinstance(error, UsageError) else 501 if is_missing else 422, str(error))
+        return cls(501 if is_missing else 422, str(error))
 
     @property
     def document(self) -> dict[str, Any]:
+        """The body of the answer."""
         return {
             "type": "about:blank",
             "title": _TITLES.get(self.status) or HTTPStatus(self.status).phrase,
@@ -36,4 +42,5 @@ class Problem(Exception):
         }
 
     def response(self) -> JSONResponse:
+        """The whole answer."""
         return JSONResponse(self.document, self.status, self.headers, MEDIA_TYPE)

@@ -33,10 +33,10 @@ async def _accept(request: Request, service: Service, owner: str, action: str | 
     if service.stopping.is_set():
         raise Problem(503, "The service is stopping.", RETRY_SOON)
     id = request.scope["job"] = secrets.token_hex(16)
-    folder, length = service.space.folder(id), request.headers.get("content-length", "")
-    service.space.admit(id, int(length) if length.isdecimal() else 0)
+    folder, length = service.data.folder(id), request.headers.get("content-length", "")
+    service.data.admit(id, int(length) if length.isdecimal() else 0)
     try:
-        form = await uploads.receive(request, folder, partial(service.space.admit, id))
+        form = await uploads.receive(request, folder, partial(service.data.admit, id))
 
         def submit() -> Active:
             if not action and (earlier := form.texts.pop("reuse", None)):
@@ -48,15 +48,15 @@ async def _accept(request: Request, service: Service, owner: str, action: str | 
 
         return await asyncio.to_thread(submit)
     except BaseException:
-        await asyncio.shield(asyncio.to_thread(service.space.clear, id))
+        await asyncio.shield(asyncio.to_thread(service.data.clear, id))
         raise
 
 
 def _reuse(service: Service, earlier: Job, form: uploads.Form, id: str) -> None:
-    old, new = (service.space.folder(own) / "file" for own in (earlier.id, id))
+    old, new = (service.data.folder(own) / "file" for own in (earlier.id, id))
     if "file" in form.files or earlier.order["action"] != "inspect" or not old.is_dir():
         raise Problem(400, "'reuse' takes an inspect job, and stands in for the part 'file'.")
-    service.space.admit(id, service.space.size_of(earlier.id))
+    service.data.admit(id, service.data.size_of(earlier.id))
     try:
         shutil.copytree(old, new, copy_function=_link)
     except OSError:
@@ -72,8 +72,9 @@ def _link(source: str, target: str) -> None:
 
 
 async def _answer(request: Request, service: Service, owner: str, action: str) -> Response:
+    """Do a job while its client waits, and cancel it if the client hangs up."""
     active = await _accept(request, service, owner, action)
-    clear = partial(service.space.clear, active.job.id)
+    clear = partial(service.data.clear, active.job.id)
     ended, hung_up = asyncio.wrap_future(active.ended), asyncio.ensure_future(_hang_up(request))
     try:
         either: list[asyncio.Future[Any]] = [ended, hung_up]
@@ -86,7 +87,7 @@ async def _answer(request: Request, service: Service, owner: str, action: str) -
             raise Problem(error["status"], error["detail"], report_link(job))
         if job.result:
             return await asyncio.to_thread(
-                Download, job, service.space.folder(job.id), job.report or "", clear
+                Download, job, service.data.folder(job.id), job.report or "", clear
             )
         return Response(job.report, headers=report_link(job), media_type="application/json")
     except BaseException:
@@ -148,8 +149,9 @@ def _find(service: Service, id: str, owner: str) -> Job:
 
 
 def _view(service: Service, job: Job) -> JobView:
+    """A job as the API shows it."""
     active, url = service.active.get(job.id), f"/jobs/{job.id}"
-    path = service.space.folder(job.id) / job.result if job.result and job.is_kept else None
+    path = service.data.folder(job.id) / job.result if job.result and job.is_kept else None
     size = path.stat().st_size if path and path.exists() else 0
     done, total = active.progress if active and not job.finished else (size, size)
     return JobView.model_validate(
@@ -240,7 +242,7 @@ def job_report(id: str, service: Running, owner: Owner) -> Response:
 def job_result(id: str, service: Running, owner: Owner) -> Response:
     """The converted file. A Range header resumes its download."""
     job = _find(service, id, owner)
-    folder: Path = service.space.folder(id)
+    folder: Path = service.data.folder(id)
     if (
         not job.result
         or not (folder / job.result).exists()

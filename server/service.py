@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from converter import Worker
 
 from . import job_runner
-from .data_folder import Space
+from .data_folder import DataFolder
 from .problems import Problem
 from .settings import Settings
 from .store import CANCELLED, FAILED, QUEUED, RUNNING, Job, Store
@@ -34,10 +34,12 @@ class Active:
 
 
 class Service:
+    """Starts by taking up the jobs that an earlier run had accepted."""
+
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.settings, self._metrics = settings, metrics
-        self.space = Space(settings)
-        self.store = Store(self.space.root / "jobs.sqlite3")
+        self.data = DataFolder(settings)
+        self.store = Store(self.data.root / "jobs.sqlite3")
         self.active: dict[str, Active] = {}
         self.stopping = threading.Event()
         self._waiting: queue.SimpleQueue[Active | None] = queue.SimpleQueue()
@@ -54,9 +56,9 @@ class Service:
 
     def _recover(self) -> None:
         kept = {job.id: job for job in self.store.kept()}
-        for id in set(self.space.ids()) - kept.keys():
-            self.space.clear(id)
-        shutil.rmtree(self.space.root / "scratch", ignore_errors=True)
+        for id in set(self.data.ids()) - kept.keys():
+            self.data.clear(id)
+        shutil.rmtree(self.data.root / "scratch", ignore_errors=True)
         for job in kept.values():
             if job.finished:
                 self._keep_result(job)
@@ -64,10 +66,11 @@ class Service:
                 problem = Problem(422, f"The service stopped {job.attempts} times during this job.")
                 self._end(Active(job), replace(job, state=FAILED, error=problem.document))
             else:
-                self.space.promise(job.id, 2 * self.space.size_of(job.id))
+                self.data.promise(job.id, 2 * self.data.size_of(job.id))
                 self.submit(replace(job, state=QUEUED))
 
     def submit(self, job: Job) -> Active:
+        """Queue a job."""
         if job.is_kept:
             self.store.save(job)
         active = self.active[job.id] = Active(job)
@@ -88,12 +91,14 @@ class Service:
             time.sleep(0.02)
 
     def delete(self, id: str) -> None:
+        """Remove a job that has ended, with its files."""
         self.store.delete(id)
-        self.space.clear(id)
+        self.data.clear(id)
 
     def _work(self, number: int) -> None:
-        scratch = self.space.root / "scratch" / str(number)
-        variables = {"WEIGHTFERRY_UNTRUSTED": str(self.space.root), "TMPDIR": str(scratch)}
+        """One worker's loop."""
+        scratch = self.data.root / "scratch" / str(number)
+        variables = {"WEIGHTFERRY_UNTRUSTED": str(self.data.root), "TMPDIR": str(scratch)}
         secrets = dict.fromkeys(("WEIGHTFERRY_TOKEN", "WEIGHTFERRY_TOKENS"), "")
         with Worker(self.settings.max_memory, variables | secrets) as worker:
             worker.start()
@@ -108,7 +113,7 @@ class Service:
                     if job.is_kept:
                         self.store.save(job)
                     job_runner.perform(
-                        job, self.space.folder(job.id), worker, self.settings.max_seconds,
+                        job, self.data.folder(job.id), worker, self.settings.max_seconds,
                         lambda *counts: setattr(active, "progress", counts),
                     )  # fmt: skip
                 except Exception:
@@ -126,13 +131,14 @@ class Service:
                     self._end(active, job)
 
     def _end(self, active: Active, job: Job) -> None:
+        """Store a job's outcome, and wake whoever waits for it."""
         job.finished = time.time()
         try:
             self.store.save(job)
             self._keep_result(job)
         except Exception:  # with a full disk, the client that waits must still hear of it
             log.exception("job not stored", extra={"fields": {"job": job.id}})
-            self.space.clear(job.id)
+            self.data.clear(job.id)
             job.state, job.error = (
                 FAILED,
                 Problem(507, "The service cannot store the result.").document,
@@ -147,12 +153,15 @@ class Service:
 
     def _keep_result(self, job: Job) -> None:
         """An inspected upload stays too, since its conversion is likely to follow."""
-        folder = self.space.folder(job.id)
+        folder = self.data.folder(job.id)
         is_reusable = job.is_kept and job.order["action"] == "inspect" and job.state != CANCELLED
-        for entry in folder.iterdir() if folder.exists() else ():
-            if entry.name != ("file" if is_reusable else "out" if job.result else ""):
+        kept = "out" if job.result else ""
+        if is_reusable:
+            kept = "file"
+        for entry in folder.glob("*"):
+            if entry.name != kept:
                 shutil.rmtree(entry, ignore_errors=True)
-        self.space.settle(job.id)
+        self.data.settle(job.id)
 
     def _expire(self) -> None:
         while not self.stopping.wait(min(30, self.settings.keep_seconds / 4)):
@@ -173,8 +182,9 @@ class Service:
                 thread.join(0.05)
                 self._is_abandoning = time.monotonic() > deadline
                 with self._lock:
-                    for active in list(self.active.values()) if self._is_abandoning else ():
-                        if active.worker:
-                            active.worker.kill()
+                    if self._is_abandoning:
+                        for active in list(self.active.values()):
+                            if active.worker:
+                                active.worker.kill()
         self.store.close()
-        self.space.close()
+        self.data.close()

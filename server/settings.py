@@ -18,6 +18,8 @@ _LEAST = {"port": 0, "workers": 1, "max_queue": 1}
 
 @dataclass(frozen=True)
 class Settings:
+    """Sizes are in bytes."""
+
     host: str = "127.0.0.1"
     port: int = 8000
     data_dir: str | None = None
@@ -49,6 +51,7 @@ class Settings:
         return cls(**values)
 
     def check_exposure(self) -> None:
+        """Refuse to listen beyond loopback with no token, unless that was asked for."""
         try:
             is_loopback = ipaddress.ip_address(self.host).is_loopback
         except ValueError:
@@ -61,6 +64,7 @@ class Settings:
 
 
 def _parsed(name: str, given: Any, whence: str) -> Any:
+    """One setting's value. `whence` is the flag or the variable that gave it."""
     text = ",".join(given) if isinstance(given, (list, tuple)) else str(given).strip()
     value: Any = text
     if name == "tokens":

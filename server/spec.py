@@ -16,6 +16,8 @@ from .problems import MEDIA_TYPE
 
 
 class ProblemDocument(BaseModel):
+    """An error, as RFC 9457 has it."""
+
     type: str
     title: str
     status: int
@@ -23,11 +25,15 @@ class ProblemDocument(BaseModel):
 
 
 class Progress(BaseModel):
+    """How far a job has got."""
+
     done: int = Field(description="Bytes written so far.")
     total: int
 
 
 class JobView(BaseModel):
+    """A job's state, and where its report and its result are."""
+
     id: str
     action: Literal["convert", "inspect", "verify"]
     state: Literal["queued", "running", "done", "failed", "cancelled"]
@@ -63,6 +69,7 @@ REPORT = {"application/json": {"schema": {"type": "object"}}}
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The description of these error statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
@@ -76,6 +83,7 @@ def _text(about: str, choices: Any = ()) -> dict[str, Any]:
 
 
 def _options() -> dict[str, Any]:
+    """A field of the form for each option that the service takes."""
     found: dict[str, Any] = {}
     for option in fields(Options):
         about = option.metadata["help"]

@@ -36,6 +36,8 @@ COMMIT;
 
 @dataclass
 class Job:
+    """One row of the store."""
+
     id: str
     owner: str  # a digest of the token, or ""
     order: Order
@@ -53,6 +55,8 @@ _COLUMNS = [f'"{field.name}"' for field in fields(Job)]
 
 
 class Store:
+    """Any thread may use it."""
+
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()
         try:
@@ -75,6 +79,7 @@ class Store:
             return self._database.execute(statement, values).fetchall()
 
     def save(self, job: Job) -> None:
+        """Add a job, or replace its row."""
         values = [json.dumps(value) if isinstance(value, dict) else value for value in astuple(job)]
         self._run(
             f"REPLACE INTO jobs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(values))})",
@@ -86,27 +91,34 @@ class Store:
         columns = ", ".join([*_COLUMNS[:-1], "substr(report, 1, 1)"])
         jobs = []
         for row in self._run(f"SELECT {columns} FROM jobs WHERE {condition}", *values):
-            jobs.append(job := Job(*row))
+            job = Job(*row)
+            jobs.append(job)
             job.order, job.error = json.loads(row[2]), json.loads(row[-2] or "null")
         return jobs
 
     def find(self, id: str, owner: str) -> Job | None:
+        """A job, if it is this owner's."""
         return next(iter(self._jobs("id = ? AND owner = ?", id, owner)), None)
 
     def kept(self, owner: str | None = None) -> list[Job]:
+        """The jobs that outlast their requests, oldest first; with no owner, everybody's."""
         return self._jobs("is_kept AND owner = coalesce(?, owner) ORDER BY created", owner)
 
     def ended_before(self, moment: float) -> list[str]:
+        """The ids of the jobs that had ended by then."""
         return [id for (id,) in self._run("SELECT id FROM jobs WHERE finished < ?", moment)]
 
     def report(self, id: str) -> str | None:
+        """A job's whole report, as JSON."""
         return next(
             (text for (text,) in self._run("SELECT report FROM jobs WHERE id = ?", id)), None
         )
 
     def delete(self, id: str) -> None:
+        """Remove a job's row."""
         self._run("DELETE FROM jobs WHERE id = ?", id)
 
     def close(self) -> None:
+        """Close the database."""
         with self._lock:
             self._database.close()

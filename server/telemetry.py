@@ -26,7 +26,10 @@ _HEADERS = {
 
 
 class JsonFormatter(logging.Formatter):
+    """Writes each log record as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
+        """The record's own `fields` are added to its line."""
         line = {
             "time": datetime.fromtimestamp(record.created, timezone.utc).isoformat(
                 "T", "milliseconds"
@@ -41,6 +44,8 @@ class JsonFormatter(logging.Formatter):
 
 
 class Metrics:
+    """The counters and gauges that /metrics shows."""
+
     def __init__(self) -> None:
         registry = self.registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -61,7 +66,9 @@ class Metrics:
             "weightferry_active_jobs", "Jobs uploading, queued or running", registry=registry
         )
         self.disk = Gauge(
-            "weightferry_disk_bytes", "Space that jobs hold or were promised", registry=registry
+            "weightferry_disk_bytes",
+            "DataFolder that jobs hold or were promised",
+            registry=registry,
         )
         self._jobs = Counter(
             "weightferry_jobs", "Jobs ended", ("action", "state"), registry=registry
@@ -75,6 +82,7 @@ class Metrics:
         )
 
     def count_job(self, action: str, state: str, seconds: float) -> None:
+        """Note that a job has ended."""
         self._jobs.labels(action, state).inc()
         self._job_seconds.labels(action).observe(seconds)
 

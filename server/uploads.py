@@ -27,6 +27,8 @@ _IDLE_SECONDS = 120
 
 @dataclass
 class Form:
+    """What has arrived: the text fields, and the paths of the files."""
+
     texts: dict[str, list[str]] = field(default_factory=dict)
     files: dict[str, list[Path]] = field(default_factory=dict)
 
@@ -43,6 +45,8 @@ def _safe_path(filename: str) -> Path:
 
 
 class _Reader:
+    """Takes the parser's callbacks."""
+
     def __init__(self, boundary: bytes, folder: Path) -> None:
         self.form, self.is_whole, self._folder = Form(), False, folder
         self._headers = bytearray()
@@ -62,6 +66,7 @@ class _Reader:
         )
 
     def feed(self, chunks: list[bytes]) -> None:
+        """Parse more of the body."""
         try:
             for chunk in chunks:
                 self._parser.write(chunk)
@@ -84,6 +89,7 @@ class _Reader:
             raise Problem(400, "A part's headers are too long.")
 
     def _begin(self) -> None:
+        """A part's headers have ended, so open its file if it is one."""
         found = re.search(rb"(?im)^content-disposition(.*)$", self._headers)
         _, parameters = parse_options_header(bytes(found[1]) if found else b"")
         self._headers, self._text, self._parts = bytearray(), bytearray(), self._parts + 1
@@ -134,6 +140,7 @@ class _Reader:
         self.close()
 
     def close(self) -> None:
+        """Close the file that is being written, if any."""
         file, self._file = self._file, None
         if file:
             file.close()
@@ -155,7 +162,8 @@ async def receive(request: Request, folder: Path, admit: Callable[[int], None]) 
     try:
         while has_more:  # one batch arrives while the one before it is written
             chunks, has_more = await asyncio.wait_for(_batch(request), _IDLE_SECONDS)
-            admit(size := size + sum(map(len, chunks)))
+            size += sum(map(len, chunks))
+            admit(size)
             if writing:
                 await writing
             writing = loop.run_in_executor(None, reader.feed, chunks)

@@ -61,7 +61,9 @@ def refuse_clashes(
 
 def _footprint(item: Item) -> Footprint:
     label = f"{item.destination} (from {item.source})"
-    path = as_path(item.destination) + "/" * item.destination.endswith("/")
+    path = as_path(item.destination)
+    if item.destination.endswith("/"):  # it asks for a folder
+        path += "/"
     try:
         options = settled(item.options, path).options
         return Destination(path, output_request(options)).footprint(label)

@@ -30,6 +30,8 @@ _MARKERS = {*SAVE_MARKERS, "saved_model.pb", "data.pkl"}
 
 
 class Found(NamedTuple):
+    """One checkpoint that a search found."""
+
     path: str
     select: str | None = None  # the first shard of a set that has no index
     is_folder: bool = False
@@ -43,6 +45,8 @@ class Found(NamedTuple):
 
 
 class Finder:
+    """Searches folders and globs, and remembers each folder that it has listed."""
+
     def __init__(self) -> None:
         self.entries = cache(locations.entries)
         self._is_save = cache(self._look_for_save)
@@ -84,6 +88,7 @@ class Finder:
         return list(dict.fromkeys(found)), base or "."
 
     def _items(self, path: str, base: str, is_named: bool) -> Iterator[Found]:
+        """The checkpoints behind one hit. A file inside a save stands for that save."""
         parent, name = os.path.split(path)
         folder, outermost = parent, None
         while len(folder) >= len(base) and folder != os.path.dirname(folder):
@@ -109,6 +114,7 @@ class Finder:
         return first is not None and {"meta", "out"} <= self.entries(f"{folder}/{first}").keys()
 
     def _walk(self, folder: str, above: set[str]) -> Iterator[Found]:
+        """Every checkpoint below a folder. `above` are the folders that led here."""
         real = folder if is_url(folder) else os.path.realpath(folder)
         if real in above:  # a link that leads back up
             return
@@ -128,7 +134,8 @@ class Finder:
                 if not is_hidden and not is_stage:
                     yield from self._walk(f"{folder}/{name}", above | {real})
             elif is_hidden or not looks_like_weights(name):
-                self._passed_over += [f"{folder}/{name}"] if has_weights_suffix(name) else []
+                if has_weights_suffix(name):
+                    self._passed_over.append(f"{folder}/{name}")
             else:
                 whole = self._whole(folder, name)
                 if not (is_model and os.path.basename(whole.place) in MODEL_FILES):

@@ -25,6 +25,7 @@ _RETRIES = 3
 
 
 def gpus() -> list[str]:
+    """The CUDA devices that workers may share out, as CUDA_VISIBLE_DEVICES names them."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [gpu for gpu in visible.split(",") if gpu.strip() not in ("", "-1")]
     with suppress(OSError, subprocess.SubprocessError):
@@ -49,6 +50,7 @@ def run_locally(
     scratch: str,
     inherit: Sequence[int],
 ) -> Results:
+    """Each task's result as it ends, from `jobs` workers. `inherit` are descriptors of locks."""
     devices = gpus() if any(map(_verifies, tasks)) else []
     workers = [
         Worker(
@@ -136,6 +138,7 @@ def run_on_ray(tasks: Sequence[Task], jobs: int | None, address: str) -> Results
 
 
 def _connect(ray: Any, address: str) -> None:
+    """Join a cluster, or fail at once with the cause."""
 
     host, _, port = address.removeprefix("ray://").rpartition(":")
     try:

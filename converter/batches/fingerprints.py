@@ -20,16 +20,21 @@ _FIRST_RELEASE = ("0.1.0", "2af809a6f2bd94804a6adbddd120acb3558f6a3f4da441a38a07
 
 
 class Fingerprint(NamedTuple):
+    """Of one item."""
+
     digest: str
     first_digest: str  # as a record of version 1 would hold it
     size: int  # of the source
 
 
 def digest(value: Any) -> str:
+    """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
 
 
 class Fingerprints:
+    """Makes each item's, reading no file twice."""
+
     def __init__(self) -> None:
         self._stamps, self._contents = cache(locations.stamps), cache(_contents)
         folders = filter(None, os.environ.get("WEIGHTFERRY_MAPPINGS", "").split(os.pathsep))
@@ -38,6 +43,7 @@ class Fingerprints:
         self._first_registry = digest([*_FIRST_RELEASE, *added])
 
     def of(self, item: Item, files: list[str]) -> Fingerprint:
+        """`files` are all that the item's conversion may read."""
         options = item.options
         stamps = sorted(
             (os.path.basename(n), s) for file in files for n, s in self._stamps(file).items()
@@ -63,7 +69,8 @@ def _contents(path: str, with_siblings: bool = False) -> str:
     for file in sorted(locations.stamps(path)):
         if file == path or file.endswith((".yaml", ".yml")):
             with suppress(OSError), open(file, "rb") as opened:
-                total.update(data := opened.read(1 << 23))
+                data = opened.read(1 << 23)
+                total.update(data)
                 # A layout is read together with the rest of its folder.
                 if (
                     with_siblings

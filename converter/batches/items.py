@@ -27,16 +27,21 @@ PATH_OPTIONS = [
 
 @dataclass
 class Item:
+    """One conversion of a batch."""
+
     found: Found
     destination: str
     options: Options
 
     @property
     def source(self) -> str:
+        """The path or URL that it reads."""
         return self.found.path
 
 
 class Gathered(NamedTuple):
+    """All that a batch is to do."""
+
     items: list[Item]
     home: str  # the folder of the batch's record
     warnings: list[str]
@@ -83,6 +88,7 @@ def _common(folders: list[str]) -> str:
 def _from_manifest(
     path: str, out: str | None, flags: Mapping[str, Any], finder: Finder
 ) -> Gathered:
+    """An entry's own fields come before the flags, and those before the manifest's defaults."""
     listing, home = manifest.read(path), os.path.dirname(path)
     out = out or (locations.located(home, listing.out) if listing.out else home or ".")
     defaults = {**_with_paths(listing.defaults, home), **flags}
@@ -138,6 +144,7 @@ def _items(
     values: Json,
     has_siblings: bool = False,
 ) -> Iterator[Item]:
+    """An item for each format that one source is to be written in."""
     given = values.get("to") or []
     words = [given] if isinstance(given, str) else given
     targets = [to for word in words for to in re.split(r"[\s,;]+", str(word)) if to]

@@ -38,11 +38,15 @@ _MOST_BYTES = 64 << 20
 
 
 class Entry(NamedTuple):
+    """One source and one target, with the line that asks for them."""
+
     place: str
     values: Json  # `source`, perhaps `destination`, and options
 
 
 class Manifest(NamedTuple):
+    """What a manifest says, whichever syntax it has."""
+
     out: str | None
     defaults: Json
     entries: list[Entry]
@@ -50,11 +54,13 @@ class Manifest(NamedTuple):
 
 
 def is_manifest(path: str) -> bool:
+    """By its name alone. An index of shards is JSON too, but is a checkpoint."""
     is_index = ".index." in path or path.endswith(".weights.json")
     return path.lower().endswith(SUFFIXES) and not is_index and not re.search(r"[*?]", path)
 
 
 def read(path: str) -> Manifest:
+    """The manifest at `path`. Its suffix tells its syntax."""
     try:
         with open(path, "rb") as file:
             data = file.read(_MOST_BYTES + 1)
@@ -69,9 +75,8 @@ def read(path: str) -> Manifest:
             "names look wrong, save it as UTF-8."
         )
     try:
-        manifest = (_table if path.lower().endswith("sv") else _document)(
-            path, decoded.text, warnings
-        )
+        parse = _table if path.lower().endswith((".csv", ".tsv")) else _document
+        manifest = parse(path, decoded.text, warnings)
         if not manifest.entries:
             raise UsageError(f"{path}: it lists no items.", "See docs/batch.md.")
     except UsageError as error:
@@ -125,6 +130,7 @@ def _values(node: Any, more: list[str], place: str, warnings: list[str]) -> Json
 
 
 def _document(path: str, content: str, warnings: list[str]) -> Manifest:
+    """A manifest in YAML or JSON."""
     if path.lower().endswith(".json"):
         try:
             document = json.loads(content)

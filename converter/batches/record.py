@@ -28,6 +28,8 @@ VERSION = 2
 
 
 class BatchRecord:
+    """The record in one output folder, with a line for each output."""
+
     def __init__(self, folder: str) -> None:
         self._folder, self._path = folder, locations.join(folder, NAME)
         self.records: dict[str, Json] = {}
@@ -37,9 +39,11 @@ class BatchRecord:
         self._stamp = cache(locations.stamp)
 
     def key(self, destination: str) -> str:
+        """An output's name in the record: relative, if it lies below the record's folder."""
         return locations.normal(destination).removeprefix(self._inside)
 
     def path(self, key: str) -> str:
+        """The inverse of `key`."""
         return locations.join(self._folder, key)
 
     def acquire(self) -> None:
@@ -61,10 +65,12 @@ class BatchRecord:
         )
 
     def release(self) -> None:
+        """Let another batch write here."""
         if self.lock is not None:
             os.close(self.lock)
 
     def load(self) -> None:
+        """Read the file, if there is one."""
         lines = []
         for line in self._read().splitlines():
             with suppress(ValueError):
@@ -89,6 +95,7 @@ class BatchRecord:
         return b""
 
     def record_of(self, item: Item) -> Json:
+        """The line for an item's output, or an empty one."""
         return self.records.get(self.key(item.destination), {})
 
     def _input_key(self, path: str) -> str:
@@ -123,6 +130,7 @@ class BatchRecord:
         return {locations.normal(self.path(name)): stamp for name, stamp in files.items()}
 
     def is_current(self, item: Item, recipe: str) -> bool:
+        """Whether the output was made from this very source and options, and is unchanged since."""
         record, written = self.record_of(item), self.own_files(item)
         if record.get("recipe") != recipe or not written or self.other_source(item):
             return False
@@ -136,6 +144,7 @@ class BatchRecord:
         self.records[key] = {"output": key, **self._origin(item), "files": files}
 
     def claim(self, item: Item) -> None:
+        """Note that the item's output is about to be written."""
         key = self.key(item.destination)
         self.records[key] = {**self.record_of(item), "output": key, "claimed": True}
 
@@ -159,6 +168,7 @@ class BatchRecord:
             self.save()
 
     def save(self) -> None:
+        """Write the whole record anew, with one line for each output."""
         lines = [{"version": VERSION}, *(self.records[key] for key in sorted(self.records))]
         content = "".join(json.dumps(line) + "\n" for line in lines)
         self._saved_at = time.monotonic()

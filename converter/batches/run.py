@@ -40,6 +40,7 @@ def run(
     ray: str | None,
     progress: Callable[[int, int], None] | None,
 ) -> Batch:
+    """Convert what `inputs` name. `reports` holds the paths for "junit" and "csv"."""
     started = time.perf_counter()
     if jobs is not None and jobs < 1:
         raise UsageError(f"--jobs {jobs}: it must be 1 or more.")
@@ -62,10 +63,11 @@ def run(
     finally:
         state.release()
     statuses = [row["status"] for row in run.rows]
+    counted = (DONE, SKIPPED, FAILED, PLANNED) if dry_run else (DONE, SKIPPED, FAILED)
     report = Batch(
         ok=FAILED not in statuses,
         dry_run=dry_run,
-        counts={s: statuses.count(s) for s in (DONE, SKIPPED, FAILED, *[PLANNED] * dry_run)},
+        counts={s: statuses.count(s) for s in counted},
         items=run.rows,
         bytes=sum(row["bytes"] for row in run.rows if row["status"] in (DONE, PLANNED)),
         seconds=time.perf_counter() - started,
@@ -92,11 +94,13 @@ def _without_own_outputs(found: list[Item], state: BatchRecord) -> list[Item]:
 
 
 class _Run:
+    """Holds a row of the report for each item, and fills the rows in as results come."""
+
     def __init__(self, found: list[Item], finder: Finder, state: BatchRecord, home: str) -> None:
         self._items, self._finder, self._state, self._home = found, finder, state, home
-        self._recipes: dict[int, Fingerprint] = {}
+        self._fingerprints: dict[int, Fingerprint] = {}
         self.rows: list[Json] = []
-        recipes = Fingerprints()
+        fingerprints = Fingerprints()
         for number, item in enumerate(found):
             row = {
                 "source": item.source,
@@ -111,7 +115,9 @@ class _Run:
             }
             self.rows.append(row)
             try:
-                recipe = self._recipes[number] = recipes.of(item, finder.files_of(item.found))
+                recipe = self._fingerprints[number] = fingerprints.of(
+                    item, finder.files_of(item.found)
+                )
                 row["bytes"] = recipe.size
                 if state.is_current(item, recipe.digest):
                     record = state.record_of(item)
@@ -131,10 +137,11 @@ class _Run:
             )
 
     def _task(self, number: int) -> Task:
+        """Claim an item, and give its worker the rights over what an earlier run left there."""
         item, state = self._items[number], self._state
         files = self._finder.files_of(item.found)
         self.rows[number]["warnings"] = record_v1.carry_over(
-            state, item, self._recipes[number], files
+            state, item, self._fingerprints[number], files
         )
         is_known = bool(state.record_of(item)) and not state.other_source(item)
         entries = self._finder.entries
@@ -155,6 +162,7 @@ class _Run:
     def execute(
         self, jobs: int | None, ray: str | None, progress: Callable[[int, int], None] | None
     ) -> None:
+        """Convert every item that is still planned."""
         # The largest first, so that no worker is left with one at the end.
         numbers = sorted(
             (n for n, row in enumerate(self.rows) if row["status"] == PLANNED),
@@ -201,9 +209,11 @@ class _Run:
             *(os.path.dirname(item.destination.rstrip("/")) for item in pending),
         }:
             with suppress(OSError, ValueError):  # the item's own conversion says what is wrong
-                os.makedirs(folder, exist_ok=True) if not is_url(folder) else None
+                if not is_url(folder):
+                    os.makedirs(folder, exist_ok=True)
 
     def _record(self, number: int, result: Report | ConverterError) -> None:
+        """Put one result into its row, and into the record."""
         row, item = self.rows[number], self._items[number]
         if isinstance(result, ConverterError):
             row.update(status=FAILED, reason=str(result))
@@ -234,7 +244,7 @@ class _Run:
             lost = discard_notice(result["discarded"]) if result["discarded"] else ""
             row.update(status=DONE, reason=f"{lost} {checked}".strip())
         facts = {key: row[key] for key in ("mapping", "verified")}
-        facts["recipe"] = self._recipes[number].digest if result else None
+        facts["recipe"] = self._fingerprints[number].digest if result else None
         with suppress(ConverterError, OSError):  # it is then merely converted again next time
             if result.writes:
                 self._state.finish(item, result, facts)
@@ -277,6 +287,7 @@ class _Meter:
             report(0, self._total)
 
     def advance(self, number: int, done: int, total: int) -> None:
+        """Item `number` has got so far. A second attempt never moves the total back."""
         with self._lock:
             share = max(self._counted[number], self._sizes[number] * done // max(total, 1))
             self._done, self._counted[number] = self._done + share - self._counted[number], share

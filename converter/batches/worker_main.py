@@ -20,6 +20,7 @@ _REPORT_EVERY = 0.1
 
 
 def serve(memory: int) -> None:
+    """Answer tasks until the parent goes. `memory` is a limit in bytes, or 0."""
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -51,12 +51,15 @@ def saves(folder: Folder, depth: int = 0) -> list[str]:
 
 
 class Choice(NamedTuple):
+    """The entry of a folder that is read."""
+
     name: str
     note: str = ""  # why, where there was a choice
     earlier: str = ""  # the save before it, where it is the last of a series
 
 
 def choose(folder: Folder) -> Choice:
+    """The only save, or the usual model file, or the last of a series. Otherwise it asks."""
     found = saves(folder)
     if len(found) == 1:
         return Choice(found[0])

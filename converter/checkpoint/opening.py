@@ -7,9 +7,11 @@ import re
 import struct
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..common import limits
 from ..common.errors import ConverterError, SourceError, damaged, nearest
+from ..common.lazy import on_first_use
 from ..common.names import is_url
 from ..common.stamps import Stamps
 from ..formats import registry, shards
@@ -19,7 +21,6 @@ from ..formats.multi_file import read_index, whole_save
 from ..formats.not_weights import refuse_known_mistakes, unknown_format
 from ..formats.source import Source
 from ..registry.model_options import config_words
-from ..storage import hub, remote
 from ..storage.archives.compression import compression_of, inflate
 from ..storage.folders import DiskFolder, Folder
 from ..storage.spool import Spool
@@ -27,6 +28,12 @@ from ..tensors import tree
 from ..tensors.tensor import Tensor
 from . import folder_choice
 from .ranks import part_of_many, possible_parts
+
+if TYPE_CHECKING:
+    from ..storage import hub, remote
+else:  # only a URL needs them
+    hub = on_first_use("converter.storage.hub")
+    remote = on_first_use("converter.storage.remote")
 
 # What a parser raises when a file's fields have the wrong type, size or meaning.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error,
@@ -44,6 +51,7 @@ def open_checkpoint(
 
 
 def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint, str | None]:
+    """Whatever a parser raises for a malformed file becomes an error that names the file."""
     opener, label = _Opener(select), path
     try:
         if path.startswith("hf://") and may_download:
@@ -58,8 +66,7 @@ def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint
     except OSError as error:
         raise SourceError(f"{label}: cannot read it: {error.strerror or error}.") from None
     except _MALFORMED as error:
-        plain = type(error) is ValueError or (type(error) is TypeError and str(error)[:2] == "a ")
-        raise damaged(label, f"{error!s:.200}" if plain else "its index makes no sense") from error
+        raise damaged(label, _in_words(error)) from error
     checkpoint.label, checkpoint.reads = label, opener.reads
     checkpoint.config_names = config_words()["files"]
     checkpoint.is_folder = source.blob is None or opener.entered
@@ -69,7 +76,17 @@ def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint
     return checkpoint, opener.select
 
 
+def _in_words(error: Exception) -> str:
+    """Our parsers' own complaints are meant for users. Python's are not."""
+    # Ours are a plain ValueError, or a TypeError that reads like "a tensor has no storage".
+    is_our_type_error = type(error) is TypeError and str(error).startswith("a ")
+    if type(error) is ValueError or is_our_type_error:
+        return f"{error!s:.200}"
+    return "its index makes no sense"
+
+
 def _locate(path: str, label: str, reads: Stamps) -> Source:
+    """The file or folder that a path or a URL names."""
     if not path or "\0" in path:
         raise SourceError("The source's path is empty or invalid.")
     if is_url(path):
@@ -95,6 +112,8 @@ def _locate(path: str, label: str, reads: Stamps) -> Source:
 
 
 class _Opener:
+    """Goes into archives and folders until some format takes what is there."""
+
     def __init__(self, select: str | None) -> None:
         self.select = select
         self.reads: Stamps = {}
@@ -103,6 +122,7 @@ class _Opener:
         self._containers = 0
 
     def from_hub(self, url: str) -> Source:
+        """Download the weights that an hf:// URL names."""
 
         found = hub.locate(url, USUAL_WEIGHTS, self.reads)
         if isinstance(found, str):
@@ -111,6 +131,7 @@ class _Opener:
         return Source(found.folder.need(found.name, url), found.name, found.folder, Spool())
 
     def open(self, source: Source) -> Checkpoint:
+        """Read a file or a folder, after unpacking it if it is compressed."""
         source = whole_save(source)
         if source.blob:
             refuse_known_mistakes(source)
@@ -148,6 +169,7 @@ class _Opener:
             )
 
     def _enter(self, source: Source) -> Checkpoint:
+        """Open the one save that a folder or an archive means, or that --select starts with."""
         folder, self.entered = source.members, True
         if source.blob:
             self._count_container(source)

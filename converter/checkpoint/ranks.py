@@ -14,6 +14,7 @@ _ANY_RANK = re.compile(r"rank[_-]?\d+", re.IGNORECASE)  # data-parallel ranks ea
 
 
 def is_rank(name: str) -> bool:
+    """Whether a name is that of one rank of a model-parallel run."""
     return bool(_RANK.search(name))
 
 

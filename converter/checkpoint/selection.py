@@ -28,15 +28,20 @@ _LAYER_KEYS = {"kernel", "scale", "embedding", "w", "b", "mean", "var"}  # Flax 
 
 
 class Candidate(NamedTuple):
+    """A part of the tree that may be the model."""
+
     path: tree.Path
     node: Any
 
     @property
     def key(self) -> str:
+        """As --select would spell it."""
         return "/".join(self.path) or "."
 
 
 class Selection(NamedTuple):
+    """The part of a checkpoint that is worked on."""
+
     key: str  # as --select would spell it
     node: Any
     tensors: dict[str, Tensor]
@@ -44,6 +49,8 @@ class Selection(NamedTuple):
 
 
 class AmbiguousSelection(SourceError):
+    """The checkpoint holds several models. `keys` are the choices."""
+
     def __init__(self, label: str, found: list[Candidate]) -> None:
         self.keys = [candidate.key for candidate in found]
         options = (f"--select {c.key}  ({plural(_count(c.node), 'tensor')})" for c in found)
@@ -57,6 +64,7 @@ class AmbiguousSelection(SourceError):
 
 
 def select(checkpoint: Checkpoint, key: str | None) -> Selection:
+    """The part that `key` names; with no key, the only model in the checkpoint."""
     root, label = checkpoint.tree, checkpoint.label
     chosen = _follow(root, key, label) if key else _find(root, label)
     aside = {}
@@ -158,6 +166,7 @@ def _groups(node: Any, path: tree.Path) -> list[tuple[Candidate, bool]]:
 
 
 def models_in(root: Any) -> list[Candidate]:
+    """Each part of a tree whose tensors are named as a model's are."""
     return [candidate for candidate, is_model in _groups(root, ()) if is_model]
 
 

@@ -11,6 +11,8 @@ from .selection import AmbiguousSelection, Selection, select
 
 
 class Weights(NamedTuple):
+    """What `open_weights` gives, and every command starts from."""
+
     checkpoint: Checkpoint
     selection: Selection
     asked_key: str | None = None  # what --select said, if anything
@@ -22,6 +24,7 @@ class Weights(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
+        """What the user should know of how the weights were found."""
         key = self.selection.key
         return [
             *self.checkpoint.notes,
@@ -30,12 +33,14 @@ class Weights(NamedTuple):
         ]
 
     def readable(self) -> dict[str, Tensor]:
+        """The tensors. Raises if one is of a kind that cannot be read."""
         for name, tensor in self.selection.tensors.items():
             if isinstance(tensor, Unreadable):
                 raise tensor.error(f"{self.checkpoint.label}: '{name}'")
         return self.selection.tensors
 
     def warnings(self, expected_commit: str | None) -> list[str]:
+        """Those of the checkpoint, and one if the run's commit is not the expected one."""
         return [*self.checkpoint.warnings, *self._commit_warnings(expected_commit)]
 
     def _commit_warnings(self, expected: str | None) -> list[str]:
@@ -52,6 +57,7 @@ class Weights(NamedTuple):
 
 
 def open_weights(path: str, key: str | None = None) -> Weights:
+    """Open a path or a URL and select its model, reading only indexes."""
     checkpoint, rest_of_key = open_checkpoint(path, key)
     return Weights(checkpoint, select(checkpoint, rest_of_key), key)
 

@@ -13,6 +13,7 @@ from .common import add_json, add_options, progress_bar, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments, and every option of `convert`."""
     parser.add_argument("sources", metavar="MANIFEST|GLOB|FOLDER", nargs="+")
     parser.add_argument("--out", metavar="DIR", help="the folder or URL that the outputs go to")
     parser.add_argument(
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Exits 1 if any item failed."""
     flags = {o.name: value for o in fields(Options) if (value := getattr(arguments, o.name))}
     with progress_bar() as progress:
         report = api.batch(

@@ -36,14 +36,17 @@ def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) 
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
+    """The options that a parser from `add_options` has read."""
     return Options.of({o.name: getattr(arguments, o.name, None) for o in fields(Options)})
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add --json."""
     parser.add_argument("--json", action="store_true", help="print one JSON object instead of text")
 
 
 def show(report: Report, arguments: argparse.Namespace, text: str = "") -> int:
+    """Print a report, or `text` in its place, and give the exit code."""
     print(report.to_json() if arguments.json else text or report)
     for warning in report.get("warnings", ()):
         print(f"warning: {printable(warning)}", file=sys.stderr)
@@ -52,6 +55,7 @@ def show(report: Report, arguments: argparse.Namespace, text: str = "") -> int:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A callback that draws a bar, or None where there is no terminal."""
     if not sys.stderr.isatty():
         yield None
         return

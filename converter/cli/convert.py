@@ -10,6 +10,7 @@ from .common import add_json, add_options, options_from, progress_bar, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add SRC, DST and every option."""
     parser.add_argument(
         "src", metavar="SRC", help="a file, a folder, an archive or hf://OWNER/MODEL"
     )
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """A failed check prints the whole report, and exits 1."""
     try:
         with progress_bar() as progress:
             report = api.convert(

@@ -9,6 +9,7 @@ from .common import add_json, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add both checkpoints and the tolerances."""
     parser.add_argument("a", metavar="A")
     parser.add_argument("b", metavar="B")
     parser.add_argument(
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Exits 1 if they differ."""
     flags = {
         name: getattr(arguments, name)
         for name in ("rtol", "atol", "select", "select_a", "select_b")

@@ -10,6 +10,7 @@ from .common import add_json, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the actions `list` and `install`."""
     actions = parser.add_subparsers(dest="action", required=True)
     add_json(actions.add_parser("list", help="which interpreter runs each framework"))
     install = actions.add_parser("install", help="build an environment of its own for a framework")
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Both actions end by listing the environments."""
 
     if arguments.action == "install":
         install_environments(arguments.frameworks, arguments.force)

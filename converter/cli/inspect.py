@@ -9,6 +9,7 @@ from .common import add_json, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add SRC, and what else may be measured."""
     parser.add_argument(
         "src", metavar="SRC", help="a file, a folder, an archive or hf://OWNER/MODEL"
     )
@@ -25,5 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print what it holds."""
     flags = {name: getattr(arguments, name) for name in ("hash", "stats", "mask", "expect_commit")}
     return show(api.inspect(arguments.src, arguments.select, **flags), arguments)

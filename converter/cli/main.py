@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import importlib
 import json
@@ -23,16 +24,19 @@ _COMMANDS = ("convert", "inspect", "diff", "verify", "repair", "batch", "mapping
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports a mistake as our other errors do."""
+
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, **settings)
 
     def error(self, message: str) -> NoReturn:
+        """Raise instead of exiting."""
         raise UsageError(f"{message}.", f"See `{self.prog} --help`.")
 
 
 class _Stopped(KeyboardInterrupt):
-    pass
+    """A signal came. Its number is the argument."""
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
@@ -83,6 +87,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit code. With no arguments, it is the whole process."""
     if arguments is None:
         arguments = sys.argv[1:]
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
@@ -92,6 +97,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Nothing here multiplies large matrices, and OpenBLAS's idle threads spin at start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", ONE_THREAD)
         gc.set_threshold(*RARE_COLLECTIONS)
+        atexit.register(gc.freeze)  # or the exit goes through every object once more
         for stream in (sys.stdout, sys.stderr):
             getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
     try:

@@ -18,6 +18,7 @@ _NOT_FOR_INFERRING = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the five actions."""
     actions = parser.add_subparsers(dest="action", required=True)
     add_json(actions.add_parser("list", help="the architectures and their layouts"))
     showing = actions.add_parser("show", help="each tensor's name in each layout")
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Do the action that was named."""
     if arguments.action == "schema":
         print(mappings.schema_text(), end="")
         return 0

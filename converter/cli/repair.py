@@ -9,6 +9,7 @@ from .common import add_json, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add SRC and an optional DST."""
     parser.add_argument("src", metavar="SRC")
     parser.add_argument("dst", metavar="DST", nargs="?", help="default: SRC.repaired")
     parser.add_argument("--force", action="store_true", help="allow replacing DST")
@@ -16,4 +17,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print what was removed and changed."""
     return show(api.repair(arguments.src, arguments.dst, force=arguments.force), arguments)

@@ -23,6 +23,7 @@ _FLAGS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each of the service's settings."""
     parser.epilog = (
         "Each flag is also a variable, such as WEIGHTFERRY_DATA_DIR or WEIGHTFERRY_TOKENS."
     )
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Serve until a signal comes."""
     server = optional("weightferry.server.app", "`weightferry serve`", "server")
     server.serve(
         **{name: getattr(arguments, name) for name in (*_FLAGS, "tokens", "allow_anonymous")}

@@ -16,6 +16,7 @@ _WRITERS = {"junit": junit, "markdown": markdown, "html": html}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add SRC, DST, the options of `convert`, and the reports."""
     parser.add_argument("src", metavar="SRC")
     parser.add_argument("dst", metavar="DST")
     add_options(parser, without=("verify", "dry_run", "save_plan"))
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """The reports' paths are checked before the work, and again once all inputs are known."""
 
     paths = {kind: path for kind in _WRITERS if (path := getattr(arguments, kind))}
     named = [

@@ -49,6 +49,7 @@ def load(src: str, key: str | None) -> Arrays:
 
 
 def save(arrays: Mapping[str, Any], dst: str, options: Options) -> None:
+    """Arrays that `load` gave are streamed from their file, and keep its convention."""
     if not isinstance(arrays, Mapping) or not all(isinstance(name, str) for name in arrays):
         raise UsageError("save() takes a mapping from names to arrays, and then the path.")
     destination = Destination(dst, output_request(options), Rights(options.force))

@@ -61,6 +61,7 @@ def convert(
 def _convert(
     src: str, given: Settled, progress: Progress | None, dst: str, rights: Rights
 ) -> Report:
+    """One conversion to a local path."""
     started, options = time.perf_counter(), given.options
     wants_check = bool(options.verify or options.level)
     if wants_check or (options.like and options.source_model):

@@ -10,6 +10,7 @@ from ..tensors.differences import compare_all
 def diff(
     a: str, b: str, rtol: float, atol: float, select_a: str | None, select_b: str | None
 ) -> Diff:
+    """Compare the tensors that have the same name and shape, and list the others."""
     sources = open_weights(a, select_a), open_weights(b, select_b)
     first, second = (source.readable() for source in sources)
     shared = {name: (tensor, second[name]) for name, tensor in first.items() if name in second}

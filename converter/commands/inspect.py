@@ -55,23 +55,11 @@ def inspect(
             raise
         source, candidates = Weights(checkpoint, selection.select(checkpoint, ".")), question.keys
     tensors = source.selection.tensors
-    entries: dict[str, Json] = {
-        name: {"dtype": tensor.dtype.name, "shape": list(tensor.shape)}
-        for name, tensor in tensors.items()
-    }
     about = {
         name: tensor.kind for name, tensor in tensors.items() if isinstance(tensor, Unreadable)
     }
     about.update({n: why for n, why in checkpoint.training_state.items() if n in tensors})
 
-    def measure(name: str, tensor: Tensor) -> None:
-        if hash:
-            entries[name]["sha256"] = sha256(tensor)
-        if stats:
-            entries[name].update(statistics(tensor)._asdict())
-
-    if hash or stats:
-        run_all(partial(measure, name, tensor) for name, tensor in source.readable().items())
     problems = []
     try:
         matches = identify(checkpoint, tensors)
@@ -91,7 +79,7 @@ def inspect(
         layout=matches[0].variant.layout.name if matches else None,
         head=matches[0].variant.head if matches else None,
         tree=outline(checkpoint.tree),
-        tensors=entries,
+        tensors=_entries(source, hash, stats),
         about=about,
         parameters=sum(tensor.count for tensor in distinct.values()),
         bytes=sum(tensor.nbytes for tensor in tensors.values()),
@@ -101,3 +89,22 @@ def inspect(
         notes=source.notes,
         warnings=[*source.warnings(expect_commit), *problems],
     )
+
+
+def _entries(source: Weights, hash: bool, stats: bool) -> dict[str, Json]:
+    """Each tensor's dtype and shape, and what was asked for of its values."""
+    tensors = source.selection.tensors
+    entries: dict[str, Json] = {
+        name: {"dtype": tensor.dtype.name, "shape": list(tensor.shape)}
+        for name, tensor in tensors.items()
+    }
+
+    def measure(name: str, tensor: Tensor) -> None:
+        if hash:
+            entries[name]["sha256"] = sha256(tensor)
+        if stats:
+            entries[name].update(statistics(tensor)._asdict())
+
+    if hash or stats:
+        run_all(partial(measure, name, tensor) for name, tensor in source.readable().items())
+    return entries

@@ -38,6 +38,7 @@ def _listed(registry: Registry, architecture: str) -> Json:
 
 
 def _described(layout: Layout, path: str) -> Json:
+    """One layout, with the rules of all its variants."""
     tensors = {}
     for variant in layout.variants():
         for binding in variant.bindings:
@@ -58,6 +59,7 @@ def _described(layout: Layout, path: str) -> Json:
 
 
 def describe(name: str) -> Description:
+    """An architecture with its layouts, or for `ARCH/LAYOUT` with that one."""
     registry = Registry()
     name, _, only = name.partition("/")
     architecture = registry.architecture(name)

@@ -16,17 +16,17 @@ from ..common.stamps import stamp_of
 from ..formats import registry
 from ..formats.checkpoint import Checkpoint
 from ..options import Options
-from ..planning.by_template.pairs import Port, Proposal
 from ..planning.plan import Plan
 from ..planning.planner import Planner
 from ..planning.request import Inputs, Target
-from ..planning.saved.reading import SavedPlan
 from ..registry import conventions
 from ..registry.settings import MissingSetting
 from .requests import model_request, planning_request
 
 if TYPE_CHECKING:
     from ..learning import search
+    from ..planning.by_template.pairs import Port, Proposal
+    from ..planning.saved.reading import SavedPlan
     from . import saved_plans
 else:
     search = on_first_use("converter.learning.search")

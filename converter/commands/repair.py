@@ -17,6 +17,7 @@ from ..writing.staging import staged
 
 
 def repair(src: str, dst: str | None, force: bool) -> Repair:
+    """Write the whole checkpoint again, in its own format."""
     checkpoint, _ = open_checkpoint(src)
     format = by_name(checkpoint.format)
     if not format.holds_tree:

@@ -47,6 +47,7 @@ class PlanSaver:
         self._check(present(inputs.source.checkpoint.reads), destination)
 
     def _check(self, sources: set[str], destination: Destination) -> None:
+        """It may replace neither an input nor the output, and another file only with --force."""
         path = self._path
         if not path or "\0" in path or is_url(path):
             raise UsageError(f"--save-plan '{path}': it is not a local path to write to.")
@@ -136,6 +137,7 @@ def with_plan(path: str, options: Options, dst: str) -> tuple[SavedPlan, Options
 
 
 def _refuse_changes(options: Options, then: Options, files: Collection[str], path: str) -> None:
+    """`then` are the options that the plan was made with, and `files` those that named files."""
     for name, value in options.changes().items():
         if name == "set":  # what is said of an optimizer is not the plan's affair
             entries = set(value) - set(then.set)

@@ -134,6 +134,7 @@ def _report(
     result: Weights,
     options: Options,
 ) -> Verification:
+    """The verdict, with what else the user should know."""
     runs_forward = check_request(options).asked_level in (None, "forward")
     report = Verification.of(verdict, src, dst, plan.description)
     report["notes"] = source.notes

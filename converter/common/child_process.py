@@ -82,6 +82,7 @@ class ChildProcess:
             self.process.stdin.flush()
 
     def _reply(self, deadline: float, progress: Callable[[int, int], None] | None) -> Any:
+        """Wait for the answer. Any line that is no message goes to the log."""
         while (left := deadline - time.monotonic()) > 0:
             try:
                 line = self._lines.get(timeout=min(left, 60))

@@ -1,15 +1,15 @@
 """The errors, each with its exit code.
 
-ConverterError            2
-  UsageError              2  an option is wrong
-  SourceError             2  the input is missing, damaged or foreign
-    LimitError            2  the input is past a stated limit
-  MappingError            2  the plan has open questions, or a mapping file is wrong
-  OutputError             2  the output exists, cannot hold a tensor, or cannot be written
-  RunnerError             2  a framework's process crashed, hung or could not build a model
-  WorkerError             2  a worker process died
-  NotInstalledError       3  a library or a framework is missing
-  ParityError             1  a check ran and failed (also an AssertionError)
+ConverterError        2
+  UsageError          2
+  SourceError         2
+    LimitError        2
+  MappingError        2
+  OutputError         2
+  RunnerError         2
+  WorkerError         2
+  NotInstalledError   3
+  ParityError         1  (also an AssertionError)
 """
 
 from __future__ import annotations
@@ -33,39 +33,43 @@ class ConverterError(Exception):
 
 
 class UsageError(ConverterError):
-    pass
+    """An option is wrong."""
 
 
 class SourceError(ConverterError):
-    pass
+    """The input is missing, damaged or foreign."""
 
 
 class LimitError(SourceError):
-    pass
+    """The input is past a stated limit."""
 
 
 class MappingError(ConverterError):
-    pass
+    """The plan has open questions, or a mapping file or a saved plan is wrong."""
 
 
 class OutputError(ConverterError):
-    pass
+    """The output exists, cannot hold a tensor, or cannot be written."""
 
 
 class RunnerError(ConverterError):
-    pass
+    """A framework's process crashed, hung or could not build a model."""
 
 
 class WorkerError(ConverterError):
-    pass
+    """A worker process died."""
 
 
 class NotInstalledError(ConverterError):
+    """A library or a framework is missing."""
+
     exit_code = 3
     lacks_library = True  # False where installing something would not help
 
 
 class ParityError(ConverterError, AssertionError):
+    """A check ran and failed. `report` is the whole report."""
+
     exit_code = 1
 
     def __init__(self, problem: str, remedy: str = "", report: Any = None) -> None:
@@ -74,10 +78,12 @@ class ParityError(ConverterError, AssertionError):
 
 
 def damaged(label: str, problem: str) -> SourceError:
+    """The error for a file that contradicts its own format."""
     return SourceError(f"{label}: the file is damaged: {problem}.", "Get a fresh copy of it.")
 
 
 def cut_off(label: str, detail: str) -> SourceError:
+    """The error for a file that ends early."""
     return SourceError(
         f"{label}: the file is cut off (truncated): {detail}.",
         "A download or a save did not finish. Get a complete copy.",
@@ -85,6 +91,7 @@ def cut_off(label: str, detail: str) -> SourceError:
 
 
 def missing_extra(what: str, extra: str) -> NotInstalledError:
+    """The error for `what` needing an extra of ours that is not installed."""
     return NotInstalledError(
         f"{what} needs weightferry's '{extra}' extra, which is not installed.",
         f"In the weightferry checkout, run: pip install '.[{extra}]'",
@@ -101,7 +108,7 @@ def listed(items: Iterable[str], most: int = 12) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A "Did you mean" sentence with a trailing space, or nothing."""
-    from difflib import get_close_matches
+    from difflib import get_close_matches  # noqa: PLC0415 - slow, and only for errors
 
     found = get_close_matches(word, list(choices)[:5000], n=1)
     return f"Did you mean '{found[0]}'? " if found else ""

@@ -42,6 +42,8 @@ RARE_COLLECTIONS = (200_000, 20, 20)  # an index is many small objects, and hard
 
 
 class _LazyModule:
+    """Keeps each name once it has been looked up."""
+
     def __init__(self, name: str) -> None:
         self._name = name
 

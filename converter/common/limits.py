@@ -9,12 +9,15 @@ from .errors import LimitError, UsageError
 
 
 class Limit(NamedTuple):
+    """A bound on something in a file, which an environment variable can raise."""
+
     what: str
     default: int
     variable: str
 
     @property
     def most(self) -> int:
+        """The bound that now holds."""
         text = os.environ.get(self.variable)
         if text is None:
             return self.default
@@ -23,10 +26,12 @@ class Limit(NamedTuple):
         return int(text)
 
     def check(self, label: str, found: int) -> None:
+        """Raise if the file `label` has more than that."""
         if found > self.most:
             raise self.error(label)
 
     def error(self, label: str) -> LimitError:
+        """The error for a file that is past it."""
         return LimitError(
             f"{label}: it is past the limit on {self.what} ({self.most:,}).",
             f"If you trust the file, raise the limit with {self.variable}.",
@@ -48,5 +53,6 @@ MAX_CONTAINERS = 4  # archives inside archives
 
 
 def check_expansion(label: str, stored: int, expanded: int) -> None:
+    """Raise if so few stored bytes would become implausibly many."""
     if expanded > FREE_EXPANSION and expanded > FREE_EXPANSION + EXPANSION.most * stored:
         raise EXPANSION.error(label)

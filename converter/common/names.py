@@ -15,6 +15,7 @@ NUMBER = re.compile(r"([0-9]{1,18})")
 
 
 def is_url(path: str) -> bool:
+    """Whether it starts with a scheme, as in `s3://`."""
     return "://" in path and bool(re.match(r"[A-Za-z][\w+.-]+://", path))
 
 
@@ -31,10 +32,11 @@ def escape(name: str) -> str:
 def globs_for(names: list[str], among: Collection[str]) -> list[str]:
     """One glob for names that differ only in numbers, if it meets no other; else the names."""
     columns = list(zip(*(NUMBER.split(name) for name in names)))
-    for star in ("*", "[0-9]*") if len(names) > 1 else ():
-        glob = "".join(escape(own[0]) if len(set(own)) == 1 else star for own in columns)
-        if set(filter_names(among, glob)) == set(names):
-            return [glob]
+    if len(names) > 1:
+        for star in ("*", "[0-9]*"):
+            glob = "".join(escape(own[0]) if len(set(own)) == 1 else star for own in columns)
+            if set(filter_names(among, glob)) == set(names):
+                return [glob]
     return names
 
 
@@ -76,6 +78,7 @@ class Rename:
         self._pattern = re.compile(pattern, re.DOTALL)
 
     def hits(self, name: str) -> bool:
+        """Whether it would change this name."""
         return bool(self._pattern.search(name))
 
     def __call__(self, name: str) -> str:

@@ -28,15 +28,18 @@ class Report(Json):
         return bool(self.get("ok", True))
 
     def lines(self) -> list[str]:
+        """The text, before it is made safe for a terminal."""
         raise NotImplementedError
 
     def remarks(self) -> list[str]:
+        """A line for each note."""
         return [f"Note: {note}" for note in self.get("notes", ())]
 
     def __str__(self) -> str:
         return printable("\n".join(self.lines()))
 
     def to_json(self) -> str:
+        """What `--json` prints."""
         return json.dumps(_finite(self), indent=1)
 
 

@@ -32,4 +32,5 @@ def files_below(path: str) -> Iterator[str]:
 
 
 def present(stamps: Stamps) -> set[str]:
+    """The paths at which a file was found."""
     return {path for path, stamp in stamps.items() if stamp}

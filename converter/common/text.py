@@ -14,11 +14,14 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 
 class Decoded(NamedTuple):
+    """A file's text, and the encoding that it was read in."""
+
     text: str
     encoding: str
 
     @property
     def is_unicode(self) -> bool:
+        """Whether the encoding is certain, and no character was lost."""
         return self.encoding.lower().startswith(("utf", "ascii")) and "\ufffd" not in self.text
 
 
@@ -31,11 +34,13 @@ def decode(data: bytes) -> Decoded:
 
 
 def first_few(names: list[str], most: int) -> str:
+    """As in "a, b and 3 more"."""
     more = f" and {len(names) - most:,} more" if names[most:] else ""
     return ", ".join(names[:most]) + more
 
 
 def byte_size(count: float) -> str:
+    """As in "43.0 kB"."""
     for unit in ("B", "kB", "MB", "GB"):
         if count < 1000:
             return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
@@ -52,10 +57,12 @@ def parse_size(text: str) -> int | None:
 
 
 def plural(count: int, noun: str) -> str:
+    """As in "1 tensor" and "2 tensors"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def table(rows: list[list[str]], indent: str = "  ") -> list[str]:
+    """Lines with the columns aligned."""
     widths = [min(max(map(len, column)), 72) for column in zip(*rows)]
     return [indent + "  ".join(c.ljust(w) for c, w in zip(row, widths)).rstrip() for row in rows]
 

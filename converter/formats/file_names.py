@@ -63,10 +63,12 @@ def whole_of(name: str) -> str:
 
 
 def has_weights_suffix(name: str) -> bool:
+    """Whether its suffix is one that checkpoints or their archives have."""
     return bool(_WEIGHTS.fullmatch(name))
 
 
 def looks_like_weights(name: str) -> bool:
+    """As `has_weights_suffix`, but not for a trainer's other files, such as `optimizer.pt`."""
     return has_weights_suffix(name) and not _NOT_WEIGHTS.fullmatch(name)
 
 

@@ -44,6 +44,7 @@ class Skeleton:
 
 
 def sniff(source: Source) -> bool:
+    """Whether it is an HDF5 file, or a `.keras` archive."""
     members = source.members
     return source.head.startswith(_MAGIC) or bool(
         members.file("model.weights.h5") and members.file("metadata.json")
@@ -51,6 +52,7 @@ def sniff(source: Source) -> bool:
 
 
 def read(source: Source) -> Checkpoint:
+    """The datasets, with the file's groups and attributes as the structure."""
     skeleton = Skeleton()
     tensors = _datasets(source.members.file("model.weights.h5") or source.file, skeleton)
     return _checkpoint(skeleton, tensors)
@@ -71,7 +73,8 @@ def read_sharded(index: Source, folder: Folder) -> Checkpoint:
         if twice := own.keys() & tensors.keys():
             raise SourceError(f"{index.label}: two shards hold '{min(twice)}'.", _MIXED_SAVES)
         tensors.update(own)
-        paths += [blob.path] if isinstance(blob, File) else []
+        if isinstance(blob, File):
+            paths.append(blob.path)
     if missing := [group for group in places if group.strip("/") not in skeleton.groups]:
         raise SourceError(f"{index.label}: no shard holds '{missing[0]}'.", _MIXED_SAVES)
     checkpoint = _checkpoint(skeleton, dict(sorted(tensors.items(), key=lambda t: t[0].split("/"))))
@@ -123,6 +126,7 @@ def _listed(attributes: Json, key: str) -> list[str]:
 
 
 def _checkpoint(skeleton: Skeleton, tensors: dict[str, Tensor]) -> Checkpoint:
+    """Names each dataset as its kind of file does: by the layers' lists, or by its path."""
     checkpoint = Checkpoint("keras", {}, "keras")
     checkpoint.structure = skeleton
     root = "model_weights" if "model_weights" in skeleton.groups else ""
@@ -153,9 +157,8 @@ def _fully_labelled(path: str, skeleton: Skeleton) -> str:
     for depth, level in enumerate(levels):
         name = skeleton.groups.get("/".join([*levels[: depth + 1], "vars"]), {}).get("name")
         is_counted = depth and levels[depth - 1] in ("layers", "_layers")
-        labels += (
-            [] if level == "layers" and not name else [str(name) if name and is_counted else level]
-        )
+        if not (level == "layers" and not name):
+            labels.append(str(name) if name and is_counted else level)
     return "/".join(labels)
 
 
@@ -221,6 +224,7 @@ def _unstorable(name: str, is_by_path: bool) -> str:
 
 
 def _skeleton_for(names: list[str], positional: bool, labels: dict[str, str]) -> Skeleton:
+    """The groups and attributes that Keras needs, where no template gives them."""
     skeleton = Skeleton()
     is_by_path = positional or all(_POSITIONAL.fullmatch(name) for name in names)
     for name in names:
@@ -244,7 +248,8 @@ def _skeleton_for(names: list[str], positional: bool, labels: dict[str, str]) ->
             raise OutputError(f"A .h5 file cannot hold the names under '{layer}'.", "Use --rename.")
         skeleton.paths.update({name: f"{layer}/{weight}" for name, weight in weights.items()})
         skeleton.groups[layer] = _name_list("weight_names", [w.encode() for w in weights.values()])
-        skeleton.groups[layer].update({_WHOLE_NAMES: True} if whole else {})
+        if whole:
+            skeleton.groups[layer][_WHOLE_NAMES] = True
     skeleton.groups[""] = {
         **_name_list("layer_names", [layer.encode() for layer in layers if layer != _TOP_LEVEL]),
         "backend": "tensorflow",
@@ -263,6 +268,7 @@ def _name_list(key: str, names: list[bytes]) -> Json:
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:
+    """h5py lays out the file, and the tensors are streamed into the gaps that it leaves."""
 
     skeleton = output.structure
     positional = output.name.endswith(".weights.h5")

@@ -46,6 +46,7 @@ _SLOTS = (
 
 
 def sniff(source: Source) -> bool:
+    """Whether it starts as a checkpoint's first value does."""
     match = _START.match(source.head)
     if match is None:
         return False
@@ -54,6 +55,7 @@ def sniff(source: Source) -> bool:
 
 
 def read(source: Source) -> Checkpoint:
+    """Each tensor, joined from its pieces."""
     blob = source.file
     trailer = blob.read(blob.size - 17, 17) if blob.size > 17 else b""
     if trailer.startswith(b"crc_num"):
@@ -66,7 +68,8 @@ def read(source: Source) -> Checkpoint:
         name = message.text(1)
         if name != last and name in pieces:
             raise damaged(blob.label, f"it holds '{name}' twice")
-        pieces.setdefault(last := name, []).append(message.message(2))
+        pieces.setdefault(name, []).append(message.message(2))
+        last = name
         limits.ENTRIES.check(blob.label, len(pieces))
     tree = {name: _value(parts, blob) for name, parts in pieces.items()}
     checkpoint = Checkpoint("mindspore", tree, "mindspore")
@@ -103,6 +106,7 @@ def _value(parts: list[Message], file: Blob) -> Any:
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:
+    """A large tensor is cut into pieces, as MindSpore cuts it."""
     file = output.file()
     for name, tensor in tensors.items():
         if not tensor.count:

@@ -14,6 +14,7 @@ _FOREIGN = {b"GGUF": "a GGUF file", b"TFL3": "a TensorFlow Lite model", b"\x89PN
 
 
 def refuse_known_mistakes(source: Source) -> None:
+    """Raise for an empty file, a Git LFS pointer or a web page."""
     text = source.head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if not source.head and ".data-" not in source.name:
         raise SourceError(f"{source.label}: the file is empty.", "Download or save it again.")

@@ -30,12 +30,14 @@ def _arrays(folder: Folder) -> Iterator[tuple[str, Blob]]:
 
 
 def sniff(source: Source) -> bool:
+    """Whether it is one array, or a zip of nothing but arrays."""
     if source.head.startswith(b"PK") and isinstance(source.members, ListedFolder):
         return 0 < len(source.members.paths) == sum(1 for _ in _arrays(source.members))
     return source.head.startswith(_MAGIC)
 
 
 def read(source: Source) -> Checkpoint:
+    """Each array, under its member's name."""
     if source.head.startswith(_MAGIC):
         return Checkpoint("npz", {source.name.removesuffix(".npy"): _array(source.file)}, None)
     comment = getattr(source.members, "comment", b"")
@@ -44,6 +46,7 @@ def read(source: Source) -> Checkpoint:
 
 
 def _array(blob: Blob) -> Any:
+    """The tensor of one `.npy` file."""
 
     head = blob.read(0, 12)
     start = 10 if head[6] == 1 else 12
@@ -65,6 +68,7 @@ def _array(blob: Blob) -> Any:
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:
+    """A zip with no compression."""
     archive = ZipWriter(output)
     for name, tensor in tensors.items():
         try:

@@ -42,6 +42,7 @@ def _is_variable(item: object) -> bool:
 
 
 def sniff(source: Source) -> bool:
+    """Whether it is any of the three."""
     if source.is_pickle:
         root = source.pickle.root
         return (isinstance(root, dict) and "__oneflow__" in root) or any(
@@ -54,6 +55,7 @@ def sniff(source: Source) -> bool:
 
 
 def read(source: Source) -> Checkpoint:
+    """The tree, from whichever of the three it is."""
     if source.is_pickle:
         folder = source.parent if source.name == "pickled_data" else None
         return _read_pickle(source.pickle, folder, source)
@@ -73,6 +75,8 @@ def read(source: Source) -> Checkpoint:
 
 
 def _read_pickle(pickle: Pickle, folder: Folder | None, source: Source) -> Checkpoint:
+    """In a folder's pickle a tensor names its own subfolder. In a file, it lies inline."""
+
     def tensor(reader: Interpreter, call: Call) -> Any:
         if "path" in call.state:
             if folder is None:
@@ -112,7 +116,8 @@ def _widened(tensor: Tensor) -> Tensor:
 
 def _read_variables(folder: Folder, prefix: str) -> dict[str, Tensor]:
     limits.NESTING.check(folder.label, prefix.count("/"))
-    limits.ENTRIES.check(folder.label, len(names := folder.names()))
+    names = folder.names()
+    limits.ENTRIES.check(folder.label, len(names))
     tensors: dict[str, Tensor] = {}
     for name in sorted(names, key=natural):
         child = folder.child(name)
@@ -148,6 +153,8 @@ def _write_variable(output: Output, folder: str, tensor: Tensor) -> None:
 
 
 class _FolderWriter(PickleWriter):
+    """Puts each tensor into a subfolder of its own."""
+
     def __init__(self, output: Output, file: OutputFile) -> None:
         super().__init__(file.write)
         self._output, self._count = output, 0
@@ -163,6 +170,8 @@ class _FolderWriter(PickleWriter):
 
 
 class _FileWriter(InlinePickleWriter):
+    """Puts each tensor inline, as a numpy array."""
+
     def tensor(self, tensor: Tensor) -> None:
         self.name("oneflow.Tensor")
         self.items(b")\x81}(", ["data"], b"")
@@ -173,15 +182,18 @@ class _FileWriter(InlinePickleWriter):
 
 
 def write(tree: Any, output: Output) -> None:
+    """The folder of 0.9."""
     index = output.file(f"{output.name}/pickled_data")
     _FolderWriter(output, index).dump({"protocol_version": 1, "data": tree})
 
 
 def write_file(tree: Any, output: Output) -> None:
+    """The single file of 1.0."""
     _FileWriter(output.file()).dump({"protocol_version": 1, "__oneflow__": None, "data": tree})
 
 
 def write_snapshot(tensors: dict[str, Tensor], output: Output) -> None:
+    """The older folder, with a subfolder for each variable."""
     for name, tensor in tensors.items():
         if re.search(r"[/\\\0]", name) or name in ("", ".", "..", "snapshot_done", "pickled_data"):
             raise OutputError(

@@ -22,10 +22,12 @@ _CODES = dtypes.table(
 
 
 def sniff(source: Source) -> bool:
+    """Whether it starts with an IR version and another field of a model."""
     return bool(re.match(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", source.head))
 
 
 def _graph(graph: Message, source: Source, found: dict[str, Tensor], depth: int = 0) -> None:
+    """Add the tensors of a graph, and of the graphs inside its nodes, to `found`."""
     limits.NESTING.check(source.label, depth)
     limits.ENTRIES.check(source.label, len(found) + len(graph.all(5)))
     for message in graph.messages(5):
@@ -45,6 +47,7 @@ def _graph(graph: Message, source: Source, found: dict[str, Tensor], depth: int 
 
 
 def read(source: Source) -> Checkpoint:
+    """The initializers. Their convention is unknown, since an exporter may have moved them."""
     model = Message(source.file)
     if model.last(7) is None:
         raise cut_off(source.label, "the ONNX model has no graph")

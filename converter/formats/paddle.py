@@ -23,10 +23,12 @@ _NAME_TABLE, _SPLIT_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@
 
 
 def sniff(source: Source) -> bool:
+    """It takes any pickle that no earlier format took, and exported models."""
     return source.is_pickle or paddle_inference.sniff(source)
 
 
 def read(source: Source) -> Checkpoint:
+    """The convention is Paddle's only if something in the file or its name says so."""
     if not source.is_pickle:
         return paddle_inference.read(source)
     # Paddle pickles a bare DenseTensor as eval("data", {"data": array}).
@@ -66,6 +68,7 @@ def _dense_tensor(arguments: Any) -> Any:
 
 
 def _restored(path: tree.Path, node: Any) -> Any:
+    """One node of the tree, without what `paddle.save` wraps around tensors."""
     if (
         type(node) is tuple
         and len(node) == 2
@@ -86,6 +89,7 @@ def _restored(path: tree.Path, node: Any) -> Any:
 
 
 def write(root: Any, output: Output) -> None:
+    """A pickle that `paddle.load` takes."""
     if isinstance(root, dict) and all(isinstance(value, Tensor) for value in root.values()):
         # paddle.load makes tensors of the arrays that this table lists.
         root = {**root, _NAME_TABLE: {key: str(key) for key in root}}

@@ -26,6 +26,7 @@ _ROLES = {"w_0": "weight", "b_0": "bias", "w_1": "_mean", "w_2": "_variance"}
 
 
 def sniff(source: Source) -> bool:
+    """Whether it starts with a tensor's header."""
     head = source.head
     return head[:16] == bytes(16) and head[17:21] == b"\0\0\0\x08"
 
@@ -74,6 +75,7 @@ def _program(source: Source, stem: str) -> dict[str, list[int]] | None:
 
 
 def read(source: Source) -> Checkpoint:
+    """The tensors, named from the program beside them."""
     tensors = []
     for tensor in _tensors(source.file):
         tensors.append(tensor)

@@ -22,6 +22,7 @@ class Portable:
         self.tree = tree.rebuilt(root, self._node)
 
     def _node(self, path: tree.Path, node: Any) -> Any:
+        """One node as it will be written, or REMOVE."""
         key = "/".join(path) or "."
         if isinstance(node, Placeholder):
             return self._placeholder(key, node)
@@ -41,6 +42,7 @@ class Portable:
         return result
 
     def _placeholder(self, key: str, node: Placeholder) -> Any:
+        """A dtype, a size or a device has a plain form. Any other code is removed."""
         is_dtype = node.name.startswith("torch.") and node.name[6:] in dtypes.DTYPES
         if is_dtype and node.arguments is None:
             return node if self._for_torch else node.name[6:]

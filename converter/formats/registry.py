@@ -141,6 +141,7 @@ def formats() -> Iterator[Format]:
 
 
 def by_name(word: str) -> Format:
+    """The format that --to names, in any of its spellings."""
     word = word.strip().lower().lstrip(".")
     for format in formats():
         if word in (format.name, *format.spellings):
@@ -154,6 +155,7 @@ def by_name(word: str) -> Format:
 
 
 def listing() -> list[Json]:
+    """Each format as `list_formats` gives it."""
     hub = by_name("safetensors")._replace(
         name="hf", suffixes=(), spellings=HUB_SPELLINGS[1:], is_folder=True
     )
@@ -170,12 +172,14 @@ def listing() -> list[Json]:
 
 
 def suffix_tells(path: str) -> bool:
+    """Whether a path's suffix belongs to just one built-in format."""
     return not path.lower().endswith(".ckpt") and any(
         path.lower().endswith(format.suffixes) for format in BUILT_IN
     )
 
 
 def output_name(stem: str, to: str, like: str | None = None) -> str:
+    """A usual name for an output. It ends in a slash for a folder."""
     format = by_name(to)
     if is_hub(to) or format.is_folder or format.files.index_suffix:
         return f"{stem}/"
@@ -185,6 +189,7 @@ def output_name(stem: str, to: str, like: str | None = None) -> str:
 
 
 def by_suffix(path: str) -> Format:
+    """The format that an output's name tells."""
     if path.lower().endswith(".ckpt"):
         raise UsageError(
             f"{path}: MindSpore, TensorFlow and Lightning all use the suffix .ckpt.",

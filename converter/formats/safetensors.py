@@ -44,6 +44,7 @@ _OWN_KEY = "convention"
 
 
 def sniff(source: Source) -> bool:
+    """Whether a plausible length is followed by a JSON object."""
     return source.head[5:8] == bytes(3) and source.head[8:].lstrip()[:1] == b"{"
 
 
@@ -55,6 +56,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> Json:
 
 
 def read(source: Source) -> Checkpoint:
+    """The convention comes from the metadata, where the writer left a tag there."""
     blob = source.file
     size = int.from_bytes(source.head[:8], "little")
     limits.HEADER.check(blob.label, size)
@@ -84,6 +86,7 @@ def read(source: Source) -> Checkpoint:
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:
+    """The metadata is tagged with the output's convention."""
     if "__metadata__" in tensors:
         raise OutputError("safetensors reserves the name '__metadata__'.", "Use --rename.")
     metadata = {"format": "pt", **output.metadata}  # with no convention known, the source's tag
@@ -99,7 +102,8 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     laid_out = sorted(tensors.items(), key=lambda item: -item[1].dtype.size)
     position = 0
     for name, tensor in laid_out:
-        offsets = [position, position := position + tensor.nbytes]
+        offsets = [position, position + tensor.nbytes]
+        position += tensor.nbytes
         header[name] = {
             "dtype": DTYPES[tensor.dtype],
             "shape": tensor.shape,

@@ -19,6 +19,7 @@ KERAS_SHARD = re.compile(r"(.*)_(\d{5})\.weights\.h5", re.DOTALL)
 
 
 def is_index(source: Source) -> bool:
+    """By its name, or by the key `weight_map` near its start."""
     return source.name.endswith(".json") and (
         ".index." in source.name or b'"weight_map"' in source.head
     )
@@ -27,6 +28,7 @@ def is_index(source: Source) -> bool:
 def read_indexed(
     source: Source, folder: Folder, read: Callable[[Source], Checkpoint]
 ) -> Checkpoint:
+    """All the shards that an index lists, as one checkpoint."""
     places = json.loads(source.file.read_all())["weight_map"]
     limits.ENTRIES.check(source.label, len(places))
     checkpoint = read_all(list(dict.fromkeys(places.values())), source, folder, read)
@@ -42,6 +44,7 @@ def read_indexed(
 
 
 def sibling_shards(name: str) -> list[str]:
+    """The names of a whole set, from that of any one shard; none for another name."""
     match = SHARD.fullmatch(name)
     if match is None:
         return []
@@ -51,6 +54,7 @@ def sibling_shards(name: str) -> list[str]:
 def read_all(
     files: list[str], source: Source, folder: Folder, read: Callable[[Source], Checkpoint]
 ) -> Checkpoint:
+    """These files as one checkpoint. No two may hold the same tensor."""
     blobs = [folder.need(file, source.label) for file in files]
     first, *rest = (read(Source(b, file, folder, source.spool)) for file, b in zip(files, blobs))
     for shard in rest:
@@ -85,7 +89,8 @@ def write_sharded(
     places = {}
     for number, group in enumerate(groups, 1):
         name = f"{stem}-{number:05}-of-{len(groups):05}{dot}{suffix}"
-        write(group, shard := output.beside(folder + slash + name))
+        shard = output.beside(folder + slash + name)
+        write(group, shard)
         shard.flush()
         places.update(dict.fromkeys(group, name))
     total = sum(tensor.nbytes for tensor in tensors.values())

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from ..storage.archives.tar import read_tar
-from ..storage.archives.zip import ZipFolder
+from ..common.lazy import on_first_use
 from ..storage.folders import Folder, ListedFolder
 from ..storage.spool import Spool
 from ..tensors.blobs import Blob
-from .pickles.parser import Pickle
+
+if TYPE_CHECKING:
+    from ..storage.archives import tar
+    from ..storage.archives import zip as archives_zip
+    from .pickles import parser
+else:  # each is needed only by some formats
+    tar = on_first_use("converter.storage.archives.tar")
+    archives_zip = on_first_use("converter.storage.archives.zip")
+    parser = on_first_use("converter.formats.pickles.parser")
 
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _OLD_PICKLE_STARTS = (b"(dp", b"(lp", b"}q", b"]q", b"ccollections\n", b"ccopy_reg\n", b"L1195470")
 
 
 class Source:
+    """`head` holds a file's first bytes, so that sniffing reads nothing more."""
+
     def __init__(self, item: Blob | Folder, name: str, parent: Folder | None, spool: Spool) -> None:
         self.blob = item if isinstance(item, Blob) else None
         self.label, self.name, self.parent, self.spool = item.label, name, parent, spool
@@ -29,6 +39,7 @@ class Source:
 
     @property
     def file(self) -> Blob:
+        """Its bytes. Raises for a folder."""
         if self.blob is None:
             raise TypeError("a folder stands where a file belongs")
         return self.blob
@@ -40,13 +51,14 @@ class Source:
         if isinstance(self._item, Folder):
             return self._item
         if self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return ZipFolder(self._item, self.spool)
+            return archives_zip.ZipFolder(self._item, self.spool)
         if self.head[257:262] == b"ustar":
-            return read_tar(self._item)
+            return tar.read_tar(self._item)
         return ListedFolder(self.label)
 
     @cached_property
     def is_pickle(self) -> bool:
+        """By its first opcodes."""
         return (
             self.head.startswith(_PICKLE_STARTS + _OLD_PICKLE_STARTS) and not self.has_json_header
         )
@@ -57,9 +69,11 @@ class Source:
         return self.head[4:9] == b"\0\0\0\0{"
 
     @cached_property
-    def pickle(self) -> Pickle:
+    def pickle(self) -> parser.Pickle:
+        """Parsed once, for all the formats that look at it."""
 
-        return Pickle(self.file)
+        return parser.Pickle(self.file)
 
     def sibling(self, name: str) -> Blob | None:
+        """A file of this name beside it."""
         return self.parent.file(name) if self.parent else None

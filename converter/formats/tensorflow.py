@@ -36,6 +36,8 @@ class Strings(dict[bytes, tuple[Message, Blob]]):
 
 
 class _Bundle(NamedTuple):
+    """Where a checkpoint's index and data files lie."""
+
     folder: Folder
     prefix: str
 
@@ -58,10 +60,12 @@ def _find(source: Source) -> _Bundle | None:
 
 
 def sniff(source: Source) -> bool:
+    """Whether it is an index, or leads to one."""
     return _find(source) is not None or bool(source.blob and table.is_table(source.blob))
 
 
 def read(source: Source) -> Checkpoint:
+    """Every variable. One that was saved in slices is put together."""
     bundle = _find(source)
     if bundle is None:
         raise SourceError(
@@ -146,17 +150,19 @@ def _entry(code: int, shape: bytes, offset: int, size: int, masked_crc: int) -> 
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:
+    """An index, and one data file."""
     if "" in tensors:
         raise OutputError("TensorFlow cannot hold a tensor with an empty name.", "Use --rename.")
     data = output.file(f"{output.name}.data-00000-of-00001")
     slots = {name: data.tensor(tensor, CRC32C) for name, tensor in tensors.items()}
     entries = {b"": field(1, 1) + field(3, field(1, 1))}  # one shard, bundle version 1
-    for key, (entry, blob) in (
-        output.structure.items() if isinstance(output.structure, Strings) else ()
-    ):
-        shape = entry.last(2).read_all() if entry.last(2) else b""
-        entries[key] = _entry(entry.integer(1), shape, data.position, blob.size, entry.integer(6))
-        data.blob(blob)
+    if isinstance(output.structure, Strings):
+        for key, (entry, blob) in output.structure.items():
+            shape = entry.last(2).read_all() if entry.last(2) else b""
+            entries[key] = _entry(
+                entry.integer(1), shape, data.position, blob.size, entry.integer(6)
+            )
+            data.blob(blob)
     output.flush()
     for name, slot in slots.items():
         tensor = slot.tensor

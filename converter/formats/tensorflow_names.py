@@ -91,7 +91,8 @@ def name_counted_variables(checkpoint: Checkpoint, sums: dict[str, int]) -> None
             checkpoint.training_state[key] = "a second copy of a variable"
             checkpoint.copies[key] = alike[0] if len(alike) == 1 else None
         elif leaf and key not in checkpoint.training_state:
-            alike += [] if "_all_variables/" in key else [key]
+            if "_all_variables/" not in key:
+                alike.append(key)
             # The layers of a subclassed model may all have the model's name.
             group = layers.setdefault(scope, [])
             if not group or leaf in group[-1] or leaf in _FIRST_OF_A_LAYER:

@@ -30,6 +30,8 @@ READY = "weightferry-recipe.json"  # written last, so a half-built environment i
 
 
 class Interpreter(NamedTuple):
+    """A Python that has a framework, and how it was found."""
+
     python: str
     origin: str
 
@@ -53,16 +55,19 @@ class Interpreter(NamedTuple):
 
 
 def home(framework: str) -> str:
+    """The folder of the environment that `envs install` builds."""
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = os.environ.get("WEIGHTFERRY_ENVS") or os.path.join(cache, "weightferry", "envs")
     return os.path.abspath(os.path.join(root, framework))
 
 
 def python_in(folder: str) -> str:
+    """The interpreter of a virtual environment."""
     return os.path.join(folder, "Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def not_installed(framework: str, problem: str = "") -> NotInstalledError:
+    """The error for a framework that cannot be started."""
     return NotInstalledError(
         problem or f"{framework} is not installed.",
         f"Run `weightferry envs install {framework}`, or set "
@@ -72,6 +77,7 @@ def not_installed(framework: str, problem: str = "") -> NotInstalledError:
 
 
 def find(framework: str) -> Interpreter:
+    """The one that a variable names, or that `envs install` built, or else our own."""
     variable = f"WEIGHTFERRY_PYTHON_{framework.upper()}"
     if named := os.environ.get(variable):
         if (python := shutil.which(os.path.expanduser(named))) is None:

@@ -68,6 +68,7 @@ def _run(*command: str) -> None:
 
 
 def _build(framework: str, recipe: InstallRecipe) -> None:
+    """Make the environment, run the recipe's steps, and see that the framework starts."""
     folder = home(framework)
     if os.path.isdir(folder) and os.listdir(folder) and not os.path.exists(f"{folder}/pyvenv.cfg"):
         raise UsageError(

@@ -97,6 +97,7 @@ _starting: dict[str, threading.Lock] = {}  # by framework, so that two can start
 
 
 def runner(framework: str) -> Runner:
+    """The framework's process, which is started if none is running."""
     interpreter = environments.find(framework)
     key = (framework, interpreter.python)
     with _starting.setdefault(framework, threading.Lock()):
@@ -107,5 +108,6 @@ def runner(framework: str) -> Runner:
 
 @atexit.register
 def close_all() -> None:
+    """End every framework's process."""
     while _running:
         _running.popitem()[1].close()

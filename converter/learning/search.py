@@ -24,6 +24,8 @@ _TOLERANCE = 5e-3
 
 
 class _Trial(NamedTuple):
+    """One set of pairs, and how the two models ran with it."""
+
     pairs: list[Pair]
     runs: tuple[Run, Run]
     diverging: list[Compared]
@@ -64,6 +66,7 @@ class _Search:
         self._is_reinitialised = any(v.has((Reinit, Resize)) for v in plan.outputs.values())
 
     def _try(self, pairs: list[Pair]) -> _Trial:
+        """Load the target's model by these pairs, and run both."""
 
         self._trials += 1
         plan = self._plan_of(replace(self._port, pairs=pairs))
@@ -88,6 +91,7 @@ class _Search:
         return _Trial(pairs, (source, target), diverging, first)
 
     def settled(self) -> Port:
+        """The first pairs with which the models agree. Raises if there are none."""
         best = self._try(self._port.pairs)
         if best.diverging:
             best = max(best, self._try(self._as_run(best)), key=lambda trial: trial.progress)
@@ -181,9 +185,12 @@ class _Search:
             for pair in list(change.values()):
                 for field, side in (("source_heads", "source"), ("target_heads", "target")):
                     module = split_address(getattr(pair, side))[0]
-                    for other in trial.pairs if getattr(pair, field) > 1 else ():
-                        if split_address(getattr(other, side))[0] == module:
-                            change[other.target] = replace(other, **{field: getattr(pair, field)})
+                    if getattr(pair, field) > 1:
+                        for other in trial.pairs:
+                            if split_address(getattr(other, side))[0] == module:
+                                change[other.target] = replace(
+                                    other, **{field: getattr(pair, field)}
+                                )
         for members in self._port.classes.values():
             near = sorted(members, key=distance)[:12]
             orders = [*((list(two), list(two[::-1])) for two in combinations(near, 2))]
@@ -192,7 +199,8 @@ class _Search:
                 moved = {
                     t: replace(pairs[t], source=pairs[o].source) for t, o in zip(old, new) if t != o
                 }
-                changes += [(sum(map(distance, moved)), moved)] if moved else []
+                if moved:
+                    changes.append((sum(map(distance, moved)), moved))
         changes.sort(key=lambda entry: entry[0])
         for change in {repr(sorted(change.items())): change for _, change in changes}.values():
             yield list({**pairs, **change}.values())

@@ -19,11 +19,14 @@ _STEPS = dict.fromkeys(("lstm", "gru", "rnn"), 32)  # as deep as a short sequenc
 
 
 class Tolerance(NamedTuple):
+    """How far two layers' outputs may lie apart."""
+
     rtol: float
     atol: float  # as a share of the layer's largest value
     grows: bool  # with the layers run so far, a little faster than rounding noise does
 
     def widening(self, depth: int) -> float:
+        """By what factor it is wider after so many layers."""
         return float(max(depth, 1) ** 0.75) if self.grows else 1.0
 
 
@@ -37,6 +40,8 @@ class Gap(NamedTuple):
 
 
 class Compared(NamedTuple):
+    """One call of one layer in both models. With no pair, it is an output of the model."""
+
     name: str
     pair: LayerPair | None
     source_call: int
@@ -46,10 +51,13 @@ class Compared(NamedTuple):
 
     @property
     def diverges(self) -> bool:
+        """Whether the gap is more than its depth explains."""
         return self.gap.excess > self.allowed
 
 
 class Comparer:
+    """Compares the layers that a plan pairs."""
+
     def __init__(self, plan: Plan, tolerance: Tolerance, moves_channels: bool) -> None:
         self._plan, self.tolerance, self._moves_channels = plan, tolerance, moves_channels
         self._settings = plan.known.settings() if plan.known else Settings()
@@ -66,6 +74,7 @@ class Comparer:
             yield b.reshape(a.shape)  # heads kept apart, or a flattened batch
 
     def gap(self, a: Array, b: Array, mask: Array | None) -> Gap:
+        """The smallest gap over the ways in which `b` may be laid out."""
         if not a.size or not b.size:
             return Gap(np.inf, np.inf, np.inf, "it is empty")
         if (

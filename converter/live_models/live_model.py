@@ -70,6 +70,7 @@ class Side:
             )
 
     def _from_registry(self, known: KnownModel, variant: Variant, config: Config | None) -> None:
+        """Take from the layout how its library's model is built and loaded."""
         document = variant.document
         if documents.is_untrusted(variant.layout.document.place):
             raise CannotRun(
@@ -102,11 +103,13 @@ class Side:
             self.spec["load_names"] = {name: self.spelled(name) for name in self.weights}
 
     def spelled(self, name: str) -> str:
+        """A tensor's or a layer's name as the library's model has it."""
         for rename in self._renames:
             name = rename(name)
         return name
 
     def build(self, device: str) -> None:
+        """Start the framework if need be, and build the model there."""
         self.runner = processes.runner(self.framework)
         self._key = f"{self.name} {id(self)}"
         on = "cuda" if device != "cpu" and self.runner.has_cuda else "cpu"
@@ -143,7 +146,8 @@ class Side:
                 values = np.moveaxis(values, 1, -1)
             if spelled.get(name, name) is not False:
                 fed[str(spelled.get(name, name))] = values
-        np.savez(path := f"{folder}/{self.name}-inputs.npz", **fed)
+        path = f"{folder}/{self.name}-inputs.npz"
+        np.savez(path, **fed)
         return path
 
     def run(
@@ -173,9 +177,11 @@ class Side:
         return self.runner.ask("run", side=self._key, **request)
 
     def export(self, folder: str, inputs: Mapping[str, Array], path: str) -> None:
+        """Have the framework write the loaded model as a graph."""
         self.runner.ask("export", side=self._key, inputs=self.feed(folder, inputs), path=path)
 
     def close(self) -> None:
+        """Free the model. Its framework keeps running for the next one."""
         if hasattr(self, "runner") and self.runner.is_alive:
             size = sum(tensor.nbytes for tensor in self.weights.values())
             self.runner.ask("forget", side=self._key, is_large=size > 10_000_000)

@@ -1,1 +1,1 @@
-"""Makes the draft: which output tensor comes from what, and why the others are dropped."""
+"""Makes the plan: which output tensor comes from what, and why the others are dropped."""

@@ -26,20 +26,25 @@ from .plan import Equality, LayerPair, Probe
 
 
 class _Candidate(NamedTuple):
+    """One kind that a layer may be, and what would then be written."""
+
     kind: Kind
     roles: dict[str, Value]
     outputs: list[tuple[str, Index, Value]]
 
     @property
     def values(self) -> object:
+        """Equal for two candidates that write the same values."""
         return [value.tensor.identity for _, _, value in self.outputs]
 
     @property
     def names(self) -> object:
+        """Equal for two candidates that write the same names."""
         return [name for name, _, _ in self.outputs]
 
     @property
     def weight(self) -> boxes.Shape:
+        """The weight's shape, as the reference framework stores it."""
         return self.roles["weight"].tensor.shape
 
     @property
@@ -56,6 +61,7 @@ class Numbering:
         self._counts: Counter[str] = Counter()
 
     def next(self, kind: str, label: str, two_way: bool = False) -> str:
+        """The path of one more layer of this kind."""
         name = self._classes[kind][1 if two_way else 0]
         path = f"layers/{name}" + (f"_{self._counts[name]}" if self._counts[name] else "")
         self._counts[name] += 1
@@ -64,6 +70,8 @@ class Numbering:
 
 
 class ByConvention:
+    """`known_kinds` are those that the registry gives for some tensors."""
+
     def __init__(
         self,
         values: dict[str, Value],
@@ -88,6 +96,7 @@ class ByConvention:
         return kind(stated).name if stated else self._known_kinds.get(name)
 
     def plan(self) -> Draft:
+        """Raises with every open question at once."""
         layers, loose = find_layers(self._values, self._source, self._declared)
         options = [self._options(layer) for layer in layers]
         chosen = [self._choose(layer, own, options) for layer, own in zip(layers, options)]
@@ -134,6 +143,7 @@ class ByConvention:
     def _choose(
         self, layer: Layer, options: list[_Candidate], everything: list[list[_Candidate]]
     ) -> _Candidate:
+        """One of a layer's candidates. Where their values would differ, it notes a doubt."""
         first, name = options[0], next(iter(layer.names.values()))
         hinted = [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
         if all(option.values == first.values and option.names == first.names for option in options):
@@ -265,6 +275,7 @@ class ByConvention:
                     )
 
     def _add(self, layer: Layer, option: _Candidate) -> None:
+        """Plan one layer's tensors, and pair it for the forward check."""
         draft, target = self._draft, self._target
         module = target.spelled(layer.module)
         numbered: dict[Index, str] = {}
@@ -311,6 +322,7 @@ class ByConvention:
                 self._draft.drop(value, f"a copy of {original.sources[0]}")
 
     def _add_loose(self, name: str) -> None:
+        """A tensor in no layer keeps its values, which is safe only if it has no orientation."""
         value = self._values[name]
         module, leaf = split_leaf(name)
         if len(value.tensor.shape) > 1 and (stated := self._flags.value_for("kind", name, value)):

@@ -35,6 +35,7 @@ def _wrapper_notes(names: list[str]) -> list[str]:
 
 
 def layers_by_name(draft: Draft) -> list[LayerPair]:
+    """With no knowledge of layers, the tensors that share a parent are taken for one."""
     pairs: dict[str, LayerPair] = {}
     for name, value in draft.outputs.items():
         if value.sources and (module := split_leaf(name)[0]) not in pairs:

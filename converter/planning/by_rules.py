@@ -38,21 +38,25 @@ class PatternRule:
             self.recipe = Recipe.of({"as": "a b -> b a"} if entry.get("transpose") else entry)
         except ValueError as error:
             raise entry.error("as", f"{error}.") from None
-        parts = _WILDCARD.split(self.match)
-        spelled = [
-            ("(.*?)" if p == "*" else r"(\d+)") if i % 2 else re.escape(p)
-            for i, p in enumerate(parts)
-        ]
+        spelled = []
+        for at, part in enumerate(_WILDCARD.split(self.match)):
+            if at % 2 == 0:  # the text between two wildcards
+                spelled.append(re.escape(part))
+            else:
+                spelled.append("(.*?)" if part == "*" else r"(\d+)")
         self._pattern = re.compile("".join(spelled), re.DOTALL)
 
     @property
     def settles_values(self) -> bool:
+        """Whether it says what becomes of the values, and not only of the name."""
         return bool(self.recipe.pattern or self.entry.get("keep"))
 
     def fits(self, name: str) -> bool:
+        """Whether the whole name matches."""
         return bool(self._pattern.fullmatch(name))
 
     def renamed(self, name: str) -> str:
+        """The name that it gives."""
         match = self._pattern.fullmatch(name)
         if match is None or self.rename is None:
             return name
@@ -64,15 +68,19 @@ class PatternRule:
 
 
 class RuleFile:
+    """For each tensor, the first rule that fits applies."""
+
     def __init__(self, document: Section, label: str) -> None:
         self.label = label
         self.rules = [PatternRule(entry) for entry in document["rules"]]
         self.otherwise: str = document.get("otherwise", "conventions")
 
     def first_for(self, name: str) -> PatternRule | None:
+        """The rule that applies to a name, if any."""
         return next((rule for rule in self.rules if rule.fits(name)), None)
 
     def unused(self, names: Iterable[str]) -> list[PatternRule]:
+        """The rules that apply to none of these names."""
         used = {self.first_for(name) for name in names}
         return [rule for rule in self.rules if rule not in used]
 

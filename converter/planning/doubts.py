@@ -12,6 +12,8 @@ from ..tensors import boxes
 
 
 class Doubt(NamedTuple):
+    """One tensor, with the question about it and the answers."""
+
     name: str
     shape: boxes.Shape
     question: str

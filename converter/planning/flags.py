@@ -55,6 +55,7 @@ class Flags:
 
     @property
     def kept_shapes(self) -> dict[str, boxes.Shape]:
+        """Of the tensors that were set aside, by name."""
         return {name: value.tensor.shape for name, value in self._kept.items()}
 
     def value_for(self, flag: str, name: str, value: Value) -> str | None:
@@ -67,6 +68,7 @@ class Flags:
         return [entry for entry in self._globs[flag] if _fits(flag, entry[0], name, value)]
 
     def axes_for(self, name: str, value: Value) -> tuple[int, ...] | None:
+        """The order that --axes gives this tensor, if any."""
         if (text := self.value_for("axes", name, value)) is None:
             return None
         rank, order = len(value.tensor.shape), text.replace(" ", "").split(",")
@@ -87,6 +89,7 @@ class Flags:
         ]
 
     def matches(self, flag: str, name: str, value: Value) -> bool:
+        """Whether a glob of `flag` fits the tensor. That glob then counts as heeded."""
         return self.value_for(flag, name, value) is not None
 
     def before(self, values: dict[str, Value], training_state: dict[str, str]) -> dict[str, Value]:
@@ -146,6 +149,7 @@ class Flags:
         return _named(values, [_rename(name, early) for name in names])
 
     def _check_globs(self, values: dict[str, Value]) -> None:
+        """A glob that matches nothing is a mistake, except that --drop only warns."""
         bare = list(zip(unwrapped(list(values)), values.values()))
         for flag, globs in self._globs.items():
             for glob, _ in globs:
@@ -164,6 +168,7 @@ class Flags:
                 self._idle_drops.append(glob)
 
     def after(self, draft: Draft) -> None:
+        """Put back what was set aside, then transpose, cast and rename the outputs."""
         for name, value in self._kept.items():
             if name in draft.outputs and _gives_way(draft.outputs[name]):
                 del draft.outputs[name]
@@ -195,6 +200,7 @@ class Flags:
         draft.warnings += [f"--drop {glob} matches no tensor." for glob in idle]
 
     def output_name(self, name: str) -> str:
+        """A name after --add-prefix, and after the renames that fit no source name."""
         return self._edits.add_prefix + _rename(name, self._late_renames)
 
     def _transpose(self, draft: Draft) -> None:

@@ -28,6 +28,8 @@ class Reading(NamedTuple):
 
 
 class Layer(NamedTuple):
+    """Tensors that belong together, with each way to understand them."""
+
     module: str
     names: dict[str, str]  # full names, by name below the layer
     readings: list[Reading]
@@ -172,6 +174,7 @@ def _holds(reading: Reading, shapes: dict[str, Shape]) -> bool:
 
 
 def default_settings(given: Mapping[str, object] | None = None) -> Settings:
+    """The settings of a layer that no architecture describes."""
     settings = Settings(given)
     settings.formulas = {"multiplier": 1}
     return settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import chain, product, repeat
 from typing import NamedTuple
 
 from ..common.errors import MappingError
@@ -50,7 +50,8 @@ def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Lint:
         for path in checked:
             documents.validated(documents.load(path))
         problems = [problem for layout in layouts for problem in _layout_problems(layout)]
-        problems += _misfits(layouts, values) if values else []
+        if values:
+            problems += _misfits(layouts, values)
     return Lint([os.path.relpath(path) for path in checked], list(dict.fromkeys(problems)))
 
 
@@ -60,6 +61,7 @@ def _example(pattern: str) -> str:
 
 
 def _rule_problems(file: RuleFile, values: dict[str, Value]) -> Iterator[str]:
+    """Rules that never match, cannot be inverted or write the same name."""
     written: list[PatternRule] = []
     for rule in file.rules:
         first = file.first_for(_example(rule.match))
@@ -101,6 +103,7 @@ def _layout_problems(layout: Layout) -> Iterator[str]:
 
 
 def _variant_problems(variant: Variant) -> Iterator[str]:
+    """The same for a layout, by trying its patterns on the first few block numbers."""
     architecture, document, table = (
         variant.architecture,
         variant.document,
@@ -111,9 +114,9 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
         pattern = variant.prefixed(binding, binding.rule.name, variant.prefix)
         slots = patterns.slots(pattern)
         for numbers in product(range(4), repeat=min(len(slots), 3)):
-            names.append(
-                name := patterns.render(pattern, tuple(zip(slots, (*numbers, *[0] * len(slots)))))
-            )
+            index = tuple(zip(slots, chain(numbers, repeat(0))))  # any further slots stay at 0
+            name = patterns.render(pattern, index)
+            names.append(name)
             if variant.layout.respelled(name) != name:
                 yield f"{binding.place}: '{pattern}' never matches: `respell` changes it."
             for other, _ in table.find(name):
@@ -145,6 +148,7 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
 
 
 def _misfits(layouts: list[Layout], values: dict[str, Value]) -> list[str]:
+    """What the best-fitting layout misses of a checkpoint, and the other way round."""
     matches = recognise(values, layouts, Evidence(None, {}, {}), [], insist=True)
     if not matches:
         return [

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..common.errors import MappingError
+from ..common.lazy import on_first_use
 from ..registry import documents
 from ..registry.index import Registry
 from .by_rules import RuleFile
-from .by_template.pair_file import PairFile
 from .request import MappingChoice
+
+if TYPE_CHECKING:
+    from .by_template import pair_file
+else:  # only a file of pairs needs it
+    pair_file = on_first_use("converter.planning.by_template.pair_file")
 
 
 class NamedMapping(NamedTuple):
     """At most one of `rules`, `pairs` and `architecture` is set."""
 
     rules: RuleFile | None = None
-    pairs: PairFile | None = None
+    pairs: pair_file.PairFile | None = None
     architecture: str | None = None
     layout: str | None = None  # where the file that was named is one layout
 
@@ -32,6 +37,7 @@ def named_mapping(choice: MappingChoice, registry: Registry) -> NamedMapping:
 
 
 def _resolved(mapping: str, registry: Registry) -> NamedMapping:
+    """An architecture's name comes before a file of that name."""
     if mapping in registry.names() or not os.path.exists(mapping):
         return NamedMapping(architecture=registry.architecture(mapping).name)
     if os.path.isdir(mapping):
@@ -41,7 +47,7 @@ def _resolved(mapping: str, registry: Registry) -> NamedMapping:
     if kind == "rules":
         return NamedMapping(rules=RuleFile(document, mapping))
     if kind == "pairs":
-        return NamedMapping(pairs=PairFile(document, mapping))
+        return NamedMapping(pairs=pair_file.PairFile(document, mapping))
     if "architecture" in document:
         name = document["architecture"]
         return NamedMapping(architecture=name, layout=registry.add_file(name, mapping))

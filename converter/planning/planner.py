@@ -19,7 +19,6 @@ from .by_convention import ByConvention
 from .by_name import layers_by_name, unchanged
 from .by_registry import completeness
 from .by_rules import RuleFile
-from .by_template.pairs import Port, Proposal
 from .discarding import discarded
 from .draft import Draft
 from .guessing import guess_convention
@@ -31,6 +30,7 @@ from .source_view import view_of
 
 if TYPE_CHECKING:
     from . import template_planner
+    from .by_template.pairs import Port, Proposal
 else:  # inference needs numpy, which the other routes never load
     template_planner = on_first_use("converter.planning.template_planner")
 
@@ -107,8 +107,7 @@ class Planner:
         else:
             draft = self._by_knowledge(values)
         if view.template:
-            template_planner.refuse_answers(view.flags.answers, draft)
-            view.template.conform(draft)
+            template_planner.fit_known_mapping(draft, view.template, view.flags.answers)
         return draft
 
     def _by_knowledge(self, values: dict[str, Value]) -> Draft:
@@ -172,6 +171,7 @@ class Planner:
     def _by_convention(
         self, values: dict[str, Value], kinds: dict[str, str], source: str | None
     ) -> Draft:
+        """Layer by layer. Where both sides store alike, everything passes through."""
         view, wanted, note = self._view, self._view.target.convention, ""
         if source is None and wanted:
             to_reference = conventions.alike(conventions.reference(), wanted)

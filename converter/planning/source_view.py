@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..checkpoint.views import bfloat16, folding, quantised
 from ..checkpoint.weights import Weights
+from ..common.lazy import on_first_use
 from ..registry import conventions
 from ..registry.index import Registry
 from ..tensors.values import Value, renamed, stored_values
 from .by_registry.recognition import Evidence
-from .by_template.template import Template
 from .flags import Flags
 from .named_mapping import named_mapping
 from .recogniser import Recogniser
 from .request import Inputs, Request, Target
+
+if TYPE_CHECKING:
+    from .by_template import template as templates
+else:  # only --like needs it
+    templates = on_first_use("converter.planning.by_template.template")
 
 
 class SourceView:
     """What every planner starts from."""
 
     def __init__(
-        self, source: Weights, target: Target, request: Request, template: Template | None = None
+        self,
+        source: Weights,
+        target: Target,
+        request: Request,
+        template: templates.Template | None = None,
     ) -> None:
         self.weights, self.checkpoint = source, source.checkpoint
         self.target, self.template, self.choice = target, template, request.choice
@@ -110,6 +120,8 @@ def view_of(inputs: Inputs, target: Target, request: Request) -> SourceView:
     """The view of a source that is to be converted. A template decides the target's convention."""
     source, template = inputs.source, None
     if inputs.template:
-        template = Template(inputs.template, request.fit, request.casting, target.convention)
+        template = templates.Template(
+            inputs.template, request.fit, request.casting, target.convention
+        )
         target = Target(template.convention.name)
     return SourceView(source, target, request, template)

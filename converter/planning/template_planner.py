@@ -16,6 +16,7 @@ from .by_registry.recognition import Match
 from .by_registry.translation import ByRegistry
 from .by_template.arrangement import with_stated_images
 from .by_template.assembly import assemble
+from .by_template.conforming import conform
 from .by_template.model import Model
 from .by_template.pair_file import PairFile
 from .by_template.pairing import infer
@@ -64,6 +65,7 @@ class TemplatePlanner:
 
     @cached_property
     def _by_registry(self) -> Draft | None:
+        """The registry's plan, fitted to the template. None where inference must take over."""
         if self.known_layouts is None:
             return None
         (own, other), flags = self.known_layouts, self._view.flags
@@ -72,13 +74,13 @@ class TemplatePlanner:
             flags.settings.setdefault("head", "base")
         try:
             draft = ByRegistry(own, other.variant.layout, flags, strict=False).plan(True)
-            self._template.conform(draft, other)
+            conform(draft, self._template, other)
         except MappingError as error:
             # A model with layers of its own may have named them differently in each framework.
             if isinstance(error, MissingSetting) or not (own.uncovered or other.uncovered):
                 raise
             return None
-        refuse_answers(flags.answers, draft)
+        _refuse_answers(flags.answers, draft)
         return draft
 
     @cached_property
@@ -119,7 +121,7 @@ class TemplatePlanner:
         between = f"{self.source.convention.name} to {template.convention.name}"
         draft = Draft("template", f"inferred from {template.checkpoint.label}, {between}")
         assemble(port, self.source, template.convention, draft)
-        template.conform(draft)
+        conform(draft, template)
         return draft
 
 
@@ -143,7 +145,13 @@ def _source_model(view: SourceView, values: dict[str, Value]) -> Model:
     )
 
 
-def refuse_answers(answers: Answers, draft: Draft) -> None:
+def fit_known_mapping(draft: Draft, template: Template, answers: Answers) -> None:
+    """Fit to the template what a mapping file has planned."""
+    _refuse_answers(answers, draft)
+    conform(draft, template)
+
+
+def _refuse_answers(answers: Answers, draft: Draft) -> None:
     """Where nothing is inferred, an answer to inference would be ignored in silence."""
     if given := [name for name in _ANSWERS if getattr(answers, name)]:
         raise UsageError(

@@ -28,12 +28,15 @@ class Role(NamedTuple):
 
 
 class Kind(NamedTuple):
+    """A kind of layer, such as `linear`, and the tensors that it has."""
+
     name: str
     roles: dict[str, Role]
     hint: str  # words in a layer's name that speak for this kind
     presumed: bool  # taken where other kinds would differ only in their names
 
     def role(self, name: str) -> Role:
+        """The role of this name. A composite layer's `query.weight` may be listed as `weight`."""
         return self.roles.get(name) or self.roles[name.rpartition(".")[2]]
 
     def fits(self, role: str, shape: Shape, sizes: dict[str, int]) -> bool:
@@ -60,6 +63,7 @@ def bind(symbols: tuple[Any, ...], shape: Shape, sizes: dict[str, int]) -> bool:
 
 @cache
 def kinds() -> dict[str, Kind]:
+    """Every kind, by name."""
     found = {}
     for name, entry in _file("_kinds")["layers"].items():
         roles = {
@@ -77,6 +81,7 @@ def kinds() -> dict[str, Kind]:
 
 
 def kind(name: str) -> Kind:
+    """The kind of this name. Raises for one that is unknown."""
     if name not in kinds():
         raise UsageError(
             f"'{name}' is not a layer kind.",
@@ -94,6 +99,7 @@ class Rule(NamedTuple):
 
     @classmethod
     def of(cls, name: str, entry: Any) -> Rule:
+        """From an entry of a mapping file."""
         entry = entry if isinstance(entry, dict) else {"from": entry}
         roles = entry["from"] if isinstance(entry["from"], list) else [entry["from"]]
         return cls(name, tuple(roles), Recipe.of(entry))
@@ -103,6 +109,8 @@ Form = tuple[Rule, ...]  # one way to store a kind
 
 
 class Convention:
+    """How one framework names and stores each kind of layer."""
+
     def __init__(self, name: str, document: Section) -> None:
         self.name = name
         self.family: str = document.get("family", name)  # those of a family differ in nothing
@@ -141,6 +149,7 @@ class Convention:
         return own.name == other.name and self.turns("linear")
 
     def join(self, module: str, name: str) -> str:
+        """The full name of a tensor below a module."""
         if name.startswith("{_n}/"):
             return module + name
         return f"{module}{self.separator}{name}" if module and name else module or name
@@ -183,6 +192,7 @@ def guessable() -> list[str]:
 
 @cache
 def convention(name: str) -> Convention:
+    """The convention of this name. Raises for one that is unknown."""
     if name not in names():
         raise UsageError(
             f"'{name}' is not a convention.",
@@ -192,6 +202,7 @@ def convention(name: str) -> Convention:
 
 
 def alike(first: str, second: str) -> bool:
+    """Whether two conventions store everything in the same way."""
     return first == second or convention(first).family == convention(second).family
 
 

@@ -26,6 +26,7 @@ _MAX_SIZE = 4 << 20
 
 
 def read_text(path: str) -> str:
+    """A mapping file's text. A user's may be in any Unicode encoding."""
     try:
         with open(path, "rb") as file:
             data = file.read(_MAX_SIZE + 1)
@@ -41,6 +42,7 @@ def read_text(path: str) -> str:
 
 
 def load(path: str) -> Section:
+    """A mapping file, parsed and known to be valid."""
     if path.startswith(BUILT_IN):
         return _load_built_in(path)
     document = parse(path)
@@ -88,6 +90,7 @@ def compile_built_in(folder: str) -> None:
 
 
 def parse(path: str) -> Section:
+    """A mapping file, parsed but not validated."""
     document = parse_yaml(path, read_text(path), path.startswith(BUILT_IN))
     if not isinstance(document, Section):
         raise MappingError(f"{path}:1: it is not a mapping file.", "See docs/mappings.md.")
@@ -95,6 +98,7 @@ def parse(path: str) -> Section:
 
 
 def type_of(document: Section) -> str:
+    """Which of the five kinds of mapping file it is, by its keys."""
     marks = {
         "rules": "rules",
         "pairs": "pairs",
@@ -107,11 +111,13 @@ def type_of(document: Section) -> str:
 
 @cache
 def schema() -> Json:
+    """The JSON Schema of mapping files."""
     with open(os.path.join(BUILT_IN, "schema.json"), "rb") as file:
         return dict(json.load(file))
 
 
 def validated(document: Section) -> Section:
+    """The document itself, or an error that gives the line."""
 
     version = document.get("version")
     if version is None:

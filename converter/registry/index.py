@@ -40,6 +40,8 @@ def _built_in() -> dict[str, dict[str, str]]:
 
 
 class Registry:
+    """Knows the paths of all files, and parses each when it is first needed."""
+
     def __init__(self) -> None:
         # architecture -> file's stem -> path
         self._paths = {name: dict(paths) for name, paths in _built_in().items()}
@@ -71,6 +73,7 @@ class Registry:
         return name
 
     def add_file(self, architecture: str, path: str) -> str:
+        """Add one layout, or the architecture's own file. Returns its name."""
         stem = os.path.splitext(os.path.basename(path))[0]
         self._paths.setdefault(architecture, {})[stem] = path
         return stem
@@ -80,9 +83,11 @@ class Registry:
         return name if os.path.exists(name) else self._files.get(name, name)
 
     def names(self) -> list[str]:
+        """Of the architectures."""
         return list(self._paths)
 
     def path(self, architecture: str, layout: str = _DEFINITION) -> str:
+        """The file of a layout, or of the architecture itself."""
         if architecture not in self._paths:
             raise UsageError(
                 f"'{architecture}' is neither a known architecture nor a mapping file.",
@@ -98,14 +103,17 @@ class Registry:
         return self._paths[architecture][layout]
 
     def layout_names(self, architecture: str) -> list[str]:
+        """Of one architecture."""
         return [name for name in self._paths[architecture] if name != _DEFINITION]
 
     def architecture(self, name: str) -> Architecture:
+        """The architecture of this name."""
         if name not in self._architectures:
             self._architectures[name] = Architecture(name, documents.load(self.path(name)))
         return self._architectures[name]
 
     def layout(self, architecture: str, name: str) -> Layout:
+        """One layout, with all that it extends."""
         if (architecture, name) not in self._layouts:
             document = self._document(architecture, name, 0)
             self._layouts[architecture, name] = Layout(
@@ -125,6 +133,7 @@ class Registry:
         return inherited.merged(document)
 
     def layouts(self, architecture: str) -> list[Layout]:
+        """All of one architecture."""
         self.path(architecture)
         return [self.layout(architecture, name) for name in self.layout_names(architecture)]
 
@@ -134,12 +143,12 @@ class Registry:
         for architecture in self._paths:
             for name in self.layout_names(architecture):
                 path = self._paths[architecture][name]
-                if (_built_in_marker if path.startswith(documents.BUILT_IN) else _marker)(
-                    path
-                ) in text:
+                marker_of = _built_in_marker if path.startswith(documents.BUILT_IN) else _marker
+                if marker_of(path) in text:
                     yield self.layout(architecture, name)
 
     def default_layout(self, architecture: str, convention: str) -> Layout | None:
+        """The layout that is written for a convention unless the user names another."""
         layouts = self.layouts(architecture)
         stated = [
             layout for layout in layouts if convention in layout.document.get("default_for", ())

@@ -17,6 +17,8 @@ from .sections import Section
 
 
 class Module(NamedTuple):
+    """One layer of an architecture, under a name that belongs to no library."""
+
     name: str
     kind: Kind
     shape: tuple[Any, ...] | None  # of its first tensor
@@ -25,12 +27,15 @@ class Module(NamedTuple):
     in_head: bool  # outside the trunk's prefix
 
     def needs(self, role: str) -> bool:
+        """Whether a whole model must store this tensor of it."""
         if role == "bias":
             return self.bias == "required"
         return self.kind.role(role).default is None
 
 
 class Architecture:
+    """A family of models: its modules, heads, ties and options."""
+
     def __init__(self, name: str, document: Section) -> None:
         self.name, self.document = name, document
         self.modules: dict[str, Module] = {}
@@ -61,11 +66,13 @@ class Architecture:
         return str(named) if types and named not in types else ""
 
     def other_class(self, config: Mapping[str, Any]) -> str:
+        """The class that a config names, if that is of another family."""
         classes, types = config.get("architectures"), self.document.get("model_types")
         name = str(classes[0]) if types and classes and isinstance(classes, list) else ""
         return "" if any(own.replace("-", "") in name.lower() for own in types or ()) else name
 
     def module(self, name: str, section: Section, key: str) -> Module:
+        """The module of this name. The error points to `key` of `section`."""
         if name not in self.modules:
             problem = f"the architecture {self.name} has no module '{name}'."
             raise section.error(key, problem, nearest(name, self.modules).strip())
@@ -83,6 +90,7 @@ class Architecture:
 
     @cached_property
     def setting_names(self) -> list[str]:
+        """Every size and switch that --set may name."""
         symbols = [s for module in self.modules.values() for s in module.shape or ()]
         names = [
             s.rpartition("*")[2] for s in symbols if isinstance(s, str) and s not in ("_", "...")
@@ -108,6 +116,8 @@ class Binding(NamedTuple):
 
 
 class Layout:
+    """One library's names for an architecture."""
+
     def __init__(self, architecture: Architecture, name: str, document: Section) -> None:
         self.architecture, self.name, self.document = architecture, name, document
         try:
@@ -133,10 +143,12 @@ class Layout:
         return name
 
     def variants(self) -> Iterator[Variant]:
+        """Each combination of a head and the switches."""
         for head, *values in product(self.heads, *self.switches.values()):
             yield Variant(self, head, dict(zip(self.switches, values)))
 
     def variant(self, head: str, settings: Mapping[str, Any]) -> Variant:
+        """The variant for a head, with each switch as `settings` say, or at its first value."""
         choices = {}
         for switch, values in self.switches.items():
             wanted = str(settings.get(switch)).lower()
@@ -165,6 +177,7 @@ class Variant:
         return str(self.layout)
 
     def worded(self, text: str) -> str:
+        """With `{class}` and the layout's own words filled in."""
         text = text.replace("{class}", self.document.get("class", ""))
         for word, spelling in self.document.section("words").items():
             text = text.replace(f"{{{word}}}", spelling)
@@ -175,13 +188,16 @@ class Variant:
         return name.replace("{scope}", self.document.get("scope", ""))
 
     def holds(self, module: Module) -> bool:
+        """Whether its model has this module."""
         return not module.in_head or module.name in self.needed or module.name in self.unused
 
     def requires(self, module: Module) -> bool:
+        """Whether a file must have this module to be of this variant."""
         return module.name in self.needed or not (module.optional or module.in_head)
 
     @cached_property
     def bindings(self) -> list[Binding]:
+        """A rule for each stored tensor, in the layout's order."""
         found: list[Binding] = []
         for key, expand in (("modules", self._module_bindings), ("tensors", self._tensor_bindings)):
             section = self.document.section(key)
@@ -203,6 +219,7 @@ class Variant:
         return found
 
     def _module_bindings(self, section: Section, key: str, entry: Any) -> Iterator[Binding]:
+        """A module's tensors, as its convention stores them unless the entry says otherwise."""
         entry = entry if isinstance(entry, dict) else {"name": entry}
         modules = tuple(self.architecture.module(m, section, key) for m in entry.get("join", [key]))
         name, kind = self.worded(entry["name"]), modules[0].kind
@@ -237,10 +254,12 @@ class Variant:
         yield Binding(rule, modules, known[0][1], "", True, section.where(key), write_only)
 
     def prefixed(self, binding: Binding, name: str, prefix: str) -> str:
+        """A name with the trunk's prefix, unless it lies in a head or starts with `^`."""
         in_trunk = not binding.modules[0].in_head and not name.startswith("^")
         return (prefix if in_trunk else "") + name.removeprefix("^")
 
     def table(self, prefix: str) -> patterns.Table[Binding]:
+        """Finds the binding of a stored name."""
         table: patterns.Table[Binding] = patterns.Table()
         for binding in self.bindings:
             if not binding.write_only:
@@ -248,4 +267,5 @@ class Variant:
         return table
 
     def stores_like(self, other: Variant) -> bool:
+        """Whether the two have the very same names and recipes."""
         return [b.rule for b in self.bindings] == [b.rule for b in other.bindings]

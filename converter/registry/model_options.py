@@ -27,6 +27,7 @@ ABSENT: Any = object()
 
 @cache
 def config_words() -> Section:
+    """What configs of any model commonly say, from `_config.yaml`."""
     return documents.load(os.path.join(documents.BUILT_IN, "conventions", "_config.yaml"))
 
 
@@ -38,9 +39,11 @@ def lookup(config: Any, key: str) -> Any:
 
 
 def store(config: Json, key: str, value: Any) -> None:
+    """Set a dotted key."""
     outer, _, inner = key.partition(".")
     if inner:  # a copy, since the source's config holds the same dict
-        config[outer] = dict(own) if isinstance(own := config.get(outer), dict) else {}
+        own = config.get(outer)
+        config[outer] = dict(own) if isinstance(own, dict) else {}
         store(config[outer], inner, value)
     else:
         config[outer] = value
@@ -63,6 +66,7 @@ class Option(NamedTuple):
         return self.settings.evaluate(value[1:], **known) if is_formula else value
 
     def usual(self, known: Config) -> Any:
+        """Its value in most models of the family."""
         return self._worked_out(self.common.get("usual"), known)
 
     def default(self, known: Config) -> Any:
@@ -73,9 +77,11 @@ class Option(NamedTuple):
 
     @property
     def common_keys(self) -> list[str]:
+        """The config's keys for it, in the common dialect."""
         return list(self.common.get("keys", [self.name]))
 
     def keys(self, known: Config) -> list[str]:
+        """The config's keys for it, in the layout's own dialect."""
         if self.own and "spelled" in self.own:
             return [key for entries in self.own["spelled"].values() for key in entries]
         if self.own and "key" in self.own:
@@ -97,6 +103,7 @@ class Option(NamedTuple):
         return _first(config, self.keys(known))
 
     def matters(self, known: Config) -> bool:
+        """Whether it changes anything, given the other options."""
         return bool(self.settings.evaluate(self.common.get("matters_if", True), **known))
 
     @property
@@ -106,6 +113,7 @@ class Option(NamedTuple):
         return len(only) == 1 and str(only[0]).startswith("=")
 
     def can_be(self, value: Any, known: Config) -> bool:
+        """Whether the layout's model can compute with this value."""
         if not self.matters(known):
             return True
         if self.own is None:
@@ -116,6 +124,7 @@ class Option(NamedTuple):
         return value in allowed
 
     def write(self, config: Json, known: Config) -> None:
+        """Make a config say the value that `known` has."""
         value = known[self.name]
         if self.own is None and self.common.get("matters_if") is False:
             return  # it is read only for the sake of other options
@@ -130,6 +139,7 @@ class Option(NamedTuple):
             store(config, key, word)
 
     def read(self, config: Config, known: Config) -> Any:
+        """The value that the layout's library takes from a config."""
         stated = self.stated(config, known)
         is_unset = stated is ABSENT or (stated is None and not self.common.get("nullable"))
         return self.default(known) if is_unset else stated
@@ -167,6 +177,7 @@ def of_source(variant: Variant, config: Config, settings: Settings) -> Json:
 
 
 def is_harmless(key: str, value: Any) -> bool:
+    """Whether an entry of a config is known to change nothing that a model computes."""
     is_unset = value is None or value in ({}, [])
     return is_unset or any(fnmatchcase(key, glob) for glob in config_words()["harmless"])
 
@@ -180,7 +191,8 @@ def unknown_keys(variant: Variant, config: Config, settings: Settings, known: Co
     for section in ("reads_config", "config", "harmless"):
         keys.update(variant.document.get(section, ()))
     for key, pattern in architecture.section("plain_names").items():
-        keys.update([key] if re.fullmatch(pattern, str(config.get(key))) else [])
+        if re.fullmatch(pattern, str(config.get(key))):
+            keys.add(key)
     for option in options_of(variant, settings):
         keys.update(option.common_keys, option.keys(known))
     parents = {key.partition(".")[0] for key in keys if "." in key}
@@ -194,6 +206,7 @@ def unknown_keys(variant: Variant, config: Config, settings: Settings, known: Co
 
 
 def about_unknown_keys(keys: list[str], whose: str, trusted: tuple[str, ...]) -> list[str]:
+    """A warning about the keys that --harmless does not name, if there are any."""
     if not (keys := [key for key in keys if not any(matches(key, glob) for glob in trusted)]):
         return []
     flags = " ".join(f"--harmless {shlex.quote(key)}" for key in keys[:8])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, TypeAlias, TypeVar
 
@@ -18,11 +18,13 @@ SLOT = re.compile(r"\{(_?)([a-z])(?:\+(\d+))?\}")
 
 @lru_cache(maxsize=4096)
 def slots(pattern: str) -> tuple[str, ...]:
+    """The letters of a pattern's slots, sorted."""
     return tuple(sorted({match[2] for match in SLOT.finditer(pattern)}))
 
 
 @lru_cache(maxsize=4096)
 def render(pattern: str, index: Index) -> str:
+    """The name that a pattern has for these numbers."""
     if "{" not in pattern:
         return pattern
     numbers = dict(index)
@@ -62,6 +64,11 @@ def _index(pattern: str, places: _Places, digits: tuple[str, ...], name: str) ->
     return index if fits else None
 
 
+def masks_of(names: Iterable[str]) -> set[str]:
+    """The names with their numbers masked. A model has few of those, however deep it is."""
+    return {_masked(name)[0] for name in names}
+
+
 class Table(Generic[T]):
     """Finds the patterns that a name fits with one lookup, by masking its numbers."""
 
@@ -69,10 +76,18 @@ class Table(Generic[T]):
         self._entries: dict[str, list[tuple[str, _Places, T]]] = {}
 
     def add(self, pattern: str, value: T) -> None:
+        """Let `find` give `value` for the names that fit `pattern`."""
         for masked, places in _shapes(pattern):
             self._entries.setdefault(masked, []).append((pattern, places, value))
 
+    def candidates(self, masks: Iterable[str]) -> Iterator[T]:
+        """The values that names with these masks may find, whatever their numbers are."""
+        for masked in masks:
+            for _, _, value in self._entries.get(masked, ()):
+                yield value
+
     def find(self, name: str) -> Iterator[tuple[T, Index]]:
+        """The value of each pattern that fits, with the numbers in its slots."""
         masked, digits = _masked(name)
         for pattern, places, value in self._entries.get(masked, ()):
             if (index := _index(pattern, places, digits, name)) is not None:

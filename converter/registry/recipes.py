@@ -27,6 +27,7 @@ class Recipe(NamedTuple):
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> Recipe:
+        """From an entry of a mapping file. Raises ValueError if it cannot be inverted."""
         recipe = cls(
             entry.get("as", ""),
             tuple(entry.get("gates", ())),

@@ -17,12 +17,15 @@ class Section(dict[Any, Any]):
         self.places: dict[Any, str] = {}
 
     def where(self, key: Any) -> str:
+        """The file and line of a key, or of the section if it has no such key."""
         return self.places.get(key, self.place)
 
     def error(self, key: Any, problem: str, remedy: str = "") -> MappingError:
+        """An error that points to a key's line."""
         return MappingError(f"{self.where(key)}: {problem}", remedy)
 
     def section(self, key: str) -> Section:
+        """The mapping under a key, or an empty one."""
         found = self.get(key)
         return found if isinstance(found, Section) else Section(self.where(key))
 
@@ -63,10 +66,13 @@ def parse_yaml(path: str, content: str, is_ours: bool = False) -> Any:
 
 
 class _Builder:
+    """Turns YAML's nodes into values, within limits on size and depth."""
+
     def __init__(self, path: str, loader: Any) -> None:
         self._path, self._loader, self._count = path, loader, 0
 
     def build(self, node: Any, depth: int) -> Any:
+        """The value of one node."""
         self._count += 1
         if self._count > _MAX_NODES or depth > _MAX_DEPTH:
             raise MappingError(f"{self._path}: it is too large or too deeply nested.")

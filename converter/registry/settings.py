@@ -27,6 +27,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 class MissingSetting(MappingError):
+    """Something needs the setting `name`, and nothing gives it."""
+
     def __init__(self, name: str, remedy: str = "") -> None:
         super().__init__(
             f"This needs the setting '{name}', which the tensors' shapes do not tell.",
@@ -36,6 +38,7 @@ class MissingSetting(MappingError):
 
 
 def parse_value(text: str) -> Any:
+    """What --set says, as a number or a truth value if it is one."""
     for convert in (int, float):
         try:
             return convert(text)
@@ -101,18 +104,21 @@ class Settings:
             self._pending.discard(name)
 
     def get(self, name: str) -> Any:
+        """The setting, or None if nothing gives it."""
         try:
             return self[name]
         except MissingSetting:
             return None
 
     def size(self, expression: str | int, **extra: int) -> int:
+        """An expression that must give a positive whole number."""
         value = self.evaluate(expression, **extra)
         if type(value) is not int or value < 1:
             raise MappingError(f"'{expression}' is {value!r}, but must be a positive whole number.")
         return value
 
     def evaluate(self, expression: Any, **extra: Any) -> Any:
+        """An expression of a mapping file. `extra` names come before the settings."""
         if not isinstance(expression, str):
             return expression
         try:
@@ -130,6 +136,8 @@ class Settings:
         return self.evaluate(template[1:]) if is_formula else template
 
     def _value(self, node: ast.expr, extra: Config) -> Any:
+        """Only arithmetic, comparisons and a few functions are allowed, and nothing is run."""
+
         def value(child: ast.expr) -> Any:
             return self._value(child, extra)
 
@@ -148,7 +156,8 @@ class Settings:
             case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](value(left), value(right))
             case ast.BoolOp(op, operands):
-                return (all if isinstance(op, ast.And) else any)(map(value, operands))
+                values = map(value, operands)
+                return all(values) if isinstance(op, ast.And) else any(values)
             case ast.UnaryOp(ast.Not(), operand):
                 return not value(operand)
             case ast.IfExp(test, body, otherwise):
@@ -178,6 +187,7 @@ class Settings:
 
 @lru_cache(maxsize=512)
 def parse_expression(expression: str) -> ast.expr:
+    """Its syntax tree."""
     try:
         return ast.parse(expression.strip()[:1000], mode="eval").body
     except (SyntaxError, MemoryError):

@@ -17,6 +17,8 @@ _DIMENSIONS = re.compile(r"(?<=[A-Za-z])[123][dD](?![a-z])")  # conv2d is not th
 
 
 class Name(NamedTuple):
+    """A layer's name, with synonyms reduced to one word."""
+
     tokens: tuple[str | int, ...]  # words and numbers, in order
     words: frozenset[str]
     numbered: frozenset[tuple[str, int]]  # such as conv1; never a list's index
@@ -28,11 +30,13 @@ class Name(NamedTuple):
 
     @property
     def numbers(self) -> tuple[int, ...]:
+        """In order."""
         return tuple(token for token in self.tokens if isinstance(token, int))
 
 
 @cache
 def vocabulary() -> Section:
+    """What words in names commonly mean, from `_words.yaml`."""
     return documents.load(os.path.join(documents.BUILT_IN, "conventions", "_words.yaml"))
 
 
@@ -54,10 +58,12 @@ def _level(text: str) -> tuple[str | int, ...]:
 
 
 def levels(label: str) -> list[str]:
+    """A name, split at its dots and slashes."""
     return re.split(r"[./]", label)
 
 
 def parse(label: str) -> Name:
+    """The words and numbers of a layer's name."""
     parsed = [_level(level) for level in levels(label)]
     tokens = tuple(token for level in parsed for token in level)
     numbered = {
@@ -69,7 +75,8 @@ def parse(label: str) -> Name:
     }
     found = {token for token in tokens if isinstance(token, str)}
     for *phrase, meaning in vocabulary()["phrases"]:
-        found.update([meaning] if tuple(phrase) in parsed else [])
+        if tuple(phrase) in parsed:
+            found.add(meaning)
     return Name(tokens, frozenset(found), frozenset(numbered))
 
 
@@ -84,17 +91,20 @@ def kind_hint(label: str) -> str | None:
 
 
 def fused_parts(label: str) -> list[str]:
+    """The parts that a name such as `qkv` speaks of, in their order."""
     letters = re.sub(r"[^a-z]", "", levels(label)[-1].lower())
     found = (parts for key, parts in vocabulary()["fused"].items() if re.search(key, letters))
     return next(found, [])
 
 
 def may_interleave(label: str, convention: str) -> bool:
+    """Whether some library stores a fused layer of this name head by head."""
     known = vocabulary()["by_head"]
     return any(re.search(known[key], label) for key in ("any", convention) if key in known)
 
 
 def is_output_layer(name: str) -> bool:
+    """Whether its name is one that a language model's last layer has."""
     return bool(re.search(vocabulary()["output_layers"], name))
 
 

@@ -17,6 +17,8 @@ _SHOWN = 40  # of each status, failures aside
 
 
 class Batch(Report):
+    """A row for each item. Long runs of items that went well are cut short."""
+
     def lines(self) -> list[str]:
         rows, rest = [], []
         for status, count in self["counts"].items():
@@ -26,7 +28,8 @@ class Batch(Report):
                 [status, i["source"], i["destination"], " ".join(i["reason"].split())]
                 for i in shown
             ]
-            rest += [f"... and {count - len(shown):,} more {status}"] if count > len(shown) else []
+            if count > len(shown):
+                rest.append(f"... and {count - len(shown):,} more {status}")
         counts = ", ".join(f"{count:,} {status}" for status, count in self["counts"].items())
         timing = "nothing was written" if self["dry_run"] else f"in {self['seconds']:.1f} s"
         return [
@@ -55,7 +58,8 @@ class Batch(Report):
 
     def to_csv(self) -> str:
         """With a byte order mark, without which Excel does not read UTF-8."""
-        writer = csv.writer(text := io.StringIO())
+        text = io.StringIO()
+        writer = csv.writer(text)
         writer.writerow(CSV_COLUMNS)
         for item in self["items"]:
             cells = [*(item[word] for word in CSV_COLUMNS[:4]), " ".join(item["warnings"])]

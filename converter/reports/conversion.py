@@ -21,6 +21,7 @@ _ALWAYS_SHOWN = ("renamed", "transposed", "dropped")
 
 
 def provenance_lines(provenance: dict[str, str]) -> list[str]:
+    """What a training run left beside its checkpoint."""
     lines = [f"Commit: {provenance['commit']}"] if "commit" in provenance else []
     if config := provenance.get("config", "").splitlines():
         lines += [
@@ -32,6 +33,7 @@ def provenance_lines(provenance: dict[str, str]) -> list[str]:
 
 
 def discard_notice(names: list[str]) -> str:
+    """The line that comes first whenever trained weights are left out."""
     return f"Discarded trained weights: {first_few(names, 3)}."
 
 

@@ -8,6 +8,8 @@ from ..tensors import boxes
 
 
 class Diff(Report):
+    """A line for each tensor that differs, and then the verdict."""
+
     def lines(self) -> list[str]:
         lines = [f"missing   {name}" for name in self["missing"]]
         lines += [f"extra     {name}" for name in self["extra"]]

@@ -7,6 +7,8 @@ from ..common.text import table
 
 
 class Environments(Report):
+    """A line for each framework."""
+
     def lines(self) -> list[str]:
         rows = []
         for name, entry in self["frameworks"].items():

@@ -72,6 +72,7 @@ def _table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def html(report: Report) -> str:
+    """The whole page."""
     levels, forward = report["levels"], report["levels"]["forward"]
     body = [
         f'<h1 class="{"ok" if report["ok"] else "bad"}">{report.verdict}</h1>',

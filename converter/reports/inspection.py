@@ -14,6 +14,8 @@ from .conversion import provenance_lines
 
 
 class Inspection(Report):
+    """The tree's outline, and a line for each tensor."""
+
     def lines(self) -> list[str]:
         lines = [f"{self['source']}: {self['format']}"]
         if self["architecture"]:

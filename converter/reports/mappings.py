@@ -7,12 +7,16 @@ from ..common.text import plural, table
 
 
 class Findings(Report):
+    """What `mappings check` found."""
+
     def lines(self) -> list[str]:
         verdict = plural(len(self["problems"]), "problem") if self["problems"] else "No problems"
         return [*self["problems"], f"{verdict} in {plural(len(self['checked']), 'file')}."]
 
 
 class Listing(Report):
+    """Every architecture, with its layouts."""
+
     def lines(self) -> list[str]:
         lines = []
         for name, entry in self["architectures"].items():
@@ -33,6 +37,8 @@ class Listing(Report):
 
 
 class Description(Report):
+    """Each tensor's name in each layout of one architecture."""
+
     def lines(self) -> list[str]:
         lines = [
             f"{self['architecture']}: {self['about']}",
@@ -54,5 +60,7 @@ class Description(Report):
 
 
 class Inferred(Report):
+    """Its text is the mapping file itself."""
+
     def lines(self) -> list[str]:
         return list(self["mapping"].splitlines())

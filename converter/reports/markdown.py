@@ -19,6 +19,7 @@ def _plain(text: str) -> str:
 
 
 def markdown(report: Report) -> str:
+    """The verdict, a table of the levels, and the first findings."""
     lines = [
         f"### {report.verdict}",
         "",

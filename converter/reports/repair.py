@@ -7,6 +7,8 @@ from ..common.text import plural
 
 
 class Repair(Report):
+    """A line for each thing that was removed or changed."""
+
     def lines(self) -> list[str]:
         return [
             *(f"removed  {key}: {what}" for key, what in self["removed"].items()),

@@ -39,6 +39,7 @@ class Verification(Report):
 
     @property
     def verdict(self) -> str:
+        """One sentence, which never claims more than the levels that ran."""
         if not self["ok"]:
             failed = [
                 level for level, result in self["levels"].items() if result["status"] == FAILED

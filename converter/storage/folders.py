@@ -28,25 +28,32 @@ def levels(path: str, label: str) -> list[str]:
 
 
 class Folder:
+    """A kind of folder fills in `names` and `child`."""
+
     label: str
 
     def names(self) -> list[str]:
+        """Of its entries, sorted."""
         raise NotImplementedError
 
     def child(self, name: str) -> Blob | Folder | None:
+        """The entry of this name, if there is one."""
         raise NotImplementedError
 
     def get(self, path: str) -> Blob | Folder | None:
+        """What lies at a relative path, if anything."""
         found: Blob | Folder | None = self
         for name in levels(path, self.label or "."):
             found = found.child(name) if isinstance(found, Folder) else None
         return found
 
     def file(self, path: str) -> Blob | None:
+        """As `get`, but only a file."""
         found = self.get(path)
         return found if isinstance(found, Blob) else None
 
     def need(self, path: str, named_by: str) -> Blob:
+        """As `file`, but raises if the file that `named_by` refers to is missing."""
         blob = self.file(path)
         if blob is None:
             raise SourceError(
@@ -57,6 +64,8 @@ class Folder:
 
 
 class DiskFolder(Folder):
+    """A folder of this machine."""
+
     def __init__(self, path: str, label: str, seen: Stamps) -> None:
         """`seen` collects every file that is asked for, found or not."""
         self.path, self.label, self._seen = path, label, seen
@@ -82,6 +91,7 @@ class ListedFolder(Folder):
         self.paths: dict[str, Blob] = {}  # as they were added, in the archive's order
 
     def add(self, path: str, blob: Blob) -> None:
+        """Add a member, with the folders above it."""
         *parents, name = levels(path, self.label) or [""]
         folder = self
         for parent in parents:

@@ -24,6 +24,8 @@ _FORMS = [
 
 
 class Address(NamedTuple):
+    """A model, a revision and a path inside it."""
+
     model: str
     revision: str | None
     path: str
@@ -52,17 +54,21 @@ def _explained(url: str) -> Iterator[None]:
 
 
 class _Repository(NamedTuple):
+    """One revision of one model, with the paths of its files."""
+
     hub: Any
     url: str
     address: Address
     files: list[str]
 
     def fetch(self, path: str) -> str:
+        """Download a file into the hub's cache, and give its path there."""
         with _explained(self.url):
             model, revision, _ = self.address
             return str(self.hub.hf_hub_download(model, path, revision=revision))
 
     def names_in(self, prefix: str) -> list[str]:
+        """The entries directly below a prefix."""
         below = (file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
         return sorted({path.partition("/")[0] for path in below})
 
@@ -90,6 +96,8 @@ class HubFolder(DiskFolder):
 
 
 class Fetched(NamedTuple):
+    """Weights that have been downloaded."""
+
     folder: DiskFolder
     name: str  # of the weights there
     is_whole: bool  # the URL names the folder, and not the file
@@ -122,6 +130,7 @@ def locate(url: str, usual: Sequence[str], seen: Stamps) -> Fetched | str:
 
 
 def _find(hub: Any, url: str, meanings: list[Address]) -> _Repository | str:
+    """The first meaning that the hub knows; offline, the path of one that its cache holds."""
     errors = []
     for address in meanings:
         try:

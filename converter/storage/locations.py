@@ -12,10 +12,12 @@ from . import remote
 
 
 def normal(path: str) -> str:
+    """One spelling for each place."""
     return path.rstrip("/") if is_url(path) else os.path.abspath(path)
 
 
 def join(base: str, path: str) -> str:
+    """`path` from `base`, unless it is absolute or a URL."""
     if is_url(path) or os.path.isabs(path := os.path.expanduser(path)):
         return path
     return posixpath.join(base, path) if is_url(base) else os.path.join(base, path)
@@ -27,10 +29,17 @@ def located(home: str, path: str) -> str:
 
 
 def relative(path: str, base: str) -> str:
-    return posixpath.relpath(*(normal(own).replace("://", "/").join("//") for own in (path, base)))
+    """The way from `base` to `path`."""
+    return posixpath.relpath(_rooted(path), _rooted(base))
+
+
+def _rooted(place: str) -> str:
+    """An absolute path, in which a URL's scheme is the first folder."""
+    return "/" + normal(place).replace("://", "/").lstrip("/")
 
 
 def is_inside(path: str, folder: str) -> bool:
+    """Whether `path` lies below `folder`."""
     return normal(path).startswith(normal(folder).rstrip("/") + "/")
 
 
@@ -47,6 +56,7 @@ def entries(folder: str) -> dict[str, bool]:
 
 
 def expand(pattern: str) -> list[str]:
+    """What a glob matches."""
     if not is_url(pattern):
         return glob.glob(pattern, recursive=True)
 

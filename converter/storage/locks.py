@@ -15,7 +15,7 @@ PARTIAL = ".weightferry-partial-"
 def try_lock(descriptor: int) -> bool:
     """False only if another process holds it. Some systems have no locks at all."""
     try:
-        import fcntl
+        import fcntl  # noqa: PLC0415 - POSIX only
 
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -21,6 +21,8 @@ class Slot:
 
 
 class OutputFile:
+    """The layout of one file. Nothing is written until the output is flushed."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self.position = self.size = 0
@@ -28,6 +30,7 @@ class OutputFile:
         self.slots: list[Slot] = []
 
     def write(self, data: bytes) -> None:
+        """Put literal bytes at `position`."""
         if self.literals and self.literals[-1][0] + len(self.literals[-1][1]) == self.position:
             self.literals[-1][1].extend(data)
         else:
@@ -35,6 +38,7 @@ class OutputFile:
         self._advance(len(data))
 
     def tensor(self, tensor: Tensor, crc: Crc | None = None) -> Slot:
+        """Reserve the place of a tensor's bytes, which are summed with `crc` if one is given."""
         self.slots.append(Slot(self.path, self.position, tensor, crc))
         self._advance(tensor.nbytes)
         return self.slots[-1]

@@ -84,6 +84,7 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def info(system: Any, path: str, label: str) -> Json | None:
+    """What the store says of a path now, or None if nothing is there."""
     system.invalidate_cache()
     try:
         return dict(retried(label, lambda: system.info(path)))
@@ -103,6 +104,7 @@ def listing(system: Any, path: str, label: str) -> dict[str, Json]:
 
 
 def version(entry: Json) -> list[Any]:
+    """The stamp of a stored file: its size, and the best mark of change that the store has."""
     return [
         entry["size"],
         next((str(entry[key]) for key in _VERSION_KEYS[1:] if entry.get(key)), ""),
@@ -119,6 +121,8 @@ class _Cache:
 
 
 class RemoteFile(Blob):
+    """Fetches pages as they are read, and keeps them in a temporary file."""
+
     def __init__(self, system: Any, entry: Json, label: str, cache: _Cache) -> None:
         self._system, self._entry, self._cache = system, entry, cache
         self.label, self.size = label, int(entry["size"] or 0)
@@ -150,12 +154,15 @@ class RemoteFile(Blob):
             # Reading on from what is held earns as much again, so a stream takes few requests.
             behind = first - 1 - self._held.rfind(0, max(0, first - _MOST_AHEAD // _PAGE), first)
             stop = min(max(last, first + behind), first + _MOST_AHEAD // _PAGE, len(self._held))
-            stop = held if (held := self._held.find(1, first, stop)) >= 0 else stop
+            if (held := self._held.find(1, first, stop)) >= 0:
+                stop = held
             self._store(first * _PAGE, min(stop * _PAGE, self.size))
             self._held[first:stop] = b"\1" * (stop - first)
             self._is_checked = False
 
     def _store(self, start: int, stop: int) -> None:
+        """Fetch one range of bytes into the cache."""
+
         def fetch() -> bytes:
             data = self._system.cat_file(self._entry["name"], start=start, end=stop)
             if len(data) != stop - start:
@@ -195,6 +202,8 @@ class RemoteFile(Blob):
 
 
 class RemoteFolder(Folder):
+    """Listed once, when an entry is first asked for."""
+
     def __init__(
         self, system: Any, path: str, label: str, seen: Stamps, cache: _Cache | None = None
     ) -> None:
@@ -221,6 +230,7 @@ class RemoteFolder(Folder):
         return self._children.get(name)
 
     def adopt(self, name: str, entry: Json) -> None:
+        """Add an entry that is known without a listing."""
         label = f"{self.label}/{name}"
         if entry["type"] == "directory":
             path = entry["name"].rstrip("/")

@@ -9,6 +9,8 @@ _WRITE = 1 << 17  # larger writes take larger pages of cache, which are slower t
 
 
 class Sink:
+    """One thread's own descriptor of the file."""
+
     def __init__(self, path: str) -> None:
         flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
         self._descriptor = os.open(path, flags, 0o666)
@@ -29,6 +31,7 @@ class Sink:
                 raise
 
     def write(self, offset: int, data: memoryview) -> None:
+        """All of `data`, at `offset`."""
         os.lseek(self._descriptor, offset, os.SEEK_SET)
         while len(data):  # pieces that end on round offsets fill whole pages of the cache
             count = os.write(self._descriptor, data[: _WRITE - offset % _WRITE])

@@ -28,6 +28,7 @@ class Spool(Blob):
         self._seeking = threading.Lock()
 
     def keep(self, chunks: Iterable[bytes], label: str) -> Blob:
+        """The chunks as one blob, which stays in memory only if it is small."""
         iterator = iter(chunks)
         first, second = next(iterator, b""), next(iterator, None)
         with self._appending:
@@ -42,6 +43,7 @@ class Spool(Blob):
             return self.window(start, self.size - start, label)
 
     def _append(self, chunk: bytes, label: str) -> None:
+        """Add a chunk at the end of the file."""
 
         try:
             with self._seeking:

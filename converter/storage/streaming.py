@@ -22,11 +22,14 @@ _TASK = 8 << 20
 
 
 class Streamer:
+    """Writes what has been laid out, and reports its progress."""
+
     def __init__(self, total: int, progress: Progress | None) -> None:
         self._total, self._done, self._progress = total, 0, progress
         self._lock = threading.Lock()
 
     def flush(self, files: list[OutputFile]) -> None:
+        """Small tensors are written here, in runs. Large ones are shared out among threads."""
         files = [file for file in files if file.slots or file.literals or not file.size]
         for folder in dict.fromkeys(os.path.dirname(file.path) for file in files):
             os.makedirs(folder, exist_ok=True)
@@ -81,6 +84,7 @@ class _Transfer:
         self._lock = threading.Lock()
 
     def tasks(self) -> Iterator[Callable[[], None]]:
+        """Pieces of work that may run in any order."""
         tensor, position = self._tensor, 0
         if tensor.raw:
             for start, stop in self._aligned(0, tensor.nbytes, _TASK):
@@ -93,18 +97,23 @@ class _Transfer:
     def _aligned(self, start: int, stop: int, step: int) -> Iterator[tuple[int, int]]:
         """Runs of the tensor's bytes that end on round offsets of the file."""
         while start < stop:
-            yield start, (start := min(stop, start + step - (self._slot.offset + start) % step))
+            to_round_offset = step - (self._slot.offset + start) % step
+            end = min(stop, start + to_round_offset)
+            yield start, end
+            start = end
 
     def _copy(self, start: int, stop: int) -> None:
         assert self._tensor.raw is not None
         blob, offset = self._tensor.raw
         with Sink(self._slot.path) as sink:
             for first, last in self._aligned(start, stop, PLAIN_BLOCK):
-                blob.read_into(offset + first, block := scratch(last - first))
+                block = scratch(last - first)
+                blob.read_into(offset + first, block)
                 self._put(sink, first, block)
 
     def _compute(self, position: int, box: boxes.Box) -> None:
-        self._tensor.fill(box, block := scratch(boxes.count(box) * self._tensor.dtype.size))
+        block = scratch(boxes.count(box) * self._tensor.dtype.size)
+        self._tensor.fill(box, block)
         with Sink(self._slot.path) as sink:
             self._put(sink, position, block)
 

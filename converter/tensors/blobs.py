@@ -20,11 +20,14 @@ _WORTH_HOLDING = 1 << 16
 
 
 class Blob:
+    """A kind of blob fills in `read_into`."""
+
     label: str  # how errors name it
     size: int
     is_summed = False  # reading in long runs counts towards a checksum
 
     def read_into(self, offset: int, out: memoryview) -> None:
+        """Fill `out` with the bytes from `offset` on."""
         raise NotImplementedError
 
     def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
@@ -36,10 +39,12 @@ class Blob:
         """Finish checking any stored checksum, reading whatever has not streamed by."""
 
     def require(self, offset: int, size: int) -> None:
+        """Raise unless this range lies inside it."""
         if offset < 0 or size < 0 or offset + size > self.size:
             raise cut_off(self.label, f"it ends {abs(offset + size - self.size):,} bytes early")
 
     def read(self, offset: int, size: int) -> bytes:
+        """A range of bytes."""
         self.require(offset, size)
         buffer = bytearray(size)
         self.read_into(offset, memoryview(buffer))
@@ -53,18 +58,23 @@ class Blob:
         return data
 
     def chunks(self) -> Iterator[bytes]:
+        """All of it, in bounded pieces."""
         for offset in range(0, self.size, CHUNK):
             yield self.read(offset, min(CHUNK, self.size - offset))
 
     def window(self, offset: int, size: int, label: str = "") -> Blob:
+        """A range of it, as a blob of its own."""
         self.require(offset, size)
         return _Window(self, offset, size, label or self.label)
 
     def stream(self) -> io.BufferedReader:
+        """A file object, for a library that wants one."""
         return io.BufferedReader(_Stream(self), 1 << 14)
 
 
 class Bytes(Blob):
+    """In memory."""
+
     def __init__(self, data: bytes | memoryview, label: str) -> None:
         self._data, self.size, self.label = memoryview(data), len(data), label
 
@@ -99,7 +109,7 @@ def files_held_open() -> Iterator[None]:
 
 
 class File(Blob):
-    """Weights for each read, since a save may hold more files than a process can keep open."""
+    """Opened for each read, since a save may hold more files than a process can keep open."""
 
     def __init__(self, path: str, label: str) -> None:
         self.path, self.label = os.path.abspath(path), label
@@ -138,6 +148,8 @@ def _version(status: os.stat_result) -> tuple[int, int]:
 
 
 class _Window(Blob):
+    """A range of another blob."""
+
     def __init__(self, parent: Blob, offset: int, size: int, label: str) -> None:
         self._parent, self._offset, self.size, self.label = parent, offset, size, label
 
@@ -263,6 +275,8 @@ class Checked(Blob):
 
 
 class _Stream(io.RawIOBase):
+    """Reads a blob as a file."""
+
     def __init__(self, blob: Blob) -> None:
         self._blob, self._position = blob, 0
 

@@ -15,14 +15,17 @@ _TILE = 64  # cuts at multiples of this keep the kernel's tiles whole
 
 
 def whole(shape: Shape) -> Box:
+    """The box of all of a tensor."""
     return tuple([(0, size) for size in shape])
 
 
 def extent(box: Box) -> Shape:
+    """A box's shape."""
     return tuple([stop - start for start, stop in box])
 
 
 def count(box: Box) -> int:
+    """How many elements it holds."""
     return prod(extent(box))
 
 
@@ -32,6 +35,7 @@ def within(part: Box, box: Box) -> tuple[slice | EllipsisType, ...]:
 
 
 def row_major_strides(shape: Shape) -> Shape:
+    """In elements, with the last axis innermost."""
     strides, step = [], 1
     for size in reversed(shape):
         strides.append(step)
@@ -40,6 +44,7 @@ def row_major_strides(shape: Shape) -> Shape:
 
 
 def inverse(axes: Sequence[int]) -> Shape:
+    """The permutation that undoes this one."""
     return tuple(sorted(range(len(axes)), key=axes.__getitem__))
 
 
@@ -61,7 +66,7 @@ def cut(box: Box, most: int, order: Sequence[int] | None = None) -> Iterator[Box
             break
         outer.append(axis)
     step = most // inner
-    step -= step % (_TILE if step >= _TILE else 16 if step >= 16 else 1)
+    step -= step % next(unit for unit in (_TILE, 16, 1) if step >= unit)
     part = list(box)
     for position in product(*(range(*box[a]) for a in outer)):
         for a, index in zip(outer, position):
@@ -72,4 +77,5 @@ def cut(box: Box, most: int, order: Sequence[int] | None = None) -> Iterator[Box
 
 
 def show(shape: Sequence[int]) -> str:
+    """As in "3x4"."""
     return "x".join(map(str, shape)) or "scalar"

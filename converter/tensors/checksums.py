@@ -12,6 +12,8 @@ _ONE = 1 << 31  # the polynomial 1, in reflected bit order
 
 
 class Crc(NamedTuple):
+    """One kind of checksum. `of` sums a block."""
+
     name: str
     polynomial: int
     of: Callable[[bytes | memoryview], int]

@@ -78,10 +78,8 @@ class Cast(Tensor):
         stored = views.permute(source, order)
         for stripe in boxes.cut(box, STRIPE // max(source.dtype.size, self.dtype.size), order):
             count, part = boxes.count(stripe), out[boxes.within(stripe, box)]
-            stored.fill(
-                tuple(stripe[axis] for axis in order),
-                values := scratch(count * source.dtype.size, self._buffer),
-            )
+            values = scratch(count * source.dtype.size, self._buffer)
+            stored.fill(tuple(stripe[axis] for axis in order), values)
             own = packed_bytes(part, order)
             result = scratch(count * self.dtype.size, "cast result") if own is None else own
             if (

@@ -18,6 +18,8 @@ Allowance = tuple[float, float]  # rtol, atol
 
 
 class Difference:
+    """How two tensors differ, summed up over the blocks that threads compare."""
+
     def __init__(self) -> None:
         self.count = 0  # elements that differ
         self.largest = 0.0  # over all elements; infinite where only one side is NaN
@@ -27,6 +29,7 @@ class Difference:
         self._lock = threading.Lock()
 
     def add(self, box: Box, first: Array, second: Array, tolerance: Allowance | None) -> None:
+        """Count in the values of one box."""
         error, wrong = _errors(first, second, tolerance)
         worst = int(np.where(wrong, error, -1).argmax())
         with self._lock:
@@ -105,6 +108,7 @@ def _compare(
 
 
 def are_equal(first: Tensor, second: Tensor) -> bool:
+    """Bit for bit. Tensors that are known to be one are not read."""
     if (first.dtype, first.shape) != (second.dtype, second.shape):
         return False
     if first.identity == second.identity:

@@ -9,6 +9,8 @@ from ..common.lazy import ml_dtypes, np
 
 
 class DType(NamedTuple):
+    """An element type. Naming one does not import numpy."""
+
     name: str
     size: int
     code: str  # numpy's type code, or "" where numpy lacks the type
@@ -18,6 +20,7 @@ class DType(NamedTuple):
 
     @property
     def is_float(self) -> bool:
+        """Whether it is a real floating-point type, of any width."""
         return "float" in self.name
 
     @property
@@ -27,6 +30,7 @@ class DType(NamedTuple):
 
     @property
     def numpy(self) -> np.dtype[Any]:
+        """The type itself, from ml_dtypes where numpy lacks it."""
         if self.code:
             return np.dtype(self.code)
 
@@ -63,6 +67,7 @@ _CAST_TARGETS = {
 
 
 def parse_cast_target(text: str) -> DType:
+    """The dtype that --dtype names, in any usual spelling."""
     word = text.strip().lower().rpartition(".")[2]
     for name, spellings in _CAST_TARGETS.items():
         if word == name or word in spellings:

@@ -36,6 +36,7 @@ class Grid:
 
     @property
     def size(self) -> int:
+        """In elements."""
         return prod(self.shape)
 
     def __getitem__(self, index: tuple[Any, ...]) -> Grid:
@@ -45,6 +46,7 @@ class Grid:
         return Grid(self.data, shape, self.strides, self.itemsize, self.offset + skip)
 
     def transpose(self, axes: Sequence[int]) -> Grid:
+        """A view with its axes in another order."""
         shape, strides = (tuple(own[axis] for axis in axes) for own in (self.shape, self.strides))
         return Grid(self.data, shape, strides, self.itemsize, self.offset)
 
@@ -53,6 +55,7 @@ Target: TypeAlias = "Array | Grid"
 
 
 def is_packed(shape: Shape, strides: Sequence[int], step: int, order: Sequence[int]) -> bool:
+    """Whether the elements lie in this order of axes with no gaps, `step` apart."""
     for axis in reversed(order):
         if shape[axis] > 1 and strides[axis] != step:
             return False

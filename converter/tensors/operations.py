@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
 from ..common.lazy import Array
+from ..common.records import Frozen
 from . import boxes, views
 from .boxes import Shape
 from .computed import Cast, Combined, Filled, SpectralNorm, WeightNorm, cast
@@ -21,8 +21,7 @@ from .tensor import InMemory, Stored, Tensor
 Origin: TypeAlias = Literal["source", "mask", "template"]
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(Frozen):
     """One step from input tensors to an output tensor."""
 
     word: ClassVar[str] = ""  # what a report calls it; "" if it changes nothing worth telling
@@ -46,7 +45,6 @@ class Operation:
 # Where values come from
 
 
-@dataclass(frozen=True)
 class Read(Operation):
     """A tensor as a file stores it. Whoever runs the plan hands it in as the only input."""
 
@@ -85,7 +83,6 @@ class KeepBuffer(ReadTemplate):
     is_default = True
 
 
-@dataclass(frozen=True)
 class Fill(Operation):
     """A tensor that only the target stores: one value throughout, or "range" for 0, 1, 2..."""
 
@@ -129,7 +126,6 @@ class Tie(Operation):
         return "share it with a tied layer"
 
 
-@dataclass(frozen=True)
 class Transpose(Operation):
     """Output axis n is input axis `axes[n]`."""
 
@@ -148,7 +144,6 @@ class Transpose(Operation):
         return f"put its axes in the order {', '.join(map(str, self.axes))}"
 
 
-@dataclass(frozen=True)
 class Reshape(Operation):
     """The same values in the same order, under another shape."""
 
@@ -166,7 +161,6 @@ class Reshape(Operation):
         return f"reshape {boxes.show(self.before)} to {boxes.show(self.after)}"
 
 
-@dataclass(frozen=True)
 class ReorderGates(Operation):
     """A recurrent layer's rows hold its gates. Output gate n is input gate `gates[n]`."""
 
@@ -185,7 +179,6 @@ class ReorderGates(Operation):
         return f"put its gates in the order {', '.join(map(str, self.gates))}"
 
 
-@dataclass(frozen=True)
 class ReorderPixels(Operation):
     """One axis lists a flattened image, by channel in one framework and by pixel in the other."""
 
@@ -210,7 +203,6 @@ class ReorderPixels(Operation):
         return f"list the image of {self.channels} channels on axis {self.axis} by {order}"
 
 
-@dataclass(frozen=True)
 class Join(Operation):
     """Stacks parts of so many `rows` each. They alternate `groups` times, as heads do."""
 
@@ -228,7 +220,6 @@ class Join(Operation):
         return f"join {len(self.rows)} parts{_alternating(self.groups)}"
 
 
-@dataclass(frozen=True)
 class Split(Operation):
     """Takes one part of what `Join` made. Its inverse needs the other parts too."""
 
@@ -267,7 +258,6 @@ def _ungrouped(tensor: Tensor) -> Tensor:
 # Another number of rows
 
 
-@dataclass(frozen=True)
 class Resize(Operation):
     """Gives one axis the template's size."""
 
@@ -308,7 +298,6 @@ class PadRows(Resize):
 # Another type
 
 
-@dataclass(frozen=True)
 class Retype(Operation):
     """From one dtype to another. `name` is the output tensor's, for messages."""
 
@@ -333,7 +322,6 @@ class Reinterpret(Retype):
         return f"read its {self.before} bits as {self.after}"
 
 
-@dataclass(frozen=True)
 class CastFloats(Retype):
     """Rounds as torch does. A value that overflows stops the writing, unless that is allowed."""
 
@@ -407,7 +395,6 @@ def _sum(first: Array, *others: Array) -> Array:
     return sum(others, first)
 
 
-@dataclass(frozen=True)
 class Summand(Operation):
     """Takes a sum apart: the first part is all of it, and the others are zeros."""
 
@@ -458,7 +445,6 @@ class FoldMask(Fold):
         return "multiply by the pruning mask"
 
 
-@dataclass(frozen=True)
 class FoldWeightNorm(Fold):
     """Of v and g. `scale_shape` is g's, with size 1 on each axis that the norm runs over."""
 
@@ -477,7 +463,6 @@ class FoldWeightNorm(Fold):
         return "compute g * v / |v|"
 
 
-@dataclass(frozen=True)
 class FoldSpectralNorm(Fold):
     """Of W, u and v, where u runs along `axis`. With no axis, W is stored normalised already."""
 

@@ -10,6 +10,7 @@ from .tensor import Tensor
 
 
 def sha256(tensor: Tensor) -> str:
+    """Of its row-major bytes."""
 
     digest = hashlib.sha256()
     for block in tensor.blocks():

@@ -24,6 +24,8 @@ _SKIPPABLE_GAP = 2048  # reading this many unwanted bytes costs about one more s
 
 
 class Tensor:
+    """A kind of tensor fills in `read`. Making one reads nothing."""
+
     dtype: DType
     shape: Shape
     inputs: tuple[Tensor, ...] = ()
@@ -39,10 +41,12 @@ class Tensor:
 
     @property
     def count(self) -> int:
+        """Of its elements."""
         return prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """The size of its elements together."""
         return self.count * self.dtype.size
 
     @property
@@ -82,12 +86,14 @@ class Tensor:
         self.read(box, out)
 
     def part(self, box: Box) -> Array:
+        """One box, as a carrier array."""
         out = np.empty(boxes.extent(box), self.dtype.carrier)
         if out.size:
             self.read(box, out)
         return out
 
     def numpy(self) -> Array:
+        """All of it, in its own dtype and with its checksum checked."""
         values = self.part(boxes.whole(self.shape))
         self.check()
         return values.view(self.dtype.numpy)
@@ -101,7 +107,8 @@ class Tensor:
                 yield block
         else:
             for box in boxes.cut(boxes.whole(self.shape), self.block_size):
-                self.fill(box, block := memoryview(bytearray(boxes.count(box) * self.dtype.size)))
+                block = memoryview(bytearray(boxes.count(box) * self.dtype.size))
+                self.fill(box, block)
                 yield block
         self.check()
 
@@ -170,6 +177,7 @@ class Stored(Tensor):
         return view
 
     def retyped(self, dtype: DType) -> Stored:
+        """The same bytes as another dtype of the same width."""
         return Stored(self.blob, dtype, self.shape, self.offset, self.strides, self.big_endian)
 
     @property
@@ -249,6 +257,8 @@ def _span(shape: Shape, strides: Shape) -> int:
 
 
 class InMemory(Tensor):
+    """An array that a program has handed us."""
+
     def __init__(self, values: Any) -> None:
         array = np.asarray(values)
         if array.dtype.name not in DTYPES:
@@ -270,6 +280,7 @@ class Unreadable(Tensor):
         self.kind = kind
 
     def error(self, name: str) -> SourceError:
+        """The error for work that needs it. `name` says where it lies."""
         return SourceError(
             f"{name} is {self.kind}, which weightferry does not read.",
             "Save it as a plain dense tensor, or leave it out with --drop.",

@@ -32,6 +32,7 @@ class Placeholder:
 
 
 def children(node: Any) -> Iterator[tuple[str, Any]]:
+    """The entries of a dict or a list, with their keys as text."""
     if isinstance(node, dict):
         for key, value in node.items():
             yield (key.decode("latin-1") if isinstance(key, bytes) else str(key)), value
@@ -41,10 +42,12 @@ def children(node: Any) -> Iterator[tuple[str, Any]]:
 
 
 def is_branch(node: Any) -> bool:
+    """Whether it can hold other nodes."""
     return isinstance(node, (dict, list, tuple))
 
 
 def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Every node that is no branch, with its path."""
     if not is_branch(node):
         yield path, node
     for key, value in children(node):

@@ -107,6 +107,7 @@ def renamed(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
 
 
 def add_value(values: dict[str, Value], name: str, value: Value) -> None:
+    """Add a value under a name that must still be free."""
     if name in values:
         first, second = (", ".join(v.sources) or "a default" for v in (values[name], value))
         raise MappingError(

@@ -13,6 +13,7 @@ from .tensor import STRIPE, Stored, Tensor
 
 
 def permute(tensor: Tensor, axes: Sequence[int]) -> Tensor:
+    """Output axis n is input axis `axes[n]`."""
     if list(axes) == sorted(axes):
         return tensor
     if isinstance(tensor, Stored):
@@ -23,6 +24,7 @@ def permute(tensor: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def reshape(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    """The same values in the same row-major order."""
     shape = tuple(shape)
     if prod(shape) != tensor.count:
         raise ValueError(f"cannot reshape {tensor!r} to {boxes.show(shape)}")
@@ -36,6 +38,7 @@ def reshape(tensor: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def narrow(tensor: Tensor, axis: int, start: int, size: int) -> Tensor:
+    """`size` elements from `start` on, along one axis."""
     shape = (*tensor.shape[:axis], size, *tensor.shape[axis + 1 :])
     if not 0 <= start <= start + size <= tensor.shape[axis]:
         raise ValueError(f"{tensor!r} has no {size} elements from {start} on axis {axis}")
@@ -48,6 +51,7 @@ def narrow(tensor: Tensor, axis: int, start: int, size: int) -> Tensor:
 
 
 def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """The parts one after the other along an axis."""
     first, pieces, size = parts[0], [], 0
     for part in parts:
         sides = [(t.dtype, t.shape[:axis], t.shape[axis + 1 :]) for t in (first, part)]
@@ -87,6 +91,8 @@ def _reshaped_strides(tensor: Stored, shape: Shape) -> Shape | None:
 
 
 class _Permuted(Tensor):
+    """For a tensor that has no strides to reorder."""
+
     def __init__(self, source: Tensor, axes: Shape) -> None:
         self.inputs, self.axes = (source,), axes
         self.dtype, self.shape = source.dtype, _pick(source.shape, axes)
@@ -109,6 +115,8 @@ class _Permuted(Tensor):
 
 
 class _Reshaped(Tensor):
+    """For a tensor whose strides cannot express the new shape."""
+
     def __init__(self, source: Tensor, shape: Shape) -> None:
         self.inputs, self.dtype, self.shape = (source,), source.dtype, shape
         self._groups = _groups(source.shape, shape) if source.count else []

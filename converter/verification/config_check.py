@@ -94,6 +94,7 @@ def _against_plan(known: KnownModel, config: Config) -> Mismatches:
 
 
 def _wrong_sizes(known: KnownModel, config: Config) -> Mismatches:
+    """The sizes, the model type and the class of a config, where they are not the plan's."""
     target, settings = known.target, known.settings()
     architecture = target.architecture.document
     keys = {**architecture.section("config_keys"), **target.document.section("reads_config")}

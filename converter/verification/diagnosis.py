@@ -31,19 +31,8 @@ class Diagnosis:
         source, target = runs
         if "NaN" in first.gap.problem:
             return "a NaN in the weights or the inputs"
-        for earlier, later in pairwise(before):
-            if (
-                earlier.pair
-                and later.pair
-                and earlier.target_call > later.target_call
-                and earlier.pair.kind == later.pair.kind
-            ):
-                shapes = [source.arrays[f"layer {c.source_call}"].shape for c in (earlier, later)]
-                if shapes[0] == shapes[1] and not self._plan.known:
-                    return (
-                        f"two layers are swapped: the target runs {earlier.pair.target.module} and "
-                        f"{later.pair.target.module} in the other order"
-                    )
+        if swap := self._run_in_another_order(before, source):
+            return swap
         between = (
             "a different activation or other operation in the models' code, not in the weights"
         )
@@ -76,6 +65,21 @@ class Diagnosis:
             "order, or its options differ"
         )
 
+    def _run_in_another_order(self, before: list[Compared], source: Run) -> str:
+        """Two layers of one kind and shape that the target calls the other way round."""
+        if self._plan.known:  # two libraries may call siblings in any order
+            return ""
+        for earlier, later in pairwise(before):
+            if not (earlier.pair and later.pair) or earlier.pair.kind != later.pair.kind:
+                continue
+            shapes = {source.arrays[f"layer {own.source_call}"].shape for own in (earlier, later)}
+            if earlier.target_call > later.target_call and len(shapes) == 1:
+                return (
+                    f"two layers are swapped: the target runs {earlier.pair.target.module} and "
+                    f"{later.pair.target.module} in the other order"
+                )
+        return ""
+
     def _swap(self, first: Compared, x: Array, runs: tuple[Run, Run], mask: Array | None) -> str:
         for call, name in enumerate(runs[1].calls):
             other = runs[1].arrays.get(f"input {call}")
@@ -94,6 +98,7 @@ class Diagnosis:
     def _is_transposed(
         self, first: Compared, x: Array, runs: tuple[Run, Run], weights: Mapping[str, Tensor]
     ) -> bool:
+        """Whether the outputs differ by just what turning a square weight would change."""
         a, b = (
             runs[0].arrays[f"layer {first.source_call}"],
             runs[1].arrays[f"layer {first.target_call}"],

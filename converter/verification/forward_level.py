@@ -28,6 +28,7 @@ _FLOAT32 = 1e-5
 
 
 def tolerance_for(plan: Plan, target: Side, request: ModelRequest) -> Tolerance:
+    """The user's, or one that allows for the narrowest cast."""
     stored = {value.sources: value.tensor.dtype for value in plan.parity.source_values.values()}
     default = _FLOAT32
     for name, tensor in target.weights.items():
@@ -74,6 +75,7 @@ def check_forward(
 
 
 def no_gpu(frameworks: str) -> NotInstalledError:
+    """The error for --device cuda where these frameworks see none."""
     return NotInstalledError(
         f"--device cuda: no CUDA GPU is available to {frameworks}.",
         "Use --device auto, or a machine with a GPU and a CUDA build of the framework.",
@@ -81,6 +83,8 @@ def no_gpu(frameworks: str) -> NotInstalledError:
 
 
 class _Check:
+    """Runs two loaded models on the same batches."""
+
     def __init__(
         self,
         plan: Plan,
@@ -167,6 +171,7 @@ class _Check:
         }
 
     def _explain(self, first: Compared, before: list[Compared], batch: Batch, mask: Any) -> Finding:
+        """The finding for the first layer that diverges, with its likely cause."""
         tensors = first.pair.tensors if first.pair else ()
         # A layer that cannot be hooked shows its fault at the next one that can.
         wrong = [name for name in tensors if name in self._causes] or list(self._causes)[:1]

@@ -90,6 +90,7 @@ def _explained(
 
 
 def precision(tensor: Tensor) -> float:
+    """One step of rounding in the tensor's dtype; 0 for integers."""
 
     limits: Any = ml_dtypes.finfo
     return float(limits(tensor.dtype.numpy).eps) if tensor.dtype.is_float else 0.0
@@ -105,6 +106,7 @@ def _infinities(tensor: Tensor) -> int:
 def _cause(
     name: str, difference: Difference, differing: Mapping[str, tuple[Tensor, Tensor]]
 ) -> str:
+    """The likely reason why a tensor differs, by comparing its corner with the others'."""
     want, have = differing[name]
     if difference.nans:
         return f"it holds {difference.nans:,} NaN"

@@ -65,6 +65,7 @@ class Destination:
 
     @property
     def location(self) -> str:
+        """DST's absolute path."""
         return os.path.join(self.parent, self.entry)
 
     def name_as_adapter(self) -> None:

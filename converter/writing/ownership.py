@@ -28,10 +28,12 @@ class Footprint(NamedTuple):
 
     @classmethod
     def of_file(cls, path: str, label: str) -> Footprint:
+        """For an output that is just one file."""
         folder, name = os.path.split(os.path.realpath(as_path(path)))
         return cls(label, folder, (name,))
 
     def covers(self, name: str) -> bool:
+        """Whether an entry of its folder belongs to it."""
         return name in self.names or name in self.sets or whole_of(name) in self.sets
 
 
@@ -44,6 +46,7 @@ class Rights(NamedTuple):
     may_enter: bool = False  # a folder may already hold other things
 
     def allow(self, path: str) -> bool:
+        """Whether a file, or a folder with all in it, may be replaced."""
         return self.force or all(map(self._is_own, files_below(path)))
 
     def _is_own(self, file: str) -> bool:
@@ -69,12 +72,14 @@ def _have_same_bytes(first: str, second: str) -> bool:
 
 
 def already_exists(path: str) -> OutputError:
+    """The error for something that only --force may replace."""
     return OutputError(
         f"{path}: it already exists.", "Pass --force to replace it, or pick another name."
     )
 
 
 def is_a_source(label: str) -> OutputError:
+    """The error for something that nothing may replace."""
     return OutputError(
         f"{label}: it is the source, or holds it. A source is never changed.",
         "Pick another name for the output.",

@@ -66,6 +66,7 @@ def footprints(paths: Iterable[str]) -> list[Footprint]:
 
 
 def check_reports(paths: Iterable[str], inputs: Iterable[str], force: bool) -> None:
+    """Raise unless each report may be written at its path."""
     paths, inputs = list(paths), list(inputs)
     if found := clashes(footprints(paths), inputs):
         raise UsageError(

@@ -67,6 +67,7 @@ class SideFiles:
         return found
 
     def _config(self, own: Json, is_copied: bool) -> Json:
+        """The config to write, which is `own` where nothing has to change."""
         plan, checkpoint = self._plan, self._checkpoint
         config = dict(self._new_config(has_own=bool(own)) or own)
         if not (plan.known and plan.known.target.document.get("writes_config")):

@@ -24,6 +24,7 @@ _ABANDONED_AFTER = 3600  # seconds; a lock may not show on another machine
 def staged(
     destination: Destination, sources: Collection[str], total: int, progress: Progress | None = None
 ) -> Iterator[Output]:
+    """An output to lay out. It is moved into place only if the block ends with no error."""
     merges = destination.is_folder and os.path.isdir(destination.location)
     home = destination.location if merges else destination.parent
     created: list[str] = []
@@ -35,7 +36,8 @@ def staged(
             sweep(home, _ABANDONED_AFTER)
             os.mkdir(stage)
             lock.enter_context(locked(stage))
-            os.mkdir(new := os.path.join(stage, "new"))
+            new = os.path.join(stage, "new")
+            os.mkdir(new)
             if destination.is_folder:
                 os.mkdir(os.path.join(new, destination.entry))
             output = Output(new, destination.name, Streamer(total, progress).flush)
@@ -129,10 +131,11 @@ def _publish(
             done.append((target, source))
             os.replace(source, target)
     except BaseException:
-        for source, target in reversed(done) if not is_one_file else ():
-            if not os.path.lexists(target):
-                with suppress(OSError):
-                    os.replace(source, target)
+        if not is_one_file:
+            for source, target in reversed(done):
+                if not os.path.lexists(target):
+                    with suppress(OSError):
+                        os.replace(source, target)
         raise
     destination.written = [os.path.join(home, name) for name in own]
     destination.writes = {file: stamp_of(file) for file in files}

@@ -24,6 +24,7 @@ _POINTERS = {name for format in BUILT_IN for name in format.files.pointers}
 
 
 def part_size(size: int) -> int:
+    """How large the parts of a multipart upload must be."""
     return max(_SMALLEST_PART, -(-size // _MOST_PARTS))
 
 
@@ -37,7 +38,9 @@ class _Mirror:
         self.base = url.rstrip("/").rpartition("/")[0]
         if not self.home or self.entry in (".", ".."):
             raise UsageError(f"{url}: it names no file or folder in a bucket.")
-        self.path = os.path.join(folder, self.entry) + "/" * url.endswith("/")
+        self.path = os.path.join(folder, self.entry)
+        if url.endswith("/"):  # it asks for a folder
+            self.path += "/"
         self.before = self._stored()
 
     def _stored(self) -> dict[str, Json]:
@@ -55,7 +58,8 @@ class _Mirror:
     def lay_out(self, request: OutputRequest, rights: Rights) -> Rights:
         """Make the stand-ins, and give the rights as they apply to those."""
         for name in self.before:
-            os.makedirs(os.path.dirname(local := os.path.join(self.folder, name)), exist_ok=True)
+            local = os.path.join(self.folder, name)
+            os.makedirs(os.path.dirname(local), exist_ok=True)
             open(local, "w").close()
         footprint, own = Destination(self.path, request).footprint(), {}
         for name, entry in self.before.items():
@@ -71,6 +75,7 @@ class _Mirror:
         return rights._replace(own=own)
 
     def send(self, report: Report) -> None:
+        """Make the store hold what the local folder now does."""
         after = {os.path.relpath(path, self.folder) for path in files_below(self.folder)}
         new = {name for name in after if os.path.getmtime(os.path.join(self.folder, name))}
         # An old index goes first, so that no mixture of old and new files opens.

@@ -33,6 +33,7 @@ def check_dtypes(
 
 
 def write(content: Any, destination: Destination, output: Output) -> None:
+    """Lay out the content in the destination's format, in shards if those were asked for."""
     writer = getattr(destination.format.adapter, destination.format.writer or "")
     if destination.shard_bytes:
         shards.write_sharded(content, destination.shard_bytes, output, writer)

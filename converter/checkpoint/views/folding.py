@@ -23,6 +23,8 @@ _OLD_SPECTRAL_NORM = (("", "_orig", "_u"),)  # before 1.0, torch saved the resul
 
 
 class _Fold(NamedTuple):
+    """One plain weight, and the stored parts that it replaces."""
+
     dense: str  # the plain weight's name
     partners: tuple[str, ...]  # the other tensors that go into it
     value: Value
@@ -60,6 +62,7 @@ def _is_scale(g: Tensor, v: Tensor) -> bool:
 
 
 def fold_masks(values: dict[str, Value]) -> dict[str, Value]:
+    """Each `weight_orig` and `weight_mask` becomes one `weight`."""
     found = {}
     for name, value in values.items():
         if name.endswith("_orig") and (mask := f"{name[:-5]}_mask") in values:

@@ -23,10 +23,13 @@ _REMEDY = (
 
 
 class Quantised(NamedTuple):
+    """The quantised layers of a model."""
+
     scheme: str
     layers: dict[str, list[str]]  # each layer's tensors; none, where only the config says so
 
     def refusal(self, label: str, harm: str) -> MappingError:
+        """The error for a conversion that would do this `harm`."""
         if not self.layers:
             return MappingError(
                 f"{label}: its config has a quantization_config ({self.scheme}), and {harm}.",
@@ -63,14 +66,17 @@ class Quantised(NamedTuple):
 def stated_method(config: Mapping[str, Any]) -> str:
     """PaddleNLP writes a quantization_config for plain models too, with no method in it."""
     for holder in (config, config.get("text_config")):
-        for key in _CONFIG_KEYS if isinstance(holder, Mapping) else ():
-            entry = holder.get(key) if holder else None
-            if isinstance(entry, Mapping) and entry:
-                said = [name for name in _METHOD_KEYS if entry.get(name)]
-                if said:
-                    return f"{entry[said[0]] if isinstance(entry[said[0]], str) else said[0]:.40}"
-                if "weight_quantize_algo" not in entry:
-                    return "an unknown method"
+        if isinstance(holder, Mapping):
+            for key in _CONFIG_KEYS:
+                entry = holder.get(key) if holder else None
+                if isinstance(entry, Mapping) and entry:
+                    said = [name for name in _METHOD_KEYS if entry.get(name)]
+                    if said:
+                        return (
+                            f"{entry[said[0]] if isinstance(entry[said[0]], str) else said[0]:.40}"
+                        )
+                    if "weight_quantize_algo" not in entry:
+                        return "an unknown method"
     return ""
 
 
@@ -92,6 +98,7 @@ def _named_schemes(names: Iterable[str]) -> dict[str, str]:
 
 
 def find(tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> Quantised | None:
+    """By the tensors' names and dtypes, and by the config. None for a plain model."""
     method, schemes = stated_method(config), {}
     coded = [name for name, tensor in tensors.items() if _holds_codes(tensor)]
     scaled = {n.rpartition(".")[0] for n in tensors if _SCALE.fullmatch(n)} if coded else set()

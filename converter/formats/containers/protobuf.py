@@ -15,6 +15,7 @@ _MASK = (1 << 64) - 1
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """The number at an offset, and the offset after it."""
     value = 0
     for shift in range(0, 70, 7):
         byte = data[at]
@@ -26,6 +27,7 @@ def read_varint(data: bytes, at: int) -> tuple[int, int]:
 
 
 def signed(value: int) -> int:
+    """A 64-bit number as the signed one that it stands for."""
     return value - (1 << 64) if value >> 63 else value
 
 
@@ -62,28 +64,37 @@ def fields(blob: Blob) -> Iterator[tuple[int, Any]]:
 
 
 class Message:
+    """The fields of one message, by number."""
+
     def __init__(self, blob: Blob | None) -> None:
         self._fields: dict[int, list[Any]] = {}
-        for number, value in fields(blob) if blob else ():
-            self._fields.setdefault(number, []).append(value)
+        if blob:
+            for number, value in fields(blob):
+                self._fields.setdefault(number, []).append(value)
 
     def all(self, number: int) -> list[Any]:
+        """Every value of a field."""
         return self._fields.get(number, [])
 
     def last(self, number: int, default: Any = None) -> Any:
+        """A field's last value, which is the one that counts, or None."""
         return self._fields.get(number, [default])[-1]
 
     def integer(self, number: int, default: int = 0) -> int:
+        """A signed number."""
         return signed(self.last(number, default & _MASK))
 
     def text(self, number: int) -> str:
+        """A string."""
         blob = self.last(number)
         return str(blob.read_all().decode("utf-8", "replace")) if blob else ""
 
     def message(self, number: int) -> Message:
+        """A nested message."""
         return Message(self.last(number))
 
     def messages(self, number: int) -> Iterator[Message]:
+        """Each message of a repeated field."""
         return map(Message, self.all(number))
 
     def integers(self, number: int) -> list[int]:
@@ -101,6 +112,7 @@ class Message:
 
 
 def varint(value: int) -> bytes:
+    """A number in the wire format."""
     data = bytearray()
     while value > 0x7F:
         data.append(value & 0x7F | 0x80)

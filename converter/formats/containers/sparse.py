@@ -15,6 +15,8 @@ _PAGE = 4096
 
 
 class SparseImage(io.RawIOBase):
+    """A file object that keeps only what is written to it, and not the gaps."""
+
     def __init__(self) -> None:
         self._pages: dict[int, bytearray] = {}
         self._position = self._size = 0
@@ -42,6 +44,7 @@ class SparseImage(io.RawIOBase):
             rest, self._position = rest[len(page) :], self._position + len(page)
 
     def readinto(self, buffer: Any) -> int:
+        """A gap reads as zeros."""
         for piece, page in self._pieces(buffer):
             piece[:] = page
         return len(buffer)

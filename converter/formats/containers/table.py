@@ -17,19 +17,23 @@ _MASK_DELTA = 0xA282EAD8
 
 
 def mask(crc: int) -> int:
+    """A checksum as LevelDB stores it."""
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
 def unmask(masked: int) -> int:
+    """The inverse of `mask`."""
     rotated = (masked - _MASK_DELTA) & 0xFFFFFFFF
     return (rotated >> 17 | rotated << 15) & 0xFFFFFFFF
 
 
 def is_table(blob: Blob) -> bool:
+    """By the magic number at its end."""
     return blob.size >= _FOOTER and blob.read(blob.size - 8, 8) == MAGIC
 
 
 def read_table(blob: Blob) -> dict[bytes, bytes]:
+    """Its keys and values."""
     if not is_table(blob):
         raise cut_off(blob.label, "the index has no footer")
     data = blob.read_all()
@@ -43,6 +47,7 @@ def read_table(blob: Blob) -> dict[bytes, bytes]:
 
 
 def _block(data: bytes, handle: bytes, label: str) -> Iterator[tuple[bytes, bytes]]:
+    """The entries of one block."""
     start, at = read_varint(handle, 0)
     end = start + read_varint(handle, at)[0]
     compression, checksum = struct.unpack_from("<BI", data, end)
@@ -63,6 +68,7 @@ def _block(data: bytes, handle: bytes, label: str) -> Iterator[tuple[bytes, byte
 
 
 def build_table(entries: dict[bytes, bytes]) -> bytes:
+    """The bytes of a table that holds these entries."""
     table = bytearray()
 
     def add_block(pairs: list[tuple[bytes, bytes]]) -> bytes:

@@ -34,11 +34,13 @@ class Interpreter:
         self._depth, self._most_depth = 0, limits.NESTING.most
 
     def tree(self, root: Any) -> Any:
+        """The checkpoint tree for a pickle's root, held to the limits on size and depth."""
         tree = self.value(root)
         _measure(tree, {}, 0, self.label)
         return tree
 
     def value(self, node: Any) -> Any:
+        """What one parsed node means."""
         if type(node) in _ATOMS:
             return node
         if type(node) is tuple and len(node) < 9 and _ATOMS.issuperset(map(type, node)):
@@ -71,6 +73,7 @@ class Interpreter:
         return node.text() if isinstance(node, LongText) else node
 
     def entries(self, pairs: Any) -> list[tuple[Any, Any]]:
+        """What a dict's parsed keys and values mean."""
         return [(self._key(key), self.value(value)) for key, value in pairs]
 
     def _key(self, node: Any) -> Any:
@@ -104,7 +107,9 @@ def _measure(
     """Size and height with shared parts counted at each use, as every later walk will."""
     if id(node) not in known:
         limits.NESTING.check(label, depth)
-        values = node.values() if isinstance(node, dict) else node if is_branch(node) else ()
+        values = node if is_branch(node) else ()
+        if isinstance(node, dict):
+            values = node.values()
         below = [_measure(v, known, depth + 1, label) for v in values if is_branch(v)]
         size = len(values) + sum(size for size, _ in below)
         limits.VALUES.check(label, size)
@@ -118,8 +123,10 @@ def attributes(call: Call) -> dict[Any, Any]:
     states = call.state if type(call.state) is tuple else (call.state,)
     merged: dict[Any, Any] = {}
     for state in states:
-        merged.update((state.entries or {}) if isinstance(state, Call) else {})
-        merged.update(state if isinstance(state, dict) else {})
+        if isinstance(state, Call):
+            merged.update(state.entries or {})
+        if isinstance(state, dict):
+            merged.update(state)
     return merged
 
 

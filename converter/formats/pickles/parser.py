@@ -20,6 +20,8 @@ _MAX_PENDING = 1_000_000  # real picklers empty the stack every thousand items
 
 
 class Global:
+    """A class or a function that a pickle names. It is never imported."""
+
     __slots__ = ("name",)
 
     def __init__(self, module: str, name: str) -> None:
@@ -59,6 +61,7 @@ class LongText:
         self.blob, self.python2 = blob, python2
 
     def text(self) -> str:
+        """The string itself, read now."""
         return _text(self.blob.read(0, min(self.blob.size, limits.HEADER.most)))
 
 
@@ -216,7 +219,8 @@ def root_of(blob: Blob) -> Any:
         return Pickle(blob).root
     data = blob.read_all()
     known = next((entry for entry in _last_parsed if entry[0] == data), None)
-    _last_parsed[:] = [known := known or (data, Pickle(Bytes(data, blob.label)).root)]
+    known = known or (data, Pickle(Bytes(data, blob.label)).root)
+    _last_parsed[:] = [known]
     return known[1]
 
 

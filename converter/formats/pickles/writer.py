@@ -29,14 +29,17 @@ class PickleWriter:
         self.write = write
 
     def tensor(self, tensor: Tensor) -> None:
+        """Write a tensor as the format's loader rebuilds it."""
         raise NotImplementedError
 
     def dump(self, tree: Any) -> None:
+        """Write a whole pickle."""
         self.write(bytes([0x80, self.protocol]))
         self.value(tree)
         self.write(b".")
 
     def value(self, value: Any) -> None:
+        """Write any node of a checkpoint tree."""
         if isinstance(value, Tensor):
             self.tensor(value)
         elif isinstance(value, str):
@@ -66,18 +69,22 @@ class PickleWriter:
             raise OutputError(f"A {type(value).__name__} cannot be saved.", "Pass plain values.")
 
     def bytes(self, data: bytes | Blob) -> None:
+        """Write bytes, for which protocol 2 has no opcode."""
         data = data.read_all() if isinstance(data, Blob) else data
         self.call("_codecs.encode", data.decode("latin-1"), "latin1")
 
     def name(self, name: str) -> None:
+        """Write a reference to a class or a function."""
         module, _, attribute = name.rpartition(".")
         self.write(f"c{module}\n{attribute}\n".encode())
 
     def call(self, name: str, *arguments: Any) -> None:
+        """Write a call of the function `name`."""
         self.name(name)
         self.items(b"(", arguments, b"tR")
 
     def items(self, opening: Any, values: Iterable[Any], closing: Any) -> None:
+        """Write values between two runs of opcodes."""
         self.write(opening)
         for value in values:
             self.value(value)
@@ -141,7 +148,8 @@ class InlinePickleWriter(PickleWriter):
 @lru_cache(maxsize=256)
 def _array_start(shape: Shape, dtype: DType) -> bytes:
     """In numpy 1's spelling, which numpy 2 also loads; the reverse does not hold."""
-    writer = PickleWriter((data := bytearray()).extend)
+    data = bytearray()
+    writer = PickleWriter(data.extend)
     writer.name("numpy.core.multiarray._reconstruct")
     writer.items(b"(", (Placeholder("numpy.ndarray"), (0,)), b"C\x01btR")
     writer.items(b"(", (1, shape), b"")

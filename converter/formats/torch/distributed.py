@@ -18,6 +18,7 @@ def _size(node: Any) -> tuple[int, ...]:
 
 
 def read_distributed(source: Source, read_tree: Callable[[Source], Any]) -> dict[Any, Any]:
+    """The tree, with each tensor put together from its chunks."""
     index = source.members.need(".metadata", source.label)
     metadata = Pickle(index).root.state
     places = {}

@@ -34,12 +34,14 @@ def storage_dtype(storage_class: Any) -> DType:
 
 
 def storage(blob: Blob, storage_class: Any, count: int, big_endian: bool = False) -> Stored:
+    """A storage as a flat tensor of `count` elements."""
     tensor = Stored(blob, storage_dtype(storage_class), (count,))
     tensor.big_endian = big_endian  # kept for bytes too: a wider type may view them
     return tensor
 
 
 def view(base: Any, offset: int, shape: Any, strides: Any, dtype: DType | None = None) -> Stored:
+    """A tensor over a storage. `offset` and `strides` count elements."""
     if not isinstance(base, Stored) or type(offset) is not int:
         raise TypeError("a tensor has no storage")
     dtype = dtype or base.dtype
@@ -88,6 +90,7 @@ def _unreadable(kind: str) -> Meaning:
 
 
 def add_submodule(state: ModuleState, name: str, child: Any, label: str) -> None:
+    """Add a child module's tensors to its parent's state dict."""
     if isinstance(child, ModuleState):
         state.update((f"{name}.{key}", tensor) for key, tensor in child.items())
         limits.ENTRIES.check(label, len(state))

@@ -59,6 +59,7 @@ def _embedded(source: Source, value: Any) -> Source | None:
 
 
 def sniff(source: Source) -> bool:
+    """Whether it is one of torch's containers, or a pickle that names torch."""
     if source.is_pickle:
         names = source.pickle.globals
         if any(name.startswith(("torch.", "__torch__")) for name in names):
@@ -79,15 +80,17 @@ def _may_embed(source: Source) -> bool:
 
 
 def read(source: Source) -> Checkpoint:
+    """A torch file that lies as bytes inside a plain pickle is opened too."""
     if source.members.file(".metadata") and not _record_folder(source):
         return Checkpoint("torch", read_distributed(source, read_tree), "torch")
     checkpoint = Checkpoint("torch", read_tree(source), "torch")
     if source.is_pickle and source.pickle.root != _LEGACY_MAGIC:
         checkpoint.structure = embedded = Embedded()
-        for key, value in checkpoint.tree.items() if isinstance(checkpoint.tree, dict) else ():
-            if inner := _embedded(source, value):
-                embedded[key] = inner.head[:2] != _head(value)
-                checkpoint.tree[key] = read_tree(inner)
+        if isinstance(checkpoint.tree, dict):
+            for key, value in checkpoint.tree.items():
+                if inner := _embedded(source, value):
+                    embedded[key] = inner.head[:2] != _head(value)
+                    checkpoint.tree[key] = read_tree(inner)
     return checkpoint
 
 
@@ -96,6 +99,7 @@ def _head(value: bytes | Blob) -> bytes:
 
 
 def read_tree(source: Source) -> Any:
+    """The tree, from whichever container it is."""
     if folder := _record_folder(source):
         return _read_records(folder, source.spool)
     if _is_tar(source):
@@ -121,6 +125,7 @@ def _pickled_storage(reader: Interpreter, call: Call) -> Any:
 
 
 def _read_records(folder: Folder, spool: Spool) -> Any:
+    """A zip, or an unpacked one, whose pickle names each storage's record."""
     order = folder.file("byteorder")
     big_endian = order is not None and order.read_all() == b"big"
 
@@ -197,14 +202,16 @@ def _read_tar(folder: Folder, spool: Spool) -> Any:
     """The container of torch 0.1, in which the first torchvision weights were published."""
     known: dict[int, Stored] = {}
     blob = folder.need("storages", folder.label)
-    position = (count := Pickle(blob)).end
+    count = Pickle(blob)
+    position = count.end
     for _ in range(count.root):
         entry = Pickle(blob, position)
         known[entry.root[0]], position = _next_storage(blob, entry.end, entry.root[2])
     for key, whole, offset, size in Pickle(blob, position).root:
         known[key] = objects.view(known[whole], offset, (size,), None)
     blob = folder.need("tensors", folder.label)
-    position = (count := Pickle(blob)).end
+    count = Pickle(blob)
+    position = count.end
     for _ in range(count.root):
         entry = Pickle(blob, position)
         rank = struct.unpack("<i4x", blob.read(entry.end, 8))[0]

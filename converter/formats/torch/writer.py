@@ -20,6 +20,8 @@ _STORAGE_CLASSES = {dtype: f"torch.{kind}Storage" for kind, dtype in STORAGES.it
 
 
 class _Writer(PickleWriter):
+    """Collects the pickle, and the storages that it names."""
+
     def __init__(self) -> None:
         self.data = bytearray()
         self.storages: dict[Hashable, tuple[str, Tensor]] = {}  # tied tensors share one
@@ -53,6 +55,7 @@ def _around_key(shape: boxes.Shape, dtype: dtypes.DType) -> tuple[bytes, bytes]:
 
 
 def write(tree: Any, output: Output) -> None:
+    """A zip of the pickle and a record for each storage."""
     pickle = _Writer()
     pickle.dump(tree)
     archive = ZipWriter(output)

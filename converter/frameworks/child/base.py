@@ -23,6 +23,8 @@ Record = Callable[[Any, Any], None]  # a layer's first input, and its output
 
 
 class Model:
+    """A built model, with what the runner has found out about it."""
+
     def __init__(self, module: Any, spec: ModelSpec, device: str) -> None:
         self.module, self.spec, self.device = module, spec, device
         self.variables: Named = {}  # by the file's names
@@ -38,6 +40,7 @@ class Framework:
         self.models: dict[str, Model] = {}
 
     def hello(self) -> Reply:
+        """The framework's `version`, and whether it has `cuda`."""
         raise NotImplementedError
 
     def read(self, path: str, format: str) -> Any:
@@ -56,6 +59,7 @@ class Framework:
         raise NotImplementedError
 
     def state(self, model: Model) -> Named:
+        """The model's variables, by the names that a file gives them."""
         raise NotImplementedError
 
     def identity(self, variable: Any) -> Any:
@@ -63,12 +67,15 @@ class Framework:
         return id(variable)
 
     def assign(self, variable: Any, values: Array) -> None:
+        """Give a variable these values, in its own dtype and on its own device."""
         raise NotImplementedError
 
     def tensor(self, values: Array, model: Model) -> Any:
+        """An input, on the model's device."""
         raise NotImplementedError
 
     def layer(self, model: Model, name: str) -> Any:
+        """The module of this dotted name, or None."""
         layer = model.module
         for part in filter(None, name.split(".")):
             layer = getattr(layer, self.children, {}).get(part)
@@ -79,18 +86,22 @@ class Framework:
         raise NotImplementedError
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
+        """Run the model once, with no gradients."""
         return model.module(*arguments, **keywords)
 
     def device_of(self, model: Model, output: Any) -> str:
+        """Where an output was really computed."""
         return "cpu"
 
     def values(self, tensor: Any) -> Array | None:
+        """A tensor's values, in a dtype that numpy can save."""
         found = self.bits(tensor)
         return None if found is None else np.array(widened(*found))
 
     # The requests
 
     def load(self, paths: list[str], format: str) -> Reply:
+        """The dtype, shape and hash of each tensor that the framework's own loader gives."""
         tensors = {}
         for path in paths:
             for name, (dtype, array) in self._leaves(self.read(path, format), ()):
@@ -115,6 +126,7 @@ class Framework:
             yield ".".join(path) or "tensor", found
 
     def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+        """Build a model, and keep it under the name `side`."""
         self.use_device(device)
         if setup := spec.get("setup"):
             resolve(setup)()
@@ -132,9 +144,11 @@ class Framework:
         return self.load_weights(model, weights)
 
     def variable_for(self, name: str, state: Named) -> Any:
+        """The variable that a file's tensor belongs to, or None."""
         return state.get(name)
 
     def load_weights(self, model: Model, path: str) -> Reply:
+        """Assign a file's tensors, and list what is missing, unexpected or mismatched."""
         spec, state = model.spec, self.state(model)
         given: dict[Any, tuple[str, Array]] = {}
         unexpected, mismatched = [], []
@@ -239,6 +253,7 @@ class Framework:
         return list(tensors.values()), extra
 
     def items(self, result: Any) -> list[Any]:
+        """The top level of what a model or a layer returns."""
         if isinstance(result, dict):
             return list(result.values())
         return list(result) if isinstance(result, (list, tuple)) else [result]
@@ -248,6 +263,7 @@ class Framework:
         return [item for item in self.items(result) if self.bits(item) is not None]
 
     def forget(self, side: str, is_large: bool) -> Reply:
+        """Let a model go."""
         self.models.pop(side, None)
         if is_large:  # collecting takes longer than all the rest of a small check
             gc.collect()
@@ -270,6 +286,7 @@ def _epsilon(layer: Any) -> float | None:
 
 
 def widened(dtype: str, array: Array) -> Array:
+    """bfloat16's bits as float32. Any other array stays as it is."""
     if dtype == "bfloat16":
         return (array.view("u2").astype("u4") << 16).view("f4")
     return array

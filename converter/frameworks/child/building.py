@@ -19,7 +19,8 @@ def resolve(reference: str) -> Any:
     found: Any
     if place.endswith(".py"):
         folder = os.path.dirname(os.path.abspath(place))
-        sys.path += [] if folder in sys.path else [folder]
+        if folder not in sys.path:
+            sys.path.append(folder)
         spec = importlib.util.spec_from_file_location(f"user_model_{os.urandom(4).hex()}", place)
         assert spec is not None
         found = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -33,6 +34,7 @@ def resolve(reference: str) -> Any:
 
 
 def argument(value: Any) -> Any:
+    """A value of a mapping file, where `@name` imports and `{call: name}` calls."""
     if isinstance(value, dict) and "call" in value:
         keywords = {key: argument(item) for key, item in value.get("arguments", {}).items()}
         return resolve(value["call"])(*map(argument, value.get("positional", ())), **keywords)
@@ -40,6 +42,7 @@ def argument(value: Any) -> Any:
 
 
 def construct(spec: ModelSpec) -> Any:
+    """The model, from its config if its library has such."""
     make = resolve(spec["model"])
     keywords = {key: argument(value) for key, value in spec["arguments"].items()}
     if spec["optional_arguments"]:

@@ -12,6 +12,8 @@ from .messages import Reply
 
 
 class ModuleFramework(Framework):
+    """A runner sets `library`, and adds how its files are read."""
+
     library: Any
 
     def hello(self) -> Reply:

@@ -12,6 +12,8 @@ from ..child.messages import Reply
 
 
 class Paddle(Framework):
+    """In dynamic mode. The device is a global setting, so each request sets it again."""
+
     children = "_sub_layers"
 
     def hello(self) -> Reply:

@@ -130,8 +130,10 @@ class TensorFlow(Framework):
         unexpected = []
         for name, values in self.read(path, "keras").items():
             same = by_value.get(values.astype("f4").tobytes(), [])
-            model.variables.update({name: same[0]} if len(same) == 1 else {})
-            unexpected += [] if same else [name]
+            if len(same) == 1:
+                model.variables[name] = same[0]
+            if not same:
+                unexpected.append(name)
         return {"missing": [], "unexpected": unexpected, "mismatched": []}
 
     def tensor(self, values: Array, model: Model) -> Any:

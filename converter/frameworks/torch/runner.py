@@ -68,6 +68,7 @@ class Torch(ModuleFramework):
             importlib.import_module("torchvision")
 
     def export(self, side: str, inputs: str, path: str) -> Reply:
+        """Write a model as an ONNX graph whose batch size and sequence length are free."""
         model = self.models[side]
         fed = dict(np.load(inputs))
         runner, names = self, list(fed)
@@ -106,6 +107,7 @@ class Torch(ModuleFramework):
     def run_onnx(
         self, path: str, device: str, inputs: str = "", result: str = "", **_: Any
     ) -> Reply:
+        """Load a graph, and with `inputs` run it, saving its outputs as `run` does."""
         onnxruntime = importlib.import_module("onnxruntime")
         providers = onnxruntime.get_available_providers()
         on_gpu = device == "cuda" and "CUDAExecutionProvider" in providers

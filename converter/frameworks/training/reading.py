@@ -85,6 +85,7 @@ def _read_plain_values(training: Training, roots: list[Any]) -> None:
 
 
 def _read_schedule(training: Training, roots: list[Any]) -> None:
+    """The first dict that holds a position is taken for the scheduler."""
     position_keys = {dialect.position_key for dialect in dialects().values()}
     found = [
         (path, node, node[key])

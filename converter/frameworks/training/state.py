@@ -17,11 +17,15 @@ def as_number(value: Any) -> Any:
 
 
 class Group(NamedTuple):
+    """Weights that share their settings."""
+
     names: list[str]
     settings: Json  # lr, betas, eps, momentum and so on
 
 
 class Schedule(NamedTuple):
+    """Where a scheduler of the learning rate stands."""
+
     position: int
     rates: list[float]
     plateau: Json  # the counters of a scheduler that waits for one
@@ -29,6 +33,8 @@ class Schedule(NamedTuple):
 
 @dataclass
 class Training:
+    """An optimizer's state, by the names of the weights."""
+
     slots: dict[str, dict[str, Tensor]] = field(default_factory=dict)  # by the weight's name
     steps: dict[str, int] = field(default_factory=dict)
     groups: list[Group] = field(default_factory=list)
@@ -42,8 +48,10 @@ class Training:
 
     @property
     def slot_names(self) -> list[str]:
+        """The kinds of slot that any weight has."""
         return list(dict.fromkeys(slot for slots in self.slots.values() for slot in slots))
 
     @property
     def is_adam(self) -> bool:
+        """Otherwise it is SGD."""
         return "mean" in self.slot_names or any("betas" in group.settings for group in self.groups)

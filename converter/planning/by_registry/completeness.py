@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import groupby
 from typing import Any
 
 from ...common.errors import MappingError, listed
@@ -22,6 +21,7 @@ _WHOLE_COPY = "The checkpoint is incomplete: get a whole copy."
 
 
 def remedy(missing: str) -> str:
+    """What to do about a tensor that is missing."""
     return f"{_WHOLE_COPY} If the gap is meant, say so with --drop {shlex.quote(missing)}"
 
 
@@ -46,6 +46,7 @@ class _Numbering:
                 self._words[slots] = pattern
 
     def due(self, slots: tuple[str, ...]) -> set[Numbers]:
+        """The numbers that the list with these slots ought to have."""
         if not slots:
             return {()}
         used, most = self.used.get(slots, set()), len(self._match.found) + 1
@@ -75,10 +76,11 @@ class _Numbering:
     def _stated_length(self, slots: tuple[str, ...]) -> int:
         """A size named after an inner list, as a router's `experts` is after `expert.{e}`."""
         word = re.findall(r"[A-Za-z]\w+", self._words.get(slots, ""))[-1:]
-        for name in (f"{word[0]}s", word[0]) if word and len(slots) > 1 else ():
-            size = self._match.settings.get(name)
-            if type(size) is int and name not in self._document.section("formulas"):
-                return size
+        if word and len(slots) > 1:
+            for name in (f"{word[0]}s", word[0]):
+                size = self._match.settings.get(name)
+                if type(size) is int and name not in self._document.section("formulas"):
+                    return size
         return 0
 
 
@@ -101,10 +103,11 @@ def missing(match: Match, whole_blocks: bool = False) -> list[str]:
     lacking: dict[str, str] = {}
     for binding in variant.bindings:
         module = binding.modules[0]
-        for index in indexes(module) if module.needs(binding.role) else ():
-            if (role := patterns.render(binding.rule.roles[0], index)) not in have:
-                name = variant.prefixed(binding, binding.rule.name, match.prefix)
-                lacking.setdefault(role, patterns.render(name, index))
+        if module.needs(binding.role):
+            for index in indexes(module):
+                if (role := patterns.render(binding.rule.roles[0], index)) not in have:
+                    name = variant.prefixed(binding, binding.rule.name, match.prefix)
+                    lacking.setdefault(role, patterns.render(name, index))
     return sorted(set(lacking.values()))
 
 
@@ -160,17 +163,26 @@ def _require_counts(match: Match, flags: Flags, is_excused: bool) -> None:
 
 def require_configured_counts(values: Mapping[str, Value], config: Mapping[str, Any]) -> None:
     """For a model that the registry does not know, by the words that configs commonly use."""
-    for entry in model_options.config_words()["counts"] if config else ():
+    for entry in model_options.config_words()["counts"]:
         key = next((key for key in entry["keys"] if type(config.get(key)) is int), None)
         if key is None or any(config.get(other) for other in entry.get("unless", ())):
             continue
-        level = re.compile(rf"((?:.*?\.)??(?:{entry['list']}))\.(\d{{1,6}})\.")
-        hits = sorted({(m[1], int(m[2])) for m in map(level.match, values) if m})
-        lists = {name: [n for _, n in own] for name, own in groupby(hits, lambda hit: hit[0])}
-        for name, numbers in lists.items() if len(lists) == 1 or entry.get("each") else ():
-            if absent := sorted(set(range(min(config[key], 1 << 12))) - set(numbers)):
+        lists = _numbered_lists(values, entry["list"])
+        if len(lists) > 1 and not entry.get("each"):
+            continue  # nothing tells which of them the key counts
+        for name, numbers in sorted(lists.items()):
+            if absent := set(range(min(config[key], 1 << 12))) - numbers:
                 raise MappingError(
                     f"The config says {key} = {config[key]}, but '{name}' holds {len(numbers)}: "
-                    f"'{name}.{absent[0]}' is missing.",
+                    f"'{name}.{min(absent)}' is missing.",
                     f"{_WHOLE_COPY} --mapping none converts it as it is.",
                 )
+
+
+def _numbered_lists(names: Iterable[str], words: str) -> dict[str, set[int]]:
+    """The numbers in each list whose last level fits the pattern `words`."""
+    level = re.compile(rf"((?:.*?\.)??(?:{words}))\.(\d{{1,6}})\.")
+    lists: dict[str, set[int]] = {}
+    for match in filter(None, map(level.match, names)):
+        lists.setdefault(match[1], set()).add(int(match[2]))
+    return lists

@@ -17,6 +17,7 @@ from .recognition import Match
 
 
 def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
+    """Each --set must name a setting, and may not contradict the shapes."""
     architecture, measured = layout.architecture, match.settings.measured
     known = [*architecture.setting_names, *layout.switches, *architecture.options]
     for name, value in flags.settings.items():

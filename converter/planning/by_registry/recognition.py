@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...common.errors import MappingError
@@ -30,6 +30,8 @@ class Evidence(NamedTuple):
 
 
 class Found(NamedTuple):
+    """A stored tensor, with the rule and the block numbers that it fits."""
+
     name: str  # as in the source
     binding: Binding
     numbers: Index
@@ -81,15 +83,8 @@ class Match:
 
     @property
     def absent_modules(self) -> list[Module]:
-        architecture = self.variant.architecture
-        tied = {role.rpartition(".")[0] for role in architecture.ties}
-        return [
-            module
-            for name, module in architecture.modules.items()
-            if self.variant.requires(module)
-            and name not in self.present
-            and (name not in tied or (module.needs("bias") and "bias" in module.kind.roles))
-        ]
+        """The modules that this variant requires, and of which no tensor was found."""
+        return _absent_modules(self.variant, self.present)
 
     def read(self, evidence: Evidence) -> None:
         """Undo the layout's operations, and check every shape against the architecture."""
@@ -168,6 +163,7 @@ class Match:
         return ""
 
     def _read_all(self, plain: bool) -> None:
+        """Read the plain tensors, or else those that need the settings which the plain tell."""
         sizes: dict[tuple[str, Index], dict[str, int]] = {}
         # A module's own tensor is the one that its model reads, so it comes before any second name.
         for name, binding, index in sorted(self.found, key=lambda f: not f.binding.stored_module):
@@ -232,6 +228,7 @@ class Match:
         return {name: kind for name, kind in kinds.items() if kind != "parameter"}
 
     def holds(self, condition: Any) -> bool:
+        """Whether a mapping's condition is true. One that cannot be worked out is not."""
         try:
             return bool(self.settings.evaluate(condition))
         except MappingError:
@@ -275,13 +272,32 @@ def _lookup(config: Any, key: str) -> Any:
     return None if config == -1 else config  # Meta's way to leave a size out
 
 
-def _matches(layout: Layout, values: Mapping[str, Value]) -> Iterator[Match]:
+def _absent_modules(variant: Variant, present: Collection[str]) -> list[Module]:
+    """A module whose weight is tied may be left out, unless it has a bias of its own."""
+    architecture = variant.architecture
+    tied = {role.rpartition(".")[0] for role in architecture.ties}
+    return [
+        module
+        for name, module in architecture.modules.items()
+        if variant.requires(module)
+        and name not in present
+        and (name not in tied or (module.needs("bias") and "bias" in module.kind.roles))
+    ]
+
+
+def _matches(layout: Layout, values: Mapping[str, Value], only_whole: bool) -> Iterator[Match]:
+    """The tensors as read through each variant, under each prefix that it may have."""
     spelled = {name: layout.respelled(name) for name in values}
+    masks = patterns.masks_of(spelled.values())
     for variant in layout.variants():
-        for prefix in dict.fromkeys(
-            [*variant.prefixes, variant.prefix, *variant.document.get("wrappers", ())]
-        ):
-            if any(name.startswith(prefix) for name in spelled.values()):
+        prefixes = [*variant.prefixes, variant.prefix, *variant.document.get("wrappers", ())]
+        for prefix in dict.fromkeys(prefixes):
+            if not any(name.startswith(prefix) for name in spelled.values()):
+                continue
+            # Most variants are ruled out by the masks alone, without a look at every name.
+            bindings = variant.table(prefix).candidates(masks)
+            possible = {module.name for binding in bindings for module in binding.modules}
+            if not (only_whole and _absent_modules(variant, possible)):
                 yield Match(variant, prefix, values, spelled)
 
 
@@ -296,7 +312,9 @@ def recognise(
 
     Each reason for ruling out an architecture whose names fit is added to `near_misses`.
     """
-    found = [match for layout in layouts for match in _matches(layout, values) if match.found]
+    found = [
+        match for layout in layouts for match in _matches(layout, values, not insist) if match.found
+    ]
     whole = [
         m for m in found if not m.absent_modules and 2 * len(m.found) > len(values) - len(m.ignored)
     ]

@@ -24,6 +24,8 @@ from .ties import settle_ties
 
 
 class ByRegistry:
+    """With `strict`, a tensor that the layout does not cover stops the conversion."""
+
     def __init__(self, match: Match, layout: Layout, flags: Flags, strict: bool) -> None:
         self._match, self._flags, self._strict = match, flags, strict
         self._source, self._settings = match.variant, match.settings
@@ -206,6 +208,7 @@ class ByRegistry:
         return original.then(Tie())
 
     def _value(self, binding: Binding, index: Index, restore_ties: bool) -> Value | None:
+        """One tensor of the target, or None if the source lacks what it is made of."""
         rule, module = binding.rule, binding.modules[0]
         if (
             self._same
@@ -245,6 +248,7 @@ class ByRegistry:
         return Value.made(Fill(dtype, tuple(sizes[symbol] for symbol in role.shape)))
 
     def _account_for_the_rest(self) -> None:
+        """Each source tensor that was not written needs a reason, or the conversion stops."""
         match, draft, target = self._match, self._draft, self._target
         for name, reason in match.ignored.items():
             draft.drop(match.values[name], reason)

@@ -16,6 +16,7 @@ from ..flags import Flags
 from . import flattened_images, orientation
 from .assembly import layer_kind
 from .assignment import Partners
+from .flattened_images import Seam
 from .model import Model
 from .pairs import Pair, Port, Question
 from .questions import described
@@ -23,12 +24,15 @@ from .units import PARAMETER, Unit, squeezed
 
 
 class Arrangement:
+    """Settles each pair from the shapes and the flags, or adds a question to the port."""
+
     def __init__(self, source: Model, target: Model, flags: Flags, port: Port) -> None:
         self._source, self._target, self._flags, self._port = source, target, flags, port
         self._moves_channels = source.convention.channels_last != target.convention.channels_last
         self._is_alike = conventions.alike(source.convention.name, target.convention.name)
 
     def pairs(self, matches: list[Partners]) -> list[Pair]:
+        """A complete pair for each two partners."""
         pairs = {match: self._pair(match) for match in matches}
         self._reorder_pixels(pairs)
         return list(pairs.values())
@@ -45,6 +49,7 @@ class Arrangement:
         self._port.questions.append(question)
 
     def _pair(self, match: Partners) -> Pair:
+        """The pair, as far as it can be told without its neighbours."""
         source, target = match.source, match.target
         if PARAMETER in source.kinds:
             return self._parameter(match)
@@ -65,9 +70,10 @@ class Arrangement:
         return pair
 
     def _stated_flip(self, unit: Unit) -> bool | None:
-        return (
-            True if self._said("transpose", unit) else False if self._said("keep", unit) else None
-        )
+        """True for --transpose, False for --keep, and None where the user says neither."""
+        if self._said("transpose", unit):
+            return True
+        return False if self._said("keep", unit) else None
 
     def _kind(self, match: Partners) -> str:
         source, target = match.source, match.target
@@ -85,6 +91,7 @@ class Arrangement:
         return "linear"
 
     def _oriented(self, match: Partners, pair: Pair) -> Pair:
+        """A matrix is flipped beyond the conventions only where the user says so."""
         source, target = match.source, match.target
         if source.part or "/" in target.part:
             return pair
@@ -143,6 +150,7 @@ class Arrangement:
         return pair
 
     def _parameter(self, match: Partners) -> Pair:
+        """A tensor that is in no layer, so that no convention tells its way round."""
         source, target = match.source, match.target
         own = self._source.values[source.module].tensor.shape
         wanted = self._target.values[target.module].tensor.shape
@@ -210,51 +218,56 @@ class Arrangement:
         )
 
     def _reorder_pixels(self, pairs: dict[Partners, Pair]) -> None:
-        models = self._source, self._target
+        """Mark the layers that read or make a flattened image, and the norms beside them."""
         if not self._moves_channels:
             return
-        showing = flattened_images.with_channels_last(*models).convention
         kinds = {match: pair.kind for match, pair in pairs.items()}
-        found = {(seam.pair, seam.field): seam for seam in flattened_images.seams(kinds, *models)}
-        for match, field in [
-            (m, f) for m in pairs if kinds[m] == "linear" for f in ("flatten", "unflatten")
-        ]:
-            seam, stated = found.get((match, field)), self._said(field, match.source)
-            if not seam and not stated:
-                continue
-            size = flattened_images.width(match, "linear", "in" if field == "flatten" else "out")
-            channels = (
-                seam.channels[0]
-                if seam and not stated
-                else _divisor(field, stated or "", match.source, size)
-            )
-            norms, doubtful = flattened_images.norms_at(match, field, kinds, *models)
-            affected = [match, *norms]
-            for norm in doubtful if channels > 1 and (stated or (seam and seam.is_shown)) else ():
+        found = flattened_images.seams(kinds, self._source, self._target)
+        seams = {(seam.pair, seam.field): seam for seam in found}
+        for match in [match for match in pairs if kinds[match] == "linear"]:
+            for field, side in (("flatten", "in"), ("unflatten", "out")):
+                if stated := self._said(field, match.source):
+                    size = flattened_images.width(match, "linear", side)
+                    channels = _divisor(field, stated, match.source, size)
+                    self._mark_image(pairs, kinds, Seam(match, field, [channels], is_shown=True))
+                elif seam := seams.get((match, field)):
+                    self._ask_about_image(seam, self._mark_image(pairs, kinds, seam))
+
+    def _mark_image(
+        self, pairs: dict[Partners, Pair], kinds: dict[Partners, str], seam: Seam
+    ) -> list[Partners]:
+        """Give a linear layer and its norms the image's channels. Returns those that got them."""
+        match, field, channels = seam.pair, seam.field, seam.channels[0]
+        norms, doubtful = flattened_images.norms_at(match, field, kinds, self._source, self._target)
+        if channels > 1 and seam.is_shown:
+            for norm in doubtful:
                 pairs[norm] = self._doubtful_norm(norm, pairs[norm], field, channels)
-            for own in affected:
-                pairs[own] = _changed(pairs[own], field, channels)
-            if stated or not seam:
-                continue
-            verb = "reads" if field == "flatten" else "makes"
-            image = f"a flattened image of {channels} channels"
-            answers = tuple(
-                flag(field, f"{match.source.module}={count}") for count in (channels, 1)
-            )
-            question = Question(
-                described(match.source),
-                f"it {verb} {image}, or it does not",
-                answers,
-                tuple(str(own.target) for own in affected),
-                tuple({field: count} for count in (1, *seam.channels[1:])),
-            )
-            (self._port.presumed if seam.is_shown else self._port.questions).append(question)
-            if seam.is_shown:
-                self._port.notes.append(
-                    f"{match.source} {verb} {image}, as the {showing.title} model's layers show, "
-                    "so its rows are reordered. If a model moves the channels itself, pass "
-                    f"{answers[1]}"
-                )
+        for own in (match, *norms):
+            pairs[own] = _changed(pairs[own], field, channels)
+        return [match, *norms]
+
+    def _ask_about_image(self, seam: Seam, affected: list[Partners]) -> None:
+        """Where the file's own layers show the image, it is presumed, and only noted."""
+        source, field, channels = seam.pair.source, seam.field, seam.channels[0]
+        verb = "reads" if field == "flatten" else "makes"
+        image = f"a flattened image of {channels} channels"
+        answers = tuple(flag(field, f"{source.module}={count}") for count in (channels, 1))
+        question = Question(
+            described(source),
+            f"it {verb} {image}, or it does not",
+            answers,
+            tuple(str(own.target) for own in affected),
+            tuple({field: count} for count in (1, *seam.channels[1:])),
+        )
+        if not seam.is_shown:
+            self._port.questions.append(question)
+            return
+        showing = flattened_images.with_channels_last(self._source, self._target).convention
+        self._port.presumed.append(question)
+        self._port.notes.append(
+            f"{source} {verb} {image}, as the {showing.title} model's layers show, so its rows are "
+            f"reordered. If a model moves the channels itself, pass {answers[1]}"
+        )
 
     def _doubtful_norm(self, match: Partners, pair: Pair, field: str, channels: int) -> Pair:
         if stated := self._said(field, match.source):

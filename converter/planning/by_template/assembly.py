@@ -1,4 +1,4 @@
-"""Turns the pairs of a port into a draft."""
+"""Turns the pairs of a port into a plan."""
 
 from __future__ import annotations
 
@@ -22,10 +22,12 @@ Roles = dict[str, Value]
 
 
 def assemble(port: Port, source: Model, target: Convention, draft: Draft) -> Draft:
+    """Fill `draft` with what the port's pairs write, in the target's convention."""
     return _Assembly(source, target, draft).run(port)
 
 
 def layer_kind(pair: Pair, part: str) -> str:
+    """The kind of the whole layer: a part such as `query` belongs to an attention."""
     return "attention" if part.isalpha() else pair.kind
 
 
@@ -38,12 +40,15 @@ def _fusion(pair: Pair, part: str, rows: int, heads: int) -> tuple[int, int, Rec
 
 
 class _Assembly:
+    """Reads each pair's tensors into roles, and stores the roles as the target's layers."""
+
     def __init__(self, source: Model, target: Convention, draft: Draft) -> None:
         self._source, self._target, self._draft = source, target, draft
         self._read: dict[tuple[str, str], Roles] = {}
         self._unused_parts: dict[str, set[str]] = {}
 
     def run(self, port: Port) -> Draft:
+        """Raises if a pair does not fit, or a source tensor is left over."""
         draft = self._draft
         layers: dict[str, list[tuple[Pair, Roles]]] = {}
         for pair in port.pairs:
@@ -77,6 +82,7 @@ class _Assembly:
         return self._read[module, kind]
 
     def _roles(self, pair: Pair) -> Roles:
+        """The source's side of a pair, as the reference framework would store it."""
         if pair.kind == PARAMETER:
             if pair.source not in self._source.values:
                 raise ValueError("the source has no such tensor")
@@ -122,6 +128,7 @@ class _Assembly:
         return value
 
     def _store(self, module: str, parts: list[tuple[Pair, Roles]]) -> tuple[str, ...]:
+        """Plan one layer of the target from its parts. Returns its tensors' names."""
         first = parts[0][0]
         if first.kind == PARAMETER:
             for pair, own in parts:
@@ -189,6 +196,7 @@ class _Assembly:
             self._draft.layers.append(LayerPair(pair.kind, probes[0], probes[1], names))
 
     def _account_for_the_rest(self) -> None:
+        """Drop what is a copy or a count. Anything else that is left stops the conversion."""
         draft, values = self._draft, self._source.values
         used = {source for value in draft.outputs.values() for source in value.sources}
         for (module, kind), roles in self._read.items():

@@ -26,6 +26,8 @@ _UNFIT = 1e6
 
 @dataclass(eq=False)
 class Partners:
+    """A unit of the source and one of the target, and what their pairing rests on."""
+
     source: Unit
     target: Unit
     basis: str
@@ -56,6 +58,7 @@ def match(
 
 
 def _classes(sources: list[Unit], targets: list[Unit]) -> Iterator[tuple[list[Unit], list[Unit]]]:
+    """Groups of units within which alone pairs are possible, by their shapes."""
     leaders: dict[Hashable, Hashable] = {}
 
     def leader(key: Hashable) -> Hashable:
@@ -107,6 +110,7 @@ def _match_class(
     content: Callable[[Unit], Hashable],
     spare: Collection[Unit],
 ) -> list[Partners]:
+    """The best assignment within one class, with each pair's rivals."""
     if len(sources) == len(targets) == 1:
         return [Partners(sources[0], targets[0], SHAPE)]
 
@@ -126,9 +130,10 @@ def _match_class(
     ):
         for left in sorted(set(range(len(units))) - set(taken)):
             margins = scores[taken, partners] - scores[left, partners]
-            for at in np.flatnonzero(margins < STRONG - _SLACK) if units[left] not in spare else ():
-                if side == "target" or content(units[left]) != content(matches[at].source):
-                    matches[at].unpaired_rivals.append(units[left])
+            if units[left] not in spare:
+                for at in np.flatnonzero(margins < STRONG - _SLACK):
+                    if side == "target" or content(units[left]) != content(matches[at].source):
+                        matches[at].unpaired_rivals.append(units[left])
     return matches
 
 
@@ -159,16 +164,12 @@ def _weigh_swaps(
     for at, pair in enumerate(matches):
         pair.rivals = [sides[0][other] for other in np.flatnonzero(doubted[at])]
         pair.by_order = [sides[0][other] for other in np.flatnonzero(ordered[at])]
-        by_numbers = (open_[at] & agrees[at]).any()
-        pair.basis = (
-            ORDER
-            if pair.by_order
-            else NUMBERING
-            if by_numbers
-            else NAME
-            if possible[at].any()
-            else SHAPE
-        )
+        if pair.by_order:
+            pair.basis = ORDER
+        elif (open_[at] & agrees[at]).any():
+            pair.basis = NUMBERING
+        else:
+            pair.basis = NAME if possible[at].any() else SHAPE
 
 
 def _grouped(matches: list[Partners], key: Callable[[Partners], Hashable]) -> list[list[Partners]]:

@@ -32,10 +32,12 @@ class Context:
         }
 
     def add(self, source: Unit, target: Unit, is_sure: bool) -> None:
+        """Note a pair. Only a sure one says that its parents are the same block."""
         number = self._pair_of[source] = self._pair_of[target] = len(self._pair_of)
-        for below, unit in zip(self._below, (source, target)) if is_sure else ():
-            for parent in _parents(unit):
-                below.setdefault(parent, set()).add(number)
+        if is_sure:
+            for below, unit in zip(self._below, (source, target)):
+                for parent in _parents(unit):
+                    below.setdefault(parent, set()).add(number)
 
     def parents(self, units: Sequence[Unit], side: int) -> list[set[Hashable]]:
         """Two parents that hold the same pairs are the same block."""
@@ -46,6 +48,7 @@ class Context:
         return [{keys[p] for p in _parents(unit) if p in keys} for unit in units]
 
     def predecessors(self, units: Sequence[Unit]) -> list[set[Hashable]]:
+        """For each norm, the pair of the layer before it, if every one has such."""
         found = [self._pair_of.get(self._before.get(unit, unit)) for unit in units]
         return [set() if None in found else {number} for number in found]
 
@@ -151,11 +154,13 @@ def declaration(units: list[Unit]) -> Array:
 
 
 def compared(values: Array) -> Array:
+    """The sign of the difference, for each two values."""
     result: Array = (values[:, None] > values).astype("i1") - (values[:, None] < values)
     return result
 
 
 def alike(keys: Sequence[Hashable]) -> Array:
+    """Whether they are equal, for each two keys."""
     numbers: dict[Hashable, int] = {}
     coded = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
     result: Array = coded[:, None] == coded

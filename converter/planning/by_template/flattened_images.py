@@ -23,14 +23,17 @@ class Seam(NamedTuple):
 
 
 def width(pair: Partners, kind: str, side: str) -> int:
+    """How many features or channels a layer has on its `in` or `out` side."""
     shape = dict(pair.source.kinds[kind]).get("weight") or pair.source.shape
     if "conv" not in kind and kind != "linear":
         return shape[0] if len(shape) == 1 else 0
     is_input = side == "in" and "depthwise" not in kind
-    return shape[is_input != ("transpose" in kind)]
+    inputs, outputs = (0, 1) if "transpose" in kind else (1, 0)  # the weight's axes
+    return shape[inputs if is_input else outputs]
 
 
 def in_order(kinds: dict[Partners, str], source: Model, target: Model) -> list[Partners]:
+    """The pairs as the models declare them, by whichever file shows that."""
     by_target = target.is_ordered and not source.is_ordered
     return sorted(kinds, key=lambda pair: (pair.target if by_target else pair.source).position)
 
@@ -41,6 +44,7 @@ def with_channels_last(source: Model, target: Model) -> Model:
 
 
 def seams(kinds: dict[Partners, str], source: Model, target: Model) -> Iterator[Seam]:
+    """Each linear layer whose width fits an image of a neighbouring convolution."""
     if source.convention.channels_last == target.convention.channels_last:
         return
     is_ordered = source.is_ordered or target.is_ordered
@@ -122,5 +126,6 @@ def norms_at(
     for pair in order[order.index(seam) + 1 :]:
         if not pair.source.is_norm:
             break
-        found += [pair] if pair.source.shape == (size,) else []
+        if pair.source.shape == (size,):
+            found.append(pair)
     return found, []

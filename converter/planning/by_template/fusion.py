@@ -30,6 +30,7 @@ def split_fused(
 
 
 def _split_side(own: list[Unit], other: list[Unit], always: bool) -> list[Unit]:
+    """One model's units, with each fused layer split that the other model keeps apart."""
     surplus = Counter(unit.kinds.get("linear") for unit in own)
     surplus.subtract(unit.kinds.get("linear") for unit in other)
     if not always and not any(count > 0 for shapes, count in surplus.items() if shapes):

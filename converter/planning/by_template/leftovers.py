@@ -16,6 +16,7 @@ from .units import PARAMETER, Unit, loose_unit, squeezed
 
 
 def is_buffer(unit: Unit, model: Model) -> bool:
+    """Whether it is a loose tensor that nothing trains."""
     return PARAMETER in unit.kinds and words.is_buffer(
         unit.module, model.values[unit.module].tensor
     )
@@ -32,6 +33,7 @@ def exploded(units: list[Unit], model: Model) -> list[Unit]:
 
 
 def without_bias(unit: Unit) -> Unit:
+    """The unit as it would be with no bias."""
     kinds = {
         kind: tuple(s for s in shapes if s[0] != "bias") for kind, shapes in unit.kinds.items()
     }
@@ -138,6 +140,7 @@ def _about_target(
     differences: list[tuple[int, int, int]],
     everything: list[Unit],
 ) -> Question:
+    """The question about a template's layer with no partner. `source` is the nearest miss."""
     subject, answers = f"the template's {described(target)}", [flag("reinit", glob_of(target))]
     if source is None:
         if tables := tables_for(target, everything):

@@ -18,6 +18,8 @@ from ..layer_finder import Layer, find_layers
 
 
 class Model:
+    """Groups one file's tensors into layers, by its convention."""
+
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -61,13 +63,16 @@ class Model:
         tables = [name for name in matrices if words.kind_hint(split_leaf(name)[0]) == "embedding"]
         ties = {}
         for name in filter(words.is_output_layer, matrices):
-            for table in tables[:8] if name not in tables else ():
-                value = self.values[name]
-                turned = value.then(Transpose())
-                if looks_equal(value.tensor, self.values[table].tensor):
-                    ties[name] = table
-                elif name in self.loose and looks_equal(turned.tensor, self.values[table].tensor):
-                    ties[name], self.values[name] = table, turned
+            if name not in tables:
+                for table in tables[:8]:
+                    value = self.values[name]
+                    turned = value.then(Transpose())
+                    if looks_equal(value.tensor, self.values[table].tensor):
+                        ties[name] = table
+                    elif name in self.loose and looks_equal(
+                        turned.tensor, self.values[table].tensor
+                    ):
+                        ties[name], self.values[name] = table, turned
         return ties
 
     def _turn_matrices(self) -> bool:
@@ -76,22 +81,23 @@ class Model:
         for name in self.loose:
             module, leaf = split_leaf(name)
             bias, shape = f"{module}.bias", self.values[name].tensor.shape
-            if leaf == "weight" and len(shape) == 2 and bias in loose:
-                self.turned.update(
-                    [name] if self.values[bias].tensor.shape in (shape[:1], shape[1:]) else []
-                )
-        namesakes = {split_leaf(split_leaf(name)[0])[1] for name in self.turned}
-        for layer in self.layers if namesakes else ():
-            name = layer.names.get("weight", "")
-            shape = self.values[name].tensor.shape if name else ()
-            if split_leaf(layer.module)[1] in namesakes and shape and shape == shape[:1] * 2:
+            is_weight = leaf == "weight" and len(shape) == 2 and bias in loose
+            if is_weight and self.values[bias].tensor.shape in (shape[:1], shape[1:]):
                 self.turned.add(name)
+        namesakes = {split_leaf(split_leaf(name)[0])[1] for name in self.turned}
+        if namesakes:
+            for layer in self.layers:
+                name = layer.names.get("weight", "")
+                shape = self.values[name].tensor.shape if name else ()
+                if split_leaf(layer.module)[1] in namesakes and shape and shape == shape[:1] * 2:
+                    self.turned.add(name)
         for name in self.turned:
             self.values[name] = self.values[name].then(Transpose())
         return bool(self.turned)
 
     @cached_property
     def by_module(self) -> dict[str, Layer]:
+        """The layers, by name."""
         return {layer.module: layer for layer in self.layers}
 
     @cached_property

@@ -23,6 +23,8 @@ _PLAIN = Pair("", "", "")
 
 
 class PairFile:
+    """Each entry says which layer becomes which, with slots for block numbers."""
+
     def __init__(self, document: Section, label: str) -> None:
         self.label, self.entries = label, document["pairs"]
         self.source = conventions.convention(document["source"])
@@ -36,9 +38,11 @@ class PairFile:
                     raise entry.error("to", f"'from' gives no value for {{{missing.pop()}}}.")
 
     def doubts(self) -> list[str]:
+        """The lines that the user has yet to settle."""
         return [f"{e.where('doubt')}: {e['doubt']}" for e in self.entries if "doubt" in e]
 
     def port(self, source: Model) -> Port:
+        """The pairs for this source. Raises while a doubt remains."""
         if doubts := self.doubts():
             raise MappingError(
                 f"{self.label}: it still has doubts:\n{listed(doubts)}",
@@ -81,10 +85,10 @@ class PairFile:
 
 
 def _pairs(entry: Section, index: patterns.Index, source: Model) -> list[Pair]:
+    """One entry's pairs: one for each part, if it names a whole composite layer."""
+    stated = {key: entry[key] for key in _DETAILS if key in entry}
     details: Json = {
-        key: tuple(v) if isinstance(v := entry[key], list) else v
-        for key in _DETAILS
-        if key in entry
+        key: tuple(own) if isinstance(own, list) else own for key, own in stated.items()
     }
     pair = Pair(
         patterns.render(entry["from"], index), patterns.render(entry["to"], index), **details
@@ -102,6 +106,7 @@ def _pairs(entry: Section, index: patterns.Index, source: Model) -> list[Pair]:
 
 
 def written(port: Port, source: Model, target: Model) -> str:
+    """The text of the file, with each open question as a `doubt` line."""
     remarks = dict.fromkeys(port.by_order, "#by order alone")
     for question in (*port.presumed, *port.questions):
         prefix = "#presumed: " if question in port.presumed else ""
@@ -138,7 +143,8 @@ def written(port: Port, source: Model, target: Model) -> str:
     for entry in _folded(entries, source):
         doubt = entry.pop("doubt", "")
         comment = f"  # {doubt[1:]}" if doubt.startswith("#") else ""
-        entry.update({"doubt": doubt} if doubt and not comment else {})
+        if doubt and not comment:
+            entry["doubt"] = doubt
         for at, (key, value) in enumerate(entry.items()):
             lines.append(f"  {' ' if at else '-'} {key}: {_scalar(value)}{'' if at else comment}")
     return "\n".join(lines) + ("\n" if entries else " []\n")

@@ -26,6 +26,8 @@ def infer(
 
 
 class _Inference:
+    """Holds the units of both models. Layers may be broken into tensors as it goes."""
+
     def __init__(self, source: Model, target: Model, flags: Flags, reinit: Collection[str]) -> None:
         self._source, self._target, self._flags, self._reinit = source, target, flags, reinit
         whole = [self._as_stated(unit) for unit in units_of(source)], units_of(target)
@@ -49,6 +51,7 @@ class _Inference:
         return assignment.match(sources, targets, self._content, self._spare)
 
     def port(self, resize: Collection[str]) -> Port:
+        """Pair all that can be paired, and ask about the rest."""
         matches = self._stated()
         self._spare.update(pair.source for pair in matches)  # a tied layer serves twice
         stated = {pair.target for pair in matches}
@@ -168,6 +171,7 @@ class _Inference:
         return next(unit for unit in units if unit.module == name and PARAMETER in unit.kinds)
 
     def _stated(self) -> list[Partners]:
+        """The pairs that --pair gives."""
         stated = self._flags.answers.pair
         sources, targets = (
             _addresses(units) if stated else {} for units in (self._sources, self._targets)

@@ -14,6 +14,8 @@ from ..plan import Plan
 
 @dataclass(frozen=True)
 class Pair:
+    """Which layer becomes which, and how its values must move beyond the conventions."""
+
     source: str  # a layer or a loose tensor; `[PART]` after a layer names a part of it
     target: str
     kind: str
@@ -30,6 +32,7 @@ class Pair:
 
 
 def split_address(address: str) -> tuple[str, str]:
+    """`attention[query]` as its layer and its part. A plain name has no part."""
     match = re.fullmatch(
         r"(.*)\[(query|key|value|output|\d+\.(?:for|back)ward|\d/\d)\]", address, re.DOTALL
     )
@@ -37,6 +40,8 @@ def split_address(address: str) -> tuple[str, str]:
 
 
 class Question(NamedTuple):
+    """Something that the two files leave open."""
+
     subject: str
     text: str
     answers: tuple[str, ...]  # flags, as they would be typed
@@ -46,6 +51,8 @@ class Question(NamedTuple):
 
 @dataclass
 class Port:
+    """All the pairs of two models, and what is still open."""
+
     pairs: list[Pair] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)  # source tensors, and why
     questions: list[Question] = field(default_factory=list)

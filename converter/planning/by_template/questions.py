@@ -20,12 +20,14 @@ _NUMBERED = re.compile(r"(?<=[./])\d+(?!\w)|_\d+(?!\w)| \([\dx]+\)")
 
 
 def glob_of(unit: Unit) -> str:
+    """A glob for all of a unit's tensors."""
     if len(unit.names) == 1:
         return unit.names[0]
     return escape(unit.names[0][: len(unit.module) + 1]) + "*" if unit.module else "*"
 
 
 def described(unit: Unit) -> str:
+    """Its name and its shape."""
     return f"{unit} ({boxes.show(unit.stored_shape or unit.shape)})"
 
 
@@ -64,6 +66,7 @@ def about_rivals(matches: list[Partners]) -> list[Question]:
 
 
 def about_unpaired_rivals(pair: Partners, sources: set[Unit]) -> Question:
+    """The question about a pair that a left-over layer would fit as well."""
     own, rival = pair.source, pair.unpaired_rivals[0]
     other = ([rival], [pair.target]) if rival in sources else ([own], [rival])
     return Question(
@@ -87,6 +90,7 @@ def _joined(answers: list[str], names: Collection[str]) -> str:
 
 
 def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
+    """One glob for a flag's values, if it means exactly those; otherwise nothing."""
     globs = {_INDEX.sub("*", value) for value in values}
     if len(globs) > 1:
         return []

@@ -21,6 +21,8 @@ PARAMETER = "parameter"
 
 @dataclass(eq=False)
 class Unit:
+    """One thing to be paired, with all that the file says of it."""
+
     module: str  # or a loose tensor's name
     part: str  # "query", "0.forward", "2/3" of a fused layer, or ""
     label: str  # its most telling name
@@ -38,27 +40,33 @@ class Unit:
 
     @cached_property
     def name(self) -> words.Name:
+        """Its label, as words and numbers."""
         return words.parse(self.label)
 
     @cached_property
     def signature(self) -> frozenset[tuple[str, Shapes]]:
+        """Two units can pair only if their signatures share an entry."""
         return frozenset(self.kinds.items())
 
     @property
     def kind(self) -> str:
+        """The likeliest of its kinds."""
         return next(iter(self.kinds))
 
     @property
     def shape(self) -> Shape:
+        """Of its weight, as the reference framework stores it."""
         shapes = dict(self.kinds[self.kind])
         return shapes.get("weight") or next(iter(shapes.values()))
 
     @property
     def is_norm(self) -> bool:
+        """Whether it holds a value for each channel of the layer before it."""
         return "norm" in self.kind or self.kind == "prelu"
 
 
 def squeezed(shape: Shape) -> Shape:
+    """Without its axes of size 1."""
     return tuple(size for size in shape if size != 1)
 
 
@@ -69,6 +77,7 @@ def split_role(role: str) -> tuple[str, str]:
 
 
 def units_of(model: Model) -> list[Unit]:
+    """In the order that the model declares them, or by name where the file does not show that."""
     places = {name: at for at, name in enumerate(model.values)}
     parts_by_signature: dict[int, list[tuple[Reading, dict[str, Shapes], dict[str, int]]]] = {}
     units: list[Unit] = []
@@ -105,7 +114,10 @@ def _counted(names: list[str]) -> list[str]:
         if level.rpartition("_")[2].isdecimal()
     }
     spelled = (
-        [level + "_0" * (tuple(levels[: at + 1]) in counted) for at, level in enumerate(levels)]
+        [
+            f"{level}_0" if tuple(levels[: at + 1]) in counted else level
+            for at, level in enumerate(levels)
+        ]
         for levels in split
     )
     return ["/".join(levels).replace("/.", ".") for levels in spelled]
@@ -129,6 +141,7 @@ def _layer_units(
     readings: list[tuple[Reading, dict[str, Shapes], dict[str, int]]],
     position: float,
 ) -> Iterator[Unit]:
+    """One unit for a plain layer, and one for each part of a composite one."""
     names = tuple(layer.names.values())
     stated = words.vocabulary()["classes"].get(model.layer_class(names[0]), ())
     readings = [r for r in readings if r[0].kind.name in stated] or readings
@@ -165,6 +178,7 @@ def _label(model: Model, layer: Layer) -> str:
 
 
 def loose_unit(model: Model, name: str, position: float) -> Unit:
+    """The unit for a tensor that is in no layer."""
     tensor = model.values[name].tensor
     shape = squeezed(tensor.shape)
     # Its axes may lie in any order. Buffers of integers pair only with their namesakes.

@@ -116,6 +116,7 @@ class SavedPlan:
         limits.check_expansion(self.path, stored, plan.nbytes)
 
     def _plan(self, source: Checkpoint, registry: Registry) -> Plan:
+        """The plan's records, from the file's sections."""
         section = self._section
         if section("method") not in get_args(Method):
             raise ValueError("it is unknown")
@@ -160,6 +161,7 @@ class SavedPlan:
         return Equality(first, second, bool(entry["is_read"]))
 
     def _parity(self, entry: Json) -> Parity:
+        """What the forward check needs."""
         values = {name: self._decoder.value(own) for name, own in entry["source_values"].items()}
         layers = (
             LayerPair(
@@ -181,6 +183,7 @@ class SavedPlan:
 
 
 def _parsed(path: str) -> Json:
+    """The file's JSON, if it is a plan of a version that is known."""
     try:
         with open(path, "rb") as file:
             data = file.read(limits.HEADER.most + 1)
@@ -226,6 +229,8 @@ def _probe(entry: Json) -> Probe:
 
 
 def _known(entry: Json, source: Checkpoint, registry: Registry) -> KnownModel:
+    """The layouts come from today's registry, by their names."""
+
     def variant(side: Json) -> Variant:
         layout = registry.layout(entry["architecture"], side["layout"])
         return layout.variant(side["head"], side["choices"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import fields
 from typing import Any
 
 from ...common.records import Json
@@ -57,7 +56,7 @@ _PLAIN_TYPES: dict[str, tuple[type, ...]] = {
 def encoded(value: Value) -> Json:
     """The operations behind a value, the last one outermost."""
     step: Json = {"op": _NAMES[type(value.operation)]}
-    for name, own in vars(value.operation).items():
+    for name, own in value.operation.field_values().items():
         step[name] = own.name if isinstance(own, DType) else own
     if value.inputs:
         step["of"] = [encoded(own) for own in value.inputs]
@@ -98,7 +97,7 @@ def _operation(step: Json) -> Operation:
     if step["op"] not in _OPERATIONS:
         raise ValueError(f"the operation '{step['op']}' is unknown")
     kind = _OPERATIONS[step["op"]]
-    return kind(**{own.name: _field(str(own.type), step[own.name]) for own in fields(kind)})
+    return kind(*(_field(own, step[name]) for name, own in kind.field_types.items()))
 
 
 def _field(annotation: str, given: Any) -> Any:

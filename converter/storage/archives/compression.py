@@ -14,6 +14,7 @@ _MAGIC = {b"\x1f\x8b\x08": "gzip", b"BZh": "bzip2", b"\xfd7z": "xz"}
 
 
 def compression_of(head: bytes) -> str | None:
+    """The method that a file's first bytes name, if any."""
     method = _MAGIC.get(head[:3])
     return None if method == "bzip2" and head[4:10] != b"1AY&SY" else method
 

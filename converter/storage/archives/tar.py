@@ -11,6 +11,7 @@ from ..folders import ListedFolder
 
 
 def read_tar(blob: Blob) -> ListedFolder:
+    """The members of an uncompressed tar, which must be whole."""
     folder = ListedFolder(blob.label)
     try:
         with tarfile.open(fileobj=blob.stream(), mode="r:") as archive:

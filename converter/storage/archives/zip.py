@@ -30,6 +30,8 @@ _UTF8, _JANUARY_1980 = 0x800, 0x21
 
 
 class ZipFolder(ListedFolder):
+    """Reads only the directory. A member is located, and checked, when it is first read."""
+
     def __init__(self, blob: Blob, spool: Spool) -> None:
         super().__init__(blob.label)
         self._blob, self._spool = blob, spool
@@ -61,6 +63,7 @@ class ZipFolder(ListedFolder):
         return count, size, offset, tail[at + _END.size :]
 
     def _members(self, directory: bytes) -> Iterator[tuple[bytes, int, int, int, int, int]]:
+        """Each file's name, method, checksum, packed size, full size and offset."""
         at = 0
         for _ in range(limits.ENTRIES.most + 1):
             if at >= len(directory):
@@ -128,6 +131,7 @@ class ZipWriter:
         self._members.append((path, at, size, data, slot))
 
     def close(self, comment: bytes = b"") -> None:
+        """Stream the tensors, fill in their checksums, and write the directory."""
         self._output.flush()
         file, start, directory = self._file, self._file.position, bytearray()
         for path, at, size, data, slot in self._members:
