@@ -78,7 +78,6 @@ def batch(
 
     A failed item raises nothing: the report is false. `junit` and `csv` name reports to write.
     """
-
     several = [sources] if isinstance(sources, (str, os.PathLike)) else sources
     folder = None if out is None else os.fspath(out)
     flags = {**flags, **({"to": to} if to else {})}
@@ -91,7 +90,6 @@ def infer_mapping(
     src: StrPath, template: StrPath, *, options: Options | None = None, **flags: Any
 ) -> Report:
     """What `like=template` would pair. The report's `mapping` is the text of a mapping file."""
-
     options = _options(options, {**flags, "like": template})
     return _infer.infer(os.fspath(src), options)
 
@@ -106,14 +104,12 @@ def inspect(
     expect_commit: str | None = None,
 ) -> Report:
     """The format, tree, tensors and architecture of `src`."""
-
     masks = None if mask is None else os.fspath(mask)
     return _inspect.inspect(os.fspath(src), select, hash, stats, masks, expect_commit)
 
 
 def load(src: StrPath, select: str | None = None) -> Mapping[str, Array]:
     """The weights of `src` as stored: a lazy mapping from names to numpy arrays."""
-
     return _arrays.load(os.fspath(src), select)
 
 
@@ -127,7 +123,6 @@ def save(
     force: bool = False,
 ) -> None:
     """Write arrays under their names, with no mapping."""
-
     options = Options.of(
         {"to": to, "dtype": dtype, "max_shard_size": max_shard_size, "force": force}
     )
@@ -147,7 +142,6 @@ def diff(
     select_b: str | None = None,
 ) -> Report:
     """Compare two checkpoints name by name. The report is true if they are the same."""
-
     tolerances = non_negative("rtol", rtol), non_negative("atol", atol)
     return _diff.diff(
         os.fspath(a), os.fspath(b), *tolerances, select_a or select, select_b or select
@@ -156,7 +150,6 @@ def diff(
 
 def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> Report:
     """Rewrite `src` without the code that it names, by default as `src` + ".repaired"."""
-
     return _repair.repair(os.fspath(src), None if dst is None else os.fspath(dst), force)
 
 
@@ -169,7 +162,6 @@ def verify(
     **flags: Any,
 ) -> Report:
     """Check `dst` against `src`. A failed check raises nothing: the report is false."""
-
     options = _options(options, {**flags, **({"level": level} if level else {})})
     return _verify.verify(os.fspath(src), os.fspath(dst), options)
 
@@ -187,23 +179,19 @@ def assert_parity(src: StrPath, dst: StrPath, level: str | None = None, **flags:
 
 def output_name(stem: str, to: str, like: StrPath | None = None) -> str:
     """A usual name for an output of the format `to`. It ends in a slash for a folder."""
-
     return registry.output_name(stem, to, None if like is None else os.fspath(like))
 
 
 def list_formats() -> list[Json]:
     """Each format that `to` takes: its name, other spellings, suffixes and kind of output."""
-
     return registry.listing()
 
 
 def list_mappings() -> Report:
     """What `weightferry mappings list` prints."""
-
     return _mappings.listing()
 
 
 def architectures() -> list[str]:
     """The names that `mapping=` takes, besides "auto", "none" and a file."""
-
     return _mappings.architectures()

@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from builders import assert_same_tensors, layer, saved, weights
+from builders import assert_same_tensors, gpt2, layer, same, saved, weights
 from serving import Server
 
 import converter
@@ -97,6 +97,17 @@ def test_stored_mappings_open(tmp_path, name):
     converter.convert(saved(tmp_path, PLAIN), tmp_path / "out.pdparams", mapping=STORED / name)
     wanted = {"dense.weight": PLAIN["fc.weight"].T, "dense.bias": PLAIN["fc.bias"]}
     assert_same_tensors(converter.load(tmp_path / "out.pdparams"), wanted)
+
+
+def test_stored_plans_open(tmp_path):
+    converter.convert(saved(tmp_path, PLAIN), tmp_path / "out", plan=STORED / "plan-1.json")
+    wanted = {"dense.weight": PLAIN["fc.weight"].T, "dense.bias": PLAIN["fc.bias"]}
+    assert_same_tensors(converter.load(tmp_path / "out"), wanted)
+
+    source, plan = saved(tmp_path, gpt2()), STORED / "plan-1-registry.json"
+    converter.convert(source, tmp_path / "gpt/", plan=plan, level="weights")
+    found = converter.load(tmp_path / "gpt")["decoder.layers.0.linear1.weight"]
+    assert same(found, gpt2()["h.0.mlp.c_fc.weight"])
 
 
 def test_a_stored_manifest_and_its_record_open(tmp_path):

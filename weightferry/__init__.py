@@ -3,10 +3,17 @@
 The code lies in the package `converter`, which offers the same names.
 """
 
+from importlib.util import find_spec
+from os.path import dirname, realpath
 from typing import TYPE_CHECKING, Any
 
-import converter
-from converter import __all__ as __all__
+# A user's own script may well be called converter.py, and Python would find that first.
+_found = getattr(find_spec("converter"), "origin", None)
+if _found and realpath(dirname(dirname(_found))) != realpath(dirname(dirname(__file__))):
+    raise ImportError(f"{_found} hides weightferry's own package `converter`. Rename it.")
+
+import converter  # noqa: E402
+from converter import __all__ as __all__  # noqa: E402
 
 if TYPE_CHECKING:
     from converter import *  # noqa: F403

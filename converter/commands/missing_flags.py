@@ -11,17 +11,20 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from typing import TypeAlias
 
 from ..checkpoint.selection import AmbiguousSelection
 from ..checkpoint.weights import Weights, open_weights
 from ..common.errors import ConverterError
-from ..common.names import NUMBER, globs_for, unwrapped
+from ..common.names import NUMBER, escape, globs_for, unwrapped
 from ..common.records import Json
 from ..common.text import flag
 from ..options import Options
 from ..planning.doubts import Doubt, OpenDoubts
 from ..planning.plan import Plan
+from ..planning.recogniser import identify
+from ..registry.settings import MissingSetting
 from ..tensors import views
 from ..tensors.computed import cast
 from ..tensors.statistics import corner_of
@@ -38,17 +41,23 @@ Changes: TypeAlias = Json  # options, by name
 
 def advice(src: str, result: Weights, options: Options) -> str:
     """What to pass to `verify`, as exactly as DST's names and first values tell it."""
+    return exact_advice(src, result, options) or (
+        "If DST was converted with flags that change the plan, such as --like, --set, --select, "
+        f"--mask or --flatten, `verify` lacks them. Pass the same ones, {_OR_THE_PLAN}."
+    )
+
+
+def exact_advice(src: str, result: Weights, options: Options) -> str:
+    """The flags that would explain DST, or "" if none were found."""
     found = None
     with suppress(ConverterError):
         found = _Search(src, result, options).flags()
     if not found:
-        return (
-            "If DST was converted with flags that change the plan, such as --like, --mask or "
-            f"--flatten, `verify` lacks them. Pass the same ones, {_OR_THE_PLAN}."
-        )
+        return ""
+    alike = " (or a --like or --mapping that does the same)" if "rename" in found else ""
     return (
         f"DST looks as if it was converted with flags that `verify` lacks: {_typed(found)}\n"
-        f"If the conversion had them, pass them here too, {_OR_THE_PLAN}."
+        f"If the conversion had them{alike}, pass them here too, {_OR_THE_PLAN}."
     )
 
 
@@ -77,12 +86,13 @@ class _Search:
         self._dtype = floats.most_common(1)[0][0] if floats else None
 
     def flags(self) -> Changes | None:
-        """The shortest set that was found to explain DST."""
+        """The shortest set that explains DST. It is empty where only later values differ."""
         found = []
         for start in self._starts():
             with suppress(ConverterError):
-                found.append(self._from(start))
-        return min(filter(None, found), key=lambda changes: len(_typed(changes)), default=None)
+                if (changes := self._from(start)) is not None:
+                    found.append(changes)
+        return min(found, key=lambda changes: len(_typed(changes)), default=None)
 
     def _starts(self) -> Iterator[Changes]:
         """Flags that no single tensor betrays."""
@@ -96,6 +106,8 @@ class _Search:
             if not self._options.like:
                 yield {**key, "mapping": "none"}
                 yield {**key, "no_fold": True}
+                for match in identify(self._result.checkpoint, self._actual):
+                    yield {**key, "layout": match.variant.layout.name}
 
     def _from(self, changes: Changes) -> Changes | None:
         inputs = open_inputs(self._src, self._with(changes))
@@ -104,6 +116,10 @@ class _Search:
                 plan = plan_for(inputs, self._target, Settled(self._with(changes)))
             except OpenDoubts as question:
                 more = self._answers(question.doubts, inputs.source)
+            except MissingSetting as missing:
+                is_for_dsts_layout = "layout" in changes  # a guess that DST's names bear out
+                unknown = {"set": (f"{missing.name}=VALUE",)}
+                return _joined(changes, unknown) if is_for_dsts_layout else None
             else:
                 more = self._differences(plan, inputs.source)
                 if more == {}:
@@ -197,14 +213,32 @@ def _joined(changes: Changes, more: Changes) -> Changes:
 
 
 def _globbed(by_flag: Mapping[str, list[str]], among: Collection[str]) -> Changes:
-    """Each flag's names, with one glob for those that differ only in their numbers."""
+    """Each flag's names, with a glob for a whole module or for names that differ in numbers."""
     changes = {}
     for option, names in by_flag.items():
+        modules = _whole_modules(names, among) if option == "drop" else ()
         groups: dict[str, list[str]] = {}
         for name in dict.fromkeys(names):
-            groups.setdefault(NUMBER.sub("#", name), []).append(name)
-        changes[option] = tuple(glob for own in groups.values() for glob in globs_for(own, among))
+            if not name.startswith(modules):
+                groups.setdefault(NUMBER.sub("#", name), []).append(name)
+        globs = [f"{escape(module)}*" for module in modules]
+        globs += [glob for own in groups.values() for glob in globs_for(own, among)]
+        changes[option] = tuple(globs)
     return changes
+
+
+def _whole_modules(names: list[str], among: Collection[str]) -> tuple[str, ...]:
+    """The shortest prefixes that have several of these names below them, and no other."""
+    of_others = {prefix for name in set(among) - set(names) for prefix in _prefixes(name)}
+    shortest: Counter[str] = Counter()
+    for name in dict.fromkeys(names):
+        own = [prefix for prefix in _prefixes(name) if prefix not in of_others]
+        shortest.update(own[:1])
+    return tuple(prefix for prefix, count in shortest.items() if count > 1)
+
+
+def _prefixes(name: str) -> Iterator[str]:
+    return accumulate(_levels(name)[:-1])
 
 
 def _levels(name: str) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..checkpoint.selection import AmbiguousSelection
 from ..checkpoint.weights import Weights, open_counterpart
-from ..common.errors import ConverterError, MappingError, UsageError
+from ..common.errors import ConverterError, MappingError, SourceError, UsageError
 from ..common.names import unwrapped
 from ..formats import registry
 from ..options import Options
@@ -45,7 +45,7 @@ def verify(src: str, dst: str, options: Options) -> Verification:
     result = open_counterpart(dst, options.select)
     try:
         expected = _expectation(inputs, result, given)
-    except MappingError as question:
+    except (MappingError, SourceError) as question:
         _add_advice(question, src, dst, options)
         raise
     verdict = _verdict(expected, inputs.source, result, dst, options)
@@ -69,8 +69,10 @@ def _add_advice(question: ConverterError, src: str, dst: str, options: Options) 
     """Planning stopped to ask what the conversion must have been told."""
     if options.plan:
         return
+    is_about_the_file = isinstance(question, SourceError)  # which may simply be damaged
+    advise = missing_flags.exact_advice if is_about_the_file else missing_flags.advice
     with suppress(ConverterError):
-        advice = missing_flags.advice(src, open_counterpart(dst, options.select), options)
+        advice = advise(src, open_counterpart(dst, options.select), options)
         question.remedy = f"{question.remedy}\n{advice}".strip()
 
 

@@ -53,6 +53,8 @@ class Format(NamedTuple):
     shardable: bool = False
     files: FileSet = FileSet()
     conventions_by_suffix: Mapping[str, str] = {}  # where a file's name changes its convention
+    # Suffixes of files that hold a model's code too, each with the one to write in its place.
+    written_instead: Mapping[str, str] = {}
     name_order: NameOrder = "declared"
     shares_tensors: bool = True  # False where its users leave tied tensors out
     judge: str = ""  # the framework whose loader reads it, if that has another name
@@ -111,7 +113,8 @@ _TENSORFLOW = Format(
 )  # fmt: skip
 _KERAS = Format(
     "keras", ".keras", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5",
-    conventions_by_suffix={".weights.h5": "keras3"}, judge="tensorflow",
+    conventions_by_suffix={".weights.h5": "keras3"}, written_instead={".keras": ".weights.h5"},
+    judge="tensorflow",
 )  # fmt: skip
 _NPZ = Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz", judge="numpy")
 _MINDSPORE = Format(
@@ -183,8 +186,10 @@ def output_name(stem: str, to: str, like: str | None = None) -> str:
     format = by_name(to)
     if is_hub(to) or format.is_folder or format.files.index_suffix:
         return f"{stem}/"
-    if format.name == "keras" and (like or "").endswith((".weights.h5", ".keras")):
-        return f"{stem}.weights.h5"  # Keras 3 tells the two kinds of file by their names
+    # Where the name tells the convention, the output is named as its template is.
+    for suffix in (*format.conventions_by_suffix, *format.written_instead):
+        if like and like.endswith(suffix):
+            return stem + format.written_instead.get(suffix, suffix)
     return stem + next(iter(format.suffixes), ".of")
 
 
@@ -212,11 +217,13 @@ def is_hub(to: str | None) -> bool:
 def for_output(path: str, to: str | None) -> Format:
     """The format that --to names, or else the one that the path's suffix tells."""
     format = by_name(to) if to else by_suffix(path)
-    if path.lower().endswith(".keras"):
-        raise UsageError(
-            f"{path}: a .keras archive holds a model's code as well as its weights.",
-            "Write a .weights.h5, and call load_weights on your model.",
-        )
+    for other in BUILT_IN:
+        for suffix, instead in other.written_instead.items():
+            if path.lower().endswith(suffix):
+                raise UsageError(
+                    f"{path}: a {suffix} archive holds a model's code as well as its weights.",
+                    f"Write a {instead}, and call load_weights on your model.",
+                )
     return format
 
 

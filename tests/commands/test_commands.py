@@ -18,27 +18,10 @@ PLAIN = weights(layer("fc", 3, 4))
 
 def test_diff_names_each_kind_of_difference(tmp_path):
     shared = {"nan": np.array([np.nan, np.inf, 0.0])}
-    a = saved(
-        tmp_path,
-        shared
-        | {
-            "gone": np.ones(1),
-            "shape": np.ones((2, 3)),
-            "value": np.array([1.0, 2.0]),
-            "large": np.array(1 << 60),
-        },
-    )
-    b = saved(
-        tmp_path,
-        shared
-        | {
-            "new": np.ones(1),
-            "shape": np.ones((3, 2)),
-            "value": np.array([1.0, 2.5]),
-            "large": np.array((1 << 60) + 1),
-        },
-        "b.npz",
-    )
+    first = {"gone": np.ones(1), "shape": np.ones((2, 3)), "value": np.array([1.0, 2.0])}
+    second = {"new": np.ones(1), "shape": np.ones((3, 2)), "value": np.array([1.0, 2.5])}
+    a = saved(tmp_path, shared | first | {"large": np.array(1 << 60)})
+    b = saved(tmp_path, shared | second | {"large": np.array((1 << 60) + 1)}, "b.npz")
     done = command("diff", a, b, "--json")
     report = json.loads(done.stdout)
     assert done.returncode == 1

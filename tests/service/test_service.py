@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import sys
 import tarfile
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -319,3 +320,20 @@ def test_a_name_in_any_script_comes_back(tmp_path, post):
     assert disposition == (
         "attachment; filename=\"权重.pdparams\"; filename*=utf-8''%E6%9D%83%E9%87%8D.pdparams"
     )
+
+
+def test_a_plan_comes_back_and_is_followed(tmp_path, post):
+    plan = post(to="paddle", rename="fc=head", save_plan="true", dry_run="true")
+    assert plan.json()["kind"] == "weightferry plan"
+    response = post(to="paddle", parts=[("plan", ("plan.json", plan.content))])
+    wanted = {"head.weight": PLAIN["fc.weight"].T, "head.bias": PLAIN["fc.bias"]}
+    assert_same_tensors(received(tmp_path, response), wanted)
+    both = zipfile.ZipFile(io.BytesIO(post(to="paddle", save_plan="true").content))
+    assert sorted(both.namelist()) == ["model.pdparams", "plan.json"]
+
+
+def test_a_plan_cannot_name_a_file_of_the_servers(tmp_path, post):
+    plan = post(to="paddle", save_plan="true", dry_run="true").json()
+    plan["command"].update(files={"mask": str(tmp_path / "source.pt")}, needs=["mask"])
+    response = post(to="paddle", parts=[("plan", ("plan.json", json.dumps(plan)))])
+    assert response.status_code == 400 and "-F mask=@FILE" in response.text

@@ -1,0 +1,3 @@
+python: ["3.11"]
+steps:
+  - install: [numpy]

@@ -1,0 +1,78 @@
+"""What import-linter cannot see of the code's layout."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from builders import command
+
+import converter
+import weightferry
+from converter.frameworks.environments import FRAMEWORKS
+from converter.options import TASKS
+
+CHECKOUT = Path(__file__).parents[1]
+# Not special cases: a key of the hub's configs, and an example in a message.
+MENTIONS = re.compile(r"\(torch_\)\?dtype|-F to=paddle")
+
+
+def words_of(path):
+    """The names and strings of a module's code, without its docstrings."""
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    for node in nodes:
+        if node not in docstrings:
+            yield from (own for _, own in ast.iter_fields(node) if isinstance(own, str))
+
+
+def test_only_its_own_folder_and_the_formats_name_a_framework():
+    homes = [
+        CHECKOUT / "converter/formats",
+        *(CHECKOUT / "converter/frameworks" / f for f in FRAMEWORKS),
+    ]
+    named = re.compile("|".join([*FRAMEWORKS, "keras"]), re.IGNORECASE)
+    modules = [*(CHECKOUT / "converter").rglob("*.py"), *(CHECKOUT / "server").rglob("*.py")]
+    assert len(modules) > 200
+    found = [
+        f"{path}: {word}"
+        for path in modules
+        if not any(path.is_relative_to(home) for home in homes)
+        for word in words_of(path)
+        if named.search(MENTIONS.sub("", word))
+    ]
+    assert found == []
+
+
+def test_each_folder_of_tests_is_named_for_a_room():
+    rooms = {path.parent.name for path in (CHECKOUT / "converter").glob("*/__init__.py")}
+    folders = {path.parent.name for path in (CHECKOUT / "tests").rglob("test_*.py")}
+    assert folders - rooms == {"tests", "service"}
+
+
+def test_both_imports_give_the_same_objects():
+    from converter.batch import batch
+    from converter.core.tensor import Stored
+
+    from converter.tensors import tensor
+
+    assert dir(weightferry) == sorted(converter.__all__)
+    for name in converter.__all__:
+        assert getattr(weightferry, name) is getattr(converter, name)
+    assert batch is weightferry.batch and Stored is tensor.Stored
+
+
+def test_a_users_own_converter_py_is_named_as_the_cause(tmp_path):
+    (tmp_path / "converter.py").write_text("import weightferry\nweightferry.load")
+    done = subprocess.run(
+        [sys.executable, tmp_path / "converter.py"], capture_output=True, text=True
+    )
+    assert "converter.py hides weightferry's own package" in done.stderr
+
+
+def test_the_help_groups_the_flags_by_task():
+    text = command("convert", "--help").stdout
+    places = [text.index(f"\n{title}:\n") for title in TASKS.values()]
+    assert places == sorted(places)
+    assert "--save-plan" in text.partition(TASKS["plan"])[2].partition(TASKS["check"])[0]
