@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import transformers
 
-import converter
+import weightferry
 
 
 def best(work: Callable[[], object]) -> float:
@@ -30,11 +30,11 @@ print(torch.cuda.get_device_name() if "cuda" in devices else "No GPU: measuring 
 
 with tempfile.TemporaryDirectory() as folder:
     transformers.BertModel(transformers.BertConfig()).save_pretrained(f"{folder}/bert")
-    converter.convert(f"{folder}/bert", f"{folder}/bert.pt")
+    weightferry.convert(f"{folder}/bert", f"{folder}/bert.pt")
     for device in devices:
 
-        def check(device: str = device) -> converter.Report:
-            return converter.assert_parity(
+        def check(device: str = device) -> weightferry.Report:
+            return weightferry.assert_parity(
                 f"{folder}/bert", f"{folder}/bert.pt", "forward", device=device
             )
 

@@ -2,9 +2,9 @@
 
 import sys
 
-import converter
+import weightferry
 
-report = converter.batch(sys.argv[1], sys.argv[2], to=["paddle", "safetensors"], level="weights")
+report = weightferry.batch(sys.argv[1], sys.argv[2], to=["paddle", "safetensors"], level="weights")
 for item in report["items"]:
     print(item["status"], item["destination"], item["reason"])
 sys.exit(0 if report else 1)

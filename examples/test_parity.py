@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from converter import assert_parity, convert
+from weightferry import assert_parity, convert
 
 HERE = Path(__file__).parent
 

@@ -35,9 +35,8 @@ def check_weights(expected: Expectation) -> Outcome:
             pairs[name] = value.cast(have.dtype, name, allow_overflow=True).tensor, have
             if value.tensor.dtype != have.dtype:
                 recast.add(name)
-    for name in actual:
-        if name not in outputs and name not in spare:
-            findings.append(Finding(name, "nothing in the source maps to it"))
+    extra = [name for name in actual if name not in outputs and name not in spare]
+    findings += [Finding(name, "nothing in the source maps to it") for name in extra]
 
     def allowance(name: str) -> Allowance | None:
         if any(operation.rounds for operation in outputs[name].history):
@@ -54,7 +53,8 @@ def check_weights(expected: Expectation) -> Outcome:
     how = f"match ({len(recast)} within the rounding of a cast)" if recast else "match bit for bit"
     summary = f"{plural(len(pairs), 'tensor')} {how}"
     if findings:
-        summary = f"{plural(len(findings), 'tensor')} wrong, of {len(outputs)}"
+        summary = f"{plural(len(findings) - len(extra), 'tensor')} wrong, of {len(outputs)}"
+        summary += f", and {len(extra)} unexpected" if extra else ""
     return Outcome(summary, findings, {"compared": len(pairs)})
 
 

@@ -64,3 +64,9 @@ def test_no_flag_is_blamed_for_a_wrong_value(tmp_path):
     large["fc.weight"][-1, -1] += 1
     told = advice(source, saved(tmp_path, large, "out.safetensors"))
     assert "FAILED" in told and "looks as if" not in told
+
+
+def test_unexpected_tensors_are_counted_apart_from_the_planned_ones(tmp_path):
+    source, output = saved(tmp_path, MODEL), tmp_path / "out.safetensors"
+    weightferry.convert(source, output, add_prefix="outer.")
+    assert "6 tensors wrong, of 6, and 6 unexpected" in advice(source, output)
