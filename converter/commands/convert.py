@@ -30,14 +30,15 @@ from .prepare import (
     runs_both_models,
     settled,
 )
-from .requests import check_request, model_request, optimizer_request, output_request
+from .requests import optimizer_request, output_request
 
 if TYPE_CHECKING:
     from ..writing import graph_export, uploading
-    from . import saved_plans, verify
+    from . import check_requests, saved_plans, verify
 else:  # most conversions need none of these, and they are slow to load
     graph_export = on_first_use("converter.writing.graph_export")
     uploading = on_first_use("converter.writing.uploading")
+    check_requests = on_first_use("converter.commands.check_requests")
     saved_plans = on_first_use("converter.commands.saved_plans")
     verify = on_first_use("converter.commands.verify")
 
@@ -65,7 +66,7 @@ def _convert(
     started, options = time.perf_counter(), given.options
     wants_check = bool(options.verify or options.level)
     if wants_check or (options.like and options.source_model):
-        check_request(options)  # a typing mistake need not wait for the conversion's end
+        check_requests.check_request(options)  # a typing mistake need not wait for the end
     destination = Destination(dst, output_request(options), rights)
     is_export = destination.format.exported_by is not None
     if is_export:
@@ -110,5 +111,6 @@ def _refuse_for_a_graph(options: Options) -> None:
 
 def _job(plan: Plan, inputs: Inputs, destination: Destination, options: Options) -> Job:
     if destination.format.exported_by:
-        return graph_export.GraphJob(plan, inputs, destination, model_request(options))
+        models = check_requests.model_request(options)
+        return graph_export.GraphJob(plan, inputs, destination, models)
     return WeightsJob(plan, inputs, destination, optimizer_request(options))

@@ -8,8 +8,9 @@ from ..planning.request import Target
 from ..planning.source_view import view_of
 from ..planning.template_planner import TemplatePlanner
 from ..reports.mappings import Inferred
+from .check_requests import check_request
 from .prepare import learnt, open_inputs
-from .requests import check_request, planning_request
+from .requests import planning_request
 
 
 def infer(src: str, options: Options) -> Inferred:

@@ -21,15 +21,16 @@ from ..planning.planner import Planner
 from ..planning.request import Inputs, Target
 from ..registry import conventions
 from ..registry.settings import MissingSetting
-from .requests import model_request, planning_request
+from .requests import planning_request
 
 if TYPE_CHECKING:
     from ..learning import search
     from ..planning.by_template.pairs import Port, Proposal
     from ..planning.saved.reading import SavedPlan
-    from . import saved_plans
+    from . import check_requests, saved_plans
 else:
     search = on_first_use("converter.learning.search")
+    check_requests = on_first_use("converter.commands.check_requests")
     saved_plans = on_first_use("converter.commands.saved_plans")
 
 _NEED_TEMPLATE = ("pair", "reinit", "fused", "unflatten", "resize")
@@ -99,7 +100,7 @@ def learnt(proposal: Proposal, options: Options, insists: bool = True) -> Port:
     """The proposal's pairs, corrected by running the models if the options name both."""
     if proposal.port.unpaired or not runs_both_models(options):
         return proposal.port
-    return search.settle(proposal, model_request(options), insists)
+    return search.settle(proposal, check_requests.model_request(options), insists)
 
 
 @contextmanager

@@ -23,9 +23,9 @@ from ..verification.graph_levels import GraphLevels
 from ..verification.levels import TensorLevels, verdict_of
 from ..verification.results import Verdict
 from . import missing_flags
+from .check_requests import check_request
 from .idle_options import idle_options
 from .prepare import Settled, open_inputs, plan_for, settled, target_of
-from .requests import check_request
 
 
 def verify(src: str, dst: str, options: Options) -> Verification:

@@ -15,23 +15,23 @@ from ..registry.settings import Settings
 from ..tensors import tree
 from ..tensors.operations import Fold
 from ..tensors.values import Value, renamed
-from .by_convention import ByConvention
 from .by_name import layers_by_name, unchanged
 from .by_registry import completeness
 from .by_rules import RuleFile
 from .discarding import discarded
 from .draft import Draft
-from .guessing import guess_convention
 from .plan import Plan
 from .recogniser import Recognised
-from .registry_planner import plan_matches
 from .request import Inputs, Request, Target
 from .source_view import view_of
 
 if TYPE_CHECKING:
-    from . import template_planner
+    from . import by_convention, guessing, registry_planner, template_planner
     from .by_template.pairs import Port, Proposal
-else:  # inference needs numpy, which the other routes never load
+else:  # a conversion loads only the route that it takes; a template's needs numpy
+    by_convention = on_first_use("converter.planning.by_convention")
+    guessing = on_first_use("converter.planning.guessing")
+    registry_planner = on_first_use("converter.planning.registry_planner")
     template_planner = on_first_use("converter.planning.template_planner")
 
 
@@ -115,7 +115,7 @@ class Planner:
         view, architecture = self._view, self._view.named.architecture
         matches, outer_prefix = self._recognised(values)
         near_miss = view.recogniser.near_misses[:1]
-        if matches and (draft := plan_matches(view, matches)):
+        if matches and (draft := registry_planner.plan_matches(view, matches)):
             if outer_prefix:
                 draft.notes.append(f"The prefix '{outer_prefix}' is left off.")
             return draft
@@ -175,7 +175,7 @@ class Planner:
         view, wanted, note = self._view, self._view.target.convention, ""
         if source is None and wanted:
             to_reference = conventions.alike(conventions.reference(), wanted)
-            source, note = guess_convention(view.checkpoint, values, to_reference)
+            source, note = guessing.guess_convention(view.checkpoint, values, to_reference)
         notes = [note] if note else []
         if source is None or wanted is None or conventions.alike(source, wanted):
             draft = Draft("same", "same convention: names and values pass through", source)
@@ -183,7 +183,7 @@ class Planner:
             return unchanged(values, draft)
         bare = renamed(values, unwrapped(list(values)))
         sides = conventions.convention(source), conventions.convention(wanted)
-        draft = ByConvention(bare, *sides, view.flags, kinds).plan()
+        draft = by_convention.ByConvention(bare, *sides, view.flags, kinds).plan()
         draft.notes += notes
         return draft
 

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import shlex
+from typing import TYPE_CHECKING
 
 from ...common.errors import MappingError, UsageError, listed, nearest
+from ...common.lazy import on_first_use
 from ...registry.conventions import Convention
 from ...registry.layouts import Layout
 from ...tensors import boxes
 from .. import discarding
-from ..by_convention import ByConvention
 from ..draft import Draft
 from ..flags import Flags
 from . import completeness
 from .recognition import Match
+
+if TYPE_CHECKING:
+    from .. import by_convention
+else:  # only for a model with layers of its own
+    by_convention = on_first_use("converter.planning.by_convention")
 
 
 def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
@@ -95,7 +101,8 @@ def _as_layers(
     """The conventions' plan for a custom head or the like, and the names that stay open."""
     values = {name: match.values[name] for name in names}
     try:
-        draft = ByConvention(values, match.variant.convention, target, flags, {}).plan()
+        source = match.variant.convention
+        draft = by_convention.ByConvention(values, source, target, flags, {}).plan()
     except MappingError:
         return Draft(), names
     in_layers = {name for pair in draft.layers for name in pair.tensors}
