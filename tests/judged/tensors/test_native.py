@@ -55,7 +55,7 @@ def test_the_property_tests_pass_on_a_sanitized_module(tmp_path):
         "import importlib.util as u, sys, pytest;"
         "sys.modules['converter.tensors._kernel'] = "
         f"u.module_from_spec(u.spec_from_file_location('_kernel', '{module}'));"
-        f"sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', '{TESTS}/test_tensors.py']))"
+        f"sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', '{TESTS}/tensors']))"
     )
     variables = {
         "LD_PRELOAD": run("gcc", "-print-file-name=libasan.so").strip(),
