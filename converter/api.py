@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .commands import diff as _diff
     from .commands import infer as _infer
     from .commands import inspect as _inspect
+    from .commands import learn as _learn
     from .commands import mappings as _mappings
     from .commands import repair as _repair
     from .commands import verify as _verify
@@ -32,6 +33,7 @@ else:  # a program pays only for the commands that it uses
     _diff = on_first_use("converter.commands.diff")
     _infer = on_first_use("converter.commands.infer")
     _inspect = on_first_use("converter.commands.inspect")
+    _learn = on_first_use("converter.commands.learn")
     _mappings = on_first_use("converter.commands.mappings")
     _repair = on_first_use("converter.commands.repair")
     _verify = on_first_use("converter.commands.verify")
@@ -92,6 +94,19 @@ def infer_mapping(
     """What `like=template` would pair. The report's `mapping` is the text of a mapping file."""
     options = _options(options, {**flags, "like": template})
     return _infer.infer(os.fspath(src), options)
+
+
+def learn_mapping(
+    src: StrPath,
+    source_model: str,
+    target_model: str,
+    *,
+    options: Options | None = None,
+    **flags: Any,
+) -> Report:
+    """What running both models shows. The report's `mapping` is the text of a mapping file."""
+    models = {"source_model": source_model, "target_model": target_model}
+    return _learn.learn(os.fspath(src), _options(options, {**flags, **models}))
 
 
 def inspect(

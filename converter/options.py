@@ -25,7 +25,7 @@ TASKS = {
     "port": "porting your own model",
     "training": "resuming training",
     "plan": "keeping and reusing the plan",
-    "check": "verifying",
+    "check": "running the models, and verifying",
 }
 
 
@@ -117,10 +117,14 @@ class Options:
     )
     device: str = _option("auto", "check", "auto|cpu|cuda", "where the models run")
     source_model: str | None = _option(
-        None, "check", "FILE.py:FUNCTION", "builds the source's model", local=True
+        None, "check", "FILE.py:FUNCTION", "builds the source's model; or LIBRARY:NAME", local=True
     )
     target_model: str | None = _option(
-        None, "check", "FILE.py:FUNCTION", "builds the target's model", local=True
+        None,
+        "check",
+        "FILE.py:FUNCTION",
+        "builds the target's model; with both, they decide the mapping",
+        local=True,
     )
     inputs: str | None = _option(
         None,
@@ -186,6 +190,13 @@ class Options:
     )
     save_plan: str | None = _option(
         None, "plan", "FILE", "write the plan as JSON, also on a dry run", local=True
+    )
+    model_args: tuple[str, ...] = _option(
+        (),
+        "check",
+        "NAME=VALUE",
+        "an argument for both models, or as source.NAME or target.NAME for one",
+        local=True,
     )
 
     def __post_init__(self) -> None:

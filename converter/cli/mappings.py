@@ -1,4 +1,4 @@
-"""List, show, check and infer mappings."""
+"""List, show, check, infer and learn mappings."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import argparse
 from .. import api
 from ..commands import mappings
 from ..common.stamps import present
+from ..options import Options
 from ..writing.report_files import check_reports, write_report
 from .common import add_json, add_options, options_from, show
 
@@ -15,10 +16,14 @@ _NOT_FOR_INFERRING = (
     "max_shard_size", "expect_commit", "verify", "dry_run", "with_optimizer", "optimizer", "fsync",
     "plan", "save_plan",
 )  # fmt: skip
+_FOR_LEARNING = (
+    "to", "like", "select", "source_convention", "drop", "source_model", "target_model",
+    "model_args", "inputs", "input_shape", "seed", "device", "rtol", "atol", "force",
+)  # fmt: skip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the five actions."""
+    """Add the six actions."""
     actions = parser.add_subparsers(dest="action", required=True)
     add_json(actions.add_parser("list", help="the architectures and their layouts"))
     showing = actions.add_parser("show", help="each tensor's name in each layout")
@@ -40,6 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inferring.add_argument("-o", "--out", "--output", metavar="FILE", help="default: print it")
     add_options(inferring, without=_NOT_FOR_INFERRING)
     add_json(inferring)
+    learning = actions.add_parser("learn", help="run both models, and write what they show")
+    learning.add_argument("src", metavar="SRC")
+    learning.add_argument("-o", "--out", "--output", metavar="FILE", help="default: print it")
+    add_options(learning, without=[own for own in vars(Options()) if own not in _FOR_LEARNING])
+    add_json(learning)
     actions.add_parser("schema", help="print the JSON Schema of mapping files")
 
 
@@ -48,8 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.action == "schema":
         print(mappings.schema_text(), end="")
         return 0
-    if arguments.action == "infer":
-        return _infer(arguments)
+    if arguments.action in ("infer", "learn"):
+        return _write(arguments)
     if arguments.action == "check":
         return show(mappings.check(arguments.mapping, arguments.src), arguments)
     if arguments.action == "show":
@@ -57,8 +67,13 @@ def run(arguments: argparse.Namespace) -> int:
     return show(mappings.listing(), arguments)
 
 
-def _infer(arguments: argparse.Namespace) -> int:
-    report = api.infer_mapping(arguments.src, arguments.template, options=options_from(arguments))
+def _write(arguments: argparse.Namespace) -> int:
+    options = options_from(arguments)
+    if arguments.action == "infer":
+        report = api.infer_mapping(arguments.src, arguments.template, options=options)
+    else:
+        models = options.source_model or "", options.target_model or ""
+        report = api.learn_mapping(arguments.src, *models, options=options)
     if not arguments.out:
         return show(report, arguments)
     check_reports([arguments.out], present(report.reads), arguments.force)

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import ast
+import json
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from ..common.errors import UsageError
-from ..live_models.request import ModelRequest
+from ..common.records import Config, Json, frozen
+from ..live_models.request import ModelArguments, ModelRequest
 from ..options import Options
 from ..verification.results import LEVELS, CheckRequest
 
 _DEVICES = ("auto", "cpu", "cuda")
+_NO_CONFIG: Config = frozen({})
 
 
-def model_request(options: Options) -> ModelRequest:
-    """For whichever step runs the models."""
+def model_request(options: Options, config: Config = _NO_CONFIG) -> ModelRequest:
+    """For whichever step runs the models. `config` is the source's."""
     _require_one_of("device", options.device, _DEVICES)
     if not options.seed.isdecimal():
         raise UsageError(f"--seed {options.seed}: it must be a whole number.")
@@ -28,14 +34,36 @@ def model_request(options: Options) -> ModelRequest:
         int(options.seed),
         options.number("rtol"),
         options.number("atol"),
+        _arguments(options, config),
     )
 
 
-def check_request(options: Options) -> CheckRequest:
+def _arguments(options: Options, config: Config) -> ModelArguments:
+    given: dict[str, Json] = {"": {}, "source": {}, "target": {}}
+    for name, text in options.pairs("model_args"):
+        side, _, own = name.strip().rpartition(".")
+        if side not in given or not own.isidentifier():
+            raise UsageError(
+                f"--model-args {name}={text}: '{name}' is no argument's name.",
+                "Write NAME=VALUE, source.NAME=VALUE or target.NAME=VALUE, once for each argument.",
+            )
+        given[side][own] = _literal(text.strip())
+    return ModelArguments(config, *map(frozen, given.values()))
+
+
+def _literal(text: str) -> Any:
+    """A value as Python or JSON would write it. Anything else is text."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return json.loads(json.dumps(parse(text)))
+    return text
+
+
+def check_request(options: Options, config: Config = _NO_CONFIG) -> CheckRequest:
     """For `verification`."""
     if options.level is not None:
         _require_one_of("level", options.level, LEVELS)
-    return CheckRequest(options.level, model_request(options), options.harmless)
+    return CheckRequest(options.level, model_request(options, config), options.harmless)
 
 
 def _require_one_of(flag: str, value: str, known: Sequence[str]) -> None:
@@ -47,8 +75,10 @@ def _reference(flag: str, reference: str | None) -> str | None:
     if not reference:
         return None
     place, _, function = reference.rpartition(":")
-    if not place or not function.replace(".", "_").isidentifier():
-        raise UsageError(f"{flag} {reference}: it names no function.", "Write FILE.py:FUNCTION.")
+    if not place or not re.sub(r"[.-]", "_", function).isidentifier():
+        raise UsageError(
+            f"{flag} {reference}: it names no function.", "Write FILE.py:FUNCTION, or LIBRARY:NAME."
+        )
     if place.endswith(".py") and not os.path.isfile(place):
         raise UsageError(f"{flag}: there is no file {place}.")
     return reference

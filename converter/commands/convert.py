@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 import time
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..common.errors import ParityError, UsageError
+from ..common.errors import MappingError, ParityError, UsageError
 from ..common.lazy import on_first_use
 from ..common.names import is_url
 from ..common.report import Report
@@ -24,23 +26,31 @@ from ..writing.side_files import is_adapter
 from .idle_options import idle_options
 from .prepare import (
     Settled,
+    has_both_models,
+    learns,
     naming_an_invalid_config,
     open_inputs,
     plan_for,
-    runs_both_models,
     settled,
 )
 from .requests import optimizer_request, output_request
 
 if TYPE_CHECKING:
     from ..writing import graph_export, uploading
-    from . import check_requests, saved_plans, verify
+    from . import check_requests, failed_check, learning, saved_plans, verify
 else:  # most conversions need none of these, and they are slow to load
     graph_export = on_first_use("converter.writing.graph_export")
     uploading = on_first_use("converter.writing.uploading")
     check_requests = on_first_use("converter.commands.check_requests")
+    failed_check = on_first_use("converter.commands.failed_check")
+    learning = on_first_use("converter.commands.learning")
     saved_plans = on_first_use("converter.commands.saved_plans")
     verify = on_first_use("converter.commands.verify")
+
+_NOT_FOR_VERIFY = (
+    "to", "force", "dry_run", "fsync", "max_shard_size", "with_optimizer", "optimizer", "verify",
+    "level", "save_plan", "source_model", "target_model",
+)  # fmt: skip
 
 
 def convert(
@@ -52,20 +62,21 @@ def convert(
 ) -> Report:
     """`rights` are a batch's, which knows what it wrote there before."""
     given, rights = settled(options, dst), rights or Rights(options.force)
-    locally = partial(_convert, src, given, progress)
-    if is_url(dst):
-        return uploading.convert_to_url(dst, output_request(given.options), rights, locally)
-    return locally(dst, rights)
+    with ExitStack() as stack:
+        locally = partial(_convert, src, given, progress, stack)
+        if is_url(dst):
+            return uploading.convert_to_url(dst, output_request(given.options), rights, locally)
+        return locally(dst, rights)
 
 
 @files_held_open()
 def _convert(
-    src: str, given: Settled, progress: Progress | None, dst: str, rights: Rights
+    src: str, given: Settled, progress: Progress | None, stack: ExitStack, dst: str, rights: Rights
 ) -> Report:
-    """One conversion to a local path."""
+    """One conversion to a local path. `stack` keeps the files that running the models makes."""
     started, options = time.perf_counter(), given.options
     wants_check = bool(options.verify or options.level)
-    if wants_check or (options.like and options.source_model):
+    if wants_check or has_both_models(options):
         check_requests.check_request(options)  # a typing mistake need not wait for the end
     destination = Destination(dst, output_request(options), rights)
     is_export = destination.format.exported_by is not None
@@ -77,7 +88,18 @@ def _convert(
         destination.name_as_adapter()
     destination.check(present(checkpoint.reads))
 
-    plan = plan_for(inputs, destination.target, given)
+    runs_models = is_export or (has_both_models(options) and not options.plan)
+    if learns(options) and not is_export:
+        try:
+            plan, inputs, _ = learning.proved_plan(inputs, destination.target, options, stack)
+        except MappingError as difference:
+            if wants_check and not (options.like or options.dry_run):
+                failed_check.raise_as_failed_check(difference, src, inputs, destination, options)
+            raise
+    else:
+        plan = plan_for(inputs, destination.target, given)
+        if runs_models and not (is_export or wants_check):
+            plan = learning.proved(learning.Planned(plan, inputs), options)
     saver = None
     if options.save_plan is not None:
         saver = saved_plans.PlanSaver(options.save_plan, plan, inputs, destination, options)
@@ -89,8 +111,9 @@ def _convert(
     runs_forward = wants_check and options.level in (None, "forward")
     report["warnings"] += inputs.source.warnings(options.expect_commit)
     report["warnings"] += idle_options(
-        options, runs_forward, runs_both_models(options) or is_export
+        options, runs_forward or (runs_models and not is_export), runs_models
     )
+    report["notes"] += how_to_prove(plan, src, dst, options)
     if saver:
         report["plan"] = options.save_plan
         report.writes = report.writes | saver.write()
@@ -102,6 +125,28 @@ def _convert(
     return report
 
 
+def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[str]:
+    """For pairs that were inferred from a template: the command that runs both models."""
+    if plan.method != "template" or has_both_models(options):
+        return []
+    words = ["weightferry", "verify", src, dst, *_typed(options)]
+    models = "--source-model FILE.py:FUNCTION --target-model FILE.py:FUNCTION"
+    return [
+        f"Files cannot show what a model's code does. To prove it: {shlex.join(words)} {models}"
+    ]
+
+
+def _typed(options: Options) -> list[str]:
+    """The flags that `verify` needs to plan alike."""
+    words: list[str] = []
+    for name, value in options.changes().items():
+        if name not in _NOT_FOR_VERIFY:
+            flag = f"--{name.replace('_', '-')}"
+            for own in value if isinstance(value, tuple) else [value]:
+                words += [flag] if own is True else [flag, own]
+    return words
+
+
 def _refuse_for_a_graph(options: Options) -> None:
     if options.dtype:
         raise UsageError("--to onnx exports float32.", "Leave out --dtype.")
@@ -111,6 +156,6 @@ def _refuse_for_a_graph(options: Options) -> None:
 
 def _job(plan: Plan, inputs: Inputs, destination: Destination, options: Options) -> Job:
     if destination.format.exported_by:
-        models = check_requests.model_request(options)
+        models = check_requests.model_request(options, inputs.source.checkpoint.config)
         return graph_export.GraphJob(plan, inputs, destination, models)
     return WeightsJob(plan, inputs, destination, optimizer_request(options))

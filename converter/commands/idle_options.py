@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from ..options import Options
 
-_OF_MODELS = ("source_model", "target_model", "inputs", "input_shape", "seed", "device")
+_OF_MODELS = (
+    "source_model",
+    "target_model",
+    "inputs",
+    "input_shape",
+    "seed",
+    "device",
+    "model_args",
+)
 _OF_TOLERANCE = ("rtol", "atol")
 
 
@@ -14,7 +22,7 @@ def idle_options(options: Options, runs_forward: bool, runs_models: bool) -> lis
     if not runs_forward:
         names = _OF_TOLERANCE if runs_models else (*_OF_MODELS, *_OF_TOLERANCE)
         reasons = dict.fromkeys(names, "it is for the forward level of --verify")
-    if not options.dtype and not options.like:
+    if not options.dtype and not options.like and not runs_models:
         reasons["allow_overflow"] = "nothing is cast without --dtype"
     if options.like:
         reasons["layout"] = "the template decides the layout"

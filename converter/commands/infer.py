@@ -6,21 +6,24 @@ from ..options import Options
 from ..planning.by_template.pair_file import written
 from ..planning.request import Target
 from ..planning.source_view import view_of
-from ..planning.template_planner import TemplatePlanner
+from ..planning.template_planner import BY_ORDER, TemplatePlanner
 from ..reports.mappings import Inferred
 from .check_requests import check_request
-from .prepare import learnt, open_inputs
+from .learn import learn
+from .prepare import has_both_models, open_inputs
 from .requests import planning_request
 
 
 def infer(src: str, options: Options) -> Inferred:
     """It infers even where the registry knows better, and says so."""
+    if has_both_models(options):
+        return learn(src, options)
     check_request(options)
     inputs = open_inputs(src, options)
     view = view_of(inputs, Target(None), planning_request(options))
     assert view.template is not None
     planner = TemplatePlanner(view, view.template, view.prepare(None)[1])
-    port = learnt(planner.inferred, options)
+    port = planner.inferred
     doubts = [*port.unpaired, *port.questions]
     warnings = [f"Open questions: {len(doubts)}. See the `doubt` lines."] if doubts else []
     if known := planner.known_layouts:
@@ -37,6 +40,7 @@ def infer(src: str, options: Options) -> Inferred:
         doubts=[
             {"subject": q.subject, "question": q.text, "answers": list(q.answers)} for q in doubts
         ],
+        unproved=dict.fromkeys(port.by_order, BY_ORDER),
         warnings=warnings,
     )
     report.reads = inputs.source.checkpoint.reads

@@ -17,23 +17,29 @@ from ..formats import registry
 from ..formats.checkpoint import Checkpoint
 from ..options import Options
 from ..planning.plan import Plan
-from ..planning.planner import Planner
+from ..planning.planner import make_plan
 from ..planning.request import Inputs, Target
 from ..registry import conventions
 from ..registry.settings import MissingSetting
 from .requests import planning_request
 
 if TYPE_CHECKING:
-    from ..learning import search
-    from ..planning.by_template.pairs import Port, Proposal
     from ..planning.saved.reading import SavedPlan
-    from . import check_requests, saved_plans
+    from . import saved_plans
 else:
-    search = on_first_use("converter.learning.search")
-    check_requests = on_first_use("converter.commands.check_requests")
     saved_plans = on_first_use("converter.commands.saved_plans")
 
 _NEED_TEMPLATE = ("pair", "reinit", "fused", "unflatten", "resize")
+_STATE_A_MAPPING = (
+    "layout",
+    "rename",
+    "add_prefix",
+    "keep",
+    "transpose",
+    "kind",
+    "flatten",
+    "axes",
+)
 
 
 class Settled(NamedTuple):
@@ -61,7 +67,8 @@ def open_inputs(src: str, options: Options) -> Inputs:
     """Open all that the options name. The source's `reads` then lists every such file."""
     source = open_weights(src, options.select)
     needy = [name for name in _NEED_TEMPLATE if getattr(options, name)]
-    if needy and not (options.like or options.plan):
+    is_made = learns(options) and {*needy} <= {"reinit", "resize"}  # from the target's model
+    if needy and not (options.like or options.plan or is_made):
         raise UsageError(f"--{needy[0]} needs a template.", "Add --like TEMPLATE.")
     if options.like and (source.is_everything or options.add_prefix):
         raise UsageError(
@@ -81,26 +88,24 @@ def open_inputs(src: str, options: Options) -> Inputs:
     return Inputs(source, masks, template)
 
 
-def plan_for(inputs: Inputs, target: Target, given: Settled, insists: bool = True) -> Plan:
-    """The saved plan, or a new one. See `learning.search.settle` for `insists`."""
+def plan_for(inputs: Inputs, target: Target, given: Settled) -> Plan:
+    """The saved plan, or a new one that the files alone decide."""
     if given.saved:
         return saved_plans.bound(given.saved, inputs, target, given.options)
     with naming_an_invalid_config(inputs.source.checkpoint):
-        planner = Planner(inputs, target, planning_request(given.options))
-        proposal = planner.proposal() if runs_both_models(given.options) else None
-        return planner.plan(proposal and learnt(proposal, given.options, insists))
+        return make_plan(inputs, target, planning_request(given.options))
 
 
-def runs_both_models(options: Options) -> bool:
-    """Whether live models are at hand to settle a template's questions."""
-    return bool(options.like and options.source_model and options.target_model and not options.plan)
+def has_both_models(options: Options) -> bool:
+    """Whether the user names a model for each side."""
+    return bool(options.source_model and options.target_model)
 
 
-def learnt(proposal: Proposal, options: Options, insists: bool = True) -> Port:
-    """The proposal's pairs, corrected by running the models if the options name both."""
-    if proposal.port.unpaired or not runs_both_models(options):
-        return proposal.port
-    return search.settle(proposal, check_requests.model_request(options), insists)
+def learns(options: Options) -> bool:
+    """Whether the two models are to decide the mapping, since nothing else does."""
+    is_open = options.mapping in ("auto", "none") and not options.plan and options.select != "."
+    is_stated = not options.like and not options.changes().keys().isdisjoint(_STATE_A_MAPPING)
+    return has_both_models(options) and is_open and not is_stated
 
 
 @contextmanager

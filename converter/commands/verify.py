@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from ..checkpoint.selection import AmbiguousSelection
@@ -22,10 +22,10 @@ from ..verification.expectation import Expectation, expect, tensors_in
 from ..verification.graph_levels import GraphLevels
 from ..verification.levels import TensorLevels, verdict_of
 from ..verification.results import Verdict
-from . import missing_flags
+from . import learning, missing_flags
 from .check_requests import check_request
 from .idle_options import idle_options
-from .prepare import Settled, open_inputs, plan_for, settled, target_of
+from .prepare import Settled, learns, open_inputs, plan_for, settled, target_of
 
 
 def verify(src: str, dst: str, options: Options) -> Verification:
@@ -46,14 +46,32 @@ def verify(src: str, dst: str, options: Options) -> Verification:
     try:
         expected = _expectation(inputs, result, given)
     except (MappingError, SourceError) as question:
+        if learns(options):
+            return _by_learning(inputs, src, result, dst, options)
         _add_advice(question, src, dst, options)
         raise
     verdict = _verdict(expected, inputs.source, result, dst, options)
+    if not verdict.ok and learns(options):  # DST may be right, and the files' mapping wrong
+        with suppress(ConverterError):
+            if report := _by_learning(inputs, src, result, dst, options):
+                return report
     weights = verdict.levels["weights"]
     if weights.findings and not options.plan:
         weights = weights._replace(remedy=missing_flags.advice(src, result, options))
         verdict = verdict._replace(levels={**verdict.levels, "weights": weights})
     return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
+
+
+def _by_learning(
+    inputs: Inputs, src: str, result: Weights, dst: str, options: Options
+) -> Verification:
+    """Check DST against the mapping that the two models show, with DST as their template."""
+    with ExitStack() as stack:
+        inputs = inputs._replace(template=inputs.template or result)
+        plan = learning.learnt_plan(
+            inputs, target_of(result.checkpoint, options), options, stack
+        ).plan
+        return verify_conversion(plan, src, inputs.source, dst, options)
 
 
 def verify_conversion(
@@ -89,7 +107,7 @@ def _expectation(inputs: Inputs, result: Weights, given: Settled) -> Expectation
     actual = tensors_in(result)
     attempts, failure = [], None
     try:
-        attempts.append(expect(plan_for(inputs, target, given, insists=False), result, actual))
+        attempts.append(expect(plan_for(inputs, target, given), result, actual))
         if not attempts[0].misses:
             return attempts[0]
     except ConverterError as error:
@@ -119,7 +137,7 @@ def _in_its_own_layouts(
 def _verdict(
     expected: Expectation, source: Weights, result: Weights, dst: str, options: Options
 ) -> Verdict:
-    request = check_request(options)
+    request = check_request(options, source.checkpoint.config)
     if framework := registry.by_name(result.checkpoint.format).exported_by:
         return verdict_of(GraphLevels(expected.plan, dst, framework, request), request)
     return verdict_of(
@@ -143,7 +161,7 @@ def _report(
     report["warnings"] = [
         *source.warnings(options.expect_commit),
         *filter(None, [verdict.obstacle]),
-        *idle_options(options, runs_forward, runs_models=bool(options.like)),
+        *idle_options(options, runs_forward, runs_models=learns(options)),
     ]
     report.reads = source.checkpoint.reads | result.checkpoint.reads
     return report

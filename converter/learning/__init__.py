@@ -1,1 +1,1 @@
-"""Finds out which layer becomes which by running both models."""
+"""Pairs the tensors of two live models by watching their data flow."""

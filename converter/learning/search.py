@@ -1,223 +1,171 @@
-"""Settles the questions of a port by running both models, until they agree layer by layer."""
+"""Finds the decisions with which the target computes what the source does.
+
+A run goes on for as long as its layers' values are the source's. Where it stops, some earlier
+choice between siblings, or of an order of rows, was wrong. Changes to the last choices are tried,
+cheapest first, until a run gets further. Later blocks then choose alike, so a deep model needs no
+more runs than a shallow one.
+"""
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import replace
-from itertools import combinations, islice, permutations
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import count
+from math import log10, prod
 from typing import NamedTuple
 
-from ..common.errors import MappingError, listed
-from ..live_models.findings import Finding
-from ..live_models.inputs import accepted_batches
-from ..live_models.layer_comparison import Compared, Comparer, Tolerance
-from ..live_models.live_model import Run, Side, source_side
-from ..live_models.request import ModelRequest
-from ..planning.by_template.pairs import Pair, Port, Proposal, split_address
-from ..tensors.operations import Reinit, Resize
+from .following import Follower, Forced
+from .trail import Step, Trail
 
-_MOST_TRIALS = 400
-# A wrong pair is off by about the size of its values; a different epsilon, by far less.
-_TOLERANCE = 5e-3
-
-
-class _Trial(NamedTuple):
-    """One set of pairs, and how the two models ran with it."""
-
-    pairs: list[Pair]
-    runs: tuple[Run, Run]
-    diverging: list[Compared]
-    progress: float  # the source's calls before the first that diverges
+_ROUNDING = 3e-5  # the gap between fingerprints that float32 explains in a first layer
+_NEAR = 0.03  # a gap that another epsilon or approximation explains, and no wrong weight
+_PROVABLE = 1e-3  # a larger gap would fail the proof
+_MOST_RUNS = 300  # at one place
+_RUNS_AFTER_A_MISS = 60  # which has most likely shown a real difference already
+_MOST_COST = 5.0
+_BLIND = 2.5
+_TENFOLD_GAP = 1.0
+_LATE = 0.15  # for each step after the last agreement, where the first one is the likeliest fault
+_SUSPECTS = 48  # steps back
 
 
-def settle(proposal: Proposal, request: ModelRequest, insists: bool = True) -> Port:
-    """The proposal's pairs, corrected until both models agree.
+class Found(NamedTuple):
+    """The best trail, and the first at which the models differed by more than rounding."""
 
-    `verify` does not insist that they agree, since it is about to report on just that.
-    """
-    with ExitStack() as stack:
-        try:
-            return _Search(proposal, request, stack).settled()
-        except MappingError:
-            if insists or proposal.port.questions:
-                raise
-            return proposal.port
+    trail: Trail
+    first_miss: Trail | None
 
 
-class _Search:
-    """Tries variants of the pairs, and keeps each one that lets the models agree for longer."""
+class _Change(NamedTuple):
+    """A run that is yet to be made. The first two fields order the queue."""
 
-    def __init__(self, proposal: Proposal, request: ModelRequest, stack: ExitStack) -> None:
-        port, plan_of = proposal
-        self._port, self._plan_of, self._trials = port, plan_of, 0
-        self._unsure = {*port.by_order, *(t for q in port.questions for t in q.targets)}
-        self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
-        plan = plan_of(port)
-        self._source = source_side(plan, request)
-        self._target = Side("target", plan, request.target_model, plan.convention, {})
-        for side in (self._source, self._target):
-            stack.callback(side.close)
-            side.build(request.device)
-        batches, findings = accepted_batches(plan, self._source, request, self._folder)
-        _require_loaded(findings)
-        self._batch = batches[0]
-        self._is_reinitialised = any(v.has((Reinit, Resize)) for v in plan.outputs.values())
-
-    def _try(self, pairs: list[Pair]) -> _Trial:
-        """Load the target's model by these pairs, and run both."""
-
-        self._trials += 1
-        plan = self._plan_of(replace(self._port, pairs=pairs))
-        self._target.weights = plan.tensors
-        _require_loaded(self._target.load(self._folder, self._batch))
-        source, target = (
-            side.run(
-                self._folder,
-                self._batch,
-                [getattr(pair, side.name).module for pair in plan.parity.layers],
-            )
-            for side in (self._source, self._target)
-        )
-        moves = self._source.channels_last != self._target.channels_last
-        compared = Comparer(plan, Tolerance(_TOLERANCE, _TOLERANCE, False), moves).compare(
-            source, target, None, True
-        )
-        diverging = [c for c in compared if c.diverges and (c.pair or not self._is_reinitialised)]
-        first = next(
-            (c.source_call if c.pair else len(source.calls) for c in diverging), float("inf")
-        )
-        return _Trial(pairs, (source, target), diverging, first)
-
-    def settled(self) -> Port:
-        """The first pairs with which the models agree. Raises if there are none."""
-        best = self._try(self._port.pairs)
-        if best.diverging:
-            best = max(best, self._try(self._as_run(best)), key=lambda trial: trial.progress)
-        while best.diverging:
-            trials = map(
-                self._try, islice(self._variants(best), max(0, _MOST_TRIALS - self._trials))
-            )
-            if (better := next((t for t in trials if t.progress > best.progress), None)) is None:
-                raise self._failure(best)
-            best = better
-        return self._verdict(best)
-
-    def _verdict(self, best: _Trial) -> Port:
-        """A question about a layer that never ran stays open."""
-        port, ran = self._port, best.runs[0].calls
-        idle = {
-            pair.target
-            for pair in best.pairs
-            if (module := split_address(pair.source)[0]) in best.runs[0].classes
-            and module not in ran
-        }
-        changed = sum(old != new for old, new in zip(port.pairs, best.pairs))
-        note = (
-            f"Both models were run, and agree layer by layer; that corrected {changed} of the "
-            "pairs."
-        )
-        return replace(
-            port,
-            pairs=best.pairs,
-            questions=[q for q in port.questions if idle.intersection(q.targets)],
-            presumed=[],
-            by_order=[target for target in port.by_order if target in idle],
-            bases={
-                t: "running" if t in self._unsure - idle else basis
-                for t, basis in port.bases.items()
-            },
-            notes=[note],
-        )
-
-    def _calls(self, trial: _Trial, side: int) -> Callable[[str], float]:
-        """When a layer first ran. One that was not seen counts as last."""
-        first: dict[str, int] = {}
-        for at, name in enumerate(trial.runs[side].calls):
-            first.setdefault(name, at)
-
-        def when(address: str) -> float:
-            module, part = split_address(address)
-            inner = (at for name, at in first.items() if part and name.startswith(f"{module}."))
-            return first.get(module, next(inner, len(trial.runs[side].calls)))
-
-        return when
-
-    def _as_run(self, trial: _Trial) -> list[Pair]:
-        """Paired by order of execution, and with the kinds that the layers' classes show."""
-        pairs = {pair.target: pair for pair in trial.pairs}
-        source_call, target_call = self._calls(trial, 0), self._calls(trial, 1)
-        for members in self._port.classes.values():
-            targets = sorted(
-                self._unsure.intersection(members), key=lambda t: (target_call(t), members.index(t))
-            )
-            sources = sorted(
-                (pairs[t].source for t in members if t in self._unsure), key=source_call
-            )
-            pairs.update({t: replace(pairs[t], source=s) for t, s in zip(targets, sources)})
-        for question in self._port.questions:
-            pair = pairs[question.targets[0]]
-            is_embedding = "embed" in trial.runs[0].classes.get(pair.source, "").lower()
-            if {"kind": "embedding"} in question.alternatives and is_embedding:
-                pairs[pair.target] = replace(pair, kind="embedding")
-        return list(pairs.values())
-
-    def _variants(self, trial: _Trial) -> Iterator[list[Pair]]:
-        """Other answers, nearest first, for what ran up to the layer that diverges."""
-        when = self._calls(trial, 0)
-        pairs = {pair.target: pair for pair in trial.pairs}
-
-        def distance(target: str) -> float:
-            return abs(trial.progress - when(pairs[target].source))
-
-        changes: list[tuple[float, dict[str, Pair]]] = []
-        for question in (*self._port.questions, *self._port.presumed):
-            changes += [
-                (
-                    min(map(distance, question.targets)),
-                    {t: replace(pairs[t], **change) for t in question.targets},
-                )
-                for change in question.alternatives
-            ]
-        # The parts of one fused layer are interleaved together.
-        for _, change in changes:
-            for pair in list(change.values()):
-                for field, side in (("source_heads", "source"), ("target_heads", "target")):
-                    module = split_address(getattr(pair, side))[0]
-                    if getattr(pair, field) > 1:
-                        for other in trial.pairs:
-                            if split_address(getattr(other, side))[0] == module:
-                                change[other.target] = replace(
-                                    other, **{field: getattr(pair, field)}
-                                )
-        for members in self._port.classes.values():
-            near = sorted(members, key=distance)[:12]
-            orders = [*((list(two), list(two[::-1])) for two in combinations(near, 2))]
-            orders += [(near[:4], list(order)) for order in permutations(near[:4])]
-            for old, new in orders:
-                moved = {
-                    t: replace(pairs[t], source=pairs[o].source) for t, o in zip(old, new) if t != o
-                }
-                if moved:
-                    changes.append((sum(map(distance, moved)), moved))
-        changes.sort(key=lambda entry: entry[0])
-        for change in {repr(sorted(change.items())): change for _, change in changes}.values():
-            yield list({**pairs, **change}.values())
-
-    def _failure(self, best: _Trial) -> MappingError:
-        first = best.diverging[0]
-        size = first.gap.problem or f"by {first.gap.error:.1e} of its largest value"
-        return MappingError(
-            f"None of the {self._trials} mappings that were tried makes the two models agree. "
-            f"At best they first differ at {first.name}: {size}.",
-            "Compare the two models' code up to that layer.",
-        )
+    cost: float
+    number: int
+    steps: Sequence[Step]
+    forced: Forced
 
 
-def _require_loaded(findings: list[Finding]) -> None:
-    if findings:
-        raise MappingError(
-            f"A model does not fit its file:\n{listed(map(str, findings))}",
-            "--source-model must build the source's model, and --target-model the template's.",
-        )
+class _Effort(NamedTuple):
+    """The limits of the search at one place."""
+
+    fixed: int  # the first steps, which stay as they are
+    tolerance: float
+    runs: int
+    may_go_blind: bool
+
+
+def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> Found:
+    """`allowed` is the user's own tolerance, or 0. Other inputs may have `settled` some steps."""
+    tolerance, first_miss = _ROUNDING, None
+    best = follower.run(settled, None, tolerance)
+    while not best.is_complete:
+        gap = _gap_at_end(best)
+        is_near = best.tolerance < gap < _NEAR
+        if not (is_near and _has_other_epsilon(best)):
+            runs = 0 if _has_other_size(best) else _RUNS_AFTER_A_MISS if first_miss else _MOST_RUNS
+            effort = _Effort(len(settled), tolerance, runs, may_go_blind=not is_near)
+            if better := _further(follower, best, effort):
+                best = better
+                continue
+        if not is_near or gap > max(allowed, _PROVABLE):
+            break
+        # The rest can still be paired. Whether the gap matters is for the proof to say.
+        first_miss, tolerance = first_miss or best, min(8 * gap, _NEAR)
+        best = follower.run(best.steps[: max(best.progress // 2, len(settled))], None, tolerance)
+    return Found(best, first_miss)
+
+
+def _gap_at_end(trail: Trail) -> float:
+    """By how much the first value differs that should have agreed."""
+    for step in trail.steps[trail.progress // 2 :]:
+        if step.miss and step.choice.input_gap <= trail.tolerance:
+            return step.miss.gap
+        if step.option is None:
+            return min(step.choice.input_gap, step.miss.gap if step.miss else 1.0)
+    return 1.0 if trail.output_gap is None else trail.output_gap
+
+
+def _has_other_epsilon(trail: Trail) -> bool:
+    for step in trail.steps[trail.progress // 2 :][:1]:
+        if step.miss and step.miss.option.has_input and step.miss.option.sources:
+            return step.miss.option.sources[0].owner.epsilon != step.choice.unit.owner.epsilon
+    return False
+
+
+def _has_other_size(trail: Trail) -> bool:
+    """Whether a layer makes an image of another size of the same input. No weights change that."""
+    for step in trail.steps[trail.progress // 2 :][:1]:
+        if step.miss and step.miss.option.has_input and step.miss.outputs:
+            ours, theirs = step.miss.option.expected[0].shape, step.miss.outputs[0].shape
+            return len(ours) == len(theirs) > 3 and prod(ours) != prod(theirs)
+    return False
+
+
+def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
+    """The first trail that gets further than `best`, by changes to its last steps."""
+    fixed, tolerance, runs, may_go_blind = effort
+    queue: list[_Change] = []
+    numbers, end = count(), best.progress // 2
+
+    def add_changes(trail: Trail, start: int, spent: float) -> None:
+        for at in range(max(start, end - _SUSPECTS), len(trail.steps)):
+            distance = _distance(trail.steps, at, end)
+            for cost, forced in _changes(trail.steps[at], distance, may_go_blind and not spent):
+                if spent + cost <= _MOST_COST:
+                    change = _Change(spent + cost, next(numbers), trail.steps[:at], forced)
+                    heapq.heappush(queue, change)
+
+    add_changes(best, fixed, 0)
+    for _ in range(runs):
+        while queue and _is_refuted(queue[0].forced):
+            heapq.heappop(queue)
+        if not queue:
+            break
+        change = heapq.heappop(queue)
+        trail = follower.run(change.steps, change.forced, tolerance)
+        if trail.is_complete or trail.progress > best.progress:
+            return trail
+        add_changes(trail, len(change.steps) + 1, max(change.cost + _setback(trail, best), 0.01))
+    if may_go_blind:  # the runs may have been used up before its turn came
+        for change in sorted(own for own in queue if own.forced.is_blind)[:2]:
+            trail = follower.run(change.steps, change.forced, tolerance)
+            if trail.is_complete or trail.progress > best.progress:
+                return trail
+    return None
+
+
+def _setback(trail: Trail, best: Trail) -> float:
+    """A change that widened the gap is a poor start for a second one. Below 0, it narrowed it."""
+    if trail.progress < best.progress:
+        return 2 * _TENFOLD_GAP
+    ratio = min(_gap_at_end(trail) or 1, 1) / min(_gap_at_end(best) or 1, 1)
+    return _TENFOLD_GAP * min(max(log10(ratio), -1), 2)
+
+
+def _is_refuted(forced: Forced) -> bool:
+    return not forced.is_blind and forced.option in forced.step.refuted
+
+
+def _distance(steps: Sequence[Step], at: int, end: int) -> int:
+    """The inputs that agreed from a step on; or, below 0, the steps from the last of them to it."""
+    if at >= end:
+        return end - at
+    return len({(own.call and own.call.input) or own.unit for own, *_ in steps[at:end]})
+
+
+def _changes(step: Step, distance: int, may_go_blind: bool) -> Iterator[tuple[float, Forced]]:
+    """What else could be done at a step that lies `distance` before the end of the agreement."""
+    options, taken = step.choice.options, step.option
+    if taken is None:
+        for at in range(min(2, len(options)) if may_go_blind else 0):
+            yield _BLIND + at, Forced(step, at, is_blind=True)
+        return
+    for at, option in enumerate(options):
+        is_same_source = option.sources[:1] == taken.sources[:1]
+        if option is taken or (step.gap is not None and not (option.has_input or is_same_source)):
+            continue
+        # A wrong sibling may show only where branches meet, but a wrong order of rows shows soon.
+        is_reordered = option.style != taken.style or option.fusion.order != taken.fusion.order
+        far = 0.5 * (distance - 2) if is_reordered else 0.03 * distance
+        late = -_LATE * distance
+        yield max(option.cost - taken.cost, 0.05) + max(far, late, 0), Forced(step, at)

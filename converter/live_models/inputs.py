@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import TypeAlias
 
 from ..checkpoint.weights import open_weights
 from ..common.errors import UsageError
 from ..common.lazy import Array, np
+from ..common.names import split_leaf
 from ..common.records import Config
 from ..frameworks import processes
 from ..planning.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
 from ..registry.settings import Settings
+from ..tensors.values import Value
 from .findings import CannotRun, Finding
 from .live_model import Side, is_image
 from .request import ModelRequest
+from .specs import is_library
 
 Batch: TypeAlias = dict[str, Array]
 _BATCHES = 3
-_IMAGE_SIDES = (32, 28, 64, 16, 8, 224, 12, 24, 48, 96, 128, 6, 10, 14, 20, 256)
+# At 32, a ResNet's last image is one pixel, which hides its kernels' edges and its pooling.
+_IMAGE_SIDES = (64, 32, 28, 16, 8, 224, 12, 24, 48, 96, 128, 6, 10, 14, 20, 256, 299, 240, 384)
+_SPECIAL_TOKENS = 3  # the lowest ids, among which is padding
+_TABLE = re.compile("emb|wte", re.IGNORECASE)
+_TOKEN_TABLE = re.compile("word|tok(?!en_type)|wte|vocab|shared", re.IGNORECASE)
+_OTHER_SEEDS = 1000  # far from those that a proof takes
 
 
 def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list[Batch]]:
@@ -48,22 +58,35 @@ def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list
                 return
         else:
             shapes = [(spec.get("batch", 2), *map(plan.known.settings().size, spec["shape"]))]
+    config = request.arguments.config
+    if isinstance(side := config.get("image_size"), int) and not request.input_shape:
+        shapes[:0] = [(*shape[:2], side, side) for shape in shapes if len(shape) == 4][:1]
+    if "vocab_size" in config and is_library(request.source_model) and not request.input_shape:
+        yield from _configured_tokens(random, config)
     name = "pixel_values" if plan.known and not vocabulary else "input"
     for shape in shapes:
         # A first matrix with no bias may be an embedding or a linear layer, so both are tried.
-        for count in dict.fromkeys([vocabulary if len(shape) < 3 else 0, 0]):
+        for tokens in dict.fromkeys([vocabulary if len(shape) < 3 else 0, 0]):
             yield [
                 {
-                    name: random.integers(0, count, shape)
-                    if count
+                    name: _ids(random, tokens, shape)
+                    if tokens
                     else random.standard_normal(shape, "f4")
                 }
                 for _ in range(_BATCHES)
             ]
+    for tokens in _unnamed_tokens(plan.parity.source_values):
+        shape = request.input_shape or (2, 8)
+        yield [{name: _ids(random, tokens, shape)} for _ in range(_BATCHES)]
 
 
 def _channels_first(values: Array, plan: Plan, source: Side) -> Array:
-    return np.moveaxis(values, -1, 1) if source.channels_last and is_image(values, plan) else values
+    is_last = source.takes_channels_last and is_image(values, plan)
+    return np.moveaxis(values, -1, 1) if is_last else values
+
+
+def _ids(random: np.random.Generator, vocabulary: int, shape: tuple[int, ...]) -> Array:
+    return random.integers(_SPECIAL_TOKENS * (vocabulary > 2 * _SPECIAL_TOKENS), vocabulary, shape)
 
 
 def _tokens(random: np.random.Generator, settings: Settings, spec: Config, number: int) -> Batch:
@@ -72,9 +95,7 @@ def _tokens(random: np.random.Generator, settings: Settings, spec: Config, numbe
     shape, vocabulary = (2 + (number == 1), length), settings["vocab"]
     lengths = random.integers((length + 1) // 2, length + 1, (shape[0], 1)) if number else length
     mask = np.broadcast_to(np.arange(length) < lengths, shape).astype("i8")
-    ids = random.integers(
-        min(3, vocabulary - 1), vocabulary, (2, *shape)
-    )  # low ids are often padding
+    ids = _ids(random, vocabulary, (2, *shape))
     if "first_token" in spec:
         ids[:, :, 0] = spec["first_token"]
     made = {
@@ -84,6 +105,32 @@ def _tokens(random: np.random.Generator, settings: Settings, spec: Config, numbe
         "decoder_input_ids": ids[1],
     }
     return {name: made[name] for name in spec["feeds"]}
+
+
+def _configured_tokens(random: np.random.Generator, config: Config) -> Iterator[list[Batch]]:
+    """For a library's text model: first with all the inputs that it may take, then with fewer."""
+    known = {
+        "vocab": "vocab_size",
+        "positions": "max_position_embeddings",
+        "token_types": "type_vocab_size",
+    }
+    settings = Settings({name: config.get(key) for name, key in known.items()})
+    feeds = ["input_ids", "attention_mask"]
+    feeds += ["decoder_input_ids"] if config.get("is_encoder_decoder") else []
+    has_types = (settings.get("token_types") or 0) > 1
+    for own in [[*feeds, "token_type_ids"], feeds] if has_types else [feeds]:
+        yield [_tokens(random, settings, {"feeds": own}, number) for number in range(_BATCHES)]
+
+
+def more_like(batch: Batch, plan: Plan, source: Side, request: ModelRequest) -> Iterator[Batch]:
+    """Further random batches of the same names, shapes and dtypes, unless it is the user's own."""
+
+    def form(own: Batch) -> list[object]:
+        return [(name, values.shape, values.dtype) for name, values in own.items()]
+
+    for seed in () if request.inputs else count(request.seed + _OTHER_SEEDS):
+        sets = candidates(plan, source, request._replace(seed=seed))
+        yield next(batches[0] for batches in sets if form(batches[0]) == form(batch))
 
 
 def _first_layer(plan: Plan, source: Side) -> tuple[int, list[tuple[int, ...]]]:
@@ -115,15 +162,35 @@ def _first_layer(plan: Plan, source: Side) -> tuple[int, list[tuple[int, ...]]]:
         elif len(weight) == 2:
             flat, sequence = (2, weight[1]), (2, 5, weight[1])
             shapes += [flat, sequence] if kind == "linear" else [sequence, flat]
-    tokens = [(2, 8), (2, 4), (2, 1)] if vocabularies else []
-    return min(vocabularies, default=0), list(dict.fromkeys([*tokens, *shapes]))[:60]
+    vocabulary = _vocabulary(plan.parity.source_values, vocabularies)
+    tokens = [(2, 8), (2, 4), (2, 1)] if vocabulary else []
+    return vocabulary, list(dict.fromkeys([*tokens, *shapes]))[:60]
+
+
+def _vocabulary(values: Mapping[str, Value], of_embeddings: list[int]) -> int:
+    """The rows of the table that is named for tokens; or else ids that are safe for every table."""
+    rows = {name: own.tensor.shape[0] for name, own in values.items() if len(own.tensor.shape) == 2}
+    tables = {name: own for name, own in rows.items() if _TABLE.search(name)}
+    named = [own for name, own in tables.items() if _TOKEN_TABLE.search(_last_levels(name))]
+    return min(named or of_embeddings or tables.values(), default=0)
+
+
+def _unnamed_tokens(values: Mapping[str, Value]) -> list[int]:
+    """Any matrix with no bias may be the table, whatever its name. The largest comes first."""
+    biased = {split_leaf(name)[0] for name, own in values.items() if len(own.tensor.shape) == 1}
+    shapes = [own.tensor.shape for n, own in values.items() if split_leaf(n)[0] not in biased]
+    return sorted({shape[0] for shape in shapes if len(shape) == 2}, reverse=True)[:3]
+
+
+def _last_levels(name: str) -> str:
+    return " ".join(re.split("[./]", name)[-3:])
 
 
 def accepted_batches(
-    plan: Plan, source: Side, request: ModelRequest, folder: str
+    plan: Plan, source: Side, request: ModelRequest, folder: str, target: Side | None = None
 ) -> tuple[list[Batch], list[Finding]]:
-    """Load the source's model, and find inputs that it takes."""
-    refusal = None
+    """Load the source's model, and find inputs that it takes, and if possible the target too."""
+    refusal, for_the_source = None, None
     loaded = False
     for batches in candidates(plan, source, request):
         try:
@@ -132,9 +199,14 @@ def accepted_batches(
             loaded = True
             if not source.variant:
                 source.run(folder, batches[0], [])
+            for_the_source = for_the_source or batches
+            if target and not target.variant:
+                target.ask("try_inputs", inputs=target.feed(folder, batches[0]))
             return batches, []
         except processes.Refused as error:
             refusal = refusal or error
+    if for_the_source:
+        return for_the_source, []
     if refusal and (source.variant or request.inputs or request.input_shape):
         raise refusal
     raise CannotRun(

@@ -143,15 +143,20 @@ class Comparer:
         depths = [0, *accumulate(_STEPS.get(c.pair.kind if c.pair else "", 1) for c in found)]
         found = [c._replace(allowed=self.tolerance.widening(d)) for c, d in zip(found, depths[1:])]
         allowed = self.tolerance.widening(max(depths[-1], len(self._plan.parity.layers)))
-        if not min(source.outputs, target.outputs) or (
-            outputs_must_pair and source.outputs != target.outputs
+        stated = self._plan.parity.outputs
+        pairs = stated or [(at, at) for at in range(min(source.outputs, target.outputs))]
+        is_uneven = outputs_must_pair and not stated and source.outputs != target.outputs
+        if (
+            not pairs
+            or is_uneven
+            or any(a >= source.outputs or b >= target.outputs for a, b in pairs)
         ):
             problem = f"the source gives {source.outputs} tensors and the target {target.outputs}"
             return [*found, Compared(OUTPUT, None, 0, 0, Gap(np.inf, np.inf, np.inf, problem))]
-        for at in range(min(source.outputs, target.outputs)):
-            gap = self.gap(source.arrays[f"output {at}"], target.arrays[f"output {at}"], mask)
+        for at, other in pairs:
+            gap = self.gap(source.arrays[f"output {at}"], target.arrays[f"output {other}"], mask)
             found.append(
-                Compared(OUTPUT if not at else f"(output {at + 1})", None, at, at, gap, allowed)
+                Compared(OUTPUT if not at else f"(output {at + 1})", None, at, other, gap, allowed)
             )
         return found
 

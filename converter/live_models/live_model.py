@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, NamedTuple
 
 from ..common.lazy import Array, np
@@ -23,7 +24,7 @@ from ..tensors.tensor import Tensor
 from ..tensors.values import tensors_of
 from .findings import CannotRun, Finding
 from .request import ModelRequest
-from .specs import plain_spec, registry_spec
+from .specs import named_spec, plain_spec, registry_spec
 
 
 class Run(NamedTuple):
@@ -40,6 +41,8 @@ class Run(NamedTuple):
 class Side:
     """The source's or the target's model: the user's if `reference` names one, or a library's."""
 
+    _takes_channels_first = False  # whatever its layers do; it says so once it is built
+
     def __init__(
         self,
         name: Literal["source", "target"],
@@ -49,7 +52,7 @@ class Side:
         weights: Mapping[str, Tensor],
         config: Config | None = None,
     ) -> None:
-        self.name, self.weights, self._plan = name, weights, plan
+        self.name, self.weights, self.plan = name, weights, plan
         known = plan.known
         variant = known and (known.source if name == "source" else known.target)
         self.variant = None if reference else variant  # the layout whose library's model it is
@@ -113,8 +116,14 @@ class Side:
         self.runner = processes.runner(self.framework)
         self._key = f"{self.name} {id(self)}"
         on = "cuda" if device != "cpu" and self.runner.has_cuda else "cpu"
-        built = self.runner.ask("build", side=self._key, spec=self.spec, device=on)
+        built = self.ask("build", spec=self.spec, device=on)
         self.model, self.library = built["class"], built["library"]
+        self._takes_channels_first = bool(built.get("takes_channels_first"))
+
+    @property
+    def takes_channels_last(self) -> bool:
+        """Whether its images go in as its layers hold them, with their channels last."""
+        return self.channels_last and not self._takes_channels_first
 
     def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
         """Findings of the strict load."""
@@ -123,9 +132,7 @@ class Side:
         widened = {own: cast(t, dtypes.FLOAT32, own, True) for own, t in self.weights.items()}
         registry.by_suffix(name).adapter.write(widened, output)
         output.flush()
-        reply = self.runner.ask(
-            "fill", side=self._key, weights=f"{folder}/{name}", inputs=self.feed(folder, inputs)
-        )
+        reply = self.ask("fill", weights=f"{folder}/{name}", inputs=self.feed(folder, inputs))
         os.unlink(f"{folder}/{name}")
         model = f"the {self.name}'s {self.model}"
         return [
@@ -142,7 +149,7 @@ class Side:
         for name, values in inputs.items():
             if name == "attention_mask" and document.get("mask") == "additive":
                 values = (1 - values[:, None, None, :]).astype("f4") * -1e9
-            if self.channels_last and is_image(values, self._plan):
+            if self.takes_channels_last and is_image(values, self.plan):
                 values = np.moveaxis(values, 1, -1)
             if spelled.get(name, name) is not False:
                 fed[str(spelled.get(name, name))] = values
@@ -159,7 +166,8 @@ class Side:
     ) -> Run:
         """Feed one batch, and record what each of `layers` gives. Files go through `folder`."""
         result = f"{folder}/{self.name}-result.npz"
-        reply = self._ask_run(
+        reply = self.ask(
+            "run",
             inputs=self.feed(folder, inputs),
             result=result,
             layers={name: self.spelled(name) for name in layers},
@@ -173,18 +181,19 @@ class Side:
         classes = reply.get("classes", {})
         return Run(arrays, reply["calls"], outputs, reply["epsilons"], reply["device"], classes)
 
-    def _ask_run(self, **request: Any) -> Json:
-        return self.runner.ask("run", side=self._key, **request)
+    def ask(self, action: str, **request: Any) -> Json:
+        """Have the framework's runner do something with this model."""
+        return self.runner.ask(action, side=self._key, **request)
 
     def export(self, folder: str, inputs: Mapping[str, Array], path: str) -> None:
         """Have the framework write the loaded model as a graph."""
-        self.runner.ask("export", side=self._key, inputs=self.feed(folder, inputs), path=path)
+        self.ask("export", inputs=self.feed(folder, inputs), path=path)
 
     def close(self) -> None:
         """Free the model. Its framework keeps running for the next one."""
         if hasattr(self, "runner") and self.runner.is_alive:
             size = sum(tensor.nbytes for tensor in self.weights.values())
-            self.runner.ask("forget", side=self._key, is_large=size > 10_000_000)
+            self.ask("forget", is_large=size > 10_000_000)
 
 
 def is_image(values: Array, plan: Plan) -> bool:
@@ -197,4 +206,42 @@ def is_image(values: Array, plan: Plan) -> bool:
 def source_side(plan: Plan, request: ModelRequest) -> Side:
     """The source's model, with the source's weights."""
     weights = tensors_of(plan.parity.source_values)
-    return Side("source", plan, request.source_model, plan.parity.source_convention, weights)
+    side = Side("source", plan, request.source_model, plan.parity.source_convention, weights)
+    values = plan.parity.source_values.items()
+    side.spec["stored_names"] = {
+        n: v.sources[0] for n, v in values if v.sources[:1] not in ((), (n,))
+    }
+    if request.source_model:
+        side.spec.update(
+            named_spec(request.source_model, request.arguments.source, request.arguments)
+        )
+    return side
+
+
+def target_side(
+    plan: Plan,
+    request: ModelRequest,
+    convention: str | None,
+    weights: Mapping[str, Tensor],
+    config: Config | None = None,
+) -> Side:
+    """The target's model. `config` is the one that lies with these weights."""
+    side = Side("target", plan, request.target_model, convention, weights, config)
+    if request.target_model:
+        side.spec.update(
+            named_spec(request.target_model, request.arguments.target, request.arguments)
+        )
+    return side
+
+
+def build_both(source: Side, target: Side, device: str) -> None:
+    """Their frameworks start at once."""
+    pool = ThreadPoolExecutor(1)
+    building = pool.submit(target.build, device)
+    pool.shutdown(wait=False)
+    try:
+        source.build(device)
+    except Exception:
+        building.exception()
+        raise
+    building.result()

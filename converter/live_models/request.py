@@ -4,15 +4,27 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..common.records import Config, frozen
+
+
+class ModelArguments(NamedTuple):
+    """What the models that the user names are built with."""
+
+    config: Config = frozen({})  # the source's, for a library's class
+    shared: Config = frozen({})  # for each model that takes them
+    source: Config = frozen({})
+    target: Config = frozen({})
+
 
 class ModelRequest(NamedTuple):
     """With no models named, the registry's are used."""
 
     device: str = "auto"
-    source_model: str | None = None  # FILE.py:FUNCTION
+    source_model: str | None = None  # FILE.py:FUNCTION, or LIBRARY:NAME
     target_model: str | None = None
     inputs: str | None = None  # a file of arrays
     input_shape: tuple[int, ...] | None = None
     seed: int = 0
     rtol: float | None = None
     atol: float | None = None
+    arguments: ModelArguments = ModelArguments()

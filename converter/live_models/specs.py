@@ -15,12 +15,15 @@ from ..registry.known_model import KnownModel
 from ..registry.layouts import Variant
 from ..registry.settings import MissingSetting, Settings
 from ..tensors import tree
+from .request import ModelArguments
 
 # Both models compute in float32. The rest would have a library fetch or read something.
 _LEFT_OUT = re.compile(
     r"^(torch_)?dtype$|^transformers_version$|^quantization_config$"
     r"|implementation|auto_map|name_or_path|^backbone|remote_code|kernels"
 )
+# For a library's functions that take them: fetch no weights, and give the logits.
+_AS_BUILT: Json = {"weights": None, "pretrained": False, "classifier_activation": None}
 
 
 def _refuse_code(value: Any, name: str) -> None:
@@ -48,6 +51,21 @@ def plain_spec(reference: str, second_names: Collection[str]) -> ModelSpec:
         second_names=sorted(second_names),
         load_names={},
     )
+
+
+def named_spec(reference: str, own: Config, arguments: ModelArguments) -> ModelSpec:
+    """What to add for a model that the user names. `own` are the arguments for it alone."""
+    spec = ModelSpec(arguments=dict(own), shared_arguments=dict(arguments.shared))
+    if is_library(reference):
+        _refuse_code(dict(arguments.config), "config")
+        config = {k: v for k, v in arguments.config.items() if not _LEFT_OUT.search(k)}
+        spec.update(ModelSpec(is_library=True, config=config, optional_arguments=_AS_BUILT))
+    return spec
+
+
+def is_library(reference: str | None) -> bool:
+    """Whether a model is named by a module that can be imported, and not by a file."""
+    return bool(reference and not reference.rpartition(":")[0].endswith(".py"))
 
 
 def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -> ModelSpec:

@@ -58,7 +58,7 @@ def drop_advice(names: Collection[str], advice: str) -> str:
 
 def discarded(draft: Draft, tensors: Mapping[str, Tensor], state: Collection[str]) -> list[str]:
     """The source's trained tensors whose values the output lacks, wholly or in part."""
-    if not draft.dropped and draft.method not in ("template", "registry", "file"):
+    if not draft.dropped and draft.method not in ("template", "flow", "registry", "file"):
         return []
     kept = {tensors[s].identity for v in draft.outputs.values() for s in v.sources if s in tensors}
     copies = {source for equality in draft.equalities for source in equality.second.sources}

@@ -37,6 +37,8 @@ def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Lint:
         registry.architecture(mapping)  # "auto" and "none" name no file, and this says so
     if named.rules:
         checked, problems = [named.rules.label], list(_rule_problems(named.rules, values))
+    elif named.links:
+        checked, problems = [named.links.label], []  # reading it has checked it
     elif named.pairs:
         checked, problems = [named.pairs.label], named.pairs.doubts()
     else:

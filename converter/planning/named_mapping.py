@@ -1,4 +1,4 @@
-"""What `--mapping` names: rules, pairs, or an architecture and perhaps one of its layouts."""
+"""What `--mapping` names: rules, pairs, links, or an architecture and perhaps its layout."""
 
 from __future__ import annotations
 
@@ -13,18 +13,26 @@ from .by_rules import RuleFile
 from .request import MappingChoice
 
 if TYPE_CHECKING:
+    from .by_links import link_file
     from .by_template import pair_file
-else:  # only a file of pairs needs it
+else:  # only such files need them
+    link_file = on_first_use("converter.planning.by_links.link_file")
     pair_file = on_first_use("converter.planning.by_template.pair_file")
 
 
 class NamedMapping(NamedTuple):
-    """At most one of `rules`, `pairs` and `architecture` is set."""
+    """At most one of `rules`, `pairs`, `links` and `architecture` is set."""
 
     rules: RuleFile | None = None
     pairs: pair_file.PairFile | None = None
     architecture: str | None = None
     layout: str | None = None  # where the file that was named is one layout
+    links: link_file.LinkFile | None = None
+
+    @property
+    def file(self) -> bool:
+        """Whether a file states the whole mapping, with no architecture behind it."""
+        return bool(self.rules or self.pairs or self.links)
 
 
 def named_mapping(choice: MappingChoice, registry: Registry) -> NamedMapping:
@@ -48,6 +56,8 @@ def _resolved(mapping: str, registry: Registry) -> NamedMapping:
         return NamedMapping(rules=RuleFile(document, mapping))
     if kind == "pairs":
         return NamedMapping(pairs=pair_file.PairFile(document, mapping))
+    if kind == "links":
+        return NamedMapping(links=link_file.LinkFile(document, mapping))
     if "architecture" in document:
         name = document["architecture"]
         return NamedMapping(architecture=name, layout=registry.add_file(name, mapping))

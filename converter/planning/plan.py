@@ -17,7 +17,7 @@ from ..tensors.dtypes import DType
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, tensors_of
 
-Method: TypeAlias = Literal["registry", "same", "conventions", "template", "file", "none"]
+Method: TypeAlias = Literal["registry", "same", "conventions", "template", "flow", "file", "none"]
 
 
 class Probe(NamedTuple):
@@ -54,13 +54,15 @@ class Parity(NamedTuple):
     layers: tuple[LayerPair, ...] = ()
     second_names: frozenset[str] = frozenset()  # tensors that either model lists under two names
     obstacle: str = ""  # why the two libraries' models cannot agree
+    outputs: tuple[tuple[int, int], ...] = ()  # which is which, if not all pair up in turn
 
 
 class Pairing(NamedTuple):
-    """What the pairs rest on, where they were inferred from a template."""
+    """What the pairs rest on, where they were inferred from a template or learnt by running."""
 
     evidence: Mapping[str, int] = frozen({})  # how many pairs rest on what
     by_order: Mapping[str, str] = frozen({})  # the layers that nothing but order paired
+    unproved: Mapping[str, str] = frozen({})  # the target's tensors or layers that are guesses; why
 
 
 class Losses(NamedTuple):

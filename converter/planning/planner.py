@@ -26,11 +26,12 @@ from .request import Inputs, Request, Target
 from .source_view import view_of
 
 if TYPE_CHECKING:
-    from . import by_convention, guessing, registry_planner, template_planner
-    from .by_template.pairs import Port, Proposal
+    from . import by_convention, guessing, link_planner, registry_planner, template_planner
+    from .by_links.links import Learnt
 else:  # a conversion loads only the route that it takes; a template's needs numpy
     by_convention = on_first_use("converter.planning.by_convention")
     guessing = on_first_use("converter.planning.guessing")
+    link_planner = on_first_use("converter.planning.link_planner")
     registry_planner = on_first_use("converter.planning.registry_planner")
     template_planner = on_first_use("converter.planning.template_planner")
 
@@ -41,9 +42,13 @@ def make_plan(inputs: Inputs, target: Target, request: Request) -> Plan:
 
 
 class Planner:
-    """Makes one plan. Where live models are at hand, they may settle its `proposal` first."""
+    """Makes one plan."""
 
-    def __init__(self, inputs: Inputs, target: Target, request: Request) -> None:
+    def __init__(
+        self, inputs: Inputs, target: Target, request: Request, learnt: Learnt | None = None
+    ) -> None:
+        """`learnt` is what running both models has shown. It needs a template."""
+        self._inputs, self._learnt = inputs, learnt
         checkpoint = inputs.source.checkpoint
         if checkpoint.part and request.choice.mapping != "none":
             raise SourceError(f"{checkpoint.label}: {checkpoint.part}.", JOIN_THEM)
@@ -52,22 +57,17 @@ class Planner:
         self._all_values, self._values = view.prepare(inputs.masks)
         self._refuse_quantised()
         named = view.named
-        if view.choice.layout and (view.choice.mapping == "none" or named.rules or named.pairs):
+        if view.choice.layout and (view.choice.mapping == "none" or named.file):
             raise UsageError("--layout needs the registry.", "Leave out --layout or --mapping.")
-        self._like = None
-        if view.template and not (named.pairs or named.rules):
-            self._like = template_planner.TemplatePlanner(view, view.template, self._values)
 
-    def proposal(self) -> Proposal | None:
-        """The pairs that were inferred from a template, if the plan will rest on such."""
-        return self._like.proposal() if self._like else None
-
-    def plan(self, learnt: Port | None = None) -> Plan:
-        """`learnt` takes the place of the proposal's pairs."""
-        view = self._view
+    def plan(self) -> Plan:
+        """By the first of the means that applies."""
+        view, named = self._view, self._view.named
         is_mapped = view.choice.mapping != "none" and not view.shares_convention
-        if self._like:
-            draft = self._like.plan(learnt)
+        if self._learnt or named.links:
+            draft = link_planner.plan_links(view, self._inputs.masks, self._learnt)
+        elif view.template and not (named.pairs or named.rules):
+            draft = template_planner.TemplatePlanner(view, view.template, self._values).plan()
         elif view.weights.is_everything and is_mapped:
             draft = self._plan_whole_checkpoint()
         else:
@@ -229,7 +229,7 @@ class Planner:
         for flag, value in view.flags.unheeded():
             problem = f"--{flag} {value} has no effect on this mapping ({draft.description})."
             reorders = "flatten" in flag and not value.endswith("=1") and _moves_channels(draft)
-            if flag == "axes" or reorders:
+            if (flag == "axes" or reorders) and not self._learnt:
                 raise UsageError(problem, "Leave it out, or say the same in a mapping file.")
             draft.warnings.append(problem)
         if draft.known or draft.models:

@@ -74,7 +74,7 @@ class SourceView:
         """The source's values, and those that the flags leave for the mapping."""
         checkpoint, template, named = self.checkpoint, self.template, self.named
         values = self._plain_weights(masks)
-        is_by_pairs = bool(named.pairs or (template and not named.rules))
+        is_by_pairs = bool(named.pairs or named.links or (template and not named.rules))
         # Pairs name a numbered layer by its stored path. Conventions go by readable names.
         if is_by_pairs:
             is_respelled = not conventions.numbers_layers(checkpoint.convention)
@@ -86,7 +86,7 @@ class SourceView:
         if self.shares_convention and not is_by_pairs:  # the object graph still names the copies
             left_out = {n: why for n, why in left_out.items() if n not in checkpoint.copies}
         rest = self.flags.before(values, left_out)
-        if template and not (named.rules or named.pairs):
+        if template and not named.file:
             folding.require_like(rest, template.values, no_fold=not self._folds)
         return values, rest
 

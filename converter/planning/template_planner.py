@@ -20,7 +20,7 @@ from .by_template.conforming import conform
 from .by_template.model import Model
 from .by_template.pair_file import PairFile
 from .by_template.pairing import infer
-from .by_template.pairs import Port, Proposal
+from .by_template.pairs import Port
 from .by_template.questions import open_questions
 from .by_template.template import Template
 from .draft import Draft
@@ -30,6 +30,7 @@ from .recogniser import identify
 from .request import Answers, MappingChoice
 from .source_view import SourceView
 
+BY_ORDER = "only the order of the layers pairs it"
 _ANSWERS = ("keep", "transpose", "pair", "fused", "unflatten")
 
 
@@ -84,29 +85,25 @@ class TemplatePlanner:
         return draft
 
     @cached_property
-    def inferred(self) -> Proposal:
+    def inferred(self) -> Port:
         """What names, shapes and order suggest, whether or not the registry knows better."""
         template = self._template
-        port = infer(
+        return infer(
             self.source, template.model, self._view.flags, template.reinit, template.resize
         )
-        return Proposal(port, lambda variant: self._assembled(variant).frozen())
 
-    def proposal(self) -> Proposal | None:
-        """The inferred pairs, unless the registry makes the plan."""
-        return None if self._by_registry else self.inferred
-
-    def plan(self, learnt: Port | None) -> Draft:
-        """Raises if a question is open. `learnt` takes the place of the inferred pairs."""
+    def plan(self) -> Draft:
+        """Raises if a question is open."""
         if self._by_registry:
             return self._by_registry
-        port = learnt or self.inferred.port
+        port = self.inferred
         if questions := [*port.unpaired, *port.questions]:
             raise open_questions(questions, self._template.checkpoint.label, port.names)
         draft = self._assembled(port)
         unproved = set(port.by_order)
         by_order = {pair.source: pair.target for pair in port.pairs if pair.target in unproved}
-        draft.pairing = Pairing(frozen(Counter(port.bases.values())), frozen(by_order))
+        guesses = frozen(dict.fromkeys(port.by_order, BY_ORDER))
+        draft.pairing = Pairing(frozen(Counter(port.bases.values())), frozen(by_order), guesses)
         if by_order:
             draft.notes.append(_about_order(by_order, len(unproved)))
         if known := self.known_layouts:
@@ -130,8 +127,8 @@ def _about_order(by_order: dict[str, str], count: int) -> str:
     if count > len(shown):
         shown.append("...")
     return (
-        f"Order alone paired {plural(count, 'layer')} ({', '.join(shown)}). Only forward "
-        "verification proves them: add --verify, --source-model and --target-model."
+        f"Order alone paired {plural(count, 'layer')} ({', '.join(shown)}). These pairs are "
+        "unproved until a forward check runs both models."
     )
 
 

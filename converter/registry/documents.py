@@ -98,10 +98,11 @@ def parse(path: str) -> Section:
 
 
 def type_of(document: Section) -> str:
-    """Which of the five kinds of mapping file it is, by its keys."""
+    """Which of the six kinds of mapping file it is, by its keys."""
     marks = {
         "rules": "rules",
         "pairs": "pairs",
+        "links": "links",
         "kinds": "convention",
         "convention": "layout",
         "extends": "layout",

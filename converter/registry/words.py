@@ -110,9 +110,10 @@ def is_output_layer(name: str) -> bool:
 
 def is_buffer(name: str, tensor: Tensor) -> bool:
     """Whether a model could do without it in a file: nothing trains it."""
-    is_causal_mask = name.endswith(".bias") and tensor.shape[:2] == (1, 1) and tensor.shape[2:]
+    side = max(tensor.shape, default=1)
+    is_causal_mask = name.endswith(".bias") and side > 1 and tensor.shape == (1, 1, side, side)
     is_number = tensor.dtype.is_float or "complex" in tensor.dtype.name
     is_quantized = tensor.dtype.name.endswith("int8") and "weight" in name
     if not is_number and not is_quantized:
         return True
-    return bool(is_causal_mask or re.search(vocabulary()["buffers"], name))
+    return is_causal_mask or bool(re.search(vocabulary()["buffers"], name))

@@ -16,7 +16,7 @@ _COUNTED = {"transpose": "transposed", "reshape": "reshaped", "split": "split", 
             "add": "added", "tie": "tied", "default": "filled", "zeros": "filled", "cast": "cast",
             "fold mask": "folded", "fold weight norm": "folded", "fold bias": "folded",
             "fold spectral norm": "folded", "cut rows": "resized", "pad rows": "resized",
-            "reinit": "reinitialised"}  # fmt: skip
+            "reinit": "reinitialised", "constant": "filled", "fold norm": "folded"}  # fmt: skip
 _ALWAYS_SHOWN = ("renamed", "transposed", "dropped")
 
 
@@ -139,6 +139,7 @@ def _mapping(plan: Plan) -> Json:
         "head": known and known.target.head,
         "evidence": dict(plan.pairing.evidence),
         "by_order": dict(plan.pairing.by_order),
+        "unproved": dict(plan.pairing.unproved),
     }
 
 

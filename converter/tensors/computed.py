@@ -119,8 +119,8 @@ class Combined(Elementwise):
         return kernel.cast(np.asarray(self._operation(*operands)), wide, self.dtype)[0]
 
 
-class WeightNorm(Elementwise):
-    """g * v / |v|, with the norm taken over each axis on which `g` has size 1."""
+class Scaled(Elementwise):
+    """v * g, where `g` is broadcast over each axis on which it has size 1."""
 
     def __init__(self, v: Tensor, g: Tensor) -> None:
         super().__init__(v.dtype, v)
@@ -129,22 +129,29 @@ class WeightNorm(Elementwise):
         self._lock = threading.Lock()
 
     def _scales(self) -> Array:
-        with self._lock:
-            if self._scale is None:
-                v, squares = self.inputs[0], np.zeros(self._g.shape)
-                summed = tuple(axis for axis, size in enumerate(self._g.shape) if size == 1)
-                for box in boxes.cut(boxes.whole(v.shape), STRIPE // 8, v.order):
-                    values = v.part(box).view(v.dtype.numpy).astype("f8")
-                    squares[_broadcast_at(box, squares.shape)] += (values**2).sum(
-                        summed, keepdims=True
-                    )
-                self._scale = self._g.numpy().astype("f8") / np.sqrt(squares)
-            return self._scale
+        scales: Array = self._g.numpy().astype("f8")
+        return scales
 
     def compute(self, box: Box, order: Shape, *values: Array) -> Array:
-        scale = self._scales()[_broadcast_at(box, self._g.shape)].transpose(order)
+        with self._lock:
+            if self._scale is None:
+                self._scale = self._scales()
+        scale = self._scale[_broadcast_at(box, self._g.shape)].transpose(order)
         weight = np.ascontiguousarray(values[0].view(self.dtype.numpy).astype("f8") * scale)
         return kernel.cast(weight, FLOAT64, self.dtype)[0]
+
+
+class WeightNorm(Scaled):
+    """g * v / |v|, with the norm taken over each axis on which `g` has size 1."""
+
+    def _scales(self) -> Array:
+        v, squares = self.inputs[0], np.zeros(self._g.shape)
+        summed = tuple(axis for axis, size in enumerate(self._g.shape) if size == 1)
+        for box in boxes.cut(boxes.whole(v.shape), STRIPE // 8, v.order):
+            values = v.part(box).view(v.dtype.numpy).astype("f8")
+            squares[_broadcast_at(box, squares.shape)] += (values**2).sum(summed, keepdims=True)
+        scales: Array = super()._scales() / np.sqrt(squares)
+        return scales
 
 
 class SpectralNorm(Elementwise):

@@ -14,8 +14,8 @@ from ..common.lazy import Array
 from ..common.records import Frozen
 from . import boxes, views
 from .boxes import Shape
-from .computed import Cast, Combined, Filled, SpectralNorm, WeightNorm, cast
-from .dtypes import DType
+from .computed import Cast, Combined, Filled, Scaled, SpectralNorm, WeightNorm, cast
+from .dtypes import FLOAT32, DType
 from .tensor import InMemory, Stored, Tensor
 
 Origin: TypeAlias = Literal["source", "mask", "template"]
@@ -105,6 +105,13 @@ class ZeroBias(Fill):
     """A bias that the source's layer lacks. Unlike a default, it must be zero."""
 
     word = "zeros"
+    is_default = False
+
+
+class Constant(Fill):
+    """A value that makes a part of the target's layer, which the source's lacks, change nothing."""
+
+    word = "constant"
     is_default = False
 
 
@@ -424,6 +431,51 @@ class FoldBias(Operation):
 
     def __str__(self) -> str:
         return "subtract the bias from the batch norm's mean"
+
+
+class FoldNormWeight(Operation):
+    """Of a weight, and the gamma and variance of the batch norm after it, along its `axis`."""
+
+    axis: int
+    epsilon: float
+    word = "fold norm"
+    only_moves = False
+    rounds = True
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        weight, gamma, variance = tensors
+        if gamma.shape != (weight.shape[self.axis],) or variance.shape != gamma.shape:
+            raise ValueError(f"{gamma!r} is no scale of {weight!r}")
+        wide = cast(gamma, FLOAT32, "", True)
+        scale = Combined(lambda g, v: g / (v + self.epsilon) ** 0.5, wide, variance)
+        shape = [size if axis == self.axis else 1 for axis, size in enumerate(weight.shape)]
+        return Scaled(weight, views.reshape(scale, shape))
+
+    def __str__(self) -> str:
+        return "multiply by the batch norm's gamma / sqrt(variance + epsilon)"
+
+
+class FoldNormBias(Operation):
+    """Of a batch norm's gamma, variance, mean and beta, and the bias of the layer before it."""
+
+    epsilon: float
+    word = "fold norm"
+    only_moves = False
+    rounds = True
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        gamma, variance, mean, beta, bias = tensors
+        _require_alike(tensors)
+        return Combined(self._shifted, gamma, variance, mean, beta, bias)
+
+    def _shifted(
+        self, gamma: Array, variance: Array, mean: Array, beta: Array, bias: Array
+    ) -> Array:
+        shifted: Array = (bias - mean) * gamma / (variance + self.epsilon) ** 0.5 + beta
+        return shifted
+
+    def __str__(self) -> str:
+        return "compute what the batch norm makes of the bias"
 
 
 class Fold(Operation):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..frameworks.environments import FRAMEWORKS
 from ..live_models.findings import Finding
 from ..live_models.inputs import Batch, accepted_batches
 from ..live_models.layer_comparison import Compared, Comparer, Tolerance
-from ..live_models.live_model import Run, Side
+from ..live_models.live_model import Run, Side, build_both
 from ..live_models.request import ModelRequest
 from ..planning.plan import Plan
 from .diagnosis import Diagnosis
@@ -53,18 +52,10 @@ def check_forward(
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
         stack.callback(source.close)
         stack.callback(target.close)
-        pool = ThreadPoolExecutor(1)
-        stack.callback(pool.shutdown, wait=False)
-        building = pool.submit(target.build, request.device)  # both frameworks start at once
-        try:
-            source.build(request.device)
-        except Exception:
-            building.exception()
-            raise
-        building.result()
+        build_both(source, target, request.device)
         if request.device == "cuda" and not (source.runner.has_cuda or target.runner.has_cuda):
             raise no_gpu(f"{source.runner} and {target.runner}")
-        batches, findings = accepted_batches(plan, source, request, folder)
+        batches, findings = accepted_batches(plan, source, request, folder, target)
         models: dict[str, dict[str, str]] = {
             side.name: {"model": side.model, "library": side.library, "framework": str(side.runner)}
             for side in sides
@@ -128,7 +119,8 @@ class _Check:
                 findings.append(self._explain(first, before, batch, mask))
                 break
         count = sum(layer.pair is not None for layer in worst.values())
-        if not findings and not count and self._target.weights:
+        # Links are tried value by value, and need not lead to any layer that can be compared.
+        if not findings and not count and self._target.weights and self._plan.method != "flow":
             problem = (
                 "no layer was compared: the models' modules are not named as their tensors are"
             )

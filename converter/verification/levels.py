@@ -9,7 +9,7 @@ from ..common.records import frozen
 from ..formats.checkpoint import Checkpoint
 from ..frameworks.processes import Refused
 from ..live_models.findings import CannotRun, Finding
-from ..live_models.live_model import Side, source_side
+from ..live_models.live_model import source_side, target_side
 from ..registry.settings import MissingSetting
 from . import forward_level, load_level
 from .config_check import check_config
@@ -103,8 +103,9 @@ class TensorLevels(Levels):
         if self.obstacle and not models.target_model:
             raise CannotRun(self.obstacle, "Pass your own with --target-model FILE.py:FUNCTION.")
         held = {name: t for name, t in actual.items() if name in plan.outputs or name not in spare}
+        held = {name: t for name, t in held.items() if name not in self._result.training_state}
         convention = self._result.convention or plan.convention
-        target = Side("target", plan, models.target_model, convention, held, self._config.carried)
+        target = target_side(plan, models, convention, held, self._config.carried)
         causes = {found.tensor: found.cause or found.problem for found in self._wrong_tensors}
         outcome = forward_level.check_forward(plan, (source, target), models, causes)
         if outcome.findings:

@@ -100,7 +100,7 @@ class WeightsJob(Job):
         """Tell the writer what it needs besides the tensors."""
         plan, source, template = self.plan, self._inputs.source, self._inputs.template
         output.convention, output.layer_names = plan.convention, dict(plan.layer_names)
-        if plan.method not in ("conventions", "template"):
+        if plan.method not in ("conventions", "template", "flow"):
             output.metadata = source.checkpoint.metadata
         keeps_names = all(value.sources == (name,) for name, value in plan.outputs.items())
         if template:

@@ -1,5 +1,6 @@
 # A .weights.h5 or .keras file: a layer is its class and a count, and a weight is its position.
 version: 1
+imports: [keras, keras_hub, tensorflow]
 title: Keras
 loaded_from: .weights.h5  # only Keras knows which position is which variable
 framework: tensorflow

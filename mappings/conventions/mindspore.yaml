@@ -1,4 +1,5 @@
 version: 1
+imports: [mindspore, mindcv, mindone]
 title: MindSpore
 guess_rank: 4
 extends: torch

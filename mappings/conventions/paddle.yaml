@@ -1,4 +1,5 @@
 version: 1
+imports: [paddle, paddlenlp, paddleclas]
 title: Paddle
 guess_rank: 2
 bfloat16_as: uint16  # numpy has no bfloat16, and Paddle has no uint16 of its own

@@ -1,5 +1,6 @@
 # Each entry is `stored name: role`. A list holds several forms of one kind.
 version: 1
+imports: [torch, torchvision, timm, transformers]
 title: torch
 guess_rank: 1
 optimizer_keys: param_groups

@@ -115,6 +115,15 @@ def test_order_alone_is_said_so(port):
     found = port(layer("a", 4, 4) | layer("b", 4, 4), dense("y", 4, 4) | dense("x", 4, 4))
     assert layers_of(found) == {"y": "a", "x": "b"}
     assert "Order alone paired 2 layers" in str(port.report) and "forward" in str(port.report)
+    assert set(port.report.mapping["unproved"]) == {"x", "y"}
+    assert "To prove it: weightferry verify" in str(port.report)
+
+
+def test_a_bias_of_four_axes_is_no_causal_mask(port):
+    source = {"grn.weight": (1, 1, 1, 4), "grn.bias": (1, 1, 1, 4), "attn.bias": (1, 1, 4, 4)}
+    with pytest.raises(MappingError, match=r"grn\.bias") as error:
+        port(source, {"grn.weight": (1, 1, 1, 4)})
+    assert "attn.bias" not in str(error.value)
 
 
 def test_a_shared_word_does_not_mislead(port):

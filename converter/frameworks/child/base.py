@@ -15,11 +15,15 @@ import numpy as np
 
 from .building import argument, construct, library_of, resolve
 from .messages import ModelSpec, Reply
+from .watchable import Watchable
 
 Array = Any
 Named = dict[str, Any]  # a model's variables, or a call's keywords
 Arguments = tuple[list[Any], Named]
 Record = Callable[[Any, Any], None]  # a layer's first input, and its output
+# To see where a library loads a tensor, that is given a number from here on. No initial value is
+# near it, and float32 counts on from it exactly.
+FIRST_MARK = 100_000.5
 
 
 class Model:
@@ -31,10 +35,8 @@ class Model:
         self.layers: dict[Any, Any] = {}  # a runner's own index of them
 
 
-class Framework:
+class Framework(Watchable):
     """A runner fills in the methods that raise NotImplementedError."""
-
-    children = "_modules"  # the attribute in which a module keeps those below it
 
     def __init__(self) -> None:
         self.models: dict[str, Model] = {}
@@ -98,6 +100,10 @@ class Framework:
         found = self.bits(tensor)
         return None if found is None else np.array(widened(*found))
 
+    def save(self, side: str, path: str, format: str) -> Reply:
+        """Save a model's weights as its users would, in this format if the framework has it."""
+        raise NotImplementedError
+
     # The requests
 
     def load(self, paths: list[str], format: str) -> Reply:
@@ -136,6 +142,14 @@ class Framework:
             setattr(reduce(getattr, path, model.module), last, argument(value))
         return {"class": type(model.module).__name__, "library": library_of(model.module)}
 
+    def try_inputs(self, side: str, inputs: str) -> Reply:
+        """Run a model with whatever weights it has. It raises if it does not take these inputs."""
+        model, fed = self.models[side], dict(np.load(inputs))
+        self.use_device(model.device)
+        self.prepare(model, fed)
+        self.call(model, *self.arguments(model, fed))
+        return {}
+
     def fill(self, side: str, weights: str, inputs: str) -> Reply:
         """Load strictly: every variable gets a value, and every value a variable."""
         model = self.models[side]
@@ -155,7 +169,8 @@ class Framework:
         arrays = read_arrays(path)
         for name in sorted(arrays, key=lambda name: name in spec["second_names"]):
             values = arrays[name]
-            variable = self.variable_for(name, state)
+            exact = spec.get("exact_names", {}).get(name)
+            variable = state[exact] if exact else self.variable_for(name, state)
             if variable is None and name in spec["load_names"]:
                 variable = self.variable_for(spec["load_names"][name], state)
             if variable is None:
@@ -206,7 +221,7 @@ class Framework:
             def record(first_input: Any, output: Any) -> None:
                 kept = {"layer": output, "input": first_input} if keep_inputs else {"layer": output}
                 for prefix, value in kept.items():
-                    if found := self._outputs(value):
+                    if found := self.outputs(value):
                         arrays[f"{prefix} {len(calls)}"] = self.values(found[0])
                 calls.append(name)
 
@@ -217,8 +232,8 @@ class Framework:
                 layer = self.layer(model, name)
                 if (layer := self.layer(model, spelled) if layer is None else layer) is not None:
                     removers.append(self.hook(layer, recorder(name)))
-                    epsilons[name], classes[name] = _epsilon(layer), type(layer).__name__
-            outputs = self._outputs(self.call(model, *self.arguments(model, dict(np.load(inputs)))))
+                    epsilons[name], classes[name] = epsilon_of(layer), type(layer).__name__
+            outputs = self.outputs(self.call(model, *self.arguments(model, dict(np.load(inputs)))))
         finally:
             for remove in reversed(removers):
                 remove()
@@ -258,7 +273,7 @@ class Framework:
             return list(result.values())
         return list(result) if isinstance(result, (list, tuple)) else [result]
 
-    def _outputs(self, result: Any) -> list[Any]:
+    def outputs(self, result: Any) -> list[Any]:
         """The tensors at the top of a result. Nested ones are caches and states."""
         return [item for item in self.items(result) if self.bits(item) is not None]
 
@@ -278,7 +293,8 @@ def _squeezed(shape: tuple[int, ...]) -> list[int]:
     return [size for size in shape if size != 1]
 
 
-def _epsilon(layer: Any) -> float | None:
+def epsilon_of(layer: Any) -> float | None:
+    """What a norm adds to the variance, under any library's name for it."""
     found = (
         getattr(layer, name, None) for name in ("eps", "epsilon", "_epsilon", "variance_epsilon")
     )

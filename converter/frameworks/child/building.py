@@ -45,15 +45,41 @@ def construct(spec: ModelSpec) -> Any:
     """The model, from its config if its library has such."""
     make = resolve(spec["model"])
     keywords = {key: argument(value) for key, value in spec["arguments"].items()}
+    if spec.get("is_library"):
+        model = _from_config(make, {**spec["config"], **spec["shared_arguments"], **keywords})
+        if model is not None:
+            return model
+    if shared := spec.get("shared_arguments"):
+        keywords = {**_accepted(make, shared), **keywords}
     if spec["optional_arguments"]:
         accepted = inspect.signature(make).parameters
-        keywords.update({k: v for k, v in spec["optional_arguments"].items() if k in accepted})
+        keywords = {k: v for k, v in spec["optional_arguments"].items() if k in accepted} | keywords
     if not spec.get("config_class"):
         return make(**keywords)
     config = resolve(spec["config_class"])(**spec["config"])
     for key, value in spec["config_attributes"].items():  # some constructors ignore these
         setattr(config, key, value)
     return make(config, **keywords)
+
+
+def _accepted(make: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(make).parameters
+    takes_any = any(own.kind is own.VAR_KEYWORD for own in parameters.values())
+    return {key: argument(own) for key, own in arguments.items() if takes_any or key in parameters}
+
+
+def _from_config(make: Any, config: dict[str, Any]) -> Any:
+    """For the classes of transformers and the libraries that follow it. None for any other."""
+    if not isinstance(make, type):
+        return None
+    if getattr(make, "config_class", None):
+        return make(make.config_class(**config))  # type: ignore[attr-defined]
+    if "AutoModel" not in make.__name__:
+        return None
+    if "model_type" not in config:
+        raise ValueError(f"{make.__name__} needs a config.json beside the weights, with model_type")
+    library = importlib.import_module(make.__module__.partition(".")[0])
+    return make.from_config(library.AutoConfig.for_model(**config))  # type: ignore[attr-defined]
 
 
 def library_of(model: Any) -> str:

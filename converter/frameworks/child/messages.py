@@ -13,6 +13,8 @@ class ModelSpec(TypedDict, total=False):
     model: str  # `package.module:name` or `file.py:name`
     arguments: dict[str, Any]
     optional_arguments: dict[str, Any]  # passed only if the model takes them
+    shared_arguments: dict[str, Any]  # meant for either model, so **kwargs takes them too
+    is_library: bool  # `model` is a library's class or function, which no mapping describes
     config_class: str
     config: dict[str, Any]
     config_attributes: dict[str, Any]  # set again, since some constructors ignore them
@@ -27,3 +29,5 @@ class ModelSpec(TypedDict, total=False):
     absent: list[str]  # optional modules that the file lacks; they are zeroed
     second_names: list[str]
     load_names: dict[str, str]  # the model's own name for a tensor
+    stored_names: dict[str, str]  # a tensor's name in its file, where the plan has another
+    exact_names: dict[str, str]  # what a runner has found to be a tensor's variable

@@ -37,6 +37,10 @@ class ModuleFramework(Framework):
             name: value for name, value in state.items() if isinstance(value, self.library.Tensor)
         }
 
+    def save(self, side: str, path: str, format: str) -> Reply:
+        self.library.save(self.models[side].module.state_dict(), path)
+        return {"path": path}
+
     def tensor(self, values: Array, model: Model) -> Any:
         return self.library.tensor(np.ascontiguousarray(values)).to(model.device)
 

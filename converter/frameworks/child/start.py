@@ -25,6 +25,10 @@ def _runner(framework: str) -> Any:
     return importlib.import_module(f"weightferry_runners.{framework}.runner").RUNNER()
 
 
+def _tracer(framework: Any, converse: Callable[[Any], Any]) -> Any:
+    return importlib.import_module("weightferry_runners.child.tracing").Tracer(framework, converse)
+
+
 def serve(make_framework: Callable[[], Any]) -> None:
     """Frameworks and users' models print and read freely, so the pipes are moved out of reach."""
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
@@ -32,13 +36,22 @@ def serve(make_framework: Callable[[], Any]) -> None:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     faulthandler.enable()
-    framework = None
-    for line in requests:
-        request = json.loads(line)
+
+    def converse(reply: Any) -> Any:
+        """Send a reply, and give the next request."""
+        if reply is not None:
+            print(json.dumps({"reply": reply}), file=replies, flush=True)
+        line = requests.readline()
+        return json.loads(line) if line else os._exit(0)
+
+    framework = reply = None
+    while True:
+        request = converse(reply)
         try:
             os.chdir(request.pop("cwd"))
-            framework = framework or make_framework()
-            reply = getattr(framework, request.pop("action"))(**request)
+            framework, action = framework or make_framework(), request.pop("action")
+            handler = framework if hasattr(framework, action) else _tracer(framework, converse)
+            reply = getattr(handler, action)(**request)
         except ModuleNotFoundError as error:
             reply = {"missing_module": error.name or str(error)}
         except Exception as error:
@@ -50,8 +63,6 @@ def serve(make_framework: Callable[[], Any]) -> None:
             summary = f"{type(error).__name__}: {str(error).strip():.1500}"
             places = [f"  {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-3:]]
             reply = {"error": summary, "traceback": "\n".join([*places, f"  {summary}"])}
-        print(json.dumps({"reply": reply}), file=replies, flush=True)
-    os._exit(0)
 
 
 def _lift_memory_limit() -> None:

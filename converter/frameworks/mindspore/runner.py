@@ -18,6 +18,8 @@ class MindSpore(Framework):
     """On the CPU only: its current wheels have no CUDA build."""
 
     children = "_cells"
+    holders = ("_params",)
+    forward = "construct"
 
     def __init__(self) -> None:
         super().__init__()
@@ -82,6 +84,10 @@ class MindSpore(Framework):
 
     def assign(self, variable: Any, values: Array) -> None:
         variable.set_data(mindspore.Tensor(values, variable.dtype))
+
+    def save(self, side: str, path: str, format: str) -> Reply:
+        mindspore.save_checkpoint(self.models[side].module, f"{path}.ckpt")
+        return {"path": f"{path}.ckpt"}
 
     def tensor(self, values: Array, model: Model) -> Any:
         return mindspore.Tensor(values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import patch
 
 import paddle
 
@@ -47,10 +48,32 @@ class Paddle(Framework):
     def assign(self, variable: Any, values: Array) -> None:
         variable.set_value(paddle.to_tensor(values).astype(variable.dtype))
 
+    def save(self, side: str, path: str, format: str) -> Reply:
+        paddle.save(self.models[side].module.state_dict(), f"{path}.pdparams")
+        return {"path": f"{path}.pdparams"}
+
+    def zeroed_row(self, module: Any) -> int | None:
+        row = getattr(module, "_padding_idx", None)
+        return row if isinstance(row, int) else None
+
+    def fused_steps(self, module: Any) -> list[str]:
+        name = vars(module).get("_act")
+        return [name] if isinstance(name, str) else []
+
+    def results(self, layer: Any, call: Callable[[], Any]) -> list[Any]:
+        """The older `BatchNorm` may apply an activation, which other frameworks keep apart."""
+        if not self.fused_steps(layer):
+            return [call()]
+        with patch.dict(vars(layer), _act=None):
+            entering = call()
+        return [entering, call()]
+
     def tensor(self, values: Array, model: Model) -> Any:
         return paddle.to_tensor(values)
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
+        if self.fused_steps(layer):
+            return self.hook_before_activation(layer, record)
         handle = layer.register_forward_post_hook(lambda _, inputs, output: record(inputs, output))
         return lambda: handle.remove()
 

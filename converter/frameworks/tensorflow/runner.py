@@ -5,19 +5,33 @@ from __future__ import annotations
 import importlib
 import inspect
 import os
+import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ..child.base import Arguments, Array, Framework, Model, Named, Record
+from ..child.base import Arguments, Array, Framework, Model, Named, Record, read_arrays
 from ..child.messages import ModelSpec, Reply
+from .loading import at_object_path, load_by_position
 
 # TensorFlow reads these as it is imported.
 os.environ.update(USE_TORCH="0", KERAS_BACKEND="tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 tf = importlib.import_module("tensorflow")
+
+# The usual name of each input, and its value where the batch lacks it.
+_INPUTS = {
+    "padding_mask": ("attention_mask", 1),
+    "encoder_padding_mask": ("attention_mask", 1),
+    "decoder_padding_mask": ("decoder_attention_mask", 1),
+    "decoder_token_ids": ("decoder_input_ids", None),
+    "segment_ids": ("token_type_ids", 0),
+}
 
 
 def _uncounted(name: str) -> str:
@@ -31,12 +45,29 @@ def _is_cell(levels: list[str]) -> bool:
     return levels[0].startswith(("forward_", "backward_")) or levels[0].endswith("_cell")
 
 
+def _activation(layer: Any) -> Any:
+    """The function that a layer applies last. A recurrent layer's belongs to its cell."""
+    return None if hasattr(layer, "cell") else vars(layer).get("activation")
+
+
+def _weights(layer: Any) -> list[Any]:
+    """Keras 2 refuses to list those of an inner model that was never called."""
+    try:
+        return list(layer.weights)
+    except ValueError:
+        return []
+
+
 class TensorFlow(Framework):
     """Keras 2 (tf_keras) and Keras 3 models, run eagerly."""
+
+    forward = "call"
 
     def __init__(self) -> None:
         super().__init__()
         self._place = "/CPU:0"
+        # A Normalization layer computes with copies of its variables, which go stale.
+        self._normalizations: WeakValueDictionary[int, Any] = WeakValueDictionary()
         for gpu in tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)  # the other model needs room too
         tf.config.experimental.enable_tensor_float_32_execution(False)
@@ -85,7 +116,10 @@ class TensorFlow(Framework):
     def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
         self.use_device(device)
         with tf.device(self._place):
-            return super().build(side, spec, device)
+            reply = super().build(side, spec, device)
+        # transformers' models take images as its torch models do.
+        first_input = getattr(self.models[side].module, "main_input_name", None)
+        return {**reply, "takes_channels_first": first_input == "pixel_values"}
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         with tf.device(self._place):
@@ -93,6 +127,9 @@ class TensorFlow(Framework):
                 model.module.build_in_name_scope()
             elif not model.module.built:
                 self.call(model, *self.arguments(model, inputs))
+        for layer in model.module._flatten_layers():
+            if hasattr(layer, "adapt_mean"):
+                self._normalizations.update(dict.fromkeys(map(id, layer.weights), layer))
 
     def state(self, model: Model) -> Named:
         state: Named = {}
@@ -110,31 +147,88 @@ class TensorFlow(Framework):
                 found = [v for own, v in state.items() if f"/{spell(own)}".endswith(f"/{tail}")]
                 if len(found) == 1 and not (start and _is_cell(levels[start:])):
                     return found[0]
-        return None
+        return state.get(name.rpartition("/")[2]) if name.count("/") == 1 else None  # in no scope
 
     def assign(self, variable: Any, values: Array) -> None:
         variable.assign(tf.cast(values, variable.dtype))
+        if layer := self._normalizations.get(id(variable)):
+            layer.finalize_state()
+
+    def identity(self, variable: Any) -> Any:
+        return id(getattr(variable, "_value", variable))  # Keras 3 wraps TensorFlow's variables
 
     def load_weights(self, model: Model, path: str) -> Reply:
-        if not path.endswith(".weights.h5"):
-            return super().load_weights(model, path)
-        # Only Keras knows which position is which variable, so it loads, and values find them.
-        holder = getattr(model.module, model.spec.get("loads_into") or "", model.module)
-        try:
-            holder.load_weights(path)
-        except ValueError as error:
-            return {"missing": [], "unexpected": [], "mismatched": [str(error)[:600]]}
-        by_value: dict[bytes, list[Any]] = {}
-        for variable in holder.weights:
-            by_value.setdefault(np.asarray(variable, "f4").tobytes(), []).append(variable)
-        unexpected = []
-        for name, values in self.read(path, "keras").items():
-            same = by_value.get(values.astype("f4").tobytes(), [])
-            if len(same) == 1:
-                model.variables[name] = same[0]
-            if not same:
-                unexpected.append(name)
-        return {"missing": [], "unexpected": unexpected, "mismatched": []}
+        if path.endswith(".weights.h5"):
+            holder = getattr(model.module, model.spec.get("loads_into") or "", model.module)
+            return load_by_position(holder, path, model.variables, self.assign)
+        by_identity = {self.identity(own): name for name, own in self.state(model).items()}
+        for name in read_arrays(path):
+            key = model.spec.get("stored_names", {}).get(name, name)
+            if found := by_identity.get(self.identity(at_object_path(model.module, key))):
+                model.spec.setdefault("exact_names", {})[name] = found
+        return super().load_weights(model, path)
+
+    def save(self, side: str, path: str, format: str) -> Reply:
+        module = self.models[side].module
+        is_keras_2 = hasattr(module, "_is_layer") or "tf_keras" in str(type(module).__mro__)
+        if format == "tensorflow" and not is_keras_2:
+            return {"path": tf.train.Checkpoint(model=module).write(f"{path}.ckpt")}
+        suffix = {"tensorflow": ".ckpt", "keras": ".h5"}.get(format, ".weights.h5")
+        if suffix == ".h5" and not is_keras_2:
+            raise ValueError("Keras 3 loads weights from a .weights.h5 file; give DST that suffix")
+        module.save_weights(path + suffix)
+        return {"path": path + suffix}
+
+    def below(self, module: Any) -> Named:
+        if hasattr(module, "cell"):  # it is called once for each step, with a part of the input
+            return {}
+        inner = module._flatten_layers(include_self=False, recursive=False)
+        return {str(at): layer for at, layer in enumerate(inner)}
+
+    def own(self, module: Any) -> Named:
+        below = {id(held) for layer in self.below(module).values() for held in _weights(layer)}
+        own: Named = {}
+        for variable in _weights(module):
+            if id(variable) not in below:
+                leaf = variable.name.removesuffix(":0").rpartition("/")[2]
+                own[leaf if leaf not in own else f"{leaf} {len(own)}"] = variable
+        return own
+
+    def layer_name(self, path: str, variables: list[str]) -> str:
+        shared = posixpath.commonpath(variables)
+        return re.sub(r"/vars(/\d+)?$|/\.ATTRIBUTES/VARIABLE_VALUE$", "", shared)
+
+    def fused_steps(self, module: Any) -> list[str]:
+        name = getattr(_activation(module), "__name__", "linear")
+        return [] if name == "linear" else [name]
+
+    def results(self, layer: Any, call: Callable[[], Any]) -> list[Any]:
+        """Other frameworks keep a layer's activation apart."""
+        activation, entering = _activation(layer), []
+        if activation is None:
+            return [call()]
+
+        def activate(values: Any) -> Any:
+            entering.append(values)
+            return activation(values)
+
+        with patch.dict(vars(layer), activation=activate):
+            result = call()
+        return [*entering[-1:], result]
+
+    @contextmanager
+    def watching_reads(self, modules: list[Any], on_read: Callable[[Any], None]) -> Iterator[None]:
+        """Every read takes the variable's handle, also one that an operation makes in C++."""
+        operations = importlib.import_module("tensorflow.python.ops.resource_variable_ops")
+
+        def get(variable: Any) -> Any:
+            if tf.executing_eagerly():
+                on_read(variable)
+            return vars(variable)["_handle"]
+
+        handle = property(get, lambda variable, own: vars(variable).update(_handle=own))
+        with patch.object(operations.BaseResourceVariable, "_handle", handle, create=True):
+            yield
 
     def tensor(self, values: Array, model: Model) -> Any:
         return tf.constant(values.astype("i4") if values.dtype == "i8" else values)
@@ -151,33 +245,12 @@ class TensorFlow(Framework):
         return model.layers.get(frozenset(wanted)) if wanted else None
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
-        """Other frameworks keep a layer's activation apart, so record what goes into it."""
-        original, activation = layer.call, getattr(layer, "activation", None)
-        before_activation = []
-
-        def activate(values: Any) -> Any:
-            before_activation.append(values)
-            return activation(values)  # type: ignore[misc]
-
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            output = original(*arguments, **keywords)
-            first_input = arguments[:1] or list(keywords.values())[:1]
-            record(first_input, before_activation.pop() if before_activation else output)
-            return output
-
-        own = {key: vars(layer)[key] for key in ("call", "activation") if key in vars(layer)}
-        vars(layer)["call"] = call
-        if activation and not hasattr(layer, "cell"):
-            vars(layer)["activation"] = activate
-
-        def restore() -> None:
-            for key in ("call", "activation"):
-                vars(layer).pop(key, None)
-            vars(layer).update(own)
-
-        return restore
+        return self.hook_before_activation(layer, record)
 
     def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
+        named = getattr(model.module, "_inputs_struct", None)
+        if isinstance(named, dict) and named.keys() != inputs.keys():
+            return [{name: self._input_for(name, inputs, model) for name in named}], {}
         arguments, keywords = super().arguments(model, inputs)
         if not arguments:  # Keras wants its first argument by position
             first = next(iter(inspect.signature(model.module.call).parameters))
@@ -185,6 +258,13 @@ class TensorFlow(Framework):
         elif len(arguments) > 1 and len(getattr(model.module, "inputs", None) or ()) > 1:
             arguments = [arguments]
         return arguments, keywords
+
+    def _input_for(self, name: str, inputs: dict[str, Array], model: Model) -> Any:
+        """KerasHub's models take a dict under names of their own, and want every entry."""
+        tokens = next(iter(inputs.values()))
+        other, default = _INPUTS.get(name, (name, None))
+        usual = tokens if default is None else np.full_like(tokens, default)
+        return self.tensor(inputs.get(name, inputs.get(other, usual)), model)
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
         with tf.device(self._place):

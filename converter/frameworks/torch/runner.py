@@ -5,12 +5,14 @@ from __future__ import annotations
 import importlib.util
 import sys
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 
-from ..child.base import Array, Model
+from ..child.base import FIRST_MARK, Array, Model, read_arrays
 from ..child.messages import ModelSpec, Reply
 from ..child.modules import ModuleFramework
 
@@ -41,6 +43,12 @@ class Torch(ModuleFramework):
 
     def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
         self._import_torchvision()
+        library, _, name = spec["model"].rpartition(":")
+        if library == "timm":  # its models are found by name, and take these of a hub's config
+            known = {key: own for key, own in spec["config"].items() if key == "num_classes"}
+            arguments = {**known, **spec["shared_arguments"], **spec["arguments"]}
+            spec = {**spec, "model": "timm:create_model"}
+            spec["arguments"] = {**arguments, "model_name": name}
         reply = super().build(side, spec, device)
         module = self.models[side].module
         is_untied = spec.get("config", {}).get("tie_word_embeddings") is False
@@ -51,6 +59,42 @@ class Torch(ModuleFramework):
         ):
             output.weight = torch.nn.Parameter(output.weight.detach().clone())
         return reply
+
+    def load_weights(self, model: Model, path: str) -> Reply:
+        if model.spec.get("is_library") and hasattr(model.module, "from_pretrained"):
+            self._ask_library_for_names(model, read_arrays(path))
+        return super().load_weights(model, path)
+
+    def _ask_library_for_names(self, model: Model, arrays: dict[str, Array]) -> None:
+        """transformers renames as it loads. Each tensor goes in as a number, to be found by."""
+        names, module = list(arrays), model.module
+        if set(names) <= self.state(model).keys():
+            return
+        numbered = {
+            name: torch.tensor(FIRST_MARK + at).expand(arrays[name].shape)
+            for at, name in enumerate(names)
+        }
+        loaded = type(module).from_pretrained(
+            None, config=module.config, state_dict=numbered, dtype=torch.float32
+        )
+        found: dict[str, str] = {}
+        for own, variable in loaded.state_dict().items():
+            mark = float(variable[(0,) * variable.dim()]) if variable.numel() else 0.0
+            if 0 <= (at := int(mark - FIRST_MARK)) < len(names) and mark == FIRST_MARK + at:
+                found.setdefault(names[at], own)
+        model.spec["load_names"] = found
+        model.spec["may_skip"] = [name for name in names if name not in found]  # another head's
+
+    @contextmanager
+    def watching_reads(self, modules: list[Any], on_read: Callable[[Any], None]) -> Iterator[None]:
+        """The fast path of torch's own transformer would go past its layers."""
+        was_fast = torch.backends.mha.get_fastpath_enabled()
+        torch.backends.mha.set_fastpath_enabled(False)
+        try:
+            with super().watching_reads(modules, on_read):
+                yield
+        finally:
+            torch.backends.mha.set_fastpath_enabled(was_fast)
 
     def _import_torchvision(self) -> None:
         """Beside a CPU torch, its CUDA build fails to import over operators that we never use."""

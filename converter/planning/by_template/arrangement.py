@@ -8,7 +8,6 @@ from math import prod
 
 from ...common.errors import UsageError
 from ...common.names import split_leaf
-from ...common.records import Json
 from ...common.text import flag
 from ...registry import conventions, words
 from ...tensors.boxes import Shape
@@ -40,12 +39,8 @@ class Arrangement:
     def _said(self, name: str, unit: Unit) -> str | None:
         return self._flags.value_for(name, unit.names[0], self._source.values[unit.names[0]])
 
-    def _ask(
-        self, match: Partners, text: str, answers: tuple[str, ...], *alternatives: Json
-    ) -> None:
-        question = Question(
-            described(match.source), text, answers, (str(match.target),), alternatives
-        )
+    def _ask(self, match: Partners, text: str, answers: tuple[str, ...]) -> None:
+        question = Question(described(match.source), text, answers, (str(match.target),))
         self._port.questions.append(question)
 
     def _pair(self, match: Partners) -> Pair:
@@ -87,7 +82,7 @@ class Arrangement:
         is_same = self._source.convention.turns("linear") == self._target.convention.turns("linear")
         if not is_same and len(set(source.shape)) == 1 and self._stated_flip(source) is None:
             answers = tuple(flag("kind", f"{source.module}={kind}") for kind in kinds)
-            self._ask(match, "a linear layer or an embedding", answers, {"kind": "embedding"})
+            self._ask(match, "a linear layer or an embedding", answers)
         return "linear"
 
     def _oriented(self, match: Partners, pair: Pair) -> Pair:
@@ -115,9 +110,7 @@ class Arrangement:
         is_open = stated is None and not self._said("kind", source) and unsure[0] != unsure[1]
         if is_open and is_square and pair.kind == "linear":
             text = "square, where other layers lie against their framework's convention"
-            self._ask(
-                match, text, (flag("keep", name), flag("transpose", name)), {"flip": not pair.flip}
-            )
+            self._ask(match, text, (flag("keep", name), flag("transpose", name)))
         return pair
 
     def _interleaved(self, match: Partners, pair: Pair) -> Pair:
@@ -140,9 +133,8 @@ class Arrangement:
             return _changed(pair, side, _divisor("fused", stated, source, source.shape[0]))
         if any(suspects):
             answers = tuple(flag("fused", f"{source.module}={heads}") for heads in ("1", "HEADS"))
-            counts = [n for n in range(2, min(source.shape[0], 129)) if source.shape[0] % n == 0]
             text = "the fused layer's parts lie one after the other, or alternate head by head"
-            self._ask(match, text, answers, *({side: count} for count in counts))
+            self._ask(match, text, answers)
         elif (
             note := "Fused layers are taken to hold their parts one after the other."
         ) not in self._port.notes:
@@ -165,12 +157,7 @@ class Arrangement:
             is_known = "weight_hh" in names or "weight_ih" in names or self._lies_alike(match)
             if (stated := self._stated_flip(source)) is None and not is_known:
                 answers = (flag("keep", source.module), flag("transpose", source.module))
-                self._ask(
-                    match,
-                    "square, and in no layer that tells its way round",
-                    answers,
-                    {"flip": True},
-                )
+                self._ask(match, "square, and in no layer that tells its way round", answers)
             flip = bool(stated)
         if target.module in self._target.turned:
             flip, wanted = not flip, wanted[::-1]
@@ -210,7 +197,7 @@ class Arrangement:
         if len(orders) > 1:
             answers = tuple(flag("axes", f"{name}={','.join(map(str, o))}") for o in orders[:4])
             text = f"it is in no layer that tells which of its axes is which of {match.target}'s"
-            self._ask(match, text, answers, *({"axes": axes} for axes in orders[1:24]))
+            self._ask(match, text, answers)
         axes = orders[0] if orientation.is_movement(orders[0], own) else ()
         is_fitting = not orders[1:] and wanted == tuple(own[a] for a in axes or range(len(own)))
         return Pair(
@@ -257,7 +244,6 @@ class Arrangement:
             f"it {verb} {image}, or it does not",
             answers,
             tuple(str(own.target) for own in affected),
-            tuple({field: count} for count in (1, *seam.channels[1:])),
         )
         if not seam.is_shown:
             self._port.questions.append(question)
@@ -275,12 +261,8 @@ class Arrangement:
                 pair, field, _divisor(field, stated, match.source, match.source.shape[0])
             )
         answers = tuple(flag(field, f"{match.source.module}={count}") for count in (channels, 1))
-        self._ask(
-            match,
-            "it normalises the flattened image, or something else of that size",
-            answers,
-            {field: channels},
-        )
+        text = "it normalises the flattened image, or something else of that size"
+        self._ask(match, text, answers)
         return pair
 
 

@@ -10,10 +10,11 @@ from dataclasses import fields, replace
 from typing import Any
 
 from ...common.errors import MappingError, listed
-from ...common.names import NUMBER, split_leaf
+from ...common.names import split_leaf
 from ...common.records import Json
 from ...registry import conventions, documents, patterns
 from ...registry.sections import Section
+from ..block_numbers import with_slots
 from .model import Model
 from .pairs import Pair, Port, Question, split_address
 from .units import PARAMETER, RECURRENT, split_role
@@ -110,7 +111,7 @@ def written(port: Port, source: Model, target: Model) -> str:
     remarks = dict.fromkeys(port.by_order, "#by order alone")
     for question in (*port.presumed, *port.questions):
         prefix = "#presumed: " if question in port.presumed else ""
-        text = question.text if question.alternatives else "other layers could take its place"
+        text = "other layers could take its place" if question.is_about_rivals else question.text
         for name in question.targets:  # one doubt must not hide another
             earlier = remarks.get(name, "#")
             if earlier.startswith("#"):
@@ -146,7 +147,7 @@ def written(port: Port, source: Model, target: Model) -> str:
         if doubt and not comment:
             entry["doubt"] = doubt
         for at, (key, value) in enumerate(entry.items()):
-            lines.append(f"  {' ' if at else '-'} {key}: {_scalar(value)}{'' if at else comment}")
+            lines.append(f"  {' ' if at else '-'} {key}: {scalar(value)}{'' if at else comment}")
     return "\n".join(lines) + ("\n" if entries else " []\n")
 
 
@@ -166,7 +167,8 @@ def _ties(pairs: list[Pair], target: Model) -> Iterator[Pair]:
             yield replace(by_target[first], target=module)
 
 
-def _scalar(value: Any) -> str:
+def scalar(value: Any) -> str:
+    """A value as YAML, with no quotes where it needs none."""
     is_plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w./{}\[\]+,' -]*[\w}\]]", value)
     if is_plain and value.lower() not in ("yes", "no", "on", "off", "true", "false", "null"):
         return str(value)
@@ -218,33 +220,9 @@ def _folded(entries: list[Json], source: Model) -> Iterator[Json]:
 
 
 def _with_slots(entry: Json) -> Json:
-    """`blocks.3.fc1` and `layer4/dense` as `blocks.{i}.fc1` and `layer{i+1}/dense`."""
     if "from" not in entry:
         return entry
     addresses = [split_address(entry[key]) for key in ("from", "to") if key in entry]
-    pieces = [NUMBER.split(module) for module, _ in addresses]
-    # A block's number ends a level that others follow; a last level may be a list's index.
-    places = [
-        [
-            at
-            for at in range(1, len(own), 2)
-            if own[at] == str(int(own[at]))
-            and (
-                own[at + 1][:1] in (".", "/")
-                or (not own[at + 1] and own[at - 1][-1:] in (".", "/", ""))
-            )
-        ]
-        for own in pieces
-    ]
-    if len(places) == 2 and len(places[0]) != len(places[1]):
-        count = min(map(len, places))
-        places = [own[:count] for own in places]
-    for letter, spots in zip("ijklm", zip(*places)):
-        numbers = [int(own[at]) for own, at in zip(pieces, spots)]
-        for own, at, number in zip(pieces, spots, numbers):
-            offset = number - min(numbers)
-            own[at] = f"{{{letter}+{offset}}}" if offset else f"{{{letter}}}"
-    names = [
-        "".join(own) + (f"[{part}]" if part else "") for own, (_, part) in zip(pieces, addresses)
-    ]
+    modules = with_slots([module for module, _ in addresses])
+    names = [own + (f"[{part}]" if part else "") for own, (_, part) in zip(modules, addresses)]
     return {**entry, **dict(zip(("from", "to"), names))}

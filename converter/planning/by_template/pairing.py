@@ -84,9 +84,6 @@ class _Inference:
             ):
                 port.questions.append(questions.about_unpaired_rivals(pair, set(self._sources)))
             port.bases[str(pair.target)] = pair.basis
-            port.classes.setdefault((pair.source.signature, pair.target.signature), []).append(
-                str(pair.target)
-            )
             if pair.basis == ORDER and not pair.rivals:
                 port.by_order.append(str(pair.target))
         return port

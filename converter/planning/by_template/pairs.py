@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...common.records import Json
 from ...tensors.boxes import Shape
-from ..plan import Plan
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Question(NamedTuple):
     text: str
     answers: tuple[str, ...]  # flags, as they would be typed
     targets: tuple[str, ...] = ()  # of the pairs that it concerns
-    alternatives: tuple[Json, ...] = ()  # other values of those pairs' fields
+    is_about_rivals: bool = False  # other layers could take those pairs' places
 
 
 @dataclass
@@ -56,19 +53,11 @@ class Port:
     pairs: list[Pair] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)  # source tensors, and why
     questions: list[Question] = field(default_factory=list)
-    unpaired: list[Question] = field(default_factory=list)  # running the models cannot settle these
+    unpaired: list[Question] = field(default_factory=list)  # layers that have no partner
     presumed: list[Question] = field(default_factory=list)  # answered, on evidence short of proof
     left_over: list[str] = field(default_factory=list)  # source tensors that have no place
     bases: dict[str, str] = field(default_factory=dict)  # what each target's pairing rests on
     by_order: list[str] = field(default_factory=list)  # targets that nothing but order paired
-    classes: dict[object, list[str]] = field(default_factory=dict)  # targets of the same shapes
     names: set[str] = field(default_factory=set)  # all that a flag could name, in both models
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-
-class Proposal(NamedTuple):
-    """The pairs that inference suggests, and the plan that they or any variant of them give."""
-
-    port: Port
-    plan_of: Callable[[Port], Plan]

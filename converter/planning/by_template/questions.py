@@ -60,6 +60,7 @@ def about_rivals(matches: list[Partners]) -> list[Question]:
                 f"each could become {' or '.join(map(str, targets))}",
                 (_pair_flags(group, targets), other),
                 tuple(map(str, targets)),
+                is_about_rivals=True,
             )
         )
     return questions
@@ -74,6 +75,7 @@ def about_unpaired_rivals(pair: Partners, sources: set[Unit]) -> Question:
         f"paired with {pair.target}, but {rival} fits as well",
         (_pair_flags([own], [pair.target]), _pair_flags(*other)),
         (str(pair.target),),
+        is_about_rivals=True,
     )
 
 

@@ -179,6 +179,7 @@ class SavedPlan:
             tuple(layers),
             frozenset(map(str, entry["second_names"])),
             str(entry["obstacle"]),
+            tuple((int(ours), int(theirs)) for ours, theirs in entry.get("outputs", ())),
         )
 
 

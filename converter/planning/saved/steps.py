@@ -22,6 +22,7 @@ _OPERATIONS: dict[str, type[Operation]] = {
     "keep_buffer": ops.KeepBuffer,
     "fill": ops.Fill,
     "zero_bias": ops.ZeroBias,
+    "constant": ops.Constant,
     "tie": ops.Tie,
     "transpose": ops.Transpose,
     "reshape": ops.Reshape,
@@ -37,16 +38,27 @@ _OPERATIONS: dict[str, type[Operation]] = {
     "add": ops.Add,
     "summand": ops.Summand,
     "fold_bias": ops.FoldBias,
+    "fold_norm_weight": ops.FoldNormWeight,
+    "fold_norm_bias": ops.FoldNormBias,
     "fold_mask": ops.FoldMask,
     "fold_weight_norm": ops.FoldWeightNorm,
     "fold_spectral_norm": ops.FoldSpectralNorm,
 }
 _NAMES = {kind: name for name, kind in _OPERATIONS.items()}
-_TAKE_SEVERAL = (ops.Join, ops.Add, ops.FoldBias, ops.Fold, ops.PadRows)
+_TAKE_SEVERAL = (
+    ops.Join,
+    ops.Add,
+    ops.FoldBias,
+    ops.FoldNormWeight,
+    ops.FoldNormBias,
+    ops.Fold,
+    ops.PadRows,
+)
 # What JSON may hold for a field, by the field's annotation.
 _PLAIN_TYPES: dict[str, tuple[type, ...]] = {
     "str": (str,),
     "int": (int,),
+    "float": (int, float),
     "bool": (bool,),
     "int | None": (int, type(None)),
     "float | str": (int, float, str),

@@ -111,6 +111,7 @@ def _parity(parity: Parity) -> Json:
         "second_names": sorted(parity.second_names),
         "source_values": {name: encoded(value) for name, value in parity.source_values.items()},
         "layers": layers,
+        "outputs": parity.outputs,
     }
 
 

@@ -1,0 +1,128 @@
+"""Plans by running both models, and proves that plan before anything is written."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from typing import NamedTuple
+
+from ..checkpoint.weights import open_weights
+from ..common.errors import ConverterError, MappingError, NotInstalledError, UsageError, listed
+from ..frameworks.processes import Refused
+from ..learning.explaining import COMPARE_THEM, ModelsDiffer
+from ..learning.session import Exempt, Lesson, RowIsZeroed, Session
+from ..live_models.live_model import source_side, target_side
+from ..live_models.recognising import convention_of_model
+from ..options import Options
+from ..planning.by_links.assembly import model_weights
+from ..planning.by_template.template import Template
+from ..planning.flags import Flags
+from ..planning.plan import Plan
+from ..planning.planner import Planner
+from ..planning.request import Inputs, Target
+from ..registry import conventions
+from ..tensors.operations import Reinit, Resize
+from ..verification.forward_level import check_forward
+from .check_requests import model_request
+from .prepare import Settled, plan_for
+from .requests import planning_request
+
+
+class Planned(NamedTuple):
+    """A plan, and its files. Where the user gave no template, they include a fresh save."""
+
+    plan: Plan
+    inputs: Inputs
+    lesson: Lesson | None = None
+
+
+def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitStack) -> Planned:
+    """The plan that the models' data flow shows, not yet proved. `stack` keeps its files."""
+    request, source = planning_request(options), inputs.source
+    stored_by = (request.choice.source_convention or "").lower() or source.checkpoint.convention
+    stored_by = stored_by or convention_of_model(options.source_model)
+    stored_by = stored_by or source.checkpoint.usual_convention or conventions.reference()
+
+    def template_of(given: Inputs) -> Template | None:
+        opened = given.template
+        return opened and Template(opened, request.fit, request.casting, target.convention)
+
+    template = template_of(inputs)
+    wanted = template.convention.name if template else target.convention
+    wanted = wanted or convention_of_model(options.target_model) or stored_by
+    weights = model_weights(source, inputs.masks)
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
+    models = model_request(options, source.checkpoint.config)
+    with closing(Session(weights, (stored_by, wanted), models, folder)) as session:
+        try:
+            session.start()
+        except NotInstalledError:
+            _refuse_another_framework("source", options.source_model, stored_by)
+            _refuse_another_framework("target", options.target_model, wanted)
+            raise
+        if template is None:
+            inputs = inputs._replace(template=open_weights(session.fresh_save()))
+            template = template_of(inputs)
+            assert template is not None
+        flags, values = Flags(request), template.values
+        exempt = Exempt(
+            {name for name, value in weights.items() if flags.matches("drop", name, value)},
+            {values[name].sources[0] for name in template.reinit},
+            {values[name].sources[0] for name in template.resize},
+        )
+        lesson = session.learn({v.sources[0]: v.tensor for v in values.values()}, exempt)
+    plan = Planner(inputs, target, request, lesson.learnt).plan()
+    return Planned(plan, inputs, lesson)
+
+
+def _refuse_another_framework(side: str, reference: str | None, convention: str) -> None:
+    """A model is built in the framework of its weights, where another's cannot be imported."""
+    own = conventions.convention(convention_of_model(reference) or convention).framework
+    if own != (stored := conventions.convention(convention).framework):
+        raise UsageError(
+            f"--{side}-model {reference} is written in {own}, but the {side}'s file is {stored}'s.",
+            "Name the model that loads that file, or a file of that model's framework.",
+        )
+
+
+def proved_plan(inputs: Inputs, target: Target, options: Options, stack: ExitStack) -> Planned:
+    """The learnt plan; or, where nothing can be learnt, the usual one if that passes the proof."""
+    try:
+        planned = learnt_plan(inputs, target, options, stack)
+        return planned._replace(plan=proved(planned, options))
+    except RowIsZeroed:
+        raise
+    except (MappingError, Refused) as failure:
+        with suppress(ConverterError):
+            usual = Planned(plan_for(inputs, target, Settled(options)), inputs)
+            return usual._replace(plan=proved(usual, options))
+        raise failure from None
+
+
+def proved(planned: Planned, options: Options) -> Plan:
+    """The plan, if both models, strictly loaded, agree by it on inputs that it has not seen."""
+    plan, template = planned.plan, planned.inputs.template
+    models = model_request(options, planned.inputs.source.checkpoint.config)
+    models = models._replace(seed=models.seed + 1)
+    state = template.checkpoint.training_state if template else {}
+    held = {name: tensor for name, tensor in plan.tensors.items() if name not in state}
+    sides = source_side(plan, models), target_side(plan, models, plan.convention, held)
+    outcome = check_forward(plan, sides, models, {})
+    first = outcome.details.get("first_divergence")
+    is_changed = any(value.has((Reinit, Resize)) for value in plan.outputs.values())
+    if is_changed and first and not first["tensors"]:  # a new head must give other outputs
+        note = "Both models were run, and agree up to the layers that are new or resized."
+    elif outcome.findings:
+        near_miss = planned.lesson and planned.lesson.near_miss
+        raise near_miss or ModelsDiffer(
+            f"The two models do not agree:\n{listed(map(str, outcome.findings))}", COMPARE_THEM
+        )
+    else:
+        note = f"Proved: {outcome.summary}."
+    pairing = plan.pairing if plan.method == "flow" else plan.pairing._replace(unproved={})
+    warnings = plan.warnings
+    if planned.lesson and planned.lesson.near_miss:
+        slight = planned.lesson.near_miss.problem.splitlines()[0]
+        warnings += (f"{slight} On the inputs that were tried, that stays within the tolerance.",)
+    notes = [own for own in plan.notes if not own.startswith("Order alone")]
+    return plan._replace(notes=(*notes, note), warnings=warnings, pairing=pairing)

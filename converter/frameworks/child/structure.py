@@ -1,0 +1,83 @@
+"""Sorts a model's modules into layers, holders of loose variables, and steps with no variables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .base import Framework, Model, epsilon_of
+from .messages import Reply
+
+_SIZE_WORDS = ("head", "group", "rotary")
+
+
+class Structure:
+    """A layer holds variables, and no module below it holds any others."""
+
+    def __init__(self, framework: Framework, model: Model) -> None:
+        self._framework = framework
+        self.names: dict[Any, str] = {}  # the file's first name for each variable, by its identity
+        self.first_names = {
+            name: self.names.setdefault(framework.identity(variable), name)
+            for name, variable in model.variables.items()
+        }
+        self.modules: list[Any] = []
+        self.owners: list[Reply] = []  # a description of each module that holds variables
+        self.layers: dict[int, Any] = {}  # by their places among the owners
+        self.steps: list[Any] = []
+        self._seen: set[int] = set()
+        self._visit(model.module, "", [])
+
+    def _visit(self, module: Any, path: str, outer_sizes: list[int]) -> None:
+        if id(module) in self._seen:
+            return
+        self._seen.add(id(module))
+        self.modules.append(module)
+        own, below = self._own(module), self._framework.below(module)
+        sizes = list(dict.fromkeys([*_sizes(module), *outer_sizes]))
+        if own:
+            is_layer = self._names_below(module) <= {self._name(held) for held in own.values()}
+            self.owners.append(self._described(module, path, own, sizes))
+            if is_layer:
+                self.layers[len(self.owners) - 1] = module
+                return
+        elif not below:
+            self.steps.append(module)
+        for name, inner in below.items():
+            self._visit(inner, f"{path}.{name}".lstrip("."), sizes)
+
+    def _name(self, variable: Any) -> str:
+        return self.names.get(self._framework.identity(variable), "")
+
+    def _own(self, module: Any) -> dict[str, Any]:
+        return {leaf: own for leaf, own in self._framework.own(module).items() if self._name(own)}
+
+    def _names_below(self, module: Any) -> set[str]:
+        names = set()
+        for inner in self._framework.below(module).values():
+            names |= {*map(self._name, self._own(inner).values()), *self._names_below(inner)}
+        return names
+
+    def _described(self, module: Any, path: str, own: dict[str, Any], sizes: list[int]) -> Reply:
+        names = {leaf: self._name(variable) for leaf, variable in own.items()}
+        return {
+            "module": self._framework.layer_name(path, list(names.values())),
+            "kind": type(module).__name__,
+            "variables": names,
+            "trained": [self._name(held) for held in own.values() if _is_trained(held)],
+            "epsilon": epsilon_of(module),
+            "zeroed_row": self._framework.zeroed_row(module),
+            "sizes": sizes,
+        }
+
+
+def _is_trained(variable: Any) -> bool:
+    return any(getattr(variable, flag, False) is True for flag in ("requires_grad", "trainable"))
+
+
+def _sizes(module: Any) -> list[int]:
+    """Its attributes that may be a number of heads, or their size."""
+    return [
+        value
+        for name, value in vars(module).items()
+        if type(value) is int and value > 1 and any(word in name for word in _SIZE_WORDS)
+    ]

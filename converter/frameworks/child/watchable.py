@@ -1,0 +1,103 @@
+"""How to look into a framework's modules, and watch them as they run. `learning` needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+Around = Callable[[Any, Callable[[], Any]], Any]  # a module's arguments, and what makes its call
+_ACTIVATION = "act"  # a module inside a layer, as timm's norms have one
+
+
+class Watchable:
+    """The defaults suit any framework whose modules are built like torch's."""
+
+    children = "_modules"  # the attribute in which a module keeps those below it
+    holders: tuple[str, ...] = ("_parameters", "_buffers")  # those that hold its own variables
+    forward = "forward"  # the method that a module's call runs
+
+    def below(self, module: Any) -> dict[str, Any]:
+        """The modules just below one."""
+        found = getattr(module, self.children, {})
+        return {name: inner for name, inner in found.items() if inner is not None}
+
+    def own(self, module: Any) -> dict[str, Any]:
+        """The variables that a module holds itself."""
+        held = (vars(module).get(holder, {}).items() for holder in self.holders)
+        return {name: value for items in held for name, value in items if value is not None}
+
+    def layer_name(self, path: str, variables: list[str]) -> str:
+        """The name by which `layer` finds the module at `path`, which holds these variables."""
+        return path
+
+    def zeroed_row(self, module: Any) -> int | None:
+        """The row for which an embedding gives zeros, whatever it holds."""
+        return None
+
+    def fused_steps(self, module: Any) -> list[str]:
+        """The name of an activation that a module applies itself."""
+        activation = self.below(module).get(_ACTIVATION)
+        return [] if activation is None else [type(activation).__name__]
+
+    def results(self, layer: Any, call: Callable[[], Any]) -> list[Any]:
+        """What a layer's call gives, preceded by what enters an activation of its own."""
+        activation = self.below(layer).get(_ACTIVATION)
+        entering: list[Any] = []
+        if activation is None:
+            return [call()]
+
+        def around(given: Any, activate: Callable[[], Any]) -> Any:
+            entering.extend(own * 1 for own in given[0][:1])  # a copy, since it may work in place
+            return activate()
+
+        with ExitStack() as stack:
+            stack.callback(self.wrap(activation, around))
+            result = call()
+        return [*entering[-1:], result]
+
+    def wrap(self, module: Any, around: Around) -> Callable[[], object]:
+        """Have `around` make each call of a module, until the result is called."""
+        attributes, method = vars(module), self.forward
+        original, earlier = getattr(module, method, None), attributes.get(method)
+        if original is None:  # a list of modules, or of variables
+            return lambda: None
+
+        def wrapped(*arguments: Any, **keywords: Any) -> Any:
+            return around([arguments, keywords], partial(original, *arguments, **keywords))
+
+        attributes[method] = wrapped
+        return lambda: attributes.update({method: earlier}) if earlier else attributes.pop(method)
+
+    def hook_before_activation(
+        self, layer: Any, record: Callable[[Any, Any], None]
+    ) -> Callable[[], object]:
+        """Have `record` given each call's first argument, and the first of its `results`."""
+
+        def around(given: Any, call: Callable[[], Any]) -> Any:
+            (arguments, keywords), results = given, self.results(layer, call)
+            record(arguments[:1] or list(keywords.values())[:1], results[0])
+            return results[-1]
+
+        return self.wrap(layer, around)
+
+    @contextmanager
+    def watching_reads(self, modules: list[Any], on_read: Callable[[Any], None]) -> Iterator[None]:
+        """Meanwhile, `on_read` gets each variable just before code takes it from its module."""
+
+        class Watched(dict[str, Any]):
+            def __getitem__(self, name: str) -> Any:
+                on_read(super().__getitem__(name))
+                return super().__getitem__(name)
+
+        held = [
+            (vars(m), key, vars(m)[key]) for m in modules for key in self.holders if key in vars(m)
+        ]
+        try:
+            for attributes, holder, variables in held:
+                attributes[holder] = Watched(variables)
+            yield
+        finally:
+            for attributes, holder, variables in held:
+                attributes[holder] = variables

@@ -1,0 +1,64 @@
+"""Finds the variable of a Keras model that a stored tensor belongs to, where no name says it."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..child.base import FIRST_MARK, Named
+from ..child.messages import Reply
+
+_VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
+
+
+def at_object_path(model: Any, key: str) -> Any:
+    """What the key of an object-based checkpoint leads to, or None.
+
+    The checkpoint's root may be the model, or hold it under any name, as `Checkpoint(net=model)`.
+    """
+    if not key.endswith(_VALUE):
+        return None
+    view = importlib.import_module("tensorflow").train.TrackableView
+    levels = [own.replace(".S", "/").replace("..", ".") for own in key[: -len(_VALUE)].split("/")]
+    for start in range(min(3, len(levels))):
+        node = model
+        for level in levels[start:]:
+            node = None if node is None else view.children(node).get(level)
+        if node is not None:
+            return node
+    return None
+
+
+def load_by_position(
+    model: Any, path: str, variables: Named, assign: Callable[[Any, Any], None]
+) -> Reply:
+    """Have Keras load a .weights.h5 file, which this changes, and fill `variables` by its names.
+
+    Only Keras knows which position is which variable. So each tensor's first value is replaced by
+    its number while Keras loads it, and is put back once it has been found.
+    """
+    h5py = importlib.import_module("h5py")
+    marked: dict[float, tuple[str, Any]] = {}
+
+    def mark(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and item.size and item.dtype.kind == "f":
+            first, number = (0,) * item.ndim, FIRST_MARK + len(marked)
+            marked[number] = name, item[first]
+            item[first] = number
+
+    with h5py.File(path, "r+") as file:
+        file.visititems(mark)
+    try:
+        model.load_weights(path)
+    except ValueError as error:
+        return {"missing": [], "unexpected": [], "mismatched": [str(error)[:600]]}
+    for variable in model.weights:
+        values = np.array(variable)
+        if values.size and (found := marked.pop(float(values.flat[0]), None)):
+            name, values.flat[0] = found
+            variables[name] = variable
+            assign(variable, values)
+    return {"missing": [], "unexpected": [name for name, _ in marked.values()], "mismatched": []}

@@ -1,0 +1,219 @@
+"""From two models and the source's weights to the links between their tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ..common.errors import MappingError, listed
+from ..common.records import frozen
+from ..live_models.findings import Finding
+from ..live_models.inputs import Batch, accepted_batches, more_like
+from ..live_models.live_model import build_both, source_side, target_side
+from ..live_models.request import ModelRequest
+from ..planning.by_links.links import Learnt, Link
+from ..planning.layer_finder import find_layers
+from ..planning.plan import LayerPair, Parity, Plan, Probe
+from ..registry import conventions
+from ..tensors.tensor import Tensor
+from ..tensors.values import Value
+from . import leftovers
+from .explaining import COMPARE_THEM, ModelsDiffer, difference
+from .following import Follower
+from .layer_pairs import comparable_layers
+from .resizing import resized
+from .search import Found, search
+from .trail import Step
+from .watched import Pair, Watched
+
+_MOST_BATCHES = 64  # that are tried on experts which no input has reached
+_PATIENCE = 12  # batches in a row that may reach nothing new
+
+
+class RowIsZeroed(ModelsDiffer):
+    """The models differ on one token, which random inputs may never hold."""
+
+
+class Exempt(NamedTuple):
+    """Tensors that the user has settled, by the names that their models' weights have."""
+
+    dropped: Collection[str] = ()  # of the source
+    reinit: Collection[str] = ()
+    resize: Collection[str] = ()
+
+    @property
+    def skipped(self) -> set[str]:
+        """The target's tensors that the search leaves alone."""
+        return {*self.reinit, *self.resize}
+
+
+class Lesson(NamedTuple):
+    """What was learnt, and the place at which the models were near but not the same, if any."""
+
+    learnt: Learnt
+    near_miss: ModelsDiffer | None
+
+
+class Session:
+    """Both models, built and given inputs that suit them. `close` frees them."""
+
+    def __init__(
+        self,
+        weights: Mapping[str, Value],
+        between: tuple[str, str],
+        request: ModelRequest,
+        folder: str,
+    ) -> None:
+        """`between` are the two models' conventions. Files go through `folder`."""
+        self._request, self._folder = request, folder
+        self._allowed = max(request.rtol or 0.0, request.atol or 0.0)
+        self._plan = _source_alone(weights, between[0])
+        self._source = source_side(self._plan, request)
+        self._target = target_side(self._plan, request, between[1], {})
+
+    def start(self) -> None:
+        """Build the models, load the source's, and find inputs."""
+        build_both(self._source, self._target, self._request.device)
+        self._batches, findings = accepted_batches(
+            self._plan, self._source, self._request, self._folder, self._target
+        )
+        _require_loaded(findings, "--source-model must build the model that SRC is a save of.")
+        self._target.ask("try_inputs", inputs=self._target.feed(self._folder, self._batches[0]))
+
+    def close(self) -> None:
+        """Let both models go."""
+        self._source.close()
+        self._target.close()
+
+    def fresh_save(self) -> str:
+        """Have the target's framework save the model as it was built. Gives the file's path."""
+        request = {"path": f"{self._folder}/fresh", "format": self._target.convention.name}
+        return str(self._target.ask("save", **request)["path"])
+
+    def learn(self, template: Mapping[str, Tensor], exempt: Exempt) -> Lesson:
+        """`template` holds the target's fresh weights. Raises if the two models differ."""
+        self._target.weights, batch = template, self._batches[0]
+        findings = self._target.load(self._folder, batch)
+        _require_loaded(findings, "--target-model must build the model that the template is of.")
+        skipped = exempt.skipped
+        pair, found, links = self._search(exempt)
+        steps = self._reach_the_rest(pair, found.trail.steps, skipped)
+        warnings = tuple(self._about_zeroed_rows(pair, steps))
+        links += [link for step in steps for link in step.way]
+        waiting = set(exempt.resize) - {link.to for link in links}
+        heads = {own.name: own for own in pair.target.traced.units if own.name in waiting}
+        used = {name for link in links for name in link.sources}
+        links += resized((pair.source.traced, pair.target.traced), heads.values(), used)
+        unreached = dict(leftovers.unreached(pair, steps, skipped))
+        unproved = {link.to: reason for link, reason in unreached.items()}
+        links += unreached
+        links += list(leftovers.second_names(pair.target.traced, links))
+        source = pair.source.traced
+        unused, copies = leftovers.unused(source, self._source.weights, links, exempt.dropped)
+        learnt = Learnt(
+            self._source.convention.name,
+            tuple(links),
+            frozen({**unproved, **leftovers.partly_reached(steps)}),
+            frozen(unused),
+            frozen(copies),
+            comparable_layers(pair, steps, batch, self._folder),
+            found.trail.outputs,
+            warnings,
+        )
+        return Lesson(learnt, difference(found.first_miss, pair) if found.first_miss else None)
+
+    def _search(self, exempt: Exempt) -> tuple[Pair, Found, list[Link]]:
+        """With noise in the source's constant parameters; failing that, with them as they are.
+
+        The links are those of resized embeddings, without which no later layer could agree.
+        """
+        batch, failure = self._batches[0], None
+        for is_enlivened in (True, False):
+            source = Watched(self._source, self._folder, exempt.dropped)
+            pair = Pair(source, Watched(self._target, self._folder), self._folder)
+            has_changed = is_enlivened and pair.enliven(self._request.seed)
+            pair.source.record(batch)
+            pair.target.record(batch)
+            tables = [u for u in pair.target.traced.units if u.is_table and u.name in exempt.resize]
+            links = list(resized((source.traced, pair.target.traced), tables, ()))
+            pair.put_first_rows(links)
+            found = search(Follower(pair, exempt.skipped), self._allowed)
+            if found.trail.is_complete:
+                return pair, found, links
+            failure = failure or difference(found.first_miss or found.trail, pair)
+            if not has_changed:
+                break
+            self._source.load(self._folder, batch)
+        assert failure is not None
+        raise failure
+
+    def _reach_the_rest(
+        self, pair: Pair, steps: list[Step], skipped: Collection[str]
+    ) -> list[Step]:
+        """Feed further inputs for as long as they reach more of the source, as experts need."""
+        idle = 0
+        for batch in islice(self._more_batches(), _MOST_BATCHES):
+            done = {link.to for step in steps for link in step.way}.union(skipped)
+            waiting = [unit for unit in pair.source.traced.units if unit.time is None]
+            is_open = any(unit.name not in done for unit in pair.target.traced.units)
+            # A run does not show which slices of a stack it used.
+            has_slices = is_open and bool(pair.source.traced.stack_sizes)
+            is_worth_it = (waiting and is_open) or has_slices or leftovers.partly_reached(steps)
+            if not is_worth_it or idle == _PATIENCE:
+                break
+            pair.source.record(batch)
+            before, has_reached_more = len(steps), any(unit.time for unit in waiting)
+            if has_reached_more or has_slices:
+                steps = self._further_on(batch, pair, steps, skipped)
+            idle = 0 if has_reached_more or len(steps) > before else idle + 1
+        return steps
+
+    def _further_on(
+        self, batch: Batch, pair: Pair, steps: list[Step], skipped: Collection[str]
+    ) -> list[Step]:
+        """The steps, and those that a new batch adds. The source has run on it already."""
+        pair.target.record(batch)
+        found = search(Follower(pair, skipped), self._allowed, steps)
+        if not found.trail.is_complete:
+            raise difference(found.trail, pair)
+        return found.trail.steps
+
+    def _more_batches(self) -> Iterator[Batch]:
+        yield from self._batches[1:]
+        yield from more_like(self._batches[0], self._plan, self._source, self._request)
+
+    def _about_zeroed_rows(self, pair: Pair, steps: Sequence[Step]) -> Iterator[str]:
+        """Where only one embedding gives zeros for the padding token, the models differ on it."""
+        for step in steps:
+            for source in step.option.sources[:1] if step.option else ():
+                rows = {source.owner.zeroed_row, step.choice.unit.owner.zeroed_row}
+                row = max(own or 0 for own in rows)
+                if len(rows) == 1 or not self._source.weights[source.name].numpy()[row].any():
+                    continue
+                problem = (
+                    f"The two models differ at {source} for the token {row}: `padding_idx` makes "
+                    f"only one of them give zeros there, and the trained row is not zero."
+                )
+                if self._request.inputs or "attention_mask" in self._batches[0]:
+                    yield f"{problem} They agree only where that token is masked or absent."
+                else:
+                    raise RowIsZeroed(
+                        problem, f"{COMPARE_THEM} Leave `padding_idx` out of the port."
+                    )
+
+
+def _source_alone(weights: Mapping[str, Value], convention: str) -> Plan:
+    """A plan that describes only the source's model, and what its first layer reads."""
+    layers, _ = find_layers(weights, conventions.convention(convention))
+    first = [
+        LayerPair(layer.readings[0].kind.name, Probe(layer.module), Probe(""), ())
+        for layer in layers[:1]
+        if "conv" in layer.readings[0].kind.name
+    ]
+    return Plan("none", "", None, parity=Parity(convention, weights, tuple(first)))
+
+
+def _require_loaded(findings: list[Finding], remedy: str) -> None:
+    if findings:
+        raise MappingError(f"A model does not fit its file:\n{listed(map(str, findings))}", remedy)

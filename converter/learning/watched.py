@@ -1,0 +1,167 @@
+"""The two live models, as the search uses them: recorded, assigned to and compared."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count
+from typing import Any
+
+from ..common.lazy import Array, np
+from ..common.records import Json
+from ..live_models.inputs import Batch
+from ..live_models.layer_comparison import Comparer, Tolerance
+from ..live_models.live_model import Side
+from ..planning.by_links.links import Link, value_of
+from ..registry import words
+from ..tensors import dtypes
+from ..tensors.computed import cast
+from ..tensors.statistics import corner_of
+from ..tensors.tensor import InMemory, Tensor
+from ..tensors.values import Value
+from .units import MEAN, Traced
+
+_OUTPUT_NOISE = 30  # single values are so many times noisier than fingerprints
+
+
+class Watched:
+    """One loaded model, and what its runs have shown."""
+
+    def __init__(self, side: Side, folder: str, left_out: Collection[str] = ()) -> None:
+        self.side, self._folder = side, folder
+        self._result = f"{folder}/{side.name}-outputs.npz"
+        described = side.ask("describe")
+        trained = {name for owner in described["owners"] for name in owner["trained"]}
+        shapes = {
+            name: tensor.shape
+            for name, tensor in side.weights.items()
+            if tensor.count and name not in left_out
+            if name in trained or not words.is_buffer(name, tensor)
+        }
+        self.traced = Traced(described, shapes, side.convention)
+        self._inputs, self._is_waiting = "", False
+
+    def record(self, batch: Batch) -> None:
+        """Run it on a batch, which later runs are fed too."""
+        self._inputs = self.side.feed(self._folder, batch)
+        self.traced.add_run(self.side.ask("record", inputs=self._inputs, result=self._result))
+
+    def outputs(self) -> list[Array]:
+        """Of its last whole run."""
+        with np.load(self._result) as saved:
+            return list(saved.values())
+
+    def put(self, files: Mapping[str, str]) -> None:
+        """Give variables the arrays in these files."""
+        self.side.ask("put", values=files)
+
+    def follow(self, wanted: list[str], quiet: list[str]) -> Json:
+        """Start a run that stops before each wanted variable is used. Gives its first event."""
+        files = {"inputs": self._inputs, "result": self._result}
+        return self._event("follow", wanted=wanted, quiet=quiet, **files)
+
+    def answer(self, order: str, files: Mapping[str, str]) -> Json:
+        """Assign values, and then "try" the layer or "go on"."""
+        return self._event("answer", order=order, values=files)
+
+    def stop(self) -> None:
+        """End a run that is waiting for an answer."""
+        if self._is_waiting:
+            self.answer("stop", {})
+
+    def _event(self, action: str, **request: Any) -> Json:
+        self._is_waiting = False
+        event = self.side.ask(action, **request)
+        self._is_waiting = "end" not in event
+        return event
+
+
+class Pair:
+    """Both models, and the values that the source's has."""
+
+    def __init__(self, source: Watched, target: Watched, folder: str) -> None:
+        self.source, self.target, self._folder = source, target, folder
+        self.values = {name: Value.stored(name, own) for name, own in source.side.weights.items()}
+        self._held: dict[str, Link] = {}  # what each of the target's variables has now
+        self._numbers = count()
+        moves_channels = source.side.channels_last != target.side.channels_last
+        self.comparer = Comparer(source.side.plan, Tolerance(0, 1, False), moves_channels)
+
+    def enliven(self, seed: int) -> bool:
+        """Put noise into the source's constant parameters. Returns whether it has any.
+
+        A bias of zeros, or a norm of ones, would fit wherever another one belongs, and a gate of
+        zeros would hide a whole branch.
+        """
+        random, files = np.random.default_rng(seed), {}
+        for unit in self.source.traced.units:
+            for name in unit.names.values():
+                tensor = self.values[name].tensor
+                may_change = name in unit.owner.trained or (
+                    len(unit.names) > 2 and MEAN in unit.names
+                )
+                if may_change and name not in files and (level := _constant(tensor)) is not None:
+                    noise = random.uniform(-0.2, 0.2, tensor.shape)
+                    noisy = np.array(noise if abs(level) < 0.05 else level * (1 + noise), "f4")
+                    self.values[name] = Value.stored(name, InMemory(noisy))
+                    files[name] = self._file(self.values[name].tensor)
+        self.source.put(files)
+        return bool(files)
+
+    def fits(self, links: Iterable[Link]) -> bool:
+        """Whether each of these links makes a tensor of the right shape."""
+        try:
+            wanted = self.target.side.weights
+            return all(self._tensor(link).shape == wanted[link.to].shape for link in links)
+        except ValueError:
+            return False
+
+    def files_for(self, links: Iterable[Link]) -> dict[str, str]:
+        """A file for each of these links whose values the target does not have yet."""
+        new = [link for link in links if self._held.get(link.to) != link]
+        self._held.update((link.to, link) for link in new)
+        return {link.to: self._file(self._tensor(link)) for link in new}
+
+    def put_first_rows(self, links: Iterable[Link]) -> None:
+        """For tables of another length. Rows that the source lacks get no input, and repeat."""
+        for link in links:
+            rows = cast(self._tensor(link), dtypes.FLOAT32, "", True).numpy()
+            resized = np.resize(rows, self.target.side.weights[link.to].shape)
+            self.target.put({link.to: self._file(InMemory(resized))})
+
+    def _tensor(self, link: Link) -> Tensor:
+        if not link.sources and link.fill is None:
+            return self.target.side.weights[link.to]
+        return value_of(link, self.values).tensor
+
+    def _file(self, tensor: Tensor) -> str:
+        path = f"{self._folder}/{next(self._numbers)}.npy"
+        np.save(path, cast(tensor, dtypes.FLOAT32, "", True).numpy())
+        return path
+
+    def compare_outputs(self, tolerance: float) -> tuple[tuple[tuple[int, int], ...], float]:
+        """Which of the source's outputs is which of the target's, and the largest gap.
+
+        One model may give more than the other. There are no pairs unless all of the other's agree.
+        """
+        ours, theirs = self.source.outputs(), self.target.outputs()
+        gaps = sorted(
+            (self.comparer.gap(own, other, None).error / _OUTPUT_NOISE, at, other_at)
+            for at, own in enumerate(ours)
+            for other_at, other in enumerate(theirs)
+        )
+        pairs, largest = dict[int, int](), 0.0
+        for gap, at, other_at in gaps:
+            if at not in pairs and other_at not in pairs.values():
+                pairs[at], largest = other_at, max(largest, gap)
+        if largest <= min(tolerance, 0.1 / _OUTPUT_NOISE):
+            return tuple(sorted(pairs.items())), largest
+        return (), largest if largest < 0.1 / _OUTPUT_NOISE else 1.0
+
+
+def _constant(tensor: Tensor) -> float | None:
+    """The value that it holds throughout, if there is one."""
+    corner, size = corner_of(tensor), tensor.dtype.size
+    if corner[size:] != corner[:-size]:
+        return None
+    values = tensor.numpy().astype("f4")
+    return float(values.flat[0]) if values.min() == values.max() else None

@@ -1,0 +1,213 @@
+"""Other people's models, by name. `scrambled_NAME` is NAME with its modules renamed and reordered.
+
+Text models are small. Each is given the same sizes in every library, and nothing else is changed.
+"""
+
+import importlib
+import random
+
+
+def make(reference, *arguments, **keywords):
+    place, _, name = reference.rpartition(":")
+    return getattr(importlib.import_module(place), name)(*arguments, **keywords)
+
+
+def configured(library, model, config, **settings):
+    return make(f"{library}:{model}", make(f"{library}:{config}", **settings))
+
+
+def keras_application(name, side=64, **more):
+    shape = (side, side, 3)
+    keywords = {"weights": None, "classes": 10, "classifier_activation": None, **more}
+    return make(f"keras.applications:{name}", input_shape=shape, **keywords)
+
+
+SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
+TEXT = {**SIZES, "intermediate_size": 48, "vocab_size": 101, "max_position_embeddings": 40}
+BERT = {**TEXT, "type_vocab_size": 2}
+LLAMA = {**TEXT, "num_key_value_heads": 2, "rms_norm_eps": 1e-6}
+IMAGE = {**SIZES, "intermediate_size": 128, "image_size": 32, "patch_size": 8}
+ENDS = {"layers": 2, "attention_heads": 4, "ffn_dim": 48}
+BART = {f"{end}_{size}": n for end in ("encoder", "decoder") for size, n in ENDS.items()}
+BART |= {"vocab_size": 101, "d_model": 32, "max_position_embeddings": 40}
+HUB = {"vocabulary_size": 101, "num_layers": 3, "hidden_dim": 32, "intermediate_dim": 48}
+CONFIGS = {
+    "Bert": BERT,
+    "Albert": {**BERT, "embedding_size": 16, "hidden_act": "gelu"},
+    "Electra": {**BERT, "embedding_size": 16},
+    "MPNet": TEXT,
+    "DebertaV2": {**TEXT, "relative_attention": True, "pos_att_type": ["p2c", "c2p"]},
+    "DistilBert": {"vocab_size": 101, "dim": 32, "n_layers": 3, "n_heads": 4, "hidden_dim": 48},
+    "GPT2": {"vocab_size": 101, "n_embd": 32, "n_layer": 3, "n_head": 4, "n_inner": 48},
+    "Llama": LLAMA,
+    "Qwen2": LLAMA,
+    "T5": {
+        "vocab_size": 101,
+        "d_model": 32,
+        "d_kv": 8,
+        "d_ff": 48,
+        "num_layers": 2,
+        "num_heads": 4,
+    },
+    "Bart": BART,
+    "Roberta": BERT,
+    "RoFormer": {**BERT, "embedding_size": 32},
+    "MobileBert": {**BERT, "embedding_size": 16, "intra_bottleneck_size": 16},
+    "XLNet": {"vocab_size": 101, "d_model": 32, "n_layer": 3, "n_head": 4, "d_inner": 48},
+    "GPTJ": {"vocab_size": 101, "n_embd": 32, "n_layer": 3, "n_head": 4, "rotary_dim": 4},
+    "OPT": {**TEXT, "ffn_dim": 48, "word_embed_proj_dim": 32},
+    "Bloom": {"vocab_size": 101, "hidden_size": 32, "n_layer": 3, "n_head": 4},
+    "Mistral": LLAMA,
+    "Gemma": {**LLAMA, "head_dim": 8},
+    "Mixtral": {**LLAMA, "num_local_experts": 4},
+    "Pegasus": BART,
+    "MBart": BART,
+    "Ernie": BERT,
+    "ConvBert": {**BERT, "embedding_size": 32},
+    "Deberta": {**TEXT, "relative_attention": True, "pos_att_type": ["p2c", "c2p"]},
+    "MegatronBert": BERT,
+    "Funnel": {"vocab_size": 101, "d_model": 32, "n_head": 4, "d_head": 8, "block_sizes": [2, 2]},
+    "XLM": {"vocab_size": 101, "emb_dim": 32, "n_layers": 3, "n_heads": 4},
+    "CTRL": {"vocab_size": 101, "n_embd": 32, "n_layer": 3, "n_head": 4, "dff": 48},
+    "CodeGen": {"vocab_size": 101, "n_embd": 32, "n_layer": 3, "n_head": 4, "rotary_dim": 4},
+    "GPTNeoX": TEXT,
+    "Phi3": {**LLAMA, "pad_token_id": 0},
+    "Qwen3": {**LLAMA, "head_dim": 8},
+    "Cvt": {"embed_dim": [8, 12, 24], "depth": [1, 2, 3], "image_size": 64},
+    "MobileViT": {"hidden_sizes": [16, 24, 32], "image_size": 64},
+    "ConvNextV2": {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 2, 1], "image_size": 64},
+    "RegNet": {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 2, 1], "groups_width": 8},
+    "ResNet": {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 2, 1]},
+    "Segformer": {"hidden_sizes": [8, 16, 40, 32]},
+    "DeiT": IMAGE,
+    "Data2VecVision": {**IMAGE, "use_relative_position_bias": True},
+    "ViT": {**IMAGE, "layer_norm_eps": 1e-6},
+    "Swin": {"image_size": 32, "patch_size": 2, "embed_dim": 16, "window_size": 4}
+    | {"depths": [2, 2], "num_heads": [2, 4]},
+    "ConvNext": {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 2, 1], "image_size": 64},
+}
+OTHERS = {
+    "timm_vit": lambda: make(
+        "timm.models:VisionTransformer", 32, 8, num_classes=10, embed_dim=32, depth=3, num_heads=4
+    ),
+    "transformers_ViTClassifier": lambda: configured(
+        "transformers", "ViTForImageClassification", "ViTConfig", **CONFIGS["ViT"], num_labels=10
+    ),
+    "tf_ViTClassifier": lambda: configured(
+        "transformers", "TFViTForImageClassification", "ViTConfig", **CONFIGS["ViT"], num_labels=10
+    ),
+    "torchvision_googlenet": lambda: make(
+        "torchvision.models:googlenet", num_classes=10, aux_logits=False, init_weights=False
+    ),
+    "torchvision_vit": lambda: make(
+        "torchvision.models:VisionTransformer", 32, 8, 3, 4, 32, 128, num_classes=10
+    ),
+    "kerashub_Mistral": lambda: make(
+        "keras_hub.models:MistralBackbone", **HUB, num_query_heads=4, num_key_value_heads=2
+    ),
+    "kerashub_Mixtral": lambda: make(
+        "keras_hub.models:MixtralBackbone", **HUB, num_query_heads=4, num_key_value_heads=2,
+        num_experts=4, rope_max_wavelength=1_000_000,
+    ),
+    "kerashub_Roberta": lambda: make(
+        "keras_hub.models:RobertaBackbone", **HUB, num_heads=4, max_sequence_length=38
+    ),
+    "kerashub_Bloom": lambda: make(
+        "keras_hub.models:BloomBackbone", **HUB | {"intermediate_dim": 128}, num_heads=4
+    ),
+    "kerashub_GPTNeoX": lambda: make("keras_hub.models:GPTNeoXBackbone", **HUB, num_heads=4),
+    "kerashub_Phi3": lambda: make(
+        "keras_hub.models:Phi3Backbone", **HUB, num_query_heads=4, num_key_value_heads=2
+    ),
+    "kerashub_Qwen2": lambda: make(
+        "keras_hub.models:QwenBackbone", **HUB, num_query_heads=4, num_key_value_heads=2
+    ),
+    "kerashub_Qwen3": lambda: make(
+        "keras_hub.models:Qwen3Backbone", **HUB, num_query_heads=4, num_key_value_heads=2,
+        head_dim=8,
+    ),
+    "kerashub_Bart": lambda: make(
+        "keras_hub.models:BartBackbone", **HUB | {"num_layers": 2}, num_heads=4,
+        max_sequence_length=40,
+    ),
+    "kerashub_T5": lambda: make(
+        "keras_hub.models:T5Backbone", **HUB | {"num_layers": 2}, num_heads=4,
+        use_gated_activation=False,
+    ),
+    "kerashub_Gemma": lambda: make(
+        "keras_hub.models:GemmaBackbone", **HUB | {"intermediate_dim": 96},
+        num_query_heads=4, num_key_value_heads=2, head_dim=8,
+    ),
+    "keras_ConvNeXtTiny": lambda: keras_application("ConvNeXtTiny", include_preprocessing=False),
+    "keras_Xception": lambda: keras_application("Xception", 96),
+    "paddlenlp_GPT2": lambda: configured(
+        "paddlenlp.transformers", "GPTModel", "GPTConfig",
+        **TEXT | {"max_position_embeddings": 1024, "hidden_act": "gelu"},
+    ),
+    "paddlenlp_LlamaFused": lambda: configured(
+        "paddlenlp.transformers", "LlamaModel", "LlamaConfig",
+        **LLAMA, fuse_attention_qkv=True, fuse_attention_ffn=True,
+    ),
+    "kerashub_Bert": lambda: make(
+        "keras_hub.models:BertBackbone", **HUB, num_heads=4, max_sequence_length=40
+    ),
+    "kerashub_GPT2": lambda: make("keras_hub.models:GPT2Backbone", **HUB, num_heads=4),
+    "kerashub_Llama": lambda: make(
+        "keras_hub.models:LlamaBackbone", **HUB, num_query_heads=4, num_key_value_heads=2
+    ),
+    "kerashub_DistilBert": lambda: make(
+        "keras_hub.models:DistilBertBackbone", **HUB, num_heads=4
+    ),
+}  # fmt: skip
+
+
+def sized(size):
+    """`Bert_base` has the published sizes, and `Bert_24` has 24 blocks."""
+    if size == "base":
+        widths = {"hidden_size": 768, "intermediate_size": 3072, "num_attention_heads": 12}
+        return {**widths, **sized("12"), "vocab_size": 30522, "max_position_embeddings": 512}
+    return {"num_hidden_layers": int(size)} if size else {}
+
+
+def build(name):
+    if name in OTHERS:
+        return OTHERS[name]()
+    library, _, model = name.partition("_")
+    if library in ("transformers", "tf", "paddlenlp"):
+        package = "paddlenlp.transformers" if library == "paddlenlp" else "transformers"
+        prefix = "TF" if library == "tf" else ""
+        model, _, size = model.partition("_")
+        settings = {**CONFIGS[model], **sized(size)}
+        return configured(package, f"{prefix}{model}Model", f"{model}Config", **settings)
+    if library == "keras":
+        return keras_application(model)
+    if library in ("timm", "mindcv"):
+        return make(f"{library}:create_model", model, num_classes=10)
+    package = "paddle.vision" if library == "paddle" else library
+    return make(f"{package}.models:{model}", num_classes=10)
+
+
+def scrambled(model, chance):
+    """Its code still finds each module under the old name, but its files and its lists do not."""
+    holder = next(
+        (own for own in ("_modules", "_sub_layers", "_cells") if own in vars(model)), None
+    )
+    if holder is None:  # a Keras file counts its layers, and has no names to scramble
+        return model
+    below = vars(model)[holder]
+    for module in filter(lambda own: own is not None, below.values()):
+        scrambled(module, chance)
+    if not hasattr(model, "__len__") and not any(name[-1].isdigit() for name in below):
+        vars(model).update(below)
+        modules = chance.sample(list(below.values()), len(below))
+        below.clear()
+        below.update((f"m{chance.getrandbits(32):x}x", module) for module in modules)
+    return model
+
+
+def __getattr__(name):
+    if name.startswith("_"):
+        raise AttributeError(name)
+    if name.startswith("scrambled_"):
+        return lambda: scrambled(build(name.removeprefix("scrambled_")), random.Random(0))
+    return lambda: build(name)
