@@ -1,56 +1,100 @@
-"""`--like` on real model pairs: how many come out right, asked about, and wrong. Then its speed.
+"""Ports by data flow between other people's models: `ports.py [census] [size] [depth]`.
 
-Needs `weightferry envs install all`.
+Needs `weightferry envs install all`. Each output is loaded by its own framework, and its model's
+outputs are compared with the source's.
 """
 
+from __future__ import annotations
+
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+from measuring import WEIGHTFERRY
 
-import converter
+from converter.frameworks import processes
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import porting
-from judges import run_script
+from library_pairs import PAIRS, Bench, both, scrambled
+
+LARGE = [
+    both("Bert_base", "transformers", "paddlenlp", "tokens"),
+    both("Bert_base", "transformers", "tf", "tokens"),
+    both("resnet50", "torchvision", "paddle"),
+    both("resnet50", "timm", "flowvision"),
+]
+DEEP = [
+    both(f"Bert_{depth}", "transformers", "paddlenlp", "tokens") for depth in (6, 12, 24, 48, 96)
+]
 
 
-def count(folder: Path) -> None:
-    (models := folder / "models").mkdir()
-    run_script("torch", "make_torch_models.py", models)
-    porting.save_own(folder)
-    porting.save_registrys(folder, models)
-    outcomes = {case: porting.port_own(folder, *case) for case in porting.OWN}
-    outcomes |= {case: porting.port_registrys(folder, models, *case) for case in porting.REGISTRY}
-    for case, (outcome, reason) in outcomes.items():
-        print(f"{outcome:6} {' '.join(case)}" + ("" if outcome == "right" else f"\n{reason}"))
-    print(dict(Counter(outcome for outcome, _ in outcomes.values())), "of", len(outcomes))
+def census(folder: Path) -> None:
+    bench = Bench(folder, PAIRS)
+    for title, pairs in (("as they are", PAIRS), ("scrambled", scrambled(PAIRS))):
+        outcomes = bench.outcomes(pairs)
+        for pair, outcome in outcomes.items():
+            cause = "" if outcome.verdict == "right" else outcome.message.splitlines()[0]
+            print(f"{outcome.verdict:12} {outcome.seconds:4.0f} s  {pair}  {cause}", flush=True)
+        print(f"{title}: {dict(Counter(own.verdict for own in outcomes.values()))}", flush=True)
 
 
-def time_inference(folder: Path) -> None:
-    """500 layers of one shape are the worst case: any could pair with any."""
-    random = np.random.default_rng(0)
-    for file, pattern in (("many.pt", "net.{}"), ("many.pdparams", "blocks.{}.fc")):
-        shapes = {"weight": (8, 8), "bias": (8,)}
-        tensors = {
-            f"{pattern.format(at)}.{leaf}": random.random(shape, "f4")
-            for at in range(500)
-            for leaf, shape in shapes.items()
-        }
-        converter.save(tensors, folder / file)
-    times = []
-    for _ in range(5):
-        started = time.perf_counter()
-        converter.convert(
-            folder / "many.pt", folder / "out.pdparams", like=folder / "many.pdparams", dry_run=True
-        )
-        times.append(time.perf_counter() - started)
-    print(f"1,000 tensors, opened and planned: {sorted(times)[2]:.2f} s (first {times[0]:.2f} s)")
+def _megabytes_below(pid: str) -> float:
+    """The resident memory of all the descendants of a process."""
+    total = 0.0
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in listing.read_text().split():
+                pages = int(Path(f"/proc/{child}/statm").read_text().split()[1])
+                total += pages * 4096 / 1e6 + _megabytes_below(child)
+    return total
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    time_inference(Path(scratch))
-    count(Path(scratch))
+def _watched(work: Callable[[], object]) -> tuple[float, float]:
+    """The seconds that it takes, and the peak megabytes of all the processes that it starts."""
+    started, peak = time.perf_counter(), 0.0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        while not running.done():
+            with suppress(OSError):
+                peak = max(peak, _megabytes_below("self"))
+            time.sleep(0.02)
+        running.result()
+    return time.perf_counter() - started, peak
+
+
+def size(folder: Path) -> None:
+    """The whole command, beside each model built, loaded and run once by itself."""
+    processes.close_all()
+    print("| pair | time | memory | the two models by themselves | their weights | |")
+    bench = Bench(folder, LARGE)
+    for pair in LARGE:
+        flags = [f"--{name.replace('_', '-')}={own}" for name, own in bench.flags(pair).items()]
+        command = [WEIGHTFERRY, "convert", bench.source(pair), bench.output(pair), *flags]
+        seconds, peak = _watched(partial(subprocess.run, command, check=True, capture_output=True))
+        files = (pair.source, bench.source(pair)), (pair.target, bench.output(pair))
+        alone = sum(_watched(partial(bench.run, [(*own, pair.inputs)]))[1] for own in files)
+        weights = sum(Path(path).stat().st_size for _, path in files) / 1e6
+        verdict = "right" if bench.agree([pair])[0] else "wrong"
+        megabytes = " | ".join(f"{own:.0f} MB" for own in (peak, alone, weights))
+        print(f"| {pair} | {seconds:.0f} s | {megabytes} | {verdict} |", flush=True)
+
+
+def depth(folder: Path) -> None:
+    """With both frameworks started already."""
+    bench = Bench(folder, DEEP)
+    bench.convert(DEEP[0])
+    for pair, outcome in bench.outcomes(DEEP).items():
+        print(f"{outcome.verdict:12} {outcome.seconds:5.1f} s  {pair}")
+
+
+for part in (size, depth, census):
+    if part.__name__ in (sys.argv[1:] or [part.__name__]):
+        with tempfile.TemporaryDirectory() as scratch:
+            part(Path(scratch))

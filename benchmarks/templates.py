@@ -1,0 +1,56 @@
+"""`--like` on real model pairs: how many come out right, asked about, and wrong. Then its speed.
+
+Needs `weightferry envs install all`.
+"""
+
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import converter
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import porting
+from judges import run_script
+
+
+def count(folder: Path) -> None:
+    (models := folder / "models").mkdir()
+    run_script("torch", "make_torch_models.py", models)
+    porting.save_own(folder)
+    porting.save_registrys(folder, models)
+    outcomes = {case: porting.port_own(folder, *case) for case in porting.OWN}
+    outcomes |= {case: porting.port_registrys(folder, models, *case) for case in porting.REGISTRY}
+    for case, (outcome, reason) in outcomes.items():
+        print(f"{outcome:6} {' '.join(case)}" + ("" if outcome == "right" else f"\n{reason}"))
+    print(dict(Counter(outcome for outcome, _ in outcomes.values())), "of", len(outcomes))
+
+
+def time_inference(folder: Path) -> None:
+    """500 layers of one shape are the worst case: any could pair with any."""
+    random = np.random.default_rng(0)
+    for file, pattern in (("many.pt", "net.{}"), ("many.pdparams", "blocks.{}.fc")):
+        shapes = {"weight": (8, 8), "bias": (8,)}
+        tensors = {
+            f"{pattern.format(at)}.{leaf}": random.random(shape, "f4")
+            for at in range(500)
+            for leaf, shape in shapes.items()
+        }
+        converter.save(tensors, folder / file)
+    times = []
+    for _ in range(5):
+        started = time.perf_counter()
+        converter.convert(
+            folder / "many.pt", folder / "out.pdparams", like=folder / "many.pdparams", dry_run=True
+        )
+        times.append(time.perf_counter() - started)
+    print(f"1,000 tensors, opened and planned: {sorted(times)[2]:.2f} s (first {times[0]:.2f} s)")
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    time_inference(Path(scratch))
+    count(Path(scratch))
