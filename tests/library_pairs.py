@@ -102,7 +102,7 @@ SECOND = [
     both("Bert", "tf", "paddlenlp", "tokens"),
     both("T5", "paddlenlp", "transformers", "two tokens"),
     *(both(own, "transformers", "paddlenlp", "tokens") for own in ("Bloom", "Mistral")),
-    both("RoFormer", "transformers", "paddlenlp", "tokens", "target's pooler.dense: .* --reinit"),
+    both("RoFormer", "transformers", "paddlenlp", "tokens", "fits its 32x32 values.* --reinit"),
     both("Mixtral", "kerashub", "transformers", "tokens"),
     both("Mixtral", "transformers", "kerashub", "tokens"),
     *(both(own, "transformers", "kerashub", "tokens") for own in ("Mistral", "Gemma")),
@@ -128,7 +128,7 @@ THIRD = [
         for own in ("Ernie", "MegatronBert", "DebertaV2")
     ),
     both("CodeGen", "transformers", "paddlenlp", "tokens"),
-    both("Gemma", "transformers", "paddlenlp", "tokens", "0.mlp.down_proj: .* GELU"),
+    both("Gemma", "transformers", "paddlenlp", "tokens", "0.mlp.down_proj.* GELU"),
     both("Roberta", "transformers", "kerashub", "tokens", "token_type_embeddings, which only"),
     both("GPTNeoX", "transformers", "kerashub", "tokens", "0.mlp.dense_4h_to_h .* exact GELU"),
     both("MBart", "paddlenlp", "transformers", "two tokens", "layernorm_embedding .* scale"),
@@ -137,7 +137,56 @@ THIRD = [
     *(both(own, "transformers", "kerashub", "two tokens") for own in ("Bart", "T5")),
     *(both(own, "kerashub", "transformers", "tokens") for own in ("GPT2", "Bloom", "Gemma")),
 ]
-PAIRS = FIRST + SECOND + THIRD
+FOURTH = [
+    Pair("torchvision_vgg16", "keras_VGG16", "image 224"),
+    Pair("timm_inception_v3", "keras_InceptionV3", "image 96", "bn.weight, for which the target"),
+    Pair("timm_tf_efficientnetv2_b0", "keras_EfficientNetV2B0"),
+    Pair("timm_tf_mobilenetv3_small_100", "keras_MobileNetV3Small"),
+    Pair("timm_mobilenetv1_100", "paddle_mobilenet_v1"),
+    both("inception_v3", "timm", "paddle", "image 96", "at Conv2d_1a_3x3.bn .* another epsilon"),
+    both("resnet18", "timm", "kerashub"),
+    both("res2net50_26w_4s", "timm", "flowvision"),
+    both("swin_tiny_patch4_window7_224", "flowvision", "timm", "image 224"),
+    Pair("timm_mixer_s32_224", "flowvision_mlp_mixer_s32_224", "image 224"),
+    Pair("timm_convit_tiny", "mindcv_convit_tiny", "image 224", "0.mlp.fc2.* exact GELU"),
+    both("SwiftFormer", "transformers", "tf"),
+    *(both(own, "transformers", "kerashub", "image 32") for own in ("ViT", "Dinov2")),
+    both("Whisper", "transformers", "tf", "speech and tokens"),
+    both("CLIP", "transformers", "tf", "tokens and image"),
+    both("Wav2Vec2", "transformers", "tf", "floats 2 3200"),
+    both("Hubert", "tf", "transformers", "floats 2 3200"),
+    *(
+        both(own, "transformers", "tf", "tokens")
+        for own in ("XGLM", "LayoutLM", "Longformer", "RemBert", "Esm", "Mistral")
+    ),
+    both("OpenAIGPT", "transformers", "tf", "tokens", "0.mlp.c_proj .* exact GELU"),
+    *(both(own, "transformers", "tf", "tokens") for own in ("BertForMaskedLM", "GPT2LMHeadModel")),
+    both("RobertaForMaskedLM", "tf", "transformers", "tokens"),
+    both("Marian", "transformers", "tf", "two tokens"),
+    both("BartForConditionalGeneration", "tf", "transformers", "two tokens"),
+    *(
+        both(own, "transformers", "paddlenlp", "tokens")
+        for own in ("BertForMaskedLM", "LlamaForCausalLM", "DistilBert", "OPT")
+    ),
+    both("MPNet", "transformers", "paddlenlp", "tokens", "word_embeddings .* `padding_idx`"),
+    # PaddleNLP's Fourier transform runs over the batch too.
+    both("FNet", "transformers", "paddlenlp", "tokens", "0.fourier.output.LayerNorm .* operation"),
+    *(
+        both(own, "paddlenlp", "transformers", "tokens")
+        for own in ("BertForQuestionAnswering", "XLNet", "SqueezeBert")
+    ),
+    both("Nystromformer", "paddlenlp", "transformers", "tokens", "`padding_idx`"),
+    both("MT5ForConditionalGeneration", "transformers", "paddlenlp", "two tokens", "of 0.1768"),
+    both("Blenderbot", "transformers", "paddlenlp", "two tokens", "0.self_attn_layer_norm.* scale"),
+    both("Albert", "transformers", "kerashub", "tokens", "0.ffn_output .* exact GELU"),
+    *(
+        both(own, "transformers", "kerashub", "tokens")
+        for own in ("OPT", "FNet", "Falcon", "Qwen3Moe")
+    ),
+]
+PAIRS = FIRST + SECOND + THIRD + FOURTH
+# KerasHub's DINOv2 computes with a copy of its position table, which it makes as it loads.
+MISSED = [both("Dinov2", "transformers", "kerashub", "image 32")]
 
 
 def scrambled(pairs):
@@ -164,6 +213,11 @@ def inputs_for(kind):
         return {"pixel_values": random.standard_normal((2, 3, side, side), "f4")}
     if kind.startswith("floats"):
         return {"x": random.standard_normal(tuple(map(int, kind.split()[1:])), "f4")}
+    if kind == "tokens and image":
+        return inputs_for("tokens") | inputs_for("image 32")
+    if kind == "speech and tokens":
+        features, tokens = random.standard_normal((2, 6, 20), "f4"), inputs_for("tokens")
+        return {"input_features": features, "decoder_input_ids": tokens["input_ids"]}
     names = ["input_ids", "decoder_input_ids"][: 1 + kind.startswith("two")]
     return {name: random.integers(3, 101, (2, 8)) for name in names}
 
@@ -213,7 +267,7 @@ class Bench:
             "source_model": self.reference(pair.source),
             "target_model": self.reference(pair.target),
         }
-        if pair.inputs.startswith(("two", "floats")):
+        if not re.fullmatch(r"tokens|image \d+", pair.inputs):
             flags["inputs"] = self.folder / f"{pair.inputs}.npz"
         return flags
 

@@ -8,6 +8,7 @@ from functools import partial
 from math import inf, prod
 from typing import NamedTuple
 
+from ..tensors.boxes import Shape
 from .fingerprints import Fingerprint, Index, smallest_gap
 from .trail import Trail
 from .units import BIAS, VARIANCE, Call, Traced, Unit
@@ -44,8 +45,11 @@ class Candidates:
         )
         self._tables = [unit for unit in self._used if unit.is_table]
         self._by_size: dict[int, list[Unit]] = {}
+        self._bare: dict[Shape, list[Unit]] = {}  # those that are read, and never called
         for unit in self._used:
             self._by_size.setdefault(prod(unit.shape), []).append(unit)
+            if not unit.calls:
+                self._bare.setdefault(unit.shape, []).append(unit)
         # A bias may be a parameter by itself in the target.
         self._biases = {u: u.only(BIAS) for u in self._used if u.count(BIAS) and not u.is_norm}
 
@@ -72,6 +76,10 @@ class Candidates:
                 unit for unit in _around(self._by_size.get(size, []), now) if unit not in others
             ]
             others += _nearest(alike, now, is_free, 3)
+        if target.is_norm and not target.calls and len(target.shape) > 1:
+            # One model may read its class token long before the other does.
+            twins = _nearest(self._bare.get(target.shape, []), now, is_free, 1)
+            others = list(dict.fromkeys([*twins, *others]))
         others += [unit for unit in self._tables if trail.is_spent(unit) and unit not in reading]
         return [*siblings, *(Candidate(unit, (), trail.is_spent(unit)) for unit in others)]
 

@@ -78,7 +78,8 @@ def _taken(steps: Sequence[Step]) -> set[Unit]:
 def _next_in(source: Traced, taken: set[Unit]) -> Unit | None:
     """The source's first layer that has given nothing yet, unless it ran long ago."""
     last = max((own.time or 0 for own in taken), default=0)
-    waiting = [own for own in source.units if own.calls and own not in taken]
+    passed = {*taken, *source.buffers}
+    waiting = [own for own in source.units if own.calls and own not in passed]
     waiting = [own for own in waiting if (own.time or 0) > last - _LEFT_BEHIND]
     return min(waiting, key=lambda own: own.time or 0, default=None)
 
@@ -136,10 +137,20 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
         cause = "another activation before it: the exact GELU against its tanh approximation"
     elif len(call.input.shape) > 3 and _runs("pool", *ours.passed, *call.passed):
         cause = "another pooling, or its padding, before it"
+    elif ours.input.gap(call.input) < _SLIGHT / 2:
+        cause = "a slight change before it, such as the exact GELU against its tanh approximation"
+    if lost := _without_place(trail.steps[:at][-_LEFT_BEHIND:], trail):
+        cause += f", or {lost[-1]}, for which the target has no place"
     if waiting is not likely and (waiting.time or 0) < (likely.time or 0):
         cause += f", or {waiting}, which only the source has used by then"
     steps = _between(ours.passed, call.passed)
     return _place(likely, unit), f"what enters it differs; the likely cause is {cause}{steps}"
+
+
+def _without_place(steps: Sequence[Step], trail: Trail) -> list[str]:
+    """The tensors, such as biases, that these steps left behind in their sources."""
+    sources = (own for step in steps if step.option for own in step.option.sources)
+    return [name for own in sources for name in own.names.values() if name not in trail.used]
 
 
 def _factor(ours: Fingerprint, theirs: Fingerprint) -> float | None:
@@ -170,6 +181,8 @@ def _with_same_input(miss: Miss, target: Unit) -> str:
     epsilons = source.owner.epsilon, target.owner.epsilon
     if epsilons[0] and epsilons[1] and abs(epsilons[0] / epsilons[1] - 1) > 1e-3:
         return f"{start} another epsilon: {epsilons[0]:g} against {epsilons[1]:g}"
+    if lost := [name for role, name in source.names.items() if role not in target.names]:
+        return f"{start} {lost[0]}, for which the target has no place"
     shapes = [own[0].shape for own in (miss.option.expected, miss.outputs) if own]
     if len(shapes) == 2 and sorted(shapes[0]) != sorted(shapes[1]):
         return f"{start} another padding or stride: {' against '.join(map(boxes.show, shapes))}"
@@ -198,5 +211,11 @@ def _without_partner(step: Step, trail: Trail, source: Traced) -> str:
 
 
 def _at_the_output(trail: Trail, source: Traced) -> str:
-    steps = _between(source.last_steps, trail.last_steps)
-    return f"the likely cause is another activation or other operation after the last layer{steps}"
+    cause = "another activation or other operation after the last layer"
+    if factor := trail.output_factor:
+        cause = f"a scale of {factor:.4g} in the target"
+    elif lost := _without_place(trail.steps[-1:], trail):
+        cause = f"{lost[-1]}, for which the target has no place"
+    elif waiting := _next_in(source, _taken(trail.steps)):
+        cause += f", or {waiting}, which only the source uses"
+    return f"the likely cause is {cause}{_between(source.last_steps, trail.last_steps)}"

@@ -70,6 +70,7 @@ class Follower:
                 target.stop()
         trail.last_steps = tuple(event["passed"])
         trail.outputs, trail.output_gap = self._pair.compare_outputs(trail.tolerance)
+        trail.output_factor = None if trail.outputs else self._pair.output_factor()
         # A new head gives other outputs, so then the last layer that is paired must agree.
         ends_early = bool(self._skipped) and trail.progress == 2 * len(trail.steps)
         trail.is_complete = bool(trail.outputs) or ends_early

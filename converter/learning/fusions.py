@@ -43,8 +43,12 @@ def splits(at: Situation, own: Candidate) -> Iterator[Option]:
 def _first_cost(at: Situation) -> float:
     waiting = [own for own in at.pool if not own.is_spent]
     likely = [own for own in waiting if own.calls and own.unit.is_seen] or waiting[:1]
-    fits_whole = any(prod(own.unit.shape) == prod(at.unit.shape) for own in likely)
-    return _FUSED + _NEEDLESS * fits_whole
+    size = prod(at.unit.shape)
+    offered = sum(prod(own.unit.shape) == size for own in likely)
+    # Beside a `qk` and a `v`, one of three layers fits as it is, and two do not.
+    rivals = [own for own in at.target.siblings(at.unit) if prod(own.shape) == size]
+    needed = sum(own.name not in at.trail.taken_by for own in rivals)
+    return _FUSED + _NEEDLESS * (offered >= max(needed, 1))
 
 
 def _parts(at: Situation, source: Unit, whole: int, rows: int) -> Iterator[tuple[float, Fusion]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..live_models.inputs import Batch
+from ..live_models.batches import Batch
 from ..live_models.layer_comparison import Comparer, Tolerance
 from ..planning.plan import LayerPair, Probe
 from ..registry.recipes import Recipe

@@ -13,6 +13,7 @@ from .trail import Choice, Option, Trail
 from .units import Call, Traced, Unit
 
 _OWN_VALUES = 2.0
+_OWN_BUFFER = 0.1
 _HABIT = -1.0  # the answer that the block before gave
 
 
@@ -56,6 +57,10 @@ def guesses(
 
 def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
     unit, rank = at.unit, 0
+    if unit in at.target.buffers:
+        yield from wholes.buffers(at)
+        yield _own_values(unit, _OWN_BUFFER)
+        return
     for own in at.pool:
         if unit.twin and own.unit.twin and unit.is_recurrent != own.unit.is_recurrent:
             continue
@@ -69,8 +74,12 @@ def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
     yield from fusions.joins(at)
     yield from wholes.neutral_norms(at)
     if not set(unit.names.values()) & set(unit.owner.trained):
-        way = tuple(Link(name) for name in unit.names.values())
-        yield Option(_OWN_VALUES, "own values", (), lambda: [way])
+        yield _own_values(unit, _OWN_VALUES)
+
+
+def _own_values(unit: Unit, cost: float) -> Option:
+    way = tuple(Link(name) for name in unit.names.values())
+    return Option(cost, "own values", (), lambda: [way])
 
 
 def _as_its_twin(unit: Unit, options: list[Option], trail: Trail) -> list[Option]:

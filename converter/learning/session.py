@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from ..common.errors import MappingError, listed
 from ..common.records import frozen
+from ..live_models.batches import Batch
 from ..live_models.findings import Finding
-from ..live_models.inputs import Batch, accepted_batches, more_like
+from ..live_models.inputs import accepted_batches, more_like
 from ..live_models.live_model import build_both, source_side, target_side
 from ..live_models.request import ModelRequest
 from ..planning.by_links.links import Learnt, Link
@@ -78,7 +79,11 @@ class Session:
         self._batches, findings = accepted_batches(
             self._plan, self._source, self._request, self._folder, self._target
         )
-        _require_loaded(findings, "--source-model must build the model that SRC is a save of.")
+        remedy = "--source-model must build the model that SRC is a save of."
+        classes = self._request.arguments.config.get("architectures")
+        if isinstance(classes, list) and classes:
+            remedy += f" Its config names {classes[0]}."
+        _require_loaded(findings, remedy)
         self._target.ask("try_inputs", inputs=self._target.feed(self._folder, self._batches[0]))
 
     def close(self) -> None:
@@ -130,8 +135,8 @@ class Session:
         """
         batch, failure = self._batches[0], None
         for is_enlivened in (True, False):
-            source = Watched(self._source, self._folder, exempt.dropped)
-            pair = Pair(source, Watched(self._target, self._folder), self._folder)
+            source = Watched(self._source, self._target, self._folder, exempt.dropped)
+            pair = Pair(source, Watched(self._target, self._source, self._folder), self._folder)
             has_changed = is_enlivened and pair.enliven(self._request.seed)
             pair.source.record(batch)
             pair.target.record(batch)

@@ -76,6 +76,7 @@ class Trail:
     is_complete: bool = False  # the models agree to the end
     outputs: tuple[tuple[int, int], ...] = ()  # the pairs of outputs, once they agree
     output_gap: float | None = None  # if the run got that far
+    output_factor: float | None = None  # if that is all by which the first outputs differ
     last_steps: tuple[str, ...] = ()
 
     def add(self, step: Step) -> None:

@@ -19,6 +19,7 @@ _ROLES = {
     "bias": BIAS, "biases": BIAS, "beta": BIAS, "offset": BIAS, "b": BIAS,
     "mean": MEAN, "var": VARIANCE, "variance": VARIANCE,
 }  # fmt: skip
+_WEIGHT_NORM = ("g", "v")  # a length and a direction, neither of which the bias follows
 _FILLERS = {"", "weight", "weights", "kernel", "gamma", "scale", "w", "running", "moving"}
 
 
@@ -111,14 +112,19 @@ class Traced:
     """One model's units, in the order in which it declares them."""
 
     def __init__(
-        self, described: Json, shapes: Mapping[str, Shape], convention: Convention
+        self,
+        described: Json,
+        shapes: Mapping[str, Shape],
+        convention: Convention,
+        buffers: Collection[str],
     ) -> None:
-        """`shapes` has the tensors that are to be paired."""
+        """`shapes` has the tensors that are to be paired, and `buffers` those made by a formula."""
         self.convention = convention
         self.first_names: Mapping[str, str] = described["first_names"]
         self.by_owner = [_units(Owner(**own), shapes) for own in described["owners"]]
         self.units = [unit for units in self.by_owner for unit in units]
         self.by_name = {unit.name: unit for unit in reversed(self.units)}
+        self.buffers = [unit for unit in self.units if unit.name in buffers]
         self.stack_sizes = sorted({unit.shape[0] for unit in self.units if unit.is_stack})
         self.values: list[Fingerprint] = []  # all that entered or left a layer
         self.last_steps: tuple[str, ...] = ()  # those between the last layer and the outputs
@@ -171,7 +177,7 @@ def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[Unit]:
         if name in shapes:
             role, stem = _role_and_stem(leaf)
             groups.setdefault(leaf if role in groups.get(stem, ()) else stem, {})[role] = name
-    others = [group for stem, group in groups.items() if stem]
+    others = [group for stem, group in groups.items() if stem not in ("", *_WEIGHT_NORM)]
     if others and groups.get("", {}).keys() == {BIAS} and others[-1].keys() == {WEIGHT}:
         others[-1].update(groups.pop(""))  # as after a separable convolution's two kernels
     units = {stem: _unit(owner, group, shapes, len(groups) == 1) for stem, group in groups.items()}

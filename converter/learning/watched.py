@@ -8,7 +8,7 @@ from typing import Any
 
 from ..common.lazy import Array, np
 from ..common.records import Json
-from ..live_models.inputs import Batch
+from ..live_models.batches import Batch
 from ..live_models.layer_comparison import Comparer, Tolerance
 from ..live_models.live_model import Side
 from ..planning.by_links.links import Link, value_of
@@ -26,18 +26,21 @@ _OUTPUT_NOISE = 30  # single values are so many times noisier than fingerprints
 class Watched:
     """One loaded model, and what its runs have shown."""
 
-    def __init__(self, side: Side, folder: str, left_out: Collection[str] = ()) -> None:
+    def __init__(
+        self, side: Side, other: Side, folder: str, left_out: Collection[str] = ()
+    ) -> None:
         self.side, self._folder = side, folder
         self._result = f"{folder}/{side.name}-outputs.npz"
         described = side.ask("describe")
         trained = {name for owner in described["owners"] for name in owner["trained"]}
+        buffers = _disputed_buffers(side.weights, other.weights) - trained
         shapes = {
             name: tensor.shape
             for name, tensor in side.weights.items()
             if tensor.count and name not in left_out
-            if name in trained or not words.is_buffer(name, tensor)
+            if name in trained or name in buffers or not words.is_buffer(name, tensor)
         }
-        self.traced = Traced(described, shapes, side.convention)
+        self.traced = Traced(described, shapes, side.convention, buffers)
         self._inputs, self._is_waiting = "", False
 
     def record(self, batch: Batch) -> None:
@@ -156,6 +159,38 @@ class Pair:
         if largest <= min(tolerance, 0.1 / _OUTPUT_NOISE):
             return tuple(sorted(pairs.items())), largest
         return (), largest if largest < 0.1 / _OUTPUT_NOISE else 1.0
+
+    def output_factor(self) -> float | None:
+        """The number that makes the target's first output of the source's, if there is one."""
+        for ours, theirs in zip(self.source.outputs()[:1], self.target.outputs()):
+            if ours.shape == theirs.shape and ours.dtype.kind == "f" and ours.any():
+                factor = float(np.abs(theirs).max() / np.abs(ours).max())
+                is_scaled = np.abs(ours * factor - theirs).max() < 1e-3 * np.abs(theirs).max()
+                return factor if is_scaled and abs(factor - 1) > 1e-2 else None
+        return None
+
+
+def _disputed_buffers(ours: Mapping[str, Tensor], theirs: Mapping[str, Tensor]) -> set[str]:
+    """Tables that a model could make itself, but which the two hold with other values.
+
+    ESM, for one, was trained with its rotary frequencies rounded.
+    """
+    own, other = (
+        {name: t for name, t in side.items() if t.dtype.is_float and words.is_buffer(name, t)}
+        for side in (ours, theirs)
+    )
+    sums: dict[int, list[float]] = {}
+    for tensor in other.values() if own else ():
+        sums.setdefault(tensor.count, []).append(_sum(tensor))
+    return {
+        name
+        for name, tensor in own.items()
+        if tensor.count in sums and not np.isclose(sums[tensor.count], _sum(tensor), 1e-6).any()
+    }
+
+
+def _sum(tensor: Tensor) -> float:
+    return float(cast(tensor, dtypes.FLOAT32, "", True).numpy().sum(dtype="f8"))
 
 
 def _constant(tensor: Tensor) -> float | None:

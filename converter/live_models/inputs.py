@@ -5,28 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from itertools import count
-from typing import TypeAlias
 
 from ..checkpoint.weights import open_weights
 from ..common.errors import UsageError
 from ..common.lazy import Array, np
 from ..common.names import split_leaf
-from ..common.records import Config
 from ..frameworks import processes
 from ..planning.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
-from ..registry.settings import Settings
 from ..tensors.values import Value
+from .batches import BATCHES, Batch, configured, token_batch, token_ids
 from .findings import CannotRun, Finding
 from .live_model import Side, is_image
 from .request import ModelRequest
 from .specs import is_library
 
-Batch: TypeAlias = dict[str, Array]
-_BATCHES = 3
 # At 32, a ResNet's last image is one pixel, which hides its kernels' edges and its pooling.
 _IMAGE_SIDES = (64, 32, 28, 16, 8, 224, 12, 24, 48, 96, 128, 6, 10, 14, 20, 256, 299, 240, 384)
-_SPECIAL_TOKENS = 3  # the lowest ids, among which is padding
 _TABLE = re.compile("emb|wte", re.IGNORECASE)
 _TOKEN_TABLE = re.compile("word|tok(?!en_type)|wte|vocab|shared", re.IGNORECASE)
 _OTHER_SEEDS = 1000  # far from those that a proof takes
@@ -52,7 +47,8 @@ def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list
     elif plan.known and (spec := plan.known.source.architecture.document.get("inputs")):
         if spec["kind"] == "tokens":
             yield [
-                _tokens(random, plan.known.settings(), spec, number) for number in range(_BATCHES)
+                token_batch(random, plan.known.settings(), spec, number)
+                for number in range(BATCHES)
             ]
             if not request.source_model:
                 return
@@ -61,65 +57,28 @@ def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list
     config = request.arguments.config
     if isinstance(side := config.get("image_size"), int) and not request.input_shape:
         shapes[:0] = [(*shape[:2], side, side) for shape in shapes if len(shape) == 4][:1]
-    if "vocab_size" in config and is_library(request.source_model) and not request.input_shape:
-        yield from _configured_tokens(random, config)
+    if is_library(request.source_model) and not request.input_shape:
+        yield from configured(random, config)
     name = "pixel_values" if plan.known and not vocabulary else "input"
     for shape in shapes:
         # A first matrix with no bias may be an embedding or a linear layer, so both are tried.
         for tokens in dict.fromkeys([vocabulary if len(shape) < 3 else 0, 0]):
             yield [
                 {
-                    name: _ids(random, tokens, shape)
+                    name: token_ids(random, tokens, shape)
                     if tokens
                     else random.standard_normal(shape, "f4")
                 }
-                for _ in range(_BATCHES)
+                for _ in range(BATCHES)
             ]
     for tokens in _unnamed_tokens(plan.parity.source_values):
         shape = request.input_shape or (2, 8)
-        yield [{name: _ids(random, tokens, shape)} for _ in range(_BATCHES)]
+        yield [{name: token_ids(random, tokens, shape)} for _ in range(BATCHES)]
 
 
 def _channels_first(values: Array, plan: Plan, source: Side) -> Array:
     is_last = source.takes_channels_last and is_image(values, plan)
     return np.moveaxis(values, -1, 1) if is_last else values
-
-
-def _ids(random: np.random.Generator, vocabulary: int, shape: tuple[int, ...]) -> Array:
-    return random.integers(_SPECIAL_TOKENS * (vocabulary > 2 * _SPECIAL_TOKENS), vocabulary, shape)
-
-
-def _tokens(random: np.random.Generator, settings: Settings, spec: Config, number: int) -> Batch:
-    """The first batch is full; the others are padded on the right."""
-    length = max(1, min(16 - 3 * number, (settings.get("positions") or 99) - 2))
-    shape, vocabulary = (2 + (number == 1), length), settings["vocab"]
-    lengths = random.integers((length + 1) // 2, length + 1, (shape[0], 1)) if number else length
-    mask = np.broadcast_to(np.arange(length) < lengths, shape).astype("i8")
-    ids = _ids(random, vocabulary, (2, *shape))
-    if "first_token" in spec:
-        ids[:, :, 0] = spec["first_token"]
-    made = {
-        "input_ids": ids[0],
-        "attention_mask": mask,
-        "token_type_ids": random.integers(0, settings.get("token_types") or 1, shape),
-        "decoder_input_ids": ids[1],
-    }
-    return {name: made[name] for name in spec["feeds"]}
-
-
-def _configured_tokens(random: np.random.Generator, config: Config) -> Iterator[list[Batch]]:
-    """For a library's text model: first with all the inputs that it may take, then with fewer."""
-    known = {
-        "vocab": "vocab_size",
-        "positions": "max_position_embeddings",
-        "token_types": "type_vocab_size",
-    }
-    settings = Settings({name: config.get(key) for name, key in known.items()})
-    feeds = ["input_ids", "attention_mask"]
-    feeds += ["decoder_input_ids"] if config.get("is_encoder_decoder") else []
-    has_types = (settings.get("token_types") or 0) > 1
-    for own in [[*feeds, "token_type_ids"], feeds] if has_types else [feeds]:
-        yield [_tokens(random, settings, {"feeds": own}, number) for number in range(_BATCHES)]
 
 
 def more_like(batch: Batch, plan: Plan, source: Side, request: ModelRequest) -> Iterator[Batch]:

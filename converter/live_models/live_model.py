@@ -24,7 +24,7 @@ from ..tensors.tensor import Tensor
 from ..tensors.values import tensors_of
 from .findings import CannotRun, Finding
 from .request import ModelRequest
-from .specs import named_spec, plain_spec, registry_spec
+from .specs import is_library, named_spec, plain_spec, registry_spec
 
 
 class Run(NamedTuple):
@@ -215,6 +215,8 @@ def source_side(plan: Plan, request: ModelRequest) -> Side:
         side.spec.update(
             named_spec(request.source_model, request.arguments.source, request.arguments)
         )
+        # A library may build a part for training that its published files leave out.
+        side.spec["may_lack_unused"] = is_library(request.source_model)
     return side
 
 

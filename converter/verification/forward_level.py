@@ -12,8 +12,9 @@ from ..common.records import Json
 from ..common.text import plural
 from ..frameworks import processes
 from ..frameworks.environments import FRAMEWORKS
+from ..live_models.batches import Batch
 from ..live_models.findings import Finding
-from ..live_models.inputs import Batch, accepted_batches
+from ..live_models.inputs import accepted_batches
 from ..live_models.layer_comparison import Compared, Comparer, Tolerance
 from ..live_models.live_model import Run, Side, build_both
 from ..live_models.request import ModelRequest

@@ -154,8 +154,25 @@ class Framework(Watchable):
         """Load strictly: every variable gets a value, and every value a variable."""
         model = self.models[side]
         self.use_device(model.device)
-        self.prepare(model, dict(np.load(inputs)))
-        return self.load_weights(model, weights)
+        fed = dict(np.load(inputs))
+        self.prepare(model, fed)
+        reply = self.load_weights(model, weights)
+        only_lacks = reply["missing"] and not (reply["unexpected"] or reply["mismatched"])
+        if only_lacks and model.spec.get("may_lack_unused"):
+            return {**reply, "missing": self._those_that_matter(model, reply["missing"], fed)}
+        return reply
+
+    def _those_that_matter(self, model: Model, names: list[str], fed: Named) -> list[str]:
+        """None of these variables, if other values in them leave the outputs as they are."""
+        state, results = self.state(model), []
+        for seed in range(2):
+            random = np.random.default_rng(seed)
+            for name in names:
+                values = random.uniform(1, 9, tuple(state[name].shape))
+                self.assign(state[name], values.astype("f4"))
+            outputs = self.outputs(self.call(model, *self.arguments(model, fed)))
+            results.append([np.asarray(self.values(output)) for output in outputs])
+        return [] if all(map(np.array_equal, *results)) else names
 
     def variable_for(self, name: str, state: Named) -> Any:
         """The variable that a file's tensor belongs to, or None."""

@@ -25,6 +25,7 @@ class ModelSpec(TypedDict, total=False):
     inputs_as_dict: bool
     transposed: list[str]  # globs of tensors that the library transposes as it loads
     may_lack: list[str]  # globs of variables that need no value
+    may_lack_unused: bool  # and any others, if the outputs do not depend on them
     may_skip: list[str]  # globs of tensors that need no variable
     absent: list[str]  # optional modules that the file lacks; they are zeroed
     second_names: list[str]

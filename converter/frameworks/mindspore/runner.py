@@ -63,6 +63,7 @@ class MindSpore(Framework):
         return array.dtype.name, array
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
+        model.module.init_parameters_data()  # some have no values until a file is loaded
         model.module.set_train(False)
 
     def state(self, model: Model) -> Named:

@@ -117,9 +117,9 @@ class TensorFlow(Framework):
         self.use_device(device)
         with tf.device(self._place):
             reply = super().build(side, spec, device)
-        # transformers' models take images as its torch models do.
-        first_input = getattr(self.models[side].module, "main_input_name", None)
-        return {**reply, "takes_channels_first": first_input == "pixel_values"}
+        # transformers' models take images and spectrograms as its torch models do.
+        is_like_torch = hasattr(self.models[side].module, "main_input_name")
+        return {**reply, "takes_channels_first": is_like_torch}
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         with tf.device(self._place):

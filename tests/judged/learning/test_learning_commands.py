@@ -1,6 +1,7 @@
 """What can be done with two live models besides a plain port: flags, files and libraries' names."""
 
 import json
+import runpy
 import shlex
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import flow_cases
 import numpy as np
 import pytest
 from judges import assert_forward_parity
-from library_pairs import Bench, Pair
+from library_pairs import CODE, Bench, Pair
 
 import weightferry
 from converter.cli.main import main
@@ -16,6 +17,7 @@ from converter.cli.main import main
 pytestmark = pytest.mark.judged
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
+CONFIGS = runpy.run_path(str(CODE / "libraries.py"))["CONFIGS"]
 SMALL = Pair("torch_apart", "torch_interleaved", "tokens")
 LARGER = Pair("torch_larger", "torch_larger_interleaved", "tokens")
 SWAPPED = Pair("torch_apart", "torch_swapped", "tokens")
@@ -173,3 +175,43 @@ def test_a_librarys_models_take_their_sizes_from_the_config(models, tmp_path):
     )
     assert learnt.mapping["method"] == "flow"
     assert_forward_parity(weightferry.verify(source, tmp_path / "learnt.pdparams"))
+
+
+def hub_folder(bench, pair, config, without):
+    """The pair's source with a config, as transformers saves one, but for one tensor."""
+    tensors, folder = weightferry.load(bench.source(pair)), bench.folder / "hub"
+    folder.mkdir()
+    kept = {name: tensors[name] for name in tensors if name != without}
+    weightferry.save(kept, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("family", "inputs", "more"),
+    [
+        ("Whisper", "speech and tokens", {"is_encoder_decoder": True}),
+        ("CLIP", "tokens and image", {}),
+        ("Wav2Vec2", "floats 2 3200", {"conv_stride": [5, 2, 2, 2, 2, 2, 2]}),
+    ],
+)
+def test_a_librarys_config_tells_inputs_of_sound_and_images(tmp_path, family, inputs, more):
+    pair = Pair(f"transformers_{family}", f"tf_{family}", inputs)
+    bench = Bench(tmp_path, [pair])
+    # Published Wav2Vec2 files lack the vector that masks frames in training.
+    weightferry.convert(
+        hub_folder(bench, pair, CONFIGS[family] | more, without="masked_spec_embed"),
+        bench.output(pair),
+        source_model=f"transformers:{family}Model",
+        target_model=f"transformers:TF{family}Model",
+    )
+    assert bench.agree([pair]) == [True]
+
+
+def test_a_librarys_model_may_not_lack_what_it_uses(tmp_path):
+    pair = Pair("transformers_Bert", "transformers_Bert", "tokens")
+    config = CONFIGS["Bert"] | {"architectures": ["BertForMaskedLM"]}
+    folder = hub_folder(Bench(tmp_path, [pair]), pair, config, without="pooler.dense.bias")
+    names = dict.fromkeys(["source_model", "target_model"], "transformers:BertModel")
+    with pytest.raises(weightferry.MappingError, match=r"(?s)pooler.dense.bias.* names BertForM"):
+        weightferry.convert(folder, tmp_path / "out.pt", **names)

@@ -16,7 +16,10 @@ def rotated(x, in_pairs):
 
 
 class Block(nn.Module):
-    """Query, key and value are `apart`, `swapped` in their names, `stacked`, or `interleaved`."""
+    """Query, key and value are `apart`, `swapped` in their names, `stacked`, or `interleaved`.
+
+    With `partly`, only query and key are stacked.
+    """
 
     def __init__(self, width, heads, groups, qkv, in_pairs, epsilon, activation):
         super().__init__()
@@ -27,6 +30,9 @@ class Block(nn.Module):
         if qkv in ("apart", "swapped"):
             self.query, self.key, self.value = (nn.Linear(width, rows) for rows in self.rows)
             self.gate, self.up = nn.Linear(width, 2 * width), nn.Linear(width, 2 * width)
+        elif qkv == "partly":
+            self.qk, self.value = nn.Linear(width, sum(self.rows[:2])), nn.Linear(width, width)
+            self.up_gate = nn.Linear(width, 4 * width)
         else:
             self.qkv, self.up_gate = nn.Linear(width, sum(self.rows)), nn.Linear(width, 4 * width)
         self.out, self.down = nn.Linear(width, width), nn.Linear(2 * width, width)
@@ -36,6 +42,8 @@ class Block(nn.Module):
             return self.query(x), self.key(x), self.value(x)
         if self.how == "swapped":
             return self.query(x), *reversed([self.key(x), self.value(x)])
+        if self.how == "partly":
+            return *self.qk(x).split(self.rows[:2], -1), self.value(x)
         if self.how == "stacked":
             return self.qkv(x).split(self.rows, -1)
         by_group = self.qkv(x).unflatten(-1, (self.groups, -1))
@@ -89,6 +97,7 @@ apart = Decoder
 swapped = partial(Decoder, "swapped")
 stacked = partial(Decoder, "stacked")
 interleaved = partial(Decoder, "interleaved")
+partly_stacked = partial(Decoder, "partly")
 grouped = partial(Decoder, groups=2)
 grouped_stacked = partial(Decoder, "stacked", 2)
 grouped_interleaved = partial(Decoder, "interleaved", 2)
@@ -281,3 +290,38 @@ class Standardised(nn.Module):
 
 
 standardised = Standardised
+
+
+class Chain(nn.Module):
+    """Its token may be read long before it is added."""
+
+    def __init__(self, reads_early=False, has_bias=True, scale=1.0):
+        super().__init__()
+        self.reads_early, self.scale = reads_early, scale
+        self.token = nn.Parameter(torch.zeros(1, 8))
+        self.layers = nn.ModuleList(nn.Linear(8, 8, has_bias or at != 2) for at in range(60))
+
+    def forward(self, x):
+        early = self.token * 1 if self.reads_early else None
+        for layer in self.layers[:-1]:
+            x = x + 0.2 * layer(x).tanh()
+        return self.scale * self.layers[-1](x + (self.token if early is None else early))
+
+
+chain, chain_reading_early = Chain, partial(Chain, reads_early=True)
+chain_without_a_bias, chain_scaled = partial(Chain, has_bias=False), partial(Chain, scale=0.5)
+
+
+class Waves(nn.Module):
+    """Its frequencies are a formula's, unless a file has others."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("inv_freq", 0.5 ** torch.arange(8.0))
+        self.first, self.last = nn.Linear(8, 8), nn.Linear(8, 8)
+
+    def forward(self, x):
+        return self.last((self.first(x) * self.inv_freq).sin())
+
+
+waves = Waves

@@ -5,6 +5,7 @@ Text models are small. Each is given the same sizes in every library, and nothin
 
 import importlib
 import random
+import re
 
 
 def make(reference, *arguments, **keywords):
@@ -30,6 +31,8 @@ IMAGE = {**SIZES, "intermediate_size": 128, "image_size": 32, "patch_size": 8}
 ENDS = {"layers": 2, "attention_heads": 4, "ffn_dim": 48}
 BART = {f"{end}_{size}": n for end in ("encoder", "decoder") for size, n in ENDS.items()}
 BART |= {"vocab_size": 101, "d_model": 32, "max_position_embeddings": 40}
+SPECIAL = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 1}
+SOUND = {**SIZES, "intermediate_size": 48, "conv_dim": [16] * 7, "num_conv_pos_embeddings": 16}
 HUB = {"vocabulary_size": 101, "num_layers": 3, "hidden_dim": 32, "intermediate_dim": 48}
 CONFIGS = {
     "Bert": BERT,
@@ -85,6 +88,27 @@ CONFIGS = {
     "Swin": {"image_size": 32, "patch_size": 2, "embed_dim": 16, "window_size": 4}
     | {"depths": [2, 2], "num_heads": [2, 4]},
     "ConvNext": {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 2, 1], "image_size": 64},
+    "Whisper": {**BART, **SPECIAL, "num_mel_bins": 6, "max_source_positions": 10},
+    "CLIP": {"text_config": {**TEXT, "eos_token_id": 2}, "vision_config": IMAGE},
+    "Wav2Vec2": SOUND,
+    "Hubert": SOUND,
+    "Marian": {**BART, **SPECIAL},
+    "Blenderbot": BART,
+    "MT5": {"vocab_size": 101, "d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2},
+    "XGLM": {"vocab_size": 101, "d_model": 32, "ffn_dim": 48, "num_layers": 3},
+    "LayoutLM": BERT,
+    "Longformer": {**BERT, "attention_window": 4},
+    "RemBert": {**BERT, "input_embedding_size": 16},
+    "OpenAIGPT": {"vocab_size": 101, "n_embd": 32, "n_layer": 3, "n_head": 4},
+    "Esm": {**TEXT, "pad_token_id": 1, "position_embedding_type": "rotary"},
+    "SwiftFormer": {"depths": [1, 1, 2, 1], "embed_dims": [8, 16, 24, 32], "image_size": 64},
+    "FNet": {**BERT, "hidden_act": "gelu_new"},
+    "SqueezeBert": {**BERT, "embedding_size": 32},
+    "Nystromformer": {**BERT, "segment_means_seq_len": 8, "num_landmarks": 8},
+    "Falcon": {**TEXT, "alibi": True, "bias": True, "multi_query": False, "parallel_attn": False},
+    "Qwen3Moe": {**LLAMA, "head_dim": 8, "num_experts": 8, "num_experts_per_tok": 4}
+    | {"moe_intermediate_size": 16},
+    "Dinov2": {**IMAGE, "layer_norm_eps": 1e-6},
 }
 OTHERS = {
     "timm_vit": lambda: make(
@@ -139,10 +163,52 @@ OTHERS = {
         num_query_heads=4, num_key_value_heads=2, head_dim=8,
     ),
     "keras_ConvNeXtTiny": lambda: keras_application("ConvNeXtTiny", include_preprocessing=False),
+    "kerashub_Albert": lambda: make(
+        "keras_hub.models:AlbertBackbone", **HUB, num_heads=4, embedding_dim=16,
+        max_sequence_length=40,
+    ),
+    "kerashub_OPT": lambda: make(
+        "keras_hub.models:OPTBackbone", **HUB, num_heads=4, max_sequence_length=40
+    ),
+    "kerashub_FNet": lambda: make(
+        "keras_hub.models:FNetBackbone", **HUB, max_sequence_length=40, num_segments=2
+    ),
+    "kerashub_Falcon": lambda: make(
+        "keras_hub.models:FalconBackbone", **HUB | {"intermediate_dim": 128}, num_attention_heads=4
+    ),
+    "kerashub_Qwen3Moe": lambda: make(
+        "keras_hub.models:Qwen3MoeBackbone", **HUB, num_query_heads=4, num_key_value_heads=2,
+        head_dim=8, num_experts=8, moe_intermediate_dim=16,
+    ),
+    "kerashub_ViT": lambda: make(
+        "keras_hub.models:ViTBackbone", (32, 32, 3), (8, 8), 3, 4, 32, 128
+    ),
+    "kerashub_Dinov2": lambda: make(
+        "keras_hub.models:DINOV2Backbone", 8, 3, 32, 4, 128, image_shape=(32, 32, 3),
+        position_embedding_shape=(32, 32, 3), apply_layernorm=True,
+    ),
+    "kerashub_resnet18": lambda: make(
+        "keras_hub.models:ResNetImageClassifier", num_classes=10, backbone=make(
+            "keras_hub.models:ResNetBackbone", [64], [7], [64, 128, 256, 512], [2] * 4,
+            [1, 2, 2, 2], "basic_block",
+        ),
+    ),
+    "keras_VGG16": lambda: keras_application("VGG16", 224),
+    "keras_InceptionV3": lambda: keras_application("InceptionV3", 96),
+    "keras_EfficientNetV2B0": lambda: keras_application(
+        "EfficientNetV2B0", include_preprocessing=False
+    ),
+    "keras_MobileNetV3Small": lambda: keras_application(
+        "MobileNetV3Small", include_preprocessing=False
+    ),
     "keras_Xception": lambda: keras_application("Xception", 96),
     "paddlenlp_GPT2": lambda: configured(
         "paddlenlp.transformers", "GPTModel", "GPTConfig",
         **TEXT | {"max_position_embeddings": 1024, "hidden_act": "gelu"},
+    ),
+    "paddlenlp_DistilBert": lambda: configured(
+        "paddlenlp.transformers", "DistilBertModel", "DistilBertConfig",
+        **TEXT | {"max_position_embeddings": 512},
     ),
     "paddlenlp_LlamaFused": lambda: configured(
         "paddlenlp.transformers", "LlamaModel", "LlamaConfig",
@@ -177,8 +243,9 @@ def build(name):
         package = "paddlenlp.transformers" if library == "paddlenlp" else "transformers"
         prefix = "TF" if library == "tf" else ""
         model, _, size = model.partition("_")
-        settings = {**CONFIGS[model], **sized(size)}
-        return configured(package, f"{prefix}{model}Model", f"{model}Config", **settings)
+        family, head = re.fullmatch("(.+?)(For[A-Z].*|LMHeadModel)?", model).groups("Model")
+        settings = {**CONFIGS[family], **sized(size)}
+        return configured(package, f"{prefix}{family}{head}", f"{family}Config", **settings)
     if library == "keras":
         return keras_application(model)
     if library in ("timm", "mindcv"):

@@ -21,7 +21,7 @@ def randomise(model):
     """Kernels keep the size that their library gave them, so that deep models stay finite."""
     for name, variable in runner.state(model).items():
         is_formula = "embed_positions" in name and getattr(variable, "requires_grad", 1) is False
-        if is_formula or "float" not in str(variable.dtype).lower():
+        if is_formula or name.endswith("attn_mask") or "float" not in str(variable.dtype).lower():
             continue
         old = np.array(variable.numpy() if framework == "tensorflow" else runner.values(variable))
         if old.ndim == 2:

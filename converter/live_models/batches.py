@@ -1,0 +1,88 @@
+"""Random batches of tokens, images and sound, of the sizes that a model's settings state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from math import prod
+from typing import TypeAlias
+
+from ..common.lazy import Array, np
+from ..common.records import Config
+from ..registry.settings import Settings
+
+Batch: TypeAlias = dict[str, Array]
+BATCHES = 3
+_SPECIAL_TOKENS = 3  # the lowest ids, among which is padding
+_FEW_TOKENS = 100  # which any vocabulary has
+_USUAL_SIDE = 224
+_FRAMES = 16  # that a model's convolutions make of raw sound
+
+
+def token_ids(random: np.random.Generator, vocabulary: int, shape: tuple[int, ...]) -> Array:
+    """None is a special token, unless there are hardly any others."""
+    return random.integers(_SPECIAL_TOKENS * (vocabulary > 2 * _SPECIAL_TOKENS), vocabulary, shape)
+
+
+def token_batch(
+    random: np.random.Generator, settings: Settings, spec: Config, number: int
+) -> Batch:
+    """The first batch is full; the others are padded on the right."""
+    length = max(1, min(16 - 3 * number, (settings.get("positions") or 99) - 2))
+    shape, vocabulary = (2 + (number == 1), length), settings["vocab"]
+    lengths = random.integers((length + 1) // 2, length + 1, (shape[0], 1)) if number else length
+    mask = np.broadcast_to(np.arange(length) < lengths, shape).astype("i8")
+    ids = token_ids(random, vocabulary, (2, *shape))
+    if "first_token" in spec:
+        ids[:, :, 0] = spec["first_token"]
+    made = {
+        "input_ids": ids[0],
+        "attention_mask": mask,
+        "token_type_ids": random.integers(0, settings.get("token_types") or 1, shape),
+        "decoder_input_ids": ids[1],
+    }
+    return {name: made[name] for name in spec["feeds"]}
+
+
+def configured(random: np.random.Generator, config: Config) -> Iterator[list[Batch]]:
+    """Sets of batches for a library's model, by the keys that transformers' configs have."""
+    text, vision = config.get("text_config"), config.get("vision_config")
+    if isinstance(text, dict) and isinstance(vision, dict):
+        # A config's towers leave out the sizes that are their library's defaults.
+        side = vision.get("image_size", _USUAL_SIDE)
+        for batches in _configured_tokens(random, {"vocab_size": _FEW_TOKENS, **text}):
+            images = {"pixel_values": (2, vision.get("num_channels", 3), side, side)}
+            yield [batch | _floats(random, images) for batch in batches]
+    elif {"num_mel_bins", "max_source_positions"} <= config.keys():
+        # Whisper's second convolution halves the frames, and their number is fixed.
+        frames = {"input_features": (2, config["num_mel_bins"], 2 * config["max_source_positions"])}
+        yield [_floats(random, frames) | _decoded(random, config) for _ in range(BATCHES)]
+    elif "conv_stride" in config:
+        sound = {"input_values": (2, _FRAMES * prod(config["conv_stride"]))}
+        yield [_floats(random, sound) for _ in range(BATCHES)]
+    elif "vocab_size" in config:
+        yield from _configured_tokens(random, config)
+
+
+def _floats(random: np.random.Generator, shapes: Mapping[str, tuple[int, ...]]) -> Batch:
+    return {name: random.standard_normal(shape, "f4") for name, shape in shapes.items()}
+
+
+def _decoded(random: np.random.Generator, config: Config) -> Batch:
+    if not config.get("is_encoder_decoder"):
+        return {}
+    return {"decoder_input_ids": token_ids(random, config.get("vocab_size", _FEW_TOKENS), (2, 8))}
+
+
+def _configured_tokens(random: np.random.Generator, config: Config) -> Iterator[list[Batch]]:
+    """First with all the inputs that a text model may take, then with fewer."""
+    known = {
+        "vocab": "vocab_size",
+        "positions": "max_position_embeddings",
+        "token_types": "type_vocab_size",
+    }
+    settings = Settings({name: config.get(key) for name, key in known.items()})
+    feeds = ["input_ids", "attention_mask"]
+    feeds += ["decoder_input_ids"] if config.get("is_encoder_decoder") else []
+    has_types = (settings.get("token_types") or 0) > 1
+    for own in [[*feeds, "token_type_ids"], feeds] if has_types else [feeds]:
+        yield [token_batch(random, settings, {"feeds": own}, number) for number in range(BATCHES)]
