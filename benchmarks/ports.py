@@ -22,7 +22,7 @@ from measuring import WEIGHTFERRY
 from converter.frameworks import processes
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from library_pairs import PAIRS, Bench, both, scrambled
+from library_pairs import FIRST, FOURTH, PAIRS, SECOND, THIRD, Bench, both, scrambled
 
 LARGE = [
     both("Bert_base", "transformers", "paddlenlp", "tokens"),
@@ -36,8 +36,11 @@ DEEP = [
 
 
 def census(folder: Path) -> None:
+    """Each set of pairs as it is, and then with the targets' names scrambled."""
+    sets = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH}
+    sets |= {f"{title}, scrambled": scrambled(pairs) for title, pairs in sets.items()}
     bench = Bench(folder, PAIRS)
-    for title, pairs in (("as they are", PAIRS), ("scrambled", scrambled(PAIRS))):
+    for title, pairs in sets.items():
         outcomes = bench.outcomes(pairs)
         for pair, outcome in outcomes.items():
             cause = "" if outcome.verdict == "right" else outcome.message.splitlines()[0]

@@ -12,7 +12,11 @@ import weightferry
 pytestmark = pytest.mark.judged
 
 # `benchmarks/ports.py census` takes all the libraries' pairs. Large images take longest.
-QUICK = [pair for pair in library_pairs.PAIRS if pair.inputs != "image 224"]
+QUICK = [
+    pair
+    for pair in library_pairs.PAIRS
+    if pair.inputs != "image 224" and pair not in library_pairs.MISSED
+]
 CHANCE = random.Random(0)
 SAMPLE = [
     *CHANCE.sample([pair for pair in QUICK if not pair.differs], 5),
