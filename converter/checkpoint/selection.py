@@ -74,6 +74,7 @@ def select(checkpoint: Checkpoint, key: str | None) -> Selection:
             for k, v in chosen.node.items()
             if isinstance(v, dict) and _is_optimizer(v)
         }
+    if aside:
         chosen = chosen._replace(node={k: v for k, v in chosen.node.items() if k not in aside})
     tensors = tree.tensors(chosen.node, label)
     if not tensors and key != ".":

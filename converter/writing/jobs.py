@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..checkpoint.weights import Weights
 from ..common.lazy import on_first_use
 from ..common.records import Config
 from ..common.stamps import present
@@ -12,12 +14,13 @@ from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..storage.output import Contents, Output
 from ..storage.streaming import Progress
+from ..tensors.tensor import Tensor
 from . import writer
 from .destination import Destination
 from .remarks import Remarks
 from .side_files import SideFiles
 from .staging import staged
-from .whole_tree import whole_tree
+from .whole_tree import whole_tree, with_attributes_of
 
 if TYPE_CHECKING:
     from . import optimizer_state
@@ -92,19 +95,25 @@ class WeightsJob(Job):
             return optimizer_state.carry_training(
                 plan, inputs, destination, *self._optimizer, self.remarks
             )
+        tensors: Mapping[str, Tensor] = plan.tensors
+        if model := self._file_with_the_same_names():
+            tensors = with_attributes_of(model, tensors, destination)
         if inputs.source.is_everything:
-            return Contents(whole_tree(plan, inputs.source, destination, self.remarks))
-        return Contents(plan.tensors)
+            return Contents(whole_tree(plan, tensors, inputs.source, destination, self.remarks))
+        return Contents(tensors)
+
+    def _file_with_the_same_names(self) -> Weights | None:
+        """What it keeps beside its tensors, such as an object graph, holds for the output too."""
+        outputs, source = self.plan.outputs, self._inputs.source
+        keeps_names = all(value.sources == (name,) for name, value in outputs.items())
+        is_whole = keeps_names and len(outputs) == len(source.selection.tensors)
+        return self._inputs.template or (source if is_whole else None)
 
     def _describe(self, output: Output) -> None:
         """Tell the writer what it needs besides the tensors."""
-        plan, source, template = self.plan, self._inputs.source, self._inputs.template
+        plan, source = self.plan, self._inputs.source
         output.convention, output.layer_names = plan.convention, dict(plan.layer_names)
         if plan.method not in ("conventions", "template", "flow"):
             output.metadata = source.checkpoint.metadata
-        keeps_names = all(value.sources == (name,) for name, value in plan.outputs.items())
-        if template:
-            output.structure = template.checkpoint.structure
-        elif keeps_names and len(plan.outputs) == len(source.selection.tensors):
-            # An object graph names every tensor, so it holds only if none has gone.
-            output.structure = source.checkpoint.structure
+        if model := self._file_with_the_same_names():
+            output.structure = model.checkpoint.structure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..checkpoint.weights import Weights
@@ -15,9 +16,15 @@ from .destination import Destination
 from .remarks import Remarks
 
 
-def whole_tree(plan: Plan, source: Weights, destination: Destination, remarks: Remarks) -> Any:
-    """What the writer is given. A format that holds only tensors gets those."""
-    root, planned = source.selection.node, plan.tensors
+def whole_tree(
+    plan: Plan,
+    planned: Mapping[str, Tensor],
+    source: Weights,
+    destination: Destination,
+    remarks: Remarks,
+) -> Any:
+    """What the writer is given. A format that holds only tensors gets the `planned` ones."""
+    root = source.selection.node
     if not destination.format.holds_tree:
         _report_lost_values(root, destination.format.name, remarks)
         return planned
@@ -46,6 +53,19 @@ def whole_tree(plan: Plan, source: Weights, destination: Destination, remarks: R
         remarks.dropped[key] = f"it names code ({what})"
     remarks.notes += [f"{key}: {change}." for key, change in portable.changed.items()]
     return portable.tree
+
+
+def with_attributes_of(
+    model: Weights, tensors: Mapping[str, Tensor], destination: Destination
+) -> Mapping[str, Tensor]:
+    """A state dict keeps its modules' versions, without which torchvision's MNASNet won't load."""
+    node, format = model.selection.node, destination.format.name
+    is_alike = model.checkpoint.format == format and not destination.shard_bytes
+    if not (is_alike and isinstance(node, tree.Record) and isinstance(node.attributes, dict)):
+        return tensors
+    record = tree.Record("collections.OrderedDict", tensors)
+    record.attributes = Portable(node.attributes, format).tree
+    return record
 
 
 def _without_nested_tensors(node: Any) -> Json:
