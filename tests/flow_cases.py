@@ -34,6 +34,7 @@ SAME = [
     *each_way("torch_standardised", "keras_standardised", "floats 2 8"),
     *each_way("torch_chain", "torch_chain_reading_early", "floats 2 8"),
     Pair("torch_waves", "torch_waves", "floats 2 8"),
+    *each_way("torch_plain", "torch_with_idle_pooler", "floats 2 8"),
     Pair("torch_auxiliary", "paddle_auxiliary", "floats 2 8"),
     Pair("torch_experts", "torch_experts_backwards", "tokens"),
     *each_way("torch_stacked_experts", "torch_listed_experts", "tokens"),

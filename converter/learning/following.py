@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from ..common.errors import RunnerError
-from ..common.records import Json
+from ..common.records import Json, frozen
 from ..planning.by_links.links import Link
 from .candidates import Candidates
 from .fingerprints import smallest_gap
@@ -29,6 +29,7 @@ class Forced(NamedTuple):
     step: Step  # as an earlier run took it
     option: int
     is_blind: bool = False
+    wishes: Mapping[Unit, Unit] = frozen({})  # the sources that later units try first
 
 
 class Follower:
@@ -42,7 +43,18 @@ class Follower:
         # Code may look at a layer's weight, as for its dtype, before it calls the layer.
         self._quiet = {n for u in self._target.units if u.calls for n in u.names.values()}
         self._pending: list[Link] = []
+        self._is_idle: dict[str, bool] = {}  # by a tensor's name, once that has been tested
         self.runs = 0
+
+    def is_idle(self, unit: Unit) -> bool:
+        """Whether the target uses a unit to no effect. Later runs then leave it alone.
+
+        PaddleNLP's BERT, for one, computes its pooler whatever its head is.
+        """
+        names = unit.names.values()
+        if unit.name not in self._is_idle:
+            self._is_idle.update(dict.fromkeys(names, self._pair.is_idle(names)))
+        return self._is_idle[unit.name]
 
     def run(self, steps: Sequence[Step], forced: Forced | None, tolerance: float) -> Trail:
         """Take these steps again, and then the likeliest ones for as long as the models agree."""
@@ -53,13 +65,14 @@ class Follower:
         target = self._pair.target
         target.put(self._pair.files_for(link for step in steps for link in step.way))
         wanted = self._holders.keys() - {link.to for step in steps for link in step.way}
-        wanted -= set(self._skipped)
+        wanted -= {*self._skipped, *(name for name, own in self._is_idle.items() if own)}
         event = target.follow(sorted(wanted), sorted(self._quiet))
         try:
             while "end" not in event:
                 for unit in self._units_at(event, wanted):
-                    trail.add(self._decide(unit, event, trail, forced))
-                    forced = None
+                    first = forced if len(trail.steps) == len(steps) else None
+                    wished = forced.wishes.get(unit) if forced else None
+                    trail.add(self._decide(unit, event, trail, first, wished))
                     if trail.steps[-1].option is None:
                         return trail
                     wanted -= set(unit.names.values())
@@ -92,7 +105,9 @@ class Follower:
         links, self._pending = self._pending, []
         return self._pair.target.answer(order, self._pair.files_for(links))
 
-    def _decide(self, unit: Unit, event: Json, trail: Trail, forced: Forced | None) -> Step:
+    def _decide(
+        self, unit: Unit, event: Json, trail: Trail, forced: Forced | None, wished: Unit | None
+    ) -> Step:
         if forced:
             earlier = forced.step
             step = Step(earlier.choice, None, (), earlier.refuted, earlier.miss)
@@ -102,7 +117,10 @@ class Follower:
         call = Call.of(event) if "owner" in event else None
         choice = choice_for(unit, call, trail, self._candidates, self._target)
         step = Step(choice, None, (), set())
-        step = self._first_that_holds(step, range(len(choice.options)), trail)
+        places = list(range(len(choice.options)))
+        if wished:
+            places.sort(key=lambda at: choice.options[at].sources != (wished,))
+        step = self._first_that_holds(step, places, trail)
         if step.option is None and choice.options and self._may_go_blind(choice, trail):
             return self._blindly(step, choice.options[0])
         return step

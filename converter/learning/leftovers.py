@@ -16,10 +16,10 @@ from .trail import Step
 from .units import Traced, Unit
 from .watched import Pair
 
-_GUESSED = "no input reached them, so they are paired by their shapes and their order"
+_GUESSED = "no output depended on them, so they are paired by their shapes and their order"
 _BY_NUMBER = "no input reached them, so they are paired by their experts' numbers"
 _PARTLY = "no input reached some of their experts, which are placed by their numbers"
-_FRESH = "no input reached them, and the source has nothing for them, so their values are fresh"
+_FRESH = "no output depended on them, and the source has nothing for them, so they stay fresh"
 _NEVER_USED = "the source never uses it, and the target has no place for it"
 _NO_PLACE = "the target has no place for it, and its outputs agree without it"
 
@@ -27,7 +27,7 @@ _NO_PLACE = "the target has no place for it, and its outputs agree without it"
 def unreached(
     pair: Pair, steps: Sequence[Step], skipped: Collection[str]
 ) -> Iterator[tuple[Link, str]]:
-    """A link for each tensor of the target that was never used, with why it is not proved."""
+    """A link for each tensor of the target that had no effect, with why it is not proved."""
     source, target = pair.source.traced, pair.target.traced
     links = {link.to: link for step in steps for link in step.way}
     done = {*links, *skipped}

@@ -9,12 +9,14 @@ more runs than a shallow one.
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 from math import log10, prod
 from typing import NamedTuple
 
 from .following import Follower, Forced
+from .siblings import reorderings
 from .trail import Step, Trail
 
 _ROUNDING = 3e-5  # the gap between fingerprints that float32 explains in a first layer
@@ -25,8 +27,11 @@ _RUNS_AFTER_A_MISS = 60  # which has most likely shown a real difference already
 _MOST_COST = 5.0
 _BLIND = 2.5
 _TENFOLD_GAP = 1.0
+_FAR = 0.03  # for each input that has agreed since a choice between siblings
 _LATE = 0.15  # for each step after the last agreement, where the first one is the likeliest fault
 _SUSPECTS = 48  # steps back
+_ONE_MORE = 0.2  # on a further change, lest many cheap ones together crowd out a dearer one
+_MOST_DOUBTED = 8  # each costs two runs
 
 
 class Found(NamedTuple):
@@ -59,6 +64,10 @@ def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> 
     tolerance, first_miss = _ROUNDING, None
     best = follower.run(settled, None, tolerance)
     while not best.is_complete:
+        last = best.steps[-1] if best.steps else None
+        if last and last.option is None and follower.is_idle(last.choice.unit):
+            best = follower.run(best.steps[:-1], None, tolerance)
+            continue
         gap = _gap_at_end(best)
         is_near = best.tolerance < gap < _NEAR
         if not (is_near and _has_other_epsilon(best)):
@@ -72,7 +81,22 @@ def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> 
         # The rest can still be paired. Whether the gap matters is for the proof to say.
         first_miss, tolerance = first_miss or best, min(8 * gap, _NEAR)
         best = follower.run(best.steps[: max(best.progress // 2, len(settled))], None, tolerance)
+    if best.is_complete:
+        best.steps = _without_idle_guesses(follower, best, len(settled))
     return Found(best, first_miss)
+
+
+def _without_idle_guesses(follower: Follower, trail: Trail, settled: int) -> list[Step]:
+    """A unit that has no effect fits any source, even one that belongs to another."""
+    uses = Counter(own for step in trail.steps if step.option for own in step.option.sources)
+    doubted = [
+        step.choice.unit
+        for step in trail.steps[settled:]
+        if step.option and step.gap is None and step.option.fusion.part is None
+        if step.is_blind or any(uses[own] > 1 and not own.is_stack for own in step.option.sources)
+    ]
+    idle = {unit for unit in doubted[-_MOST_DOUBTED:] if follower.is_idle(unit)}
+    return [step for step in trail.steps if step.choice.unit not in idle]
 
 
 def _gap_at_end(trail: Trail) -> float:
@@ -116,6 +140,9 @@ def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
                     heapq.heappush(queue, change)
 
     add_changes(best, fixed, 0)
+    for cost, at, forced in reorderings(best.steps, max(fixed, end - _SUSPECTS)):
+        far = _FAR * _distance(best.steps, at, end)
+        heapq.heappush(queue, _Change(cost + max(far, 0), next(numbers), best.steps[:at], forced))
     for _ in range(runs):
         while queue and _is_refuted(queue[0].forced):
             heapq.heappop(queue)
@@ -125,7 +152,8 @@ def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
         trail = follower.run(change.steps, change.forced, tolerance)
         if trail.is_complete or trail.progress > best.progress:
             return trail
-        add_changes(trail, len(change.steps) + 1, max(change.cost + _setback(trail, best), 0.01))
+        spent = max(change.cost + _setback(trail, best) + _ONE_MORE, 0.01)
+        add_changes(trail, len(change.steps) + 1, spent)
     if may_go_blind:  # the runs may have been used up before its turn came
         for change in sorted(own for own in queue if own.forced.is_blind)[:2]:
             trail = follower.run(change.steps, change.forced, tolerance)
@@ -166,6 +194,6 @@ def _changes(step: Step, distance: int, may_go_blind: bool) -> Iterator[tuple[fl
             continue
         # A wrong sibling may show only where branches meet, but a wrong order of rows shows soon.
         is_reordered = option.style != taken.style or option.fusion.order != taken.fusion.order
-        far = 0.5 * (distance - 2) if is_reordered else 0.03 * distance
+        far = 0.5 * (distance - 2) if is_reordered else _FAR * distance
         late = -_LATE * distance
         yield max(option.cost - taken.cost, 0.05) + max(far, late, 0), Forced(step, at)

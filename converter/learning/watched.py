@@ -8,6 +8,7 @@ from typing import Any
 
 from ..common.lazy import Array, np
 from ..common.records import Json
+from ..frameworks.processes import Refused
 from ..live_models.batches import Batch
 from ..live_models.layer_comparison import Comparer, Tolerance
 from ..live_models.live_model import Side
@@ -61,6 +62,11 @@ class Watched:
         """Start a run that stops before each wanted variable is used. Gives its first event."""
         files = {"inputs": self._inputs, "result": self._result}
         return self._event("follow", wanted=wanted, quiet=quiet, **files)
+
+    def run_through(self) -> list[Array]:
+        """Its outputs, with the values that it has now."""
+        self.follow([], [])
+        return self.outputs()
 
     def answer(self, order: str, files: Mapping[str, str]) -> Json:
         """Assign values, and then "try" the layer or "go on"."""
@@ -130,6 +136,21 @@ class Pair:
             rows = cast(self._tensor(link), dtypes.FLOAT32, "", True).numpy()
             resized = np.resize(rows, self.target.side.weights[link.to].shape)
             self.target.put({link.to: self._file(InMemory(resized))})
+
+    def is_idle(self, names: Collection[str]) -> bool:
+        """Whether the target's outputs stay just as they are when these variables hold NaN."""
+        shapes = {name: self.target.side.weights[name].shape for name in names}
+        before = self.target.run_through()
+        self.target.put(
+            {name: self._file(InMemory(np.full(own, np.nan, "f4"))) for name, own in shapes.items()}
+        )
+        try:
+            return all(map(np.array_equal, before, self.target.run_through()))
+        except Refused:
+            return False
+        finally:
+            held = [self._held.pop(name, Link(name)) for name in names]
+            self.target.put(self.files_for(held))
 
     def _tensor(self, link: Link) -> Tensor:
         if not link.sources and link.fill is None:

@@ -22,6 +22,7 @@ SAMPLE = [
     *CHANCE.sample([pair for pair in QUICK if not pair.differs], 5),
     *CHANCE.sample(library_pairs.scrambled([pair for pair in QUICK if not pair.differs]), 3),
     *(pair for pair in QUICK if "squeezenet" in pair.source),
+    library_pairs.both("ConvBert", "tf", "transformers", "tokens"),  # four siblings, out of order
 ]
 
 
@@ -61,6 +62,12 @@ def test_a_branch_for_training_only_is_not_proved(own):
     assert outcome.unproved == ("c.weight", "c.bias")
 
 
+def test_a_branch_that_is_run_and_discarded_is_not_proved(own):
+    [outcome] = [o for pair, o in own[1].items() if pair.target == "torch_with_idle_pooler"]
+    assert set(outcome.unproved) == {f"pooler.{at}.{n}" for at in "01" for n in ("weight", "bias")}
+    assert "they stay fresh" in outcome.message
+
+
 def test_further_batches_reach_every_expert(own):
     [outcome] = [o for pair, o in own[1].items() if pair.source == "torch_experts"]
     assert not outcome.unproved
@@ -68,7 +75,7 @@ def test_further_batches_reach_every_expert(own):
 
 def test_an_expert_that_no_token_chooses_is_not_proved_but_keeps_its_values(own):
     bench, outcomes = own
-    into_layers, into_stacks = (pair for pair in flow_cases.SAME if "idle" in pair.source)
+    into_layers, into_stacks = (pair for pair in flow_cases.SAME if pair.source.endswith("idle"))
     assert set(outcomes[into_stacks].unproved) == {"2.up_gate", "2.down", "4.up_gate", "4.down"}
     assert "4.experts.11.b.weight" in outcomes[into_layers].unproved
     source, output = map(weightferry.load, (bench.source(into_layers), bench.output(into_layers)))

@@ -215,3 +215,11 @@ def test_a_librarys_model_may_not_lack_what_it_uses(tmp_path):
     names = dict.fromkeys(["source_model", "target_model"], "transformers:BertModel")
     with pytest.raises(weightferry.MappingError, match=r"(?s)pooler.dense.bias.* names BertForM"):
         weightferry.convert(folder, tmp_path / "out.pt", **names)
+
+
+def test_a_model_that_asks_a_state_dict_for_its_version_loads_the_output(tmp_path):
+    pair = Pair("torchvision_mnasnet0_5", "torchvision_mnasnet0_5")
+    bench = Bench(tmp_path, [pair])
+    for flags in (bench.flags(pair), {"like": bench.source(pair)}, {}):
+        weightferry.convert(bench.source(pair), bench.output(pair), force=True, **flags)
+        assert bench.agree([pair]) == [True]

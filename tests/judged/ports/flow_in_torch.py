@@ -325,3 +325,21 @@ class Waves(nn.Module):
 
 
 waves = Waves
+
+
+class Pooled(nn.Module):
+    """It may compute a pooler of two layers, and then discard that."""
+
+    def __init__(self, has_pooler):
+        super().__init__()
+        self.body, self.head = nn.Linear(8, 8), nn.Linear(8, 8)
+        self.pooler = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 3)) if has_pooler else None
+
+    def forward(self, x):
+        x = self.body(x).tanh()
+        if self.pooler:
+            self.pooler(x[:1])
+        return self.head(x)
+
+
+plain, with_idle_pooler = partial(Pooled, False), partial(Pooled, True)
