@@ -1,4 +1,4 @@
-"""Ports by data flow between other people's models: `ports.py [census] [size] [depth]`.
+"""Ports by data flow between other people's models: `ports.py [census] [scrambling] [size] [depth]`.
 
 Needs `weightferry envs install all`. Each output is loaded by its own framework, and its model's
 outputs are compared with the source's.
@@ -22,8 +22,9 @@ from measuring import WEIGHTFERRY
 from converter.frameworks import processes
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from library_pairs import FIRST, FOURTH, PAIRS, SECOND, THIRD, Bench, both, scrambled
+from library_pairs import FIRST, FOURTH, SECOND, THIRD, Bench, Pair, both, scrambled
 
+SETS = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH}
 LARGE = [
     both("Bert_base", "transformers", "paddlenlp", "tokens"),
     both("Bert_base", "transformers", "tf", "tokens"),
@@ -36,10 +37,16 @@ DEEP = [
 
 
 def census(folder: Path) -> None:
-    """Each set of pairs as it is, and then with the targets' names scrambled."""
-    sets = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH}
-    sets |= {f"{title}, scrambled": scrambled(pairs) for title, pairs in sets.items()}
-    bench = Bench(folder, PAIRS)
+    _count(folder, SETS)
+
+
+def scrambling(folder: Path) -> None:
+    """The census again, with the targets' modules renamed and reordered."""
+    _count(folder, {title: scrambled(pairs) for title, pairs in SETS.items()})
+
+
+def _count(folder: Path, sets: dict[str, list[Pair]]) -> None:
+    bench = Bench(folder, [pair for pairs in sets.values() for pair in pairs])
     for title, pairs in sets.items():
         outcomes = bench.outcomes(pairs)
         for pair, outcome in outcomes.items():
@@ -97,7 +104,7 @@ def depth(folder: Path) -> None:
         print(f"{outcome.verdict:12} {outcome.seconds:5.1f} s  {pair}")
 
 
-for part in (size, depth, census):
+for part in (size, depth, census, scrambling):
     if part.__name__ in (sys.argv[1:] or [part.__name__]):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))
