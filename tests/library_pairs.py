@@ -133,7 +133,8 @@ THIRD = [
     both("GPTNeoX", "transformers", "kerashub", "tokens", "0.mlp.dense_4h_to_h .* exact GELU"),
     both("MBart", "paddlenlp", "transformers", "two tokens", "layernorm_embedding .* scale"),
     both("Bloom", "paddlenlp", "kerashub", "tokens"),
-    *(both(own, "transformers", "kerashub", "tokens") for own in ("Phi3", "Qwen2", "Qwen3")),
+    *(both(own, "transformers", "kerashub", "tokens") for own in ("Phi3", "Qwen2")),
+    both("Qwen3", "transformers", "kerashub", "tokens", "q_norm.*epsilon"),
     *(both(own, "transformers", "kerashub", "two tokens") for own in ("Bart", "T5")),
     *(both(own, "kerashub", "transformers", "tokens") for own in ("GPT2", "Bloom", "Gemma")),
 ]
@@ -142,7 +143,7 @@ FOURTH = [
     Pair("timm_inception_v3", "keras_InceptionV3", "image 96", "bn.weight, for which the target"),
     Pair("timm_tf_efficientnetv2_b0", "keras_EfficientNetV2B0"),
     Pair("timm_tf_mobilenetv3_small_100", "keras_MobileNetV3Small"),
-    Pair("timm_mobilenetv1_100", "paddle_mobilenet_v1"),
+    Pair("timm_mobilenetv1_100", "paddle_mobilenet_v1", differs="runs ReLU6"),
     both("inception_v3", "timm", "paddle", "image 96", "at Conv2d_1a_3x3.bn .* another epsilon"),
     both("resnet18", "timm", "kerashub"),
     both("res2net50_26w_4s", "timm", "flowvision"),

@@ -38,6 +38,23 @@ def difference(trail: Trail, pair: Pair) -> ModelsDiffer:
     return ModelsDiffer(f"{problem}\n{paired_so_far(trail.steps[:at])}", COMPARE_THEM)
 
 
+def other_epsilon(steps: Sequence[Step]) -> ModelsDiffer | None:
+    """For a whole trail. Two norms may state other epsilons, though no value has shown that."""
+    for at, (choice, option, *_) in enumerate(steps):
+        for source in option.sources[:1] if option else ():
+            if cause := _about_epsilons(source, choice.unit):
+                problem = f"The two models first differ at {_place(source, choice.unit)}: {cause}."
+                return ModelsDiffer(f"{problem}\n{paired_so_far(steps[:at])}", COMPARE_THEM)
+    return None
+
+
+def _about_epsilons(source: Unit, target: Unit) -> str:
+    ours, theirs = source.owner.epsilon, target.owner.epsilon
+    if ours and theirs and abs(ours / theirs - 1) > 1e-3:
+        return f"another epsilon: {ours:g} against {theirs:g}"
+    return ""
+
+
 def paired_so_far(steps: Sequence[Step]) -> str:
     """The last few pairs."""
     pairs = [
@@ -178,9 +195,8 @@ def _between(ours: Sequence[str], theirs: Sequence[str]) -> str:
 def _with_same_input(miss: Miss, target: Unit) -> str:
     source = miss.option.sources[0]
     start = "with the same input it gives another output; the likely cause is"
-    epsilons = source.owner.epsilon, target.owner.epsilon
-    if epsilons[0] and epsilons[1] and abs(epsilons[0] / epsilons[1] - 1) > 1e-3:
-        return f"{start} another epsilon: {epsilons[0]:g} against {epsilons[1]:g}"
+    if epsilons := _about_epsilons(source, target):
+        return f"{start} {epsilons}"
     if lost := [name for role, name in source.names.items() if role not in target.names]:
         return f"{start} {lost[0]}, for which the target has no place"
     shapes = [own[0].shape for own in (miss.option.expected, miss.outputs) if own]

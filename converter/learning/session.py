@@ -20,7 +20,7 @@ from ..registry import conventions
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value
 from . import leftovers
-from .explaining import COMPARE_THEM, ModelsDiffer, difference
+from .explaining import COMPARE_THEM, ModelsDiffer, difference, other_epsilon
 from .following import Follower
 from .layer_pairs import comparable_layers
 from .resizing import resized
@@ -126,7 +126,8 @@ class Session:
             found.trail.outputs,
             warnings,
         )
-        return Lesson(learnt, difference(found.first_miss, pair) if found.first_miss else None)
+        near_miss = found.first_miss and difference(found.first_miss, pair)
+        return Lesson(learnt, near_miss or other_epsilon(steps))
 
     def _search(self, exempt: Exempt) -> tuple[Pair, Found, list[Link]]:
         """With noise in the source's constant parameters; failing that, with them as they are.
