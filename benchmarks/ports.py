@@ -1,4 +1,6 @@
-"""Ports by data flow between other people's models: `ports.py [census] [scrambling] [size] [depth]`.
+"""Ports by data flow between other people's models: `ports.py [PART ...]`.
+
+The parts are `size`, `depth`, `census` and `scrambling`.
 
 Needs `weightferry envs install all`. Each output is loaded by its own framework, and its model's
 outputs are compared with the source's.
