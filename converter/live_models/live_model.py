@@ -166,8 +166,7 @@ class Side:
     ) -> Run:
         """Feed one batch, and record what each of `layers` gives. Files go through `folder`."""
         result = f"{folder}/{self.name}-result.npz"
-        reply = self.ask(
-            "run",
+        reply = self._ask_run(
             inputs=self.feed(folder, inputs),
             result=result,
             layers={name: self.spelled(name) for name in layers},
@@ -180,6 +179,10 @@ class Side:
             arrays = dict(saved)
         classes = reply.get("classes", {})
         return Run(arrays, reply["calls"], outputs, reply["epsilons"], reply["device"], classes)
+
+    def _ask_run(self, **request: Any) -> Json:
+        """A graph is run by another request."""
+        return self.ask("run", **request)
 
     def ask(self, action: str, **request: Any) -> Json:
         """Have the framework's runner do something with this model."""
