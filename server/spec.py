@@ -89,13 +89,15 @@ def _options() -> dict[str, Any]:
         about = option.metadata["help"]
         if option.name in ("like", "mask", "optimizer", "inputs", "plan"):
             found[option.name] = _file(about)
+        elif option.name in LOCAL:
+            continue
         elif isinstance(option.default, tuple):
             found[option.name] = {
                 "type": "array",
                 "items": {"type": "string"},
                 "description": about,
             }
-        elif option.name not in LOCAL:
+        else:
             found[option.name] = {
                 "type": "boolean" if option.default is False else "string",
                 "description": about,

@@ -88,6 +88,7 @@ def test_folders_travel_as_zips_and_as_several_parts(tmp_path, post):
         ({"to": "pt", "mapping": "tests"}, 400, "not a mapping"),
         ({"to": "pt", "mask": "/etc/hostname"}, 400, "does not take 'mask'"),
         ({"to": "onnx", "source_model": "a.py:f"}, 400, "does not take"),
+        ({"to": "pt", "model_args": "a=1"}, 400, "does not take 'model_args'"),
         ({"to": "pt", "files": []}, 400, "'file' is missing"),
         ({"to": "pt", "files": [("../../x.pt", b"<html>")]}, 422, "x.pt: it is an HTML web page"),
     ],
