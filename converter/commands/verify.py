@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..checkpoint.selection import AmbiguousSelection
 from ..checkpoint.weights import Weights, open_counterpart
 from ..common.errors import ConverterError, MappingError, SourceError, UsageError
+from ..common.lazy import on_first_use
 from ..common.names import unwrapped
 from ..formats import registry
 from ..options import Options
@@ -22,10 +24,15 @@ from ..verification.expectation import Expectation, expect, tensors_in
 from ..verification.graph_levels import GraphLevels
 from ..verification.levels import TensorLevels, verdict_of
 from ..verification.results import Verdict
-from . import learning, missing_flags
+from . import missing_flags
 from .check_requests import check_request
 from .idle_options import idle_options
 from .prepare import Settled, learns, open_inputs, plan_for, settled, target_of
+
+if TYPE_CHECKING:
+    from . import learning
+else:  # only a check with both models needs the search
+    learning = on_first_use("converter.commands.learning")
 
 
 def verify(src: str, dst: str, options: Options) -> Verification:

@@ -61,7 +61,7 @@ class Candidates:
                 reading.setdefault(unit, []).append(own)
         siblings = [Candidate(u, tuple(calls), trail.is_spent(u)) for u, calls in reading.items()]
         siblings.sort(key=lambda own: (own.is_spent, own.unit.time))
-        now = (trail.last_source.time or 0) if trail.last_source else 0
+        now = trail.now
 
         def is_free(unit: Unit) -> bool:
             return unit not in reading and not trail.is_spent(unit)

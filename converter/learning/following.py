@@ -39,12 +39,10 @@ class Follower:
         """`skipped` are the target's tensors that need no decision."""
         self._pair, self._target, self._skipped = pair, pair.target.traced, skipped
         self._candidates = Candidates(pair.source.traced)
-        self._holders = {n: u for u in reversed(self._target.units) for n in u.names.values()}
         # Code may look at a layer's weight, as for its dtype, before it calls the layer.
         self._quiet = {n for u in self._target.units if u.calls for n in u.names.values()}
         self._pending: list[Link] = []
         self._is_idle: dict[str, bool] = {}  # by a tensor's name, once that has been tested
-        self.runs = 0
 
     def is_idle(self, unit: Unit) -> bool:
         """Whether the target uses a unit to no effect. Later runs then leave it alone.
@@ -58,13 +56,12 @@ class Follower:
 
     def run(self, steps: Sequence[Step], forced: Forced | None, tolerance: float) -> Trail:
         """Take these steps again, and then the likeliest ones for as long as the models agree."""
-        self.runs += 1
         trail = Trail(tolerance)
         for step in steps:
             trail.add(step)
         target = self._pair.target
         target.put(self._pair.files_for(link for step in steps for link in step.way))
-        wanted = self._holders.keys() - {link.to for step in steps for link in step.way}
+        wanted = self._target.holders.keys() - {link.to for step in steps for link in step.way}
         wanted -= {*self._skipped, *(name for name, own in self._is_idle.items() if own)}
         event = target.follow(sorted(wanted), sorted(self._quiet))
         try:
@@ -92,7 +89,7 @@ class Follower:
     def _units_at(self, event: Json, wanted: set[str]) -> list[Unit]:
         """Those that are about to be used. A layer's tied matrix may have its values already."""
         if "read" in event:
-            units = [self._holders[event["read"]]]
+            units = [self._target.holders[event["read"]]]
         else:
             units = self._target.by_owner[event["owner"]]
         found: list[Unit] = []

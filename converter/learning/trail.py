@@ -79,6 +79,11 @@ class Trail:
     output_factor: float | None = None  # if that is all by which the first outputs differ
     last_steps: tuple[str, ...] = ()
 
+    @property
+    def now(self) -> int:
+        """How far the source's run has got: the time of the last source that was taken."""
+        return (self.last_source.time or 0) if self.last_source else 0
+
     def add(self, step: Step) -> None:
         """Take a step, and let rounding noise that it showed widen the tolerance."""
         self.steps.append(step)

@@ -124,6 +124,7 @@ class Traced:
         self.by_owner = [_units(Owner(**own), shapes) for own in described["owners"]]
         self.units = [unit for units in self.by_owner for unit in units]
         self.by_name = {unit.name: unit for unit in reversed(self.units)}
+        self.holders = {name: unit for unit in reversed(self.units) for name in unit.names.values()}
         self.buffers = [unit for unit in self.units if unit.name in buffers]
         self.stack_sizes = sorted({unit.shape[0] for unit in self.units if unit.is_stack})
         self.values: list[Fingerprint] = []  # all that entered or left a layer
@@ -139,12 +140,11 @@ class Traced:
         events = reply["events"]
         called = {event["owner"] for event in events if "owner" in event}
         in_calls = {n for at in called for unit in self.by_owner[at] for n in unit.names.values()}
-        holders = {name: unit for unit in reversed(self.units) for name in unit.names.values()}
         for event in events:
             if "owner" in event:
                 self._add_call(self.by_owner[event["owner"]], Call.of(event))
-            elif event["read"] in holders and event["read"] not in in_calls:
-                self._use(holders[event["read"]])
+            elif event["read"] in self.holders and event["read"] not in in_calls:
+                self._use(self.holders[event["read"]])
 
     def siblings(self, unit: Unit) -> list[Unit]:
         """All that read what this unit first read, in the order in which they ran."""

@@ -92,9 +92,8 @@ def norms(at: Situation, own: Candidate) -> Iterator[Option]:
 
 def buffers(at: Situation) -> Iterator[Option]:
     """For a table made by a formula. One model may keep a copy in each block, and the other one."""
-    now = (at.trail.last_source.time or 0) if at.trail.last_source else 0
     alike = [own for own in at.candidates.source.buffers if prod(own.shape) == prod(at.unit.shape)]
-    for source in sorted(alike, key=lambda own: abs((own.time or 0) - now))[:1]:
+    for source in sorted(alike, key=lambda own: abs((own.time or 0) - at.trail.now))[:1]:
         ways: Ranked = [
             (UNUSUAL_AXES * bool(rank), partial(linking.by_axes, at.unit, source, moved))
             for rank, moved in enumerate(at.moves(source))

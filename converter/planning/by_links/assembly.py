@@ -74,7 +74,7 @@ def plan_learnt(learnt: Learnt, values: Mapping[str, Value], template: Template)
     """The plan for what running both models showed. `values` are the source model's weights."""
     between = f"{learnt.source_convention} to {template.convention.name}"
     draft = Draft("flow", f"learnt from the models' data flow, {between}")
-    readable = {value.sources[0]: name for name, value in template.values.items()}
+    readable = template.readable_names
     made = [link for link in learnt.links if link.sources or link.fill is not None]
     add_links(draft, [link._replace(to=readable[link.to]) for link in made], values)
     for link in learnt.links:

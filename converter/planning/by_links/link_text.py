@@ -70,8 +70,7 @@ class _Writer:
         self._learnt, self._values, self._template, self._config = learnt, values, template, config
         self.sizes: dict[str, Json] = {}
         self.left_out: list[str] = []
-        readable = {value.sources[0]: name for name, value in template.values.items()}
-        self._links = {readable[link.to]: link for link in learnt.links}
+        self._links = {template.readable_names[link.to]: link for link in learnt.links}
         # A constant is found by a source tensor of its own layer, or of one around it.
         self._besides: dict[str, str] = {}
         for name, link in self._links.items():

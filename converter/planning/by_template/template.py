@@ -57,6 +57,11 @@ class Template:
         """Its layers and its ties."""
         return Model(self.checkpoint, self.values, self.convention, is_template=True)
 
+    @cached_property
+    def readable_names(self) -> dict[str, str]:
+        """The names of `values`, by those that the file stores."""
+        return {value.sources[0]: name for name, value in self.values.items()}
+
     def _named_by(self, option: str, globs: tuple[str, ...]) -> set[str]:
         found: set[str] = set()
         for glob in globs:
