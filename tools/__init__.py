@@ -1,0 +1,1 @@
+"""Programs that maintain the project, and are not installed with it."""

@@ -1,0 +1,1 @@
+"""Generates `mappings/catalogue`. All but `__main__.py` runs under the Python that has torch."""
