@@ -13,6 +13,7 @@ from option_census import cells, outcome
 with tempfile.TemporaryDirectory() as scratch:
     (models := Path(scratch, "models")).mkdir()
     run_script("torch", "make_torch_models.py", models)
+    run_script("torch", "make_family_models.py", models)
     counts = Counter()
     for number, cell in enumerate(cells()):
         if cell[0].startswith(tuple(sys.argv[1:]) or ""):

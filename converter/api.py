@@ -202,11 +202,11 @@ def list_formats() -> list[Json]:
     return registry.listing()
 
 
-def list_mappings() -> Report:
-    """What `weightferry mappings list` prints."""
-    return _mappings.listing()
+def list_mappings(search: str = "") -> Report:
+    """What `weightferry mappings list` prints; with `search`, only what has those words."""
+    return _mappings.listing(search)
 
 
 def architectures() -> list[str]:
-    """The names that `mapping=` takes, besides "auto", "none" and a file."""
+    """The names that `mapping=` takes, besides "auto", "kinds", "none" and a file."""
     return _mappings.architectures()

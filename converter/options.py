@@ -53,8 +53,8 @@ class Options:
     mapping: str = _option(
         "auto",
         "mapping",
-        "auto|none|ARCH|FILE",
-        "how names and values change; none changes the container only",
+        "auto|kinds|none|ARCH|FILE",
+        "how names and values change; kinds keeps the names, and none the values too",
     )
     layout: str | None = _option(
         None, "mapping", "NAME", "whose names to write (see `mappings list`)"

@@ -91,10 +91,13 @@ def _options(form: Form, action: str) -> dict[str, Any]:
     if action == "convert" and not options.to:
         raise UsageError("The field 'to' is missing.", "Add it, as in -F to=paddle.")
     # Any other mapping would be read as a path on the server.
-    if options.mapping not in ("auto", "none") and options.mapping not in converter.architectures():
+    if (
+        options.mapping not in ("auto", "kinds", "none")
+        and options.mapping not in converter.architectures()
+    ):
         raise UsageError(
             f"'{options.mapping:.80}' is not a mapping.",
-            f"Use one of auto, none, {', '.join(converter.architectures())}, or send a file.",
+            f"Send a file, or use auto, kinds, none, {', '.join(converter.architectures())}.",
         )
     return options.changes()
 

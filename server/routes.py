@@ -136,7 +136,7 @@ def formats(owner: Owner) -> dict[str, Any]:
 
 @router.get("/mappings", responses=spec.problems(401))
 def mappings(owner: Owner) -> dict[str, Any]:
-    """The registry's architectures and their layouts."""
+    """The registry's architectures with their layouts, and the catalogue's model types."""
     return dict(converter.list_mappings())
 
 

@@ -50,3 +50,14 @@ def record(**result):
     if log := os.environ.get("WEIGHTFERRY_PARITY_LOG"):
         with open(log, "a") as file:
             print(json.dumps(result), file=file)
+
+
+def printed_lines(report):
+    """The two lines that a conversion's summary gives for loading its output."""
+    return [line.strip() for line in str(report).partition("Load it with:\n")[2].splitlines()[:2]]
+
+
+def use_folders(framework, folder, jobs):
+    """What each model gives, once its framework has run a job's `lines`."""
+    (listing := folder / f"{framework}.json").write_text(json.dumps(jobs))
+    return run_script(framework, "use_folders.py", framework, listing)

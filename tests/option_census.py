@@ -36,6 +36,12 @@ DECODER = [
     {"rope_parameters": None, "rope_scaling": {"type": "linear", "factor": 4.0}},
     {"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 500.0}},
 ]
+WINDOW = {
+    "use_sliding_window": True,
+    "sliding_window": 4,
+    "max_window_layers": 0,
+    "layer_types": None,
+}
 CHANGES = {
     "bert": [*ENCODER, {"is_decoder": True}],
     "albert": [{"hidden_act": "gelu"}, *ENCODER[::3]],
@@ -53,12 +59,7 @@ CHANGES = {
     "llama+mistral": [*DECODER[:4], {"sliding_window": 4}, {"sliding_window": None}],
     "llama+qwen2": [
         *DECODER[:4],
-        {
-            "use_sliding_window": True,
-            "sliding_window": 4,
-            "max_window_layers": 0,
-            "layer_types": None,
-        },
+        WINDOW,
     ],
     "t5": [
         {"layer_norm_epsilon": 0.05},
@@ -73,6 +74,30 @@ CHANGES = {
     ],
     "vit": [*ENCODER[::3], {"pooler_act": "relu"}],
     "resnet+transformers": [{"hidden_act": "silu"}],
+    "qwen3": [*DECODER[:4], DECODER[-1], WINDOW],
+    "qwen3_moe": [DECODER[2], {"num_experts_per_tok": 3}, {"norm_topk_prob": False}],
+    "qwen2_moe": [DECODER[0], {"num_experts_per_tok": 3}, {"norm_topk_prob": True}],
+    "mixtral": [*DECODER[:3], {"sliding_window": 4}],
+    "deepseek_v3": [{"routed_scaling_factor": 1.5}, {"rope_interleave": False}, DECODER[0]],
+    "gemma": DECODER[:3],
+    "gemma2": [
+        {"query_pre_attn_scalar": 4},
+        {"query_pre_attn_scalar": 9},
+        {"attn_logit_softcapping": 0.5},
+        {"final_logit_softcapping": None},
+        {"layer_types": ["full_attention"] * 2},
+    ],
+    "gemma3": [{"query_pre_attn_scalar": 9}, {"layer_types": ["full_attention"] * 7}],
+    "phi3": [*DECODER[:3], {"sliding_window": 4}],
+    "ernie4_5": DECODER[:4],
+    "bloom": [{"layer_norm_epsilon": 0.001}, {"apply_residual_connection_post_layernorm": True}],
+    "opt": [{"activation_function": "gelu"}],
+    "codegen": [{"rotary_dim": 2}, {"activation_function": "relu"}, {"layer_norm_epsilon": 0.001}],
+    **dict.fromkeys(("ernie", "roformer", "mpnet", "deberta_v2", "megatron_bert"), ENCODER),
+    "bart": [{"activation_function": "relu"}, {"scale_embedding": True}],
+    "whisper": [{"activation_function": "relu"}],
+    "dinov2": ENCODER[::3],
+    "swin": ENCODER[::3],
 }
 # The heads of the saved models, where they are not all of the architecture's.
 HEADS = {"t5+gated": ["generation"], "resnet+transformers": ["classification"]}
@@ -83,8 +108,7 @@ def cells():
         for layout in REGISTRY.layouts(family.partition("+")[0]):
             for head in HEADS.get(family, layout.heads):
                 has_model = head in layout.heads and layout.variant(head, {}).document.get("model")
-                is_foreign = (family, layout.name) == ("llama+qwen2", "kerashub")  # it has no bias
-                if has_model and not is_foreign and not layout.name.startswith("transformers"):
+                if has_model and not layout.name.startswith("transformers"):
                     yield from ((f"{family}.{head}", layout.name, change) for change in changes)
 
 
@@ -93,7 +117,8 @@ def outcome(models, folder, model, layout, change):
     family, _, head = model.partition(".")
     source = folder / "source"
     source.mkdir(parents=True)
-    os.link(models / model / "pytorch_model.bin", source / "pytorch_model.bin")
+    for file in [*(models / model).glob("*.bin"), *(models / model).glob("*.safetensors")]:
+        os.link(file, source / file.name)
     config = json.loads((models / model / "config.json").read_text()) | change
     (source / "config.json").write_text(json.dumps(config))
     own = REGISTRY.layout(family.partition("+")[0], layout)

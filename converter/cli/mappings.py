@@ -25,7 +25,9 @@ _FOR_LEARNING = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the six actions."""
     actions = parser.add_subparsers(dest="action", required=True)
-    add_json(actions.add_parser("list", help="the architectures and their layouts"))
+    listing = actions.add_parser("list", help="the models that are known, and how well")
+    listing.add_argument("words", metavar="WORD", nargs="*", help="list only what has these")
+    add_json(listing)
     showing = actions.add_parser("show", help="each tensor's name in each layout")
     showing.add_argument("name", metavar="ARCH[/LAYOUT]")
     add_json(showing)
@@ -64,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         return show(mappings.check(arguments.mapping, arguments.src), arguments)
     if arguments.action == "show":
         return show(mappings.describe(arguments.name), arguments)
-    return show(mappings.listing(), arguments)
+    return show(mappings.listing(" ".join(arguments.words)), arguments)
 
 
 def _write(arguments: argparse.Namespace) -> int:

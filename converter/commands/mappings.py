@@ -3,20 +3,43 @@
 from __future__ import annotations
 
 import os
+import re
 
 from ..checkpoint.weights import open_weights
 from ..common.records import Json
 from ..planning import mapping_lint
-from ..registry import documents
+from ..registry import catalogue, documents
 from ..registry.index import Registry
 from ..registry.layouts import Layout
 from ..reports.mappings import Description, Findings, Listing
 
 
-def listing() -> Listing:
-    """Every architecture, with its layouts."""
-    registry = Registry()
-    return Listing(architectures={name: _listed(registry, name) for name in registry.names()})
+def listing(search: str = "") -> Listing:
+    """The architectures with their layouts, and the catalogue's types, that have every word."""
+    registry, words = Registry(), _plain(search).split()
+
+    def fits(*texts: str) -> bool:
+        return all(word in _plain(" ".join(texts)) for word in words)
+
+    every = {name: _listed(registry, name) for name in registry.names()}
+    architectures = {
+        name: entry
+        for name, entry in every.items()
+        if fits(name, entry["about"], *entry["model_types"], *entry["layouts"])
+    }
+    libraries = {
+        library: {
+            "version": version,
+            "types": sorted(own for own in catalogue.types_of(library) if fits(library, own)),
+        }
+        for library, version in catalogue.versions().items()
+    }
+    return Listing(search=search, architectures=architectures, catalogue=libraries)
+
+
+def _plain(text: str) -> str:
+    """People write MobileNet-V3, and libraries mobilenet_v3 or mobilenetv3."""
+    return re.sub(r"[-_./]", "", text.lower())
 
 
 def _listed(registry: Registry, architecture: str) -> Json:
@@ -30,11 +53,13 @@ def _listed(registry: Registry, architecture: str) -> Json:
             "convention": layout.convention.name,
             "default_for": [convention for convention, own in defaults.items() if own is layout],
             "heads": list(layout.heads),
+            "judged": layout.is_judged,
         }
         for layout in layouts
     }
-    about = registry.architecture(architecture).document.get("about", "")
-    return {"about": about, "layouts": entries}
+    own = registry.architecture(architecture)
+    about = own.document.get("about", "")
+    return {"about": about, "model_types": own.model_types, "layouts": entries}
 
 
 def _described(layout: Layout, path: str) -> Json:
@@ -52,6 +77,7 @@ def _described(layout: Layout, path: str) -> Json:
         "file": path,
         "convention": layout.convention.name,
         "heads": list(layout.heads),
+        "judged": layout.is_judged,
         "tensors": list(tensors.values()),
         "ignores": layout.document.section("ignore"),
         "agreement": layout.document.get("agreement", []),

@@ -126,5 +126,8 @@ def target_of(result: Checkpoint, options: Options) -> Target:
     convention = format.convention_of("")
     if conventions.numbers_layers(result.convention):
         convention = result.convention
-    layout = registry.HUB_LAYOUT if registry.is_hub(options.to) else None
-    return Target(convention, layout, format.shares_tensors)
+    # A preset shows by its config that it was written as one.
+    folder = registry.library_folder(options.to) or registry.folder_holding(result)
+    return Target(
+        convention, folder and folder.layout, format.shares_tensors, is_folder=result.owns_folder
+    )

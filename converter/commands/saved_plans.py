@@ -95,12 +95,13 @@ def _command(
             home = os.path.dirname(os.path.abspath(path))
             files[name] = given[name] if is_url(given[name]) else os.path.relpath(given[name], home)
             flags.pop(name, None)
+    folder = destination.library_folder
     is_needed = {
         "like": _needs_template(plan, inputs),
         "mapping": plan.known is not None,  # for the config, and for the models of a forward check
     }
     return {
-        "to": "hf" if destination.is_hub else destination.format.name,
+        "to": folder.spellings[0] if folder else destination.format.name,
         "convention": destination.target.convention,
         "flags": flags,
         "files": files,

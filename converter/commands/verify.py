@@ -121,6 +121,11 @@ def _expectation(inputs: Inputs, result: Weights, given: Settled) -> Expectation
         failure = error
     if options.mapping != "none" and not options.layout and not options.like:
         attempts += _in_its_own_layouts(inputs, result, target, options)
+    if options.mapping == "auto" and not options.layout and not options.like:
+        with suppress(ConverterError):  # it may have kept the source's names
+            by_kinds = plan_for(inputs, target, Settled(replace(options, mapping="kinds")))
+            if not (attempt := expect(by_kinds, result, actual)).misses:
+                return attempt
     if failure and not attempts:
         raise failure
     bare = dict(zip(unwrapped(list(actual)), actual.values()))
@@ -136,7 +141,8 @@ def _in_its_own_layouts(
     for match in identify(result.checkpoint, tensors_in(result)):
         in_layout = Settled(replace(options, layout=str(match.variant.layout)))
         with suppress(ConverterError):
-            plan = plan_for(inputs, target, in_layout)
+            is_folder = target.is_folder and match.variant.head != "base"  # it keeps its own head
+            plan = plan_for(inputs, target._replace(is_folder=is_folder), in_layout)
             if plan.known:
                 yield expect(plan, result, tensors_of(as_planned(match, plan.known, plan.outputs)))
 

@@ -12,6 +12,7 @@ from ..common.records import Json
 from ..common.stamps import Stamps
 from ..storage.folders import Folder
 from ..tensors.tensor import Tensor
+from . import config_claims
 
 # How a file lists its tensors: as the model declares them, perhaps sorted, or in no telling order.
 NameOrder: TypeAlias = Literal["declared", "sorted", "none"]
@@ -69,7 +70,7 @@ class Checkpoint:
                     self._ignore(blob.label, f"it is invalid JSON ({error})")
                     continue
                 if isinstance(config, dict):
-                    return config
+                    return config_claims.as_read(config)
                 self._ignore(blob.label, "it is invalid, since it holds no JSON object")
         return {}
 

@@ -10,20 +10,27 @@ from .shards import KERAS_SHARD, SHARD
 MODEL_FILES = tuple(
     name + suffix
     for name in ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin",
-                 "diffusion_pytorch_model.bin", "model_state.pdparams", "tf_model.h5")
+                 "diffusion_pytorch_model.bin", "model_state.pdparams", "tf_model.h5",
+                 "model.weights.h5")
     for suffix in ("", ".index.json")
 )  # fmt: skip
 ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+# A folder has a tokenizer if it has one of these.
+VOCABULARIES = (
+    "tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "spm.model", "source.spm",
+    "tokenizer.model", "sentencepiece.bpe.model",
+)  # fmt: skip
+TOKENIZER_FILES = (
+    *VOCABULARIES, "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+    "chat_template.jinja", "chat_template.json", "merges.txt", "bpe.codes", "normalizer.json",
+    "target.spm", "tekken.json",
+)  # fmt: skip
 # The small files that belong to the model of a folder.
 SIDE_FILES = (
     "config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json",
-    "video_preprocessor_config.json", "tokenizer.json", "tokenizer_config.json",
-    "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", "chat_template.json",
-    "vocab.txt", "vocab.json", "merges.txt", "bpe.codes", "normalizer.json", "spiece.model",
-    "spm.model", "source.spm", "target.spm", "tokenizer.model", "sentencepiece.bpe.model",
-    "tekken.json", "adapter_config.json", "quantize_config.json", "quant_config.json",
-    "hf_quant_config.json", "modules.json", "sentence_bert_config.json",
-    "config_sentence_transformers.json",
+    "video_preprocessor_config.json", *TOKENIZER_FILES, "adapter_config.json",
+    "quantize_config.json", "quant_config.json", "hf_quant_config.json", "modules.json",
+    "sentence_bert_config.json", "config_sentence_transformers.json",
 )  # fmt: skip
 SAVE_MARKERS = (
     "pickled_data",

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 from ..common.errors import UsageError, nearest
 from ..common.lazy import on_first_use
 from ..common.records import Json
-from .checkpoint import NameOrder
+from .checkpoint import Checkpoint, NameOrder
 
 _metadata = on_first_use("importlib.metadata")
 
@@ -128,8 +128,32 @@ _ONNX = Format(
 # In sniffing order: formats with a signature come before those without one.
 BUILT_IN = (_SAFETENSORS, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE, _TENSORFLOW,
             _KERAS, _NPZ, _MINDSPORE, _ONNX)  # fmt: skip
-HUB_SPELLINGS = ("hf", "huggingface", "transformers")  # a safetensors folder with its config
-HUB_LAYOUT = "transformers"
+
+
+class LibraryFolder(NamedTuple):
+    """A model's folder as one library opens it: weights, a config and a tokenizer."""
+
+    spellings: tuple[str, ...]  # for --to; the first is its name
+    layout: str
+    format: Format
+    needs_layout: bool = False  # it cannot hold a model under the source's names
+
+
+LIBRARY_FOLDERS = (
+    LibraryFolder(("hf", "huggingface", "transformers"), "transformers", _SAFETENSORS),
+    LibraryFolder(
+        ("kerashub", "keras-hub", "keras_hub"),
+        "kerashub",
+        _KERAS._replace(in_folder="model.weights.h5", convention="keras3"),
+        needs_layout=True,
+    ),
+)
+
+
+def library_folder(to: str | None) -> LibraryFolder | None:
+    """The one that --to asks for, if any."""
+    word = (to or "").strip().lower().lstrip(".")
+    return next((own for own in LIBRARY_FOLDERS if word in own.spellings), None)
 
 
 @cache
@@ -146,22 +170,23 @@ def formats() -> Iterator[Format]:
 def by_name(word: str) -> Format:
     """The format that --to names, in any of its spellings."""
     word = word.strip().lower().lstrip(".")
+    if folder := library_folder(word):
+        return folder.format
     for format in formats():
         if word in (format.name, *format.spellings):
             return format
-    if word in HUB_SPELLINGS:
-        return by_name("safetensors")
-    names = [format.name for format in formats()]
+    names = _names()
     raise UsageError(
-        f"'{word}' is not a format.", f"{nearest(word, names)}Use one of {', '.join(names)}, hf."
+        f"'{word}' is not a format.", f"{nearest(word, names)}Use one of {', '.join(names)}."
     )
 
 
 def listing() -> list[Json]:
     """Each format as `list_formats` gives it."""
-    hub = by_name("safetensors")._replace(
-        name="hf", suffixes=(), spellings=HUB_SPELLINGS[1:], is_folder=True
-    )
+    folders = [
+        own.format._replace(name=own.spellings[0], suffixes=(), spellings=own.spellings[1:])
+        for own in LIBRARY_FOLDERS
+    ]
     return [
         {
             "name": format.name,
@@ -170,7 +195,7 @@ def listing() -> list[Json]:
             "convention": format.convention,
             "is_folder": output_name("", format.name) == "/",
         }
-        for format in (*formats(), hub)
+        for format in (*formats(), *folders)
     ]
 
 
@@ -184,7 +209,7 @@ def suffix_tells(path: str) -> bool:
 def output_name(stem: str, to: str, like: str | None = None) -> str:
     """A usual name for an output. It ends in a slash for a folder."""
     format = by_name(to)
-    if is_hub(to) or format.is_folder or format.files.index_suffix:
+    if library_folder(to) or format.is_folder or format.files.index_suffix:
         return f"{stem}/"
     # Where the name tells the convention, the output is named as its template is.
     for suffix in (*format.conventions_by_suffix, *format.written_instead):
@@ -205,13 +230,18 @@ def by_suffix(path: str) -> Format:
             return format
     raise UsageError(
         f"{path}: its name does not tell which format to write.",
-        f"Add --to with one of {', '.join(format.name for format in formats())}, hf.",
+        f"Add --to with one of {', '.join(_names())}.",
     )
 
 
-def is_hub(to: str | None) -> bool:
-    """Whether --to asks for a folder as the hub's models have."""
-    return (to or "").strip().lower() in HUB_SPELLINGS
+def folder_holding(checkpoint: Checkpoint) -> LibraryFolder | None:
+    """The preset's kind of folder, if the checkpoint is one."""
+    is_preset = checkpoint.owns_folder and "registered_name" in checkpoint.config
+    return library_folder("kerashub") if is_preset else None
+
+
+def _names() -> list[str]:
+    return [*(own.name for own in formats()), *(own.spellings[0] for own in LIBRARY_FOLDERS)]
 
 
 def for_output(path: str, to: str | None) -> Format:

@@ -34,12 +34,16 @@ def token_batch(
     ids = token_ids(random, vocabulary, (2, *shape))
     if "first_token" in spec:
         ids[:, :, 0] = spec["first_token"]
+    if "last_token" in spec:  # some heads read the text's end, and find it by this token
+        np.put_along_axis(ids[0], mask.sum(1, keepdims=True) - 1, spec["last_token"], 1)
     made = {
         "input_ids": ids[0],
         "attention_mask": mask,
         "token_type_ids": random.integers(0, settings.get("token_types") or 1, shape),
         "decoder_input_ids": ids[1],
     }
+    for name, sizes in spec.get("floats", {}).items():  # images or sound beside the tokens
+        made[name] = random.standard_normal((shape[0], *map(settings.size, sizes)), "f4")
     return {name: made[name] for name in spec["feeds"]}
 
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
 from ..common.errors import UsageError
 from ..common.records import Config, Json
 from ..frameworks.child.messages import ModelSpec
-from ..registry import conventions
+from ..registry import conventions, presets
 from ..registry.known_model import KnownModel
 from ..registry.layouts import Variant
-from ..registry.settings import MissingSetting, Settings
+from ..registry.settings import Settings
 from ..tensors import tree
 from .request import ModelArguments
 
@@ -77,22 +76,28 @@ def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -
     config = _config(known, variant, carried)
     attributes = settings.filled(document.section("config"))
     settings.measured["config"] = config
-    optional = {}
-    for key, value in document.section("optional_arguments").items():
-        with suppress(MissingSetting):
-            optional[key] = settings.filled(value)
+    model, arguments = (
+        _model_name(variant, settings),
+        settings.filled(document.section("arguments")),
+    )
+    optional, loads_into = presets.arguments_of(variant, settings), document.get("loads_into")
+    backbone = variant.worded(document.get("backbone", model))
+    if backbone != model:  # a task's model is built around its backbone, which loads the file
+        arguments = {"backbone": {"call": backbone, "arguments": optional}, **arguments}
+        optional, loads_into = {}, "backbone"
     return ModelSpec(
-        model=_model_name(variant, settings),
+        model=model,
         config_class=variant.worded(document.get("config_class", "")),
         config=config,
         config_attributes={key: config[key] for key in attributes if key in config},
-        arguments=settings.filled(document.section("arguments")),
+        arguments=arguments,
         optional_arguments=optional,
         attributes=settings.filled(document.section("attributes")),
         setup=document.get("setup"),
-        loads_into=document.get("loads_into"),
+        loads_into=loads_into,
+        converts_on_load=document.get("converts_on_load", False),
         call=document.section("call"),
-        inputs_as_dict=bool(document.get("loads_into") or variant.convention.classes),
+        inputs_as_dict=bool(loads_into or variant.convention.classes),
         transposed=document.get("load_transposed", []),
     )
 

@@ -21,6 +21,7 @@ from ..tensors.values import Value
 from .doubts import Doubt, open_doubts
 from .draft import Draft
 from .flags import Flags
+from .known_layers import KnownLayer
 from .layer_finder import Layer, default_settings, find_layers, stored
 from .plan import Equality, LayerPair, Probe
 
@@ -70,7 +71,7 @@ class Numbering:
 
 
 class ByConvention:
-    """`known_kinds` are those that the registry gives for some tensors."""
+    """`known` is what the registry or the catalogue says of some tensors."""
 
     def __init__(
         self,
@@ -78,10 +79,10 @@ class ByConvention:
         source: Convention,
         target: Convention,
         flags: Flags,
-        known_kinds: Mapping[str, str],
+        known: Mapping[str, KnownLayer],
     ) -> None:
         self._values, self._source, self._target, self._flags = values, source, target, flags
-        self._known_kinds = known_kinds
+        self._known = known
         self._draft = Draft(
             "conventions", f"conventions, {source.name} to {target.name}", target.name
         )
@@ -91,13 +92,18 @@ class ByConvention:
         self._doubts: list[Doubt] = []
         self._guesses: dict[tuple[str, str], list[str]] = {}  # layers, by their kind and its rival
 
-    def _declared(self, name: str) -> str | None:
-        stated = self._flags.value_for("kind", name, self._values[name])
-        return kind(stated).name if stated else self._known_kinds.get(name)
+    def _declared(self, name: str) -> frozenset[str]:
+        if stated := self._flags.value_for("kind", name, self._values[name]):
+            return frozenset({kind(stated).name})
+        return self._known[name].kinds if name in self._known else frozenset()
+
+    def _is_bare(self, name: str) -> bool:
+        return name in self._known and not self._known[name].kinds
 
     def plan(self) -> Draft:
         """Raises with every open question at once."""
-        layers, loose = find_layers(self._values, self._source, self._declared)
+        in_layers = {name: own for name, own in self._values.items() if not self._is_bare(name)}
+        layers, loose = find_layers(in_layers, self._source, self._declared)
         options = [self._options(layer) for layer in layers]
         chosen = [self._choose(layer, own, options) for layer, own in zip(layers, options)]
         if self._source.channels_last != self._target.channels_last:
@@ -105,7 +111,7 @@ class ByConvention:
         self._doubt_squares(layers, chosen, loose)
         for layer, option in zip(layers, chosen):
             self._add(layer, option)
-        for name in loose:
+        for name in [*loose, *filter(self._is_bare, self._values)]:
             self._add_loose(name)
         if self._doubts:
             raise open_doubts(self._doubts, self._draft.description, self._values)
@@ -128,6 +134,8 @@ class ByConvention:
         return None
 
     def _options(self, layer: Layer) -> list[_Candidate]:
+        known = (self._known[name] for name in layer.names.values() if name in self._known)
+        self._settings.configured["heads"] = next((own.heads for own in known if own.heads), None)
         found = [
             self._option(reading.kind, layer.roles(reading, self._values, self._settings))
             for reading in layer.readings
@@ -242,7 +250,8 @@ class ByConvention:
             makers -= 1  # a layer does not feed itself
         reads_a_layer, reads_a_pooled_image = readers <= makers, inputs == widths[-1]
         value = self._values[name]
-        is_settled = name in self._known_kinds or self._flags.matches("transpose", name, value)
+        is_settled = name in self._known and not self._known[name].may_flatten
+        is_settled = is_settled or self._flags.matches("transpose", name, value)
         if not (reads_a_layer or reads_a_pooled_image or is_settled):
             question = f"reading a flattened image of {fitting[-1]} channels or not"
             flags = (f"--flatten {{}}={fitting[-1]}", "--flatten {}=1")
@@ -331,7 +340,11 @@ class ByConvention:
                 f"layer of {self._source.name}."
             )
         has_orientation = sum(size > 1 for size in value.tensor.shape) > 1
-        if has_orientation and not self._flags.matches("transpose", name, value):
+        if (
+            has_orientation
+            and not self._is_bare(name)
+            and not self._flags.matches("transpose", name, value)
+        ):
             flags = ("--keep {}", "--transpose {}")
             if (rank := len(value.tensor.shape)) > 2:
                 usual = (

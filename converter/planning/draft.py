@@ -29,6 +29,7 @@ class Draft:
         self.layer_names: dict[str, str] = {}
         self.models: dict[tuple[str, ...], Mapping[str, str]] = {}
         self.known: KnownModel | None = None
+        self.catalogued: tuple[str, ...] = ()
         self.parity = Parity()  # without its layers, which grow apart
         self.pairing = Pairing()
         self.asked_settings: set[str] = set()
@@ -71,6 +72,7 @@ class Draft:
             layer_names=frozen(self.layer_names),
             models=frozen(self.models),
             known=self.known,
+            catalogued=self.catalogued,
             parity=parity,
             pairing=self.pairing,
             notes=tuple(self.notes),

@@ -64,6 +64,10 @@ class Flags:
         self._heeded.update((flag, glob) for glob, _ in fitting)
         return fitting[-1][1] if fitting else None
 
+    def answers_for(self, name: str, value: Value) -> bool:
+        """Whether the user says what the tensor's layer is. No glob counts as heeded for it."""
+        return any(self._fitting(flag, name, value) for flag in ("kind", "transpose"))
+
     def _fitting(self, flag: str, name: str, value: Value) -> list[tuple[str, str]]:
         return [entry for entry in self._globs[flag] if _fits(flag, entry[0], name, value)]
 

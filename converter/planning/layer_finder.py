@@ -53,9 +53,9 @@ def _role(pattern: str, index: Index) -> str:
 def find_layers(
     values: Mapping[str, Value],
     convention: Convention,
-    declared: Callable[[str], str | None] = lambda name: None,
+    declared: Callable[[str], frozenset[str]] = lambda name: frozenset(),
 ) -> tuple[list[Layer], list[str]]:
-    """The layers, and the names that belong to none. `declared` gives a tensor's kind if known."""
+    """The layers, and the names that belong to none. `declared` gives a tensor's known kinds."""
     groups: dict[str, dict[str, str]] = {}
     known: dict[str, bool] = {}
     for name in values:
@@ -106,9 +106,9 @@ def _allowed_kinds(
     group: dict[str, str],
     values: Mapping[str, Value],
     convention: Convention,
-    declared: Callable[[str], str | None],
+    declared: Callable[[str], frozenset[str]],
 ) -> frozenset[str] | None:
-    if stated := {kind for name in group.values() if (kind := declared(name))}:
+    if stated := {kind for name in group.values() for kind in declared(name)}:
         return frozenset(stated)
     if not convention.classes:
         return None
@@ -116,7 +116,7 @@ def _allowed_kinds(
     path = values[next(iter(group.values()))].sources[0]
     levels = {re.sub(r"_\d+$", "", level) for level in path.split("/")}
     named = {kind for kind, classes in convention.classes.items() if classes[0] in levels}
-    return frozenset(named) or None
+    return frozenset(kind for kind in named if not kinds()[kind].declared_only) or None
 
 
 def _readings(
@@ -126,7 +126,7 @@ def _readings(
     found: dict[tuple[str, int], dict[str, tuple[Rule, Index]]] = {}
     for below in shapes:
         for (kind, number, rule), index in convention.table.find(below):
-            if allowed is None or kind in allowed:
+            if kind in allowed if allowed else not kinds()[kind].declared_only:
                 found.setdefault((kind, number), {})[below] = (rule, index)
     readings: dict[str, Reading] = {}
     for (kind, number), members in found.items():

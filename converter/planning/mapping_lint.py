@@ -33,7 +33,7 @@ def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Lint:
     """With `tensors`, the rules are also tried on them."""
     values, registry = stored_values(tensors or {}), Registry()
     named = named_mapping(MappingChoice(mapping or "auto"), registry)
-    if mapping and named == NamedMapping():
+    if mapping and named._replace(keeps_names=False) == NamedMapping():
         registry.architecture(mapping)  # "auto" and "none" name no file, and this says so
     if named.rules:
         checked, problems = [named.rules.label], list(_rule_problems(named.rules, values))
@@ -111,14 +111,12 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
         variant.document,
         variant.table(variant.prefix),
     )
-    names = []
     for binding in variant.bindings:
         pattern = variant.prefixed(binding, binding.rule.name, variant.prefix)
         slots = patterns.slots(pattern)
         for numbers in product(range(4), repeat=min(len(slots), 3)):
             index = tuple(zip(slots, chain(numbers, repeat(0))))  # any further slots stay at 0
             name = patterns.render(pattern, index)
-            names.append(name)
             if variant.layout.respelled(name) != name:
                 yield f"{binding.place}: '{pattern}' never matches: `respell` changes it."
             for other, _ in table.find(name):
@@ -134,8 +132,6 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
                         f"{binding.place}: it collides with {other.place}: both are stored as "
                         f"'{other.rule.name}'."
                     )
-    if (marker := document.get("marker")) and not any(marker in name for name in names):
-        yield f"{document.where('marker')}: the marker '{marker}' never matches: no name holds it."
     stored = {module.name for binding in variant.bindings for module in binding.modules}
     for name, module in architecture.modules.items():
         if (

@@ -28,6 +28,7 @@ class NamedMapping(NamedTuple):
     architecture: str | None = None
     layout: str | None = None  # where the file that was named is one layout
     links: link_file.LinkFile | None = None
+    keeps_names: bool = False  # the layers are converted by their kinds, whatever layouts exist
 
     @property
     def file(self) -> bool:
@@ -37,6 +38,8 @@ class NamedMapping(NamedTuple):
 
 def named_mapping(choice: MappingChoice, registry: Registry) -> NamedMapping:
     """Files of the user's own architectures and layouts are added to the registry."""
+    if choice.mapping == "kinds" and not registry.has("kinds"):
+        return NamedMapping(keeps_names=True)
     if choice.mapping not in ("auto", "none"):
         return _resolved(registry.file_named(choice.mapping), registry)
     if choice.mapping == "auto" and choice.layout and "/" in choice.layout:

@@ -89,6 +89,7 @@ class Plan(NamedTuple):
     dtype: DType | None = None  # what --dtype asked for
     quantised: str = ""  # the scheme of the layers that are carried as they are
     known: KnownModel | None = None  # where the registry applied
+    catalogued: tuple[str, ...] = ()  # the catalogue's entries that gave the layers' kinds
     parity: Parity = Parity()
     pairing: Pairing = Pairing()
     notes: tuple[str, ...] = ()

@@ -17,6 +17,7 @@ from ..tensors.operations import Fold
 from ..tensors.values import Value, renamed
 from .by_name import layers_by_name, unchanged
 from .by_registry import completeness
+from .by_registry.recognition import Match
 from .by_rules import RuleFile
 from .discarding import discarded
 from .draft import Draft
@@ -26,10 +27,11 @@ from .request import Inputs, Request, Target
 from .source_view import view_of
 
 if TYPE_CHECKING:
-    from . import by_convention, guessing, link_planner, registry_planner, template_planner
+    from . import guessing, link_planner, registry_planner, template_planner
+    from .by_catalogue import planner as by_catalogue
     from .by_links.links import Learnt
 else:  # a conversion loads only the route that it takes; a template's needs numpy
-    by_convention = on_first_use("converter.planning.by_convention")
+    by_catalogue = on_first_use("converter.planning.by_catalogue.planner")
     guessing = on_first_use("converter.planning.guessing")
     link_planner = on_first_use("converter.planning.link_planner")
     registry_planner = on_first_use("converter.planning.registry_planner")
@@ -57,7 +59,9 @@ class Planner:
         self._all_values, self._values = view.prepare(inputs.masks)
         self._refuse_quantised()
         named = view.named
-        if view.choice.layout and (view.choice.mapping == "none" or named.file):
+        if view.choice.layout and (
+            view.choice.mapping == "none" or named.file or named.keeps_names
+        ):
             raise UsageError("--layout needs the registry.", "Leave out --layout or --mapping.")
 
     def plan(self) -> Plan:
@@ -115,10 +119,17 @@ class Planner:
         view, architecture = self._view, self._view.named.architecture
         matches, outer_prefix = self._recognised(values)
         near_miss = view.recogniser.near_misses[:1]
-        if matches and (draft := registry_planner.plan_matches(view, matches)):
+        wants_layout = matches and not self._keeps_names(matches[0])
+        if wants_layout and (draft := registry_planner.plan_matches(view, matches)):
             if outer_prefix:
                 draft.notes.append(f"The prefix '{outer_prefix}' is left off.")
             return draft
+        if view.target.needs_layout:
+            raise MappingError(
+                f"{view.checkpoint.label}: no {view.target.layout} layout is known for this model.",
+                f"`weightferry mappings list {view.target.layout}` shows the models that have one. "
+                "Port another by --source-model and --target-model.",
+            )
         if view.choice.layout or architecture:
             problem = f"its tensors are not those of {architecture or 'any known architecture'}"
             if matches:
@@ -137,6 +148,15 @@ class Planner:
         except MappingError as error:
             error.remedy = " ".join([error.remedy, *near_miss])
             raise
+
+    def _keeps_names(self, match: Match) -> bool:
+        """A command that answers the conventions' questions was written for the source's names."""
+        view, flags = self._view, self._view.flags
+        insists = view.named.architecture or view.choice.layout or view.target.needs_layout
+        if insists or not match.variant.architecture.document.get("yields_to_answers"):
+            return view.named.keeps_names
+        is_answered = any(flags.answers_for(f.name, match.values[f.name]) for f in match.found)
+        return view.named.keeps_names or is_answered or bool(flags.answers.flatten)
 
     def _recognised(self, values: dict[str, Value]) -> Recognised:
         """What the registry makes of the model, which must have all its blocks either way."""
@@ -183,7 +203,7 @@ class Planner:
             return unchanged(values, draft)
         bare = renamed(values, unwrapped(list(values)))
         sides = conventions.convention(source), conventions.convention(wanted)
-        draft = by_convention.ByConvention(bare, *sides, view.flags, kinds).plan()
+        draft = by_catalogue.plan(bare, view.config, sides, view.flags, kinds)
         draft.notes += notes
         return draft
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..common.names import unwrapped
 from ..formats.checkpoint import Checkpoint
 from ..registry.index import Registry
+from ..registry.layouts import Layout
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, renamed, stored_values
 from .by_registry.recognition import Evidence, Match, recognise
@@ -40,21 +41,32 @@ class Recogniser:
 
     def find(self, values: dict[str, Value], under_any_prefix: bool) -> Recognised:
         """What the values are, if the registry knows."""
+        if not values:
+            return Recognised([])
         spellings = self._spellings(values)
-        if self._architecture:
-            layouts = self._registry.layouts(self._architecture)
-        else:
-            layouts = list(self._registry.candidates(name for own in spellings for name in own))
-        if not layouts or not values:
-            return Recognised([])
-        for spelling in spellings:
-            for bare, outer in _below_prefixes(spelling, _MOST_PREFIXES if under_any_prefix else 0):
-                if found := recognise(bare, layouts, self._evidence, self.near_misses):
-                    return Recognised(found, outer)
+        most = _MOST_PREFIXES if under_any_prefix else 0
         if not self._architecture:
-            return Recognised([])
+            names = [name for own in spellings for name in unwrapped(list(own))]
+            # Many families have Llama's names. A config that fits spares a look at them all.
+            if isinstance(named := self._evidence.config.get("model_type"), str):
+                found = self._among(self._registry.candidates(names, named), spellings, most)
+                if found.matches and found.matches[0].config:
+                    return found
+            return self._among(self._registry.candidates(names), spellings, most)
+        layouts = self._registry.layouts(self._architecture)
+        if (found := self._among(layouts, spellings, most)).matches:
+            return found
         bare = renamed(values, unwrapped(list(values)))
         return Recognised(recognise(bare, layouts, self._evidence, [], insist=True)[:1])
+
+    def _among(
+        self, layouts: list[Layout], spellings: list[dict[str, Value]], most_prefixes: int
+    ) -> Recognised:
+        for spelling in spellings if layouts else ():
+            for bare, outer in _below_prefixes(spelling, most_prefixes):
+                if found := recognise(bare, layouts, self._evidence, self.near_misses):
+                    return Recognised(found, outer)
+        return Recognised([])
 
     def _spellings(self, values: dict[str, Value]) -> list[dict[str, Value]]:
         """As given; and where the format has readable names too, under those and as stored."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..common.errors import MappingError, listed
 from ..registry import conventions
 from ..registry.layouts import Layout
+from ..registry.libraries import library_of
 from .by_registry.recognition import Match
 from .by_registry.translation import ByRegistry
 from .draft import Draft
@@ -20,7 +21,8 @@ def plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
     for match in matches:
         name = match.variant.architecture.name
         if name not in drafts and (layout := _target_layout(view, match)):
-            planner = ByRegistry(match, layout, view.flags, strict=bool(view.named.architecture))
+            head = _configured_head(match, layout) if view.target.is_folder else match.variant.head
+            planner = ByRegistry(match, layout, view.flags, bool(view.named.architecture), head)
             drafts[name] = planner.plan(restore_ties=view.target.shares_tensors)
     if not drafts:
         return None
@@ -43,6 +45,25 @@ def plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
             "picks another."
         )
     return first
+
+
+def _configured_head(match: Match, layout: Layout) -> str:
+    """GPT-2's file is a bare trunk, yet its config names the language model, whose head is tied."""
+    source, architecture = match.variant, layout.architecture
+    if source.head != "base" or layout is source.layout:
+        return source.head
+    for head in source.layout.heads.keys() & layout.heads.keys():
+        own = source.layout.variant(head, source.choices)
+        is_tied = all(
+            f"{module}.weight" in architecture.ties
+            and not architecture.modules[module].needs("bias")
+            for module in own.needed
+        )
+        is_named = match.config.get("architectures") == [own.worded("{class}")]
+        is_untied = match.settings.configured.get("tied") is False
+        if is_named and is_tied and not is_untied and library_of(layout.variant(head, {})):
+            return str(head)
+    return source.head
 
 
 def _layout_name(view: SourceView) -> str:

@@ -74,6 +74,8 @@ class Target(NamedTuple):
     convention: str | None  # None: whatever the source's is
     layout: str | None = None  # preferred, where the architecture has it
     shares_tensors: bool = True  # False where the format's users leave tied tensors out
+    needs_layout: bool = False  # the output is of no use without `layout`
+    is_folder: bool = False  # it gets a config, which names the model's class
 
 
 class Inputs(NamedTuple):

@@ -74,7 +74,7 @@ class TemplatePlanner:
         if own.variant.head != other.variant.head:
             flags.settings.setdefault("head", "base")
         try:
-            draft = ByRegistry(own, other.variant.layout, flags, strict=False).plan(True)
+            draft = ByRegistry(own, other.variant.layout, flags, False, own.variant.head).plan(True)
             conform(draft, self._template, other)
         except MappingError as error:
             # A model with layers of its own may have named them differently in each framework.

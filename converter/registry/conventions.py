@@ -34,6 +34,7 @@ class Kind(NamedTuple):
     roles: dict[str, Role]
     hint: str  # words in a layer's name that speak for this kind
     presumed: bool  # taken where other kinds would differ only in their names
+    declared_only: bool  # never guessed, since files of other kinds look the same
 
     def role(self, name: str) -> Role:
         """The role of this name. A composite layer's `query.weight` may be listed as `weight`."""
@@ -76,7 +77,8 @@ def kinds() -> dict[str, Kind]:
             )
             for role, r in entry["roles"].items()
         }
-        found[name] = Kind(name, roles, entry.get("hint", ""), entry.get("presumed", False))
+        flags = entry.get("presumed", False), entry.get("declared_only", False)
+        found[name] = Kind(name, roles, entry.get("hint", ""), *flags)
     return found
 
 

@@ -21,7 +21,10 @@ BUILT_IN = next(
     (path for path in [os.path.join(_PACKAGE, "mappings")] if os.path.isdir(path)),
     os.path.join(os.path.dirname(_PACKAGE), "mappings"),
 )
-_CODE_KEYS = ("model", "config_class", "setup", "arguments", "optional_arguments", "attributes")
+_CODE_KEYS = (
+    "model", "config_class", "setup", "arguments", "optional_arguments", "attributes",
+    "backbone", "auto_class", "loader_arguments",
+)  # fmt: skip
 _MAX_SIZE = 4 << 20
 
 
@@ -99,6 +102,9 @@ def parse(path: str) -> Section:
 
 def type_of(document: Section) -> str:
     """Which of the six kinds of mapping file it is, by its keys."""
+    file = os.path.basename(document.place.rpartition(":")[0])
+    if "extends" in document and os.path.splitext(file)[0] == "architecture":
+        return "architecture"
     marks = {
         "rules": "rules",
         "pairs": "pairs",

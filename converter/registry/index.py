@@ -3,48 +3,37 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 
 from ..common.errors import MappingError, UsageError, nearest
-from . import conventions, documents
+from . import blocks, conventions, documents, name_index
 from .layouts import Architecture, Layout
 from .sections import Section
 
 _DEFINITION = "architecture"
-_MARKER = re.compile(r"^marker: *['\"]?([^'\"\s]+)", re.MULTILINE)
-
-
-def _marker(path: str) -> str:
-    found = _MARKER.search(documents.read_text(path))
-    return found[1] if found else ""
-
-
-_built_in_marker = cache(_marker)
+_DEEPEST = 8  # files that extend one another
 
 
 @cache
-def _built_in() -> dict[str, dict[str, str]]:
+def _built_in_names() -> list[str]:
     """Looked up once, since a batch's worker plans thousands of times."""
-    folders = [entry for entry in os.scandir(documents.BUILT_IN) if entry.is_dir()]
-    return {
-        folder.name: {
-            name.removesuffix(".yaml"): os.path.join(folder.path, name)
-            for name in sorted(os.listdir(folder))
-            if name.endswith(".yaml")
-        }
-        for folder in sorted(folders, key=lambda entry: entry.name)
-        if folder.name != "conventions" and folder.name[0] not in "._"
-    }
+    folders = (entry.name for entry in os.scandir(documents.BUILT_IN) if entry.is_dir())
+    return sorted(n for n in folders if n not in ("catalogue", "conventions") and n[0] not in "._")
+
+
+@cache
+def _built_in_paths(architecture: str) -> dict[str, str]:
+    folder = os.path.join(documents.BUILT_IN, architecture)
+    names = sorted(os.listdir(folder)) if architecture in _built_in_names() else []
+    return {n.removesuffix(".yaml"): os.path.join(folder, n) for n in names if n.endswith(".yaml")}
 
 
 class Registry:
     """Knows the paths of all files, and parses each when it is first needed."""
 
     def __init__(self) -> None:
-        # architecture -> file's stem -> path
-        self._paths = {name: dict(paths) for name, paths in _built_in().items()}
+        self._added: dict[str, dict[str, str]] = {}  # the user's files, by architecture and stem
         self._files: dict[str, str] = {}  # files of rules, by stem
         self._architectures: dict[str, Architecture] = {}
         self._layouts: dict[tuple[str, str], Layout] = {}
@@ -75,41 +64,48 @@ class Registry:
     def add_file(self, architecture: str, path: str) -> str:
         """Add one layout, or the architecture's own file. Returns its name."""
         stem = os.path.splitext(os.path.basename(path))[0]
-        self._paths.setdefault(architecture, {})[stem] = path
+        self._added.setdefault(architecture, {})[stem] = path
         return stem
 
     def file_named(self, name: str) -> str:
         """The file that a name stands for in WEIGHTFERRY_MAPPINGS, or else the name itself."""
         return name if os.path.exists(name) else self._files.get(name, name)
 
+    def has(self, name: str) -> bool:
+        """Whether `--mapping NAME` would find an architecture or a file."""
+        return name in self.names() or os.path.isfile(self.file_named(name))
+
     def names(self) -> list[str]:
         """Of the architectures."""
-        return list(self._paths)
+        return list(dict.fromkeys([*_built_in_names(), *self._added]))
+
+    def _paths(self, architecture: str) -> dict[str, str]:
+        return _built_in_paths(architecture) | self._added.get(architecture, {})
 
     def path(self, architecture: str, layout: str = _DEFINITION) -> str:
         """The file of a layout, or of the architecture itself."""
-        if architecture not in self._paths:
+        if architecture not in self.names():
             raise UsageError(
                 f"'{architecture}' is neither a known architecture nor a mapping file.",
-                f"{nearest(architecture, self._paths)}The architectures are "
-                f"{', '.join(self._paths)}.",
+                f"{nearest(architecture, self.names())}The architectures are "
+                f"{', '.join(self.names())}.",
             )
-        if layout not in self._paths[architecture]:
+        if layout not in self._paths(architecture):
             known = self.layout_names(architecture)
             raise UsageError(
                 f"{architecture} has no file '{layout}.yaml'.",
                 f"{nearest(layout, known)}Its layouts are {', '.join(known)}.",
             )
-        return self._paths[architecture][layout]
+        return self._paths(architecture)[layout]
 
     def layout_names(self, architecture: str) -> list[str]:
         """Of one architecture."""
-        return [name for name in self._paths[architecture] if name != _DEFINITION]
+        return [name for name in self._paths(architecture) if name != _DEFINITION]
 
     def architecture(self, name: str) -> Architecture:
         """The architecture of this name."""
         if name not in self._architectures:
-            self._architectures[name] = Architecture(name, documents.load(self.path(name)))
+            self._architectures[name] = Architecture(name, self._definition(name, 0))
         return self._architectures[name]
 
     def layout(self, architecture: str, name: str) -> Layout:
@@ -121,15 +117,32 @@ class Registry:
             )
         return self._layouts[architecture, name]
 
-    def _document(self, architecture: str, name: str, depth: int) -> Section:
-        document = documents.load(self.path(architecture, name))
+    def _definition(self, name: str, depth: int) -> Section:
+        """An architecture's file, with all that it extends."""
+        document = blocks.expanded(documents.load(self.path(name)))
         if "extends" not in document:
             return document
         parent = document["extends"]
-        if parent not in self.layout_names(architecture) or depth > 8:
-            raise document.error("extends", f"'{parent}' is no other layout of {architecture}.")
-        inherited = self._document(architecture, parent, depth + 1).merged(Section())
-        inherited.pop("default_for", None)
+        if parent not in self.names() or depth > _DEEPEST:
+            raise document.error("extends", f"'{parent}' is no other architecture.")
+        inherited = self._definition(parent, depth + 1).merged(Section())
+        for key in ("about", "model_types"):
+            inherited.pop(key, None)
+        merged = inherited.merged(document)
+        merged["harmless"] = [*inherited.get("harmless", ()), *document.get("harmless", ())]
+        return merged
+
+    def _document(self, architecture: str, name: str, depth: int) -> Section:
+        document = blocks.expanded(documents.load(self.path(architecture, name)))
+        if "extends" not in document:
+            return document
+        owner, _, parent = document["extends"].rpartition("/")
+        owner = owner or architecture
+        if owner not in self.names() or parent not in self.layout_names(owner) or depth > _DEEPEST:
+            raise document.error("extends", f"'{parent}' is no other layout of {owner}.")
+        inherited = self._document(owner, parent, depth + 1).merged(Section())
+        if owner == architecture:  # two layouts cannot both be the default
+            inherited.pop("default_for", None)
         return inherited.merged(document)
 
     def layouts(self, architecture: str) -> list[Layout]:
@@ -137,15 +150,24 @@ class Registry:
         self.path(architecture)
         return [self.layout(architecture, name) for name in self.layout_names(architecture)]
 
-    def candidates(self, names: Iterable[str]) -> Iterator[Layout]:
-        """Layouts whose `marker` stands in some name. The rest are not even parsed."""
-        text = "\n".join(names)
-        for architecture in self._paths:
-            for name in self.layout_names(architecture):
-                path = self._paths[architecture][name]
-                marker_of = _built_in_marker if path.startswith(documents.BUILT_IN) else _marker
-                if marker_of(path) in text:
-                    yield self.layout(architecture, name)
+    def candidates(self, names: Iterable[str], model_type: str | None = None) -> list[Layout]:
+        """The layouts that these names may fit. With a model type, only its own and the user's.
+
+        The index rules out most built-in layouts, which are then not even parsed.
+        """
+        index, found = name_index.stored(), name_index.layouts_with(names)
+        unindexed = {*self._added, *_built_in_names()}.difference(index["architectures"])
+        found.update(f"{own}/{n}" for own in unindexed for n in self.layout_names(own))
+        found.update(f"{own}/{n}" for own, paths in self._added.items() for n in paths)
+        wanted = {own.partition("/")[0] for own in found}
+        if model_type is not None:
+            wanted &= {*index["types"].get(model_type, ()), *unindexed, *self._added}
+        return [
+            self.layout(architecture, name)
+            for architecture in filter(wanted.__contains__, self.names())
+            for name in self.layout_names(architecture)
+            if f"{architecture}/{name}" in found
+        ]
 
     def default_layout(self, architecture: str, convention: str) -> Layout | None:
         """The layout that is written for a convention unless the user names another."""
@@ -153,6 +175,7 @@ class Registry:
         stated = [
             layout for layout in layouts if convention in layout.document.get("default_for", ())
         ]
+        layouts = [own for own in layouts if own.document.get("default_for") != []]
         alike = [layout for layout in layouts if layout.convention.name == convention]
         if not stated and len(alike) > 1:
             names = ", ".join(layout.name for layout in alike)

@@ -41,7 +41,8 @@ class KnownModel(NamedTuple):
             config.update(self.config)
         for key, name in document.section("config_keys").items():
             value = settings[name] if name in document.get("required", ()) else settings.get(name)
-            is_nested_and_absent = "." in key and lookup(config, key) is ABSENT
+            is_a_towers = key.partition(".")[0] in document.section("config")
+            is_nested_and_absent = "." in key and lookup(config, key) is ABSENT and not is_a_towers
             if value is not None and not is_nested_and_absent:
                 store(config, key, value)
         for option in options_of(variant, settings):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..common.errors import ConverterError, nearest
 from ..common.names import Rename
-from . import conventions, patterns
+from . import conventions, documents, patterns
 from .conventions import Convention, Kind, Rule
 from .recipes import Recipe
 from .sections import Section
@@ -25,6 +25,11 @@ class Module(NamedTuple):
     optional: bool
     bias: str  # required, optional or none
     in_head: bool  # outside the trunk's prefix
+
+    @property
+    def may_flatten(self) -> bool:
+        """Whether it is a linear layer whose inputs are no size of the model, as an image's are."""
+        return self.kind.name == "linear" and (self.shape or ())[-1:] == ("_",)
 
     def needs(self, role: str) -> bool:
         """Whether a whole model must store this tensor of it."""
@@ -53,6 +58,7 @@ class Architecture:
                 self.modules[module] = Module(module, kind, shape, optional, bias, key != "modules")
         self.heads: Section = document.section("heads") if "heads" in document else _ONE_HEAD
         self.options: Section = document.section("options")
+        self.model_types: list[str] = document.get("model_types", [])
         self.ties: dict[str, str] = document.get("ties", {})
         for head, entry in self.heads.items():
             for module in [*entry.get("needs", ()), *entry.get("unused", ())]:
@@ -93,7 +99,9 @@ class Architecture:
         """Every size and switch that --set may name."""
         symbols = [s for module in self.modules.values() for s in module.shape or ()]
         names = [
-            s.rpartition("*")[2] for s in symbols if isinstance(s, str) and s not in ("_", "...")
+            s.rpartition("*")[2]
+            for s in symbols
+            if isinstance(s, str) and s not in ("_", "...") and not patterns.slots(s)
         ]
         keys = self.document.section("config_keys")
         return sorted({"head", "tied", *names, *keys.values(), *self.document.section("formulas")})
@@ -113,6 +121,7 @@ class Binding(NamedTuple):
     exceptional: bool  # the layout departs from its framework's convention here
     place: str
     write_only: bool = False
+    stack: str = ""  # the slot whose modules lie along the first axis of one tensor
 
 
 class Layout:
@@ -127,6 +136,11 @@ class Layout:
         self.heads = document.section("heads") if "heads" in document else _ONE_HEAD
         self.switches = document.section("variants")
         self._respellings = [Rename(old, new) for old, new in document.section("respell").items()]
+        self._tower_prefixes: list[tuple[str, str]] = [
+            (other, first)
+            for first, *others in document.section("towers").values()
+            for other in others
+        ]
         for head in self.heads:
             if head not in architecture.heads:
                 raise self.heads.error(head, f"the architecture has no head '{head}'.")
@@ -134,12 +148,25 @@ class Layout:
     def __str__(self) -> str:
         return f"{self.architecture.name}/{self.name}"
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is one of ours, and not a user's."""
+        return self.document.place.startswith(documents.BUILT_IN)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the project's tests run somebody else's model on it, in both directions."""
+        return self.is_built_in and bool(self.document.get("model"))
+
     def respelled(self, name: str) -> str:
         """A stored name in today's spelling, with any Keras model name replaced by `{scope}`."""
         if "scope" in self.document:
             name = re.sub(r"^([^/]+)/[^/]+/", r"\1/{scope}/", name)
         for respell in self._respellings:
             name = respell(name)
+        for other, first in self._tower_prefixes:
+            if name.startswith(other) and not name.startswith(first):
+                return first + name.removeprefix(other)
         return name
 
     def variants(self) -> Iterator[Variant]:
@@ -183,6 +210,11 @@ class Variant:
             text = text.replace(f"{{{word}}}", spelling)
         return text
 
+    def tower_of(self, module: str) -> str:
+        """The prefix of the tower that a module lies in, if any."""
+        prefixes = self.document.section("towers").get(module.partition(".")[0], [""])
+        return str(prefixes[0])
+
     def scoped(self, name: str) -> str:
         """With the Keras model's name in place of `{scope}`."""
         return name.replace("{scope}", self.document.get("scope", ""))
@@ -207,10 +239,8 @@ class Variant:
                 except ValueError as error:
                     raise section.error(name, f"{error}.") from None
         for binding in found:
-            if any(
-                patterns.slots(role) != patterns.slots(binding.rule.name)
-                for role in binding.rule.roles
-            ):
+            slots = tuple(sorted([*patterns.slots(binding.rule.name), *binding.stack]))
+            if any(patterns.slots(role) != slots for role in binding.rule.roles):
                 problem = (
                     f"'{binding.rule.name}' cannot be inverted: its slots differ from "
                     f"'{binding.rule.roles[0]}'."
@@ -222,7 +252,7 @@ class Variant:
         """A module's tensors, as its convention stores them unless the entry says otherwise."""
         entry = entry if isinstance(entry, dict) else {"name": entry}
         modules = tuple(self.architecture.module(m, section, key) for m in entry.get("join", [key]))
-        name, kind = self.worded(entry["name"]), modules[0].kind
+        name, kind = self.tower_of(modules[0].name) + self.worded(entry["name"]), modules[0].kind
         own_names, own_patterns = entry.get("names", {}), entry.get("as", {})
         if any(patterns.slots(rule.name) for rule in self.convention.forms[kind.name][0]):
             raise ValueError(f"list the tensors of a {kind.name} layer under `tensors`")
@@ -249,9 +279,13 @@ class Variant:
         if not all(owners):
             raise ValueError(f"the architecture has no tensor '{rule.roles[owners.index(None)]}'")
         known = [owner for owner in owners if owner]
-        write_only = isinstance(entry, dict) and entry.get("write_only", False)
+        entry = entry if isinstance(entry, dict) else {}
         modules = tuple(module for module, _ in known)
-        yield Binding(rule, modules, known[0][1], "", True, section.where(key), write_only)
+        rule = rule._replace(name=self.tower_of(modules[0].name) + rule.name)
+        binding = Binding(rule, modules, known[0][1], "", True, section.where(key))
+        yield binding._replace(
+            write_only=entry.get("write_only", False), stack=entry.get("stack", "")
+        )
 
     def prefixed(self, binding: Binding, name: str, prefix: str) -> str:
         """A name with the trunk's prefix, unless it lies in a head or starts with `^`."""

@@ -195,14 +195,16 @@ def unknown_keys(variant: Variant, config: Config, settings: Settings, known: Co
             keys.add(key)
     for option in options_of(variant, settings):
         keys.update(option.common_keys, option.keys(known))
-    parents = {key.partition(".")[0] for key in keys if "." in key}
-    found = []
+    return list(_unknown_below(config, "", keys))
+
+
+def _unknown_below(config: Config, start: str, keys: set[str]) -> Iterator[str]:
     for key, value in config.items():
-        entries = {key: value}
-        if key in parents and isinstance(value, Mapping):
-            entries = {f"{key}.{inner}": own for inner, own in value.items()}
-        found += [n for n, own in entries.items() if n not in keys and not is_harmless(n, own)]
-    return found
+        name = f"{start}{key}"
+        if isinstance(value, Mapping) and any(own.startswith(f"{name}.") for own in keys):
+            yield from _unknown_below(value, f"{name}.", keys)
+        elif name not in keys and not is_harmless(key, value):
+            yield name
 
 
 def about_unknown_keys(keys: list[str], whose: str, trusted: tuple[str, ...]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Names with numbered slots: `{i}`, `{i+1}`, and `{_i}`, which is "", "_1", "_2" as in Keras."""
+"""Names with numbered slots: `{i}`, `{i+1}`, `{i*2+1}`, and Keras's `{_i}`: "", "_1", "_2"."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Generic, TypeAlias, TypeVar
 from ..common.names import NUMBER
 
 Index: TypeAlias = tuple[tuple[str, int], ...]  # (slot, number), sorted by slot
-_Places: TypeAlias = tuple[tuple[str, int] | None, ...]  # each number's slot and offset, if any
+_Places: TypeAlias = tuple[tuple[str, int, int] | None, ...]  # each number's slot, step and offset
 T = TypeVar("T")
 
-SLOT = re.compile(r"\{(_?)([a-z])(?:\+(\d+))?\}")
+SLOT = re.compile(r"\{(_?)([a-z])(?:\*([1-9]))?(?:\+(\d+))?\}")
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +30,7 @@ def render(pattern: str, index: Index) -> str:
     numbers = dict(index)
 
     def fill(match: re.Match[str]) -> str:
-        number = numbers[match[2]] + int(match[3] or 0)
+        number = numbers[match[2]] * int(match[3] or 1) + int(match[4] or 0)
         return f"{match[1]}{number}" if number or not match[1] else ""
 
     return SLOT.sub(fill, pattern)
@@ -44,7 +44,7 @@ def _shapes(pattern: str) -> list[tuple[str, _Places]]:
     found = []
     for spelled in dict.fromkeys([pattern, re.sub(r"\{_[a-z]\}", "", pattern)]):
         numbers = re.finditer(f"{SLOT.pattern}|{NUMBER.pattern}", spelled)
-        places = tuple((m[2], int(m[3] or 0)) if m[2] else None for m in numbers)
+        places = tuple((m[2], int(m[3] or 1), int(m[4] or 0)) if m[2] else None for m in numbers)
         found.append((NUMBER.sub("#", SLOT.sub(r"\1#", spelled)), places))
     return found
 
@@ -58,7 +58,10 @@ def _masked(name: str) -> tuple[str, tuple[str, ...]]:
 @lru_cache(maxsize=4096)
 def _index(pattern: str, places: _Places, digits: tuple[str, ...], name: str) -> Index | None:
     numbers = dict.fromkeys(slots(pattern), 0)
-    numbers.update((place[0], int(own) - place[1]) for place, own in zip(places, digits) if place)
+    for place, own in zip(places, digits):
+        if place:
+            slot, step, offset = place
+            numbers[slot] = (int(own) - offset) // step
     index = tuple(numbers.items())
     fits = min(numbers.values(), default=0) >= 0 and render(pattern, index) == name
     return index if fits else None

@@ -21,9 +21,16 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 }  # fmt: skip
 
 
+def _windows(blocks: int, period: int) -> list[str]:
+    """A config's `layer_types`, where one block in `period` attends to the whole text."""
+    numbers = range(1, min(blocks, 1 << 12) + 1)
+    return ["sliding_attention" if number % period else "full_attention" for number in numbers]
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "min": min, "max": max, "round": round, "sum": sum, "sqrt": math.sqrt,
+    "min": min, "max": max, "round": round, "sum": sum, "sqrt": math.sqrt, "windows": _windows,
 }  # fmt: skip
+_OF_THE_MODEL = ("has", "count", "counts", "dim", "each", "stated")
 
 
 class MissingSetting(MappingError):
@@ -148,6 +155,10 @@ class Settings:
                 return extra[name] if name in extra else self[name]
             case ast.List(items):
                 return [value(item) for item in items]
+            case ast.Subscript(items, place):
+                return value(items)[value(place)]
+            case ast.UnaryOp(ast.USub(), operand):
+                return -value(operand)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 a, b = value(left), value(right)
                 if not all(isinstance(n, (int, float)) and abs(n) < 1 << 64 for n in (a, b)):
@@ -164,7 +175,7 @@ class Settings:
                 return value(body if value(test) else otherwise)
             case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
                 return _FUNCTIONS[name](*map(value, arguments))
-            case ast.Call(ast.Name("has" | "count" | "dim" | "stated" as name), arguments, []):
+            case ast.Call(ast.Name(name), arguments, []) if name in _OF_THE_MODEL:
                 return getattr(self, f"_{name}")(*map(value, arguments))
         raise ValueError(f"'{ast.unparse(node)}' is not allowed in a mapping")
 
@@ -177,6 +188,14 @@ class Settings:
         start = f"{prefix}."
         below = (role.removeprefix(start) for role in self.shapes if role.startswith(start))
         return len({rest.partition(".")[0] for rest in below})
+
+    def _counts(self, outer: str, inner: str) -> list[int]:
+        """For each entry of a list, the length of a list inside it: the blocks of each stage."""
+        return [self._count(f"{outer}.{at}.{inner}") for at in range(self._count(outer))]
+
+    def _each(self, size: str, outer: str) -> list[Any]:
+        """A size such as `width{s}`, for each entry of a list."""
+        return [self[f"{size}{at}"] for at in range(self._count(outer))]
 
     def _dim(self, role: str, axis: int) -> int:
         return (self.shapes[role] or ())[axis]

@@ -51,9 +51,24 @@ class Conversion(Report):
         if self["plan"]:
             lines.append(f"Saved the plan as {self['plan']}")
         lines += [*provenance_lines(self["provenance"]), *self.remarks()]
+        if self["loader"]:
+            lines += ["Load it with:", *(f"  {line}" for line in self._loading())]
         if self["verification"] is not None:
             lines += self["verification"].lines()
         return lines
+
+    def _loading(self) -> list[str]:
+        """Two lines of Python."""
+        loader, folder = self["loader"], repr(self["destination"])
+        more = "".join(f", {key}={value!r}" for key, value in loader["arguments"].items())
+        calls = {"model": f"{loader['model']}.{loader['method']}({folder}{more})"}
+        if loader["tokenizer"]:
+            calls["tokenizer"] = f"{loader['tokenizer']}.{loader['method']}({folder})"
+        classes = ", ".join(loader[name] for name in calls)
+        return [
+            f"from {loader['package']} import {classes}",
+            f"{', '.join(calls)} = {', '.join(calls.values())}",
+        ]
 
     def _headline(self) -> str:
         size = f"{plural(self['counts']['written'], 'tensor')}, {byte_size(self['bytes'])}"
@@ -115,6 +130,7 @@ def summarise(job: Job, source: Weights, dry_run: bool, seconds: float) -> Conve
         dropped=remarks.dropped,
         discarded=list(plan.losses.trained),
         companions=job.side_files,
+        loader=job.loader,
         files=destination.written,
         plan=None,
         bytes=plan.nbytes,
@@ -137,6 +153,7 @@ def _mapping(plan: Plan) -> Json:
         "source_layout": known and known.source.layout.name,
         "target_layout": known and known.target.layout.name,
         "head": known and known.target.head,
+        "catalogue": list(plan.catalogued),
         "evidence": dict(plan.pairing.evidence),
         "by_order": dict(plan.pairing.by_order),
         "unproved": dict(plan.pairing.unproved),

@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
+import textwrap
+from typing import Any
+
+from ..common.records import Json
 from ..common.report import Report
 from ..common.text import plural, table
+
+_VERDICTS = {True: "judged by forward parity", False: "unjudged"}
+_INDENTED: dict[str, Any] = {
+    "initial_indent": "  ",
+    "subsequent_indent": "  ",
+    "break_on_hyphens": False,
+}
 
 
 class Findings(Report):
@@ -15,25 +26,27 @@ class Findings(Report):
 
 
 class Listing(Report):
-    """Every architecture, with its layouts."""
+    """The architectures with their layouts, then the catalogue. A search lists its types too."""
 
     def lines(self) -> list[str]:
         lines = []
         for name, entry in self["architectures"].items():
             lines.append(f"{name}: {entry['about']}")
-            lines += table(
-                [
-                    [
-                        layout,
-                        about["convention"],
-                        f"default for {', '.join(about['default_for'])}"
-                        if about["default_for"]
-                        else "",
-                    ]
-                    for layout, about in entry["layouts"].items()
-                ]
-            )
-        return lines
+            lines += table([_layout_row(*layout) for layout in entry["layouts"].items()])
+        for library, about in self["catalogue"].items():
+            if types := about["types"]:
+                count = plural(len(types), "model type")
+                lines.append(f"{library} {about['version']}: {count}, known by layer kinds")
+                if self["search"].strip():
+                    lines += textwrap.wrap(", ".join(types), 100, **_INDENTED)
+        if not self["search"].strip():
+            return [*lines, "`weightferry mappings list WORD` searches all of these."]
+        return lines or [f"No model has '{self['search']}' in its name."]
+
+
+def _layout_row(name: str, about: Json) -> list[str]:
+    default = f"default for {', '.join(about['default_for'])}" if about["default_for"] else ""
+    return [name, about["convention"], _VERDICTS[about["judged"]], default]
 
 
 class Description(Report):
@@ -48,7 +61,7 @@ class Description(Report):
             lines += [
                 "",
                 f"{self['architecture']}/{name} ({layout['convention']}; heads "
-                f"{', '.join(layout['heads'])})",
+                f"{', '.join(layout['heads'])}; {_VERDICTS[layout['judged']]})",
                 f"  {layout['file']}",
             ]
             lines += table(

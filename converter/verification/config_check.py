@@ -12,8 +12,9 @@ from ..common.records import Config, Json
 from ..formats.checkpoint import Checkpoint
 from ..live_models.findings import Finding
 from ..planning.plan import Plan
-from ..registry import model_options
+from ..registry import model_options, presets
 from ..registry.known_model import KnownModel
+from ..registry.libraries import library_of
 from ..registry.model_options import ABSENT, lookup
 
 _NAME = "config.json"
@@ -47,7 +48,11 @@ def check_config(
         if source.invalid_config and not known:  # it is the source's, copied as it was
             return ConfigCheck(config)
         return ConfigCheck(config, [Finding(_NAME, result.invalid_config.partition(": ")[2])])
-    if known and known.target.document.get("writes_config"):
+    if known and presets.is_preset(config) and (library := library_of(known.target)):
+        written = presets.config_of(library, known.target, known.settings())
+        wanted = {f"config.{key}": own for key, own in written["config"].items()}
+        wrong = _against_source({**wanted, "class_name": written["class_name"]}, config)
+    elif known and known.target.document.get("writes_config"):
         wrong = _against_plan(known, config)
         unknown = partial(
             model_options.unknown_keys, known.target, settings=known.settings(), known=known.options

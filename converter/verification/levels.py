@@ -14,6 +14,7 @@ from ..registry.settings import MissingSetting
 from . import forward_level, load_level
 from .config_check import check_config
 from .expectation import Expectation
+from .library_load import with_library
 from .results import FAILED, LEVELS, CheckRequest, Outcome, Verdict, not_run
 from .weights_level import check_weights
 
@@ -95,7 +96,9 @@ class TensorLevels(Levels):
 
     def load(self) -> Outcome:
         outcome = load_level.check_load(self._result)
-        return outcome.also(self._config.findings, "the config would build another model")
+        outcome = outcome.also(self._config.findings, "the config would build another model")
+        known, config = self._expected.plan.known, self._config.carried
+        return with_library(outcome, known, self._result, config) if known and config else outcome
 
     def forward(self) -> Outcome:
         (plan, actual, spare), models = self._expected, self._models

@@ -39,7 +39,7 @@ class Destination:
         self.writes: Stamps = {}  # each file of those
         self.removed: list[str] = []  # another model's small files, which went with its weights
         format = self.format = registry.for_output(path, request.to)
-        self.is_hub = registry.is_hub(request.to)
+        self.library_folder = registry.library_folder(request.to)
         if self.shard_bytes and not format.shardable:
             *others, last = registry.names_with(lambda own: own.shardable)
             raise UsageError(
@@ -47,7 +47,7 @@ class Destination:
                 f"--max-shard-size works for {', '.join(others)} and {last}.",
             )
         has_suffix = path.lower().endswith(format.suffixes)
-        implies_folder = os.path.isdir(path) or self.is_hub or bool(self.shard_bytes)
+        implies_folder = os.path.isdir(path) or bool(self.library_folder or self.shard_bytes)
         wants_folder = path.endswith(("/", os.sep)) or (implies_folder and not has_suffix)
         self.is_folder = format.is_folder or (wants_folder and bool(format.in_folder))
         self.parent, self.entry = os.path.split(os.path.abspath(path))
@@ -60,8 +60,11 @@ class Destination:
     @property
     def target(self) -> Target:
         """What planning must know of it."""
-        layout = registry.HUB_LAYOUT if self.is_hub else None
-        return Target(self.format.convention_of(self.name), layout, self.format.shares_tensors)
+        target = Target(self.format.convention_of(self.name), None, self.format.shares_tensors)
+        target = target._replace(is_folder=self.is_folder)
+        if folder := self.library_folder:
+            return target._replace(layout=folder.layout, needs_layout=folder.needs_layout)
+        return target
 
     @property
     def location(self) -> str:

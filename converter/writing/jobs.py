@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..checkpoint.weights import Weights
 from ..common.lazy import on_first_use
-from ..common.records import Config
+from ..common.records import Config, Json
 from ..common.stamps import present
 from ..planning.plan import Plan
 from ..planning.request import Inputs
@@ -42,6 +42,7 @@ class Job:
         self.plan, self.destination, self._inputs = plan, destination, inputs
         self.remarks = Remarks(plan, inputs.source)
         self.side_files: list[str] = []  # all that is written besides the weights
+        self.loader: Json | None = None  # the calls with which a library opens the output
 
     def run(self, dry_run: bool, progress: Progress | None) -> None:
         """Write the output. A dry run only finds what would be written, or would stop that."""
@@ -73,7 +74,8 @@ class WeightsJob(Job):
         plan, destination = self.plan, self.destination
         writer.check_dtypes(plan.tensors, destination, plan.quantised)
         contents = self._contents()
-        small_files = SideFiles(plan, self._inputs.source, destination, self.remarks).files()
+        side_files = SideFiles(plan, self._inputs.source, destination, self.remarks)
+        small_files, self.loader = side_files.files(), side_files.loader
         self.side_files = [*small_files, *map(os.path.basename, contents.beside)]
         self.remarks.warnings += destination.warnings()
         if dry_run:

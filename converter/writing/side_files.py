@@ -9,6 +9,7 @@ from ..checkpoint.folder_choice import module_folders
 from ..checkpoint.weights import Weights
 from ..common.errors import MappingError
 from ..common.records import Json
+from ..formats import config_claims
 from ..formats.checkpoint import Checkpoint
 from ..formats.file_names import SIDE_FILES, has_weights_suffix
 from ..planning.plan import Plan
@@ -17,9 +18,11 @@ from ..registry.known_model import KnownModel
 from ..registry.model_options import options_of
 from ..registry.settings import MissingSetting
 from ..storage.folders import Folder
-from ..tensors.blobs import Blob, Bytes
+from ..tensors.blobs import Blob
 from .destination import Destination
+from .library_folder import for_the_library
 from .remarks import Remarks
+from .tokenizer_files import json_file
 
 _CONFIG = "config.json"
 _DTYPE_KEY = re.compile(r"(torch_)?dtype")  # as transformers 5 and 4 call it
@@ -40,6 +43,7 @@ class SideFiles:
         self._plan, self._destination, self._remarks = plan, destination, remarks
         self._checkpoint, self._is_selected = source.checkpoint, bool(source.asked_key)
         self._has_room = destination.is_folder and not destination.format.files.fills_folder
+        self.loader: Json | None = None  # the calls that open the folder, once `files` has run
 
     def files(self) -> dict[str, Blob]:
         """By their paths inside the output's folder."""
@@ -61,22 +65,37 @@ class SideFiles:
                 found.pop("modules.json")  # it would name what is not there
         found.update(stages)
         own = checkpoint.config if _CONFIG in found else {}
-        config = self._config(own, is_copied=_CONFIG in found)
+        config = self._with_true_claims(self._config(own, is_copied=_CONFIG in found))
         if config != own:
-            found[_CONFIG] = Bytes(json.dumps(config, indent=2).encode() + b"\n", _CONFIG)
+            found[_CONFIG] = json_file(_CONFIG, config)
+        if known := self._plan.known:
+            found, self.loader = for_the_library(
+                found, known, checkpoint, self._destination, self._remarks
+            )
         return found
+
+    @property
+    def _is_preset(self) -> bool:
+        """Whether the output's config is made from its model's arguments."""
+        known = self._plan.known
+        return bool(
+            known and self._destination.library_folder and "backbone" in known.target.document
+        )
 
     def _config(self, own: Json, is_copied: bool) -> Json:
         """The config to write, which is `own` where nothing has to change."""
         plan, checkpoint = self._plan, self._checkpoint
         config = dict(self._new_config(has_own=bool(own)) or own)
-        if not (plan.known and plan.known.target.document.get("writes_config")):
+        if not (
+            self._is_preset or (plan.known and plan.known.target.document.get("writes_config"))
+        ):
             self._note_settings()
-        if own and plan.method in ("conventions", "template") and not plan.known:
+        if own and plan.method == "template" and not plan.known:
             self._remarks.notes.append(
                 "config.json is the source's own. The target may want other keys."
             )
-        is_lacking = self._destination.is_hub and not config and not is_adapter(checkpoint)
+        is_lacking = self._destination.library_folder and not config and not is_adapter(checkpoint)
+        is_lacking = is_lacking and not self._is_preset
         if is_lacking and not (is_copied and checkpoint.invalid_config):
             why = "the source's is invalid" if checkpoint.invalid_config else "the source has none"
             self._remarks.warnings.append(
@@ -85,6 +104,25 @@ class SideFiles:
         if plan.dtype:
             config.update({key: plan.dtype.name for key in config if _DTYPE_KEY.fullmatch(key)})
         return config
+
+    def _with_true_claims(self, config: Json) -> Json:
+        """Layers that only follow another framework's conventions fit no class of its libraries."""
+        plan, named_in = self._plan, config_claims.source_convention(config)
+        is_home = named_in in conventions.names() and conventions.alike(
+            named_in or "", plan.convention or conventions.reference()
+        )
+        if plan.known or is_home:
+            return config_claims.released(config)
+        if plan.method != "conventions" and not named_in:
+            return config
+        named_in = named_in or plan.parity.source_convention or conventions.reference()
+        modest = config_claims.withheld(config, named_in)
+        if modest != config:
+            self._remarks.notes.append(
+                "config.json has the source's settings, but names no model type or class, since "
+                "no library's class is known to load these names."
+            )
+        return modest
 
     def _new_config(self, has_own: bool) -> Json | None:
         """Where the target's library wants a config, and the source's will not do."""
@@ -96,7 +134,7 @@ class SideFiles:
         try:
             config = known.config_for(known.target)
         except MissingSetting as missing:
-            if destination.is_hub:
+            if destination.library_folder:
                 raise
             self._remarks.notes.append(
                 f"To get a config.json as well, pass --set {missing.name}=VALUE."

@@ -3,7 +3,6 @@
 version: 1
 convention: tensorflow
 default_for: [tensorflow]
-marker: inner_group_
 model: transformers:TF{class}
 config_class: transformers:AlbertConfig
 prefixes: [bert/]

@@ -2,5 +2,4 @@
 version: 1
 extends: transformers
 convention: oneflow
-marker: albert_layer_groups
 model: null

@@ -1,6 +1,5 @@
 version: 1
 convention: paddle
-marker: albert_layer_groups
 model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:AlbertConfig
 writes_config: true

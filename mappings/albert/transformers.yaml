@@ -1,7 +1,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: albert_layer_groups
 model: transformers:{class}
 config_class: transformers:AlbertConfig
 writes_config: true

@@ -3,7 +3,6 @@
 version: 1
 convention: tensorflow
 default_for: [tensorflow]
-marker: attention/self/query
 model: transformers:TF{class}
 config_class: transformers:BertConfig
 prefixes: ["", bert/]

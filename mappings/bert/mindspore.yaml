@@ -2,7 +2,6 @@
 version: 1
 extends: transformers
 convention: mindspore
-marker: embedding_table
 model: mindone.transformers:{class}
 respell: null
 default_for: [mindspore]

@@ -2,7 +2,6 @@
 version: 1
 extends: transformers
 convention: oneflow
-marker: attention.self.query
 setup: oneflow.mock_torch:enable
 model: pytorch_pretrained_bert.modeling:{class}
 config_class: null

@@ -1,7 +1,6 @@
 # transformers 4's tf_model.h5. A name is the top layer, the model's scope, then the variable.
 version: 1
 convention: keras
-marker: layer_._
 model: transformers:TF{class}
 config_class: transformers:BertConfig
 writes_config: true

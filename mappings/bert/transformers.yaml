@@ -1,7 +1,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: attention.self.query
 model: transformers:{class}
 config_class: transformers:BertConfig
 writes_config: true

@@ -12,6 +12,7 @@ harmless:
   - "*_version"
   - _commit_hash
   - init_class
+  - weightferry_source
   - finetuning_task
   - id2label
   - label2id

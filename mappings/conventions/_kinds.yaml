@@ -8,6 +8,11 @@ layers:
     roles:
       weight: {shape: [out, in]}
       bias: &bias {shape: [out], optional: true}
+  transposed_linear:  # it computes x @ W in every framework, as transformers' Conv1D does
+    declared_only: true
+    roles:
+      weight: {shape: [in, out]}
+      bias: *bias
   embedding:
     roles:
       weight: {shape: [count, width]}

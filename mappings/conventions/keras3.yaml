@@ -9,6 +9,7 @@ level_separator: .
 channels_last: true
 classes:  # the second is for both directions
   linear: [dense]
+  transposed_linear: [dense]
   embedding: [embedding]
   conv1d: [conv1d]
   conv2d: [conv2d]
@@ -30,6 +31,7 @@ classes:  # the second is for both directions
   rnn: [simple_rnn, bidirectional]
 kinds:
   linear: {vars/0: {from: weight, as: out in -> in out}, vars/1: bias}
+  transposed_linear: {vars/0: weight, vars/1: bias}
   embedding: {vars/0: weight}
   conv1d: &conv1 {vars/0: {from: weight, as: a b k -> k b a}, vars/1: bias}
   conv2d: &conv2 {vars/0: {from: weight, as: a b h w -> h w b a}, vars/1: bias}

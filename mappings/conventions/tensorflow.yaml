@@ -10,6 +10,7 @@ kinds:
     - {kernel: &dense {from: weight, as: out in -> in out}, bias: bias}
     - {weights: *dense, biases: bias}
     - {_kernel: *dense, bias: bias}
+  transposed_linear: {kernel: weight, bias: bias}
   embedding: [{embeddings: weight}, {_embeddings: weight}]
   conv1d: &conv1
     - {kernel: &taps {from: weight, as: a b k -> k b a}, bias: bias}

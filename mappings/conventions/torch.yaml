@@ -7,6 +7,7 @@ optimizer_keys: param_groups
 may_lack: ['*num_batches_tracked']
 kinds:
   linear: &plain {weight: weight, bias: bias}
+  transposed_linear: *plain
   embedding: &bare {weight: weight}
   conv1d: *plain
   conv2d: *plain

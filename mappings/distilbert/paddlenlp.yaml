@@ -1,6 +1,5 @@
 version: 1
 convention: paddle
-marker: encoder.layers.0.linear1
 model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:DistilBertConfig
 writes_config: true

@@ -1,7 +1,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: attention.q_lin
 model: transformers:{class}
 config_class: transformers:DistilBertConfig
 writes_config: true

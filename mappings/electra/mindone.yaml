@@ -1,7 +1,6 @@
 # mindone builds ELECTRA from mindspore.mint, whose layers name their tensors as torch does.
 version: 1
 extends: mindspore
-marker: attention.self.query
 load_names: null
 names:
   embedding: {weight: weight}

@@ -2,5 +2,4 @@
 version: 1
 extends: transformers
 convention: oneflow
-marker: attention.self.query
 model: null

@@ -1,6 +1,5 @@
 version: 1
 convention: paddle
-marker: encoder.layers.0.linear1
 model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:ElectraConfig
 writes_config: true
@@ -37,7 +36,7 @@ heads:
   masked_lm:
     class: ElectraForMaskedLM
     options: {hidden_act: null, layer_norm_eps: null}  # only one library's head follows the config
-  pretraining: {class: ElectraDiscriminator}
+  pretraining: {class: ElectraDiscriminator, auto_class: AutoDiscriminator}
   classification:
     class: ElectraForSequenceClassification
     modules: {classifier: classifier.out_proj}

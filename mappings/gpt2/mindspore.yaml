@@ -2,6 +2,5 @@
 version: 1
 extends: transformers
 convention: mindspore
-marker: embedding_table
 model: mindone.transformers:{class}
 respell: null

@@ -2,7 +2,6 @@
 version: 1
 extends: transformers
 convention: oneflow
-marker: attn.c_attn
 setup: oneflow.mock_torch:enable
 model: pytorch_pretrained_bert.modeling_gpt2:{class}
 config_class: null

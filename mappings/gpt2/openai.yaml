@@ -3,7 +3,6 @@
 version: 1
 convention: tensorflow
 default_for: [tensorflow]
-marker: attn/c_attn/w
 model: transformers:TF{class}
 config_class: transformers:GPT2Config
 reads_config: {n_vocab: vocab, n_ctx: positions}

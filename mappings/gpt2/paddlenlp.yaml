@@ -1,12 +1,12 @@
 version: 1
 convention: paddle
-marker: decoder.layers.0.linear1
 model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:GPTConfig
 writes_config: true
 prefixes: ["", gpt.]
 reads_config: {num_attention_heads: heads, hidden_size: hidden, num_hidden_layers: layers}
 config:
+  model_type: gpt
   hidden_size: =hidden
   intermediate_size: =inner
   num_hidden_layers: =layers

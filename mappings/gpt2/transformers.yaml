@@ -1,7 +1,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: attn.c_attn
 model: transformers:{class}
 config_class: transformers:GPT2Config
 writes_config: true

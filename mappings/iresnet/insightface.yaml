@@ -3,7 +3,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: features.running_mean
 runs_in: oneflow
 model: flowvision.models.face_recognition.ir_resnet:IResNet
 arguments:

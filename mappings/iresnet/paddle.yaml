@@ -2,6 +2,5 @@
 version: 1
 extends: insightface
 convention: paddle
-marker: features._mean
 model: null
 runs_in: null

@@ -2,7 +2,6 @@
 # pairs of a head's values, where transformers pairs the two halves.
 version: 1
 convention: torch
-marker: feed_forward.w1
 reads_config: {dim: hidden, n_layers: layers, n_heads: heads, n_kv_heads: kv_heads, norm_eps: epsilon, hidden_dim: inner}
 options:
   rope_type:  # with factors that the release fixes in its code, and that params.json leaves out

@@ -1,7 +1,7 @@
 version: 1
 extends: paddlenlp
-marker: self_attn.qkv_proj
-config: {fuse_attention_qkv: true, fuse_attention_ffn: true}
+config: &fused {fuse_attention_qkv: true, fuse_attention_ffn: true}
+loader_arguments: *fused  # it does not read these from config.json
 agreement:
   - set fuse_attention_qkv and fuse_attention_ffn on the model's config.
 no_parity_when:

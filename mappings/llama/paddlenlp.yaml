@@ -1,7 +1,6 @@
 version: 1
 convention: paddle
 default_for: [paddle]
-marker: post_attention_layernorm
 model: paddlenlp.transformers:{class}
 config_class: paddlenlp.transformers:{Family}Config
 writes_config: true

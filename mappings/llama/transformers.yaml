@@ -1,7 +1,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: post_attention_layernorm
 model: transformers:{class}
 config_class: transformers:{Family}Config
 writes_config: true

@@ -1,6 +1,5 @@
 version: 1
 convention: torch
-marker: features.18.1.running_mean
 model: torchvision.models:MobileNetV2
 arguments: {num_classes: =labels, width_mult: =width}
 feeds: {pixel_values: 0}

@@ -1,7 +1,6 @@
 # keras.applications' ResNet50, 101 and 152, whose convolutions have biases.
 version: 1
 convention: keras
-marker: conv5_block1_1_conv
 model: keras.applications:ResNet{depth}
 arguments: {weights: "=None", classes: =labels, classifier_activation: "=None", input_shape: [64, 64, 3]}
 feeds: {pixel_values: 0}

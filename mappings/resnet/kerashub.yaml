@@ -2,7 +2,6 @@
 version: 1
 convention: tensorflow
 default_for: [tensorflow, keras]
-marker: stack3_block0_1_conv
 model: keras_hub.models:ResNetImageClassifier
 arguments:
   num_classes: =labels

@@ -1,7 +1,6 @@
 version: 1
 extends: torchvision
 convention: mindspore
-marker: layer4.0.bn2.moving_mean
 model: mindcv.models.resnet:ResNet
 arguments:
   block: "='@mindcv.models.resnet:Bottleneck' if bottleneck else '@mindcv.models.resnet:BasicBlock'"

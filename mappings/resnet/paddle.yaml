@@ -2,7 +2,6 @@
 version: 1
 extends: torchvision
 convention: paddle
-marker: layer4.0.bn2._mean
 model: paddle.vision.models.resnet:ResNet
 arguments:
   block: "='@paddle.vision.models.resnet:BottleneckBlock' if bottleneck else '@paddle.vision.models.resnet:BasicBlock'"

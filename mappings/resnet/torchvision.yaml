@@ -2,7 +2,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: layer4.0.bn2.running_mean
 model: torchvision.models.resnet:ResNet
 arguments:
   block: "='@torchvision.models.resnet:Bottleneck' if bottleneck else '@torchvision.models.resnet:BasicBlock'"

@@ -1,6 +1,5 @@
 version: 1
 convention: torch
-marker: embedder.embedder
 model: transformers:{class}
 config_class: transformers:ResNetConfig
 writes_config: true

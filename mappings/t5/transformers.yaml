@@ -1,7 +1,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: DenseReluDense.wo
 model: transformers:{class}
 config_class: transformers:T5Config
 writes_config: true

@@ -1,6 +1,5 @@
 version: 1
 convention: torch
-marker: classifier.6.weight
 model: torchvision.models:vgg{depth}{suffix}
 arguments: {num_classes: =labels}
 feeds: {pixel_values: 0}

@@ -2,6 +2,5 @@
 version: 1
 extends: timm
 convention: paddle
-marker: attn.qkv
 model: paddleclas.ppcls.arch.backbone.model_zoo.vision_transformer:VisionTransformer
 arguments: {num_classes: null, class_num: =labels, qkv_bias: true, norm_layer: nn.LayerNorm, epsilon: =epsilon}

@@ -1,6 +1,5 @@
 version: 1
 convention: torch
-marker: attn.qkv
 model: timm.models.vision_transformer:VisionTransformer
 arguments:
   img_size: =image_size

@@ -2,7 +2,6 @@
 version: 1
 convention: torch
 default_for: [torch]
-marker: attention.attention.query
 model: transformers:{class}
 config_class: transformers:ViTConfig
 writes_config: true

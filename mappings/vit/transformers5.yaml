@@ -1,7 +1,6 @@
 # The names in the state_dict() of transformers 5.
 version: 1
 extends: transformers
-marker: layernorm_before
 load_names: null
 modules:
   block.{i}.attention_norm: layers.{i}.layernorm_before

@@ -1,6 +1,7 @@
 import { Refusal, call, forget, runJob, useToken } from "./api.js";
 import { byId, byteSize, element, tableRow, withClass } from "./dom.js";
 import { droppedFiles, parseFlags, pickedFiles } from "./inputs.js";
+import { layoutLabel, listModels } from "./models.js";
 import { parityPlot } from "./plot.js";
 
 const MOST_ROWS = 500;
@@ -40,6 +41,7 @@ async function act(action) {
 async function start() {
   const [formats, mappings] = await Promise.all([call("GET", "/formats"), call("GET", "/mappings")]);
   architectures = mappings.architectures;
+  listModels(mappings);
   options(byId("to"), formats.formats.map(({ name }) => [name, name]));
   hide("signing");
 }
@@ -71,8 +73,8 @@ async function inspect(files, signal) {
 }
 
 function offerLayouts() {
-  const layouts = Object.keys(architectures[source.report.architecture]?.layouts ?? {});
-  options(byId("layout"), [["the usual one", ""], ...layouts.map((name) => [name, name])]);
+  const layouts = Object.entries(architectures[source.report.architecture]?.layouts ?? {});
+  options(byId("layout"), [["the usual one", ""], ...layouts.map(([name, entry]) => [layoutLabel(name, entry), name])]);
   byId("layout-field").hidden = !layouts.length;
 }
 

@@ -235,24 +235,27 @@ def test_an_adapter_stays_an_adapter(tmp_path):
 def test_blocks_that_hold_more_are_another_model(tmp_path, extra):
     tensors = llama() | weights({f"model.layers.0.{extra}": (4,)})
     assert converter.inspect(saved(tmp_path, tensors)).architecture is None
-    with pytest.raises(MappingError, match=f"resembles llama, but its blocks hold more.*{extra}"):
-        converted(tmp_path, tensors)
+    report = converter.convert(saved(tmp_path, tensors), tmp_path / "out.pdparams")
+    assert report.mapping["architecture"] is None
+    assert any(f"its blocks hold more, such as 'model.layers.0.{extra}'" in n for n in report.notes)
 
 
 @pytest.mark.parametrize("config", [LLAMA, {}, LLAMA | {"vocab_size": 12}])
 def test_an_unjudged_type_is_another_model_whatever_else_its_config_says(tmp_path, config):
-    source = folder_of(tmp_path, llama(), config | {"model_type": "gemma"})
-    with pytest.raises(MappingError, match="'gemma'.*--mapping llama"):
-        converter.convert(source, tmp_path / "out.pdparams")
+    source = folder_of(tmp_path, llama(), config | {"model_type": "granite"})
+    report = converter.convert(source, tmp_path / "by-kinds.pdparams")
+    assert report.mapping["catalogue"] == ["transformers/granite"]
+    assert any("'granite'" in note and "--mapping llama" in note for note in report.notes)
     insisted = converter.convert(source, tmp_path / "out.pdparams", mapping="llama")
-    assert any("'gemma'" in warning for warning in insisted.warnings)
+    assert any("'granite'" in warning for warning in insisted.warnings)
 
 
 def test_a_config_with_no_type_is_told_by_its_class(tmp_path):
     config = {key: value for key, value in LLAMA.items() if key != "model_type"}
     source = folder_of(tmp_path, llama(), config | {"architectures": ["GraniteForCausalLM"]})
-    with pytest.raises(MappingError, match="'GraniteForCausalLM'.*--mapping llama"):
-        converter.convert(source, tmp_path / "out.pdparams")
+    report = converter.convert(source, tmp_path / "by-kinds.pdparams")
+    assert report.mapping["architecture"] is None
+    assert any("'GraniteForCausalLM'" in note for note in report.notes)
     (source / "config.json").write_text(json.dumps(config | {"architectures": ["LLaMAModel"]}))
     assert converter.convert(source, tmp_path / "out.pdparams").mapping["architecture"] == "llama"
 

@@ -8,6 +8,7 @@ from judges import run_script
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     run_script("torch", "make_torch_models.py", folder)
+    run_script("torch", "make_family_models.py", folder)
     run_script("oneflow", "make_oneflow_models.py", folder)
     yield folder
     shutil.rmtree(folder)

@@ -48,7 +48,7 @@ lines += [
     "Small models with every parameter and buffer random. Each is converted to the layout and "
     "back, and",
     "each time both models are loaded strictly and run. A layout's "
-    "[`agreement`](mappings.md#layouts) settings apply.",
+    "[`agreement`](mapping-language.md#configs-and-folders) settings apply.",
     "", "| architecture | layout | heads run | judge | largest error |", "|---|---|---|---|---|",
 ]  # fmt: skip
 registry = Registry()
@@ -64,7 +64,7 @@ for architecture in registry.names():
         outcome = (
             f"{ran} | {judge(own[0])} | {max(r['error'] for r in own):.1e}"
             if own
-            else "none | **no outside judge** | -"
+            else "none | **unjudged** | -"
         )
         lines.append(f"| {architecture} | {layout.name} | {outcome} |")
 (Path(__file__).parents[2] / "docs/parity.md").write_text("\n".join(lines) + "\n")

@@ -21,6 +21,7 @@ class ModelSpec(TypedDict, total=False):
     attributes: dict[str, Any]  # set on the built model
     setup: str | None  # called first
     loads_into: str | None  # the attribute that holds the weights
+    converts_on_load: bool  # only the library's own loader can put the file's tensors in place
     call: dict[str, Any]  # further arguments of each call
     inputs_as_dict: bool
     transposed: list[str]  # globs of tensors that the library transposes as it loads

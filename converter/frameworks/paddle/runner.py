@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import importlib
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import MagicMock, patch
 
+import numpy as np
 import paddle
 
-from ..child.base import Array, Framework, Model, Named, Record
+from ..child.base import Array, Framework, Model, Named, Opened, Record
 from ..child.messages import Reply
 
 
@@ -38,6 +42,37 @@ class Paddle(Framework):
         paddle.set_device("gpu" if device == "cuda" else "cpu")
         if device == "cuda":
             paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+
+    def before_libraries(self) -> None:
+        """PaddleFormers imports two modules that a check never uses, and that may be absent.
+
+        PaddleNLP needs a release of the SDK that lacks the first. The second is for GPUs alone.
+        """
+        for name in ("aistudio_sdk.file_download", "paddle.distributed.communication.deep_ep"):
+            try:
+                importlib.import_module(name)
+            except ImportError:
+                if parent := sys.modules.get(name.rpartition(".")[0]):
+                    sys.modules[name] = MagicMock()
+                    setattr(parent, name.rpartition(".")[2], sys.modules[name])
+
+    def opened(self, load: Callable[..., Any], folder: str) -> Opened:
+        """Its libraries only log what did not fit, so the values are compared with the file's."""
+        model, stored = load(), {}
+        for name in sorted(os.listdir(folder)):
+            if name.startswith("model_state") and name.endswith(".pdparams"):
+                state = paddle.load(os.path.join(folder, name), return_numpy=True)
+                stored.update({key: np.asarray(values) for key, values in state.items()})
+        state, prefix = model.state_dict(), f"{model.base_model_prefix}."
+        loaded, unexpected = set(), []
+        for name, values in stored.items():
+            names = (name, prefix + name, name.removeprefix(prefix))
+            variable = next((state[own] for own in names if own in state), None)
+            if variable is not None and _holds(variable, values):
+                loaded.add(id(variable))
+            else:
+                unexpected.append(name)
+        return model, [name for name, own in state.items() if id(own) not in loaded], unexpected
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         model.module.eval()
@@ -84,6 +119,12 @@ class Paddle(Framework):
     def device_of(self, model: Model, output: Any) -> str:
         on_gpu = output is not None and output.place.is_gpu_place()
         return f"cuda:{output.place.gpu_device_id()}" if on_gpu else "cpu"
+
+
+def _holds(variable: Any, values: Array) -> bool:
+    """Whether it has these values, as far as its dtype can."""
+    wanted = paddle.to_tensor(values).astype(variable.dtype)
+    return bool(np.array_equal(wanted.numpy(), variable.numpy(), equal_nan=True))
 
 
 RUNNER = Paddle

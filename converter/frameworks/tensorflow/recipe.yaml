@@ -10,4 +10,5 @@ steps:
       - transformers==4.57.6
       - kagglehub
       - regex
+      - sentencepiece
   - install: [--no-deps, keras-hub==0.32.*]

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ..child.base import Arguments, Array, Framework, Model, Named, Record, read_arrays
+from ..child.base import Arguments, Array, Framework, Model, Named, Opened, Record, read_arrays
 from ..child.messages import ModelSpec, Reply
 from .loading import at_object_path, load_by_position
 
@@ -120,6 +120,24 @@ class TensorFlow(Framework):
         # transformers' models take images and spectrograms as its torch models do.
         is_like_torch = hasattr(self.models[side].module, "main_input_name")
         return {**reply, "takes_channels_first": is_like_torch}
+
+    def opened(self, load: Callable[..., Any], folder: str) -> Opened:
+        """Keras raises where a preset lacks a variable's value, but passes over a spare one."""
+        if not os.path.exists(path := os.path.join(folder, "model.weights.h5")):
+            model, missing, unexpected = super().opened(load, folder)
+            # transformers also lists the layers that have no weights.
+            bare = {layer.name for layer in model.layers if not layer.weights}
+            missing, unexpected = (
+                [n for n in own if n not in bare] for own in (missing, unexpected)
+            )
+            return model, missing, unexpected
+        model, names = load(), []
+        with importlib.import_module("h5py").File(path, "r") as file:
+            file.visititems(
+                lambda name, item: names.append(name) if hasattr(item, "shape") else None
+            )
+        spare = len(names) - len(model.weights)
+        return model, [], [f"({spare} of its {len(names)} tensors)"] if spare > 0 else []
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         with tf.device(self._place):

@@ -42,7 +42,6 @@ class Torch(ModuleFramework):
         return dtype, value.resolve_conj().resolve_neg().numpy()
 
     def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
-        self._import_torchvision()
         library, _, name = spec["model"].rpartition(":")
         if library == "timm":  # its models are found by name, and take these of a hub's config
             known = {key: own for key, own in spec["config"].items() if key == "num_classes"}
@@ -61,9 +60,29 @@ class Torch(ModuleFramework):
         return reply
 
     def load_weights(self, model: Model, path: str) -> Reply:
+        if model.spec.get("converts_on_load"):
+            return self._load_by_library(model, read_arrays(path))
         if model.spec.get("is_library") and hasattr(model.module, "from_pretrained"):
-            self._ask_library_for_names(model, read_arrays(path))
+            arrays = read_arrays(path)
+            if any(".experts.0." in name for name in arrays.keys() - self.state(model).keys()):
+                return self._load_by_library(model, arrays)
+            self._ask_library_for_names(model, arrays)
         return super().load_weights(model, path)
+
+    def _load_by_library(self, model: Model, arrays: dict[str, Array]) -> Reply:
+        """transformers 5 stacks the experts that a file holds apart."""
+        state = {name: torch.from_numpy(np.array(values)) for name, values in arrays.items()}
+        module, report = type(model.module).from_pretrained(
+            None,
+            config=model.module.config,
+            state_dict=state,
+            dtype=torch.float32,
+            experts_implementation="eager",  # the faster ones need rows of certain lengths
+            output_loading_info=True,
+        )
+        model.module = module.to(model.device).eval()
+        keys = ("missing", "unexpected", "mismatched")
+        return {key: sorted(map(str, report[f"{key}_keys"])) for key in keys}
 
     def _ask_library_for_names(self, model: Model, arrays: dict[str, Array]) -> None:
         """transformers renames as it loads. Each tensor goes in as a number, to be found by."""
@@ -96,8 +115,8 @@ class Torch(ModuleFramework):
         finally:
             torch.backends.mha.set_fastpath_enabled(was_fast)
 
-    def _import_torchvision(self) -> None:
-        """Beside a CPU torch, its CUDA build fails to import over operators that we never use."""
+    def before_libraries(self) -> None:
+        """Beside a CPU torch, torchvision's CUDA build fails over operators that we never use."""
         if "torchvision" in sys.modules or not importlib.util.find_spec("torchvision"):
             return
         try:

@@ -54,7 +54,7 @@ class _Numbering:
         for numbers in used:
             lengths[numbers[:-1]] = max(lengths.get(numbers[:-1], 0), min(numbers[-1] + 1, most))
         common = max(lengths.values(), default=1) if self._is_uniform(slots) else 1
-        common = max(common, min(self._stated_length(slots), 1 << 12))
+        common = max(common, min(self.stated_length(slots), 1 << 12))
         return used | {
             (*outer, number)
             for outer in self.due(slots[:-1])
@@ -73,7 +73,7 @@ class _Numbering:
         first, *others = shapes.values() or [set()]
         return all(own <= first or first <= own for own in others)
 
-    def _stated_length(self, slots: tuple[str, ...]) -> int:
+    def stated_length(self, slots: tuple[str, ...]) -> int:
         """A size named after an inner list, as a router's `experts` is after `expert.{e}`."""
         word = re.findall(r"[A-Za-z]\w+", self._words.get(slots, ""))[-1:]
         if word and len(slots) > 1:
@@ -92,9 +92,18 @@ def missing(match: Match, whole_blocks: bool = False) -> list[str]:
     due: dict[tuple[str, ...], set[Numbers]] = {}
 
     def indexes(module: Module) -> set[patterns.Index]:
-        if is_sparse or not variant.requires(module):
-            return set() if whole_blocks else match.present.get(module.name, set())
         slots = tuple(slot for _, slot in _lists(module.name))
+        if is_sparse or not variant.requires(module):
+            present = match.present.get(module.name, set())
+            if count := numbering.stated_length(slots):  # a block that has one expert has them all
+                outer = {tuple(pair for pair in own if pair[0] != slots[-1]) for own in present}
+                due_here = {
+                    tuple(sorted([*own, (slots[-1], n)]))
+                    for own in outer
+                    for n in range(min(count, 1 << 12))
+                }
+                return due_here - present if whole_blocks else due_here
+            return set() if whole_blocks else present
         if slots not in due:
             gone = numbering.used.get(slots, {()}) if whole_blocks else set()
             due[slots] = numbering.due(slots) - gone
@@ -136,7 +145,7 @@ def _require_counts(match: Match, flags: Flags, is_excused: bool) -> None:
     settings = match.settings
     is_excused |= any(re.search(r"\d", name) for name in flags.removed)
     for name, formula in settings.formulas.items():
-        if "count(" not in str(formula) or name not in {
+        if not re.search(r"counts?\(", str(formula)) or name not in {
             *match.stated,
             *settings.measured,
             *settings.given,

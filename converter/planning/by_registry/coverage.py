@@ -18,8 +18,10 @@ from .recognition import Match
 
 if TYPE_CHECKING:
     from .. import by_convention
+    from ..by_catalogue import knowledge
 else:  # only for a model with layers of its own
     by_convention = on_first_use("converter.planning.by_convention")
+    knowledge = on_first_use("converter.planning.by_catalogue.knowledge")
 
 
 def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
@@ -102,9 +104,11 @@ def _as_layers(
     values = {name: match.values[name] for name in names}
     try:
         source = match.variant.convention
-        draft = by_convention.ByConvention(values, source, target, flags, {}).plan()
+        known = knowledge.consult(match.values, match.config, source)
+        layers = knowledge.without_answered(known, match.values, flags).layers
+        draft = by_convention.ByConvention(values, source, target, flags, layers).plan()
     except MappingError:
         return Draft(), names
     in_layers = {name for pair in draft.layers for name in pair.tensors}
     loose = {value.sources for name, value in draft.outputs.items() if name not in in_layers}
-    return draft, [name for name in names if values[name].sources in loose]
+    return draft, [name for name in names if values[name].sources in loose and name not in layers]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...common.errors import MappingError
 from ...common.names import matches
 from ...common.records import Config, Json
-from ...registry import conventions, patterns
+from ...registry import conventions, patterns, presets, stacks
 from ...registry.layouts import Binding, Layout, Module, Variant
 from ...registry.model_options import ABSENT, lookup
 from ...registry.patterns import Index
@@ -18,6 +18,8 @@ from ...registry.words import is_buffer
 from ...tensors import boxes
 from ...tensors.tensor import Tensor
 from ...tensors.values import Value
+
+_MOST_EXPERTS = 1 << 12
 
 
 class Evidence(NamedTuple):
@@ -64,7 +66,7 @@ class Match:
             if len(fits) > 1:
                 fits = [fit for fit in fits if self._has_rank(*fit)] or fits
             if fits:
-                self.found.append(Found(name, *fits[0]))
+                self.found += self._parts(name, *fits[0])
             elif ignore and (glob := next((g for g in ignore if matches(name, g)), None)):
                 self.ignored[name] = ignore[glob]
             else:
@@ -73,6 +75,22 @@ class Match:
         for _, binding, index in self.found:
             for module in binding.modules:
                 self.present.setdefault(module.name, set()).add(index)
+
+    def _parts(self, name: str, binding: Binding, index: Index) -> list[Found]:
+        """A stack of experts is found once for each of them."""
+        shape = self.values[name].tensor.shape
+        if not binding.stack:
+            return [Found(name, binding, index)]
+        if len(shape) < 2 or not 0 < shape[0] <= _MOST_EXPERTS:
+            self.uncovered.append(name)
+            return []
+        indexes = (tuple(sorted([*index, (binding.stack, at)])) for at in range(shape[0]))
+        return [Found(name, binding, own) for own in indexes]
+
+    @property
+    def explained(self) -> int:
+        """How many of the source's tensors the layout has a rule for."""
+        return len(self.values) - len(self.uncovered)
 
     def _has_rank(self, binding: Binding, index: Index) -> bool:
         """Modules may share a name pattern, as in a Sequential; their first tensor tells which."""
@@ -89,6 +107,9 @@ class Match:
     def read(self, evidence: Evidence) -> None:
         """Undo the layout's operations, and check every shape against the architecture."""
         architecture, settings = self.variant.architecture, self.settings
+        evidence = evidence._replace(
+            config=presets.in_common_dialect(self.variant, evidence.config)
+        )
         settings.given, settings.formulas = (
             evidence.given,
             architecture.document.section("formulas"),
@@ -155,6 +176,9 @@ class Match:
         name = self.variant.architecture.name
         if strays := self.strays():
             return f"It resembles {name}, but its blocks hold more, such as '{strays[0]}'."
+        odd = self.misfits or self.uncovered
+        if odd and self.variant.architecture.document.get("has_relatives"):
+            return f"It resembles {name}, but differs in '{odd[0].partition(' ')[0].rstrip(':')}'."
         if self.foreign:
             return (
                 f"It resembles {name}, but its config names the type '{self.foreign:.60}', which "
@@ -171,6 +195,8 @@ class Match:
             if plain != (len(rule.roles) == 1 and "(" not in rule.recipe.pattern):
                 continue
             roles = [patterns.render(role, index) for role in rule.roles]
+            if binding.stack:
+                value = stacks.unstacked(value, dict(index)[binding.stack])
             try:
                 parts = rule.recipe.load(value, len(roles), self.settings)
             except MissingSetting as error:
@@ -178,12 +204,12 @@ class Match:
                 for role in roles:
                     self.settings.shapes.setdefault(role, None)
                 continue
-            except ValueError as error:
+            except (ValueError, MappingError) as error:
                 self.misfits.append(f"{name}: {error} ({binding.place})")
                 continue
             for role, part, module in zip(roles, parts, binding.modules * len(roles)):
                 own_sizes = sizes.setdefault((module.name, index), {})
-                if not self._fits(module, role, part.tensor, own_sizes):
+                if not self._fits(module, role, index, part.tensor, own_sizes):
                     self.misfits.append(
                         f"{name} is {boxes.show(value.tensor.shape)}, which does not fit the other "
                         "tensors"
@@ -193,15 +219,17 @@ class Match:
                 else:
                     self.roles[role], self.settings.shapes[role] = part, part.tensor.shape
 
-    def _fits(self, module: Module, role: str, tensor: Tensor, sizes: dict[str, int]) -> bool:
+    def _fits(
+        self, module: Module, role: str, index: Index, tensor: Tensor, sizes: dict[str, int]
+    ) -> bool:
         own = role.split(".", module.name.count(".") + 1)[-1]
         is_first = own == next(iter(module.kind.roles))
-        if (
-            is_first
-            and module.shape
-            and not conventions.bind(module.shape, tensor.shape, self.settings.measured)
-        ):
-            return False
+        if is_first and module.shape:  # a size such as `width{s}` is one for each stage
+            shape = tuple(
+                patterns.render(s, index) if isinstance(s, str) else s for s in module.shape
+            )
+            if not conventions.bind(shape, tensor.shape, self.settings.measured):
+                return False
         return module.kind.fits(own, tensor.shape, sizes)
 
     def is_a_share(self) -> str:
@@ -222,10 +250,12 @@ class Match:
 
     def known_kinds(self) -> dict[str, str]:
         """Each tensor's kind, where the layout stores it by its framework's convention."""
-        kinds = {
-            f.name: f.binding.modules[0].kind.name for f in self.found if not f.binding.exceptional
+        modules = {f.name: f.binding.modules[0] for f in self.found if not f.binding.exceptional}
+        return {
+            name: module.kind.name
+            for name, module in modules.items()
+            if module.kind.name != "parameter" and not module.may_flatten
         }
-        return {name: kind for name, kind in kinds.items() if kind != "parameter"}
 
     def holds(self, condition: Any) -> bool:
         """Whether a mapping's condition is true. One that cannot be worked out is not."""
@@ -234,13 +264,18 @@ class Match:
         except MappingError:
             return False
 
+    @property
+    def is_typical(self) -> bool:
+        """Whether its architecture is the likelier one, of several that have these tensors."""
+        return self.holds(self.variant.architecture.document.get("typical", True))
+
     def rank(self, evidence: Evidence) -> tuple[Any, ...]:
         """Higher is better. Matches of equal rank cannot be told apart."""
         variant, document = self.variant, self.variant.architecture.document
         model, stored_by = variant.worded("{class}"), evidence.convention or conventions.reference()
         return (
             -len(self.misfits),
-            len(self.found) + len(self.ignored),
+            self.explained,
             self.config.get("model_type") in document.get("model_types", ()),
             variant.head == evidence.given.get("head"),
             all(
@@ -250,7 +285,7 @@ class Match:
             ),
             self.prefix == variant.prefix,
             any(_is_class(str(name), model) for name in self.config.get("architectures") or ()),
-            self.holds(document.get("typical", True)),
+            self.is_typical,
             variant.convention.name == stored_by,
             conventions.alike(variant.convention.name, stored_by),
         )
@@ -320,17 +355,17 @@ def recognise(
     ]
     if not whole and insist:
         whole = sorted(found, key=lambda match: len(match.absent_modules))
-    most = max((len(match.found) + len(match.ignored) for match in whole), default=0)
-    whole = [match for match in whole if len(match.found) + len(match.ignored) == most]
+    most = max((match.explained for match in whole), default=0)
+    whole = [match for match in whole if match.explained == most]
     for match in whole:
         match.read(evidence)
     # A few odd shapes are a damaged model, which is reported; many are another layout.
     if not insist:
         whole = [m for m in whole if m.holds(m.variant.architecture.document.get("holds_if", True))]
         whole = [m for m in whole if len(m.misfits) <= max(2, len(m.found) // 50) or m.is_a_share()]
-        objections = [match.objection() for match in whole]
-        near_misses += filter(None, objections)
-        whole = [match for match, objection in zip(whole, objections) if not objection]
+        typical_first = sorted(whole, key=lambda match: not match.is_typical)
+        near_misses += filter(None, (match.objection() for match in typical_first))
+        whole = [match for match in whole if not match.objection()]
     ranks = [match.rank(evidence) for match in whole]
     best = [match for match, rank in zip(whole, ranks) if rank == max(ranks)]
     for match in best:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from ...common.errors import MappingError, UsageError, listed
 from ...common.records import frozen
-from ...registry import model_options, patterns
+from ...registry import model_options, patterns, stacks
 from ...registry.known_model import KnownModel
 from ...registry.layouts import Binding, Layout, Module
 from ...registry.patterns import Index
@@ -24,14 +24,17 @@ from .ties import settle_ties
 
 
 class ByRegistry:
-    """With `strict`, a tensor that the layout does not cover stops the conversion."""
+    """With `strict`, a tensor that the layout does not cover stops the conversion.
 
-    def __init__(self, match: Match, layout: Layout, flags: Flags, strict: bool) -> None:
+    `head` is written unless --set names another.
+    """
+
+    def __init__(self, match: Match, layout: Layout, flags: Flags, strict: bool, head: str) -> None:
         self._match, self._flags, self._strict = match, flags, strict
         self._source, self._settings = match.variant, match.settings
         self._architecture = layout.architecture
         coverage.check_settings(match, layout, flags)
-        self._head = str(flags.settings.get("head", match.variant.head))
+        self._head = str(flags.settings.get("head", head))
         self._tied = settle_ties(match)
         self._options = self._settings.options = model_options.of_source(
             match.variant, match.config, self._settings
@@ -85,6 +88,11 @@ class ByRegistry:
         else:
             for variant in (self._source, self._target):
                 draft.notes += [f"{variant}: {n}" for n in variant.document.get("agreement", ())]
+                if variant.layout.is_built_in and not variant.layout.is_judged:
+                    draft.notes.append(
+                        f"{variant} is unjudged: no library that installs has a model with these "
+                        "names. Check the output with `verify` and your own model."
+                    )
         reasons = obstacles(match, self._target, self._options, self._flags.harmless)
         draft.warnings += reasons
         draft.taken_as_tied = self._tied
@@ -166,12 +174,13 @@ class ByRegistry:
         always = target.document.get("always", ())
         layers = LayerPairs(match, target, self._prefix)
         lacking = []
+        experts: dict[str, list[Value]] = {}  # of each stack, in order
         for binding, index in self._instances():
             module = binding.modules[0]
             if module.name in target.unused and not self._same and module.name not in always:
                 continue
             name = self._name(binding, binding.rule.name, index)
-            if self._same and (own := as_stored.get((binding.rule, index))):
+            if own := self._same and as_stored.get((binding.rule, index)):
                 value: Value | None = match.values[own]
             else:
                 value = self._value(binding, index, restore_ties)
@@ -180,12 +189,18 @@ class ByRegistry:
                 if is_due and module.needs(binding.role) and not self._same:
                     lacking.append(name)
                 continue
-            self._draft.add(name, value)
             self._used.update(value.sources)
+            if binding.stack:
+                self._draft.outputs[name] = value
+                if not own:
+                    experts.setdefault(name, []).append(value)
+                continue
+            self._draft.add(name, value)
             if binding.stored_module:
                 layers.add(binding, index, name)
             elif sum(other.rule.roles == binding.rule.roles for other in target.bindings) > 1:
                 self._second_names.add(name)
+        self._draft.outputs.update({name: stacks.stacked(own) for name, own in experts.items()})
         self._draft.layers = layers.pairs
         if lacking:
             self._draft.warnings.append(
@@ -241,11 +256,11 @@ class ByRegistry:
             return None
         # The target's model builds this module, though the head never reads it.
         sizes: dict[str, int] = {}
-        module.kind.fits(
-            next(iter(module.kind.roles)), tuple(map(self._settings.size, module.shape)), sizes
-        )
-        dtype = next(iter(self._match.roles.values())).tensor.dtype
-        return Value.made(Fill(dtype, tuple(sizes[symbol] for symbol in role.shape)))
+        first, shape = next(iter(module.kind.roles)), tuple(map(self._settings.size, module.shape))
+        module.kind.fits(first, shape, sizes)
+        if own != first:
+            shape = tuple(sizes[symbol] for symbol in role.shape)
+        return Value.made(Fill(next(iter(self._match.roles.values())).tensor.dtype, shape))
 
     def _account_for_the_rest(self) -> None:
         """Each source tensor that was not written needs a reason, or the conversion stops."""

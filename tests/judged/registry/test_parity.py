@@ -15,7 +15,7 @@ REGISTRY = Registry()
 SPECIAL = {
     "llama+tied.causal_lm": ["paddlenlp", "paddlenlp-fused", "kerashub"],
     "llama+mistral.causal_lm": ["paddlenlp", "kerashub"],
-    "llama+qwen2.causal_lm": ["paddlenlp"],
+    "llama+qwen2.causal_lm": ["paddlenlp", "kerashub"],
     "t5+gated.generation": ["paddlenlp", "tf_model"],
     "t5+mt5.generation": ["paddlenlp", "tf_model"],
     "roberta+xlm.masked_lm": ["paddlenlp", "tf_model"],
@@ -25,6 +25,12 @@ SPECIAL = {
     "resnet+next.classification": ["paddle", "flowvision", "mindcv"],
     "resnet+wide.classification": ["paddle"],
     "resnet+v1.classification": ["keras"],
+    "qwen3+tied.causal_lm": ["paddleformers", "kerashub"],
+    "deberta_v2+v3.base": ["paddlenlp"],
+    "efficientnet+b2.base": ["flowvision", "timm"],
+    "mobilenet_v3+large.base": ["paddle"],
+    "regnet+x.base": ["mindcv"],
+    "convnext+tiny.classification": ["torchvision"],
 }
 
 
@@ -33,9 +39,8 @@ def cells():
         for layout in REGISTRY.layouts(architecture):
             for head in layout.heads:
                 has_model = layout.variant(head, {}).document.get("model")
-                is_made = (architecture, head) != ("resnet", "base") and str(
-                    layout
-                ) != "resnet/keras"
+                is_made = (architecture, head) != ("resnet", "base")
+                is_made &= str(layout) not in ("resnet/keras", "convnext/torchvision")
                 if has_model and is_made:
                     yield f"{architecture}.{head}", layout.name
     for model, layouts in SPECIAL.items():

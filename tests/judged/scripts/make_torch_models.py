@@ -4,30 +4,9 @@ import sys
 from pathlib import Path
 
 import torch
-
-for operator in ("nms", "qnms"):  # torchvision's CUDA build lacks them beside a CPU torch
-    if torch.version.cuda is None:
-        torch.library.define(f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor")
-
-import timm  # noqa: E402
-import transformers  # noqa: E402
-from torchvision import models  # noqa: E402
+from random_models import models, randomised, timm, transformers
 
 OUT = Path(sys.argv[1])
-torch.manual_seed(0)
-
-
-def randomised(model):
-    for name, tensor in model.state_dict().items():
-        if not tensor.is_floating_point():
-            continue
-        if tensor.dim() > 1:
-            tensor.normal_(0, tensor[0].numel() ** -0.5)
-        elif name.endswith(("weight", "running_var")):
-            tensor.uniform_(0.6, 1.2)
-        else:
-            tensor.normal_(0, 0.2)
-    return model
 
 
 def save(name, model):

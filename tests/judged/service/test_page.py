@@ -132,3 +132,14 @@ def test_the_api_page_lists_the_routes(visit):
     visit.get_by_text("POST /convert").click()
     expect(visit.get_by_role("cell", name="to (required)")).to_be_visible()
     picture(visit, "docs")
+
+
+def test_known_models_can_be_searched(visit):
+    visit.get_by_text("Is my model known?").click()
+    visit.get_by_label("Find a model").fill("Qwen3-MoE")
+    rows = visit.locator("#models tr")
+    expect(rows.first).to_contain_text("judged by forward parity")
+    expect(rows.filter(has_text="transformers/qwen3_moe")).to_contain_text("known by layer kinds")
+    visit.get_by_label("Find a model").fill("iresnet")
+    expect(rows.first).to_contain_text("paddle (unjudged)")
+    picture(visit, "models")

@@ -1,0 +1,42 @@
+"""The keys by which a config claims that a library's class can load the weights beside it.
+
+Weights that keep the source's names under another framework's conventions fit no library's class.
+Their config holds those keys one level down, where no library looks, and gets them back when the
+weights return to the source's framework.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..common.records import Config, Json
+
+KEY = "weightferry_source"
+_CLAIMS = ("model_type", "architectures", "auto_map", "init_class", "_class_name", "architecture")
+
+
+def _held(config: Config) -> Config:
+    return config[KEY] if isinstance(config.get(KEY), Mapping) else {}
+
+
+def source_convention(config: Config) -> str | None:
+    """The convention of the model whose names the weights kept, if the config says so."""
+    name = _held(config).get("convention")
+    return name if isinstance(name, str) else None
+
+
+def as_read(config: Json) -> Json:
+    """With the withheld keys in their usual places too."""
+    return {**{key: own for key, own in _held(config).items() if key in _CLAIMS}, **config}
+
+
+def withheld(config: Config, convention: str) -> Json:
+    """The config without its claims, which held for weights of this convention."""
+    claims = {key: config[key] for key in _CLAIMS if key in config}
+    rest = {key: value for key, value in config.items() if key not in claims}
+    return {**rest, KEY: {"convention": convention, **claims}} if claims else rest
+
+
+def released(config: Config) -> Json:
+    """A config that was read, as it was before its claims were withheld."""
+    return {key: value for key, value in config.items() if key != KEY}

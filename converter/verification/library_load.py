@@ -1,0 +1,74 @@
+"""The second half of the `load` level: the library's own Auto classes open the whole folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from ..common.names import matches
+from ..common.records import Config
+from ..formats.checkpoint import Checkpoint
+from ..formats.file_names import VOCABULARIES
+from ..frameworks import processes
+from ..live_models.findings import Finding
+from ..registry import documents, libraries
+from ..registry.known_model import KnownModel
+from .results import Outcome
+
+# With these in its config, a library may fetch and run code.
+_FETCHING = re.compile(r'"(\w*implementation\w*|\w*kernels|backbone)": "(?!eager"|sdpa")')
+
+
+def with_library(
+    outcome: Outcome, known: KnownModel, result: Checkpoint, config: Config
+) -> Outcome:
+    """`outcome` is the framework's, on the weights alone. `config` lies with them."""
+    target, folder = known.target, os.path.dirname(os.path.abspath(result.paths[0]))
+    has_tokenizer = any(os.path.isfile(os.path.join(folder, name)) for name in VOCABULARIES)
+    loader = libraries.loader_of(target, result.file_name, has_tokenizer)
+    if loader is None or outcome.findings or documents.is_untrusted(target.layout.document.place):
+        return outcome
+    call = f"{loader['model']}.{loader['method']}"
+    if _FETCHING.search(json.dumps(config, default=str)):
+        return _said(outcome, f"{call} was not tried, since the config could make it fetch code")
+    runner = processes.runner(target.convention.framework)
+    try:
+        reply = runner.ask("open_folder", folder=folder, loader=loader)
+    except processes.Refused as refusal:
+        finding = Finding(result.label, f"{loader['library']} refuses it: {refusal.cause:.600}")
+        return outcome.also([finding], f"{loader['library']} cannot open the folder")
+    if "lacks" in reply:
+        return _said(outcome, f"{call} was not tried, since {reply['lacks']} is not installed")
+    spare = _spare_names(known)
+    findings = [
+        Finding(name, f"{call} {problem}")
+        for key, problem in (
+            ("missing", "finds no value for it"),
+            ("unexpected", "does not use it"),
+        )
+        for name in reply[key]
+        if not any(matches(name, glob) for glob in spare)
+    ]
+    if findings:
+        return outcome.also(findings, f"{loader['library']} does not load it strictly")
+    opened = f"{call} opens it as {reply['model']}"
+    opened += f", with {reply['tokenizer']}" if reply["tokenizer"] else ""
+    return _said(outcome, opened)._replace(details={**outcome.details, "opened_with": loader})
+
+
+def _said(outcome: Outcome, clause: str) -> Outcome:
+    return outcome._replace(summary=f"{outcome.summary}; {clause}")
+
+
+def _spare_names(known: KnownModel) -> list[str]:
+    """Globs of what either side may have alone: constants, and modules that no head reads."""
+    target = known.target
+    globs = [
+        glob for key in ("ignore", "may_lack", "may_skip") for glob in target.document.get(key, ())
+    ]
+    for binding in target.bindings:
+        module = binding.modules[0]
+        if module.name in target.unused or (module.optional and "{" not in module.name):
+            globs.append("*" + target.scoped(binding.stored_module or binding.rule.name) + "*")
+    return globs

@@ -1,0 +1,59 @@
+"""Makes a folder's small files those that the target's library opens it with."""
+
+from __future__ import annotations
+
+import os
+
+from ..common.errors import OutputError
+from ..common.records import Json
+from ..formats.checkpoint import Checkpoint
+from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
+from ..registry import libraries, presets
+from ..registry.known_model import KnownModel
+from .destination import Destination
+from .remarks import Remarks
+from .tokenizer_files import Files, Tokenizer, json_file
+
+
+def for_the_library(
+    files: Files, known: KnownModel, source: Checkpoint, destination: Destination, remarks: Remarks
+) -> tuple[Files, Json | None]:
+    """The files to write, and the calls that open them. `files` are in the source's own forms."""
+    library, weights = libraries.library_of(known.target), os.path.basename(destination.name)
+    if library is None or not library.reads(weights):
+        return files, None
+    is_unchanged = library == libraries.library_of(known.source) and not library.has_presets
+    types = [known.config.get("model_type"), *known.target.architecture.model_types]
+    tokenizer = source.folder and Tokenizer(files, source.folder, list(map(str, types)))
+    rest = {name: blob for name, blob in files.items() if name not in TOKENIZER_FILES}
+    if library.has_presets:
+        settings = known.settings()
+        for name in known.target.architecture.document.get("required", ()):
+            settings.size(name)
+        config = presets.config_of(library, known.target, settings)
+        files = rest = {"config.json": json_file("config.json", config)}
+    if tokenizer and tokenizer.exists and not is_unchanged:
+        if (own := tokenizer.files_for(library)) is not None:
+            files = {**rest, **own}
+        else:
+            remarks.warnings.append(
+                f"{library.name} has no class that reads this tokenizer. Use the source's own."
+            )
+            return files, libraries.loader_of(known.target, weights, has_tokenizer=False)
+    _spare_other_assets(destination, files)
+    has_tokenizer = any(name in VOCABULARIES for name in files)
+    has_config = "config.json" in files
+    return files, libraries.loader_of(known.target, weights, has_tokenizer) if has_config else None
+
+
+def _spare_other_assets(destination: Destination, files: Files) -> None:
+    """A subfolder is replaced as a whole, so it may hold nothing but a tokenizer."""
+    paths = libraries.described()["preset_assets"].values()
+    ours = {os.path.join(destination.location, *path.split("/")) for path in paths}
+    for top in {name.partition("/")[0] for name in files if name in paths}:
+        for folder, _, names in os.walk(os.path.join(destination.location, top)):
+            if other := next((n for n in names if os.path.join(folder, n) not in ours), None):
+                raise OutputError(
+                    f"{os.path.join(folder, other)}: writing the tokenizer would remove it.",
+                    "Move it away, or write to another folder.",
+                )

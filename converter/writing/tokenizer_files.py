@@ -1,0 +1,104 @@
+"""A model's tokenizer, in the files and under the class that the target's library looks for."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..common.errors import SourceError
+from ..common.records import Json
+from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
+from ..registry import libraries, presets
+from ..registry.libraries import Library
+from ..storage.folders import Folder
+from ..tensors.blobs import Blob, Bytes
+
+_WHOLE, _SETTINGS = "tokenizer.json", "tokenizer_config.json"
+Files = dict[str, Blob]
+
+
+def json_file(name: str, content: Any) -> Blob:
+    """A small file, laid out for people to read."""
+    return Bytes(json.dumps(content, indent=2).encode() + b"\n", name)
+
+
+def _parsed(blob: Blob | None) -> Json:
+    with suppress(ValueError, RecursionError, SourceError):
+        if blob and isinstance(content := json.loads(blob.read_all()), dict):
+            return content
+    return {}
+
+
+class Tokenizer:
+    """The source's tokenizer, with its files as the hub's folders have them."""
+
+    def __init__(self, files: Files, folder: Folder, model_types: list[str]) -> None:
+        """`model_types` are those that the model goes by, its own first."""
+        self._files = {name: blob for name, blob in files.items() if name in TOKENIZER_FILES}
+        self._whole, self._settings = _parsed(files.get(_WHOLE)), _parsed(files.get(_SETTINGS))
+        named = self._settings.get("tokenizer_class") or self._settings.get("init_class") or ""
+        if presets.is_preset(self._whole):
+            assets = libraries.described()["preset_assets"].items()
+            self._files = {name: blob for name, path in assets if (blob := folder.file(path))}
+            named, self._whole = self._whole.get("class_name"), {}
+        self._class = str(named).removesuffix("Fast")
+        kinds = libraries.described()["tokenizers"]
+        usual: Mapping[str, Any] = next((kinds[own] for own in model_types if own in kinds), {})
+        self._is_usual = bool(usual) and (not self._class or self._class in usual.values())
+        others = (own for own in kinds.values() if self._class in own.values())
+        self._kind = usual if self._is_usual else next(others, {})
+
+    @property
+    def exists(self) -> bool:
+        """Whether the source has one at all."""
+        return any(name in VOCABULARIES for name in self._files)
+
+    def files_for(self, library: Library) -> Files | None:
+        """None if the library has no class that can read it."""
+        own_class = self._kind.get(library.tokenizers_as)
+        vocabulary = self._vocabulary() if own_class else None
+        if library.has_presets:
+            if not (own_class and vocabulary and self._is_usual):
+                return None
+            paths = libraries.described()["preset_assets"]
+            files = {paths[name]: blob for name, blob in vocabulary.items()}
+            return {**files, _WHOLE: json_file(_WHOLE, presets.serialised(library, own_class, {}))}
+        is_exact = self._is_usual and not self._kind.get("exact")
+        reads_whole = "tokenizers_as" in library.about or library.name == "transformers"
+        if self._whole and own_class and reads_whole:
+            vocabulary = {}
+        elif self._whole and not (vocabulary and is_exact):
+            own_class, vocabulary = library.about["any_tokenizer"], {}
+        if vocabulary is None:
+            return None
+        settings = {key: own for key, own in self._settings.items() if key != "init_class"}
+        settings["tokenizer_class"] = own_class
+        if isinstance(settings.get("extra_special_tokens"), list):  # only transformers 5 takes that
+            settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
+        return {**self._files, **vocabulary, _SETTINGS: json_file(_SETTINGS, settings)}
+
+    def _vocabulary(self) -> Files | None:
+        """The files that its kind reads. transformers 5 saves their contents in tokenizer.json."""
+        found = {name: self._files.get(name) or self._made(name) for name in self._kind["files"]}
+        return {n: blob for n, blob in found.items() if blob} if all(found.values()) else None
+
+    def _made(self, name: str) -> Blob | None:
+        with suppress(LookupError, TypeError, AttributeError, UnicodeError):
+            model = self._whole["model"]
+            added = {token["content"]: token["id"] for token in self._whole.get("added_tokens", ())}
+            if name == "vocab.json":
+                return json_file(name, {**model["vocab"], **added})
+            if name == "merges.txt":
+                pairs = (own if isinstance(own, str) else " ".join(own) for own in model["merges"])
+                return _lines(name, ["#version: 0.2", *pairs])
+            if name == "vocab.txt" and model["type"] == "WordPiece":
+                ids = {**model["vocab"], **added}
+                if sorted(ids.values()) == list(range(len(ids))):  # a token's id is its line
+                    return _lines(name, sorted(ids, key=ids.__getitem__))
+        return None
+
+
+def _lines(name: str, lines: list[str]) -> Blob:
+    return Bytes("".join(f"{line}\n" for line in lines).encode(), name)

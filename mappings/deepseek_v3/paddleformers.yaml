@@ -1,0 +1,11 @@
+version: 1
+extends: transformers
+convention: paddle
+default_for: [paddle]
+model: paddleformers.transformers:{class}
+config_class: paddleformers.transformers:DeepseekV3Config
+converts_on_load: false
+config: {scoring_func: sigmoid, topk_method: noaux_tc, num_nextn_predict_layers: 0}
+options: {rope_type: {only: [yarn]}, rope_interleave: null}
+modules:
+  lm_head: {name: lm_head, as: {weight: out in -> out in}}  # not transposed, to share the embedding

@@ -1,0 +1,4 @@
+version: 1
+extends: llama/transformers
+variants: null
+words: {Family: Ernie4_5}

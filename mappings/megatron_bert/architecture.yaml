@@ -1,0 +1,9 @@
+version: 1
+extends: bert
+about: Megatron-BERT, which has its norms before its layers
+model_types: [megatron-bert, megatronbert]
+yields_to_answers: true
+typical: null
+modules:
+  embeddings.norm: null
+  norm: {kind: layer_norm, shape: [hidden]}

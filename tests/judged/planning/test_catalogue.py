@@ -1,0 +1,33 @@
+"""A seeded sample of the census of model types. `benchmarks/catalogue.py` runs all of it."""
+
+import random
+
+import numpy as np
+import pytest
+from catalogue_census import census, model_types, wrong_tensors
+
+pytestmark = pytest.mark.judged
+
+# Layers that compute x @ W, experts that are renamed on disk, attention, recurrence, weight norm.
+CHOSEN = [
+    "transformers/imagegpt",
+    "transformers/olmoe",
+    "transformers/siglip",
+    "transformers/llava",
+]
+CHOSEN += ["transformers/encodec", "diffusers/UNet2DConditionModel", "torchvision/vit_b_32"]
+
+
+def test_model_types_convert_with_no_flag_and_none_wrongly(tmp_path):
+    drawn = random.Random(16).sample(model_types(tmp_path), 20)
+    outcomes = census(tmp_path, list(dict.fromkeys(CHOSEN + drawn)))
+    assert [own for own in outcomes if own.verdict == "wrong"] == []
+    configured = [own for own in outcomes if not own.to.endswith("-bare")]
+    assert {own.verdict for own in configured if own.label in CHOSEN} == {"right"}
+    assert [own for own in configured if own.verdict == "asked"] == []
+    assert sum(own.verdict in ("right", "named") for own in configured) >= 0.8 * len(configured)
+
+
+def test_the_judge_sees_a_square_matrix_that_was_not_turned():
+    matrix = np.arange(4.0).reshape(2, 2)
+    assert list(wrong_tensors({"paddle w 0": matrix.T}, "paddle", {"w": matrix})) == ["w"]
