@@ -87,7 +87,11 @@ CHANGES = {
         {"final_logit_softcapping": None},
         {"layer_types": ["full_attention"] * 2},
     ],
-    "gemma3": [{"query_pre_attn_scalar": 9}, {"layer_types": ["full_attention"] * 7}],
+    "gemma3": [
+        {"query_pre_attn_scalar": 4},
+        {"query_pre_attn_scalar": 9},
+        {"layer_types": ["full_attention"] * 7},
+    ],
     "phi3": [*DECODER[:3], {"sliding_window": 4}],
     "ernie4_5": DECODER[:4],
     "bloom": [{"layer_norm_epsilon": 0.001}, {"apply_residual_connection_post_layernorm": True}],
@@ -131,5 +135,8 @@ def outcome(models, folder, model, layout, change):
     if report.ok and forward["status"] == "passed":
         return "agrees", str(report)
     known = [warning for warning in warnings if "--harmless" not in warning]
-    is_warned = report.ok and any(warning in forward["summary"] for warning in known)
+    is_refused = "cannot open the folder" in report.levels["load"]["summary"]  # as it was warned
+    is_warned = (report.ok or is_refused) and any(
+        warning in forward["summary"] for warning in known
+    )
     return "warned" if is_warned else "wrong", str(report)

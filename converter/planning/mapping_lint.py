@@ -16,7 +16,8 @@ from ..registry.settings import Settings
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, stored_values
 from .by_registry import completeness
-from .by_registry.recognition import Evidence, recognise
+from .by_registry.match import Evidence
+from .by_registry.recognition import recognise
 from .by_rules import PatternRule, RuleFile
 from .named_mapping import NamedMapping, named_mapping
 from .request import MappingChoice

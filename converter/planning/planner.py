@@ -17,7 +17,7 @@ from ..tensors.operations import Fold
 from ..tensors.values import Value, renamed
 from .by_name import layers_by_name, unchanged
 from .by_registry import completeness
-from .by_registry.recognition import Match
+from .by_registry.match import Match
 from .by_rules import RuleFile
 from .discarding import discarded
 from .draft import Draft

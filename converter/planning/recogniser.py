@@ -11,7 +11,8 @@ from ..registry.index import Registry
 from ..registry.layouts import Layout
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, renamed, stored_values
-from .by_registry.recognition import Evidence, Match, recognise
+from .by_registry.match import Evidence, Match
+from .by_registry.recognition import recognise
 from .named_mapping import named_mapping
 from .request import MappingChoice
 

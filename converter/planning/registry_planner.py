@@ -6,7 +6,7 @@ from ..common.errors import MappingError, listed
 from ..registry import conventions
 from ..registry.layouts import Layout
 from ..registry.libraries import library_of
-from .by_registry.recognition import Match
+from .by_registry.match import Match
 from .by_registry.translation import ByRegistry
 from .draft import Draft
 from .source_view import SourceView

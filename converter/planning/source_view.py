@@ -11,7 +11,7 @@ from ..common.lazy import on_first_use
 from ..registry import conventions
 from ..registry.index import Registry
 from ..tensors.values import Value, renamed, stored_values
-from .by_registry.recognition import Evidence
+from .by_registry.match import Evidence
 from .flags import Flags
 from .named_mapping import named_mapping
 from .recogniser import Recogniser

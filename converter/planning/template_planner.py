@@ -12,7 +12,7 @@ from ..registry import conventions
 from ..registry.settings import MissingSetting
 from ..tensors.values import Value
 from .by_registry import completeness
-from .by_registry.recognition import Match
+from .by_registry.match import Match
 from .by_registry.translation import ByRegistry
 from .by_template.arrangement import with_stated_images
 from .by_template.assembly import assemble

@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     ties: Mapping[str, Mapping[str, str]]  # by class: tensors that files omit, and their originals
     heads: Mapping[str, Json]  # of attention layers: the config's `key`, and a number `by_width`
     may_flatten: frozenset[str]  # linear layers that could read a convolution's flattened image
-    multiplying: tuple[str, ...]  # by name: several filters a channel, and so not depthwise
+    multiplying: tuple[str, ...]  # by name: several filters to a channel, and so not depthwise
 
 
 def pattern_of(name: str) -> str:

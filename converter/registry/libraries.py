@@ -56,7 +56,7 @@ def loader_of(variant: Variant, weights: str, has_tokenizer: bool) -> Json | Non
     kind = variant.architecture.document.section("inputs").get("kind")
     auto = about["auto"].get(f"{kind} {head}", about["auto"].get(head))
     auto = variant.document.get("auto_class", auto and about.get("auto_prefix", "") + auto)
-    more = {} if has_tokenizer else about.section("without_tokenizer").section(head)
+    more = {} if has_tokenizer else about.section("without_tokenizer").section(auto)
     return {
         "library": library.name,
         "package": about["package"],

@@ -190,6 +190,8 @@ def _needs_another_config(known: KnownModel) -> bool:
     found = known.found
     if (str(known.source), known.source.head) != (str(known.target), known.target.head):
         return True
+    if known.config and "model_type" not in known.config and known.source.architecture.model_types:
+        return True  # the Auto classes go by it
     contradicted = {
         name for name, value in found.configured.items() if found.measured.get(name, value) != value
     }

@@ -64,7 +64,9 @@ class Tokenizer:
                 return None
             paths = libraries.described()["preset_assets"]
             files = {paths[name]: blob for name, blob in vocabulary.items()}
-            return {**files, _WHOLE: json_file(_WHOLE, presets.serialised(library, own_class, {}))}
+            arguments = library.about["preset"]["tokenizer_arguments"].get(min(vocabulary), {})
+            described = presets.serialised(library, own_class, arguments)
+            return {**files, _WHOLE: json_file(_WHOLE, described)}
         is_exact = self._is_usual and not self._kind.get("exact")
         reads_whole = "tokenizers_as" in library.about or library.name == "transformers"
         if self._whole and own_class and reads_whole:

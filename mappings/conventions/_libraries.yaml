@@ -63,9 +63,10 @@ libraries:
     weights: [model.weights.h5]
     auto: {base: Backbone, causal_lm: CausalLM}
     tokenizer: Tokenizer
-    without_tokenizer: {causal_lm: {preprocessor: null}}
+    without_tokenizer: {CausalLM: {preprocessor: null}}
     preset:
       registered_as: keras_hub>
+      tokenizer_arguments: {tokenizer.model: {proto: null}}  # by the file that the tokenizer reads
       harmless: [name, trainable, dtype, dropout]
 
 # Each kind of tokenizer, under the model type that it is usual for: the files that it reads, and

@@ -19,6 +19,7 @@ usual_arguments: {query_head_dim_normalize: true, use_post_ffw_norm: false, use_
 options: {}
 no_parity_when:
   rope_theta != 10000: its rotary wavelength is always 10,000
+  epsilon != 1e-6: its blocks' norms always have the epsilon 1e-6
 unpaired: [embedding]  # transformers' layer scales its own output
 omits: {linear: [bias]}
 modules:

@@ -3,15 +3,13 @@ extends: gemma/kerashub
 optional_arguments:
   use_post_attention_norm: =True
   use_post_ffw_norm: =True
-  query_head_dim_normalize: =query_pre_attn_scalar == head_size
+  query_head_dim_normalize: =True  # its blocks do so whatever this says
   attention_logit_soft_cap: =attn_logit_softcapping
   final_logit_soft_cap: =final_logit_softcapping
   use_sliding_window_attention: =True
   sliding_window_size: =sliding_window
-reads_arguments:
-  query_pre_attn_scalar: head_dim if query_head_dim_normalize else hidden_dim // num_query_heads
 options:
-  query_pre_attn_scalar: {only: [=head_size, =hidden // heads], default: =head_size}
+  query_pre_attn_scalar: {only: [=head_size], default: =head_size}
   attn_logit_softcapping: any
   final_logit_softcapping: any
   sliding_window: any

@@ -15,10 +15,10 @@ options:
   attn_logit_softcapping: null
   rope_type: {only: [default, linear]}
   rope_factor: any
-no_parity_when:
-  epsilon != 1e-6: some of its norms always have the epsilon 1e-6
 modules:
   block.{i}.query_norm: layers/gemma3_decoder_block{_i}/attention/query_norm
   block.{i}.key_norm: layers/gemma3_decoder_block{_i}/attention/key_norm
 heads:
-  causal_lm: {arguments: {preprocessor: =None}}
+  causal_lm:
+    arguments: {preprocessor: =None}
+    auto_class: Backbone  # its CausalLM wants an image converter in every preset

@@ -7,7 +7,7 @@ config: {model_type: megatronbert}
 prefixes: ["", megatronbert.]
 mask: additive
 always: [pooler]
-options: {hidden_act: {only: [gelu, relu]}, is_decoder: null}
+options: {hidden_act: {only: [gelu, relu]}, is_decoder: null, layer_norm_eps: null}
 buffers:
   embeddings.position_ids: {fill: range, shape: [1, positions], dtype: int64}
 modules:

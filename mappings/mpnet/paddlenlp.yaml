@@ -21,3 +21,5 @@ tensors:
   lm_head.bias: null
   lm_head.decoder_weight: mlm.decoder.weight
   lm_head.decoder_bias: mlm.decoder.bias
+heads:
+  masked_lm: {class: MPNetForMaskedLM, options: {hidden_act: null}}  # only one library's head follows the config

@@ -11,6 +11,7 @@ optional_arguments:
 options: {num_experts_per_tok: any, norm_topk_prob: any}
 no_parity_when:
   epsilon != 1e-6: its query and key norms always have the epsilon 1e-6
+harmless: [router_aux_loss_coefficient]
 omits: {linear: [bias]}
 modules:
   block.{i}: {use: kerashub_head_norms, at: "layers/qwen3_moe_transformer_decoder{_i}/_self_attention_layer/"}

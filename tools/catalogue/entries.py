@@ -50,7 +50,7 @@ class Entry:
                 widths = 0
             elif kind.startswith("conv"):
                 widths = module.out_channels
-                if 1 < module.groups == module.in_channels < widths and not module.transposed:
+                if module.groups == module.in_channels < widths and not module.transposed:
                     self.multiplying.update(
                         n.removeprefix(self.prefix) for n in _names(model, name)
                     )

@@ -5,23 +5,22 @@ from __future__ import annotations
 import fnmatch
 import gc
 import hashlib
-import importlib
 import inspect
 import json
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from .building import argument, construct, library_of, resolve
+from .folders import OpensFolders
 from .messages import ModelSpec, Reply
 from .watchable import Watchable
 
 Array = Any
 Named = dict[str, Any]  # a model's variables, or a call's keywords
 Arguments = tuple[list[Any], Named]
-Opened = tuple[Any, list[str], list[str]]  # a model, its missing keys and its unexpected ones
 Record = Callable[[Any, Any], None]  # a layer's first input, and its output
 # To see where a library loads a tensor, that is given a number from here on. No initial value is
 # near it, and float32 counts on from it exactly.
@@ -37,7 +36,7 @@ class Model:
         self.layers: dict[Any, Any] = {}  # a runner's own index of them
 
 
-class Framework(Watchable):
+class Framework(Watchable, OpensFolders):
     """A runner fills in the methods that raise NotImplementedError."""
 
     def __init__(self) -> None:
@@ -54,9 +53,6 @@ class Framework(Watchable):
     def bits(self, value: Any) -> tuple[str, Array] | None:
         """A tensor's dtype, and an array with its bytes. None for anything else."""
         raise NotImplementedError
-
-    def use_device(self, device: str) -> None:
-        """Before a model is built or run."""
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         """Put a built model on its device, in float32 and in evaluation mode."""
@@ -132,36 +128,6 @@ class Framework(Watchable):
             )
         elif (found := self.bits(node)) is not None:
             yield ".".join(path) or "tensor", found
-
-    def open_folder(self, folder: str, loader: dict[str, Any]) -> Reply:
-        """Open a model's folder as a library's users do, and list the tensors that do not fit."""
-        self.use_device("cpu")
-        self.before_libraries()
-        try:
-            package, tokenizer = importlib.import_module(loader["package"]), None
-            opened = getattr(getattr(package, loader["model"]), loader["method"])
-            model, missing, unexpected = self.opened(
-                partial(opened, folder, **loader["arguments"]), folder
-            )
-            if loader["tokenizer"]:
-                tokenizer = getattr(getattr(package, loader["tokenizer"]), loader["method"])(folder)
-                tokenizer("Weights cross the river.")
-        except ImportError as error:
-            return {"lacks": error.name or "a package that it needs"}
-        return {
-            "model": type(model).__name__,
-            "tokenizer": None if tokenizer is None else type(tokenizer).__name__,
-            "missing": sorted(missing),
-            "unexpected": sorted(unexpected),
-        }
-
-    def before_libraries(self) -> None:
-        """Whatever the framework's model libraries need before they can be imported."""
-
-    def opened(self, load: Callable[..., Any], folder: str) -> Opened:
-        """Call a library's loader. This is how transformers says what did not fit."""
-        model, report = load(output_loading_info=True, trust_remote_code=False)
-        return model, list(report["missing_keys"]), list(report["unexpected_keys"])
 
     def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
         """Build a model, and keep it under the name `side`."""

@@ -12,7 +12,8 @@ from unittest.mock import MagicMock, patch
 import numpy as np
 import paddle
 
-from ..child.base import Array, Framework, Model, Named, Opened, Record
+from ..child.base import Array, Framework, Model, Named, Record
+from ..child.folders import Opened
 from ..child.messages import Reply
 
 

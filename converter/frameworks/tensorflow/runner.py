@@ -15,7 +15,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ..child.base import Arguments, Array, Framework, Model, Named, Opened, Record, read_arrays
+from ..child.base import Arguments, Array, Framework, Model, Named, Record, read_arrays
+from ..child.folders import Opened
 from ..child.messages import ModelSpec, Reply
 from .loading import at_object_path, load_by_position
 

@@ -53,7 +53,8 @@ def consult(values: Mapping[str, Value], config: Config, source: Convention) -> 
     for name in values:
         if hit := hits.get(catalogue.pattern_of(name)):
             kinds = shapes.allowed(name, hit.kinds)
-            if split_leaf(name)[0].endswith(hit.entry.multiplying):
+            layer = f".{split_leaf(name)[0]}"
+            if any(layer.endswith(f".{own}") for own in hit.entry.multiplying):
                 kinds = frozenset(kind.removeprefix("depthwise_") for kind in kinds)
             if is_by_names and "transposed_linear" in kinds and not shapes.lie_transposed(hits):
                 continue  # many rewrite such a model with plain linear layers, under its names

@@ -14,7 +14,7 @@ from ...registry import model_options, patterns
 from ...registry.layouts import Module
 from ...tensors.values import Value
 from ..flags import Flags
-from .recognition import Match
+from .match import Match
 
 Numbers = tuple[int, ...]  # of a module, outermost first
 _WHOLE_COPY = "The checkpoint is incomplete: get a whole copy."

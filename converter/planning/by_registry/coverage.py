@@ -14,7 +14,7 @@ from .. import discarding
 from ..draft import Draft
 from ..flags import Flags
 from . import completeness
-from .recognition import Match
+from .match import Match
 
 if TYPE_CHECKING:
     from .. import by_convention

@@ -6,7 +6,7 @@ from ...registry import patterns
 from ...registry.layouts import Binding, Variant
 from ...registry.patterns import Index
 from ..plan import LayerPair, Probe
-from .recognition import Match
+from .match import Match
 
 
 class LayerPairs:

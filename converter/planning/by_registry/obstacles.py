@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...common.records import Config
 from ...registry.layouts import Variant
 from ...registry.model_options import about_unknown_keys, options_of, unknown_keys
-from .recognition import Match
+from .match import Match
 
 
 def obstacles(match: Match, target: Variant, known: Config, trusted: tuple[str, ...]) -> list[str]:

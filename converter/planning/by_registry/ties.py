@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...tensors.differences import looks_equal
 from ..plan import Equality
-from .recognition import Match
+from .match import Match
 
 
 def settle_ties(match: Match) -> list[Equality]:

@@ -18,8 +18,8 @@ from ..flags import Flags
 from ..plan import Equality, Parity
 from . import coverage
 from .layer_pairs import LayerPairs
+from .match import Match
 from .obstacles import obstacles
-from .recognition import Match
 from .ties import settle_ties
 
 

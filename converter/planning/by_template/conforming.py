@@ -20,7 +20,7 @@ from ...tensors.operations import (
 )
 from ...tensors.tensor import Tensor
 from ...tensors.values import Value
-from ..by_registry.recognition import Match
+from ..by_registry.match import Match
 from ..by_registry.translation import as_planned
 from ..discarding import MERGE_FIRST, WRITE_A_MAPPING, changes_a_weight, counterparts
 from ..draft import Draft

@@ -7,19 +7,11 @@ import sys
 from pathlib import Path
 
 import torch
-from random_models import models, randomised, transformers
+from random_models import HEADS, models, randomised, transformers
 
 OUT = Path(sys.argv[1])
-ENCODER = {
-    "base": "Model",
-    "masked_lm": "ForMaskedLM",
-    "pretraining": "ForPreTraining",
-    "classification": "ForSequenceClassification",
-    "token_tagging": "ForTokenClassification",
-    "question_answering": "ForQuestionAnswering",
-}
 DECODER = {"base": "Model", "causal_lm": "ForCausalLM"}
-BOTH = {**ENCODER, "generation": "ForConditionalGeneration"}
+BOTH = {**HEADS, "generation": "ForConditionalGeneration"}
 VISION = {"base": "Model", "classification": "ForImageClassification"}
 DEPTH = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 4}
 TOKENS = {"vocab_size": 53, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
@@ -27,7 +19,13 @@ TEXT = {**DEPTH, "vocab_size": 53, "intermediate_size": 28, "max_position_embedd
 GROUPED = {**TEXT, **TOKENS, "num_key_value_heads": 2, "rms_norm_eps": 1e-5}
 LLAMA = {**GROUPED, "rope_theta": 700.0}
 MOE = {**LLAMA, "moe_intermediate_size": 12, "num_experts_per_tok": 2}
-GEMMA = {**GROUPED, "head_dim": 6, "query_pre_attn_scalar": 6, "sliding_window": 5}
+GEMMA = {
+    **GROUPED,
+    "rms_norm_eps": 1e-6,
+    "head_dim": 6,
+    "query_pre_attn_scalar": 6,
+    "sliding_window": 5,
+}
 LATENT = {"q_lora_rank": 10, "kv_lora_rank": 6, "qk_rope_head_dim": 4, "qk_nope_head_dim": 8}
 ROUTING = {"n_routed_experts": 8, "n_group": 2, "topk_group": 1, "first_k_dense_replace": 1}
 LINEAR = {"full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 1e6}}
@@ -50,20 +48,20 @@ FAMILIES = [
     ("qwen2_moe", "Qwen2Moe", {**MOE, "num_experts": 5, "shared_expert_intermediate_size": 20}, DECODER),
     ("mixtral", "Mixtral", {**LLAMA, "num_local_experts": 5, "num_experts_per_tok": 3}, DECODER),
     ("deepseek_v3", "DeepseekV3", {**MOE, **LATENT, **ROUTING, "v_head_dim": 6, "rope_scaling": YARN, "num_key_value_heads": 4}, DECODER),
-    ("gemma", "Gemma", {**GROUPED, "head_dim": 6}, DECODER),
+    ("gemma", "Gemma", {**GROUPED, "rms_norm_eps": 1e-6, "head_dim": 6}, DECODER),
     ("gemma2", "Gemma2", {**GEMMA, "final_logit_softcapping": 3.0, "attn_logit_softcapping": None}, DECODER),
-    ("gemma3", "Gemma3Text", {**GEMMA, "num_hidden_layers": 7, "rms_norm_eps": 1e-6, "rope_parameters": LINEAR}, {"base": "Model"}),
+    ("gemma3", "Gemma3Text", {**GEMMA, "num_hidden_layers": 7, "rope_parameters": LINEAR}, {"base": "Model"}),
     ("phi3", "Phi3", LLAMA, DECODER),
     ("ernie4_5", "Ernie4_5", {**LLAMA, "head_dim": 6}, DECODER),
     ("bloom", "Bloom", {**TOKENS, "hidden_size": 16, "n_layer": 2, "n_head": 4}, DECODER),
     ("opt", "OPT", {**DEPTH, **TOKENS, "ffn_dim": 28, "max_position_embeddings": 24}, DECODER),
     ("codegen", "CodeGen", {**TOKENS, "n_embd": 32, "n_layer": 2, "n_head": 4, "rotary_dim": 4}, DECODER),
-    ("ernie", "Ernie", {**TEXT, "use_task_id": True, "hidden_act": "relu"}, ENCODER),
-    ("roformer", "RoFormer", TEXT, ENCODER),
-    ("mpnet", "MPNet", TEXT, ENCODER),
-    ("deberta_v2", "DebertaV2", {**DEBERTA, "pooler_hidden_size": 16, "conv_kernel_size": 3, "conv_act": "gelu"}, ENCODER),
+    ("ernie", "Ernie", {**TEXT, "use_task_id": True, "hidden_act": "relu"}, HEADS),
+    ("roformer", "RoFormer", TEXT, HEADS),
+    ("mpnet", "MPNet", TEXT, HEADS),
+    ("deberta_v2", "DebertaV2", {**DEBERTA, "pooler_hidden_size": 16, "conv_kernel_size": 3, "conv_act": "gelu"}, HEADS),
     ("deberta_v2+v3", "DebertaV2", {**DEBERTA, **V3, "position_biased_input": False}, {"base": "Model"}),
-    ("megatron_bert", "MegatronBert", TEXT, ENCODER),
+    ("megatron_bert", "MegatronBert", TEXT, HEADS),
     ("bart", "Bart", {**BART, "max_position_embeddings": 24, "pad_token_id": 1, "bos_token_id": 0}, BOTH),
     ("whisper", "Whisper", {**BART, "num_mel_bins": 6, "max_source_positions": 10}, BOTH),
     ("clip", "CLIP", TOWERS, {"base": "Model"}),

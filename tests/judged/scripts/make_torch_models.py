@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import torch
-from random_models import models, randomised, timm, transformers
+from random_models import HEADS, models, randomised, timm, transformers
 
 OUT = Path(sys.argv[1])
 
@@ -17,14 +17,6 @@ def save(name, model):
         model.config.save_pretrained(OUT / name)
 
 
-HEADS = {
-    "base": "Model",
-    "masked_lm": "ForMaskedLM",
-    "pretraining": "ForPreTraining",
-    "classification": "ForSequenceClassification",
-    "token_tagging": "ForTokenClassification",
-    "question_answering": "ForQuestionAnswering",
-}
 SIZES = {
     "vocab_size": 53,
     "hidden_size": 16,

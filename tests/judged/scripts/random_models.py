@@ -11,6 +11,14 @@ import transformers  # noqa: E402, F401
 from torchvision import models  # noqa: E402, F401
 
 torch.manual_seed(0)
+HEADS = {
+    "base": "Model",
+    "masked_lm": "ForMaskedLM",
+    "pretraining": "ForPreTraining",
+    "classification": "ForSequenceClassification",
+    "token_tagging": "ForTokenClassification",
+    "question_answering": "ForQuestionAnswering",
+}
 
 
 def randomised(model):

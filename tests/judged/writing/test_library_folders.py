@@ -1,9 +1,10 @@
 """Folders open with their library's own Auto classes, by the lines that the summary prints."""
 
 import json
+import shutil
 
 import pytest
-from judges import printed_lines, run_script, use_folders
+from judges import assert_forward_parity, printed_lines, run_script, use_folders
 
 import converter
 from converter.registry.index import Registry
@@ -83,3 +84,25 @@ def test_a_key_that_the_library_does_not_use_fails_the_load_level(models, tmp_pa
     assert not load.ok
     problems = {own["problem"].partition(" ")[2] for own in load.levels["load"]["findings"]}
     assert problems == {"finds no value for it", "does not use it"}
+
+
+@pytest.mark.parametrize("framework", ["paddle", "tensorflow"])
+def test_what_the_libraries_save_themselves_opens_in_transformers(tmp_path, framework):
+    for name in run_script(framework, "save_own_folders.py", framework, tmp_path):
+        report = converter.convert(tmp_path / name, tmp_path / "hf" / name, "hf", level="forward")
+        assert report.warnings == [], name
+        assert_forward_parity(report.verification)
+        assert report.verification.levels["load"]["opened_with"] == report.loader
+        assert bool(report.loader["tokenizer"]) == (name == "Ernie")
+
+
+def test_a_sentencepiece_tokenizer_gives_the_same_ids_in_a_preset(models, tmp_path):
+    ids = run_script("tensorflow", "make_sentencepiece.py", tmp_path, TEXT)
+    jobs = []
+    for name in ("llama.causal_lm", "mixtral.causal_lm", "gemma2.causal_lm", "gemma3.causal_lm"):
+        shutil.copytree(models / name, tmp_path / name)
+        kind = "gemma" if "gemma" in name else "llama"
+        shutil.copy(tmp_path / f"{kind}.model", tmp_path / name / "tokenizer.model")
+        report = converter.convert(tmp_path / name, tmp_path / "out" / name, "kerashub")
+        jobs.append({"lines": printed_lines(report), "task": "ids", "text": TEXT, "kind": kind})
+    assert use_folders("tensorflow", tmp_path, jobs) == [ids[job["kind"]] for job in jobs]

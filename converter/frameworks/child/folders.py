@@ -1,0 +1,49 @@
+"""Opens a model's folder with a library's own loader, as that library's users do."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .messages import Reply
+
+Opened = tuple[Any, list[str], list[str]]  # a model, its missing keys and its unexpected ones
+
+
+class OpensFolders:
+    """A runner overrides `opened` where its libraries do not report as transformers does."""
+
+    def use_device(self, device: str) -> None:
+        """Before a model is built or run."""
+
+    def open_folder(self, folder: str, loader: dict[str, Any]) -> Reply:
+        """The classes that came of it, and the tensors that do not fit."""
+        self.use_device("cpu")
+        self.before_libraries()
+        try:
+            package, tokenizer = importlib.import_module(loader["package"]), None
+            opened = getattr(getattr(package, loader["model"]), loader["method"])
+            model, missing, unexpected = self.opened(
+                partial(opened, folder, **loader["arguments"]), folder
+            )
+            if loader["tokenizer"]:
+                tokenizer = getattr(getattr(package, loader["tokenizer"]), loader["method"])(folder)
+                tokenizer("Weights cross the river.")
+        except ImportError as error:
+            return {"lacks": error.name or "a package that it needs"}
+        return {
+            "model": type(model).__name__,
+            "tokenizer": None if tokenizer is None else type(tokenizer).__name__,
+            "missing": sorted(missing),
+            "unexpected": sorted(unexpected),
+        }
+
+    def before_libraries(self) -> None:
+        """Whatever the framework's model libraries need before they can be imported."""
+
+    def opened(self, load: Callable[..., Any], folder: str) -> Opened:
+        """Call a library's loader. This is how transformers says what did not fit."""
+        model, report = load(output_loading_info=True, trust_remote_code=False)
+        return model, list(report["missing_keys"]), list(report["unexpected_keys"])
