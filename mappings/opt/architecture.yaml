@@ -2,6 +2,7 @@ version: 1
 about: OPT
 model_types: [opt]
 yields_to_answers: true
+has_relatives: true  # such as the 350M model, whose embedding is narrower
 modules:
   embedding: {kind: embedding, shape: [vocab, hidden]}
   position: {kind: embedding, shape: [position_rows, hidden]}
