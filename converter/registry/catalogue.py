@@ -83,9 +83,9 @@ def types_of(library: str) -> list[str]:
 
 def entry(library: str, model_type: Any) -> Entry | None:
     """The entry of one model type, if there is one."""
-    types = _index("types").get(library, {}).get("types", {})
     if not isinstance(model_type, str):
         return None
+    types = _index("types").get(library, {}).get("types", {})
     for name in (model_type, model_type.partition(".")[0]):  # timm adds a tag for the weights
         if name in types:
             return _entry(library, types[name])._replace(label=f"{library}/{name}")

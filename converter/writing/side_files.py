@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from typing import TYPE_CHECKING
 
 from ..checkpoint.folder_choice import module_folders
 from ..checkpoint.weights import Weights
 from ..common.errors import MappingError
+from ..common.lazy import on_first_use
 from ..common.records import Json
 from ..formats import config_claims
 from ..formats.checkpoint import Checkpoint
@@ -20,9 +22,13 @@ from ..registry.settings import MissingSetting
 from ..storage.folders import Folder
 from ..tensors.blobs import Blob
 from .destination import Destination
-from .library_folder import for_the_library
 from .remarks import Remarks
-from .tokenizer_files import json_file
+
+if TYPE_CHECKING:
+    from . import library_folder, tokenizer_files
+else:  # only a folder needs them
+    library_folder = on_first_use("converter.writing.library_folder")
+    tokenizer_files = on_first_use("converter.writing.tokenizer_files")
 
 _CONFIG = "config.json"
 _DTYPE_KEY = re.compile(r"(torch_)?dtype")  # as transformers 5 and 4 call it
@@ -67,9 +73,9 @@ class SideFiles:
         own = checkpoint.config if _CONFIG in found else {}
         config = self._with_true_claims(self._config(own, is_copied=_CONFIG in found))
         if config != own:
-            found[_CONFIG] = json_file(_CONFIG, config)
+            found[_CONFIG] = tokenizer_files.json_file(_CONFIG, config)
         if known := self._plan.known:
-            found, self.loader = for_the_library(
+            found, self.loader = library_folder.for_the_library(
                 found, known, checkpoint, self._destination, self._remarks
             )
         return found
