@@ -119,7 +119,7 @@ class Registry:
 
     def _definition(self, name: str, depth: int) -> Section:
         """An architecture's file, with all that it extends."""
-        document = blocks.expanded(documents.load(self.path(name)))
+        document = blocks.expanded(documents.load(self.path(name)), "kind")
         if "extends" not in document:
             return document
         parent = document["extends"]
@@ -133,7 +133,7 @@ class Registry:
         return merged
 
     def _document(self, architecture: str, name: str, depth: int) -> Section:
-        document = blocks.expanded(documents.load(self.path(architecture, name)))
+        document = blocks.expanded(documents.load(self.path(architecture, name)), "name")
         if "extends" not in document:
             return document
         owner, _, parent = document["extends"].rpartition("/")

@@ -48,7 +48,9 @@ def check_config(
         if source.invalid_config and not known:  # it is the source's, copied as it was
             return ConfigCheck(config)
         return ConfigCheck(config, [Finding(_NAME, result.invalid_config.partition(": ")[2])])
-    if known and presets.is_preset(config) and (library := library_of(known.target)):
+    if presets.is_preset(config) and presets.is_preset(source.config):  # it was copied
+        wrong = _against_source(source.config, config)
+    elif known and presets.is_preset(config) and (library := library_of(known.target)):
         written = presets.config_of(library, known.target, known.settings())
         wanted = {f"config.{key}": own for key, own in written["config"].items()}
         wrong = _against_source({**wanted, "class_name": written["class_name"]}, config)

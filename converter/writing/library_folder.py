@@ -22,11 +22,16 @@ def for_the_library(
     library, weights = libraries.library_of(known.target), os.path.basename(destination.name)
     if library is None or not library.reads(weights):
         return files, None
-    is_unchanged = library == libraries.library_of(known.source) and not library.has_presets
+    is_unchanged = library == libraries.library_of(known.source)
+    if library.has_presets:
+        is_unchanged = is_unchanged and "config.json" in files and presets.is_preset(source.config)
     types = [known.config.get("model_type"), *known.target.architecture.model_types]
     tokenizer = source.folder and Tokenizer(files, source.folder, list(map(str, types)))
     rest = {name: blob for name, blob in files.items() if name not in TOKENIZER_FILES}
-    if library.has_presets:
+    if library.has_presets and is_unchanged and (folder := source.folder):
+        paths = libraries.described()["preset_assets"].values()
+        files = {**files, **{path: blob for path in paths if (blob := folder.file(path))}}
+    elif library.has_presets:
         settings = known.settings()
         for name in known.target.architecture.document.get("required", ()):
             settings.size(name)

@@ -66,7 +66,7 @@ blocks:
     up: _feedforward_intermediate_dense
     down: _feedforward_output_dense
   kerashub_llama_block:
-    .: {use: [kerashub_norms, kerashub_gated_mlp], at: ""}
+    .: {use: [kerashub_norms, kerashub_gated_mlp]}
     ..: {use: kerashub_grouped_attention, at: _self_attention_layer/}
   kerashub_head_norms: {query_norm: _query_dense_layer_norm, key_norm: _key_dense_layer_norm}
   kerashub_gemma_block:

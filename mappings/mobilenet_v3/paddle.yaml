@@ -11,7 +11,7 @@ blocks:
     project: {use: numbered_conv, at: linear_conv.}
   block:
     expand: {use: numbered_conv, at: expand_conv.}
-    .: {use: first, at: ""}
+    .: {use: first}
 modules:
   stem: {use: numbered_conv, at: conv.}
   block.0: {use: first, at: blocks.0.}

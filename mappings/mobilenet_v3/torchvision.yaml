@@ -16,7 +16,7 @@ blocks:
     depthwise: {use: numbered_conv, at: "1."}
     project: {use: numbered_conv, at: "2."}
   squeezed:
-    .: {use: plain, at: ""}
+    .: {use: plain}
     ..: {use: numbered_squeeze, at: "2."}
     project: {use: numbered_conv, at: "3."}
 modules:

@@ -8,7 +8,7 @@ arguments:
 feeds: {pixel_values: 0}
 blocks:
   branch:
-    expand: {use: numbered_conv, at: ""}
+    expand: {use: numbered_conv}
     depthwise.conv: "3"
     depthwise.norm: "4"
     project.conv: "5"

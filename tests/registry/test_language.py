@@ -70,6 +70,7 @@ def test_a_size_is_the_same_within_a_stage(tmp_path, face):
     [
         ("use: pair,", "use: pairs,", r"architecture.yaml:7: .*'pairs' is unknown.*pair"),
         ("first: {kind: linear, shape: [size, size]}", "first: {use: pair}", "uses itself"),
+        ("use: pair,", "use: fused_projections,", "gives 'attention' no kind"),
         ("version: 1", "version: 1\nextends: lama", r"architecture.yaml:2: 'lama' is no other"),
         ("version: 1", "version: 1\nextends: face", "'face' is no other"),
     ],

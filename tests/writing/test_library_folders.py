@@ -54,6 +54,9 @@ def test_a_presets_unknown_argument_is_warned_of(source, tmp_path):
     config["config"]["window"] = 4
     (tmp_path / "preset" / "config.json").write_text(json.dumps(config))
     assert "has window" in converter.convert(tmp_path / "preset", tmp_path / "b", "hf").warnings[0]
+    converter.convert(tmp_path / "preset", tmp_path / "again", "kerashub", level="weights")
+    before, after = (tree_of(tmp_path / name) for name in ("preset", "again"))
+    assert all(after[name] == own for name, own in before.items() if not name.endswith(".h5"))
 
 
 def test_a_preset_spares_the_users_own_assets(source, tmp_path):
