@@ -31,6 +31,8 @@ def _hit(entry: Entry, config: Config, name: str) -> Hit | None:
     """For a tensor's name as the entry's own model has it. It may be bare or in a layer."""
     pattern = name.removeprefix(entry.prefix)
     bare = entry.kinds.get(pattern, frozenset()) & BARE
+    if bare and not name.endswith((".weight", ".bias")):  # whatever its numbered neighbours are
+        return Hit(entry, config, name, bare)
     for depth in range(4):
         pattern = pattern.rpartition(".")[0]
         kinds = entry.kinds.get(pattern, frozenset()) - BARE

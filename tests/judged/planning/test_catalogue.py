@@ -16,6 +16,7 @@ CHOSEN = [
     "transformers/llava",
 ]
 CHOSEN += ["transformers/encodec", "diffusers/UNet2DConditionModel", "torchvision/vit_b_32"]
+CHOSEN += ["torchvision/maxvit_t"]  # a bare table beside a norm, in one numbered list
 
 
 def test_model_types_convert_with_no_flag_and_none_wrongly(tmp_path):
