@@ -71,7 +71,7 @@ def built(layouts: Sequence[Layout]) -> Json:
             anchors.setdefault(name, set()).add(str(variant))
     types: dict[str, set[str]] = {}
     for architecture in {layout.architecture for layout in layouts}:
-        for model_type in architecture.document.get("model_types", ()):
+        for model_type in architecture.model_types:
             types.setdefault(model_type, set()).add(architecture.name)
     return {
         "architectures": sorted({layout.architecture.name for layout in layouts}),

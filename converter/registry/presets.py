@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from ..common.records import Config, Json
 from .layouts import Variant
 from .libraries import Library, library_of
+from .model_options import store
 from .settings import MissingSetting, Settings
 
 
@@ -63,16 +63,9 @@ def in_common_dialect(variant: Variant, config: Config) -> Config:
             if value != document.section("usual_arguments").get(argument):
                 common[argument] = value
         elif key := keys.get(str(formula).removeprefix("=")):
-            _put(common, key, value)
+            store(common, key, value)
     for key, formula in document.section("reads_arguments").items():
         with suppress(MissingSetting):
             if (value := settings.evaluate(formula)) is not None:
-                _put(common, key, value)
+                store(common, key, value)
     return common
-
-
-def _put(config: Json, key: str, value: Any) -> None:
-    *outer, last = key.split(".")
-    for level in outer:
-        config = config.setdefault(level, {})
-    config[last] = value

@@ -60,11 +60,14 @@ class Destination:
     @property
     def target(self) -> Target:
         """What planning must know of it."""
-        target = Target(self.format.convention_of(self.name), None, self.format.shares_tensors)
-        target = target._replace(is_folder=self.is_folder)
-        if folder := self.library_folder:
-            return target._replace(layout=folder.layout, needs_layout=folder.needs_layout)
-        return target
+        folder = self.library_folder
+        return Target(
+            self.format.convention_of(self.name),
+            folder.layout if folder else None,
+            self.format.shares_tensors,
+            needs_layout=bool(folder and folder.needs_layout),
+            is_folder=self.is_folder,
+        )
 
     @property
     def location(self) -> str:

@@ -26,7 +26,9 @@ def for_the_library(
     if library.has_presets:
         is_unchanged = is_unchanged and "config.json" in files and presets.is_preset(source.config)
     types = [known.config.get("model_type"), *known.target.architecture.model_types]
-    tokenizer = source.folder and Tokenizer(files, source.folder, list(map(str, types)))
+    tokenizer = None
+    if source.folder and not is_unchanged:  # a tokenizer.json of many megabytes is parsed for this
+        tokenizer = Tokenizer(files, source.folder, list(map(str, types)))
     rest = {name: blob for name, blob in files.items() if name not in TOKENIZER_FILES}
     if library.has_presets and is_unchanged and (folder := source.folder):
         paths = libraries.described()["preset_assets"].values()
@@ -37,7 +39,7 @@ def for_the_library(
             settings.size(name)
         config = presets.config_of(library, known.target, settings)
         files = rest = {"config.json": json_file("config.json", config)}
-    if tokenizer and tokenizer.exists and not is_unchanged:
+    if tokenizer and tokenizer.exists:
         if (own := tokenizer.files_for(library)) is not None:
             files = {**rest, **own}
         else:

@@ -123,10 +123,8 @@ class Entry:
         settings = _flat(config.to_dict() if hasattr(config, "to_dict") else dict(config))
         keys = [key for key, value in settings if "head" in key and value == module.num_heads]
         holder = inspect.getsource(type(model.get_submodule(name.rpartition(".")[0])).__init__)
-        if "head" not in holder.lower().replace(
-            "multihead", ""
-        ):  # it works the number out, so a key agrees only by chance
-            keys = []
+        if "head" not in holder.lower().replace("multihead", ""):
+            keys = []  # it works the number out, so a key agrees only by chance
         words = set(re.split(r"[._]", name))
         keys.sort(key=lambda key: -len(words.intersection(re.split(r"[._]", key))))
         for own in _names(model, name):

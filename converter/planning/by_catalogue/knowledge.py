@@ -41,10 +41,10 @@ def consult(values: Mapping[str, Value], config: Config, source: Convention) -> 
     is_by_names = 2 * len({name for found in placements for name in found}) <= len(names)
     if is_by_names:
         placements = placing.by_names(names)
-        misfits = {
-            at: sum(not shapes.allowed(examples[name], hit.kinds) for name, hit in found.items())
-            for at, found in enumerate(placements)
-        }
+        misfits = [
+            sum(not shapes.allowed(examples[name], hit.kinds) for name, hit in found.items())
+            for found in placements
+        ]
         placements = placing.best(placements, misfits)
     named_in = source_convention(config)
     named_in = named_in if named_in and named_in in conventions.names() else source.name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...common.records import Config
@@ -64,6 +64,8 @@ def by_config(config: Config, names: list[str]) -> Iterator[Placement]:
         if own is config:
             yield _below(entry, own, names, "")
         for prefix in _prefixes(entry, names):
+            if own is config and not prefix:
+                continue
             found = _below(entry, own, names, prefix)
             if 2 * len(found) > sum(name.startswith(prefix) for name in names):
                 yield found
@@ -81,7 +83,7 @@ def by_names(names: list[str]) -> list[Placement]:
     return [found for found in placements if len(found) >= _SHARE_BY_NAMES * len(names)]
 
 
-def best(placements: list[Placement], misfits: Mapping[int, int]) -> list[Placement]:
+def best(placements: list[Placement], misfits: list[int]) -> list[Placement]:
     """Those that explain the most tensors. `misfits` counts, for each, what the shapes deny."""
-    scores = [len(found) - 2 * misfits[at] for at, found in enumerate(placements)]
+    scores = [len(found) - 2 * count for found, count in zip(placements, misfits)]
     return [found for found, score in zip(placements, scores) if score == max(scores)]

@@ -271,12 +271,12 @@ class Match:
 
     def rank(self, evidence: Evidence) -> tuple[Any, ...]:
         """Higher is better. Matches of equal rank cannot be told apart."""
-        variant, document = self.variant, self.variant.architecture.document
+        variant = self.variant
         model, stored_by = variant.worded("{class}"), evidence.convention or conventions.reference()
         return (
             -len(self.misfits),
             self.explained,
-            self.config.get("model_type") in document.get("model_types", ()),
+            self.config.get("model_type") in variant.architecture.model_types,
             variant.head == evidence.given.get("head"),
             all(
                 str(self.stated.get(switch, value)).lower() == value

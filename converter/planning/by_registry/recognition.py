@@ -54,9 +54,10 @@ def recognise(
     if not insist:
         whole = [m for m in whole if m.holds(m.variant.architecture.document.get("holds_if", True))]
         whole = [m for m in whole if len(m.misfits) <= max(2, len(m.found) // 50) or m.is_a_share()]
-        typical_first = sorted(whole, key=lambda match: not match.is_typical)
-        near_misses += filter(None, (match.objection() for match in typical_first))
-        whole = [match for match in whole if not match.objection()]
+        objections = {match: why for match in whole if (why := match.objection())}
+        typical_first = sorted(objections, key=lambda match: not match.is_typical)
+        near_misses += [objections[match] for match in typical_first]
+        whole = [match for match in whole if match not in objections]
     ranks = [match.rank(evidence) for match in whole]
     best = [match for match, rank in zip(whole, ranks) if rank == max(ranks)]
     for match in best:
