@@ -37,7 +37,7 @@ setup(
         Extension(
             "converter.tensors._kernel",
             [f"{NATIVE}/module.c"],
-            depends=[f"{NATIVE}/{name}.h" for name in ("loops", "copies", "casts")],
+            depends=[f"{NATIVE}/{name}.h" for name in ("loops", "copies", "casts", "codes")],
             extra_compile_args=["-O3"],
             optional=True,  # with no compiler, numpy does its work
         )

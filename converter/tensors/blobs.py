@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import threading
 from bisect import bisect_left
@@ -80,6 +81,11 @@ class Bytes(Blob):
 
     def read_into(self, offset: int, out: memoryview) -> None:
         out[:] = self._data[offset : offset + len(out)]
+
+
+def json_file(name: str, content: Any) -> Blob:
+    """A small file, laid out for people to read."""
+    return Bytes(json.dumps(content, indent=2).encode() + b"\n", name)
 
 
 class _Descriptor:

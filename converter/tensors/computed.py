@@ -86,14 +86,17 @@ class Cast(Tensor):
                 kernel.cast_into(result, self.dtype, values, source.dtype)
                 and not self._allow_overflow
             ):
-                raise OutputError(
-                    f"'{self._name}' has values too large for {self.dtype}: they would overflow "
-                    "to infinity.",
-                    "Choose a wider --dtype (bfloat16 has float32's range), or pass "
-                    "--allow-overflow.",
-                )
+                raise overflow_error(self._name, self.dtype)
             if own is None:
                 kernel.copy(part, Grid.packed(result, part.shape, self.dtype.size, order))
+
+
+def overflow_error(name: str, dtype: DType) -> OutputError:
+    """The error for a tensor with a finite value that `dtype` cannot hold."""
+    return OutputError(
+        f"'{name}' has values too large for {dtype}: they would overflow to infinity.",
+        "Choose a wider --dtype (bfloat16 has float32's range), or pass --allow-overflow.",
+    )
 
 
 def _depth(tensor: Tensor) -> int:

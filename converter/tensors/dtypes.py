@@ -38,6 +38,14 @@ class DType(NamedTuple):
         return extended
 
 
+class Rounding(NamedTuple):
+    """What a computed weight is rounded to. `name` is for messages."""
+
+    dtype: DType
+    name: str
+    allow_overflow: bool = False
+
+
 DTYPES = {
     dtype.name: dtype
     for dtype in (
@@ -55,6 +63,7 @@ DTYPES = {
 }
 BY_CODE = {dtype.code: dtype for dtype in DTYPES.values() if dtype.code}
 BFLOAT16, FLOAT32, FLOAT64 = DTYPES["bfloat16"], DTYPES["float32"], DTYPES["float64"]
+COMPUTED = (FLOAT32, BFLOAT16, DTYPES["float16"])  # what models compute in
 
 _CAST_TARGETS = {
     "float64": ("fp64", "f64", "double"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import threading
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from ..common.lazy import Array, np
 from .dtypes import BFLOAT16, FLOAT32, DType
@@ -113,3 +113,34 @@ def cast(values: Array, source: DType, target: DType) -> tuple[Array, bool]:
         if target == BFLOAT16:
             result[np.isnan(typed)] = 0x7FC0
     return result, overflowed
+
+
+class Coded(NamedTuple):
+    """Rows of quantised codes, and what they stand for. All arrays are contiguous."""
+
+    codes: Array  # bytes
+    bits: int  # 4 or 8
+    high_first: bool
+    table: Array  # float32, as the scales and zeros are
+    scales: Array  # a row for each row of codes
+    zeros: Array | None
+    groups: Array | None  # int32: each column's place among a row's scales
+    width: int  # without `groups`, so many columns in a row share a scale
+
+
+def decode(out: Array, target: DType, coded: Coded) -> bool:
+    """Fill a matrix with (table[code] - zero) * scale. True if a finite value did not fit."""
+    if _native and (overflowed := _native.decode(out, target.name, len(out), *coded)) is not None:
+        return bool(overflowed)
+    codes, columns = coded.codes, out.shape[1]
+    if coded.bits == 4:
+        halves = (codes >> 4, codes & 15) if coded.high_first else (codes & 15, codes >> 4)
+        codes = np.stack(halves, axis=-1).reshape(len(out), -1)[:, :columns]
+    groups = np.arange(columns) // coded.width if coded.groups is None else coded.groups
+    values = coded.table[codes]
+    with np.errstate(all="ignore"):
+        if coded.zeros is not None:
+            values -= coded.zeros[:, groups]
+        values *= coded.scales[:, groups]
+    out[...], overflowed = cast(np.ascontiguousarray(values), FLOAT32, target)
+    return overflowed

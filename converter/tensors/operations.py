@@ -168,6 +168,24 @@ class Reshape(Operation):
         return f"reshape {boxes.show(self.before)} to {boxes.show(self.after)}"
 
 
+class Reverse(Operation):
+    """Back to front along some axes, as the kernel of a transposed convolution may be stored."""
+
+    axes: Shape
+    word = "reverse"
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        if not set(self.axes) <= set(range(len(tensors[0].shape))):
+            raise ValueError(f"{tensors[0]!r} has no axes {list(self.axes)}")
+        return views.Reversed(tensors[0], self.axes)
+
+    def inverse(self, part: int = 0) -> Operation:
+        return self
+
+    def __str__(self) -> str:
+        return f"reverse it along the axes {', '.join(map(str, self.axes))}"
+
+
 class ReorderGates(Operation):
     """A recurrent layer's rows hold its gates. Output gate n is input gate `gates[n]`."""
 
@@ -400,6 +418,23 @@ def _require_alike(tensors: Sequence[Tensor]) -> None:
 
 def _sum(first: Array, *others: Array) -> Array:
     return sum(others, first)
+
+
+class Shift(Operation):
+    """Adds a number. The result is float32, since a narrower type would lose a small weight."""
+
+    amount: float
+    word = "shift"
+    only_moves = False
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        return Combined(lambda own: own + self.amount, cast(tensors[0], FLOAT32, "", True))
+
+    def inverse(self, part: int = 0) -> Operation:
+        return Shift(-self.amount)
+
+    def __str__(self) -> str:
+        return f"add {self.amount:g}"
 
 
 class Summand(Operation):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import prod
 from operator import mul
 from typing import Any
@@ -13,7 +13,7 @@ from ..common.lazy import Array, np
 from . import boxes, kernel
 from .blobs import Blob
 from .boxes import Box, Shape
-from .dtypes import DTYPES, DType
+from .dtypes import DTYPES, DType, Rounding
 from .grids import Grid, Target, is_packed, packed_bytes
 from .scratch import scratch
 
@@ -274,7 +274,7 @@ class Unreadable(Tensor):
     """A tensor of a kind that we do not read. It stops only the work that needs it."""
 
     dtype = DType("unsupported", 1, "")
-    shape = ()
+    shape: Shape = ()
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
@@ -288,3 +288,29 @@ class Unreadable(Tensor):
 
     def read(self, box: Box, out: Array) -> None:
         raise self.error("A tensor")
+
+
+class Encoded(Unreadable):
+    """A quantised or sparse tensor. Only `--dequantize` reads it, by way of `decode`."""
+
+    def __init__(self, kind: str, decode: Callable[[Rounding], Tensor]) -> None:
+        self.kind, self.decode = kind, decode
+
+    def error(self, name: str) -> SourceError:
+        return SourceError(
+            f"{name} is {self.kind}, which weightferry does not carry as it is.",
+            "Pass --dequantize to read it as a plain dense tensor, or leave it out with --drop.",
+        )
+
+
+class Share(Unreadable):
+    """One rank's pieces of a tensor, each with the place of its first element in the whole."""
+
+    def __init__(self, whole: Shape, pieces: Sequence[tuple[Shape, Tensor]], ranks: int) -> None:
+        self.whole, self.pieces, self.ranks = whole, pieces, ranks
+        self.kind = f"one rank's share of a tensor that {ranks} ranks hold"
+
+    def error(self, name: str) -> SourceError:
+        return SourceError(
+            f"{name} is {self.kind}.", "Name the folder that holds the files of all ranks."
+        )

@@ -62,6 +62,16 @@ def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
     return Assembled((*first.shape[:axis], size, *first.shape[axis + 1 :]), pieces)
 
 
+def entry(tensor: Tensor, at: int) -> Tensor:
+    """What lies at one place of the first axis."""
+    return reshape(narrow(tensor, 0, at, 1), tensor.shape[1:])
+
+
+def stack(entries: Sequence[Tensor]) -> Tensor:
+    """The entries along a new first axis."""
+    return concatenate([reshape(own, (1, *own.shape)) for own in entries])
+
+
 def _pick(values: Sequence[int], axes: Sequence[int]) -> Shape:
     return tuple([values[axis] for axis in axes])
 
@@ -158,6 +168,34 @@ class _Reshaped(Tensor):
         else:
             values = source.part(tuple(hull))
             kernel.copy(out, np.ndarray(out.shape, out.dtype, values, skip * out.itemsize, strides))
+
+
+class Reversed(Tensor):
+    """Back to front along some axes."""
+
+    def __init__(self, source: Tensor, axes: Shape) -> None:
+        self.inputs, self.dtype, self.shape, self._axes = (
+            (source,),
+            source.dtype,
+            source.shape,
+            axes,
+        )
+
+    @property
+    def identity(self) -> Hashable:
+        return "reverse", self._axes, self.inputs[0].identity
+
+    def read(self, box: Box, out: Array) -> None:
+        for stripe in boxes.cut(box, STRIPE // self.dtype.size, self.order):
+            mirrored = list(stripe)
+            for axis in self._axes:
+                mirrored[axis] = (
+                    self.shape[axis] - stripe[axis][1],
+                    self.shape[axis] - stripe[axis][0],
+                )
+            out[boxes.within(stripe, box)] = np.flip(
+                self.inputs[0].part(tuple(mirrored)), self._axes
+            )
 
 
 class Assembled(Tensor):

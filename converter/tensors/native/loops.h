@@ -33,4 +33,5 @@ static const char *select_loops(int allow_simd) {
 }
 
 #include "casts.h"
+#include "codes.h"
 #include "copies.h"

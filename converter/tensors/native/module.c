@@ -97,6 +97,50 @@ static PyObject *py_cast(PyObject *self, PyObject *args) {
     return PyBool_FromLong(overflow);
 }
 
+/* Whether every read and write of `decode` stays inside its buffer. */
+static int holds_codes(const Coded *coded, const Py_buffer *buffers, idx size) {
+    const Py_buffer *out = buffers, *codes = out + 1, *table = out + 2, *scales = out + 3, *zeros = out + 4, *groups = out + 5;
+    if (out->len != coded->rows * coded->columns * size || codes->len != coded->rows * coded->row_bytes ||
+        table->len < (4 << coded->bits) || (zeros->buf && zeros->len != scales->len))
+        return 0;
+    if (!groups->buf) return coded->row_scales > (coded->columns - 1) / coded->width;
+    if (groups->len != 4 * coded->columns) return 0;
+    for (idx i = 0; i < coded->columns; i++)
+        if (coded->groups[i] < 0 || coded->groups[i] >= coded->row_scales) return 0;
+    return 1;
+}
+
+/* decode(out, its type, rows, the fields of kernel.Coded) -> overflowed, or None as for `cast`. */
+static PyObject *py_decode(PyObject *self, PyObject *args) {
+    Py_buffer buffers[6] = {0};
+    PyObject *optional[2];
+    const char *name;
+    Coded coded;
+    if (!PyArg_ParseTuple(args, "w*sny*ipy*y*OOn", buffers, &name, &coded.rows, buffers + 1, &coded.bits,
+                          &coded.high_first, buffers + 2, buffers + 3, optional, optional + 1, &coded.width))
+        return NULL;
+    Float target = float_named(name);
+    int overflow = 0, fits = coded.rows > 0 && coded.width > 0 && (coded.bits == 4 || coded.bits == 8);
+    for (int i = 0; fits && i < 2; i++)
+        fits = optional[i] == Py_None || PyObject_GetBuffer(optional[i], buffers + 4 + i, PyBUF_SIMPLE) == 0;
+    if (fits && target.size) {
+        coded.codes = buffers[1].buf, coded.table = buffers[2].buf, coded.scales = buffers[3].buf;
+        coded.zeros = buffers[4].buf, coded.groups = buffers[5].buf;
+        coded.columns = buffers[0].len / target.size / coded.rows;
+        coded.row_bytes = (coded.columns * coded.bits + 7) / 8, coded.row_scales = buffers[3].len / 4 / coded.rows;
+        fits = holds_codes(&coded, buffers, target.size);
+    }
+    if (fits && target.size) {
+        Py_BEGIN_ALLOW_THREADS
+        overflow = decode(buffers[0].buf, target, &coded);
+        Py_END_ALLOW_THREADS
+    }
+    for (int i = 0; i < 6; i++) PyBuffer_Release(buffers + i);
+    if (!fits) return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_ValueError, "the codes do not fit their scales");
+    if (!target.size) Py_RETURN_NONE;
+    return PyBool_FromLong(overflow);
+}
+
 /* gather(fd, offset, stride, run, out) -> whether the file held every piece. */
 static PyObject *py_gather(PyObject *self, PyObject *args) {
     int fd, failure = 0;
@@ -129,6 +173,7 @@ static PyObject *py_select(PyObject *self, PyObject *allow_simd) {
 static PyMethodDef methods[] = {
     {"copy", py_copy, METH_VARARGS, NULL},
     {"cast", py_cast, METH_VARARGS, NULL},
+    {"decode", py_decode, METH_VARARGS, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
     {"select", py_select, METH_O, NULL},
     {NULL, NULL, 0, NULL},

@@ -1,0 +1,38 @@
+"""A matrix with a low-rank update added, computed stripe by stripe."""
+
+from __future__ import annotations
+
+from ..common.lazy import Array, np
+from . import boxes, kernel
+from .boxes import Box, Shape
+from .computed import cast
+from .dtypes import FLOAT32
+from .tensor import STRIPE, Tensor
+
+
+class Updated(Tensor):
+    """base + scale * left @ right, in float32."""
+
+    def __init__(self, base: Tensor, left: Tensor, right: Tensor, scale: float) -> None:
+        self.inputs = tuple(cast(own, FLOAT32, "", True) for own in (base, left, right))
+        self.dtype, self.shape, self._scale = FLOAT32, base.shape, scale
+
+    @property
+    def order(self) -> Shape:
+        return 0, 1
+
+    def read(self, box: Box, out: Array) -> None:
+        base, left, right = self.inputs
+        rank = (0, left.shape[1])
+        widest = max(1, STRIPE // left.shape[1])  # so that neither factor's part grows large
+        for start in range(*box[1], widest):
+            columns = (start, min(start + widest, box[1][1]))
+            factor = right.part((rank, columns))
+            for stripe in boxes.cut((box[0], columns), STRIPE // 4):
+                part = out[boxes.within(stripe, box)]
+                values = part if part.flags.c_contiguous else np.empty(part.shape, "f4")
+                base.read(stripe, values)
+                used = factor[:, stripe[1][0] - start : stripe[1][1] - start]
+                values += (left.part((stripe[0], rank)) * np.float32(self._scale)) @ used
+                if values is not part:
+                    kernel.copy(part, values)
