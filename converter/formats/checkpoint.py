@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..common.errors import SourceError
 from ..common.records import Json
 from ..common.stamps import Stamps
-from ..storage.folders import Folder
+from ..storage.folders import Folder, MadeFile, Overlaid
+from ..tensors.blobs import json_file
 from ..tensors.tensor import Tensor
 from . import config_claims
 
 # How a file lists its tensors: as the model declares them, perhaps sorted, or in no telling order.
 NameOrder: TypeAlias = Literal["declared", "sorted", "none"]
 # The remedy for one rank's share of a model.
-JOIN_THEM = "Join the parts with the tool that saved them. --mapping none converts one as it is."
+JOIN_THEM = (
+    "Name the folder that holds all ranks, or join them with the tool that saved them. "
+    "--mapping none converts one as it is."
+)
+
+
+class Selection(NamedTuple):
+    """The part of a checkpoint that is worked on."""
+
+    key: str  # as --select would spell it
+    node: Any
+    tensors: dict[str, Tensor]
+    others: dict[str, str]  # what the checkpoint holds besides, and why it is left out
 
 
 class Checkpoint:
@@ -26,6 +39,7 @@ class Checkpoint:
     def __init__(self, format: str, tree: Any, convention: str | None) -> None:
         self.format = format
         self.tree = tree
+        self.model: Selection | None = None  # where the format itself tells which part that is
         self.convention = convention  # None where the container does not tell
         self.usual_convention: str | None = None  # where it only suggests one
         self.assumed_convention: str | None = None  # where nothing else tells either
@@ -34,6 +48,8 @@ class Checkpoint:
         self.label = ""
         self.file_name = ""  # of the weights or their index, inside `folder`
         self.folder: Folder | None = None  # where a config and a tokenizer would lie
+        # For a format that holds a config and a tokenizer itself: those, as a folder's files.
+        self.embedded: dict[str, MadeFile] = {}
         self.is_folder = False  # the user named that folder, not one file in it
         self.reads: Stamps = {}  # every file that was opened or looked for
         self.paths: list[str] = []  # what the framework's own loader would be given
@@ -73,6 +89,17 @@ class Checkpoint:
                     return config_claims.as_read(config)
                 self._ignore(blob.label, "it is invalid, since it holds no JSON object")
         return {}
+
+    def change_files(self, files: Mapping[str, MadeFile]) -> None:
+        """Have other small files lie beside the weights, for all that reads or copies them."""
+        self.folder = Overlaid(self.folder, files)
+
+    def change_config(self, config: Json) -> None:
+        """For a view under which the stored config would be untrue."""
+        if config != self.config:
+            self.config = config
+            if self.folder and self.folder.file("config.json"):
+                self.change_files({"config.json": partial(json_file, "config.json", config)})
 
     def _ignore(self, label: str, problem: str) -> None:
         self.invalid_config = self.invalid_config or f"{label}: {problem}"

@@ -10,8 +10,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..common.records import Config, Json
+from ..tensors.dtypes import DTYPES, DType
 
 KEY = "weightferry_source"
+DTYPE_KEYS = ("dtype", "torch_dtype")  # as transformers 5 and 4 call it
 _CLAIMS = ("model_type", "architectures", "auto_map", "init_class", "_class_name", "architecture")
 
 
@@ -40,3 +42,8 @@ def withheld(config: Config, convention: str) -> Json:
 def released(config: Config) -> Json:
     """A config that was read, as it was before its claims were withheld."""
     return {key: value for key, value in config.items() if key != KEY}
+
+
+def stated_dtype(config: Config) -> DType | None:
+    """The dtype that a config claims for its weights."""
+    return next((DTYPES[str(config[k])] for k in DTYPE_KEYS if str(config.get(k)) in DTYPES), None)

@@ -11,10 +11,11 @@ MODEL_FILES = tuple(
     name + suffix
     for name in ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin",
                  "diffusion_pytorch_model.bin", "model_state.pdparams", "tf_model.h5",
-                 "model.weights.h5")
+                 "model.weights.h5", "flax_model.msgpack")
     for suffix in ("", ".index.json")
 )  # fmt: skip
-ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin", "lora_model_state.pdparams")
+ADAPTER_CONFIGS = ("adapter_config.json", "lora_config.json")
 # A folder has a tokenizer if it has one of these.
 VOCABULARIES = (
     "tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "spm.model", "source.spm",
@@ -25,36 +26,38 @@ TOKENIZER_FILES = (
     "chat_template.jinja", "chat_template.json", "merges.txt", "bpe.codes", "normalizer.json",
     "target.spm", "tekken.json",
 )  # fmt: skip
+QUANTISATION_FILES = ("quantize_config.json", "quant_config.json", "hf_quant_config.json")
 # The small files that belong to the model of a folder.
 SIDE_FILES = (
     "config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json",
-    "video_preprocessor_config.json", *TOKENIZER_FILES, "adapter_config.json",
-    "quantize_config.json", "quant_config.json", "hf_quant_config.json", "modules.json",
-    "sentence_bert_config.json", "config_sentence_transformers.json",
+    "video_preprocessor_config.json", *TOKENIZER_FILES, *ADAPTER_CONFIGS, *QUANTISATION_FILES,
+    "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json",
 )  # fmt: skip
 SAVE_MARKERS = (
     "pickled_data",
     "snapshot_done",
     "model.mlir",
     ".metadata",
+    "_METADATA",
 )  # of a folder that is one
 _WEIGHTS = re.compile(
     r".*\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|h5|hdf5|keras|npz|onnx|index"
-    r"|index\.json|weights\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
+    r"|gguf|msgpack|index\.json|weights\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_WEIGHTS = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|params)[\w-]*\.\w+")
 USUAL_WEIGHTS = (*MODEL_FILES, *ADAPTER_FILES, "model.weights.json")
 # These make a set of files readable, so they are written last and removed first.
-INDEXES = (".index", ".index.json", "pickled_data", "snapshot_done")
+INDEXES = (".index", ".index.json", "pickled_data", "snapshot_done", "_METADATA")
 # These name no other file. Anything else may, as an index or an ONNX model does.
 SELF_CONTAINED = (".pt", ".pth", ".bin", ".safetensors", ".pdparams", ".h5", ".keras", ".npz",
-                  ".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz")  # fmt: skip
-WITH_PARTS = (".pdiparams", ".onnx", ".pdparams")  # these may have parts of the same stem
+                  ".zip", ".tar", ".msgpack", ".gz", ".tgz", ".bz2", ".xz")  # fmt: skip
+WITH_PARTS = (".pdiparams", ".onnx", ".pdparams", ".gguf")  # these may have parts of the same stem
 BUNDLE_PART = re.compile(r"(.*)\.(?:meta|data-\d{5}-of-\d{5})", re.DOTALL)
 _PART_SUFFIXES = (".index", ".json", ".pdmodel", ".pdopt", ".pdstates", ".data")
 _SUFFIX = re.compile(
-    r"(\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|weights\.(h5|json)|h5|hdf5|keras|npz|onnx|of))?"
+    r"(\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|weights\.(h5|json)|h5|hdf5|keras"
+    r"|npz|onnx|of|gguf|msgpack))?"
     r"(\.(index\.json|index|zip|tgz|tar))?(\.(gz|bz2|xz))?\Z",
     re.IGNORECASE,
 )

@@ -8,7 +8,7 @@ from ..common.errors import SourceError
 from .registry import formats
 from .source import Source
 
-_FOREIGN = {b"GGUF": "a GGUF file", b"TFL3": "a TensorFlow Lite model", b"\x89PNG": "an image",
+_FOREIGN = {b"TFL3": "a TensorFlow Lite model", b"\x89PNG": "an image",
             b"%PDF": "a PDF", b"Rar!": "a RAR archive", b"7z\xbc\xaf": "a 7-Zip archive",
             b"\x28\xb5\x2f\xfd": "a Zstandard archive", b"PK\x05\x06": "an empty zip"}  # fmt: skip
 

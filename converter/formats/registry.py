@@ -8,6 +8,7 @@ An adapter may also have these, which `Format.hook` finds:
 
     owns(folder, name)                     whether an entry of an output folder is a part of it
     name_warnings(path, is_folder)         why a loader may miss an output that lies at `path`
+    structure_for(source, settings, warnings)  the output's `structure`, where it holds a config
     repaired_format(checkpoint)            the format that `repair` writes, if not the source's own
     write_repaired(checkpoint, tree, output)   where that takes more than `write`; gives notes
 """
@@ -60,6 +61,7 @@ class Format(NamedTuple):
     judge: str = ""  # the framework whose loader reads it, if that has another name
     safe_globals: tuple[str, ...] = ()  # what that loader may be let to import, besides numpy's
     exported_by: str | None = None  # it holds a model's graph, which only this framework can make
+    layout: str | None = None  # it holds a model only under this layout's names
 
     @property
     def adapter(self) -> Any:
@@ -124,10 +126,24 @@ _ONNX = Format(
     "onnx", ".onnx", None, (".onnx",), writer=None, files=FileSet(beside=(".data",)),
     name_order="sorted", exported_by="torch",
 )  # fmt: skip
+_GGUF = Format(
+    "gguf", ".gguf", "gguf", (".gguf",), ("llama.cpp",), in_folder="model.gguf",
+    shares_tensors=False, layout="gguf",
+)  # fmt: skip
+_FLAX = Format(
+    "flax", ".flax.msgpack", "flax", (".msgpack",), ("jax", "msgpack", "linen"),
+    in_folder="flax_model.msgpack", name_order="sorted", judge="jax",
+)  # fmt: skip
+_ORBAX = Format(
+    "orbax", ".flax.orbax", "flax", is_folder=True, name_order="sorted", judge="jax",
+    files=FileSet(members=("_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"),
+                  fills_folder=True),
+)  # fmt: skip
+_NNX = _ORBAX._replace(name="nnx", convention="nnx", writer="write_nnx")
 
 # In sniffing order: formats with a signature come before those without one.
 BUILT_IN = (_SAFETENSORS, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE, _TENSORFLOW,
-            _KERAS, _NPZ, _MINDSPORE, _ONNX)  # fmt: skip
+            _KERAS, _NPZ, _GGUF, _FLAX, _ORBAX, _NNX, _MINDSPORE, _ONNX)  # fmt: skip
 
 
 class LibraryFolder(NamedTuple):

@@ -31,6 +31,8 @@ _TAGS = {
     "tensorflow": "tf",
     "keras": "tf",
     "mindspore": "ms",
+    "nnx": "flax",
+    "flax_params": "flax",
 }
 _CONVENTIONS = {
     "pt": "torch",
@@ -38,7 +40,9 @@ _CONVENTIONS = {
     "paddle": "paddle",
     "tf": "tensorflow",
     "ms": "mindspore",
+    "flax": "flax",
     "keras3": "keras3",
+    "gguf": "gguf",
 }
 _OWN_KEY = "convention"
 

@@ -46,7 +46,7 @@ def read_indexed(
 def sibling_shards(name: str) -> list[str]:
     """The names of a whole set, from that of any one shard; none for another name."""
     match = SHARD.fullmatch(name)
-    if match is None:
+    if match is None or match[4] == ".gguf":  # its reader finds the others itself
         return []
     return [f"{match[1]}-{n:05}-of-{match[3]}{match[4]}" for n in range(1, int(match[3]) + 1)]
 

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TypeAlias
 
 from ..common import limits
 from ..common.errors import SourceError
 from ..common.stamps import Stamps, stamp_of
 from ..tensors.blobs import Blob, File
+
+MadeFile: TypeAlias = Callable[[], Blob | None] | None  # None: there is no such file
 
 _PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*){0,3}")  # nearly all are, and need no checks
 
@@ -106,3 +111,21 @@ class ListedFolder(Folder):
 
     def child(self, name: str) -> Blob | Folder | None:
         return self._children.get(name)
+
+
+class Overlaid(Folder):
+    """A folder in which some files are made when they are asked for, and some are hidden."""
+
+    def __init__(self, below: Folder | None, files: Mapping[str, MadeFile]) -> None:
+        self._below = below or ListedFolder("")
+        self.label = self._below.label
+        self._files = {name: make and cache(make) for name, make in files.items()}
+
+    def names(self) -> list[str]:
+        return sorted(n for n in {*self._below.names(), *self._files} if self._files.get(n, True))
+
+    def child(self, name: str) -> Blob | Folder | None:
+        if name not in self._files:
+            return self._below.child(name)
+        make = self._files[name]
+        return make() if make else None

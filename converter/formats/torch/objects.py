@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...common import limits
-from ...common.lazy import np
+from ...common.lazy import np, on_first_use
 from ...tensors import dtypes
 from ...tensors.blobs import Blob
 from ...tensors.computed import Cast, Combined
@@ -15,12 +15,18 @@ from ...tensors.tree import Record
 from ..pickles.interpreter import Interpreter, Meaning, attributes, plain_value, unknown_object
 from ..pickles.parser import Call
 
+if TYPE_CHECKING:
+    from . import encoded, sharded
+else:  # few files need them
+    sharded = on_first_use("converter.formats.torch.sharded")
+    encoded = on_first_use("converter.formats.torch.encoded")
+
 STORAGES = dtypes.table(
     float64="Double", float32="Float", float16="Half", bfloat16="BFloat16", int64="Long",
     int32="Int", int16="Short", int8="Char", uint8="Byte", bool="Bool", complex64="ComplexFloat",
     complex128="ComplexDouble",
 )  # fmt: skip
-_QUANTIZED = {"QInt32": DTYPES["int32"]}
+_QUANTIZED = dtypes.table(int32="QInt32", int8="QInt8", uint8="QUInt8")
 
 
 class ModuleState(Record):
@@ -74,6 +80,9 @@ def _first_argument(reader: Interpreter, call: Call) -> Any:
 
 
 def _subclass(reader: Interpreter, call: Call) -> Any:
+    kind = call.arguments[1].name.rpartition(".")[2]
+    if kind in ("DTensor", "ShardedTensor"):
+        return sharded.read(reader, kind, *call.arguments[2:4])
     return reader.value(Call(call.arguments[0], call.arguments[2]))
 
 
@@ -83,6 +92,21 @@ def _from_other_device(reader: Interpreter, call: Call) -> Any:
     tensor = reader.value(call.arguments[0])
     dtype = DTYPES[call.arguments[1].name.removeprefix("torch.")]
     return tensor if tensor.dtype == dtype else Cast(tensor, dtype, "a tensor", True)
+
+
+def _quantized(reader: Interpreter, call: Call) -> Tensor:
+    base, offset, shape, strides, parameters = map(reader.value, call.arguments[:5])
+    storage_key = getattr(call.arguments[0], "key", None)  # pickle.dump embeds the storage instead
+    if storage_key and storage_key[1].name.endswith(("4x2Storage", "2x4Storage")):
+        return Unreadable("a quantized tensor of fewer than 8 bits")
+    return encoded.quantised(
+        view(base, offset, _ints(shape), _ints(strides)), parameters, reader.label
+    )
+
+
+def _sparse(reader: Interpreter, call: Call) -> Tensor:
+    layout, parts = call.arguments
+    return encoded.sparse(layout.arguments[0], reader.value(parts), reader.label)
 
 
 def _unreadable(kind: str) -> Meaning:
@@ -126,12 +150,12 @@ MEANINGS: dict[str, Meaning] = {
     "torch._utils._rebuild_device_tensor_from_numpy": _from_other_device,
     "torch._utils._rebuild_device_tensor_from_cpu_tensor": _from_other_device,
     "torch._utils._rebuild_xla_tensor": _from_other_device,
-    "torch._utils._rebuild_qtensor": _unreadable("a quantized tensor"),
-    "torch._utils._rebuild_sparse_tensor": _unreadable("a sparse tensor"),
-    "torch._utils._rebuild_sparse_csr_tensor": _unreadable("a sparse tensor"),
+    "torch._utils._rebuild_qtensor": _quantized,
+    "torch._utils._rebuild_sparse_tensor": _sparse,
+    "torch._utils._rebuild_sparse_csr_tensor": _sparse,
     "torch._utils._rebuild_nested_tensor": _unreadable("a nested tensor"),
     "torch._utils._rebuild_meta_tensor_no_storage": _unreadable("a meta tensor with no values"),
-    "torch._utils._rebuild_wrapper_subclass": _unreadable("a wrapped tensor, such as a DTensor"),
+    "torch._utils._rebuild_wrapper_subclass": _unreadable("of a class that wraps other tensors"),
     "torch.Size": plain_value,
     "torch.device": plain_value,
 }

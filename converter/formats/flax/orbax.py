@@ -1,0 +1,136 @@
+"""Orbax: a folder in which `_METADATA` lists a tree's leaves, and each array is a Zarr store."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ...common import limits
+from ...common.errors import OutputError, SourceError
+from ...common.lazy import on_first_use
+from ...common.records import Json
+from ...storage.output import Output
+from ...tensors import dtypes
+from ...tensors.tensor import Tensor
+from ..checkpoint import Checkpoint
+from ..source import Source
+from . import variables
+from .variables import Keys
+
+if TYPE_CHECKING:
+    from . import stores
+else:
+    stores = on_first_use("converter.formats.flax.stores")
+
+DTYPES = tuple(own for own in dtypes.DTYPES.values() if not own.name.startswith("float8"))
+_TREE, _RECORD, _DONE = "_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"
+_HANDLER = "orbax.checkpoint._src.handlers.standard_checkpoint_handler.StandardCheckpointHandler"
+_DICT_KEY = 2  # as opposed to a place in a list
+
+
+def sniff(source: Source) -> bool:
+    """Whether it is a folder with Orbax's index."""
+    return source.members.file(_TREE) is not None
+
+
+def read(source: Source) -> Checkpoint:
+    """A saved NNX state has each array below one more key, `value`, which is left off."""
+    if ".orbax-checkpoint-tmp" in source.label:
+        raise SourceError(
+            f"{source.label}: Orbax has not finished saving it.", "Name another save."
+        )
+    index = json.loads(source.members.need(_TREE, source.label).read_all())
+    entries = list(index["tree_metadata"].values())
+    limits.ENTRIES.check(source.label, len(entries))
+    arrays = stores.Stores(source, index)
+    leaves: dict[Keys, Tensor] = {}
+    for entry in entries:
+        path, about = (
+            tuple(str(key["key"]) for key in entry["key_metadata"]),
+            entry["value_metadata"],
+        )
+        limits.NESTING.check(source.label, len(path))
+        if not about.get("skip_deserialize") and about["value_type"] != "string":
+            leaves[path] = arrays.tensor(".".join(path))
+    is_nnx = any(
+        path[-2:] == (leaf, "value") for path in leaves for leaf in ("kernel", "embedding")
+    )
+    if is_nnx := is_nnx or all(path[-1] == "value" for path in leaves):
+        leaves = {path[: -1 if path[-1] == "value" else None]: own for path, own in leaves.items()}
+    try:
+        root = variables.nested(leaves)
+    except OutputError:
+        raise ValueError("its tree has an array where a branch is") from None
+    return variables.checkpoint_of("nnx" if is_nnx else "orbax", root, source.label, is_nnx)
+
+
+def write(tensors: Mapping[str, Tensor], output: Output) -> None:
+    """Each array is one chunk with no compression, which the engine can stream."""
+    _write(variables.placed(tensors, output), output)
+
+
+def write_nnx(tensors: Mapping[str, Tensor], output: Output) -> None:
+    """As a saved `nnx.state(model)`."""
+    _write(
+        {(*path, "value"): own for path, own in variables.placed(tensors, output).items()}, output
+    )
+
+
+def _write(tensors: Mapping[Keys, Tensor], output: Output) -> None:
+    variables.nested(tensors)  # for its check
+    listed = {}
+    for keys, tensor in tensors.items():
+        path = tuple(map(str, keys))
+        name = ".".join(path)
+        if (
+            not tensor.count
+            or not all(path)
+            or "/" in name
+            or "\0" in name
+            or name in (_TREE, _RECORD, _DONE)
+        ):
+            raise OutputError(
+                f"Orbax cannot hold '{name}': it is empty, or its name does not suit a file.",
+                "Use --rename or --drop, or write Flax's msgpack.",
+            )
+        output.file(f"{output.name}/{name}/.zarray").write(json.dumps(_described(tensor)).encode())
+        output.file(f"{output.name}/{name}/{'.'.join('0' * len(tensor.shape)) or 0}").tensor(tensor)
+        listed[str(path)] = {
+            "key_metadata": [{"key": key, "key_type": _DICT_KEY} for key in path],
+            "value_metadata": {"value_type": "np.ndarray", "skip_deserialize": False},
+        }
+    now = time.time_ns()
+    times = {"init_timestamp_nsecs": now, "commit_timestamp_nsecs": now}
+    storage = {"use_ocdbt": False, "use_zarr3": False, "store_array_data_equal_to_fill_value": True}
+    for name, content in {
+        _RECORD: json.dumps({"item_handlers": _HANDLER, **times}),
+        _DONE: "",
+        _TREE: json.dumps({"tree_metadata": listed, **storage}),
+    }.items():
+        output.file(f"{output.name}/{name}").write(content.encode())
+
+
+def _described(tensor: Tensor) -> Json:
+    dtype = tensor.dtype
+    return {
+        "zarr_format": 2,
+        "shape": tensor.shape,
+        "chunks": tensor.shape,
+        "dtype": ("<" if dtype.size > 1 else "|") + dtype.code if dtype.code else dtype.name,
+        "order": "C",
+        **dict.fromkeys(("compressor", "filters", "fill_value")),
+    }
+
+
+def owns(folder: str, name: str) -> bool:
+    """Whether an entry belongs to the save that lies in a folder."""
+    if not os.path.isfile(os.path.join(folder, _TREE)):
+        return False
+    is_of_orbax = name in ("_sharding", "_strings.json", "array_metadatas", "manifest.ocdbt", "d")
+    is_array = any(
+        os.path.isfile(os.path.join(folder, name, own)) for own in (".zarray", "zarr.json")
+    )
+    return is_of_orbax or is_array or name.startswith("ocdbt.process_")

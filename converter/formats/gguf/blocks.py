@@ -1,0 +1,60 @@
+"""Tensors of GGUF's quantised types, which the `gguf` package decodes a stripe at a time."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import prod
+
+import gguf
+
+from ...common.errors import damaged
+from ...common.lazy import Array, np
+from ...tensors import boxes, kernel, views
+from ...tensors.blobs import Blob
+from ...tensors.boxes import Box, Shape
+from ...tensors.computed import cast
+from ...tensors.dtypes import DTYPES, FLOAT32, Rounding
+from ...tensors.tensor import STRIPE, Encoded, Stored, Tensor, Unreadable
+from .header import Place
+
+
+def encoded(blob: Blob, place: Place) -> Tensor:
+    """A tensor that `--dequantize` can read, if the package knows its type."""
+    try:
+        kind = gguf.GGMLQuantizationType(place.type)
+        width, size = gguf.GGML_QUANT_SIZES[kind]
+        gguf.dequantize(np.zeros((1, size), "u1"), kind)
+    except (ValueError, NotImplementedError):
+        return Unreadable(f"of GGUF's type {place.type}")
+    if not place.shape or place.shape[-1] % width:
+        raise damaged(blob.label, f"a {kind.name} tensor's rows are not whole blocks")
+    shape = (prod(place.shape[:-1]), place.shape[-1] // width * size)
+    rows = Stored(blob, DTYPES["uint8"], shape, place.offset)
+    tensor = Encoded(f"a quantized tensor ({kind.name})", partial(_plain, rows, kind, place.shape))
+    tensor.shape = place.shape
+    return tensor
+
+
+def _plain(
+    rows: Tensor, kind: gguf.GGMLQuantizationType, shape: Shape, rounding: Rounding
+) -> Tensor:
+    return views.reshape(cast(_Blocks(rows, kind), *rounding), shape)
+
+
+class _Blocks(Tensor):
+    """A matrix whose rows are runs of blocks."""
+
+    def __init__(self, rows: Tensor, kind: gguf.GGMLQuantizationType) -> None:
+        self._kind, (self._width, self._size) = kind, gguf.GGML_QUANT_SIZES[kind]
+        self.inputs, self.dtype = (rows,), FLOAT32
+        self.shape = (rows.shape[0], rows.shape[1] // self._size * self._width)
+
+    def read(self, box: Box, out: Array) -> None:
+        for stripe in boxes.cut(box, STRIPE // 4):
+            rows, (left, right) = stripe
+            first, last = left // self._width, -(-right // self._width)
+            data = self.inputs[0].part((rows, (first * self._size, last * self._size)))
+            with np.errstate(all="ignore"):  # as one row, since it loops over groups of rows
+                values = gguf.dequantize(data.reshape(1, -1), self._kind).reshape(len(data), -1)
+            used = values[:, left - first * self._width :][:, : right - left]
+            kernel.copy(out[boxes.within(stripe, box)], used)

@@ -1,0 +1,117 @@
+"""A GGUF file as a model's folder: its tensors, and its metadata as a config and a tokenizer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...common.errors import SourceError, damaged
+from ...common.lazy import on_first_use
+from ...common.records import Json, frozen
+from ...tensors import dtypes
+from ...tensors.blobs import Blob, json_file
+from ...tensors.tensor import Stored, Tensor
+from ..checkpoint import Checkpoint
+from ..shards import SHARD
+from ..source import Source
+from . import settings
+from .header import Entry, Header
+from .tokenizer_files import TokenizerFiles
+
+if TYPE_CHECKING:
+    from . import blocks
+else:  # the `gguf` package is slow to load, and a file of plain floats does without it
+    blocks = on_first_use("converter.formats.gguf.blocks")
+
+TYPES = dtypes.table(
+    float32=0, float16=1, int8=24, int16=25, int32=26, int64=27, float64=28, bfloat16=30
+)
+
+
+class Description(NamedTuple):
+    """What a file holds besides a model's weights."""
+
+    metadata: Mapping[str, Entry]
+    made_tensors: Mapping[str, Tensor] = frozen({})  # which follow from the settings
+
+
+def sniff(source: Source) -> bool:
+    """By its first bytes."""
+    return source.head.startswith(b"GGUF")
+
+
+def read(source: Source) -> Checkpoint:
+    """Any file of a split model stands for all of them."""
+    blobs, headers = _all_parts(source, Header(source.file))
+    tensors: dict[str, Tensor] = {}
+    for blob, header in zip(blobs, headers):
+        for name, place in header.places.items():
+            dtype = TYPES.get(place.type)
+            tensors[name] = (
+                Stored(blob, dtype, place.shape, place.offset)
+                if dtype
+                else blocks.encoded(blob, place)
+            )
+    metadata = headers[0].metadata
+    if (count := metadata.get("split.tensors.count")) and count.value != len(tensors):
+        raise SourceError(f"{source.label}: its parts come from different saves.", "Get all again.")
+    architecture = (
+        metadata["general.architecture"].value if "general.architecture" in metadata else ""
+    )
+    is_known = architecture in settings.ARCHITECTURES.values() and "token_embd.weight" in tensors
+    checkpoint = Checkpoint("gguf", tensors, "gguf" if is_known else "torch")
+    checkpoint.paths = [path for blob in blobs if (path := getattr(blob, "path", ""))]
+    checkpoint.metadata = {k: str(e.value) for k, e in metadata.items() if k.startswith("general.")}
+    checkpoint.structure = Description(metadata)
+    if is_known:
+        _embed_folder(checkpoint, metadata)
+    elif "token_embd.weight" in tensors:
+        checkpoint.warnings.append(
+            f"No layout is known for GGUF's architecture '{architecture!s:.40}'. Its tensors keep "
+            "llama.cpp's names, and any order of rows or offset that llama.cpp gave them."
+        )
+    return checkpoint
+
+
+def _all_parts(source: Source, own: Header) -> tuple[list[Blob], list[Header]]:
+    count = own.metadata["split.count"].value if "split.count" in own.metadata else 1
+    if count < 2:
+        return [source.file], [own]
+    name = SHARD.fullmatch(source.name)
+    if name is None or source.parent is None or int(name[3]) != count:
+        raise SourceError(
+            f"{source.label}: it is one of {count} parts, and its name does not tell the others'.",
+            "Put them all in one folder, under the names that they were split with.",
+        )
+    names = (f"{name[1]}-{number:05}-of-{name[3]}{name[4]}" for number in range(1, count + 1))
+    blobs = [source.parent.need(other, source.label) for other in names]
+    return blobs, [Header(blob) for blob in blobs]
+
+
+def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, Entry]) -> None:
+    tensors, tokenizer = checkpoint.tree, TokenizerFiles(metadata)
+    factors = tensors.get(settings.ROPE_FACTORS)
+    config = settings.config_of(metadata, factors.numpy() if factors else None)
+    config["vocab_size"] = tensors["token_embd.weight"].shape[0]
+    config["tie_word_embeddings"] = "output.weight" not in tensors
+    config.update({f"{role}_token_id": n for role, n in tokenizer.ids().items() if role != "unk"})
+    checkpoint.embedded = {"config.json": lambda: json_file("config.json", config)}
+    if tokenizer.exist:
+        for name, make in (
+            ("tokenizer.json", tokenizer.whole),
+            ("tokenizer_config.json", tokenizer.settings),
+        ):
+            checkpoint.embedded[name] = partial(_made, name, make, checkpoint)
+    elif tokenizer.problem:
+        checkpoint.notes.append(f"Its tokenizer goes only to GGUF: {tokenizer.problem}.")
+    if factors:
+        checkpoint.training_state[settings.ROPE_FACTORS] = "the config's rope_scaling stands for it"
+        checkpoint.structure = Description(metadata, {settings.ROPE_FACTORS: factors})
+
+
+def _made(name: str, make: Callable[[], Json], checkpoint: Checkpoint) -> Blob:
+    try:
+        return json_file(name, make())
+    except (TypeError, LookupError, ValueError):
+        raise damaged(checkpoint.label, "its tokenizer makes no sense") from None

@@ -1,0 +1,101 @@
+"""Writes GGUF. The `gguf` package makes the header, and the engine streams the tensors after it."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from ...common.errors import OutputError
+from ...common.lazy import on_first_use, tempfile
+from ...common.records import Config
+from ...storage.output import Output
+from ...tensors.tensor import InMemory, Tensor
+from ..checkpoint import Checkpoint
+from . import settings, vocabulary
+from .header import STRING, UINT32, Entry
+from .reader import TYPES, Description
+
+_gguf = on_first_use("gguf")
+
+DTYPES = {dtype: code for code, dtype in TYPES.items() if dtype.name != "float64"}
+_FILE_TYPES = {"float32": 0, "float16": 1, "bfloat16": 32}
+_OF_THE_OLD_FILE = ("split.", "general.alignment", "general.file_type", "quantize.")
+_ALIGNMENT = 32
+
+
+def structure_for(source: Checkpoint, model: Config | None, warnings: list[str]) -> Description:
+    """The metadata to write. `model` has the settings of one that the registry knows."""
+    if isinstance(source.structure, Description):
+        return source.structure
+    if model is None:
+        warnings.append("The file names no architecture, so llama.cpp cannot run it.")
+        return Description({})
+    architecture = settings.ARCHITECTURES[model["family"]]
+    metadata = {"general.architecture": Entry(architecture, STRING)}
+    try:
+        metadata.update(settings.metadata_of(architecture, model))
+        factors = settings.rope_factors(metadata, architecture)
+    except (TypeError, ValueError):
+        raise OutputError(f"{source.label}: its config's rope_scaling is incomplete.") from None
+    folder = source.folder if source.config or source.is_folder else None
+    tokenizer = vocabulary.metadata_of(folder, source.config, model["vocab"]) if folder else None
+    if tokenizer is None:
+        warnings.append("No tokenizer lies beside the source, so llama.cpp can run it only on ids.")
+    metadata.update(tokenizer or {f"{vocabulary.PREFIX}model": Entry("none", STRING)})
+    return Description(
+        metadata, {} if factors is None else {settings.ROPE_FACTORS: InMemory(factors)}
+    )
+
+
+def write(tensors: Mapping[str, Tensor], output: Output) -> None:
+    """With the metadata of `output.structure`."""
+    described = output.structure if isinstance(output.structure, Description) else Description({})
+    tensors = {**described.made_tensors, **tensors}
+    for name, tensor in tensors.items():
+        if len(tensor.shape) > 4 or len(name.encode()) > 63:
+            raise OutputError(
+                f"GGUF has no room for '{name}': it holds 4 axes, and names of 63 bytes.",
+                "Pick another format.",
+            )
+    metadata = {k: e for k, e in described.metadata.items() if not k.startswith(_OF_THE_OLD_FILE)}
+    kinds = Counter(own.dtype.name for own in tensors.values() if len(own.shape) > 1)
+    if kinds and (usual := kinds.most_common(1)[0][0]) in _FILE_TYPES:
+        metadata["general.file_type"] = Entry(_FILE_TYPES[usual], UINT32)
+    file = output.file()
+    file.write(_header(metadata, tensors))
+    for tensor in tensors.values():
+        file.write(bytes(-file.position % _ALIGNMENT))
+        file.tensor(tensor)
+    file.write(bytes(-file.position % _ALIGNMENT))
+
+
+def _header(metadata: dict[str, Entry], tensors: Mapping[str, Tensor]) -> bytes:
+    architecture = metadata.pop("general.architecture", Entry("unknown", STRING)).value
+    with tempfile.TemporaryDirectory() as folder:
+        writer = _gguf.GGUFWriter(path := os.path.join(folder, "header"), architecture)
+        for key, (value, kind, item_type) in metadata.items():
+            if value != []:  # the package writes no empty array
+                writer.add_key_value(key, value, _type(kind), _type(item_type))
+        for name, tensor in tensors.items():
+            code = _gguf.GGMLQuantizationType(DTYPES[tensor.dtype])
+            writer.add_tensor_info(name, tensor.shape, tensor.dtype.carrier, tensor.nbytes, code)
+        try:
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_ti_data_to_file()
+        except (struct.error, ValueError, TypeError, OverflowError) as error:
+            raise OutputError(
+                f"GGUF cannot hold one of the model's settings or tokens: {error}.",
+                "Check the source's config.json and its tokenizer.",
+            ) from None
+        finally:
+            writer.close()
+        with open(path, "rb") as file:
+            return file.read()
+
+
+def _type(number: int | None) -> Any:
+    return None if number is None else _gguf.GGUFValueType(number)
