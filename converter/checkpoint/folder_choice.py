@@ -19,7 +19,7 @@ from ..formats.file_names import (
 )
 from ..formats.shards import SHARD
 from ..storage.folders import Folder
-from . import ranks
+from .parallel import ranks
 
 _PARALLEL_PARTS = re.compile(r"rank|consolidated|shard|part|fold|seed|layer", re.IGNORECASE)
 
@@ -58,15 +58,16 @@ class Choice(NamedTuple):
     earlier: str = ""  # the save before it, where it is the last of a series
 
 
-def choose(folder: Folder) -> Choice:
-    """The only save, or the usual model file, or the last of a series. Otherwise it asks."""
-    found = saves(folder)
+def choose(folder: Folder, found: list[str]) -> Choice:
+    """Of its `saves`: the only one, the usual model file, or the last of a run. Or else it asks."""
     if len(found) == 1:
         return Choice(found[0])
     for name in (*MODEL_FILES, *ADAPTER_FILES):
         if name in found:
             others = ", ".join(other for other in found if other != name)
             return Choice(name, f"Read {name}; the folder also holds {others:.200}.")
+    if (latest := _latest(folder)) in found:
+        return Choice(latest, f"Read {latest}, which the run marks as its latest save.")
     series: dict[str, list[str]] = {}
     for name in found:
         if not _PARALLEL_PARTS.search(name) and not ranks.is_rank(name):
@@ -93,6 +94,24 @@ def choose(folder: Folder) -> Choice:
         f"{folder.label}: it holds several checkpoints:\n{listed(found)}",
         f"Name one of them, or pass --select {found[0]}",
     )
+
+
+def _latest(folder: Folder) -> str:
+    """DeepSpeed and Megatron each keep a small file that names a save."""
+    for name in ("latest", "latest_checkpointed_iteration.txt"):
+        if (blob := folder.file(name)) and blob.size < 256:
+            text = decode(blob.read_all()).text.strip()
+            return f"iter_{text:0>7}" if text.isdecimal() and name != "latest" else text
+    return ""
+
+
+def home_of_ranks(folder: Folder, parent: Folder | None) -> Folder:
+    """Where a run's config and tokenizer lie: verl has a subfolder, and Trainer the one above."""
+    above = parent if parent and parent.file("latest") else None
+    for own in (folder, folder.child("huggingface"), above):
+        if isinstance(own, Folder) and own.file("config.json"):
+            return own
+    return folder
 
 
 def module_folders(folder: Folder) -> list[str]:

@@ -22,22 +22,27 @@ from ..formats.not_weights import refuse_known_mistakes, unknown_format
 from ..formats.source import Source
 from ..registry.model_options import config_words
 from ..storage.archives.compression import compression_of, inflate
-from ..storage.folders import DiskFolder, Folder
+from ..storage.folders import DiskFolder, Folder, ListedFolder, Overlaid
 from ..storage.spool import Spool
 from ..tensors import tree
 from ..tensors.tensor import Tensor
 from . import folder_choice
-from .ranks import part_of_many, possible_parts
+from .parallel import runs
+from .parallel.ranks import part_of_many, possible_parts
 
 if TYPE_CHECKING:
     from ..storage import hub, remote
-else:  # only a URL needs them
+    from .parallel import alone, joining
+else:  # only a URL needs the first two, and a training run the others
     hub = on_first_use("converter.storage.hub")
     remote = on_first_use("converter.storage.remote")
+    alone = on_first_use("converter.checkpoint.parallel.alone")
+    joining = on_first_use("converter.checkpoint.parallel.joining")
 
 # What a parser raises when a file's fields have the wrong type, size or meaning.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error,
               RecursionError)  # fmt: skip
+_OF_A_RUN = {"ds_version", "checkpoint_version"}  # keys of DeepSpeed's and Megatron's files
 
 
 def open_checkpoint(
@@ -57,9 +62,9 @@ def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint
         if path.startswith("hf://") and may_download:
             source = opener.from_hub(path)
         else:
-            source = _locate(path, label, opener.reads)
+            source = locate(path, opener.reads)
         checkpoint = opener.open(source)
-        if not is_url(path):  # Megatron gives each rank a folder
+        if not is_url(path) and not opener.has_joined:  # Megatron gives each rank a folder
             for level in (os.path.abspath(path), os.path.dirname(os.path.abspath(path))):
                 home, name = os.path.split(level)
                 checkpoint.part = checkpoint.part or part_of_many(name, partial(os.listdir, home))
@@ -73,6 +78,9 @@ def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint
     checkpoint.owns_folder = checkpoint.file_name in MODEL_FILES or (
         checkpoint.is_folder and not opener.has_chosen
     )
+    if checkpoint.embedded:
+        checkpoint.folder = Overlaid(ListedFolder(label), checkpoint.embedded)
+        checkpoint.is_folder = checkpoint.owns_folder = True
     return checkpoint, opener.select
 
 
@@ -85,8 +93,9 @@ def _in_words(error: Exception) -> str:
     return "its index makes no sense"
 
 
-def _locate(path: str, label: str, reads: Stamps) -> Source:
-    """The file or folder that a path or a URL names."""
+def locate(path: str, reads: Stamps, label: str = "") -> Source:
+    """The file or folder that a path or a URL names. Errors call it `label`, if that is given."""
+    label = label or path
     if not path or "\0" in path:
         raise SourceError("The source's path is empty or invalid.")
     if is_url(path):
@@ -119,6 +128,7 @@ class _Opener:
         self.reads: Stamps = {}
         self.entered = False
         self.has_chosen = False  # among several saves in the last folder that was entered
+        self.has_joined = False  # the files of a parallel run's ranks
         self._containers = 0
 
     def from_hub(self, url: str) -> Source:
@@ -126,7 +136,7 @@ class _Opener:
 
         found = hub.locate(url, USUAL_WEIGHTS, self.reads)
         if isinstance(found, str):
-            return _locate(found, url, self.reads)
+            return locate(found, self.reads, url)
         self.entered = found.is_whole
         return Source(found.folder.need(found.name, url), found.name, found.folder, Spool())
 
@@ -150,10 +160,12 @@ class _Opener:
                 return self._enter(source)
             checkpoint = found
         checkpoint.folder = source.parent if source.blob else source.members
-        checkpoint.file_name = source.name
+        checkpoint.file_name, checkpoint.config_names = source.name, config_words()["files"]
         if source.parent:
             with suppress(OSError):  # a folder that cannot be listed has nothing to tell
                 _mark_part(checkpoint, source.name, source.parent)
+        if isinstance(checkpoint.tree, dict) and _OF_A_RUN & checkpoint.tree.keys():
+            alone.describe(checkpoint, source.name)
         if source.blob and source.parent and not self.entered:
             with suppress(OSError):
                 marks = folder_choice.provenance(source.parent)
@@ -175,9 +187,10 @@ class _Opener:
             self._count_container(source)
         earlier = ""
         name, _, rest = (self.select or "").partition("/")
-        selected = name not in ("", ".") and {name, f"{name}.index"} & {
-            *folder_choice.saves(folder)
-        }
+        saves = folder_choice.saves(folder)
+        selected = name not in ("", ".") and {name, f"{name}.index"} & {*saves}
+        if not selected and (whole := self._joined(source, runs.runs_among(saves))):
+            return whole
         if selected:
             name, note, self.select = (
                 name if folder.child(name) else f"{name}.index",
@@ -185,15 +198,30 @@ class _Opener:
                 rest or None,
             )
         else:
-            name, note, earlier = folder_choice.choose(folder)
+            name, note, earlier = folder_choice.choose(folder, saves)
         self.has_chosen = bool(note or selected)
         checkpoint = self._open_entry(folder, name, source)
-        checkpoint.part = checkpoint.part or part_of_many(name, folder.names)
+        if not self.has_joined:
+            checkpoint.part = checkpoint.part or part_of_many(name, folder.names)
         if earlier:
             self._require_series(checkpoint, folder, earlier, name)
         checkpoint.notes[:0] = [note] if note else []
         checkpoint.provenance = checkpoint.provenance or folder_choice.provenance(folder)
         return checkpoint
+
+    def _joined(self, source: Source, found: list[runs.Run]) -> Checkpoint | None:
+        """The whole model, where a folder holds the ranks of a parallel run."""
+        folder = source.members
+        home = folder_choice.home_of_ranks(folder, source.parent) if found else folder
+
+        def read(name: str) -> Checkpoint:
+            rank = _Opener(None)._open_entry(folder, name, source)
+            rank.folder, rank.label = home, f"{folder.label}/{name}"
+            return rank
+
+        whole = joining.joined(found, folder, read) if found else None
+        self.has_joined = whole is not None
+        return whole
 
     def _require_series(self, latest: Checkpoint, folder: Folder, earlier: str, name: str) -> None:
         """The saves of a run hold the same tensors. Numbered files that share none are parts."""
@@ -226,7 +254,7 @@ class _Opener:
 
 def _mark_part(checkpoint: Checkpoint, name: str, folder: Folder) -> None:
     checkpoint.part = part_of_many(name, folder.names)
-    if shards.SHARD.fullmatch(name):
+    if shards.sibling_shards(name):
         checkpoint.notes.append("This is one shard. Name its folder to read them all.")
     elif not checkpoint.part and (others := possible_parts(name, folder.names)):
         checkpoint.warnings.append(

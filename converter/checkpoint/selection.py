@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..common.errors import SourceError, UsageError, listed, nearest
 from ..common.text import plural
-from ..formats.checkpoint import Checkpoint
+from ..formats.checkpoint import Checkpoint, Selection
 from ..registry import conventions
 from ..tensors import tree
 from ..tensors.tensor import Tensor
@@ -39,15 +39,6 @@ class Candidate(NamedTuple):
         return "/".join(self.path) or "."
 
 
-class Selection(NamedTuple):
-    """The part of a checkpoint that is worked on."""
-
-    key: str  # as --select would spell it
-    node: Any
-    tensors: dict[str, Tensor]
-    others: dict[str, str]  # what the checkpoint holds besides, and why it is left out
-
-
 class AmbiguousSelection(SourceError):
     """The checkpoint holds several models. `keys` are the choices."""
 
@@ -65,6 +56,8 @@ class AmbiguousSelection(SourceError):
 
 def select(checkpoint: Checkpoint, key: str | None) -> Selection:
     """The part that `key` names; with no key, the only model in the checkpoint."""
+    if checkpoint.model and not key:
+        return checkpoint.model
     root, label = checkpoint.tree, checkpoint.label
     chosen = _follow(root, key, label) if key else _find(root, label)
     aside = {}

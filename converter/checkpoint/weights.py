@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..formats.checkpoint import Checkpoint
+from ..formats.checkpoint import Checkpoint, Selection
 from ..tensors.tensor import Tensor, Unreadable
 from .opening import open_checkpoint
-from .selection import AmbiguousSelection, Selection, select
+from .selection import AmbiguousSelection, select
 
 
 class Weights(NamedTuple):

@@ -13,12 +13,12 @@ from ...tensors.tensor import Tensor
 from ...tensors.values import Value
 
 _SCALE = re.compile(r"(.*[._])?(scales?|scale_inv|scale_weight|scale_2|zero_point)", re.DOTALL)
-_CONFIG_KEYS = ("quantization_config", "compression_config", "quantization")
+CONFIG_KEYS = ("quantization_config", "compression_config", "quantization")
 _METHOD_KEYS = ("quant_method", "weight_quantize_algo", "quant_type", "quant_algo", "bits",
                 "load_in_4bit", "load_in_8bit", "config_groups")  # fmt: skip
 _REMEDY = (
-    "Dequantise it with the library that wrote it, and convert that. A conversion that changes "
-    "only the container (--mapping none, with no --dtype) carries it as it is."
+    "Pass --dequantize to read it as a plain model. A conversion that changes only the container "
+    "(--mapping none, with no --dtype) carries it as it is."
 )
 
 
@@ -63,21 +63,25 @@ class Quantised(NamedTuple):
                     raise self.refusal(label, f"'{name}' would not stay as it is")
 
 
-def stated_method(config: Mapping[str, Any]) -> str:
+def stated_settings(config: Mapping[str, Any]) -> Mapping[str, Any]:
     """PaddleNLP writes a quantization_config for plain models too, with no method in it."""
     for holder in (config, config.get("text_config")):
-        if isinstance(holder, Mapping):
-            for key in _CONFIG_KEYS:
-                entry = holder.get(key) if holder else None
-                if isinstance(entry, Mapping) and entry:
-                    said = [name for name in _METHOD_KEYS if entry.get(name)]
-                    if said:
-                        return (
-                            f"{entry[said[0]] if isinstance(entry[said[0]], str) else said[0]:.40}"
-                        )
-                    if "weight_quantize_algo" not in entry:
-                        return "an unknown method"
-    return ""
+        for key in CONFIG_KEYS if isinstance(holder, Mapping) else ():
+            entry = holder.get(key) if holder else None
+            if isinstance(entry, Mapping) and entry:
+                has_method = any(entry.get(name) for name in _METHOD_KEYS)
+                if has_method or "weight_quantize_algo" not in entry:
+                    return entry
+    return {}
+
+
+def stated_method(config: Mapping[str, Any]) -> str:
+    """What a config calls its way of quantising; "" for a plain model."""
+    settings = stated_settings(config)
+    for key in _METHOD_KEYS:
+        if said := settings.get(key):
+            return f"{said if isinstance(said, str) else key:.40}"
+    return "an unknown method" if settings else ""
 
 
 def _holds_codes(tensor: Tensor) -> bool:

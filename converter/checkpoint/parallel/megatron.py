@@ -1,0 +1,53 @@
+"""What a Megatron checkpoint says of itself, in the `args` that it was trained with."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...common.records import Json
+from ...tensors import tree
+from ...tensors.tensor import Tensor
+
+# Its arguments that tell the model, under the keys that transformers has for them.
+_KEYS = {
+    "hidden_size": "hidden_size", "num_layers": "num_hidden_layers",
+    "num_attention_heads": "num_attention_heads", "norm_epsilon": "norm_epsilon",
+    "layernorm_epsilon": "norm_epsilon", "max_position_embeddings": "max_position_embeddings",
+    "tensor_model_parallel_size": "tensor_parallel_degree",
+    "pipeline_model_parallel_size": "pipeline_parallel_degree",
+}  # fmt: skip
+# Where one of these is switched on, it is listed under its own name, and a conversion warns of it.
+_SWITCHES = (
+    "apply_layernorm_1p", "layernorm_zero_centered_gamma", "squared_relu", "quick_geglu",
+    "apply_residual_connection_post_layernorm", "rotary_seq_len_interpolation_factor",
+    "use_rope_scaling", "rotary_interleaved", "window_size", "no_rope_freq", "qk_l2_norm",
+)  # fmt: skip
+
+
+def is_megatron(root: Any) -> bool:
+    """Whether a file's tree is one of its checkpoints."""
+    has_keys = isinstance(root, dict) and {"args", "checkpoint_version", "model"} <= root.keys()
+    return has_keys and isinstance(root["args"], dict)
+
+
+def config_of(root: Any) -> Json:
+    """Its settings, as a layout reads them."""
+    arguments = root["args"]
+    config = {key: arguments[own] for own, key in _KEYS.items() if arguments.get(own) is not None}
+    config.update({own: arguments[own] for own in _SWITCHES if arguments.get(own)})
+    if arguments.get("position_embedding_type") == "rope":
+        config["rope_theta"] = float(arguments.get("rotary_base") or 10000)
+        config["partial_rotary_factor"] = arguments.get("rotary_percent", 1.0)
+        config["hidden_act"] = "silu" if arguments.get("swiglu") else "gelu"
+    else:  # its fused kernel approximates, as GPT-2 does
+        is_tanh = arguments.get("openai_gelu") or arguments.get("bias_gelu_fusion")
+        config["activation_function"] = "gelu_new" if is_tanh else "gelu"
+    if root["checkpoint_version"] < 2:  # its heads lay in another order
+        config["checkpoint_version_before_2"] = True
+    return {key: own for key, own in config.items() if isinstance(own, (int, float, str, tuple))}
+
+
+def tensors_of(root: Any, label: str) -> dict[str, Tensor]:
+    """Its model's, without the state of Transformer Engine's kernels."""
+    tensors = tree.tensors(root["model"], label)
+    return {name: own for name, own in tensors.items() if not name.endswith("_extra_state")}

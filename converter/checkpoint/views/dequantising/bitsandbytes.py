@@ -1,0 +1,96 @@
+"""bitsandbytes: NF4 and FP4 by block, whose scales may be quantised in turn, and int8 by row."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from math import lcm, prod
+
+from ....common import limits
+from ....common.records import Json
+from ....tensors import views
+from ....tensors.coded import Codes, Dequantised, Scales, as_bytes
+from ....tensors.computed import Combined, cast
+from ....tensors.dtypes import FLOAT32, Rounding
+from ....tensors.tensor import Tensor, checked_shape
+from .stored import Plain, StoredModel
+
+METHODS = ("bitsandbytes",)
+_PARTS = ("absmax", "quant_map", "nested_absmax", "nested_quant_map")
+
+
+def weights(model: StoredModel) -> Iterator[Plain]:
+    """Its layers of four bits, and then those of eight."""
+    for kind in ("nf4", "fp4"):
+        leaf = f"quant_state.bitsandbytes__{kind}"
+        for start in model.starts_of(leaf):
+            name = start.removesuffix(".")
+            parts = (name, start + leaf, *model.present(start + part for part in _PARTS))
+            yield Plain(name, _four_bits(model, name, _state(model, start + leaf)), parts)
+    for start in model.starts_of("SCB"):
+        parts = model.present(start + leaf for leaf in ("weight", "SCB", "weight_format"))
+        yield Plain(f"{start}weight", _eight_bits(model, start), parts)
+
+
+def _state(model: StoredModel, name: str) -> Json:
+    """A layer's shape and sizes are JSON, stored as a tensor of bytes."""
+    text = model.need(name, "uint8", 1)
+    limits.HEADER.check(model.label, text.nbytes)
+    try:
+        state = dict(json.loads(text.numpy().tobytes()))
+        sizes = [*state["shape"], state["blocksize"], state.get("nested_blocksize", 1)]
+    except (ValueError, TypeError, LookupError):
+        sizes = [0]
+    if not all(type(size) is int and size > 0 for size in sizes):
+        raise model.fault(name, "does not hold the layer's shape and block size")
+    return state
+
+
+def _flat(tensor: Tensor) -> Tensor:
+    return views.reshape(tensor, (1, tensor.count))
+
+
+def _four_bits(model: StoredModel, name: str, state: Json) -> Tensor:
+    """The codes run through all rows. They may be stored as wider words, for FSDP's sake."""
+    shape, width = checked_shape(state["shape"], model.label), state["blocksize"]
+    packed, count = as_bytes(_flat(model.need(name))), prod(shape)
+    if packed.count != (count + 1) // 2:
+        raise model.fault(name, f"has {packed.count:,} bytes for {count:,} codes of four bits")
+    model.require_shape(f"{name}.quant_map", (16,))
+    scales = _block_scales(model, name, state, -(-count // width))
+    has_whole_rows = shape[-1] % lcm(width, 2) == 0
+    rows = count // shape[-1] if has_whole_rows else 1
+    packed, scales = (views.reshape(own, (rows, own.count // rows)) for own in (packed, scales))
+    codes = Codes(packed, model.tensors[f"{name}.quant_map"], 4, high_first=True)
+    matrix = Dequantised(
+        (rows, count // rows), codes, Scales(scales, (1, width)), model.rounding(name)
+    )
+    return views.reshape(matrix, shape)
+
+
+def _block_scales(model: StoredModel, name: str, state: Json, count: int) -> Tensor:
+    model.require_shape(f"{name}.absmax", (count,))
+    if "nested_blocksize" not in state:
+        return model.need(f"{name}.absmax", "float")
+    width, offset = state["nested_blocksize"], float(state["nested_offset"])
+    model.require_shape(f"{name}.nested_absmax", (-(-count // width),))
+    model.require_shape(f"{name}.nested_quant_map", (256,))
+    codes = Codes(
+        _flat(model.need(f"{name}.absmax", "uint8")), model.tensors[f"{name}.nested_quant_map"]
+    )
+    scales = Scales(_flat(model.tensors[f"{name}.nested_absmax"]), (1, width))
+    centred = Dequantised((1, count), codes, scales, Rounding(FLOAT32, name))
+    return Combined(lambda values: values + offset, centred)
+
+
+def _eight_bits(model: StoredModel, start: str) -> Tensor:
+    """`SCB` holds each row's largest magnitude, for which the code is 127."""
+    codes = model.need(f"{start}weight", "int8", 2)
+    if (order := model.tensors.get(f"{start}weight_format")) and order.numpy().any():
+        raise model.unread(f"'{start}weight', which is tiled for one kind of GPU")
+    model.require_shape(f"{start}SCB", codes.shape[:1])
+    largest = cast(views.reshape(model.need(f"{start}SCB"), (codes.shape[0], 1)), FLOAT32, "", True)
+    scales = Scales(Combined(lambda values: values / 127, largest), (1, codes.shape[1]))
+    return Dequantised(
+        codes.shape, Codes.of_values(codes), scales, model.rounding(f"{start}weight")
+    )

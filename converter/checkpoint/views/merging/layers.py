@@ -1,0 +1,56 @@
+"""Merges one layer's update into its weight."""
+
+from __future__ import annotations
+
+from math import prod
+
+from ....common.errors import SourceError
+from ....formats.adapters.adapter import Update
+from ....tensors import boxes, views
+from ....tensors.computed import Combined, WeightNorm, cast
+from ....tensors.dtypes import FLOAT32
+from ....tensors.low_rank import Updated
+from ....tensors.tensor import Tensor
+
+
+def other_base(label: str, problem: str, base: str) -> SourceError:
+    """The error for an adapter that does not fit the weights. `base` is what its config names."""
+    return SourceError(
+        f"{label}: the adapter is for another base: {problem}.",
+        f"Merge it into the model that it was trained on{f', which is {base}' if base else ''}.",
+    )
+
+
+def merged_weight(weight: Tensor, update: Update, is_square_turned: bool) -> Tensor:
+    """In float32. Raises ValueError, with the reason, where the shapes do not fit."""
+    down, up = update.down, update.up
+    rank, inputs = down.shape[0], prod(down.shape[1:])
+    if up.shape[1:2] != (rank,) or up.count != up.shape[0] * rank:
+        raise ValueError(f"has matrices of {boxes.show(down.shape)} and {boxes.show(up.shape)}")
+    shape, is_turned = (up.shape[0], *down.shape[1:]), update.is_turned
+    if is_turned is None:
+        is_turned = is_square_turned if shape == shape[::-1] else weight.shape != shape
+    if weight.shape != (shape[::-1] if is_turned else shape) or not weight.dtype.is_float:
+        wanted = boxes.show(shape[::-1] if update.is_turned else shape)
+        raise ValueError(
+            f"is {weight.dtype} {boxes.show(weight.shape)}, but its update is {wanted}"
+        )
+    left, right = views.reshape(up, (shape[0], rank)), views.reshape(down, (rank, inputs))
+    if is_turned:
+        left, right = views.permute(right, (1, 0)), views.permute(left, (1, 0))
+    matrix = views.reshape(weight, (left.shape[0], right.shape[1]))
+    result: Tensor = Updated(matrix, left, right, update.scale)
+    if update.magnitude:  # DoRA gives each output's weights a length of their own
+        if update.magnitude.count != shape[0]:
+            raise ValueError(f"has {shape[0]} outputs, but {update.magnitude.count} magnitudes")
+        lengths = views.reshape(update.magnitude, (1, shape[0]) if is_turned else (shape[0], 1))
+        result = WeightNorm(result, lengths)
+    return views.reshape(result, weight.shape)
+
+
+def merged_bias(bias: Tensor | None, update: Update) -> Tensor:
+    """In float32, for an update that has a bias. Raises as `merged_weight` does."""
+    if bias is None or update.bias is None or bias.shape != update.bias.shape:
+        raise ValueError("has no bias that the adapter's could be added to")
+    wide = cast(bias, FLOAT32, "", True)
+    return Combined(lambda own, added: own + added * update.scale, wide, update.bias)

@@ -1,0 +1,132 @@
+"""A base and an adapter as one plain model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from ....common.errors import SourceError
+from ....common.names import unwrapped
+from ....common.text import plural
+from ....formats.adapters import finding
+from ....formats.adapters.adapter import Adapter
+from ....formats.adapters.finding import Settings
+from ....formats.checkpoint import Checkpoint
+from ....formats.file_names import ADAPTER_CONFIGS, TOKENIZER_FILES, VOCABULARIES
+from ....registry import conventions
+from ....tensors.dtypes import COMPUTED, DType
+from ....tensors.tensor import Tensor
+from ...opening import locate
+from ...weights import Weights, open_weights
+from .. import bfloat16
+from ..replacing import replaced
+from .merger import Merger
+from .names import fitted
+
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, re.error)
+
+
+class _Named(NamedTuple):
+    """What --merge-lora names."""
+
+    settings: Settings
+    weights: Weights | None  # None for a config alone
+
+
+def merged(source: Weights, path: str, dtype: DType | None, allow_overflow: bool) -> Weights:
+    """`path` is an adapter; for a model that has its wrappers on, the config is enough."""
+    checkpoint = source.checkpoint
+    named = _open(path, checkpoint)
+    settings = named.settings
+    _require_same_convention(checkpoint, settings)
+    base, adapter = _base_and_adapter(source, named)
+    adapter, trunk_prefix = fitted(adapter, base)
+    merger = Merger(base, checkpoint.config, settings)
+    merger.apply(adapter, dtype if dtype in COMPUTED else None, allow_overflow)
+    tensors = merger.tensors
+    if merger.new:  # a head's class finds the trunk only under its prefix
+        tensors = {trunk_prefix * (name in base) + name: own for name, own in tensors.items()}
+        checkpoint.warnings.append(
+            f"The adapter adds '{merger.new[0]}', which the base lacks. The config and any other "
+            "head are still the base's."
+        )
+    trained_on = f" It was trained on {settings.base}." if settings.base else ""
+    checkpoint.notes.append(
+        f"An adapter is merged into {plural(len(adapter.updates), 'layer')}.{trained_on}"
+    )
+    checkpoint.warnings += merger.warnings
+    checkpoint.change_files(dict.fromkeys(ADAPTER_CONFIGS))
+    checkpoint.change_config(merger.config)
+    if named.weights:
+        _take_tokenizer(checkpoint, named.weights.checkpoint)
+    return replaced(source, tensors, adapter.unused, "--merge-lora")
+
+
+def _open(path: str, base: Checkpoint) -> _Named:
+    if path.endswith(".json") and not path.endswith(".index.json"):
+        return _Named(finding.settings_of(locate(path, base.reads).file), None)
+    weights = open_weights(path)
+    if weights.checkpoint.part:
+        raise SourceError(f"{path}: {weights.checkpoint.part}.", "Save the adapter as a whole.")
+    settings = finding.settings_in(weights.checkpoint.folder)
+    base.reads.update(weights.checkpoint.reads)
+    if settings is None:
+        raise SourceError(
+            f"{path}: no {' or '.join(ADAPTER_CONFIGS)} lies beside it, to tell its alpha.",
+            "Name the folder that the adapter was saved to.",
+        )
+    return _Named(settings, weights)
+
+
+def _require_same_convention(base: Checkpoint, settings: Settings) -> None:
+    """A square weight would take the update the wrong way round without complaint."""
+    own, wanted = base.convention or base.usual_convention, settings.library.CONVENTION
+    if own and not conventions.alike(own, wanted):
+        raise SourceError(
+            f"{settings.label}: the adapter is for another base: it stores its layers as {wanted} "
+            f"does, and {base.label} as {own} does.",
+            "Merge it into the base that it was trained on, and convert that.",
+        )
+
+
+def _read(weights: Weights, settings: Settings) -> tuple[Adapter, bool]:
+    """The adapter in a file, and whether its base lies there too."""
+    stored = bfloat16.restored_tensors(weights.readable(), settings.library.CONVENTION)
+    tensors = dict(zip(unwrapped(list(stored)), stored.values()))
+    has_base = finding.has_base(tensors)
+    try:
+        return settings.library.read(tensors, settings.config, settings.label, has_base), has_base
+    except _MALFORMED as error:
+        raise SourceError(f"{settings.label}: one of its entries has the wrong type.") from error
+
+
+def _base_and_adapter(source: Weights, named: _Named) -> tuple[Mapping[str, Tensor], Adapter]:
+    label, settings = source.checkpoint.label, named.settings
+    base = bfloat16.restored_tensors(source.selection.tensors, settings.library.CONVENTION)
+    adapter = _read(named.weights, settings)[0] if named.weights else None
+    if finding.adapted_layers(base):
+        own, has_base = _read(source, settings)
+        if not has_base:
+            raise SourceError(
+                f"{label}: it is an adapter, and no base.",
+                f"Convert the base ({settings.base or 'a whole model'}), with --merge-lora {label}",
+            )
+        if adapter:
+            source.checkpoint.notes.append(f"Its own LoRA matrices give way to {settings.label}'s.")
+        base, adapter = own.shared, adapter or own._replace(shared={})
+    if adapter is None or not adapter.updates:
+        raise SourceError(
+            f"{(named.weights or source).checkpoint.label}: it holds no LoRA matrices.",
+            "Pass --merge-lora the folder that the adapter was saved to.",
+        )
+    return base, adapter
+
+
+def _take_tokenizer(base: Checkpoint, adapter: Checkpoint) -> None:
+    """The model was trained with the tokenizer that was saved beside its adapter."""
+    folder = adapter.folder
+    if folder and any(folder.file(name) for name in VOCABULARIES):
+        base.change_files({name: partial(folder.file, name) for name in TOKENIZER_FILES})
+        base.notes.append("The tokenizer is the one beside the adapter.")
