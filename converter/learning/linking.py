@@ -109,6 +109,13 @@ def by_axes(target: Unit, source: Unit, moved: Pattern) -> Way:
     return (weight, bias_link(target, [source])) if target.count(BIAS) else (weight,)
 
 
+def mirrored(make: Callable[[], Way], target: Unit, axes: Shape) -> Way:
+    """A way with its weight back to front along these axes of the source."""
+    return tuple(
+        link._replace(reversed=axes) if link.to == target.name else link for link in make()
+    )
+
+
 def by_roles(target: Unit, source: Unit, moved: Pattern, style: Style = PLAIN) -> Way:
     """A norm's tensors all move alike."""
     links = []

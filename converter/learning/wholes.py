@@ -36,6 +36,12 @@ def matrices(at: Situation, own: Candidate) -> Iterator[Option]:
         (unusual * bool(rank), partial(linking.by_axes, unit, source, moved))
         for rank, moved in enumerate(moves)
     ]
+    if len(source.shape) > 2 and any("transpose" in u.owner.kind.lower() for u in (unit, source)):
+        axes = tuple(range(len(source.shape)))  # some transposed convolutions mirror their kernels
+        pixels = axes[:-2] if at.from_channels_last else axes[2:]
+        ways += [
+            (cost + 0.05, partial(linking.mirrored, make, unit, pixels)) for cost, make in ways
+        ]
     channels = at.candidates.channels(source, -1)
     for pair in pairs:
         for style in styles.pixel_styles(

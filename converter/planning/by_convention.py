@@ -49,9 +49,14 @@ class _Candidate(NamedTuple):
         return self.roles["weight"].tensor.shape
 
     @property
+    def is_transposed(self) -> bool:
+        """Whether it is a transposed convolution."""
+        return self.kind.name.startswith("conv_transpose")
+
+    @property
     def output_channels(self) -> int:
         """Of a convolution. A transposed one keeps them on its second axis."""
-        return self.weight[1 if "transpose" in self.kind.name else 0]
+        return self.weight[int(self.is_transposed)]
 
 
 class Numbering:
@@ -120,6 +125,9 @@ class ByConvention:
                 f"Guessed to be {taken} and not {rival}: {first_few(modules, 4)}. To "
                 f"correct one, pass --kind {shlex.quote(f'{modules[0]}={rival}')}"
             )
+        for start, caveat in {**self._source.caveats, **self._target.caveats}.items():
+            if any(option.kind.name.startswith(start) for option in chosen):
+                self._draft.warnings.append(caveat)
         if self._target.classes:
             self._draft.warnings.append(
                 f"{self._target.title} matches these layers by class and order alone: it must have "
@@ -152,6 +160,7 @@ class ByConvention:
         self, layer: Layer, options: list[_Candidate], everything: list[list[_Candidate]]
     ) -> _Candidate:
         """One of a layer's candidates. Where their values would differ, it notes a doubt."""
+        options = self._one_direction(layer, options, everything)
         first, name = options[0], next(iter(layer.names.values()))
         hinted = [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
         if all(option.values == first.values and option.names == first.names for option in options):
@@ -180,6 +189,25 @@ class ByConvention:
         question = " or ".join(option.kind.name.replace("_", " ") for option in options)
         self._doubts.append(Doubt(name, value.tensor.shape, question, tuple(flags)))
         return first
+
+    def _one_direction(
+        self, layer: Layer, options: list[_Candidate], everything: list[list[_Candidate]]
+    ) -> list[_Candidate]:
+        """Where a transposed convolution is stored otherwise than a plain one, its name decides.
+
+        A name that says nothing is a plain one's, unless the model has transposed ones too.
+        """
+        turned = [option for option in options if option.is_transposed]
+        plain = [option for option in options if not option.is_transposed]
+        if not turned or not plain or turned[0].values == plain[0].values:
+            return options
+        if re.search(turned[0].kind.hint, layer.module, re.I):
+            return [self._guess(layer, turned[0], options)]
+        has_transposed = any(all(option.is_transposed for option in own) for own in everything)
+        if has_transposed and "conv" not in layer.module.rpartition(".")[2].lower():
+            return [plain[0], *turned]
+        self._guess(layer, plain[0], [plain[0], *turned])
+        return plain
 
     def _guess(self, layer: Layer, taken: _Candidate, options: list[_Candidate]) -> _Candidate:
         """Note it for the summary, with a rival that would be written otherwise."""

@@ -14,7 +14,9 @@ from ..tensors.tensor import Tensor
 from .draft import Draft
 
 Sized = TypeVar("Sized", bound=Hashable)
-MERGE_FIRST = "It changes another weight, so merge it into that in the source's framework first"
+MERGE_FIRST = (
+    "It changes another weight, so merge it into that first, as --merge-lora and --dequantize do"
+)
 WRITE_A_MAPPING = "say how they relate in a mapping file (docs/mappings.md)"
 _MOST_SIZES = 24  # beyond that many, any size is some sum
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from ..common.errors import MappingError, UsageError, nearest
 from ..common.names import Rename, matches, split_leaf, unwrapped
+from ..registry import conventions
 from ..tensors import boxes
+from ..tensors.dtypes import FLOAT32
 from ..tensors.operations import Fold, ReorderPixels, Tie, Transpose
 from ..tensors.tensor import Unreadable
 from ..tensors.values import Value, add_value
@@ -179,8 +181,11 @@ class Flags:
             draft.add(name, value)
         self._transpose(draft)
         dtype, allow_overflow = self._casting
+        convention = conventions.convention(draft.convention) if draft.convention else None
         for name, value in draft.outputs.items():
-            draft.outputs[name] = self._simplified(value).cast(dtype, name, allow_overflow)
+            is_wide = convention and convention.needs_float32(name, value.tensor.shape)
+            own = FLOAT32 if is_wide else dtype
+            draft.outputs[name] = self._simplified(value).cast(own, name, allow_overflow)
         for rename in self._late_renames:
             if not any(map(rename.hits, draft.outputs)):
                 raise UsageError(

@@ -15,6 +15,7 @@ from ..registry.settings import Settings
 from ..tensors import tree
 from ..tensors.operations import Fold
 from ..tensors.values import Value, renamed
+from . import unmerged
 from .by_name import layers_by_name, unchanged
 from .by_registry import completeness
 from .by_registry.match import Match
@@ -58,6 +59,7 @@ class Planner:
         self._dtype = request.casting.dtype
         self._all_values, self._values = view.prepare(inputs.masks)
         self._refuse_quantised()
+        self._refuse_unmerged()
         named = view.named
         if view.choice.layout and (
             view.choice.mapping == "none" or named.file or named.keeps_names
@@ -98,6 +100,15 @@ class Planner:
             return
         if not view.shares_convention or view.named.architecture or view.choice.layout:
             raise found.refusal(label, "the target stores its layers otherwise")
+
+    def _refuse_unmerged(self) -> None:
+        """Unless the user says how such layers are to be mapped."""
+        view = self._view
+        is_stated = view.choice.mapping != "auto" or view.template or any(view.flags.answers)
+        if is_stated or (view.shares_convention and not view.choice.layout):
+            return
+        if refusal := unmerged.refusal(view.checkpoint, self._values):
+            raise refusal
 
     def _plan_model(self, values: dict[str, Value]) -> Draft:
         view, named = self._view, self._view.named
@@ -271,6 +282,7 @@ class Planner:
                 "Masks, weight norm and spectral norm are folded into dense weights; --no-fold "
                 "keeps their parts."
             )
+        draft.notes += unmerged.note(draft.outputs)
         if draft.method == "conventions":
             draft.notes += view.recogniser.near_misses[:1]
 

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..common.errors import UsageError, nearest
+from ..common.names import matches
 from ..common.records import Config
 from ..tensors.boxes import Shape
 from . import documents, patterns
@@ -126,6 +127,8 @@ class Convention:
         self.bfloat16_as: str = document.get("bfloat16_as", "")
         self.may_lack: list[str] = document.get("may_lack", [])
         self.loaded_from: str = document.get("loaded_from", ".safetensors")
+        self.caveats: Section = document.section("caveats")  # by the start of a kind's name
+        self._always_float32: Section = document.section("always_float32")
         self.forms: dict[str, list[Form]] = {
             kind: [
                 tuple(Rule.of(name, entry) for name, entry in form.items())
@@ -139,6 +142,13 @@ class Convention:
                 for rule in form:
                     # Read back, each level of a stack of Keras layers is a layer of its own.
                     self.table.add(rule.name.removeprefix("{_n}/"), (kind, number, rule))
+
+    def needs_float32(self, name: str, shape: Shape) -> bool:
+        """Whether its models read this tensor in no other dtype."""
+        wide = self._always_float32
+        if len(shape) == 1 and wide.get("vectors"):
+            return True
+        return any(matches(name, glob) for glob in wide.get("names", ()))
 
     def turns(self, kind: str) -> bool:
         """Whether it stores this kind's weight with other axes than the reference does."""

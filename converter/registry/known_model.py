@@ -33,6 +33,14 @@ class KnownModel(NamedTuple):
             formulas = {**document.section("trial"), **formulas}
         return Settings.restored(self.found, formulas)
 
+    def all_settings(self) -> Json:
+        """Its sizes and options by name. Where its config is silent, the libraries' defaults."""
+        architecture = self.target.architecture
+        for name in architecture.document.get("required", ()):
+            self.settings().size(name)
+        settings = self.settings(on_trial=True)
+        return {**{name: settings.get(name) for name in architecture.setting_names}, **self.options}
+
     def config_for(self, variant: Variant, on_trial: bool = False) -> Json:
         """The config of a layout's model: the source's own, completed from what the shapes say."""
         settings, document = self.settings(on_trial), variant.architecture.document

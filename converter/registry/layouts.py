@@ -155,8 +155,8 @@ class Layout:
 
     @property
     def is_judged(self) -> bool:
-        """Whether the project's tests run somebody else's model on it, in both directions."""
-        return self.is_built_in and bool(self.document.get("model"))
+        """Whether the project's tests run somebody else's model on it."""
+        return self.is_built_in and bool(self.document.get("model") or self.document.get("judge"))
 
     def respelled(self, name: str) -> str:
         """A stored name in today's spelling, with any Keras model name replaced by `{scope}`."""
@@ -265,13 +265,14 @@ class Variant:
             if role in self.document.section("omits").get(kind.name, ()):
                 continue
             recipe = rule.recipe
-            if role in own_patterns or len(modules) > 1:
+            is_exceptional = role in own_patterns or "plus" in entry
+            if is_exceptional or len(modules) > 1:
                 recipe = Recipe.of({**entry, "as": own_patterns.get(role, recipe.pattern)})
             renames = self.document.section("names").get(kind.name, {})
             leaf = own_names.get(role, renames.get(role, rule.name))
             roles = tuple(f"{module.name}.{own}" for module in modules for own in rule.roles)
             full = Rule(self.convention.join(name, leaf), roles, recipe)
-            yield Binding(full, modules, role, name, role in own_patterns, section.where(key))
+            yield Binding(full, modules, role, name, is_exceptional, section.where(key))
 
     def _tensor_bindings(self, section: Section, key: str, entry: Any) -> Iterator[Binding]:
         rule = Rule.of(self.worded(key), entry)

@@ -123,9 +123,15 @@ class Option(NamedTuple):
         allowed = [self._worked_out(own, known) for own in self.own.get("only", [value])]
         return value in allowed
 
+    def to_write(self, known: Config) -> Any:
+        """The value that `known` has, or what the library needs in place of a null."""
+        if known[self.name] is None and self.own:
+            return self._worked_out(self.own.get("for_null"), known)
+        return known[self.name]
+
     def write(self, config: Json, known: Config) -> None:
         """Make a config say the value that `known` has."""
-        value = known[self.name]
+        value = self.to_write(known)
         if self.own is None and self.common.get("matters_if") is False:
             return  # it is read only for the sake of other options
         if spelled := (self.own or {}).get("spelled", {}):
@@ -195,15 +201,17 @@ def unknown_keys(variant: Variant, config: Config, settings: Settings, known: Co
             keys.add(key)
     for option in options_of(variant, settings):
         keys.update(option.common_keys, option.keys(known))
-    return list(_unknown_below(config, "", keys))
+    towers = {f"{key}." for key, own in architecture.section("config").items() if own == {}}
+    return list(_unknown_below(config, "", keys, towers))
 
 
-def _unknown_below(config: Config, start: str, keys: set[str]) -> Iterator[str]:
+def _unknown_below(config: Config, start: str, keys: set[str], towers: set[str]) -> Iterator[str]:
+    """A tower has a whole config of its own, whose keys mean what they do at the top."""
     for key, value in config.items():
         name = f"{start}{key}"
         if isinstance(value, Mapping) and any(own.startswith(f"{name}.") for own in keys):
-            yield from _unknown_below(value, f"{name}.", keys)
-        elif name not in keys and not is_harmless(key, value):
+            yield from _unknown_below(value, f"{name}.", keys, towers)
+        elif name not in keys and not is_harmless(key if start in towers else name, value):
             yield name
 
 

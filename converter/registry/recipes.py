@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
-from ..tensors.operations import Add, Join, ReorderGates, Transpose
+from ..tensors.operations import Add, Join, ReorderGates, Reverse, Shift, Transpose
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value
 from .settings import MissingSetting, Settings
@@ -24,6 +24,8 @@ class Recipe(NamedTuple):
     groups: str | int = 1  # the parts alternate this many times
     shares: tuple[str | int, ...] = ()  # each part's rows, where they differ
     summed: bool = False
+    reversed: tuple[int, ...] = ()  # axes along which it is stored back to front
+    plus: float = 0  # added to each stored value
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> Recipe:
@@ -34,6 +36,8 @@ class Recipe(NamedTuple):
             entry.get("groups", 1),
             tuple(entry.get("shares", ())),
             entry.get("sum", False),
+            tuple(entry.get("reversed", ())),
+            entry.get("plus", 0),
         )
         if recipe.pattern:
             _parse(recipe.pattern)
@@ -48,12 +52,20 @@ class Recipe(NamedTuple):
         value = parts[0]
         if len(parts) > 1:
             value = Value.made(Add() if self.summed else self._join(parts, settings), *parts)
+        if self.reversed:
+            value = value.then(Reverse(self.reversed))
+        if self.plus:
+            value = value.then(Shift(self.plus))
         return rearrange(value, self.pattern, settings) if self.pattern else value
 
     def load(self, value: Value, count: int, settings: Settings) -> list[Value]:
         """The `count` parts, from the stored tensor: the inverses of `store`, last first."""
         if self.pattern:
             value = rearrange(value, self.pattern, settings, backwards=True)
+        if self.plus:
+            value = value.then(Shift(self.plus).inverse())
+        if self.reversed:
+            value = value.then(Reverse(self.reversed))
         parts = [value]
         if count > 1:
             merge = Add() if self.summed else self.join_into(value.tensor, count, settings)

@@ -8,6 +8,7 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from ..common.records import Config
 from ..tensors.tensor import Tensor
 from . import documents
 from .sections import Section
@@ -117,3 +118,11 @@ def is_buffer(name: str, tensor: Tensor) -> bool:
     if not is_number and not is_quantized:
         return True
     return is_causal_mask or bool(re.search(vocabulary()["buffers"], name))
+
+
+def is_transposed_linear(weight: str, config: Config) -> bool | None:
+    """Whether this weight is stored as (in, out), as GPT-2's are. None outside those families."""
+    about = vocabulary()["transposed_linear"]
+    if config.get("model_type") not in about["model_types"]:
+        return None
+    return bool(re.search(about["weights"], weight))

@@ -29,6 +29,16 @@ libraries:
     tokenizer: AutoTokenizer
     tokenizers_as: transformers
     any_tokenizer: PreTrainedTokenizerFast
+  transformers for Flax:
+    package: transformers
+    convention: flax_params
+    method: from_pretrained
+    weights: [flax_model.msgpack]
+    auto: *auto
+    auto_prefix: Flax
+    tokenizer: AutoTokenizer
+    tokenizers_as: transformers
+    any_tokenizer: PreTrainedTokenizerFast
   PaddleNLP:
     package: paddlenlp.transformers
     convention: paddle

@@ -72,6 +72,13 @@ quantised:
   EXL2: 'q_weight'
   PaddleNLP: 'quant_weight'
   torch: '_packed_params\..*'
+  MXFP4: '(gate_up_proj|down_proj)_blocks|mlp[12]_weight\.blocks'
+# Scales of a quantised model's activations and caches, which no weight depends on.
+activation_scales: '(^|[._])((input|output|activation)(_global)?_(scale(_ub)?|zero_point)|scale_input)$|\.(q|k|v|kv)_(scale|zero_point)$'
+# The layers of transformers' class Conv1D, which computes x @ W.
+transposed_linear:
+  model_types: [gpt2, openai-gpt, imagegpt, decision_transformer, gpt-sw3]
+  weights: '(c_attn|q_attn|c_proj|c_fc)\.weight$'
 # Names of an output layer, which a source may tie to its embedding and leave out.
 output_layers: 'head|decoder\.weight|output\.weight'
 # Paddle names a parameter after its layer's class.
@@ -83,3 +90,6 @@ classes:
   conv1d_transpose: [conv_transpose1d]
   conv2d_transpose: [conv_transpose2d]
   conv3d_transpose: [conv_transpose3d]
+# The embedding that an output layer may share, and the classes that have such a layer.
+input_embeddings: '(^|\.)(shared|embed_tokens|wte|word_embeddings|embed_in)\.weight$'
+language_models: 'CausalLM|LMHead|ConditionalGeneration'

@@ -35,3 +35,12 @@ heads:
   causal_lm: {class: GPTForCausalLM}
   classification: {class: GPTForSequenceClassification}
   token_tagging: {class: GPTForTokenClassification}
+ranks:
+  "*word_embeddings.weight": 0
+  lm_head.weight: 0
+  "*.self_attn.[qkv]*_proj.weight": 1
+  "*.self_attn.[qkv]*_proj.bias": 0
+  "*.self_attn.out_proj.weight": 0
+  "*.linear1.weight": 1
+  "*.linear1.bias": 0
+  "*.linear2.weight": 0

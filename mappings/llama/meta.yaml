@@ -1,4 +1,4 @@
-# Meta's consolidated.00.pth, for models of one part. Its rotary embedding turns neighbouring
+# Meta's consolidated.NN.pth. Its rotary embedding turns neighbouring
 # pairs of a head's values, where transformers pairs the two halves.
 version: 1
 convention: torch
@@ -40,3 +40,9 @@ modules:
 heads:
   causal_lm: {}
   base: {}
+rank_count: (n_heads * head_dim if stated('head_dim') else width) // dim('layers.0.attention.wo.weight', 1)
+ranks:
+  tok_embeddings.weight: 0 if shape[1] == width else 1  # by token since Llama 3
+  output.weight: 0
+  "*.w[qkv13].weight": 0
+  "*.w[o2].weight": 1

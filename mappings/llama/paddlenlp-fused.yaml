@@ -20,3 +20,7 @@ modules:
   block.{i}.mlp:
     name: layers.{i}.mlp.gate_up_fused_proj
     join: ["block.{i}.gate", "block.{i}.up"]
+ranks:
+  "*.self_attn.qkv_proj.weight": 1
+  "*.self_attn.qkv_proj.bias": 0
+  "*.mlp.gate_up_fused_proj.weight": {axis: 1, parts: 2}

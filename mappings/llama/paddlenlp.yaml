@@ -52,3 +52,12 @@ variants:
       modules: {lm_head: lm_head}  # its model never ties
       config: {tie_word_embeddings: false}
     qwen2: {words: {Family: Qwen2, family: qwen2}}
+ranks:
+  "*embed_tokens.weight": 0
+  lm_head.weight: 0 if shape[0] != width or (shape[1] == width and tie_word_embeddings) else 1
+  "*.self_attn.[qkv]_proj.weight": 1
+  "*.self_attn.[qkv]_proj.bias": 0
+  "*.self_attn.o_proj.weight": 0
+  "*.mlp.gate_proj.weight": 1
+  "*.mlp.up_proj.weight": 1
+  "*.mlp.down_proj.weight": 0

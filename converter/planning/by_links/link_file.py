@@ -144,6 +144,7 @@ def _link(entry: Section, index: patterns.Index, sizes: _Sizes) -> Link:
         part=entry.get("part", 1) - 1,
         order=tuple(part - 1 for part in entry.get("order", ())),
         shares=sizes[shares] if isinstance(shares, str) else tuple(shares),
+        reversed=tuple(entry.get("reversed", ())),
         gates=tuple(entry.get("gates", ())),
         combine=entry.get("combine", ""),
         reorder=reorder,

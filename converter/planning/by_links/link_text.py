@@ -20,6 +20,7 @@ from .links import Learnt, Link
 
 _NAMING = ("to", "beside", "same_as")  # the keys that hold one name each
 _STEPS = (
+    "reversed",
     "read",
     "skip",
     "gates",

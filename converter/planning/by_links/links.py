@@ -18,6 +18,7 @@ from ...tensors.operations import (
     FoldNormWeight,
     Join,
     ReorderGates,
+    Reverse,
     Split,
 )
 from ...tensors.values import Value
@@ -33,6 +34,7 @@ class Link(NamedTuple):
 
     to: str
     sources: tuple[str, ...] = ()  # with none and no `fill`, the target keeps its own values
+    reversed: Shape = ()  # axes of each source, as of a transposed convolution's kernel
     read: str = ""  # brings each source's rows to the front
     skip: int = 0  # its first rows, to leave out; or, below 0, rows of zeros to put before them
     part: int = 0  # of a fused tensor, whose rows are shared out as `shares` say
@@ -93,6 +95,8 @@ def _parts(link: Link, values: Mapping[str, Value], sizes: Settings, groups: int
 
 
 def _part(link: Link, value: Value, sizes: Settings, groups: int) -> Value:
+    if link.reversed:
+        value = value.then(Reverse(link.reversed))
     if link.read:
         value = rearrange(value, link.read, sizes)
     if link.skip:

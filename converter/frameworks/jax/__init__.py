@@ -1,0 +1,1 @@
+"""JAX, with Flax's Linen and NNX, and Orbax."""

@@ -1,0 +1,74 @@
+"""A Flax model as a tree of ordinary modules, which `child/watchable.py` can look into and watch.
+
+Linen's modules exist only while they run, and hold no values. Each gets a stand-in here, and its
+calls and its reads of variables are routed through that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+
+Path = tuple[Any, ...]
+
+
+class Variable:
+    """One array of a model. `put` replaces it where the model will find it."""
+
+    def __init__(self, like: Any, trainable: bool, put: Callable[[Any], None]) -> None:
+        self.shape, self.dtype, self.trainable, self.put = like.shape, like.dtype, trainable, put
+
+
+class Node:
+    """Stands for one module. Its class has that module's name."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, Node] = {}
+        self._parameters: dict[str, Variable] = {}
+        self._running: list[Callable[..., Any]] = []
+
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        """The module's own call. Whoever watches it wraps this."""
+        return self._running[-1](*arguments, **keywords)
+
+    def run(self, call: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+        """Make the module's call by way of `forward`, unless JAX is only tracing it."""
+        if any(isinstance(own, jax.core.Tracer) for own in jax.tree.leaves((arguments, keywords))):
+            return call(*arguments, **keywords)
+        self._running.append(call)
+        try:
+            return self.forward(*arguments, **keywords)
+        finally:
+            self._running.pop()
+
+    def read(self, name: str) -> None:
+        """Tell a watcher that a variable is about to be read. A layer's call tells enough."""
+        if name in self._parameters and any(own.holds_any() for own in self._modules.values()):
+            self._parameters[name]
+
+    def holds_any(self) -> bool:
+        """Whether a variable lies in it or below it."""
+        return bool(self._parameters) or any(own.holds_any() for own in self._modules.values())
+
+
+def tree_of(modules: Mapping[Path, Any], variables: Mapping[Path, Variable]) -> dict[Path, Node]:
+    """A node for each module, and for each other level of a variable's path. The root's is ()."""
+    nodes: dict[Path, Node] = {}
+
+    def node_at(path: Path) -> Node:
+        if path not in nodes:
+            module = modules.get(path)
+            node = nodes[path] = type(type(module).__name__, (Node,), {})()
+            settings = getattr(module, "__dict__", {}).items()  # such as `epsilon` and `num_heads`
+            vars(node).update({k: own for k, own in settings if type(own) in (int, float)})
+            if path:
+                node_at(path[:-1])._modules[str(path[-1])] = node
+        return nodes[path]
+
+    for path in ((), *modules):
+        node_at(path)
+    for path, variable in variables.items():
+        node_at(path[:-1])._parameters[str(path[-1])] = variable
+    return nodes
