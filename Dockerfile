@@ -9,7 +9,7 @@ COPY converter /src/converter
 COPY mappings /src/mappings
 COPY server /src/server
 COPY weightferry /src/weightferry
-RUN python3 -m venv /opt/weightferry && /opt/weightferry/bin/pip install -q --no-cache-dir '/src[server]'
+RUN python3 -m venv /opt/weightferry && /opt/weightferry/bin/pip install -q --no-cache-dir '/src[server,orbax]'
 RUN /opt/weightferry/bin/weightferry --version | grep 'kernel: C'
 
 FROM python:3.11-slim AS service

@@ -13,9 +13,12 @@ from .common.records import Json
 from .common.report import Report
 from .formats import registry
 from .options import Options, non_negative
+from .tensors.dtypes import parse_cast_target
 
 if TYPE_CHECKING:
     from .batches import run as _batch
+    from .checkpoint import viewing as _viewing
+    from .checkpoint.viewing import Views
     from .commands import arrays as _arrays
     from .commands import convert as _convert
     from .commands import diff as _diff
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from .reports.batch import Batch
 else:  # a program pays only for the commands that it uses
     _batch = on_first_use("converter.batches.run")
+    _viewing = on_first_use("converter.checkpoint.viewing")
     _arrays = on_first_use("converter.commands.arrays")
     _convert = on_first_use("converter.commands.convert")
     _diff = on_first_use("converter.commands.diff")
@@ -44,6 +48,11 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 def _options(options: Options | None, changes: Mapping[str, Any]) -> Options:
     return Options.of({**(vars(options) if options else {}), **changes})
+
+
+def _views(dequantize: bool, merge_lora: StrPath | None, dtype: str | None) -> Views:
+    adapter = None if merge_lora is None else os.fspath(merge_lora)
+    return _viewing.Views(dequantize, adapter, parse_cast_target(dtype) if dtype else None)
 
 
 def convert(
@@ -117,15 +126,28 @@ def inspect(
     stats: bool = False,
     mask: StrPath | None = None,
     expect_commit: str | None = None,
+    dequantize: bool = False,
+    merge_lora: StrPath | None = None,
 ) -> Report:
     """The format, tree, tensors and architecture of `src`."""
     masks = None if mask is None else os.fspath(mask)
-    return _inspect.inspect(os.fspath(src), select, hash, stats, masks, expect_commit)
+    views = _views(dequantize, merge_lora, None)[:2]
+    return _inspect.inspect(os.fspath(src), select, hash, stats, masks, expect_commit, *views)
 
 
-def load(src: StrPath, select: str | None = None) -> Mapping[str, Array]:
-    """The weights of `src` as stored: a lazy mapping from names to numpy arrays."""
-    return _arrays.load(os.fspath(src), select)
+def load(
+    src: StrPath,
+    select: str | None = None,
+    *,
+    dequantize: bool = False,
+    merge_lora: StrPath | None = None,
+    dtype: str | None = None,
+) -> Mapping[str, Array]:
+    """The weights of `src`: a lazy mapping from names to numpy arrays.
+
+    They are as stored, but for what `dequantize` and `merge_lora` compute, in `dtype` if given.
+    """
+    return _arrays.load(os.fspath(src), select, _views(dequantize, merge_lora, dtype))
 
 
 def save(
@@ -155,12 +177,19 @@ def diff(
     select: str | None = None,
     select_a: str | None = None,
     select_b: str | None = None,
+    dequantize: bool = False,
+    merge_lora: StrPath | None = None,
+    dtype: str | None = None,
 ) -> Report:
-    """Compare two checkpoints name by name. The report is true if they are the same."""
+    """Compare two checkpoints name by name. The report is true if they are the same.
+
+    `dequantize` applies to both, and `merge_lora` to `a`. What they compute is rounded to `dtype`.
+    """
     tolerances = non_negative("rtol", rtol), non_negative("atol", atol)
-    return _diff.diff(
-        os.fspath(a), os.fspath(b), *tolerances, select_a or select, select_b or select
-    )
+    views = _views(dequantize, merge_lora, dtype)
+    first = _diff.Compared(os.fspath(a), select_a or select, views)
+    second = _diff.Compared(os.fspath(b), select_b or select, views._replace(adapter=None))
+    return _diff.diff(first, second, *tolerances)
 
 
 def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> Report:

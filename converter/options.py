@@ -198,6 +198,12 @@ class Options:
         "an argument for both models, or as source.NAME or target.NAME for one",
         local=True,
     )
+    dequantize: bool = _option(
+        False, "source", "", "read quantised and sparse weights as plain ones, in --dtype if given"
+    )
+    merge_lora: str | None = _option(
+        None, "source", "ADAPTER", "merge this LoRA adapter into the weights", local=True
+    )
 
     def __post_init__(self) -> None:
         for option in fields(self):

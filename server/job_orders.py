@@ -18,7 +18,7 @@ ACTIONS = ("convert", "inspect", "verify")
 LOCAL = {option.name for option in fields(Options) if option.metadata.get("local")}
 REPEATABLE = {option.name for option in fields(Options) if isinstance(option.default, tuple)}
 SAVED_PLAN = "out/plan.json"
-_INSPECTING = ("select", "hash", "stats", "expect_commit")
+_INSPECTING = ("select", "hash", "stats", "expect_commit", "dequantize")
 
 
 class Order(TypedDict):
@@ -53,7 +53,7 @@ def order_of(action: str, form: Form, folder: Path) -> Order:
             raise UsageError(
                 f"The part '{part}' is missing.", f"Add it, as in -F {part}=@model.pt."
             )
-    taken = (*needed, "mask") if action == "inspect" else (*needed, *FILE_PARTS[2:])
+    taken = (*needed, *(("mask", "merge_lora") if action == "inspect" else FILE_PARTS[2:]))
     if extra := form.files.keys() - set(taken):
         raise UsageError(f"{action} takes no part '{min(extra)}'.")
     paths = {part: str(form.path(part).relative_to(folder)) for part in form.files}
@@ -111,7 +111,7 @@ def _inspecting(form: Form) -> dict[str, Any]:
             f"'{min(unknown):.80}' is not an option of inspect.",
             f"Its options are {', '.join(_INSPECTING)}.",
         )
-    for name in values.keys() & {"hash", "stats"}:
+    for name in values.keys() & {"hash", "stats", "dequantize"}:
         values[name] = _switch(name, values[name])
     return values
 

@@ -87,7 +87,7 @@ def _options() -> dict[str, Any]:
     found: dict[str, Any] = {}
     for option in fields(Options):
         about = option.metadata["help"]
-        if option.name in ("like", "mask", "optimizer", "inputs", "plan"):
+        if option.name in ("like", "mask", "optimizer", "inputs", "plan", "merge_lora"):
             found[option.name] = _file(about)
         elif option.name in LOCAL:
             continue
@@ -115,7 +115,8 @@ def form(*actions: str) -> dict[str, Any]:
     }
     required = ["file"]
     if "inspect" in actions:
-        properties |= {name: _options()[name] for name in ("select", "mask", "expect_commit")}
+        shared = ("select", "mask", "expect_commit", "dequantize", "merge_lora")
+        properties |= {name: _options()[name] for name in shared}
         properties["hash"] = {
             "type": "boolean",
             "description": "inspect: add each tensor's SHA-256",

@@ -18,7 +18,17 @@ from starlette.requests import ClientDisconnect
 
 from .problems import Problem
 
-FILE_PARTS = ("file", "converted", "like", "mapping", "mask", "optimizer", "inputs", "plan")
+FILE_PARTS = (
+    "file",
+    "converted",
+    "like",
+    "mapping",
+    "mask",
+    "optimizer",
+    "inputs",
+    "plan",
+    "merge_lora",
+)
 _SPELLINGS = {"src": "file", "source": "file", "dst": "converted", "template": "like"}
 _BATCH = 1 << 20  # handed to a thread at a time
 _MOST_TEXT, _MOST_PARTS, _MOST_HEADER = 1 << 20, 50_000, 16 << 10

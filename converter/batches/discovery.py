@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from ..checkpoint.parallel.runs import runs_among
 from ..common.errors import UsageError
 from ..common.names import is_url, natural
 from ..common.text import first_few
 from ..formats.file_names import (
     BUNDLE_PART,
     MODEL_FILES,
+    QUANTISATION_FILES,
     SAVE_MARKERS,
     WITH_PARTS,
     has_weights_suffix,
@@ -122,6 +124,10 @@ class Finder:
             yield Found(folder, is_folder=True)
             return
         entries = self.entries(folder)
+        ranks = runs_among(n for n in entries if entries[n] or looks_like_weights(n))
+        if any(run.is_certain and len(run.names) > 1 for run in ranks):
+            yield Found(folder, is_folder=True)
+            return
         is_model = any(name in entries for name in MODEL_FILES) and any(
             name in entries for name in (*config_words()["files"], *MODEL_FILES[1::2])
         )
@@ -166,10 +172,14 @@ class Finder:
             ]
         folder, name = os.path.split(found.place)
         siblings = self.entries(folder)
-        related = [n for n in (name, *config_words()["files"]) if n in siblings]
+        wanted = (name, *config_words()["files"], *QUANTISATION_FILES)
+        related = [n for n in wanted if n in siblings]
         if name not in siblings or ".index" in name or name.endswith(WITH_PARTS):
             stem = re.sub(r"(\.[^.]*)?(\.index\.json)?$", "", name, count=1)
             related += [
                 n for n in siblings if n.startswith((f"{stem}.", f"{stem}-")) and is_part(n)
             ]
-        return [os.path.join(folder, own) for own in related] or [found.path]
+        if shard := SHARD.fullmatch(name):  # of a set that has no index
+            others = filter(None, map(SHARD.fullmatch, siblings))
+            related += [own[0] for own in others if own.group(1, 3, 4) == shard.group(1, 3, 4)]
+        return [os.path.join(folder, own) for own in dict.fromkeys(related)] or [found.path]

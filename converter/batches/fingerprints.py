@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..common.version import VERSION as RELEASE
+from ..formats.file_names import ADAPTER_CONFIGS
 from ..registry.documents import BUILT_IN
 from ..storage import locations
 from .items import PATH_OPTIONS, Item
@@ -54,6 +55,9 @@ class Fingerprints:
             if name.endswith("_model"):
                 path, _, function = path.rpartition(":")
             found = self._stamps(path) or self._stamps(f"{path}.index")
+            if name == "merge_lora":  # where it names the weights, their config lies beside them
+                for config in ADAPTER_CONFIGS:
+                    found = {**found, **self._stamps(os.path.join(os.path.dirname(path), config))}
             changed[name] = [sorted(found.values()) or path, function]
         if os.path.lexists(options.mapping):
             changed["mapping"] = self._contents(options.mapping, with_siblings=True)

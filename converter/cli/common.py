@@ -35,6 +35,13 @@ def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) 
             add(flag, metavar=option.metadata["metavar"], help=about)
 
 
+def add_views(parser: argparse.ArgumentParser, base: str) -> None:
+    """Add --dequantize and --merge-lora, for a command that takes no other options."""
+    about = "read quantised and sparse weights as plain ones"
+    parser.add_argument("--dequantize", action="store_true", help=about)
+    parser.add_argument("--merge-lora", metavar="ADAPTER", help=f"merge this adapter into {base}")
+
+
 def options_from(arguments: argparse.Namespace) -> Options:
     """The options that a parser from `add_options` has read."""
     return Options.of({o.name: getattr(arguments, o.name, None) for o in fields(Options)})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .. import api
-from .common import add_json, show
+from .common import add_json, add_views, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--expect-commit", metavar="SHA", help="warn unless the run's marker is this one"
     )
+    add_views(parser, "SRC")
     add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Print what it holds."""
-    flags = {name: getattr(arguments, name) for name in ("hash", "stats", "mask", "expect_commit")}
+    names = ("hash", "stats", "mask", "expect_commit", "dequantize", "merge_lora")
+    flags = {name: getattr(arguments, name) for name in names}
     return show(api.inspect(arguments.src, arguments.select, **flags), arguments)

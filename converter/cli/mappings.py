@@ -18,7 +18,8 @@ _NOT_FOR_INFERRING = (
 )  # fmt: skip
 _FOR_LEARNING = (
     "to", "like", "select", "source_convention", "drop", "source_model", "target_model",
-    "model_args", "inputs", "input_shape", "seed", "device", "rtol", "atol", "force",
+    "model_args", "inputs", "input_shape", "seed", "device", "rtol", "atol", "force", "dequantize",
+    "merge_lora",
 )  # fmt: skip
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..checkpoint.viewing import Views, viewed
 from ..checkpoint.weights import Weights, open_weights
 from ..common.errors import UsageError
 from ..common.lazy import Array
@@ -43,9 +44,9 @@ class Arrays(Mapping[str, Array]):
         return f"<{len(self)} tensors of {self._source.checkpoint.label}>"
 
 
-def load(src: str, key: str | None) -> Arrays:
-    """The weights as they are stored."""
-    return Arrays(open_weights(src, key))
+def load(src: str, key: str | None, views: Views) -> Arrays:
+    """The weights, with no mapping."""
+    return Arrays(viewed(open_weights(src, key), views))
 
 
 def save(arrays: Mapping[str, Any], dst: str, options: Options) -> None:

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from ..checkpoint.viewing import Views, viewed
 from ..checkpoint.weights import open_weights
 from ..reports.diff import Diff
 from ..tensors.differences import compare_all
 
 
-def diff(
-    a: str, b: str, rtol: float, atol: float, select_a: str | None, select_b: str | None
-) -> Diff:
+class Compared(NamedTuple):
+    """One of the two."""
+
+    path: str
+    select: str | None
+    views: Views
+
+
+def diff(a: Compared, b: Compared, rtol: float, atol: float) -> Diff:
     """Compare the tensors that have the same name and shape, and list the others."""
-    sources = open_weights(a, select_a), open_weights(b, select_b)
+    sources = [viewed(open_weights(own.path, own.select), own.views) for own in (a, b)]
     first, second = (source.readable() for source in sources)
     shared = {name: (tensor, second[name]) for name, tensor in first.items() if name in second}
     alike = {name: (x, y) for name, (x, y) in shared.items() if x.shape == y.shape}
     differences = compare_all(alike, lambda name: (rtol, atol))
     report = Diff(
-        a=a,
-        b=b,
+        a=a.path,
+        b=b.path,
         missing=[name for name in first if name not in second],
         extra=[name for name in second if name not in first],
         reshaped={

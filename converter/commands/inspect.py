@@ -8,11 +8,13 @@ from functools import partial
 from ..checkpoint import selection
 from ..checkpoint.opening import open_checkpoint
 from ..checkpoint.selection import AmbiguousSelection
+from ..checkpoint.viewing import Views, viewed
 from ..checkpoint.views import folding
 from ..checkpoint.weights import Weights, open_weights
 from ..common.errors import ConverterError
 from ..common.parallel import run_all
 from ..common.records import Json
+from ..planning import unmerged
 from ..planning.recogniser import identify
 from ..reports.inspection import Inspection, outline
 from ..tensors.statistics import sha256, statistics
@@ -44,6 +46,8 @@ def inspect(
     stats: bool = False,
     mask: str | None = None,
     expect_commit: str | None = None,
+    dequantize: bool = False,
+    merge_lora: str | None = None,
 ) -> Inspection:
     """Without `hash`, `stats` and masks, only the index is read."""
     checkpoint, key = open_checkpoint(src, select, index_only=not (hash or stats))
@@ -54,6 +58,7 @@ def inspect(
         if hash:  # hashes identify one model
             raise
         source, candidates = Weights(checkpoint, selection.select(checkpoint, ".")), question.keys
+    source = viewed(source, Views(dequantize, merge_lora))
     tensors = source.selection.tensors
     about = {
         name: tensor.kind for name, tensor in tensors.items() if isinstance(tensor, Unreadable)
@@ -86,7 +91,7 @@ def inspect(
         sparsity=_sparsity(tensors, mask),
         metadata=checkpoint.metadata,
         provenance=checkpoint.provenance,
-        notes=source.notes,
+        notes=[*source.notes, *unmerged.note(tensors)],
         warnings=[*source.warnings(expect_commit), *problems],
     )
 

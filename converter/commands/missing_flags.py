@@ -43,7 +43,8 @@ def advice(src: str, result: Weights, options: Options) -> str:
     """What to pass to `verify`, as exactly as DST's names and first values tell it."""
     return exact_advice(src, result, options) or (
         "If DST was converted with flags that change the plan, such as --like, --set, --select, "
-        f"--mask or --flatten, `verify` lacks them. Pass the same ones, {_OR_THE_PLAN}."
+        "--mask, --merge-lora or --flatten, `verify` lacks them. "
+        f"Pass the same ones, {_OR_THE_PLAN}."
     )
 
 
@@ -106,6 +107,7 @@ class _Search:
             if not self._options.like:
                 yield {**key, "mapping": "none"}
                 yield {**key, "no_fold": True}
+                yield {**key, "dequantize": True}
                 for match in identify(self._result.checkpoint, self._actual):
                     yield {**key, "layout": match.variant.layout.name}
 

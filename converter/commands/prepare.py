@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..checkpoint.opening import open_checkpoint
+from ..checkpoint.viewing import viewed
 from ..checkpoint.weights import Weights, open_counterpart, open_weights
 from ..common.errors import UsageError
 from ..common.lazy import on_first_use
@@ -21,7 +22,7 @@ from ..planning.planner import make_plan
 from ..planning.request import Inputs, Target
 from ..registry import conventions
 from ..registry.settings import MissingSetting
-from .requests import planning_request
+from .requests import planning_request, views_request
 
 if TYPE_CHECKING:
     from ..planning.saved.reading import SavedPlan
@@ -65,7 +66,7 @@ def _open_template(options: Options) -> Weights:
 
 def open_inputs(src: str, options: Options) -> Inputs:
     """Open all that the options name. The source's `reads` then lists every such file."""
-    source = open_weights(src, options.select)
+    source = viewed(open_weights(src, options.select), views_request(options))
     needy = [name for name in _NEED_TEMPLATE if getattr(options, name)]
     is_made = learns(options) and {*needy} <= {"reinit", "resize"}  # from the target's model
     if needy and not (options.like or options.plan or is_made):
@@ -128,6 +129,5 @@ def target_of(result: Checkpoint, options: Options) -> Target:
         convention = result.convention
     # A preset shows by its config that it was written as one.
     folder = registry.library_folder(options.to) or registry.folder_holding(result)
-    return Target(
-        convention, folder and folder.layout, format.shares_tensors, is_folder=result.owns_folder
-    )
+    layout = folder.layout if folder else format.layout
+    return Target(convention, layout, format.shares_tensors, is_folder=result.owns_folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..checkpoint.viewing import Views
 from ..common.errors import UsageError
 from ..common.records import Json, frozen
 from ..options import Options
@@ -46,6 +47,12 @@ def planning_request(options: Options) -> Request:
         TemplateFit(options.reinit, options.resize),
     )
     return Request(choice, names, answers, casting, fit, folds=not options.no_fold)
+
+
+def views_request(options: Options) -> Views:
+    """For `checkpoint`."""
+    dtype = parse_cast_target(options.dtype) if options.dtype else None
+    return Views(options.dequantize, options.merge_lora, dtype, options.allow_overflow)
 
 
 def output_request(options: Options) -> OutputRequest:

@@ -28,12 +28,12 @@ from .requests import OPTIMIZER_SETTINGS
 _DECIDED = (
     "mapping", "layout", "set", "source_convention", "no_fold", "strip_prefix", "add_prefix",
     "drop", "rename", "transpose", "keep", "kind", "flatten", "axes", "pair", "reinit", "resize",
-    "fused", "unflatten", "dtype", "allow_overflow",
+    "fused", "unflatten", "dtype", "allow_overflow", "dequantize",
 )  # fmt: skip
 # These apply again when it runs, unless the user gives others.
-_REPEATED = ("select", "max_shard_size", "with_optimizer", "harmless")
+_REPEATED = ("select", "max_shard_size", "with_optimizer", "harmless", "dequantize")
 # These name files, by their paths from the plan's folder.
-_FILES = ("like", "mask", "optimizer", "mapping")
+_FILES = ("like", "mask", "optimizer", "mapping", "merge_lora")
 
 
 class PlanSaver:
@@ -128,6 +128,8 @@ def with_plan(path: str, options: Options, dst: str) -> tuple[SavedPlan, Options
     given = options.changes()
     values = {name: getattr(then, name) for name in _REPEATED}
     values.update(given, set=(*then.set, *options.set))
+    if then.dequantize or "merge_lora" in files:  # these compute weights in the plan's dtype
+        values.update(dtype=then.dtype, allow_overflow=then.allow_overflow)
     if values["with_optimizer"] or "optimizer" in {*given, *files}:
         needs.add("like")  # some frameworks find an optimizer's state by the template's own names
     for name in needs & files.keys() - given.keys():
@@ -148,7 +150,7 @@ def _refuse_changes(options: Options, then: Options, files: Collection[str], pat
         elif name in files:
             differs = False  # the file may have moved
         else:
-            differs = name in ("like", "mask") or (
+            differs = name in ("like", "mask", "merge_lora") or (
                 name in _DECIDED and value != getattr(then, name)
             )
         if differs:
@@ -168,7 +170,7 @@ def _located(name: str, stored: str, plan_path: str) -> str:
     if not any(os.path.exists(path + suffix) for suffix in ("", ".index", ".index.json")):
         raise UsageError(
             f"{plan_path}: the plan needs {path}, which is not there.",
-            f"Pass --{name} with the place where it is now.",
+            f"Pass --{name.replace('_', '-')} with the place where it is now.",
         )
     return path
 

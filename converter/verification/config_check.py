@@ -92,9 +92,10 @@ def _against_plan(known: KnownModel, config: Config) -> Mismatches:
     read: Json = {}
     for option in model_options.options_of(known.target, known.settings()):
         have = read[option.name] = option.read(config, read)
-        want = known.options[option.name]
+        want = option.to_write(known.options)
         matters = option.matters(known.options) or option.matters({**known.options, **read})
-        is_expressible = option.can_be(want, known.options)
+        matters |= have is None and want != known.options[option.name]  # it misreads a null
+        is_expressible = option.can_be(known.options[option.name], known.options)
         if have != want and matters and is_expressible and not option.is_implied:
             wrong[option.keys(known.options)[0]] = have, want
     return wrong

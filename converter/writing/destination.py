@@ -63,9 +63,9 @@ class Destination:
         folder = self.library_folder
         return Target(
             self.format.convention_of(self.name),
-            folder.layout if folder else None,
+            folder.layout if folder else self.format.layout,
             self.format.shares_tensors,
-            needs_layout=bool(folder and folder.needs_layout),
+            needs_layout=bool(self.format.layout or (folder and folder.needs_layout)),
             is_folder=self.is_folder,
         )
 
@@ -75,10 +75,11 @@ class Destination:
         return os.path.join(self.parent, self.entry)
 
     def name_as_adapter(self) -> None:
-        """PEFT looks for an adapter's weights under a name of their own."""
-        name = "adapter_model" + os.path.splitext(self.format.in_folder)[1]
-        if self.is_folder and name in ADAPTER_FILES:
-            self.name = f"{self.entry}/{name}"
+        """Libraries look for an adapter's weights under a name of their own."""
+        suffix = os.path.splitext(self.format.in_folder)[1]
+        for name in ADAPTER_FILES if self.is_folder and suffix else ():
+            if name.endswith(suffix):
+                self.name = f"{self.entry}/{name}"
 
     def footprint(self, label: str = "") -> Footprint:
         """All that it may write or remove, whatever the source turns out to hold."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..checkpoint.weights import Weights
 from ..common.lazy import on_first_use
@@ -78,11 +78,13 @@ class WeightsJob(Job):
         small_files, self.loader = side_files.files(), side_files.loader
         self.side_files = [*small_files, *map(os.path.basename, contents.beside)]
         self.remarks.warnings += destination.warnings()
+        structure = self._structure()
         if dry_run:
             return
         self._check_equalities()
         with staged(destination, self._sources, plan.nbytes, progress) as output:
             self._describe(output)
+            output.structure = structure
             for name, blob in small_files.items():
                 output.file(f"{destination.entry}/{name}").blob(blob)
             writer.write(contents.main, destination, output)
@@ -117,5 +119,11 @@ class WeightsJob(Job):
         output.convention, output.layer_names = plan.convention, dict(plan.layer_names)
         if plan.method not in ("conventions", "template", "flow"):
             output.metadata = source.checkpoint.metadata
-        if model := self._file_with_the_same_names():
-            output.structure = model.checkpoint.structure
+
+    def _structure(self) -> Any:
+        """What the format keeps around its tensors."""
+        if make := self.destination.format.hook("structure_for"):
+            settings = self.plan.known.all_settings() if self.plan.known else None
+            return make(self._inputs.source.checkpoint, settings, self.remarks.warnings)
+        model = self._file_with_the_same_names()
+        return model.checkpoint.structure if model else None

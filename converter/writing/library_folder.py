@@ -10,9 +10,10 @@ from ..formats.checkpoint import Checkpoint
 from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
 from ..registry import libraries, presets
 from ..registry.known_model import KnownModel
+from ..tensors.blobs import json_file
 from .destination import Destination
 from .remarks import Remarks
-from .tokenizer_files import Files, Tokenizer, json_file
+from .tokenizer_files import Files, Tokenizer
 
 
 def for_the_library(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from typing import TYPE_CHECKING
 
 from ..checkpoint.folder_choice import module_folders
@@ -13,31 +12,34 @@ from ..common.lazy import on_first_use
 from ..common.records import Json
 from ..formats import config_claims
 from ..formats.checkpoint import Checkpoint
-from ..formats.file_names import SIDE_FILES, has_weights_suffix
+from ..formats.file_names import ADAPTER_CONFIGS, ADAPTER_FILES, SIDE_FILES, has_weights_suffix
 from ..planning.plan import Plan
 from ..registry import conventions
 from ..registry.known_model import KnownModel
 from ..registry.model_options import options_of
 from ..registry.settings import MissingSetting
 from ..storage.folders import Folder
-from ..tensors.blobs import Blob
+from ..tensors.blobs import Blob, json_file
 from .destination import Destination
 from .remarks import Remarks
 
 if TYPE_CHECKING:
-    from . import library_folder, tokenizer_files
-else:  # only a folder needs them
+    from . import library_folder
+else:  # only a folder needs it
     library_folder = on_first_use("converter.writing.library_folder")
-    tokenizer_files = on_first_use("converter.writing.tokenizer_files")
 
 _CONFIG = "config.json"
-_DTYPE_KEY = re.compile(r"(torch_)?dtype")  # as transformers 5 and 4 call it
+_NO_CONFIG = (
+    "No usable config lay beside the source. The one written has the right sizes, and the "
+    "library's defaults for what weights do not show (activation, epsilon)."
+)
 
 
 def is_adapter(checkpoint: Checkpoint) -> bool:
-    """Whether the weights are a PEFT adapter's, with its config beside them."""
-    is_named = checkpoint.file_name.startswith("adapter_model")
-    return is_named and bool(checkpoint.folder and checkpoint.folder.file("adapter_config.json"))
+    """Whether the weights are an adapter's, with its config beside them."""
+    folder, stem = checkpoint.folder, checkpoint.file_name.partition(".")[0]
+    is_named = any(name.startswith(f"{stem}.") for name in ADAPTER_FILES)
+    return is_named and bool(folder and any(map(folder.file, ADAPTER_CONFIGS)))
 
 
 class SideFiles:
@@ -54,6 +56,10 @@ class SideFiles:
     def files(self) -> dict[str, Blob]:
         """By their paths inside the output's folder."""
         checkpoint, stages = self._checkpoint, self._later_stages()
+        if self._destination.format.layout:  # the file holds them itself
+            if self._plan.known and not self._plan.known.config:
+                self._remarks.warnings.append(_NO_CONFIG)
+            return {}
         if not self._has_room:
             if is_adapter(checkpoint):
                 self._remarks.warnings.append(
@@ -73,7 +79,7 @@ class SideFiles:
         own = checkpoint.config if _CONFIG in found else {}
         config = self._with_true_claims(self._config(own, is_copied=_CONFIG in found))
         if config != own:
-            found[_CONFIG] = tokenizer_files.json_file(_CONFIG, config)
+            found[_CONFIG] = json_file(_CONFIG, config)
         if known := self._plan.known:
             found, self.loader = library_folder.for_the_library(
                 found, known, checkpoint, self._destination, self._remarks
@@ -108,7 +114,9 @@ class SideFiles:
                 f"No config.json is written: {why}, and none can be made."
             )
         if plan.dtype:
-            config.update({key: plan.dtype.name for key in config if _DTYPE_KEY.fullmatch(key)})
+            config.update(
+                {key: plan.dtype.name for key in config if key in config_claims.DTYPE_KEYS}
+            )
         return config
 
     def _with_true_claims(self, config: Json) -> Json:
@@ -147,10 +155,7 @@ class SideFiles:
             )
             return None
         if not known.config:
-            self._remarks.warnings.append(
-                "No usable config lay beside the source. The one written has the right sizes, and "
-                "the library's defaults for what weights do not show (activation, epsilon)."
-            )
+            self._remarks.warnings.append(_NO_CONFIG)
         return config
 
     def _later_stages(self) -> dict[str, Blob]:

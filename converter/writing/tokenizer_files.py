@@ -13,15 +13,10 @@ from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
 from ..registry import libraries, presets
 from ..registry.libraries import Library
 from ..storage.folders import Folder
-from ..tensors.blobs import Blob, Bytes
+from ..tensors.blobs import Blob, Bytes, json_file
 
 _WHOLE, _SETTINGS = "tokenizer.json", "tokenizer_config.json"
 Files = dict[str, Blob]
-
-
-def json_file(name: str, content: Any) -> Blob:
-    """A small file, laid out for people to read."""
-    return Bytes(json.dumps(content, indent=2).encode() + b"\n", name)
 
 
 def _parsed(blob: Blob | None) -> Json:
