@@ -9,6 +9,8 @@ from converter.frameworks import environments
 
 SCRIPTS = Path(__file__).parent / "judged" / "scripts"
 
+# torch, with the libraries that quantise, adapt and shard. `.ci/writers` builds it.
+WRITERS = environments.Interpreter(str(Path(__file__).parents[1] / ".venv-writers/bin/python"), "")
 
 # For each convention, a name and a format that its libraries load.
 OUTPUTS = {
@@ -19,12 +21,13 @@ OUTPUTS = {
     "keras": ("out.h5", "keras"),
     "keras3": ("out.weights.h5", "keras"),
     "mindspore": ("out.ckpt", "mindspore"),
+    "flax_params": ("out.msgpack", "flax"),
 }
 
 
 def run_script(framework, script, *arguments, **variables):
     """Returns what the script printed after `RESULT`, as JSON."""
-    interpreter = environments.find(framework)
+    interpreter = environments.find(framework) if framework != "writers" else WRITERS
     done = subprocess.run(
         [interpreter.python, "-B", SCRIPTS / script, *map(str, arguments)],
         env={**interpreter.variables(), **variables},

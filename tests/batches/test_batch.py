@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from builders import (
     SAMPLES,
@@ -320,3 +321,12 @@ def test_no_file_with_a_suffix_of_weights_is_left_out_unannounced(zoo):
     report = converter.batch("runs", "out", "npz")
     assert statuses(report)["two\nlines.npz"] == "done"
     assert "runs/.hidden.pt, runs/optimizer.pt" in report.notes[0]
+
+
+def test_a_batch_converts_anew_once_any_shard_of_a_set_has_changed(tmp_path):
+    for value in (1, 2):
+        saved(tmp_path / "in", {"b": np.full(value, 1.0)}, "m-00002-of-00002.safetensors")
+        if value == 1:
+            saved(tmp_path / "in", {"a": np.ones(2)}, "m-00001-of-00002.safetensors")
+        assert converter.batch([tmp_path / "in"], tmp_path / "out", "npz")
+        assert len(converter.load(next((tmp_path / "out").rglob("*.npz")))["b"]) == value

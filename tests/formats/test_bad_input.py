@@ -137,7 +137,7 @@ def test_a_limit_can_be_raised(tmp_path, monkeypatch):
     [
         (None, "no such file"),
         (b"hello\n", "looks like text"),
-        (b"GGUF\3\0\0\0", "GGUF"),
+        (b"GGUF\3\0\0\0", "cut off"),
         (bytes(99), "zeros"),
     ],
 )

@@ -49,6 +49,7 @@ lines += [
     "back, and",
     "each time both models are loaded strictly and run. A layout's "
     "[`agreement`](mapping-language.md#configs-and-folders) settings apply.",
+    "llama.cpp's and Megatron Core's errors are those of the logits, in one direction.",
     "", "| architecture | layout | heads run | judge | largest error |", "|---|---|---|---|---|",
 ]  # fmt: skip
 registry = Registry()

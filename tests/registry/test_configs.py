@@ -58,6 +58,7 @@ def test_rope_scaling_is_written_as_paddlenlp_reads_it(convert):
         ({"hidden_act": "gelu"}, "hidden_act = gelu"),
         ({"residual_multiplier": 0.2}, "residual_multiplier"),
         ({"rope_parameters": {"rope_type": "default", "novel": 3}}, "rope_parameters.novel"),
+        ({"rope_parameters": {"rope_type": "default", "temperature": 3}}, "s.temperature"),
     ],
 )
 def test_what_the_target_cannot_express_is_warned_of_and_bars_forward(convert, changes, word):
@@ -135,3 +136,11 @@ def test_an_invalid_config_is_called_invalid(convert):
     with pytest.raises(MappingError, match="config.json: it is invalid JSON") as error:
         converter.convert("out", "back", "hf")
     assert "Put the model's config.json" not in str(error.value)
+
+
+def test_flaxs_mistral_gets_a_window_since_with_none_it_sees_no_earlier_token(convert):
+    changes = {"model_type": "mistral", "sliding_window": None, "max_position_embeddings": 77}
+    assert convert(changes, "flax")[1]["sliding_window"] == 77
+    assert converter.verify("in", "out")
+    edit({"sliding_window": None})
+    assert not converter.verify("in", "out")

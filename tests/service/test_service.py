@@ -13,6 +13,7 @@ import pytest
 from builders import SAMPLES, assert_same_tensors, bert, children_of, command, layer, saved, weights
 from fastapi.testclient import TestClient
 from serving import Server, eventually
+from stored_cases import SAVES, assert_matches
 
 import converter
 from server.app import app
@@ -69,6 +70,18 @@ def test_a_file_comes_back_converted_with_the_commands_options(tmp_path, post):
     )
     assert response.headers["content-disposition"] == 'attachment; filename="model.pdparams"'
     assert_same_tensors(received(tmp_path, response), {"m.fc.weight": PLAIN["fc.weight"].T})
+
+
+def test_a_form_dequantises_and_merges(tmp_path, post):
+    def files(folder):
+        return [(path.name, path.read_bytes()) for path in (SAVES / folder).iterdir()]
+
+    response = post(files("awq/model"), to="pt", dequantize="true", mapping="none")
+    assert_matches(received(tmp_path, response), SAVES / "awq")
+    adapter = [("merge_lora", file) for file in files("lora/adapter")]
+    response = post(files("lora/base"), parts=adapter, to="safetensors")
+    assert_matches(received(tmp_path, response), SAVES / "lora", exactly=False)
+    assert post(files("awq/model"), "/inspect", dequantize="true").json()["architecture"] == "llama"
 
 
 def test_folders_travel_as_zips_and_as_several_parts(tmp_path, post):

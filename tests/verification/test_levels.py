@@ -170,5 +170,5 @@ def test_equal_outputs_that_are_empty_or_not_finite_never_pass(outputs):
 
 def test_envs_list_says_what_is_missing():
     found = json.loads(command("envs", "list", "--json").stdout)["frameworks"]
-    assert [entry["found"] for entry in found.values()] == [False] * 5
-    assert command("envs", "install", "jax").returncode == 2
+    assert [entry["found"] for entry in found.values()] == [False] * 6
+    assert command("envs", "install", "caffe").returncode == 2

@@ -18,12 +18,16 @@ TARGETS = {
     "mindspore": ("mindspore", "out.ckpt"),
     "tensorflow": ("keras", "out.ckpt"),
     "keras": ("keras", "out.weights.h5"),
+    "flax": ("linen", "out.msgpack"),
+    "nnx": ("nnx", "out"),
 }
 # Layers that the framework lacks, or cannot run on a CPU.
 ABSENT = {
     "oneflow": {"attention", "attention_unpacked", "rms_norm"},
     "mindspore": {"rms_norm"},
     "paddle": {"rms_norm"},
+    "flax": {"prelu", *(case for case in CASES if CASES[case][0] in ("lstm", "gru", "rnn"))},
+    "nnx": {"prelu", "gru", *(case for case in CASES if "both" in case)},
 }
 
 
@@ -57,7 +61,7 @@ def test_a_layer_computes_the_same(layers, tmp_path, to, case):
             == before["layer.weight_hh_l1_reverse"].tolist()
         )
         return
-    if library == "keras" and (len(shape) > 3 or "conv" in kind):
+    if library in ("keras", "linen", "nnx") and (len(shape) > 3 or "conv" in kind):
         shape = (shape[0], *shape[2:], shape[1])
     back = converter.convert(
         tmp_path / name, tmp_path / "back.pt",

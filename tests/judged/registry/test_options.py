@@ -25,6 +25,8 @@ def test_a_setting_reaches_the_target_or_is_warned_of(models, tmp_path, cell):
         ("llama.base", "kerashub", {"rope_scaling": {"type": "linear", "factor": 4.0}}, "warned"),
         ("electra.classification", "paddlenlp", {"hidden_act": "relu"}, "warned"),
         ("electra.base", "paddlenlp", {"hidden_act": "relu"}, "agrees"),
+        ("electra.masked_lm", "flax", {"hidden_act": "relu"}, "warned"),
+        ("llama+mistral.causal_lm", "flax", {"sliding_window": None}, "agrees"),
     ],
 )
 def test_the_right_outcome_of_known_settings(models, tmp_path, model, layout, change, wanted):

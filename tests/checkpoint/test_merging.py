@@ -1,0 +1,155 @@
+"""--merge-lora, on samples that PEFT saved and merged."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from builders import assert_same_tensors, gpt2, saved, tree_of, weights
+from stored_cases import SAVES, assert_matches, copy_of, edit_json, edit_tensors, refused
+
+import converter
+
+LORA = SAVES / "lora"
+QUERY = "base_model.model.model.layers.0.self_attn.q_proj"
+
+
+@pytest.mark.parametrize("case", ["lora", "dora"])
+def test_the_weights_are_merge_and_unloads(tmp_path, case):
+    base, adapter = SAVES / case / "base", SAVES / case / "adapter"
+    converter.convert(base, tmp_path / "out.safetensors", merge_lora=adapter)
+    assert_matches(converter.load(tmp_path / "out.safetensors"), SAVES / case, exactly=False)
+    assert converter.verify(base, tmp_path / "out.safetensors", "weights", merge_lora=adapter)
+    assert not converter.verify(base, tmp_path / "out.safetensors", "weights")
+    assert converter.diff(base, tmp_path / "out.safetensors", merge_lora=adapter)
+
+
+def test_a_merged_model_is_mapped_and_its_plan_remembers_the_adapter(tmp_path):
+    out, plan = tmp_path / "out.pdparams", tmp_path / "plan.json"
+    converter.convert(LORA / "base", out, merge_lora=LORA / "adapter", save_plan=plan)
+    wanted = converter.load(LORA / "expected.safetensors")["model.layers.0.self_attn.o_proj.weight"]
+    stored = converter.load(out)["llama.layers.0.self_attn.o_proj.weight"].view(wanted.dtype)
+    assert np.allclose(stored.astype("f4"), wanted.astype("f4").T, atol=4e-3)
+    assert converter.verify(LORA / "base", out, "weights", plan=plan)
+
+
+def test_a_wrapped_model_is_carried_or_merged_but_not_mapped_as_it_is(tmp_path):
+    wrapped = LORA / "wrapped.pt"
+    assert "--merge-lora" in converter.convert(wrapped, tmp_path / "same.safetensors").notes[-1]
+    with pytest.raises(converter.MappingError, match=r"wrappers on(?s:.*)--merge-lora"):
+        converter.convert(wrapped, tmp_path / "out.pdparams")
+    (tmp_path / "alpha.json").write_text('{"lora_alpha": 10}', "utf-16")
+    for adapter in (tmp_path / "alpha.json", LORA / "adapter"):
+        assert_matches(converter.load(wrapped, merge_lora=adapter), LORA, exactly=False)
+
+
+def test_an_adapter_alone_stays_one_or_names_its_base(tmp_path):
+    adapter = copy_of("lora", tmp_path) / "adapter"
+    edit_json(adapter / "adapter_config.json", base_model_name_or_path="ferry/llama")
+    converter.convert(adapter, tmp_path / "same", "hf")
+    assert sorted(tree_of(tmp_path / "same")) == [
+        "adapter_config.json",
+        "adapter_model.safetensors",
+    ]
+    with pytest.raises(converter.MappingError, match="needs its base, ferry/llama"):
+        converter.convert(adapter, tmp_path / "out.pdparams")
+    refused(adapter, tmp_path, "an adapter, and no base", merge_lora=adapter)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("peft_type", "IA3"), ("init_lora_weights", "pissa"), ("layer_replication", [[0, 1]]),
+     ("target_parameters", ["w"]), ("alora_invocation_tokens", [1]), ("a_future_option", True)],
+)  # fmt: skip
+def test_an_option_that_is_not_implemented_is_an_error(tmp_path, key, value):
+    adapter = copy_of("lora", tmp_path) / "adapter"
+    edit_json(adapter / "adapter_config.json", **{key: value})
+    refused(LORA / "base", tmp_path, f"{key} = .*does not implement", merge_lora=adapter)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (
+            {f"{QUERY}.lora_A.weight": np.ones((4, 32), "f4")},
+            "another base: .*q_proj.weight' is bfloat16 64x64",
+        ),
+        ({f"{QUERY}.lora_A.weight": np.ones((2, 64), "f4")}, "q_proj' .* do not have the rank 4"),
+        ({f"{QUERY}.lora_B.weight": None}, "q_proj' lacks its lora_B"),
+        (
+            {"base_model.model.extra.bias": np.ones(2, "f4")},
+            "another base: the base has no 'extra.bias'",
+        ),
+    ],
+)
+def test_a_tensor_that_does_not_fit_is_named(tmp_path, change, cause):
+    adapter = copy_of("lora", tmp_path) / "adapter"
+    edit_tensors(adapter / "adapter_model.safetensors", change)
+    refused(LORA / "base", tmp_path, cause, merge_lora=adapter)
+
+
+def test_an_adapter_for_another_base_is_refused(tmp_path):
+    adapter = copy_of("lora", tmp_path) / "adapter"
+    edit_json(adapter / "adapter_config.json", target_modules=["q_proj", "v_proj"])
+    flags = {"merge_lora": adapter}
+    refused(SAVES / "dora/base", tmp_path, "another base: the base has no 'model.layers.0", **flags)
+    tensors = dict(converter.load(LORA / "base"))
+    deeper = tensors | {
+        name.replace(".0.", ".1."): own + 1 for name, own in tensors.items() if ".0." in name
+    }
+    refused(saved(tmp_path, deeper), tmp_path, "no update for 'model.layers.1", **flags)
+    refused(
+        saved(tmp_path, tensors, "same.pdparams"),
+        tmp_path,
+        "stores its layers as torch does",
+        **flags,
+    )
+
+
+def test_an_adapter_with_no_config_has_no_alpha(tmp_path):
+    alone = shutil.copy(LORA / "adapter/adapter_model.safetensors", tmp_path)
+    refused(LORA / "base", tmp_path, "no adapter_config.json", merge_lora=alone)
+
+
+def test_an_output_never_replaces_the_adapter(tmp_path):
+    adapter = copy_of("lora", tmp_path) / "adapter"
+    before = tree_of(adapter)
+    with pytest.raises(converter.OutputError):
+        converter.convert(
+            LORA / "base", adapter / "adapter_model.safetensors", merge_lora=adapter, force=True
+        )
+    assert tree_of(adapter) == before
+
+
+def test_a_square_conv1d_of_a_bare_trunk_takes_its_update_turned(tmp_path):
+    """GPT-2's published file has no prefix, and PEFT may have switched fan_in_fan_out off."""
+    base = saved(tmp_path / "base", gpt2(), config={"model_type": "gpt2"})
+    start = "base_model.model.transformer.h.0.attn.c_proj"
+    matrices = weights({f"{start}.lora_A.weight": (2, 8), f"{start}.lora_B.weight": (8, 2)})
+    saved(tmp_path / "adapter", matrices, "adapter_model.safetensors")
+    (tmp_path / "adapter/adapter_config.json").write_text(json.dumps({"r": 2, "lora_alpha": 4}))
+    down, up = matrices.values()
+    merged = dict(converter.load(base, merge_lora=tmp_path / "adapter"))
+    wanted = gpt2()
+    assert np.allclose(
+        merged.pop("h.0.attn.c_proj.weight"),
+        wanted.pop("h.0.attn.c_proj.weight") + 2 * (up @ down).T,
+        atol=1e-5,
+    )
+    assert_same_tensors(merged, wanted)
+
+
+@pytest.mark.parametrize("named", ["", "adapter_model.safetensors"])
+def test_a_batch_merges_anew_once_the_adapter_has_changed(tmp_path, named):
+    adapter, out = copy_of("lora", tmp_path) / "adapter", tmp_path / "out"
+    for alpha in (3, 50):
+        edit_json(adapter / "adapter_config.json", lora_alpha=alpha)
+        assert converter.batch([LORA / "base"], out, "safetensors", merge_lora=adapter / named)
+        assert converter.diff(LORA / "base", next(out.rglob("*.safetensors")), merge_lora=adapter)
+
+
+@pytest.mark.parametrize("key", ["r", "lora_alpha"])
+def test_a_number_in_quotes_is_named(tmp_path, key):
+    adapter = copy_of("lora", tmp_path) / "adapter"
+    edit_json(adapter / "adapter_config.json", **{key: "4"})
+    refused(LORA / "base", tmp_path, f"no number as {key} for", merge_lora=adapter)
