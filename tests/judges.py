@@ -2,8 +2,11 @@
 
 import json
 import os
+import random
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from converter.frameworks import environments
 
@@ -64,3 +67,11 @@ def use_folders(framework, folder, jobs):
     """What each model gives, once its framework has run a job's `lines`."""
     (listing := folder / f"{framework}.json").write_text(json.dumps(jobs))
     return run_script(framework, "use_folders.py", framework, listing)
+
+
+def cell_of(architecture, layout, head):
+    """CI runs a seeded sample of each layout's heads. JAX compiles, so its sample is smaller."""
+    heads = random.Random(str(layout)).sample(list(layout.heads), len(layout.heads))
+    is_sampled = head in heads[: 1 if layout.name == "flax" else 3]
+    marks = () if is_sampled else pytest.mark.census
+    return pytest.param(f"{architecture}.{head}", layout.name, marks=marks)

@@ -1,5 +1,5 @@
 """Walks a file's header. The `gguf` package's own reader maps the file, and makes two arrays of
-each token, so that it needs a local path, and hundreds of megabytes for a large vocabulary."""
+each token, so that it needs a local path, and 190 MB for a vocabulary of 49,000."""
 
 from __future__ import annotations
 

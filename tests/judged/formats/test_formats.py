@@ -26,7 +26,8 @@ def written_by(tmp_path_factory):
     return write
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+# JAX's files are judged in frameworks/test_jax.py.
+@pytest.mark.parametrize("framework", [own for own in FRAMEWORKS if own != "jax"])
 def test_what_a_framework_wrote_is_read(written_by, framework):
     folder, cases = written_by(framework)
     wrong = {}

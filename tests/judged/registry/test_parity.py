@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from judges import OUTPUTS, assert_forward_parity, record
+from judges import OUTPUTS, assert_forward_parity, cell_of, record
 
 import converter
 from converter.registry.index import Registry
@@ -49,7 +49,7 @@ def cells():
                 is_made = (architecture, head) != ("resnet", "base")
                 is_made &= str(layout) not in ("resnet/keras", "convnext/torchvision")
                 if has_model and is_made:
-                    yield f"{architecture}.{head}", layout.name
+                    yield cell_of(architecture, layout, head)
     for model, layouts in SPECIAL.items():
         yield from ((model, layout) for layout in layouts)
 

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from judges import assert_forward_parity, printed_lines, run_script, use_folders
+from judges import assert_forward_parity, cell_of, printed_lines, run_script, use_folders
 
 import converter
 from converter.registry.index import Registry
@@ -13,7 +13,13 @@ from converter.registry.libraries import library_of
 pytestmark = pytest.mark.judged
 
 REGISTRY = Registry()
-TO = {"torch": "hf", "paddle": "paddle", "keras3": "kerashub", "keras": "keras"}
+TO = {
+    "torch": "hf",
+    "paddle": "paddle",
+    "keras3": "kerashub",
+    "keras": "keras",
+    "flax_params": "flax",
+}
 TEXT = "Two ferries carry 1234 weights, don't they?"
 
 
@@ -27,7 +33,7 @@ def cells():
                     and layout.name != "transformers5"
                     and library_of(layout.variant(head, {}))
                 ):
-                    yield f"{architecture}.{head}", layout.name
+                    yield cell_of(architecture, layout, head)
 
 
 @pytest.mark.parametrize(("model", "layout"), list(cells()))
