@@ -46,7 +46,7 @@ def joined(runs: list[Run], folder: Folder, read: Callable[[str], Checkpoint]) -
         return None
     if not (runs[0].is_certain or shares.rank_count(tensors)):
         return None
-    return _Joiner(runs[0], folder.label, read).whole()
+    return _Joiner(runs[0], folder.label, read).whole(tensors)
 
 
 def _refuse_two_sizes(runs: list[Run], label: str) -> None:
@@ -82,13 +82,13 @@ class _Joiner:
         self._run, self._label, self._read = run, label, read
         self._first = read(run.first)
 
-    def whole(self) -> Checkpoint | None:
+    def whole(self, of_first: Tensors) -> Checkpoint | None:
         """A rank that lies alone is given as it is, and marked as a part if it is one."""
         run, first = self._run, self._first
         stages, ranks = stated_size(first.config)
-        shared_out = shares.rank_count(_tensors(first))
+        shared_out = shares.rank_count(of_first)
         if len(run.names) == 1:
-            count = shared_out or ranks or self._splits(_tensors(first)).count
+            count = shared_out or ranks or self._splits(of_first).count
             if lack := run.lack(stages or 1, count or 1):
                 first.part = f"{run.first} is a part of a parallel model, whose {lack}"
             return first if lack else None

@@ -38,11 +38,10 @@ def adapted_layers(names: Collection[str]) -> list[str]:
 
 def has_base(names: Collection[str]) -> bool:
     """Whether every adapted layer's own weight is there too, as in a model with its wrappers on."""
+    if not (adapted := adapted_layers(names)):
+        return False
     layers = {name.rpartition(".")[0] for name in names if ".lora_" not in name}
-    adapted = adapted_layers(names)
-    return bool(adapted) and all(
-        not layers.isdisjoint((own, f"{own}.base_layer")) for own in adapted
-    )
+    return all(not layers.isdisjoint((own, f"{own}.base_layer")) for own in adapted)
 
 
 def settings_in(folder: Folder | None) -> Settings | None:

@@ -64,7 +64,7 @@ def read(source: Source) -> Checkpoint:
         root = variables.nested(leaves)
     except OutputError:
         raise ValueError("its tree has an array where a branch is") from None
-    return variables.checkpoint_of("nnx" if is_nnx else "orbax", root, source.label, is_nnx)
+    return variables.checkpoint_of("nnx" if is_nnx else "orbax", root, source.label)
 
 
 def write(tensors: Mapping[str, Tensor], output: Output) -> None:

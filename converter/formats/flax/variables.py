@@ -28,7 +28,7 @@ class Places(NamedTuple):
     keys: Mapping[str, Keys]
 
 
-def checkpoint_of(format: str, root: Any, label: str, is_nnx: bool = False) -> Checkpoint:
+def checkpoint_of(format: str, root: Any, label: str) -> Checkpoint:
     """With its model found, among an optimizer's state and whatever else was saved."""
     path, node = _model_in(root)
     has_collections = _has_collections(node)
@@ -45,7 +45,7 @@ def checkpoint_of(format: str, root: Any, label: str, is_nnx: bool = False) -> C
             raise damaged(label, f"two of its variables would both be named '{name}'")
         else:
             tensors[name], keys[name] = value, own
-    checkpoint = Checkpoint(format, root, "nnx" if is_nnx else "flax")
+    checkpoint = Checkpoint(format, root, "nnx" if format == "nnx" else "flax")
     checkpoint.structure = Places(keys)
     if tensors:
         checkpoint.model = Selection("/".join(map(str, path)) or ".", tensors, tensors, others)
@@ -78,8 +78,8 @@ def _beside(root: Any, path: Keys, node: Any, has_collections: bool) -> Iterator
     for depth in range(len(path) + has_collections):
         kept = _COLLECTIONS if depth == len(path) else path[depth : depth + 1]
         for key, own in root.items():
-            count = sum(isinstance(leaf, Tensor) for _, leaf in tree.leaves(own))
             if key not in kept:
+                count = sum(isinstance(leaf, Tensor) for _, leaf in tree.leaves(own))
                 size = f" ({plural(count, 'tensor')})" if count else ""
                 yield (
                     "/".join(map(str, (*path[:depth], key))),

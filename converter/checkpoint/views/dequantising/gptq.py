@@ -26,7 +26,8 @@ def weights(model: StoredModel) -> Iterator[Plain]:
         method = model.method or ("gptq" if words.shape[1] == scales.shape[1] else "awq")
         if method not in METHODS:
             raise model.unread(f"the qweight of the method '{method:.40}'")
-        tensor = (_gptq if method == "gptq" else _awq)(model, start, _format(model, method))
+        format = _format(model, method)
+        tensor = _gptq(model, start, format) if method == "gptq" else _awq(model, start)
         parts = (start + leaf for leaf in ("qweight", "qzeros", "scales", "g_idx"))
         yield Plain(f"{start}weight", tensor, model.present(parts))
 
@@ -100,7 +101,7 @@ def _assume_first_format(model: StoredModel, name: str, bits: int) -> None:
         model.warnings.append(warning)
 
 
-def _awq(model: StoredModel, start: str, format: str) -> Tensor:
+def _awq(model: StoredModel, start: str) -> Tensor:
     words = model.tensors[f"{start}qweight"]
     if (bits := model.settings.get("bits") or model.settings.get("w_bit") or 4) != 4:
         raise model.unread(f"'{start}qweight', whose codes have {bits} bits")
