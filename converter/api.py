@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .commands import inspect as _inspect
     from .commands import learn as _learn
     from .commands import mappings as _mappings
+    from .commands import record as _record
     from .commands import repair as _repair
     from .commands import verify as _verify
     from .reports.batch import Batch
@@ -39,6 +40,7 @@ else:  # a program pays only for the commands that it uses
     _inspect = on_first_use("converter.commands.inspect")
     _learn = on_first_use("converter.commands.learn")
     _mappings = on_first_use("converter.commands.mappings")
+    _record = on_first_use("converter.commands.record")
     _repair = on_first_use("converter.commands.repair")
     _verify = on_first_use("converter.commands.verify")
 
@@ -197,20 +199,31 @@ def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> 
     return _repair.repair(os.fspath(src), None if dst is None else os.fspath(dst), force)
 
 
+def record(src: StrPath, out: StrPath, *, options: Options | None = None, **flags: Any) -> Report:
+    """Run the model of `src`, and store in `out` what `verify(dst, reference=out)` needs of it."""
+    return _record.record(os.fspath(src), os.fspath(out), _options(options, flags))
+
+
 def verify(
-    src: StrPath,
-    dst: StrPath,
+    src: StrPath | None = None,
+    dst: StrPath | None = None,
     level: str | None = None,
     *,
     options: Options | None = None,
     **flags: Any,
 ) -> Report:
-    """Check `dst` against `src`. A failed check raises nothing: the report is false."""
+    """Check `dst` against `src`. A failed check raises nothing: the report is false.
+
+    With `reference=`, which is a file that `record` wrote, `dst` alone is enough.
+    """
     options = _options(options, {**flags, **({"level": level} if level else {})})
-    return _verify.verify(os.fspath(src), os.fspath(dst), options)
+    first, second = (None if path is None else os.fspath(path) for path in (src, dst))
+    return _verify.verify(first, second, options)
 
 
-def assert_parity(src: StrPath, dst: StrPath, level: str | None = None, **flags: Any) -> Report:
+def assert_parity(
+    src: StrPath | None = None, dst: StrPath | None = None, level: str | None = None, **flags: Any
+) -> Report:
     """As `verify`, but a failed check raises ParityError, and a level that did not run warns."""
     __tracebackhide__ = True
     report = verify(src, dst, level, **flags)
@@ -218,6 +231,8 @@ def assert_parity(src: StrPath, dst: StrPath, level: str | None = None, **flags:
         raise ParityError(str(report), report=report)
     if report["level"] != "forward" and not level:
         warnings.warn(f"Checked to the level '{report['level']}' only.\n{report}", stacklevel=2)
+    for remark in report["levels"]["forward"].get("remarks", ()):
+        warnings.warn(remark, stacklevel=2)
     return report
 
 

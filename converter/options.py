@@ -28,6 +28,12 @@ TASKS = {
     "check": "running the models, and verifying",
 }
 
+# What concerns a source and its model alone.
+FOR_RECORDING = (
+    "select", "mask", "no_fold", "dequantize", "merge_lora", "dtype", "source_convention", "set",
+    "mapping", "harmless", "strip_prefix", "drop", "expect_commit", "source_model", "model_args",
+    "inputs", "input_shape", "seed", "device", "compute_dtype", "sequence_length", "force",
+)  # fmt: skip
 
 _FORMATS = [format.name for format in BUILT_IN if "-" not in format.name]
 
@@ -115,7 +121,7 @@ class Options:
         "weights|load|forward",
         "how far to check (default: as far as this machine can)",
     )
-    device: str = _option("auto", "check", "auto|cpu|cuda", "where the models run")
+    device: str = _option("auto", "check", "auto|cpu|cuda[:N]", "where the models run")
     source_model: str | None = _option(
         None, "check", "FILE.py:FUNCTION", "builds the source's model; or LIBRARY:NAME", local=True
     )
@@ -205,6 +211,16 @@ class Options:
         None, "source", "ADAPTER", "merge this LoRA adapter into the weights", local=True
     )
 
+    reference: str | None = _option(
+        None, "check", "FILE.wfref", "check against what `record` stored of the source", local=True
+    )
+    compute_dtype: str | None = _option(
+        None, "check", "DTYPE", "float32, or bfloat16 or float16 to halve a model's memory"
+    )
+    sequence_length: str | None = _option(
+        None, "check", "N", "of the longest input (default: past a window or a rotary range)"
+    )
+
     def __post_init__(self) -> None:
         for option in fields(self):
             value = getattr(self, option.name)
@@ -242,6 +258,11 @@ class Options:
     def number(self, name: str) -> float | None:
         """A numeric option's value, if it is given."""
         return None if getattr(self, name) is None else non_negative(name, getattr(self, name))
+
+    @property
+    def asks_for_a_check(self) -> bool:
+        """Whether a conversion is to verify its output."""
+        return bool(self.verify or self.level or self.reference)
 
     @property
     def shard_bytes(self) -> int | None:

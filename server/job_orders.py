@@ -47,7 +47,9 @@ def order_of(action: str, form: Form, folder: Path) -> Order:
         "save_plan", form.texts.pop("save_plan", ["no"])[-1]
     )
     options = _inspecting(form) if action == "inspect" else _options(form, action)
-    needed = ("file", "converted") if action == "verify" else ("file",)
+    needed: tuple[str, ...] = ("file", "converted") if action == "verify" else ("file",)
+    if action == "verify" and "reference" in form.files and "file" not in form.files:
+        needed = ("converted",)
     for part in needed:
         if part not in form.files:
             raise UsageError(

@@ -124,7 +124,7 @@ async def inspect(request: Request, service: Running, owner: Owner) -> Response:
 
 @_waiting_route("verify", spec.REPORT)  # type: ignore[untyped-decorator]
 async def verify(request: Request, service: Running, owner: Owner) -> Response:
-    """Check `converted` against `file`. A check that ran answers 200, with its verdict in `ok`."""
+    """Check `converted` against `file` or `reference`. A check that ran answers 200; see `ok`."""
     return await _answer(request, service, owner, "verify")
 
 

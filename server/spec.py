@@ -13,6 +13,7 @@ from converter import Options
 
 from .job_orders import ACTIONS, LOCAL
 from .problems import MEDIA_TYPE
+from .uploads import FILE_PARTS
 
 
 class ProblemDocument(BaseModel):
@@ -87,7 +88,7 @@ def _options() -> dict[str, Any]:
     found: dict[str, Any] = {}
     for option in fields(Options):
         about = option.metadata["help"]
-        if option.name in ("like", "mask", "optimizer", "inputs", "plan", "merge_lora"):
+        if option.name in LOCAL and option.name in FILE_PARTS:
             found[option.name] = _file(about)
         elif option.name in LOCAL:
             continue
@@ -134,7 +135,7 @@ def form(*actions: str) -> dict[str, Any]:
         required += ["to"]
     if "verify" in actions:
         properties |= {**_options(), "converted": _file("verify: the checkpoint to check")}
-        required += ["converted"]
+        required = ["converted"]  # `reference` may stand in for `file`
     if len(actions) > 1:
         properties["action"] = _text("what to do (default: convert)", ACTIONS)
         properties["reuse"] = _text("an inspect job, whose upload stands in for `file`")

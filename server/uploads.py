@@ -28,6 +28,7 @@ FILE_PARTS = (
     "inputs",
     "plan",
     "merge_lora",
+    "reference",
 )
 _SPELLINGS = {"src": "file", "source": "file", "dst": "converted", "template": "like"}
 _BATCH = 1 << 20  # handed to a thread at a time

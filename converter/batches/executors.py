@@ -5,18 +5,17 @@ from __future__ import annotations
 import logging
 import os
 import queue
-import shutil
 import socket
-import subprocess
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias
 
 from ..common.errors import ConverterError, UsageError, WorkerError
 from ..common.lazy import optional
 from ..common.report import Report
+from ..frameworks.cards import VISIBLE, variables_for, visible_cards
+from ..options import Options
 from .tasks import Task, perform, report_of
 from .worker import Worker
 
@@ -26,21 +25,18 @@ _RETRIES = 3
 
 def gpus() -> list[str]:
     """The CUDA devices that workers may share out, as CUDA_VISIBLE_DEVICES names them."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [gpu for gpu in visible.split(",") if gpu.strip() not in ("", "-1")]
-    with suppress(OSError, subprocess.SubprocessError):
-        if shutil.which("nvidia-smi"):
-            listing = subprocess.run(
-                ["nvidia-smi", "-L"], capture_output=True, text=True, timeout=20
-            )
-            count = sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
-            return [str(number) for number in range(count)]
-    return []
+    return [variables_for(card)[VISIBLE] for card in visible_cards()]
 
 
-def _verifies(task: Task) -> bool:
-    options = task["options"]
-    return bool(options.get("verify") or options.get("level")) and options.get("device") != "cpu"
+def _runs_models(task: Task) -> bool:
+    """Whether it could use a GPU."""
+    options = Options.of(task["options"])
+    is_checked = options.asks_for_a_check and options.level in (None, "forward")
+    return bool(is_checked or options.target_model) and options.device != "cpu"
+
+
+def _names_a_card(task: Task) -> bool:
+    return ":" in task["options"].get("device", "")
 
 
 def run_locally(
@@ -51,13 +47,15 @@ def run_locally(
     inherit: Sequence[int],
 ) -> Results:
     """Each task's result as it ends, from `jobs` workers. `inherit` are descriptors of locks."""
-    devices = gpus() if any(map(_verifies, tasks)) else []
+    # A worker keeps to one card, where its runners stay warm. Checks there wait for one another.
+    shares_out = any(map(_runs_models, tasks)) and not any(map(_names_a_card, tasks))
+    devices = gpus() if shares_out else []
     workers = [
         Worker(
             0,
             {
                 "TMPDIR": scratch,
-                **({"CUDA_VISIBLE_DEVICES": devices[n % len(devices)]} if devices else {}),
+                **({VISIBLE: devices[n % len(devices)]} if devices else {}),
             },
             inherit=inherit,
         )
@@ -101,6 +99,8 @@ def run_locally(
 
 def run_on_ray(tasks: Sequence[Task], jobs: int | None, address: str) -> Results:
     """Every node needs weightferry, and must see the same paths or URLs."""
+    if any(map(_names_a_card, tasks)):
+        raise UsageError("Ray picks each task's card.", "Write --device cuda, with no number.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray = optional("ray", "--ray", "ray")
     is_ours = not ray.is_initialized()
@@ -115,7 +115,7 @@ def run_on_ray(tasks: Sequence[Task], jobs: int | None, address: str) -> Results
         while waiting or running:
             while waiting and len(running) < (jobs or 2000):
                 number, task = waiting.pop()
-                wants_gpu = has_gpus and _verifies(task)
+                wants_gpu = has_gpus and _runs_models(task)
                 running[remote.options(num_gpus=int(wants_gpu)).remote(task)] = number
             for done in ray.wait(list(running), timeout=1)[0]:
                 result: Report | ConverterError

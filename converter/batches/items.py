@@ -154,6 +154,8 @@ def _items(
     }
     if not targets and not destination:
         raise UsageError("it names no format to write.", "Add `to`, or pass --to FORMAT.")
+    if os.path.isdir(references := str(values.get("reference") or "")):
+        values["reference"] = os.path.join(references, f"{_stem(found, base)}.wfref")
     for to in targets or [""]:
         options = Options.of({**values, "to": to or None})
         if to:
@@ -164,9 +166,14 @@ def _items(
         yield Item(found, path, options)
 
 
+def _stem(found: Found, base: str) -> str:
+    """A source's path below the folder that was searched, with no suffix."""
+    path = locations.relative(found.place, base)
+    return path if found.is_folder else stem_of(path)
+
+
 def _output_name(found: Found, base: str, to: str, options: Options, has_siblings: bool) -> str:
-    stem = locations.relative(found.place, base)
-    stem = stem if found.is_folder else stem_of(stem)
+    stem = _stem(found, base)
     name = registry.output_name(stem, to, options.like)
     # Two folder formats would otherwise share one name.
     return f"{stem}-{to.lower()}/" if has_siblings and name.endswith("/") else name

@@ -100,10 +100,10 @@ def _report(task: Task, progress: Callable[[int, int], None] | None) -> Report:
     values = {**dict(zip(_POSITIONAL[task["action"]], task["arguments"])), **task["options"]}
     if task["action"] == "inspect":
         return inspect.inspect(**values)
+    if task["action"] == "verify":  # with a reference, it has only one of the two
+        return verify.verify(values.pop("src", None), values.pop("dst", None), Options.of(values))
     src, dst = values.pop("src"), values.pop("dst")
     options = Options.of(values)
-    if task["action"] == "verify":
-        return verify.verify(src, dst, options)
     rights = None if task["rights"] is None else Rights(**task["rights"])
     try:
         return convert.convert(src, dst, options, progress, rights)

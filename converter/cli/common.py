@@ -61,6 +61,19 @@ def show(report: Report, arguments: argparse.Namespace, text: str = "") -> int:
 
 
 @contextmanager
+def announcing() -> Iterator[None]:
+    """Meanwhile, what a check says before it starts goes to stderr, such as its need of memory."""
+    logging = on_first_use("logging")
+    logger, handler = logging.getLogger("weightferry"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     """A callback that draws a bar, or None where there is no terminal."""
     if not sys.stderr.isatty():

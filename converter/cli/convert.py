@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import nullcontext
 
 from .. import api
 from ..common.errors import ParityError
-from .common import add_json, add_options, options_from, progress_bar, show
+from .common import add_json, add_options, announcing, options_from, progress_bar, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """A failed check prints the whole report, and exits 1."""
+    options = options_from(arguments)
+    runs_models = options.asks_for_a_check or options.source_model  # others spare the import
     try:
-        with progress_bar() as progress:
-            report = api.convert(
-                arguments.src, arguments.dst, options=options_from(arguments), progress=progress
-            )
+        with announcing() if runs_models else nullcontext(), progress_bar() as progress:
+            report = api.convert(arguments.src, arguments.dst, options=options, progress=progress)
     except ParityError as failure:
         report = failure.report
     return show(report, arguments)

@@ -20,7 +20,10 @@ from ..common.names import printable
 from ..common.version import VERSION
 from ..tensors import kernel
 
-_COMMANDS = ("convert", "inspect", "diff", "verify", "repair", "batch", "mappings", "envs", "serve")
+_COMMANDS = (
+    "convert", "inspect", "diff", "verify", "record", "repair", "batch", "mappings", "envs",
+    "serve",
+)  # fmt: skip
 
 
 class _Parser(argparse.ArgumentParser):

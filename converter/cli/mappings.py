@@ -14,12 +14,12 @@ from .common import add_json, add_options, options_from, show
 _NOT_FOR_INFERRING = (
     "to", "mapping", "layout", "like", "add_prefix", "mask", "dtype", "allow_overflow", "level",
     "max_shard_size", "expect_commit", "verify", "dry_run", "with_optimizer", "optimizer", "fsync",
-    "plan", "save_plan",
+    "plan", "save_plan", "reference",
 )  # fmt: skip
 _FOR_LEARNING = (
     "to", "like", "select", "source_convention", "drop", "source_model", "target_model",
     "model_args", "inputs", "input_shape", "seed", "device", "rtol", "atol", "force", "dequantize",
-    "merge_lora",
+    "merge_lora", "compute_dtype", "sequence_length",
 )  # fmt: skip
 
 

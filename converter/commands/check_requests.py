@@ -12,30 +12,58 @@ from typing import Any
 
 from ..common.errors import UsageError
 from ..common.records import Config, Json, frozen
+from ..formats.checkpoint import Checkpoint
+from ..live_models.recognising import convention_of_model
 from ..live_models.request import ModelArguments, ModelRequest
 from ..options import Options
+from ..registry import conventions
+from ..tensors.dtypes import COMPUTED, parse_cast_target
 from ..verification.results import LEVELS, CheckRequest
 
-_DEVICES = ("auto", "cpu", "cuda")
 _NO_CONFIG: Config = frozen({})
 
 
 def model_request(options: Options, config: Config = _NO_CONFIG) -> ModelRequest:
     """For whichever step runs the models. `config` is the source's."""
-    _require_one_of("device", options.device, _DEVICES)
-    if not options.seed.isdecimal():
-        raise UsageError(f"--seed {options.seed}: it must be a whole number.")
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", options.device):
+        raise UsageError(
+            f"--device {options.device}: it is unknown.", "Use one of auto, cpu, cuda, cuda:N."
+        )
+    length = options.sequence_length
     return ModelRequest(
         options.device,
         _reference("--source-model", options.source_model),
         _reference("--target-model", options.target_model),
         options.inputs,
         _shape(options.input_shape) if options.input_shape else None,
-        int(options.seed),
+        _whole_number("seed", options.seed),
         options.number("rtol"),
         options.number("atol"),
         _arguments(options, config),
+        None if options.compute_dtype is None else _computed(options.compute_dtype),
+        None if length is None else _whole_number("sequence-length", length),
     )
+
+
+def _whole_number(flag: str, text: str) -> int:
+    if not text.isdecimal() or len(text) > 100:
+        raise UsageError(f"--{flag} {text}: it must be a whole number.")
+    return int(text)
+
+
+def _computed(text: str) -> str:
+    with suppress(UsageError):
+        if (dtype := parse_cast_target(text)) in COMPUTED:
+            return dtype.name
+    names = ", ".join(own.name for own in COMPUTED)
+    raise UsageError(f"--compute-dtype {text}: no model computes in that.", f"Use one of {names}.")
+
+
+def source_convention(source: Checkpoint, options: Options) -> str:
+    """How the source's tensors are stored, given that --source-model loads them."""
+    stored_by = (options.source_convention or "").lower() or source.convention
+    stored_by = stored_by or convention_of_model(options.source_model)
+    return stored_by or source.usual_convention or conventions.reference()
 
 
 def _arguments(options: Options, config: Config) -> ModelArguments:

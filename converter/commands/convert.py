@@ -37,13 +37,14 @@ from .requests import optimizer_request, output_request
 
 if TYPE_CHECKING:
     from ..writing import graph_export, uploading
-    from . import check_requests, failed_check, learning, saved_plans, verify
+    from . import check_requests, failed_check, learning, references, saved_plans, verify
 else:  # most conversions need none of these, and they are slow to load
     graph_export = on_first_use("converter.writing.graph_export")
     uploading = on_first_use("converter.writing.uploading")
     check_requests = on_first_use("converter.commands.check_requests")
     failed_check = on_first_use("converter.commands.failed_check")
     learning = on_first_use("converter.commands.learning")
+    references = on_first_use("converter.commands.references")
     saved_plans = on_first_use("converter.commands.saved_plans")
     verify = on_first_use("converter.commands.verify")
 
@@ -75,9 +76,11 @@ def _convert(
 ) -> Report:
     """One conversion to a local path. `stack` keeps the files that running the models makes."""
     started, options = time.perf_counter(), given.options
-    wants_check = bool(options.verify or options.level)
+    wants_check = options.asks_for_a_check
     if wants_check or has_both_models(options):
         check_requests.check_request(options)  # a typing mistake need not wait for the end
+    if options.reference is not None:
+        references.opened(options)
     destination = Destination(dst, output_request(options), rights)
     is_export = destination.format.exported_by is not None
     if is_export:
@@ -120,6 +123,8 @@ def _convert(
     if wants_check and not options.dry_run:
         report["verification"] = verify.verify_conversion(plan, src, inputs.source, dst, options)
         report["ok"] = report["verification"]["ok"]
+        remarks = report["verification"]["levels"]["forward"].get("remarks", ())
+        report["warnings"] += [own for own in remarks if own not in report["warnings"]]
         if not report:
             raise ParityError(str(report), report=report)
     return report

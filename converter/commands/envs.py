@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from ..common.errors import ConverterError, UsageError
+from ..common.errors import ConverterError, RunnerError, UsageError
 from ..common.records import Json
 from ..formats import registry
-from ..frameworks import environments, installing
+from ..frameworks import cards, environments, installing, processes
 from ..frameworks.environments import FRAMEWORKS
 from ..frameworks.processes import Runner
+from ..frameworks.recipes import Gpu
 from ..registry import conventions
 from ..reports.environments import Environments
 
@@ -29,13 +30,35 @@ def _probe(framework: str) -> Json:
     except ConverterError as error:
         return {"found": False, "problem": str(error)}
     runner.close()
-    found = {"version": runner.version, "cuda": runner.has_cuda}
-    return {"found": True, **interpreter._asdict(), **found}
+    problem = _kernel_problem(framework) if runner.has_cuda else runner.cuda_problem
+    found = {"version": runner.version, "cuda": runner.has_cuda and not problem}
+    return {"found": True, **interpreter._asdict(), **found, "cuda_problem": problem}
 
 
-def install_environments(names: Sequence[str], force: bool) -> None:
-    """`names` may be "all", and may use any spelling of a framework's format."""
-    installing.install(FRAMEWORKS if "all" in names else list(map(_framework, names)), force)
+def _kernel_problem(framework: str) -> str:
+    """Why a framework that sees a GPU cannot compute on the first one, if it cannot."""
+    try:
+        processes.runner_on(framework, [*cards.visible_cards(), cards.Card("0")][0]).close()
+    except RunnerError as error:
+        return error.problem
+    return ""
+
+
+def install_environments(
+    names: Sequence[str], force: bool, wants_gpu: bool | None = None, driver: int | None = None
+) -> None:
+    """`names` may be "all", and may use any spelling of a framework's format.
+
+    With `wants_gpu` None, CUDA builds are taken if there is a card, or if a `driver` is stated.
+    """
+    frameworks = FRAMEWORKS if "all" in names else list(map(_framework, names))
+    if driver is not None and wants_gpu is False:
+        raise UsageError("--driver is for the CUDA builds.", "Leave out either it or --cpu.")
+    card = next((own for own in cards.visible_cards() if own.name), cards.Card(""))
+    needs_gpu, gpu = bool(wants_gpu or driver), None
+    if needs_gpu or (wants_gpu is None and card.name):
+        gpu = Gpu(driver or card.driver, card.capability)
+    installing.install(frameworks, force, gpu, needs_gpu)
 
 
 def _framework(name: str) -> str:

@@ -23,7 +23,7 @@ from ..planning.request import Inputs, Target
 from ..registry import conventions
 from ..tensors.operations import Reinit, Resize
 from ..verification.forward_level import check_forward
-from .check_requests import model_request
+from .check_requests import model_request, source_convention
 from .prepare import Settled, plan_for
 from .requests import planning_request
 
@@ -39,9 +39,7 @@ class Planned(NamedTuple):
 def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitStack) -> Planned:
     """The plan that the models' data flow shows, not yet proved. `stack` keeps its files."""
     request, source = planning_request(options), inputs.source
-    stored_by = (request.choice.source_convention or "").lower() or source.checkpoint.convention
-    stored_by = stored_by or convention_of_model(options.source_model)
-    stored_by = stored_by or source.checkpoint.usual_convention or conventions.reference()
+    stored_by = source_convention(source.checkpoint, options)
 
     def template_of(given: Inputs) -> Template | None:
         opened = given.template
@@ -107,7 +105,7 @@ def proved(planned: Planned, options: Options) -> Plan:
     state = template.checkpoint.training_state if template else {}
     held = {name: tensor for name, tensor in plan.tensors.items() if name not in state}
     sides = source_side(plan, models), target_side(plan, models, plan.convention, held)
-    outcome = check_forward(plan, sides, models, {})
+    outcome = check_forward(plan, sides, models, {}, counts_influence=False)
     first = outcome.details.get("first_divergence")
     is_changed = any(value.has((Reinit, Resize)) for value in plan.outputs.values())
     if is_changed and first and not first["tensors"]:  # a new head must give other outputs
@@ -120,7 +118,7 @@ def proved(planned: Planned, options: Options) -> Plan:
     else:
         note = f"Proved: {outcome.summary}."
     pairing = plan.pairing if plan.method == "flow" else plan.pairing._replace(unproved={})
-    warnings = plan.warnings
+    warnings = (*plan.warnings, *outcome.details["remarks"])
     if planned.lesson and planned.lesson.near_miss:
         slight = planned.lesson.near_miss.problem.splitlines()[0]
         warnings += (f"{slight} On the inputs that were tried, that stays within the tolerance.",)

@@ -64,9 +64,11 @@ def _open_template(options: Options) -> Weights:
     return open_counterpart(options.like or "", None if options.select == "." else options.select)
 
 
-def open_inputs(src: str, options: Options) -> Inputs:
+def open_inputs(src: str | Weights, options: Options) -> Inputs:
     """Open all that the options name. The source's `reads` then lists every such file."""
-    source = viewed(open_weights(src, options.select), views_request(options))
+    source = src
+    if isinstance(source, str):  # a reference's is open, and was recorded through the views
+        source = viewed(open_weights(source, options.select), views_request(options))
     needy = [name for name in _NEED_TEMPLATE if getattr(options, name)]
     is_made = learns(options) and {*needy} <= {"reinit", "resize"}  # from the target's model
     if needy and not (options.like or options.plan or is_made):
@@ -83,7 +85,7 @@ def open_inputs(src: str, options: Options) -> Inputs:
     for path in filter(None, (options.optimizer, options.inputs)):
         reads.update(open_checkpoint(path)[0].reads)
     models = [own.rpartition(":")[0] for own in (options.source_model, options.target_model) if own]
-    for path in (options.mapping, options.plan or "", *models):
+    for path in (options.mapping, options.plan or "", options.reference or "", *models):
         if stamp := stamp_of(path):
             reads[os.path.abspath(path)] = stamp
     return Inputs(source, masks, template)

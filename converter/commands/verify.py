@@ -23,8 +23,9 @@ from ..tensors.values import tensors_of
 from ..verification.expectation import Expectation, expect, tensors_in
 from ..verification.graph_levels import GraphLevels
 from ..verification.levels import TensorLevels, verdict_of
+from ..verification.references.reference import Reference
 from ..verification.results import Verdict
-from . import missing_flags
+from . import missing_flags, references
 from .check_requests import check_request
 from .idle_options import idle_options
 from .prepare import Settled, learns, open_inputs, plan_for, settled, target_of
@@ -34,15 +35,26 @@ if TYPE_CHECKING:
 else:  # only a check with both models needs the search
     learning = on_first_use("converter.commands.learning")
 
+_SAME_FLAGS = (
+    "If DST was converted with flags that change the plan, pass the same ones, or the plan that "
+    "`convert --save-plan F` wrote, with --plan F. Those that choose the source go to `record`."
+)
 
-def verify(src: str, dst: str, options: Options) -> Verification:
+
+def verify(src: str | None, dst: str | None, options: Options) -> Verification:
     """With no saved plan, it plans as `convert` would with the same flags."""
     if options.save_plan is not None:
         raise UsageError(
             "--save-plan is for `convert`.", "Add --dry-run there to write only the plan."
         )
+    src, dst, options = _sides(src, dst, options)
     check_request(options)
+    if reference := references.opened(options):
+        options = references.with_flags_of(reference, options)
     given = settled(options, dst) if options.plan else Settled(options)
+    if src is None:
+        assert reference
+        return _without_source(reference, dst, given)
     options = given.options
     try:
         inputs = open_inputs(src, options)
@@ -57,16 +69,72 @@ def verify(src: str, dst: str, options: Options) -> Verification:
             return _by_learning(inputs, src, result, dst, options)
         _add_advice(question, src, dst, options)
         raise
-    verdict = _verdict(expected, inputs.source, result, dst, options)
+    verdict = _verdict(expected, inputs.source, result, dst, options, reference)
     if not verdict.ok and learns(options):  # DST may be right, and the files' mapping wrong
         with suppress(ConverterError):
             if report := _by_learning(inputs, src, result, dst, options):
                 return report
-    weights = verdict.levels["weights"]
-    if weights.findings and not options.plan:
-        weights = weights._replace(remedy=missing_flags.advice(src, result, options))
-        verdict = verdict._replace(levels={**verdict.levels, "weights": weights})
+    if verdict.levels["weights"].findings and not options.plan:
+        verdict = _advised(verdict, missing_flags.advice(src, result, options))
     return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
+
+
+def _sides(src: str | None, dst: str | None, options: Options) -> tuple[str | None, str, Options]:
+    """A reference takes the place of SRC, whether it is named there or by its flag."""
+    if src and dst and src.lower().endswith(references.SUFFIX) and options.reference in (None, src):
+        return None, dst, replace(options, reference=src)
+    if options.reference is not None and (dst is None) != (src is None):
+        return None, dst or src or "", options
+    if src is None or dst is None:
+        raise UsageError(
+            "verify needs SRC and DST.", "Or pass --reference FILE.wfref, and DST alone."
+        )
+    return src, dst, options
+
+
+def _advised(verdict: Verdict, remedy: str) -> Verdict:
+    weights = verdict.levels["weights"]._replace(remedy=remedy)
+    return verdict._replace(levels={**verdict.levels, "weights": weights})
+
+
+def _without_source(reference: Reference, dst: str, given: Settled) -> Verification:
+    """Each plan that DST may have been made by is tried, until one passes."""
+    label, options = reference.source.checkpoint.label, given.options
+    planning = replace(options, source_model=None)  # nothing can be learnt without it
+    inputs = open_inputs(reference.source, planning)
+    result = open_counterpart(dst, options.select)
+    failed: list[tuple[int, Verdict, Plan]] = []
+    for expected in _expectations(reference, inputs, result, given._replace(options=planning)):
+        verdict = _verdict(expected, inputs.source, result, dst, options, reference)
+        if verdict.ok:
+            return _report(verdict, expected.plan, label, inputs.source, dst, result, options)
+        failed.append((len(verdict.levels["weights"].findings), verdict, expected.plan))
+    wrong, verdict, plan = min(failed, key=lambda own: own[0])
+    if wrong and not options.plan:
+        verdict = _advised(verdict, _SAME_FLAGS)
+    return _report(verdict, plan, label, inputs.source, dst, result, options)
+
+
+def _expectations(
+    reference: Reference, inputs: Inputs, result: Weights, given: Settled
+) -> Iterator[Expectation]:
+    """By the files' own mapping; then, where the user's model can prove it, as a port."""
+    options, question, count = given.options, None, 0
+    try:
+        yield _expectation(inputs, result, given)
+        count += 1
+    except (MappingError, SourceError) as error:
+        question = error
+    if learns(replace(options, source_model="recorded")) and not options.like:
+        target = target_of(result.checkpoint, options)
+        for flags in references.ways_to_pair(reference, result, options):
+            with suppress(ConverterError):
+                plan = plan_for(inputs._replace(template=result), target, Settled(flags))
+                yield _as_it_is(plan, result)
+                count += 1
+    if question and not count:
+        question.remedy = f"{question.remedy}\n{_SAME_FLAGS}".strip()
+        raise question
 
 
 def _by_learning(
@@ -86,7 +154,8 @@ def verify_conversion(
 ) -> Verification:
     """Check what a conversion has just written, against its own plan."""
     result = open_counterpart(dst, options.select)
-    verdict = _verdict(_as_it_is(plan, result), source, result, dst, options)
+    expected, reference = _as_it_is(plan, result), references.opened(options)
+    verdict = _verdict(expected, source, result, dst, options, reference)
     return _report(verdict, plan, src, source, dst, result, options)
 
 
@@ -148,9 +217,14 @@ def _in_its_own_layouts(
 
 
 def _verdict(
-    expected: Expectation, source: Weights, result: Weights, dst: str, options: Options
+    expected: Expectation,
+    source: Weights,
+    result: Weights,
+    dst: str,
+    options: Options,
+    reference: Reference | None,
 ) -> Verdict:
-    request = check_request(options, source.checkpoint.config)
+    request = check_request(options, source.checkpoint.config)._replace(reference=reference)
     if framework := registry.by_name(result.checkpoint.format).exported_by:
         return verdict_of(GraphLevels(expected.plan, dst, framework, request), request)
     return verdict_of(
@@ -174,6 +248,7 @@ def _report(
     report["warnings"] = [
         *source.warnings(options.expect_commit),
         *filter(None, [verdict.obstacle]),
+        *verdict.remarks,
         *idle_options(options, runs_forward, runs_models=learns(options)),
     ]
     report.reads = source.checkpoint.reads | result.checkpoint.reads

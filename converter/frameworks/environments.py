@@ -54,10 +54,15 @@ class Interpreter(NamedTuple):
         }
 
 
+def cache_folder(*levels: str) -> str:
+    """A folder among the user's caches."""
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(cache, "weightferry", *levels)
+
+
 def home(framework: str) -> str:
     """The folder of the environment that `envs install` builds."""
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = os.environ.get("WEIGHTFERRY_ENVS") or os.path.join(cache, "weightferry", "envs")
+    root = os.environ.get("WEIGHTFERRY_ENVS") or cache_folder("envs")
     return os.path.abspath(os.path.join(root, framework))
 
 

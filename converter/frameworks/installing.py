@@ -9,28 +9,23 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
 
 from ..common.errors import NotInstalledError, UsageError
-from ..common.records import Json
 from ..registry import documents
-from .environments import READY, Interpreter, file_of, home, python_in
+from .environments import READY, Interpreter, home, python_in
 from .processes import Runner
+from .recipes import Choice, Gpu, InstallRecipe, recipe_for
 
 
-class InstallRecipe(TypedDict):
-    """A framework's recipe.yaml, as the environment's marker records it."""
+def install(frameworks: Sequence[str], force: bool, gpu: Gpu | None, needs_gpu: bool) -> None:
+    """Build each one's environment, unless it was built from the same recipe.
 
-    version: int
-    python: list[str]  # the versions that will do, the preferred one first
-    steps: list[Json]
-
-
-def install(frameworks: Sequence[str], force: bool = False) -> None:
-    """Build each one's environment, unless it was built from the same recipe."""
-    for framework in frameworks:
-        written = documents.parse(file_of(framework, "recipe.yaml"))
-        recipe = InstallRecipe(version=1, python=written["python"], steps=written["steps"])
+    With `needs_gpu`, the usual build is no way out where no CUDA build suits `gpu`.
+    """
+    choices = {framework: _choice(framework, gpu, needs_gpu) for framework in frameworks}
+    for framework, (recipe, remark) in choices.items():
+        if remark:
+            _say(f"{framework}: {remark}")
         marker = os.path.join(home(framework), READY)
         if (
             not force
@@ -47,6 +42,15 @@ def install(frameworks: Sequence[str], force: bool = False) -> None:
             if os.path.exists(os.path.join(home(framework), "pyvenv.cfg")):
                 shutil.rmtree(home(framework), ignore_errors=True)
             raise
+
+
+def _choice(framework: str, gpu: Gpu | None, needs_gpu: bool) -> Choice:
+    try:
+        return recipe_for(framework, gpu)
+    except NotInstalledError as error:
+        if needs_gpu:
+            raise
+        return recipe_for(framework, None)._replace(remark=f"{error.problem} It will use the CPU.")
 
 
 def _say(text: str) -> None:
@@ -83,7 +87,9 @@ def _build(framework: str, recipe: InstallRecipe) -> None:
         _say(f"  {' '.join(step['install'])}")
         # uv is several times faster, but does not read pip's configuration.
         uv = (python, "-m", "uv", "pip", "install", "--python", python, *step["install"])
-        if step.get("with") == "pip" or _attempt(*uv).returncode:
+        if step.get("with") == "uv":
+            _run(*uv)
+        elif step.get("with") == "pip" or _attempt(*uv).returncode:
             _run(*pip, *step["install"])
     Runner(framework, Interpreter(python, "")).close()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import re
 import threading
 from typing import Any
 
@@ -11,10 +12,20 @@ from ..common.child_process import ChildEnded, ChildProcess
 from ..common.errors import RunnerError, UsageError
 from ..common.records import Json
 from . import environments
+from .cards import Card, variables_for
+from .child.messages import ON_A_CARD
 from .environments import Interpreter
 
 _START = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child", "start.py")
 _TIMEOUT = "WEIGHTFERRY_RUNNER_TIMEOUT"
+_NO_MEMORY = re.compile(
+    r"out.?of.?memory|MemoryError|Resource.?Exhausted|\bOOM\b"
+    r"|can.?t allocate|bad_alloc|ALLOC_FAILED",
+    re.IGNORECASE,
+)
+# After such an error, CUDA may refuse all further work in that process.
+_OF_THE_CARD = re.compile(r"CUDA.?(\w+ )?error|CU(BLAS|DNN)_STATUS|device-side", re.IGNORECASE)
+_EXACT = 1e-5  # a product of matrices is 100 times closer than this in float32, and further in TF32
 
 
 class Refused(RunnerError):
@@ -23,17 +34,26 @@ class Refused(RunnerError):
     def __init__(self, problem: str, remedy: str = "", cause: str = "") -> None:
         super().__init__(problem, remedy)
         self.cause = cause or problem
+        self.lacks_memory = bool(_NO_MEMORY.search(self.cause))
+
+
+class CardFailed(RunnerError):
+    """A runner on a GPU crashed, ran out of memory, or met an error of CUDA's. It has ended."""
 
 
 class Runner:
     """The parent's end of one framework's process."""
 
-    def __init__(self, framework: str, interpreter: Interpreter) -> None:
-        self.framework = framework
+    def __init__(self, framework: str, interpreter: Interpreter, card: Card | None = None) -> None:
+        """With a card, it sees that one alone, and computes there."""
+        self.framework, self.card = framework, card
         self._lock = threading.Lock()
         command = [interpreter.python, _START, framework]
+        variables = interpreter.variables()
+        if card:
+            variables.update({**variables_for(card), ON_A_CARD: "1"})
         try:
-            self._child = ChildProcess(command, interpreter.variables(), keeps_log=True)
+            self._child = ChildProcess(command, variables, keeps_log=True)
         except OSError as error:
             problem = f"{interpreter.python} does not start: {error.strerror}."
             raise environments.not_installed(framework, problem) from None
@@ -43,7 +63,8 @@ class Runner:
             self.close()
             raise
         self.version: str = hello["version"]
-        self.has_cuda: bool = hello["cuda"]
+        self.has_cuda: bool = hello["cuda"]  # it sees a GPU, which does not show that kernels run
+        self.cuda_problem: str = hello.get("cuda_problem", "")  # of a build for CUDA that sees none
 
     def __str__(self) -> str:
         return f"{self.framework} {self.version}"
@@ -53,9 +74,9 @@ class Runner:
         """Whether it can still be asked."""
         return self._child.is_alive
 
-    def ask(self, action: str, **arguments: Any) -> Json:
-        """Call the method `action` of the framework's runner; see child/base.py."""
-        request, seconds = {"action": action, "cwd": os.getcwd(), **arguments}, _patience()
+    def ask(self, action: str, *, effort: float = 1, **arguments: Any) -> Json:
+        """Call the runner's method `action`; see child/base.py. `effort` multiplies its time."""
+        request, seconds = {"action": action, "cwd": os.getcwd(), **arguments}, effort * _patience()
         try:
             with self._lock:
                 reply: Json = self._child.ask(request, seconds)
@@ -70,15 +91,21 @@ class Runner:
                 self.framework, f"The Python for {self.framework} cannot import '{module}'."
             )
         if "error" in reply:
-            raise Refused(
+            refusal = Refused(
                 f"{self.framework} failed to {action}:\n{reply['traceback']}", cause=reply["error"]
             )
+            if self.card and (refusal.lacks_memory or _OF_THE_CARD.search(refusal.cause)):
+                self.close()
+                how = "ran out of the card's memory" if refusal.lacks_memory else "failed"
+                raise CardFailed(f"It {how} ({refusal.cause:.300}).")
+            raise refusal
         return reply
 
     def _failure(self, how: str, remedy: str) -> RunnerError:
         lines = [f"  {line:.300}" for line in self._child.last_lines()]
         tail = " Its last lines:\n" + "\n".join(lines) if lines else ""
-        return RunnerError(f"The {self.framework} runner {how}.{tail}", remedy)
+        kind = CardFailed if self.card else RunnerError
+        return kind(f"The {self.framework} runner {how}.{tail}", remedy)
 
     def close(self) -> None:
         """End the process, and free the memory of its models."""
@@ -94,6 +121,7 @@ def _patience() -> float:
 
 _running: dict[tuple[str, str], Runner] = {}
 _starting: dict[str, threading.Lock] = {}  # by framework, so that two can start at once
+_unusable: dict[tuple[str, str, str], str] = {}  # why, by Python, framework and card
 
 
 def runner(framework: str) -> Runner:
@@ -106,8 +134,43 @@ def runner(framework: str) -> Runner:
         return _running[key]
 
 
+def runner_on(framework: str, card: Card) -> Runner:
+    """The framework's process for a card, once a real kernel has run there. Else CardFailed.
+
+    It is apart from the usual one, since a build with no code for the card aborts its process.
+    """
+    interpreter = environments.find(framework)
+    key = (f"{framework} on a card", interpreter.python)
+    if problem := _unusable.get((interpreter.python, framework, card.id)):
+        raise CardFailed(problem)
+    if earlier := _running.pop(key, None):
+        if earlier.is_alive and earlier.card and earlier.card.id == card.id:
+            return _running.setdefault(key, earlier)
+        earlier.close()
+    try:
+        started = _running[key] = Runner(framework, interpreter, card)
+        _probe(started)
+    except RunnerError as error:
+        if failed := _running.pop(key, None):
+            failed.close()
+        problem = f"A test kernel did not run. {getattr(error, 'cause', error.problem)}"
+        if not _NO_MEMORY.search(problem):  # that may pass
+            _unusable[interpreter.python, framework, card.id] = problem
+        raise CardFailed(problem) from None
+    return started
+
+
+def _probe(started: Runner) -> None:
+    reply = started.ask("probe", device="cuda", dtype="float32")
+    if not reply["device"].startswith("cuda"):
+        raise CardFailed("The framework ran it on the CPU.")
+    if not reply["error"] < _EXACT:
+        raise CardFailed(f"Its result is off by {reply['error']:.0e}, as if TF32 were still on.")
+
+
 @atexit.register
 def close_all() -> None:
     """End every framework's process."""
+    _unusable.clear()
     while _running:
         _running.popitem()[1].close()

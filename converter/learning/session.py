@@ -11,12 +11,9 @@ from ..common.records import frozen
 from ..live_models.batches import Batch
 from ..live_models.findings import Finding
 from ..live_models.inputs import accepted_batches, more_like
-from ..live_models.live_model import build_both, source_side, target_side
+from ..live_models.live_model import build_both, source_alone, source_side, target_side
 from ..live_models.request import ModelRequest
 from ..planning.by_links.links import Learnt, Link
-from ..planning.layer_finder import find_layers
-from ..planning.plan import LayerPair, Parity, Plan, Probe
-from ..registry import conventions
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value
 from . import leftovers
@@ -69,13 +66,13 @@ class Session:
         """`between` are the two models' conventions. Files go through `folder`."""
         self._request, self._folder = request, folder
         self._allowed = max(request.rtol or 0.0, request.atol or 0.0)
-        self._plan = _source_alone(weights, between[0])
+        self._plan = source_alone(weights, between[0])
         self._source = source_side(self._plan, request)
         self._target = target_side(self._plan, request, between[1], {})
 
     def start(self) -> None:
         """Build the models, load the source's, and find inputs."""
-        build_both(self._source, self._target, self._request.device)
+        build_both(self._source, self._target)
         self._batches, findings = accepted_batches(
             self._plan, self._source, self._request, self._folder, self._target
         )
@@ -207,17 +204,6 @@ class Session:
                     raise RowIsZeroed(
                         problem, f"{COMPARE_THEM} Leave `padding_idx` out of the port."
                     )
-
-
-def _source_alone(weights: Mapping[str, Value], convention: str) -> Plan:
-    """A plan that describes only the source's model, and what its first layer reads."""
-    layers, _ = find_layers(weights, conventions.convention(convention))
-    first = [
-        LayerPair(layer.readings[0].kind.name, Probe(layer.module), Probe(""), ())
-        for layer in layers[:1]
-        if "conv" in layer.readings[0].kind.name
-    ]
-    return Plan("none", "", None, parity=Parity(convention, weights, tuple(first)))
 
 
 def _require_loaded(findings: list[Finding], remedy: str) -> None:

@@ -26,11 +26,13 @@ def token_ids(random: np.random.Generator, vocabulary: int, shape: tuple[int, ..
 def token_batch(
     random: np.random.Generator, settings: Settings, spec: Config, number: int
 ) -> Batch:
-    """The first batch is full; the others are padded on the right."""
+    """The first batch is full. In the others, all rows but the first are padded on the right."""
     length = max(1, min(16 - 3 * number, (settings.get("positions") or 99) - 2))
     shape, vocabulary = (2 + (number == 1), length), settings["vocab"]
-    lengths = random.integers((length + 1) // 2, length + 1, (shape[0], 1)) if number else length
-    mask = np.broadcast_to(np.arange(length) < lengths, shape).astype("i8")
+    lengths = np.full((shape[0], 1), length)
+    if number and length > 1:
+        lengths[1:] = random.integers((length + 1) // 2, length, (shape[0] - 1, 1))
+    mask = (np.arange(length) < lengths).astype("i8")
     ids = token_ids(random, vocabulary, (2, *shape))
     if "first_token" in spec:
         ids[:, :, 0] = spec["first_token"]
@@ -45,6 +47,33 @@ def token_batch(
     for name, sizes in spec.get("floats", {}).items():  # images or sound beside the tokens
         made[name] = random.standard_normal((shape[0], *map(settings.size, sizes)), "f4")
     return {name: made[name] for name in spec["feeds"]}
+
+
+def length_of(batch: Batch) -> int:
+    """The number of tokens in each row of its first input; 0 if that holds no tokens."""
+    first = next(iter(batch.values()))
+    return int(first.shape[1]) if first.dtype.kind == "i" and first.ndim == 2 else 0
+
+
+def resized(
+    random: np.random.Generator, batch: Batch, vocabulary: int, shape: tuple[int, int]
+) -> Batch:
+    """Other tokens in another shape. A first or last token that all rows share stays."""
+    made: Batch = {}
+    for name, values in batch.items():
+        rows = values[np.arange(shape[0]) % len(values)]
+        if values.dtype.kind == "i" and values.shape[1:] == (length_of(batch),):
+            inner = values[:, 1:-1] if values.shape[1] > 2 else values
+            if not made and vocabulary > inner.max():
+                drawn = token_ids(random, vocabulary, shape)
+            else:
+                drawn = random.integers(inner.min(), inner.max() + 1, shape)
+            for end in (0, -1):
+                if (values[:, end] == values[0, end]).all():
+                    drawn[:, end] = values[0, end]
+            rows = drawn.astype(values.dtype)
+        made[name] = rows
+    return made
 
 
 def configured(random: np.random.Generator, config: Config) -> Iterator[list[Batch]]:

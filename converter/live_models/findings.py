@@ -23,3 +23,9 @@ class CannotRun(NotInstalledError):
     """A level lacks not a library, but a model, an input, or a file that is safe to load."""
 
     lacks_library = False
+
+
+class NoRoom(NotInstalledError):
+    """A check could have run, but not on that device or in that memory. It never passes."""
+
+    lacks_library = False

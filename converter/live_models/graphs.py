@@ -9,11 +9,11 @@ from typing import Any
 from ..common.errors import UsageError
 from ..common.lazy import Array
 from ..common.records import Json
-from ..frameworks import processes
 from ..planning.plan import Plan
 from ..registry import conventions
+from ..registry.layouts import Variant
 from .findings import CannotRun, Finding
-from .live_model import Side
+from .live_model import Place, Side
 from .request import ModelRequest
 
 
@@ -41,13 +41,13 @@ def exporting_side(plan: Plan, request: ModelRequest, framework: str) -> Side:
 class GraphSide(Side):
     """A graph, run by onnxruntime beside the framework that exports. Only its outputs show."""
 
-    def __init__(self, plan: Plan, path: str, exported: Side, framework: str) -> None:
+    def __init__(self, plan: Plan, path: str, variant: Variant | None, framework: str) -> None:
+        """`variant` is the layout of the model that was exported."""
         super().__init__("target", plan._replace(known=None), path, framework, {})
-        self.variant, self._path = exported.variant, os.path.abspath(path)
+        self.variant, self._path = variant, os.path.abspath(path)
 
-    def build(self, device: str) -> None:
-        self.runner, self._key = processes.runner(self.framework), ""
-        self._device = "cpu" if device == "cpu" else "cuda"
+    def _build(self, place: Place) -> None:
+        self._device = place.device
         self.library = f"onnxruntime {self._ask_run()['version']}"
         self.model = f"the graph under {self.library}"
 

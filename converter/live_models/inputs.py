@@ -29,7 +29,7 @@ _OTHER_SEEDS = 1000  # far from those that a proof takes
 
 def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list[Batch]]:
     """Sets of batches, best first. Only for a user's model with no inputs are there several."""
-    random = np.random.default_rng(request.seed)
+    random, is_last = np.random.default_rng(request.seed), source.takes_channels_last
     if request.inputs:
         arrays = {
             name: t.numpy() for name, t in open_weights(request.inputs, ".").readable().items()
@@ -37,13 +37,12 @@ def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list
         if not arrays:
             raise UsageError(f"--inputs {request.inputs}: it holds no arrays.")
         arrays = {name: a.astype("f4") if a.dtype == "f8" else a for name, a in arrays.items()}
-        yield [{n: _channels_first(a, plan, source) for n, a in arrays.items()}]
+        yield [{n: channels_first(a, plan, is_last) for n, a in arrays.items()}]
         return
     vocabulary, shapes = _first_layer(plan, source)
     if request.input_shape:
-        shapes = [
-            _channels_first(np.broadcast_to(np.float32(0), request.input_shape), plan, source).shape
-        ]
+        empty = np.broadcast_to(np.float32(0), request.input_shape)
+        shapes = [channels_first(empty, plan, is_last).shape]
     elif plan.known and (spec := plan.known.source.architecture.document.get("inputs")):
         if spec["kind"] == "tokens":
             yield [
@@ -76,9 +75,14 @@ def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list
         yield [{name: token_ids(random, tokens, shape)} for _ in range(BATCHES)]
 
 
-def _channels_first(values: Array, plan: Plan, source: Side) -> Array:
-    is_last = source.takes_channels_last and is_image(values, plan)
-    return np.moveaxis(values, -1, 1) if is_last else values
+def channels_first(values: Array, plan: Plan, takes_channels_last: bool) -> Array:
+    """An input as batches hold it, from the way that a model takes it."""
+    return np.moveaxis(values, -1, 1) if takes_channels_last and is_image(values, plan) else values
+
+
+def vocabulary_of(plan: Plan, source: Side) -> int:
+    """How many tokens the source's model knows; 0 if its tensors do not tell."""
+    return _first_layer(plan, source)[0]
 
 
 def more_like(batch: Batch, plan: Plan, source: Side, request: ModelRequest) -> Iterator[Batch]:
@@ -166,7 +170,8 @@ def accepted_batches(
             refusal = refusal or error
     if for_the_source:
         return for_the_source, []
-    if refusal and (source.variant or request.inputs or request.input_shape):
+    is_settled = source.variant or request.inputs or request.input_shape
+    if refusal and (is_settled or (refusal.lacks_memory and not loaded)):
         raise refusal
     raise CannotRun(
         "No input that was tried suits the source's model"

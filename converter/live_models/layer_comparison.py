@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import NamedTuple
+from math import prod
+from typing import Any, NamedTuple
 
 from ..common.errors import MappingError
 from ..common.lazy import Array, np
@@ -13,9 +14,11 @@ from ..registry.settings import Settings
 from ..tensors import boxes
 from ..tensors.tensor import InMemory
 from .live_model import Run
+from .sketches import Sketch, side_by_side
 
 OUTPUT = "(output)"
 _STEPS = dict.fromkeys(("lstm", "gru", "rnn"), 32)  # as deep as a short sequence is long
+_EXACT_ANGLES = 256  # past so many tokens, the rounding of a rotary angle outgrows all other noise
 
 
 class Tolerance(NamedTuple):
@@ -25,9 +28,9 @@ class Tolerance(NamedTuple):
     atol: float  # as a share of the layer's largest value
     grows: bool  # with the layers run so far, a little faster than rounding noise does
 
-    def widening(self, depth: int) -> float:
-        """By what factor it is wider after so many layers."""
-        return float(max(depth, 1) ** 0.75) if self.grows else 1.0
+    def widening(self, depth: int, length: int = 0) -> float:
+        """By what factor it is wider after so many layers, for a sequence of so many tokens."""
+        return float(max(depth, 1) ** 0.75 * max(1, length / _EXACT_ANGLES)) if self.grows else 1.0
 
 
 class Gap(NamedTuple):
@@ -62,7 +65,7 @@ class Comparer:
         self._plan, self.tolerance, self._moves_channels = plan, tolerance, moves_channels
         self._settings = plan.known.settings() if plan.known else Settings()
 
-    def _arrangements(self, a: Array, b: Array) -> Iterator[Array]:
+    def _arrangements(self, a: Array | Sketch, b: Array) -> Iterator[Array]:
         """`b` laid out as `a` may be: libraries differ in channel order and in unit axes."""
         moved = [b]
         if b.ndim > 2 and self._moves_channels:
@@ -73,31 +76,29 @@ class Comparer:
         if a.size == b.size and a.shape != b.shape:
             yield b.reshape(a.shape)  # heads kept apart, or a flattened batch
 
-    def gap(self, a: Array, b: Array, mask: Array | None) -> Gap:
+    def gap(self, a: Array | Sketch, b: Array, mask: Array | None) -> Gap:
         """The smallest gap over the ways in which `b` may be laid out."""
         if not a.size or not b.size:
             return Gap(np.inf, np.inf, np.inf, "it is empty")
         if (
             a.size != b.size
             and a.shape[-2:] == b.shape[-2:]
-            and min(a.size, b.size) == np.prod(a.shape[-2:])
+            and min(a.size, b.size) == prod(a.shape[-2:])
         ):
-            a, b = np.broadcast_arrays(a, b)  # positions, computed once or for each row
+            a, b = _for_each_row(a, b)
         gaps = [self._gap(a, arranged, mask) for arranged in self._arrangements(a, b)]
         shapes = (
             f"it is {boxes.show(a.shape)} in the source and {boxes.show(b.shape)} in the target"
         )
         return min(gaps, key=lambda gap: gap.excess, default=Gap(np.inf, np.inf, np.inf, shapes))
 
-    def _gap(self, a: Array, b: Array, mask: Array | None) -> Gap:
-        if mask is not None and a.shape[:2] == mask.shape:
-            a, b = a[mask], b[mask]  # what a model computes at padding is its own affair
-        a, b = a.astype("f8"), b.astype("f8")
+    def _gap(self, source: Array | Sketch, target: Array, mask: Array | None) -> Gap:
+        a, b = side_by_side(source, target, mask)
         for side, values in (("source", a), ("target", b)):
             if not np.isfinite(values).all():
                 return Gap(np.inf, np.inf, np.inf, f"the {side}'s holds NaN or infinity")
         size, difference = np.abs(a), np.abs(a - b)
-        scale = max(float(size.max()), 1e-30)
+        scale = max(float((source.peaks if isinstance(source, Sketch) else size).max()), 1e-30)
         allowed = np.maximum(self.tolerance.atol * scale + self.tolerance.rtol * size, 1e-300)
         return Gap(
             float(difference.max()) / scale,
@@ -105,17 +106,17 @@ class Comparer:
             float((difference / allowed).max()),
         )
 
-    def _part(self, values: Array, probe: Probe) -> Array:
-        """One layer's share of a fused module's output."""
+    def _part(self, values: Any, probe: Probe) -> Any:
+        """One layer's share of a fused module's output, which is an array or a sketch."""
         if probe.parts == 1:
             return values
-        rows = InMemory(np.moveaxis(values, -1, 0))
-        split = probe.recipe.join_into(rows, probe.parts, self._settings).inverse(probe.part)
-        part: Array = np.moveaxis(split.apply(rows).numpy(), 0, -1)
-        return part
+        numbers = InMemory(np.arange(values.shape[-1]))
+        split = probe.recipe.join_into(numbers, probe.parts, self._settings).inverse(probe.part)
+        own = split.apply(numbers).numpy()
+        return values.columns(own) if isinstance(values, Sketch) else values[..., own]
 
     def compare(
-        self, source: Run, target: Run, mask: Array | None, outputs_must_pair: bool
+        self, source: Run, target: Run, mask: Array | None, outputs_must_pair: bool, length: int = 0
     ) -> list[Compared]:
         """In the order that the source ran them, with the model's outputs last."""
         calls = [_calls_by_name(run) for run in (source, target)]
@@ -132,7 +133,9 @@ class Comparer:
                 try:
                     first = self._part(source.arrays[f"layer {a}"], pair.source)
                     second = self._part(target.arrays[f"layer {b}"], pair.target)
-                except (KeyError, ValueError, MappingError):
+                except (LookupError, ValueError, MappingError):
+                    continue
+                if not first.size and not second.size:  # an expert that got no token
                     continue
                 gap = self.gap(first, second, mask)
                 # A Keras recurrent layer may give its last step alone.
@@ -141,8 +144,11 @@ class Comparer:
                     found.append(Compared(pair.source.module, pair, a, b, gap))
         found.sort(key=lambda compared: compared.source_call)
         depths = [0, *accumulate(_STEPS.get(c.pair.kind if c.pair else "", 1) for c in found)]
-        found = [c._replace(allowed=self.tolerance.widening(d)) for c, d in zip(found, depths[1:])]
-        allowed = self.tolerance.widening(max(depths[-1], len(self._plan.parity.layers)))
+        found = [
+            c._replace(allowed=self.tolerance.widening(d, length))
+            for c, d in zip(found, depths[1:])
+        ]
+        allowed = self.tolerance.widening(max(depths[-1], len(self._plan.parity.layers)), length)
         stated = self._plan.parity.outputs
         pairs = stated or [(at, at) for at in range(min(source.outputs, target.outputs))]
         is_uneven = outputs_must_pair and not stated and source.outputs != target.outputs
@@ -154,11 +160,21 @@ class Comparer:
             problem = f"the source gives {source.outputs} tensors and the target {target.outputs}"
             return [*found, Compared(OUTPUT, None, 0, 0, Gap(np.inf, np.inf, np.inf, problem))]
         for at, other in pairs:
-            gap = self.gap(source.arrays[f"output {at}"], target.arrays[f"output {other}"], mask)
+            gap = self.gap(source.arrays[f"output {at}"], target.array(f"output {other}"), mask)
             found.append(
                 Compared(OUTPUT if not at else f"(output {at + 1})", None, at, other, gap, allowed)
             )
         return found
+
+
+def _for_each_row(a: Array | Sketch, b: Array) -> tuple[Array | Sketch, Array]:
+    """For positions, which one model computes once and the other for each row."""
+    if not isinstance(a, Sketch):
+        a, b = np.broadcast_arrays(a, b)
+        return a, b
+    if a.size > b.size:
+        return a, np.broadcast_to(b.reshape(a.shape[-2:]), a.shape)
+    return a, b.reshape(-1, *a.shape)[0]  # no random batch pads its first row
 
 
 def _calls_by_name(run: Run) -> dict[str, list[int]]:

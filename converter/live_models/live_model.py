@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from ..common.lazy import Array, np
@@ -12,7 +14,8 @@ from ..common.names import Rename
 from ..common.records import Config, Json
 from ..formats import registry
 from ..frameworks import processes
-from ..planning.plan import Plan
+from ..planning.layer_finder import find_layers
+from ..planning.plan import LayerPair, Parity, Plan, Probe
 from ..registry import conventions, documents
 from ..registry.known_model import KnownModel
 from ..registry.layouts import Variant
@@ -21,27 +24,54 @@ from ..storage.streaming import Streamer
 from ..tensors import dtypes
 from ..tensors.computed import cast
 from ..tensors.tensor import Tensor
-from ..tensors.values import tensors_of
+from ..tensors.values import Value, tensors_of
+from .batches import length_of
 from .findings import CannotRun, Finding
 from .request import ModelRequest
+from .sketches import Sketch
 from .specs import is_library, named_spec, plain_spec, registry_spec
+
+_RESULTS = count()  # each run has a file of its own, which is read only as it is compared
+_USUAL_TOKENS = 512  # a longer sequence gets more time
+
+
+class Place(NamedTuple):
+    """Where a model is built, and what it computes in."""
+
+    runner: processes.Runner
+    dtype: str = "float32"
+
+    @property
+    def device(self) -> str:
+        """As its runner names it."""
+        return "cuda" if self.runner.card else "cpu"
 
 
 class Run(NamedTuple):
     """What one batch gave."""
 
-    arrays: Mapping[str, Array]
+    arrays: Mapping[str, Array | Sketch]  # a reference holds sketches
     calls: list[str]
     outputs: int
     epsilons: dict[str, float | None]
     device: str
     classes: Mapping[str, str] = {}
+    experts: Sequence[Sequence[bool]] = ()  # for each block that has some, which got a token
+    near_ties: Sequence[int] = ()  # tokens, row after row, that a router nearly sent elsewhere
+
+    def array(self, key: str) -> Array:
+        """One array of a live model's run."""
+        found = self.arrays[key]
+        assert not isinstance(found, Sketch)
+        return found
 
 
 class Side:
     """The source's or the target's model: the user's if `reference` names one, or a library's."""
 
     _takes_channels_first = False  # whatever its layers do; it says so once it is built
+    place: Place | None = None  # while it is built
+    last_device = "cpu"  # on which its last output was really computed
 
     def __init__(
         self,
@@ -111,12 +141,16 @@ class Side:
             name = rename(name)
         return name
 
-    def build(self, device: str) -> None:
-        """Start the framework if need be, and build the model there."""
-        self.runner = processes.runner(self.framework)
-        self._key = f"{self.name} {id(self)}"
-        on = "cuda" if device != "cpu" and self.runner.has_cuda else "cpu"
-        built = self.ask("build", spec=self.spec, device=on)
+    def build(self, place: Place | None = None) -> None:
+        """Start the framework if need be, and build the model: by default on the CPU."""
+        place = place or Place(processes.runner(self.framework))
+        if place != self.place:
+            self.close()
+            self.place, self.runner = place, place.runner
+            self._build(place)
+
+    def _build(self, place: Place) -> None:
+        built = self.ask("build", spec=self.spec, device=place.device, dtype=place.dtype)
         self.model, self.library = built["class"], built["library"]
         self._takes_channels_first = bool(built.get("takes_channels_first"))
 
@@ -127,19 +161,24 @@ class Side:
 
     def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
         """Findings of the strict load."""
-        name = self.name + self.convention.loaded_from
-        output = Output(folder, name, Streamer(0, None).flush)
-        widened = {own: cast(t, dtypes.FLOAT32, own, True) for own, t in self.weights.items()}
-        registry.by_suffix(name).adapter.write(widened, output)
-        output.flush()
-        reply = self.ask("fill", weights=f"{folder}/{name}", inputs=self.feed(folder, inputs))
-        os.unlink(f"{folder}/{name}")
+        with _written(self.weights, folder, self.name + self.convention.loaded_from) as path:
+            reply = self.ask("fill", weights=path, inputs=self.feed(folder, inputs))
         model = f"the {self.name}'s {self.model}"
         return [
             *(Finding(own, f"{model} needs it, but it is missing") for own in reply["missing"]),
             *(Finding(own, f"{model} has no such tensor") for own in reply["unexpected"]),
             *(Finding(f"loading {model}", problem) for problem in reply["mismatched"]),
         ]
+
+    def influential(
+        self, folder: str, inputs: Mapping[str, Array], names: Sequence[str]
+    ) -> Mapping[str, bool]:
+        """Whether each of these tensors moves the outputs. Not every runner finds every one."""
+        tensors = {name: self.weights[name] for name in names}
+        with _written(tensors, folder, "tried.safetensors") as path:
+            fed = self.feed(folder, inputs)
+            reply = self.ask("influential", effort=len(names), weights=path, inputs=fed)
+        return dict(reply["moves"])
 
     def feed(self, folder: str, inputs: Mapping[str, Array]) -> str:
         """Save a batch as this model takes it. Batches hold images with their channels first."""
@@ -163,10 +202,13 @@ class Side:
         inputs: Mapping[str, Array],
         layers: Iterable[str],
         keep_inputs: bool = False,
+        every: int = 1,
     ) -> Run:
-        """Feed one batch, and record what each of `layers` gives. Files go through `folder`."""
-        result = f"{folder}/{self.name}-result.npz"
+        """Feed one batch, and record what each of `layers` gives, at one token in `every`."""
+        result, length = f"{folder}/result-{next(_RESULTS)}.npz", length_of(dict(inputs))
         reply = self._ask_run(
+            effort=1 + length // _USUAL_TOKENS,
+            thinning=(length, every),
             inputs=self.feed(folder, inputs),
             result=result,
             layers={name: self.spelled(name) for name in layers},
@@ -175,10 +217,9 @@ class Side:
         outputs = reply["outputs"]
         if self.variant:  # a layout may say that its library's further outputs are its own affair
             outputs = min(outputs, self.variant.document.get("outputs") or outputs)
-        with np.load(result) as saved:
-            arrays = dict(saved)
-        classes = reply.get("classes", {})
-        return Run(arrays, reply["calls"], outputs, reply["epsilons"], reply["device"], classes)
+        further = {key: reply[key] for key in Run._field_defaults if key in reply}
+        calls, epsilons, self.last_device = reply["calls"], reply["epsilons"], reply["device"]
+        return Run(np.load(result), calls, outputs, epsilons, self.last_device, **further)
 
     def _ask_run(self, **request: Any) -> Json:
         """A graph is run by another request."""
@@ -186,17 +227,32 @@ class Side:
 
     def ask(self, action: str, **request: Any) -> Json:
         """Have the framework's runner do something with this model."""
-        return self.runner.ask(action, side=self._key, **request)
+        return self.runner.ask(action, side=f"{self.name} {id(self)}", **request)
 
     def export(self, folder: str, inputs: Mapping[str, Array], path: str) -> None:
         """Have the framework write the loaded model as a graph."""
         self.ask("export", inputs=self.feed(folder, inputs), path=path)
 
     def close(self) -> None:
-        """Free the model. Its framework keeps running for the next one."""
-        if hasattr(self, "runner") and self.runner.is_alive:
+        """Free the model. Its framework keeps running, unless that would keep a card's memory."""
+        place, self.place = self.place, None
+        if place and place.runner.is_alive:
             size = sum(tensor.nbytes for tensor in self.weights.values())
-            self.ask("forget", is_large=size > 10_000_000)
+            if not self.ask("forget", is_large=size > 10_000_000)["is_free"]:
+                place.runner.close()
+
+
+@contextmanager
+def _written(tensors: Mapping[str, Tensor], folder: str, name: str) -> Iterator[str]:
+    """The path of a file that holds these tensors, with all floats as float32."""
+    output = Output(folder, name, Streamer(0, None).flush)
+    widened = {own: cast(t, dtypes.FLOAT32, own, True) for own, t in tensors.items()}
+    registry.by_suffix(name).adapter.write(widened, output)
+    output.flush()
+    try:
+        yield f"{folder}/{name}"
+    finally:
+        os.unlink(f"{folder}/{name}")
 
 
 def is_image(values: Array, plan: Plan) -> bool:
@@ -204,6 +260,17 @@ def is_image(values: Array, plan: Plan) -> bool:
     if values.dtype.kind != "f" or values.ndim < 3:
         return False
     return values.ndim > 3 or (bool(plan.parity.layers) and "conv" in plan.parity.layers[0].kind)
+
+
+def source_alone(weights: Mapping[str, Value], convention: str) -> Plan:
+    """A plan that describes only the source's model, and what its first layer reads."""
+    layers, _ = find_layers(weights, conventions.convention(convention))
+    first = [
+        LayerPair(layer.readings[0].kind.name, Probe(layer.module), Probe(""), ())
+        for layer in layers[:1]
+        if "conv" in layer.readings[0].kind.name
+    ]
+    return Plan("none", "", None, parity=Parity(convention, weights, tuple(first)))
 
 
 def source_side(plan: Plan, request: ModelRequest) -> Side:
@@ -239,13 +306,13 @@ def target_side(
     return side
 
 
-def build_both(source: Side, target: Side, device: str) -> None:
-    """Their frameworks start at once."""
+def build_both(source: Side, target: Side) -> None:
+    """On the CPU. Their frameworks start at once."""
     pool = ThreadPoolExecutor(1)
-    building = pool.submit(target.build, device)
+    building = pool.submit(target.build)
     pool.shutdown(wait=False)
     try:
-        source.build(device)
+        source.build()
     except Exception:
         building.exception()
         raise

@@ -19,7 +19,7 @@ class ModelArguments(NamedTuple):
 class ModelRequest(NamedTuple):
     """With no models named, the registry's are used."""
 
-    device: str = "auto"
+    device: str = "auto"  # or cpu, cuda or cuda:N
     source_model: str | None = None  # FILE.py:FUNCTION, or LIBRARY:NAME
     target_model: str | None = None
     inputs: str | None = None  # a file of arrays
@@ -28,3 +28,10 @@ class ModelRequest(NamedTuple):
     rtol: float | None = None
     atol: float | None = None
     arguments: ModelArguments = ModelArguments()
+    dtype: str | None = None  # what to compute in, if the user says
+    sequence_length: int | None = None  # of the long batch; 0 for none
+
+    @property
+    def needs_gpu(self) -> bool:
+        """Whether the CPU is no way out."""
+        return self.device.startswith("cuda")

@@ -19,4 +19,9 @@ class Environments(Report):
                 )
             else:
                 rows.append([name, "-", "-", entry["problem"].splitlines()[0], ""])
-        return table(rows, "")
+        problems = [
+            f"{name} cannot use a GPU: {entry['cuda_problem']}"
+            for name, entry in self["frameworks"].items()
+            if entry.get("cuda_problem")
+        ]
+        return [*table(rows, ""), *problems]

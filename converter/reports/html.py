@@ -9,7 +9,7 @@ from html import escape
 from ..common.names import printable
 from ..common.records import Json
 from ..common.report import Report
-from .verification import findings_of
+from .verification import findings_of, influence_of
 
 _STYLE = """
 :root { color-scheme: light dark }
@@ -89,6 +89,8 @@ def html(report: Report) -> str:
         + "".join(f"<li>{_text(f)}</li>" for r in levels.values() for f in findings_of(r)[:200])
         + "</ul>",
     ]
+    said = [*forward.get("remarks", ()), *influence_of(forward, 200)]
+    body += [f"<p>{'<br>'.join(map(_text, said))}</p>"] if said else []
     if layers := forward.get("layers"):
         rows = (
             (e["layer"], e["target"], f"{e['error']:.2e}", "" if e["ok"] else "diverges")

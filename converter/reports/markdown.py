@@ -7,7 +7,7 @@ from html import escape
 
 from ..common.names import printable
 from ..common.report import Report
-from .verification import findings_of
+from .verification import findings_of, influence_of
 
 
 def _plain(text: str) -> str:
@@ -20,6 +20,7 @@ def _plain(text: str) -> str:
 
 def markdown(report: Report) -> str:
     """The verdict, a table of the levels, and the first findings."""
+    forward = report["levels"]["forward"]
     lines = [
         f"### {report.verdict}",
         "",
@@ -34,5 +35,6 @@ def markdown(report: Report) -> str:
         ),
         "",
         *(f"- {_plain(found)}" for r in report["levels"].values() for found in findings_of(r)[:20]),
+        *(f"- {_plain(own)}" for own in [*forward.get("remarks", ()), *influence_of(forward, 20)]),
     ]
     return "\n".join(lines) + "\n"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ..common.records import Json
 from ..common.report import Report
 from ..live_models.findings import Finding
@@ -12,6 +14,17 @@ from .junit import Case, junit_xml
 def findings_of(level: Json) -> list[str]:
     """The findings of one of a report's levels, as sentences."""
     return [str(Finding(**found)) for found in level["findings"]]
+
+
+def influence_of(level: Json, most: int) -> list[str]:
+    """A sentence on the share of the parameters that a level has seen, then one for each other."""
+    if not (influence := level.get("influence")):
+        return []
+    others, share = influence["others"], math.floor(1000 * influence["share"]) / 10
+    lines = [f"{share:g}% of {influence['parameters']:,} parameters influenced a compared value."]
+    lines[0] += " The others:" if others else ""
+    lines += [f"{own['tensor']} ({own['parameters']:,}): {own['reason']}" for own in others[:most]]
+    return lines + [f"... and {len(others) - most} more, which --json lists"] * bool(others[most:])
 
 
 def _fields(outcome: Outcome) -> Json:
@@ -61,7 +74,8 @@ class Verification(Report):
             lines += [f"  {found}" for found in findings[:20]]
             if findings[20:]:
                 lines.append(f"  ... and {len(findings) - 20} more")
-            lines += [f"{'':17} {line}" for line in result.get("remedy", "").splitlines()]
+            more = [*influence_of(result, 5), *result.get("remedy", "").splitlines()]
+            lines += [f"{'':17} {line}" for line in more]
         return [*lines, *self.remarks(), self.verdict]
 
 
@@ -71,5 +85,6 @@ def junit(report: Report) -> str:
     for name, level in report["levels"].items():
         detail = "\n".join([*findings_of(level), level.get("remedy", "")]).strip()
         result = "skipped" if level["status"] == NOT_RUN else level["status"]
-        cases.append(Case(report["destination"], name, result, level["summary"], detail))
+        summary = "\n".join([level["summary"], *level.get("remarks", ()), *influence_of(level, 20)])
+        cases.append(Case(report["destination"], name, result, summary, detail))
     return junit_xml("weightferry verify", cases)

@@ -9,6 +9,7 @@ from typing import Any
 from ..common.lazy import Array, np
 from ..live_models.layer_comparison import Compared, Comparer
 from ..live_models.live_model import Run
+from ..live_models.sketches import Sketch, side_by_side
 from ..planning.plan import Plan
 from ..tensors.tensor import Tensor
 
@@ -38,12 +39,10 @@ class Diagnosis:
         )
         if first.pair is None:
             return f"after the last layer, {between}" if before else ""
-        x, y = (
-            source.arrays.get(f"input {first.source_call}"),
-            target.arrays.get(f"input {first.target_call}"),
-        )
-        if x is None or y is None:
+        x, key = source.arrays.get(f"input {first.source_call}"), f"input {first.target_call}"
+        if x is None or key not in target.arrays:
             return ""
+        y = target.array(key)
         if self._comparer.gap(x, y, mask).excess > first.allowed:
             return self._swap(first, x, runs, mask) or (
                 f"its input already differs: {between}, or the mapping pairs the wrong layers "
@@ -58,7 +57,7 @@ class Diagnosis:
                 f"a different epsilon in the models' code, not in the weights: {epsilons[0]:g} "
                 f"against {epsilons[1]:g}"
             )
-        if self._is_transposed(first, x, runs, weights):
+        if self._is_transposed(first, y, runs, weights, mask):
             return "its weight is transposed"
         return (
             "with the same input it computes something else: its tensors have the wrong roles or "
@@ -80,9 +79,11 @@ class Diagnosis:
                 )
         return ""
 
-    def _swap(self, first: Compared, x: Array, runs: tuple[Run, Run], mask: Array | None) -> str:
+    def _swap(
+        self, first: Compared, x: Array | Sketch, runs: tuple[Run, Run], mask: Array | None
+    ) -> str:
         for call, name in enumerate(runs[1].calls):
-            other = runs[1].arrays.get(f"input {call}")
+            other = runs[1].array(key) if (key := f"input {call}") in runs[1].arrays else None
             if (
                 first.pair
                 and other is not None
@@ -96,12 +97,17 @@ class Diagnosis:
         return ""
 
     def _is_transposed(
-        self, first: Compared, x: Array, runs: tuple[Run, Run], weights: Mapping[str, Tensor]
+        self,
+        first: Compared,
+        x: Array,
+        runs: tuple[Run, Run],
+        weights: Mapping[str, Tensor],
+        mask: Array | None,
     ) -> bool:
         """Whether the outputs differ by just what turning a square weight would change."""
         a, b = (
             runs[0].arrays[f"layer {first.source_call}"],
-            runs[1].arrays[f"layer {first.target_call}"],
+            runs[1].array(f"layer {first.target_call}"),
         )
         for tensor in (
             weights[name] for name in (first.pair.tensors if first.pair else ()) if name in weights
@@ -113,8 +119,10 @@ class Diagnosis:
             if x.dtype.kind == "f" and x.shape != a.shape:
                 continue
             expected = x @ twist if x.dtype.kind == "f" else twist[x]
-            if expected.shape == a.shape and np.allclose(
-                np.abs(a - b), np.abs(expected), atol=1e-3 * np.abs(a - b).max()
-            ):
+            if expected.shape != a.shape:
+                continue
+            found = np.abs(np.subtract(*side_by_side(a, b, mask)))
+            wanted = np.abs(side_by_side(a, expected, mask)[1])
+            if np.allclose(found, wanted, atol=1e-3 * found.max()):
                 return True
         return False

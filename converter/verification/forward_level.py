@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from typing import Any
+from contextlib import ExitStack, closing
 
-from ..common.errors import NotInstalledError
 from ..common.lazy import tempfile
 from ..common.records import Json
-from ..common.text import plural
-from ..frameworks import processes
-from ..frameworks.environments import FRAMEWORKS
-from ..live_models.batches import Batch
+from ..common.text import byte_size, plural
+from ..frameworks import environments
+from ..frameworks.processes import Refused
+from ..live_models.batches import length_of
 from ..live_models.findings import Finding
-from ..live_models.inputs import accepted_batches
 from ..live_models.layer_comparison import Compared, Comparer, Tolerance
 from ..live_models.live_model import Run, Side, build_both
+from ..live_models.memory import Need
+from ..live_models.placement import Placer, Room, require_a_gpu
+from ..live_models.reach import MOST_TOKENS, reaches
 from ..live_models.request import ModelRequest
+from ..live_models.trials import Observed, Trial, observe, unreached
 from ..planning.plan import Plan
 from .diagnosis import Diagnosis
+from .influence import Influence
 from .results import Outcome
 
-# By the narrowest dtype that the target's weights were rounded to. See docs/verification.md.
-_TOLERANCES = {"float16": 1e-2, "bfloat16": 8e-2, "float8_e4m3fn": 0.5, "float8_e5m2": 0.5}
+# docs/verification.md explains these. By the narrowest dtype that DST's weights were rounded to:
+_OF_WEIGHTS = {"float16": 1e-2, "bfloat16": 8e-2, "float8_e4m3fn": 0.5, "float8_e5m2": 0.5}
+# By the narrowest that either model computes in:
+_OF_COMPUTING = {"float16": 2e-2, "bfloat16": 0.15}
 _FLOAT32 = 1e-5
+_SMALL = 1_000_000_000  # bytes of a model that may be built beside the other
 
 
-def tolerance_for(plan: Plan, target: Side, request: ModelRequest) -> Tolerance:
-    """The user's, or one that allows for the narrowest cast."""
+def tolerance_for(plan: Plan, target: Side, request: ModelRequest, *dtypes: str) -> Tolerance:
+    """The user's, or one that allows for the narrowest cast, and for computing in `dtypes`."""
     stored = {value.sources: value.tensor.dtype for value in plan.parity.source_values.values()}
-    default = _FLOAT32
+    default = max(_OF_COMPUTING.get(dtype, _FLOAT32) for dtype in dtypes)
     for name, tensor in target.weights.items():
         value = plan.outputs.get(name)
         if (
@@ -38,107 +44,151 @@ def tolerance_for(plan: Plan, target: Side, request: ModelRequest) -> Tolerance:
             and value.sources
             and stored.get(value.sources, stored.get(value.sources[:1])) != tensor.dtype
         ):
-            default = max(default, _TOLERANCES.get(tensor.dtype.name, _FLOAT32))
+            default = max(default, _OF_WEIGHTS.get(tensor.dtype.name, _FLOAT32))
     rtol, atol = request.rtol, request.atol
     grows = default == _FLOAT32 and rtol is None and atol is None
     return Tolerance(default if rtol is None else rtol, default if atol is None else atol, grows)
 
 
+def announced_memory(plan: Plan, request: ModelRequest, length: int | None = None) -> Json:
+    """Tell the user what running a model will take, and give that as the report's field."""
+    if length is None:
+        most = request.sequence_length or MOST_TOKENS
+        length = max(
+            (own.length for own in reaches(plan, request) if own.length <= most), default=0
+        )
+    need, dtype = Need.of(plan), request.dtype or "float32"
+    short, long, disk = need.in_all(dtype), need.in_all(dtype, length), need.weights("float32")
+    more = f", or {byte_size(long)} for its {length:,} tokens" if long > 1.1 * short else ""
+    logging.getLogger("weightferry").info(
+        f"Running a model in {dtype} takes about {byte_size(short)} of memory{more}, and "
+        f"{byte_size(disk)} of temporary files. One model runs at a time."
+    )
+    return {"bytes": short, "with_long_sequence": long, "temporary_files": disk}
+
+
 def check_forward(
-    plan: Plan, sides: tuple[Side, Side], request: ModelRequest, causes: Mapping[str, str]
+    plan: Plan,
+    sides: tuple[Side | Observed, Side],
+    request: ModelRequest,
+    causes: Mapping[str, str],
+    counts_influence: bool = True,
 ) -> Outcome:
-    """`causes` holds what the weights level found wrong, by tensor."""
+    """The source is a model, or a reference's record of one. `causes` are the weights level's."""
     source, target = sides
+    frameworks = [side.framework for side in sides if isinstance(side, Side)]
+    for framework in frameworks:
+        environments.find(framework)  # the source's run would be in vain without the target's
+    if request.needs_gpu:
+        require_a_gpu(request.device, frameworks)
+    recorded = None if isinstance(source, Side) else max(length_of(t.batch) for t in source.trials)
+    memory = announced_memory(plan, request, recorded)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
-        stack.callback(source.close)
-        stack.callback(target.close)
-        build_both(source, target, request.device)
-        if request.device == "cuda" and not (source.runner.has_cuda or target.runner.has_cuda):
-            raise no_gpu(f"{source.runner} and {target.runner}")
-        batches, findings = accepted_batches(plan, source, request, folder, target)
-        models: dict[str, dict[str, str]] = {
-            side.name: {"model": side.model, "library": side.library, "framework": str(side.runner)}
-            for side in sides
-        }
-        if findings := findings or target.load(folder, batches[0]):
-            return Outcome("the weights do not load strictly", findings, {**models, "layers": []})
-        return _Check(plan, sides, request, folder, causes).run(batches, models)
+        stack.enter_context(closing(target))
+        if isinstance(source, Side):
+            stack.enter_context(closing(source))
+            if is_small := Need.of(plan).weights("float32") < _SMALL:
+                build_both(source, target)
+            layers = [pair.source.module for pair in plan.parity.layers]
+            source = observe(source, layers, request, folder, target if is_small else None)
+        observed = source
+
+        def work(room: Room) -> Outcome:
+            tolerance = tolerance_for(
+                plan, target, request, observed.described["dtype"], room.dtype
+            )
+            check = _Check(plan, observed, target, tolerance, folder)
+            return check.run(room, causes, counts_influence)
+
+        placer = Placer(target, request, work)
+        outcome = placer.run()
+    models = {"source": dict(observed.described), "target": placer.described}
+    both = " and ".join(map(_in_a_word, models.values()))
+    remarks = [*observed.remarks, *placer.remarks, *outcome.details.get("remarks", ())]
+    details = {**models, **outcome.details, "memory": memory, "remarks": [*dict.fromkeys(remarks)]}
+    summary = f"{both} {outcome.summary}" if details["layers"] else outcome.summary
+    return outcome._replace(summary=summary, details=details)
 
 
-def no_gpu(frameworks: str) -> NotInstalledError:
-    """The error for --device cuda where these frameworks see none."""
-    return NotInstalledError(
-        f"--device cuda: no CUDA GPU is available to {frameworks}.",
-        "Use --device auto, or a machine with a GPU and a CUDA build of the framework.",
-    )
+def _in_a_word(model: Mapping[str, str]) -> str:
+    facts = [model["framework"], model["device"]]
+    facts += [model["dtype"]] if model["dtype"] != "float32" else []
+    facts += ["recorded"] if "reference" in model else []
+    return f"{model['model']} ({', '.join(facts)})"
 
 
 class _Check:
-    """Runs two loaded models on the same batches."""
+    """Runs the target's model on the batches that the source's has had."""
 
     def __init__(
-        self,
-        plan: Plan,
-        sides: tuple[Side, Side],
-        request: ModelRequest,
-        folder: str,
-        causes: Mapping[str, str],
+        self, plan: Plan, source: Observed, target: Side, tolerance: Tolerance, folder: str
     ) -> None:
-        self._plan, self._folder, self._causes = plan, folder, causes
-        self._source, self._target = sides
-        moves_channels = (
-            self._source.convention.channels_last != self._target.convention.channels_last
-        )
-        self._comparer = Comparer(plan, tolerance_for(plan, self._target, request), moves_channels)
+        self._plan, self._source, self._target, self._folder = plan, source, target, folder
+        moves_channels = source.channels_last != target.convention.channels_last
+        self._comparer = Comparer(plan, tolerance, moves_channels)
+        self._remarks: list[str] = []
 
-    def _both(self, batch: Batch, keep_inputs: bool = False) -> tuple[Run, Run]:
-        pairs = self._plan.parity.layers
-        return (
-            self._source.run(
-                self._folder, batch, [pair.source.module for pair in pairs], keep_inputs
-            ),
-            self._target.run(
-                self._folder, batch, [pair.target.module for pair in pairs], keep_inputs
-            ),
-        )
+    def _run(self, trial: Trial, keep_inputs: bool = False) -> Run:
+        layers = [pair.target.module for pair in self._plan.parity.layers]
+        return self._target.run(self._folder, trial.batch, layers, keep_inputs, trial.every)
 
-    def run(self, batches: list[Batch], models: dict[str, dict[str, str]]) -> Outcome:
-        """Stops at the first batch on which a layer diverges. `models` describes both sides."""
+    def _attempt(self, trial: Trial, room: Room) -> Run | None:
+        """The target need not take every batch beyond the usual ones, but the report says so."""
+        if trial.purpose == "usual":
+            return self._run(trial)
+        if not (why := room.lack_for(length_of(trial.batch)) if trial.reaches else ""):
+            try:
+                return self._run(trial)
+            except Refused as refusal:
+                why = f"the target's model refuses the batch ({refusal.cause:.200})"
+        self._remarks += unreached(trial.reaches, why)
+        return None
+
+    def run(self, room: Room, causes: Mapping[str, str], counts_influence: bool) -> Outcome:
+        """Stops at the first batch on which a layer diverges."""
+        source, target = self._source, self._target
+        findings = list(source.findings) or target.load(self._folder, source.trials[0].batch)
+        if findings:
+            return Outcome("the weights do not load strictly", findings, {"layers": []})
         worst: dict[tuple[str, str], Compared] = {}  # by the layer's names in the two models
-        findings, first = [], None
-        are_own_models = not (self._source.variant or self._target.variant)
-        for batch in batches:
-            runs = self._both(batch)
-            mask = batch["attention_mask"].astype(bool) if "attention_mask" in batch else None
-            compared = self._comparer.compare(*runs, mask, outputs_must_pair=are_own_models)
+        influence, fed, first = Influence(target), [], None
+        are_own_models = source.is_own and not target.variant
+        for trial in source.trials:
+            if (run := self._attempt(trial, room)) is None:
+                continue
+            fed.append(trial)
+            length = length_of(trial.batch)
+            compared = self._comparer.compare(trial.run, run, trial.mask, are_own_models, length)
             for layer in compared:
                 key = layer.name, layer.pair.target.module if layer.pair else ""
                 worst[key] = max(worst.get(key, layer), layer, key=_badness)
             if first := next((layer for layer in compared if layer.diverges), None):
                 before = compared[: compared.index(first)]
-                findings.append(self._explain(first, before, batch, mask))
+                findings.append(self._explain(first, before, trial, causes))
                 break
+            influence.add(trial, run, compared)
         count = sum(layer.pair is not None for layer in worst.values())
         # Links are tried value by value, and need not lead to any layer that can be compared.
-        if not findings and not count and self._target.weights and self._plan.method != "flow":
+        if not findings and not count and target.weights and self._plan.method != "flow":
             problem = (
                 "no layer was compared: the models' modules are not named as their tensors are"
             )
             findings.append(Finding("(all)", problem))
-        for described, run in zip(models.values(), runs):
-            described["device"] = run.device
-        details: Json = {**models, **self._details(worst, count), "first_divergence": None}
+        details = self._details(worst, count)
+        details.update(batches=[own.described() for own in fed], remarks=self._remarks)
+        details.update(first_divergence=None, influence=None)
         if first:
             tensors = list(first.pair.tensors) if first.pair else []
             cause = findings[0].cause
             details["first_divergence"] = {"layer": first.name, "tensors": tensors, "cause": cause}
-        both = " and ".join(
-            f"{m['model']} ({m['framework']}, {m['device']})" for m in models.values()
-        )
-        agree = f"agree at {plural(count, 'layer')} and the output, over {len(batches)} batch(es)"
+        if not findings and counts_influence and target.weights:
+            details["influence"] = influence.report(self._folder, fed[0])
+        longest = max((length_of(own.batch) for own in fed if own.purpose == "length"), default=0)
+        agree = f"agree at {plural(count, 'layer')} and the output, over {len(fed)} batch(es)"
+        agree += f" of up to {longest:,} tokens" if longest else ""
         largest = f"largest error {details['max_error']:.1e}"
-        return Outcome(f"{both} {'differ' if findings else agree}; {largest}", findings, details)
+        return Outcome(f"{'differ' if findings else agree}; {largest}", findings, details)
 
     def _details(self, worst: dict[tuple[str, str], Compared], count: int) -> Json:
         """The report's figures for each layer."""
@@ -163,17 +213,29 @@ class _Check:
             "layers": layers,
         }
 
-    def _explain(self, first: Compared, before: list[Compared], batch: Batch, mask: Any) -> Finding:
+    def _explain(
+        self, first: Compared, before: list[Compared], trial: Trial, causes: Mapping[str, str]
+    ) -> Finding:
         """The finding for the first layer that diverges, with its likely cause."""
         tensors = first.pair.tensors if first.pair else ()
         # A layer that cannot be hooked shows its fault at the next one that can.
-        wrong = [name for name in tensors if name in self._causes] or list(self._causes)[:1]
+        wrong = [name for name in tensors if name in causes] or list(causes)[:1]
         if wrong:
-            cause = f"{wrong[0]}: {self._causes[wrong[0]]}"
-        else:
-            cause = Diagnosis(self._plan, self._comparer).cause(
-                first, before, self._both(batch, keep_inputs=True), self._target.weights, mask
+            cause = f"{wrong[0]}: {causes[wrong[0]]}"
+        elif trial.purpose == "length":
+            past = f", past {trial.reaches}" if "--" not in (trial.reaches or "--") else ""
+            cause = (
+                f"only a sequence of {length_of(trial.batch):,} tokens shows it{past}, so the "
+                "models differ in a sliding window, in their rotary scaling or in their positions"
             )
+        elif trial.purpose == "experts":
+            cause = (
+                "only few tokens show it, so the models differ in an expert that is seldom chosen"
+            )
+        else:
+            runs = trial.run, self._run(trial, keep_inputs=True)
+            diagnosis = Diagnosis(self._plan, self._comparer)
+            cause = diagnosis.cause(first, before, runs, self._target.weights, trial.mask)
         size = first.gap.problem or f"by {first.gap.error:.2e} of its largest value"
         fed = f"; fed by {', '.join(tensors)}" if tensors else ""
         there = (
@@ -186,12 +248,3 @@ class _Check:
 
 def _badness(layer: Compared) -> tuple[bool, float]:
     return layer.diverges, layer.gap.excess
-
-
-def require_a_gpu() -> None:
-    """`--device cuda` must not pass on a machine with none, even where no model was run."""
-    for framework in FRAMEWORKS:
-        with suppress(NotInstalledError):
-            if processes.runner(framework).has_cuda:
-                return
-    raise no_gpu("any installed framework")

@@ -6,10 +6,11 @@ from ..frameworks import processes
 from ..frameworks.processes import Refused
 from ..live_models.findings import CannotRun, Finding
 from ..live_models.graphs import GraphSide, exporting_side
-from ..live_models.live_model import source_side
+from ..live_models.live_model import Side
+from ..live_models.trials import Observed
 from ..planning.plan import Plan
 from .forward_level import check_forward
-from .levels import Levels
+from .levels import Levels, source_of
 from .results import CheckRequest, Outcome, not_run
 
 
@@ -39,10 +40,12 @@ class GraphLevels(Levels):
         exported = None
         if models.target_model or plan.known:
             exported = exporting_side(plan, models, self._framework)
-        if exported and models.target_model and not models.source_model:
+        source: Side | Observed
+        has_source = models.source_model or self._request.reference
+        if exported and models.target_model and not has_source:
             exported.name = "source"  # it is the only model there is
             source = exported
         else:
-            source = source_side(plan, models)
-        graph = GraphSide(plan, self._path, exported or source, self._framework)
-        return check_forward(plan, (source, graph), models, {})
+            source = source_of(plan, self._request)
+        graph = GraphSide(plan, self._path, exported.variant if exported else None, self._framework)
+        return check_forward(plan, (source, graph), models._replace(dtype=None), {})

@@ -5,17 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..common.errors import ConverterError, NotInstalledError
+from ..common.limits import FREE_EXPANSION
 from ..common.records import frozen
 from ..formats.checkpoint import Checkpoint
 from ..frameworks.processes import Refused
-from ..live_models.findings import CannotRun, Finding
-from ..live_models.live_model import source_side, target_side
+from ..live_models.findings import CannotRun, Finding, NoRoom
+from ..live_models.live_model import Side, source_side, target_side
+from ..live_models.placement import require_a_gpu
+from ..live_models.trials import Observed
+from ..planning.plan import Plan
 from ..registry.settings import MissingSetting
 from . import forward_level, load_level
 from .config_check import check_config
 from .expectation import Expectation
 from .library_load import with_library
 from .results import FAILED, LEVELS, CheckRequest, Outcome, Verdict, not_run
+from .weights_by_reference import against_reference
 from .weights_level import check_weights
 
 
@@ -46,24 +51,31 @@ def verdict_of(levels: Levels, request: CheckRequest) -> Verdict:
             outcomes[level] = not_run("it was not asked for", f"Pass --level {level}.")
             continue
         has_failed = any(outcome.status == FAILED for outcome in outcomes.values())
-        outcomes[level] = _attempt(check, is_required=level == asked and not has_failed)
+        outcomes[level] = _attempt(check, level == asked, has_failed)
     if not any(outcome.has_run for outcome in outcomes.values()):
         load = outcomes["load"]
         raise NotInstalledError(f"No level can run: {load.summary}", load.remedy or "")
-    if request.models.device == "cuda" and not outcomes["forward"].has_run:
-        forward_level.require_a_gpu()
+    if request.models.needs_gpu and not outcomes["forward"].has_run:
+        require_a_gpu(request.models.device)
     return Verdict(frozen(outcomes), levels.obstacle)
 
 
-def _attempt(check: Callable[[], Outcome], is_required: bool) -> Outcome:
+def _attempt(check: Callable[[], Outcome], is_asked: bool, has_failed: bool) -> Outcome:
     try:
         return check()
     except (NotInstalledError, MissingSetting, Refused) as error:
-        if is_required:
+        if (is_asked or isinstance(error, NoRoom)) and not has_failed:
             raise
         if isinstance(error, Refused):
             return not_run(f"the model did not build or run: {error.cause:.300}", error.remedy)
         return not_run(error.problem, error.remedy)
+
+
+def source_of(plan: Plan, request: CheckRequest) -> Side | Observed:
+    """The source's model, or what a reference holds of it."""
+    if request.reference:
+        return request.reference.observed_for(plan)
+    return source_side(plan, request.models)
 
 
 class TensorLevels(Levels):
@@ -73,7 +85,7 @@ class TensorLevels(Levels):
         self, expected: Expectation, source: Checkpoint, result: Checkpoint, request: CheckRequest
     ) -> None:
         self._expected, self._source, self._result = expected, source, result
-        self._models = request.models
+        self._request, self._models = request, request.models
         self._config = check_config(expected.plan, source, result, request.harmless)
         self.obstacle = " ".join(
             filter(None, [expected.plan.parity.obstacle, self._config.obstacle])
@@ -88,9 +100,11 @@ class TensorLevels(Levels):
                 "a tensor was lost", [Finding("(tied tensors)", error.problem.rstrip("."))]
             )
         else:
-            outcome = check_weights(self._expected).also(
-                self._config.findings, "the config is wrong"
-            )
+            if reference := self._request.reference:
+                outcome = against_reference(self._expected, reference)
+            else:
+                outcome = check_weights(self._expected)
+            outcome = outcome.also(self._config.findings, "the config is wrong")
         self._wrong_tensors = outcome.findings
         return outcome
 
@@ -102,11 +116,15 @@ class TensorLevels(Levels):
 
     def forward(self) -> Outcome:
         (plan, actual, spare), models = self._expected, self._models
-        source = source_side(plan, models)
+        source = source_of(plan, self._request)
         if self.obstacle and not models.target_model:
             raise CannotRun(self.obstacle, "Pass your own with --target-model FILE.py:FUNCTION.")
         held = {name: t for name, t in actual.items() if name in plan.outputs or name not in spare}
         held = {name: t for name, t in held.items() if name not in self._result.training_state}
+        size = sum(tensor.nbytes for tensor in held.values())
+        if self._request.reference and plan.nbytes > FREE_EXPANSION + 8 * size:
+            # A reference's shapes cost its author nothing, and a model would be built by them.
+            raise CannotRun("The reference is of a far larger model.")
         convention = self._result.convention or plan.convention
         target = target_side(plan, models, convention, held, self._config.carried)
         causes = {found.tensor: found.cause or found.problem for found in self._wrong_tensors}

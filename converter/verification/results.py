@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..common.records import Config, frozen
 from ..live_models.findings import Finding
 from ..live_models.request import ModelRequest
+from .references.reference import Reference
 
 LEVELS = ("weights", "load", "forward")
 PASSED, FAILED, NOT_RUN = "passed", "failed", "not run"
@@ -19,13 +20,14 @@ class CheckRequest(NamedTuple):
     level: str | None = None  # None: as far as this machine can go
     models: ModelRequest = ModelRequest()
     harmless: tuple[str, ...] = ()  # keys of the config
+    reference: Reference | None = None  # it stands in for the source's model
 
     @property
     def asked_level(self) -> str | None:
-        """Naming a model or its inputs asks for the forward level."""
+        """Naming a model, its inputs or its dtype asks for the forward level."""
         models = self.models
-        names_models = models.source_model or models.target_model or models.inputs
-        return self.level or ("forward" if names_models else None)
+        named = models.source_model, models.target_model, models.inputs, models.dtype
+        return self.level or ("forward" if any(named) or models.sequence_length else None)
 
 
 class Outcome(NamedTuple):
@@ -67,6 +69,11 @@ class Verdict(NamedTuple):
     def reached(self) -> str:
         """The highest level that ran."""
         return [level for level, outcome in self.levels.items() if outcome.has_run][-1]
+
+    @property
+    def remarks(self) -> Sequence[str]:
+        """Where the forward level fell short of what was asked, or of what the model needs."""
+        return list(self.levels["forward"].details.get("remarks", ()))
 
     @property
     def ok(self) -> bool:

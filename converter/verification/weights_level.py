@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..common.lazy import ml_dtypes, np
 from ..common.text import plural
@@ -20,7 +20,33 @@ from .results import Outcome
 _EXPLAINED = 20
 
 
+class Tally(NamedTuple):
+    """What came of comparing tensors."""
+
+    findings: Sequence[Finding]
+    compared: int
+    recast: int  # of them
+    extra: int  # of the findings
+
+    def outcome(self, planned: int) -> Outcome:
+        """For a plan of so many tensors."""
+        findings = self.findings or [Finding("(all)", "no tensor was compared")] * (
+            not self.compared
+        )
+        how = f"({self.recast} within the rounding of a cast)" if self.recast else "bit for bit"
+        summary = f"{plural(self.compared, 'tensor')} match {how}"
+        if findings:
+            summary = f"{plural(len(findings) - self.extra, 'tensor')} wrong, of {planned}"
+            summary += f", and {self.extra} unexpected" if self.extra else ""
+        return Outcome(summary, findings, {"compared": self.compared})
+
+
 def check_weights(expected: Expectation) -> Outcome:
+    """Against the source itself."""
+    return tally_of(expected).outcome(len(expected.plan.outputs))
+
+
+def tally_of(expected: Expectation) -> Tally:
     """Floats that DST holds in another dtype may differ by the rounding of that cast."""
     outputs, actual, spare = expected.plan.outputs, expected.actual, expected.spare
     findings, pairs, recast = [], {}, set()
@@ -29,7 +55,7 @@ def check_weights(expected: Expectation) -> Outcome:
         if have is None:
             if name not in spare:
                 findings.append(Finding(name, "it is missing"))
-        elif misfit := _misfit(name, value, have):
+        elif misfit := misfit_of(name, value, have):
             findings.append(misfit)
         elif not value.is_default:
             pairs[name] = value.cast(have.dtype, name, allow_overflow=True).tensor, have
@@ -45,20 +71,12 @@ def check_weights(expected: Expectation) -> Outcome:
 
     differing = {name: d for name, d in compare_all(pairs, allowance).items() if d.count}
     for name in sorted(recast - differing.keys()):
-        if _has_overflowed(outputs[name].tensor, actual[name]):
-            findings.append(Finding(name, "its cast to float16 overflowed to infinity"))
+        findings += overflow_of(name, outputs[name].tensor, actual[name])
     findings += _explained(differing, {name: pairs[name] for name in differing})
-    if not pairs and not findings:
-        findings.append(Finding("(all)", "no tensor was compared"))
-    how = f"match ({len(recast)} within the rounding of a cast)" if recast else "match bit for bit"
-    summary = f"{plural(len(pairs), 'tensor')} {how}"
-    if findings:
-        summary = f"{plural(len(findings) - len(extra), 'tensor')} wrong, of {len(outputs)}"
-        summary += f", and {len(extra)} unexpected" if extra else ""
-    return Outcome(summary, findings, {"compared": len(pairs)})
+    return Tally(findings, len(pairs), len(recast), len(extra))
 
 
-def _misfit(name: str, value: Value, have: Tensor) -> Finding | None:
+def misfit_of(name: str, value: Value, have: Tensor) -> Finding | None:
     """What is wrong with a tensor's shape or dtype."""
     want = value.tensor
     if want.shape != have.shape:
@@ -73,9 +91,11 @@ def _misfit(name: str, value: Value, have: Tensor) -> Finding | None:
     return None
 
 
-def _has_overflowed(want: Tensor, have: Tensor) -> bool:
+def overflow_of(name: str, want: Tensor, have: Tensor) -> list[Finding]:
+    """A finding if a cast that nobody asked for has made more infinities than there were."""
     count = _infinities(have) if have.dtype.name == "float16" else 0
-    return bool(count) and count > _infinities(want)
+    has_overflowed = count and count > _infinities(want)
+    return [Finding(name, "its cast to float16 overflowed to infinity")] if has_overflowed else []
 
 
 def _explained(

@@ -31,7 +31,7 @@ class GraphJob(Job):
         if dry_run:
             return
         self._check_equalities()
-        model.build("cpu")
+        model.build()
         with closing(model), tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
             batches, findings = accepted_batches(self.plan, model, self._models, folder)
             if findings:

@@ -65,12 +65,14 @@ def footprints(paths: Iterable[str]) -> list[Footprint]:
     return [Footprint.of_file(path, f"the report {path}") for path in files]
 
 
-def check_reports(paths: Iterable[str], inputs: Iterable[str], force: bool) -> None:
+def check_reports(
+    paths: Iterable[str], inputs: Iterable[str], force: bool, what: str = "A report"
+) -> None:
     """Raise unless each report may be written at its path."""
     paths, inputs = list(paths), list(inputs)
     if found := clashes(footprints(paths), inputs):
         raise UsageError(
-            f"A report cannot be written there:\n{listed(found)}", "Pick another name for it."
+            f"{what} cannot be written there:\n{listed(found)}", "Pick another name for it."
         )
     for path in paths:
         if os.path.isdir(path):
@@ -80,7 +82,7 @@ def check_reports(paths: Iterable[str], inputs: Iterable[str], force: bool) -> N
             raise already_exists(path)
 
 
-def write_report(path: str, text: str) -> None:
+def write_report(path: str, content: str | bytes) -> None:
     """Whole or not at all. `check_reports` comes first."""
     is_stream = os.path.exists(path) and not os.path.isfile(path)
     target = os.path.realpath(path)
@@ -89,7 +91,7 @@ def write_report(path: str, text: str) -> None:
         if not is_stream:
             os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(path if is_stream else partial, "wb") as file:
-            file.write(_encoded(text))
+            file.write(_encoded(content) if isinstance(content, str) else content)
         if not is_stream:
             os.replace(partial, target)
     except OSError as error:

@@ -105,3 +105,10 @@ counts:
   - keys: [num_local_experts, num_experts, n_routed_experts]
     list: experts
     each: true
+# Globs of settings that a short input does not reach, as a config, an option or a model's attribute
+# names them. A forward check adds a sequence that is longer than these.
+reaches:
+  windows: ["*window", "*window_size", window_len*, attention_chunk_size, local_attention, position_buckets,
+            relative_attention_max_distance, max_relative_position*]
+  rotary: [rope_positions, original_max_position_embeddings]  # where its scaling begins
+  positions: [max_position_embeddings, n_positions]  # no model needs to take more tokens

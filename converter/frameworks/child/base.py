@@ -1,4 +1,4 @@
-"""What every runner does, whatever its framework: build, assign, run, record."""
+"""What every runner does, whatever its framework: build, assign and call a model."""
 
 from __future__ import annotations
 
@@ -6,16 +6,18 @@ import fnmatch
 import gc
 import hashlib
 import inspect
-import json
+import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from .arrays import StoredArrays, widened
 from .building import argument, construct, library_of, resolve
 from .folders import OpensFolders
-from .messages import ModelSpec, Reply
+from .messages import ON_A_CARD, ModelSpec, Reply
 from .watchable import Watchable
 
 Array = Any
@@ -25,13 +27,14 @@ Record = Callable[[Any, Any], None]  # a layer's first input, and its output
 # To see where a library loads a tensor, that is given a number from here on. No initial value is
 # near it, and float32 counts on from it exactly.
 FIRST_MARK = 100_000.5
+IS_FOR_A_CARD = ON_A_CARD in os.environ  # any other runner must leave the cards alone
 
 
 class Model:
     """A built model, with what the runner has found out about it."""
 
-    def __init__(self, module: Any, spec: ModelSpec, device: str) -> None:
-        self.module, self.spec, self.device = module, spec, device
+    def __init__(self, module: Any, spec: ModelSpec, device: str, dtype: str = "float32") -> None:
+        self.module, self.spec, self.device, self.dtype = module, spec, device, dtype
         self.variables: Named = {}  # by the file's names
         self.layers: dict[Any, Any] = {}  # a runner's own index of them
 
@@ -39,11 +42,16 @@ class Model:
 class Framework(Watchable, OpensFolders):
     """A runner fills in the methods that raise NotImplementedError."""
 
+    dtypes: tuple[str, ...] = ("float32",)  # what it can have a model compute in
+
     def __init__(self) -> None:
         self.models: dict[str, Model] = {}
 
     def hello(self) -> Reply:
-        """The framework's `version`, and whether it has `cuda`."""
+        """The framework's `version`, and whether it sees a GPU, as `cuda`.
+
+        A build for CUDA that sees none says why, as `cuda_problem`.
+        """
         raise NotImplementedError
 
     def read(self, path: str, format: str) -> Any:
@@ -54,9 +62,22 @@ class Framework(Watchable, OpensFolders):
         """A tensor's dtype, and an array with its bytes. None for anything else."""
         raise NotImplementedError
 
+    def is_tensor(self, value: Any) -> bool:
+        """A runner with a GPU tells this without `bits`, which copies the tensor from there."""
+        return self.bits(value) is not None
+
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
-        """Put a built model on its device, in float32 and in evaluation mode."""
+        """Put a built model on its device, in its dtype and in evaluation mode."""
         raise NotImplementedError
+
+    @contextmanager
+    def making(self, dtype: str) -> Iterator[None]:
+        """Meanwhile new variables get this dtype, so a large model never exists in a wider one."""
+        yield
+
+    def release(self) -> bool:
+        """Give the card its unused memory back. False if only the end of the process can."""
+        return False
 
     def state(self, model: Model) -> Named:
         """The model's variables, by the names that a file gives them."""
@@ -71,7 +92,7 @@ class Framework(Watchable, OpensFolders):
         raise NotImplementedError
 
     def tensor(self, values: Array, model: Model) -> Any:
-        """An input, on the model's device."""
+        """An input, on the model's device and, if it holds floats, in the model's dtype."""
         raise NotImplementedError
 
     def layer(self, model: Model, name: str) -> Any:
@@ -97,6 +118,11 @@ class Framework(Watchable, OpensFolders):
         """A tensor's values, in a dtype that numpy can save."""
         found = self.bits(tensor)
         return None if found is None else np.array(widened(*found))
+
+    def computed(self, model: Model, inputs: dict[str, Array]) -> list[Array]:
+        """The outputs of one run."""
+        outputs = self.outputs(self.call(model, *self.arguments(model, inputs)))
+        return [self.values(output) for output in outputs]
 
     def save(self, side: str, path: str, format: str) -> Reply:
         """Save a model's weights as its users would, in this format if the framework has it."""
@@ -129,13 +155,14 @@ class Framework(Watchable, OpensFolders):
         elif (found := self.bits(node)) is not None:
             yield ".".join(path) or "tensor", found
 
-    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+    def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         """Build a model, and keep it under the name `side`."""
         self.use_device(device)
         self.before_libraries()
         if setup := spec.get("setup"):
             resolve(setup)()
-        model = self.models[side] = Model(construct(spec), spec, device)
+        with self.making(dtype):
+            model = self.models[side] = Model(construct(spec), spec, device, dtype)
         for name, value in spec.get("attributes", {}).items():
             *path, last = name.split(".")
             setattr(reduce(getattr, path, model.module), last, argument(value))
@@ -169,8 +196,7 @@ class Framework(Watchable, OpensFolders):
             for name in names:
                 values = random.uniform(1, 9, tuple(state[name].shape))
                 self.assign(state[name], values.astype("f4"))
-            outputs = self.outputs(self.call(model, *self.arguments(model, fed)))
-            results.append([np.asarray(self.values(output)) for output in outputs])
+            results.append(self.computed(model, fed))
         return [] if all(map(np.array_equal, *results)) else names
 
     def variable_for(self, name: str, state: Named) -> Any:
@@ -180,23 +206,24 @@ class Framework(Watchable, OpensFolders):
     def load_weights(self, model: Model, path: str) -> Reply:
         """Assign a file's tensors, and list what is missing, unexpected or mismatched."""
         spec, state = model.spec, self.state(model)
-        given: dict[Any, tuple[str, Array]] = {}
+        given: dict[Any, str] = {}  # the first tensor that each variable got
         unexpected, mismatched = [], []
-        arrays = read_arrays(path)
+        arrays = StoredArrays(path)
+
+        def read(name: str) -> Array:
+            return arrays[name].T if listed(name, spec["transposed"]) else arrays[name]
+
         for name in sorted(arrays, key=lambda name: name in spec["second_names"]):
-            values = arrays[name]
             exact = spec.get("exact_names", {}).get(name)
             variable = state[exact] if exact else self.variable_for(name, state)
             if variable is None and name in spec["load_names"]:
                 variable = self.variable_for(spec["load_names"][name], state)
             if variable is None:
-                if not _listed(name, spec["may_skip"]):
+                if not listed(name, spec["may_skip"]):
                     unexpected.append(name)
                 continue
             model.variables[name] = variable
-            shape = tuple(variable.shape)
-            if _listed(name, spec["transposed"]):
-                values = values.T
+            values, shape = read(name), tuple(variable.shape)
             # A library that renames as it loads also adds and removes axes of size 1.
             is_lenient = spec["load_names"] or not values.shape
             if values.shape != shape and not (
@@ -206,63 +233,22 @@ class Framework(Watchable, OpensFolders):
                     f"{name} is {list(values.shape)}, but the model's is {list(shape)}"
                 )
             elif (earlier := given.get(self.identity(variable))) is None:
-                given[self.identity(variable)] = (name, values)
-                self.assign(variable, np.array(values).reshape(shape))
+                given[self.identity(variable)] = name
+                self.assign(variable, np.ascontiguousarray(values).reshape(shape))
             elif name not in spec["second_names"] and not np.array_equal(
-                earlier[1], values, equal_nan=True
+                read(earlier), values, equal_nan=True
             ):
-                mismatched.append(f"{name} differs from {earlier[0]}, but the model ties them")
+                mismatched.append(f"{name} differs from {earlier}, but the model ties them")
         named = {self.identity(variable) for variable in model.variables.values()}
         missing = []
         for name, variable in state.items():
-            if self.identity(variable) in named or _listed(name, spec["may_lack"]):
+            if self.identity(variable) in named or listed(name, spec["may_lack"]):
                 continue
             if any(self.variable_for(absent, state) is variable for absent in spec["absent"]):
                 self.assign(variable, np.zeros(tuple(variable.shape), "f4"))
             else:
                 missing.append(name)
         return {"missing": missing, "unexpected": unexpected, "mismatched": mismatched}
-
-    def run(
-        self, side: str, inputs: str, result: str, layers: dict[str, str], keep_inputs: bool
-    ) -> Reply:
-        """Save the model's outputs, and each named layer's, in the order that they were made."""
-        model = self.models[side]
-        self.use_device(model.device)
-        arrays: dict[str, Array] = {}
-        calls: list[str] = []
-        epsilons, classes, removers = {}, {}, []
-
-        def recorder(name: str) -> Record:
-            def record(first_input: Any, output: Any) -> None:
-                kept = {"layer": output, "input": first_input} if keep_inputs else {"layer": output}
-                for prefix, value in kept.items():
-                    if found := self.outputs(value):
-                        arrays[f"{prefix} {len(calls)}"] = self.values(found[0])
-                calls.append(name)
-
-            return record
-
-        try:
-            for name, spelled in layers.items():
-                layer = self.layer(model, name)
-                if (layer := self.layer(model, spelled) if layer is None else layer) is not None:
-                    removers.append(self.hook(layer, recorder(name)))
-                    epsilons[name], classes[name] = epsilon_of(layer), type(layer).__name__
-            outputs = self.outputs(self.call(model, *self.arguments(model, dict(np.load(inputs)))))
-        finally:
-            for remove in reversed(removers):
-                remove()
-        arrays.update((f"output {at}", self.values(output)) for at, output in enumerate(outputs))
-        np.savez(result, **arrays)
-        device = self.device_of(model, outputs[0] if outputs else None)
-        return {
-            "calls": calls,
-            "outputs": len(outputs),
-            "epsilons": epsilons,
-            "classes": classes,
-            "device": device,
-        }
 
     def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
         """By name where the model has such parameters, otherwise in order."""
@@ -291,17 +277,18 @@ class Framework(Watchable, OpensFolders):
 
     def outputs(self, result: Any) -> list[Any]:
         """The tensors at the top of a result. Nested ones are caches and states."""
-        return [item for item in self.items(result) if self.bits(item) is not None]
+        return [item for item in self.items(result) if self.is_tensor(item)]
 
     def forget(self, side: str, is_large: bool) -> Reply:
-        """Let a model go."""
+        """Let a model go, and say whether a card's memory is free again."""
         self.models.pop(side, None)
-        if is_large:  # collecting takes longer than all the rest of a small check
+        if is_large or IS_FOR_A_CARD:  # collecting takes longer than all the rest of a small check
             gc.collect()
-        return {}
+        return {"is_free": not IS_FOR_A_CARD or self.release()}
 
 
-def _listed(name: str, globs: list[str]) -> bool:
+def listed(name: str, globs: list[str]) -> bool:
+    """Whether a name is, or matches, one of these."""
     return any(name == glob or fnmatch.fnmatchcase(name, glob) for glob in globs)
 
 
@@ -315,25 +302,3 @@ def epsilon_of(layer: Any) -> float | None:
         getattr(layer, name, None) for name in ("eps", "epsilon", "_epsilon", "variance_epsilon")
     )
     return next((value for value in found if isinstance(value, float)), None)
-
-
-def widened(dtype: str, array: Array) -> Array:
-    """bfloat16's bits as float32. Any other array stays as it is."""
-    if dtype == "bfloat16":
-        return (array.view("u2").astype("u4") << 16).view("f4")
-    return array
-
-
-def read_arrays(path: str) -> dict[str, Array]:
-    """A safetensors file of plain dtypes, mapped into memory."""
-    with open(path, "rb") as file:
-        size = int.from_bytes(file.read(8), "little")
-        header = json.loads(file.read(size))
-    data = np.memmap(path, "u1", "r")[8 + size :]
-    arrays = {}
-    for name, entry in header.items():
-        if name != "__metadata__":
-            code = entry["dtype"]
-            dtype = "?" if code == "BOOL" else f"{code[0].lower()}{int(code[1:]) // 8}"
-            arrays[name] = data[slice(*entry["data_offsets"])].view(dtype).reshape(entry["shape"])
-    return arrays

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 Reply = dict[str, Any]
+ON_A_CARD = "WEIGHTFERRY_RUNNER_ON_A_CARD"  # is set for a runner that is to compute on a GPU
 
 
 class ModelSpec(TypedDict, total=False):

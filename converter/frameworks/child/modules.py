@@ -15,6 +15,7 @@ class ModuleFramework(Framework):
     """A runner sets `library`, and adds how its files are read."""
 
     library: Any
+    dtypes = ("float32", "bfloat16", "float16")
 
     def hello(self) -> Reply:
         return {
@@ -22,10 +23,30 @@ class ModuleFramework(Framework):
             "cuda": bool(self.library.cuda.is_available()),
         }
 
+    def release(self) -> bool:
+        self.library.cuda.empty_cache()
+        return True
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, self.library.Tensor)
+
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
-        model.module.to(model.device)
-        model.module.float()
+        if model.dtype == "float32":
+            model.module.float()
+        else:  # what a model does not save, such as its rotary frequencies, keeps its precision
+            for variable in self.state(model).values():
+                if variable.is_floating_point():
+                    variable.data = variable.data.to(getattr(self.library, model.dtype))
+        self.move(model)
         model.module.eval()
+
+    def move(self, model: Model) -> None:
+        """`to` takes parameters and buffers along, but no tensor that is a plain attribute."""
+        model.module.to(model.device)
+        for module in self.modules(model.module):
+            attributes = vars(module)
+            for name in [name for name, value in attributes.items() if self.is_tensor(value)]:
+                attributes[name] = attributes[name].to(model.device)
 
     def assign(self, variable: Any, values: Array) -> None:
         with self.library.no_grad():
@@ -42,7 +63,9 @@ class ModuleFramework(Framework):
         return {"path": path}
 
     def tensor(self, values: Array, model: Model) -> Any:
-        return self.library.tensor(np.ascontiguousarray(values)).to(model.device)
+        tensor = self.library.tensor(np.ascontiguousarray(values)).to(model.device)
+        is_narrowed = values.dtype.kind == "f" and model.dtype != "float32"
+        return tensor.to(getattr(self.library, model.dtype)) if is_narrowed else tensor
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
         key = object()

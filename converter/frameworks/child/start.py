@@ -25,8 +25,15 @@ def _runner(framework: str) -> Any:
     return importlib.import_module(f"weightferry_runners.{framework}.runner").RUNNER()
 
 
-def _tracer(framework: Any, converse: Callable[[Any], Any]) -> Any:
-    return importlib.import_module("weightferry_runners.child.tracing").Tracer(framework, converse)
+def _handler(framework: Any, action: str, converse: Callable[[Any], Any]) -> Any:
+    """Whichever object takes this request."""
+    running, examining, tracing = (
+        importlib.import_module(f"weightferry_runners.child.{name}")
+        for name in ("running", "examining", "tracing")
+    )
+    handlers = framework, running.Running(framework), examining.Examiner(framework)
+    found = next((own for own in handlers if hasattr(own, action)), None)
+    return found or tracing.Tracer(framework, converse)
 
 
 def serve(make_framework: Callable[[], Any]) -> None:
@@ -50,8 +57,7 @@ def serve(make_framework: Callable[[], Any]) -> None:
         try:
             os.chdir(request.pop("cwd"))
             framework, action = framework or make_framework(), request.pop("action")
-            handler = framework if hasattr(framework, action) else _tracer(framework, converse)
-            reply = getattr(handler, action)(**request)
+            reply = getattr(_handler(framework, action, converse), action)(**request)
         except ModuleNotFoundError as error:
             reply = {"missing_module": error.name or str(error)}
         except Exception as error:

@@ -23,6 +23,15 @@ class Watchable:
         found = getattr(module, self.children, {})
         return {name: inner for name, inner in found.items() if inner is not None}
 
+    def modules(self, root: Any) -> list[Any]:
+        """A module and all below it, each once, in the order that they are declared."""
+        found, waiting = {}, [root]
+        while waiting:
+            if id(module := waiting.pop()) not in found:
+                found[id(module)] = module
+                waiting += reversed(self.below(module).values())
+        return list(found.values())
+
     def own(self, module: Any) -> dict[str, Any]:
         """The variables that a module holds itself."""
         held = (vars(module).get(holder, {}).items() for holder in self.holders)

@@ -3,3 +3,9 @@
 python: ["3.11", "3.12", "3.13"]
 steps:
   - install: [jax==0.10.*, flax==0.12.*, orbax-checkpoint==0.12.*, transformers==4.57.6, sentencepiece]
+# With --gpu, the first build that suits the driver and the card takes the place of `replaces`.
+cuda:
+  replaces: []
+  builds:
+    - {cuda: "13", driver: 580, capabilities: [7.5, 12.1], install: ["jax[cuda13]==0.10.*"]}
+    - {cuda: "12", driver: 525, capabilities: [5.2, 12.1], install: ["jax[cuda12]==0.10.*"]}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
+import importlib.util
 import os
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +15,7 @@ import jax
 import numpy as np
 from flax import serialization, traverse_util
 
-from ..child.base import Arguments, Array, Framework, Model, Named, Record
+from ..child.base import IS_FOR_A_CARD, Arguments, Array, Framework, Model, Named, Record
 from ..child.folders import Opened
 from ..child.messages import ModelSpec, Reply
 from .models import Built, Pretrained, built
@@ -22,14 +24,35 @@ from .models import Built, Pretrained, built
 class Jax(Framework):
     """A model's `module` is the root of its stand-ins, and `layers["built"]` the model itself."""
 
+    dtypes = ("float32", "bfloat16", "float16")
+
     def __init__(self) -> None:
         super().__init__()
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the other side needs room
+        if IS_FOR_A_CARD:  # XLA reads these at its first use
+            # Its usual allocator takes most of the card at once, and never gives any back.
+            os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
+            os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+            flags = os.environ.get("XLA_FLAGS", "")
+            os.environ["XLA_FLAGS"] = f"--xla_gpu_exclude_nondeterministic_ops=true {flags}"
+        else:
+            jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_default_matmul_precision", "highest")
         jax.numpy.clip = partial(_with_old_names, jax.numpy.clip)
 
     def hello(self) -> Reply:
-        return {"version": jax.__version__, "cuda": jax.default_backend() == "gpu"}
+        """Asking JAX for its devices would take hold of every card."""
+        has_plugin = any(map(importlib.util.find_spec, ("jax_cuda12_plugin", "jax_cuda13_plugin")))
+        reply = {"version": jax.__version__, "cuda": has_plugin and _has_a_driver()}
+        if has_plugin and not reply["cuda"]:
+            reply["cuda_problem"] = "its build is for CUDA, but finds no driver"
+        return reply
+
+    def release(self) -> bool:
+        jax.clear_caches()
+        return True
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, jax.Array)
 
     def use_device(self, device: str) -> None:
         jax.config.update(
@@ -55,8 +78,11 @@ class Jax(Framework):
         array = np.asarray(jax.random.key_data(value) if is_key else value)
         return array.dtype.name, array
 
-    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
-        reply = super().build(side, spec, device)
+    def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
+        if dtype != "float32":  # transformers' models cast to this; others follow their variables
+            optional = {**spec["optional_arguments"], "dtype": jax.numpy.dtype(dtype)}
+            spec = {**spec, "optional_arguments": optional}
+        reply = super().build(side, spec, device, dtype)
         own = self.models[side].layers["built"] = built(self.models[side].module)
         return {**reply, "takes_channels_first": isinstance(own, Pretrained)}
 
@@ -65,10 +91,13 @@ class Jax(Framework):
             own: Built = model.layers["built"]
             own.start(self.arguments(model, inputs))
             model.module = own.nodes[()]
+            for variable in own.variables.values():
+                if variable.dtype == "float32":
+                    variable.dtype = jax.numpy.dtype(model.dtype)
 
     def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
         called = SimpleNamespace(forward=model.layers["built"].module.__call__)
-        return super().arguments(Model(called, model.spec, model.device), inputs)
+        return super().arguments(Model(called, model.spec, model.device, model.dtype), inputs)
 
     def state(self, model: Model) -> Named:
         variables = model.layers["built"].variables.items()
@@ -83,7 +112,7 @@ class Jax(Framework):
         return {"path": f"{path}.msgpack"}
 
     def tensor(self, values: Array, model: Model) -> Any:
-        return jax.numpy.asarray(values)
+        return jax.numpy.asarray(values, model.dtype if values.dtype.kind == "f" else None)
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
         return self.hook_before_activation(layer, record)
@@ -102,6 +131,14 @@ class Jax(Framework):
             for paths in (stored, model.required_params)
         )
         return model, list(needed - stored), list(stored - needed)
+
+
+def _has_a_driver() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def _with_old_names(clip: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

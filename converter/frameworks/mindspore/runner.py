@@ -40,13 +40,13 @@ class MindSpore(Framework):
         )
         mint.nn.functional.gelu = ops.gelu
 
-    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+    def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         """A library's initialisers lack CPU kernels too, and the weights replace their work."""
         with ExitStack() as stack:
             if "config" in spec:
                 for name in ("normal_", "zero_", "fill_"):
                     stack.enter_context(patch.object(mindspore.Tensor, name, lambda x, *_, **__: x))
-            return super().build(side, spec, device)
+            return super().build(side, spec, device, dtype)
 
     def hello(self) -> Reply:
         return {"version": mindspore.__version__, "cuda": False}

@@ -6,3 +6,5 @@ steps:
   - install: [oneflow==0.9.0, numpy<1.24, protobuf<4, setuptools<80, wheel, nvidia-cudnn-cu11<9, nvidia-cublas-cu11, boto3, regex]
   - install: [--no-build-isolation, flowvision==0.2.1, numpy<1.24]
   - install: [--no-deps, pytorch-pretrained-bert==0.6.2]
+cuda:
+  remark: Its only build has code for cards of compute capability 6.0 to 8.x. Beside a newer one, it uses the CPU.

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import pickle
 from typing import Any
 
-import oneflow
-
 from ..child.base import Array
 from ..child.modules import ModuleFramework
+
+# OneFlow 0.9 has this switch for TF32, and none for determinism outside a Graph.
+os.environ["ONEFLOW_EP_CUDA_ENABLE_TF32_EXECUTION"] = "0"
+oneflow = importlib.import_module("oneflow")
 
 if not hasattr(oneflow, "load"):  # what pip installs on Python 3.11 and later
     raise ModuleNotFoundError(name="oneflow")
@@ -31,7 +34,7 @@ class OneFlow(ModuleFramework):
         if not isinstance(value, oneflow.Tensor):
             return None
         if value.dtype == oneflow.bfloat16:
-            wide = value.to(oneflow.float32).numpy()
+            wide = value.to(oneflow.float32).cpu().numpy()
             return "bfloat16", (wide.view("u4") >> 16).astype("u2")
         array = value.detach().cpu().numpy()
         return array.dtype.name, array

@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from unittest.mock import MagicMock, patch
 
@@ -21,13 +22,32 @@ class Paddle(Framework):
     """In dynamic mode. The device is a global setting, so each request sets it again."""
 
     children = "_sub_layers"
+    dtypes = ("float32", "bfloat16", "float16")
 
     def hello(self) -> Reply:
-        device = paddle.device
-        return {
-            "version": paddle.__version__,
-            "cuda": device.is_compiled_with_cuda() and device.cuda.device_count() > 0,
-        }
+        is_built = paddle.device.is_compiled_with_cuda()
+        has_cuda = is_built and paddle.device.cuda.device_count() > 0
+        reply = {"version": paddle.__version__, "cuda": has_cuda}
+        if is_built and not has_cuda:
+            reply["cuda_problem"] = (
+                f"its build is for CUDA {paddle.version.cuda()}, and finds no GPU"
+            )
+        return reply
+
+    def release(self) -> bool:
+        paddle.device.cuda.empty_cache()
+        return True
+
+    @contextmanager
+    def making(self, dtype: str) -> Iterator[None]:
+        paddle.set_default_dtype(dtype)
+        try:
+            yield
+        finally:
+            paddle.set_default_dtype("float32")
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, paddle.Tensor)
 
     def read(self, path: str, format: str) -> Any:
         self.use_device("cpu")
@@ -43,6 +63,8 @@ class Paddle(Framework):
         paddle.set_device("gpu" if device == "cuda" else "cpu")
         if device == "cuda":
             paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+            paddle.base.core.set_cublas_switch(False)  # these two allow TF32
+            paddle.base.core.set_cudnn_switch(False)
 
     def before_libraries(self) -> None:
         """PaddleFormers imports two modules that a check never uses, and that may be absent.
@@ -105,7 +127,9 @@ class Paddle(Framework):
         return [entering, call()]
 
     def tensor(self, values: Array, model: Model) -> Any:
-        return paddle.to_tensor(values)
+        tensor = paddle.to_tensor(values)
+        is_narrowed = values.dtype.kind == "f" and model.dtype != "float32"
+        return tensor.astype(model.dtype) if is_narrowed else tensor
 
     def hook(self, layer: Any, record: Record) -> Callable[[], object]:
         if self.fused_steps(layer):
@@ -114,7 +138,7 @@ class Paddle(Framework):
         return lambda: handle.remove()
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
-        with paddle.no_grad():
+        with paddle.no_grad(), self.making(model.dtype):  # its libraries make their masks in that
             return model.module(*arguments, **keywords)
 
     def device_of(self, model: Model, output: Any) -> str:

@@ -32,8 +32,17 @@ def at_object_path(model: Any, key: str) -> Any:
     return None
 
 
+def _mark(number: int, dtype: str) -> float:
+    """Both narrow dtypes hold 8 bits exactly, and 2,048 such numbers lie beyond 255."""
+    if dtype == "float32":
+        return FIRST_MARK + number
+    if number >= 2048:
+        raise ValueError(f"a model of more than 2,048 tensors cannot be loaded in {dtype}")
+    return float((-1) ** (number // 1024) * (128 + number % 128) * 2 ** (1 + number // 128 % 8))
+
+
 def load_by_position(
-    model: Any, path: str, variables: Named, assign: Callable[[Any, Any], None]
+    model: Any, path: str, variables: Named, assign: Callable[[Any, Any], None], dtype: str
 ) -> Reply:
     """Have Keras load a .weights.h5 file, which this changes, and fill `variables` by its names.
 
@@ -45,7 +54,7 @@ def load_by_position(
 
     def mark(name: str, item: Any) -> None:
         if isinstance(item, h5py.Dataset) and item.size and item.dtype.kind == "f":
-            first, number = (0,) * item.ndim, FIRST_MARK + len(marked)
+            first, number = (0,) * item.ndim, _mark(len(marked), dtype)
             marked[number] = name, item[first]
             item[first] = number
 

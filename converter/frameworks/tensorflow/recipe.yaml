@@ -12,3 +12,8 @@ steps:
       - regex
       - sentencepiece
   - install: [--no-deps, keras-hub==0.32.*]
+# With --gpu, the first build that suits the driver and the card takes the place of `replaces`.
+cuda:
+  replaces: [tensorflow-cpu, tensorflow]
+  builds:
+    - {cuda: "12", driver: 525, capabilities: [6.0, 12.1], install: ["tensorflow[and-cuda]==2.22.*"]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import inspect
 import os
 import posixpath
@@ -15,7 +16,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ..child.base import Arguments, Array, Framework, Model, Named, Record, read_arrays
+from ..child.arrays import StoredArrays
+from ..child.base import IS_FOR_A_CARD, Arguments, Array, Framework, Model, Named, Record
 from ..child.folders import Opened
 from ..child.messages import ModelSpec, Reply
 from .loading import at_object_path, load_by_position
@@ -63,23 +65,41 @@ class TensorFlow(Framework):
     """Keras 2 (tf_keras) and Keras 3 models, run eagerly."""
 
     forward = "call"
+    dtypes = ("float32", "bfloat16", "float16")
 
     def __init__(self) -> None:
         super().__init__()
         self._place = "/CPU:0"
         # A Normalization layer computes with copies of its variables, which go stale.
         self._normalizations: WeakValueDictionary[int, Any] = WeakValueDictionary()
-        for gpu in tf.config.list_physical_devices("GPU"):
-            tf.config.experimental.set_memory_growth(gpu, True)  # the other model needs room too
+        gpus = tf.config.list_physical_devices("GPU") if IS_FOR_A_CARD else []
+        tf.config.set_visible_devices(gpus, "GPU")
+        for gpu in gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)  # or it takes the whole card
         tf.config.experimental.enable_tensor_float_32_execution(False)
         tf.random.set_seed(0)
         tf.config.experimental.enable_op_determinism()
 
     def hello(self) -> Reply:
-        return {
-            "version": tf.__version__,
-            "cuda": bool(tf.config.list_physical_devices("GPU")),
-        }
+        reply = {"version": tf.__version__, "cuda": bool(tf.config.list_physical_devices("GPU"))}
+        if tf.test.is_built_with_cuda() and not reply["cuda"]:
+            reply["cuda_problem"] = "its build is for CUDA, but finds no GPU or no CUDA libraries"
+        return reply
+
+    @contextmanager
+    def making(self, dtype: str) -> Iterator[None]:
+        names = filter(importlib.util.find_spec, ("keras", "tf_keras") * (dtype != "float32"))
+        policies = [importlib.import_module(name).mixed_precision for name in names]
+        try:
+            for policy in policies:
+                policy.set_global_policy(dtype)
+            yield
+        finally:
+            for policy in policies:
+                policy.set_global_policy("float32")
+
+    def is_tensor(self, value: Any) -> bool:
+        return bool(tf.is_tensor(value))
 
     def read(self, path: str, format: str) -> Any:
         if format == "tensorflow":
@@ -114,10 +134,10 @@ class TensorFlow(Framework):
     def use_device(self, device: str) -> None:
         self._place = "/GPU:0" if device == "cuda" else "/CPU:0"
 
-    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+    def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         self.use_device(device)
         with tf.device(self._place):
-            reply = super().build(side, spec, device)
+            reply = super().build(side, spec, device, dtype)
         # transformers' models take images and spectrograms as its torch models do.
         is_like_torch = hasattr(self.models[side].module, "main_input_name")
         return {**reply, "takes_channels_first": is_like_torch}
@@ -141,7 +161,7 @@ class TensorFlow(Framework):
         return model, [], [f"({spare} of its {len(names)} tensors)"] if spare > 0 else []
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
-        with tf.device(self._place):
+        with tf.device(self._place), self.making(model.dtype):
             if hasattr(model.module, "build_in_name_scope"):  # transformers' way to name variables
                 model.module.build_in_name_scope()
             elif not model.module.built:
@@ -169,9 +189,10 @@ class TensorFlow(Framework):
         return state.get(name.rpartition("/")[2]) if name.count("/") == 1 else None  # in no scope
 
     def assign(self, variable: Any, values: Array) -> None:
-        variable.assign(tf.cast(values, variable.dtype))
-        if layer := self._normalizations.get(id(variable)):
-            layer.finalize_state()
+        with tf.device(self._place):
+            variable.assign(tf.cast(values, variable.dtype))
+            if layer := self._normalizations.get(id(variable)):
+                layer.finalize_state()
 
     def identity(self, variable: Any) -> Any:
         return id(getattr(variable, "_value", variable))  # Keras 3 wraps TensorFlow's variables
@@ -179,9 +200,9 @@ class TensorFlow(Framework):
     def load_weights(self, model: Model, path: str) -> Reply:
         if path.endswith(".weights.h5"):
             holder = getattr(model.module, model.spec.get("loads_into") or "", model.module)
-            return load_by_position(holder, path, model.variables, self.assign)
+            return load_by_position(holder, path, model.variables, self.assign, model.dtype)
         by_identity = {self.identity(own): name for name, own in self.state(model).items()}
-        for name in read_arrays(path):
+        for name in StoredArrays(path):
             key = model.spec.get("stored_names", {}).get(name, name)
             if found := by_identity.get(self.identity(at_object_path(model.module, key))):
                 model.spec.setdefault("exact_names", {})[name] = found
@@ -250,7 +271,10 @@ class TensorFlow(Framework):
             yield
 
     def tensor(self, values: Array, model: Model) -> Any:
-        return tf.constant(values.astype("i4") if values.dtype == "i8" else values)
+        with tf.device(self._place):
+            tensor = tf.identity(values.astype("i4") if values.dtype == "i8" else values)
+            is_narrowed = values.dtype.kind == "f" and model.dtype != "float32"
+            return tf.cast(tensor, model.dtype) if is_narrowed else tensor
 
     def layer(self, model: Model, name: str) -> Any:
         """The innermost layer that holds the module's variables, and no others."""

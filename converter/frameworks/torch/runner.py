@@ -6,13 +6,14 @@ import importlib.util
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
-from ..child.base import FIRST_MARK, Array, Model, read_arrays
+from ..child.arrays import StoredArrays, thinned
+from ..child.base import FIRST_MARK, Array, Model, Named
 from ..child.messages import ModelSpec, Reply
 from ..child.modules import ModuleFramework
 
@@ -28,6 +29,28 @@ class Torch(ModuleFramework):
         torch.backends.cudnn.benchmark = False
         torch.use_deterministic_algorithms(True, warn_only=True)
 
+    def hello(self) -> Reply:
+        reply = super().hello()
+        if torch.version.cuda and not reply["cuda"]:
+            try:  # `is_available` keeps the cause to itself, such as a driver that is too old
+                torch.cuda.init()
+            except RuntimeError as error:
+                reply["cuda_problem"] = f"its build is for CUDA {torch.version.cuda}: {error}"
+        return reply
+
+    @contextmanager
+    def making(self, dtype: str) -> Iterator[None]:
+        torch.set_default_dtype(getattr(torch, dtype))
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+    def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
+        """What the model's code makes with no device, as by `arange`, follows the model too."""
+        with nullcontext() if model.device == "cpu" else torch.device(model.device):
+            return super().call(model, arguments, keywords)
+
     def read(self, path: str, format: str) -> Any:
         if format == "safetensors":
             return importlib.import_module("safetensors.torch").load_file(path)
@@ -41,14 +64,14 @@ class Torch(ModuleFramework):
             value = value.view(torch.int16 if dtype == "bfloat16" else torch.uint8)
         return dtype, value.resolve_conj().resolve_neg().numpy()
 
-    def build(self, side: str, spec: ModelSpec, device: str) -> Reply:
+    def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         library, _, name = spec["model"].rpartition(":")
         if library == "timm":  # its models are found by name, and take these of a hub's config
             known = {key: own for key, own in spec["config"].items() if key == "num_classes"}
             arguments = {**known, **spec["shared_arguments"], **spec["arguments"]}
             spec = {**spec, "model": "timm:create_model"}
             spec["arguments"] = {**arguments, "model_name": name}
-        reply = super().build(side, spec, device)
+        reply = super().build(side, spec, device, dtype)
         module = self.models[side].module
         is_untied = spec.get("config", {}).get("tie_word_embeddings") is False
         # transformers 5 builds some models tied whatever the config, and unties them as it loads.
@@ -61,36 +84,41 @@ class Torch(ModuleFramework):
 
     def load_weights(self, model: Model, path: str) -> Reply:
         if model.spec.get("converts_on_load"):
-            return self._load_by_library(model, read_arrays(path))
+            return self._load_by_library(model, StoredArrays(path))
         if model.spec.get("is_library") and hasattr(model.module, "from_pretrained"):
-            arrays = read_arrays(path)
+            arrays = StoredArrays(path)
             if any(".experts.0." in name for name in arrays.keys() - self.state(model).keys()):
                 return self._load_by_library(model, arrays)
             self._ask_library_for_names(model, arrays)
         return super().load_weights(model, path)
 
-    def _load_by_library(self, model: Model, arrays: dict[str, Array]) -> Reply:
+    def _load_by_library(self, model: Model, arrays: StoredArrays) -> Reply:
         """transformers 5 stacks the experts that a file holds apart."""
-        state = {name: torch.from_numpy(np.array(values)) for name, values in arrays.items()}
+        dtype, state = getattr(torch, model.dtype), {}
+        model.module.to("meta")  # the library makes another, and there may be no room for two
+        for name, values in arrays.items():
+            tensor = torch.from_numpy(values)
+            state[name] = tensor.to(dtype) if tensor.is_floating_point() else tensor
         module, report = type(model.module).from_pretrained(
             None,
             config=model.module.config,
             state_dict=state,
-            dtype=torch.float32,
+            dtype=dtype,
             experts_implementation="eager",  # the faster ones need rows of certain lengths
             output_loading_info=True,
         )
-        model.module = module.to(model.device).eval()
+        model.module = module.eval()
+        self.move(model)
         keys = ("missing", "unexpected", "mismatched")
         return {key: sorted(map(str, report[f"{key}_keys"])) for key in keys}
 
-    def _ask_library_for_names(self, model: Model, arrays: dict[str, Array]) -> None:
+    def _ask_library_for_names(self, model: Model, arrays: StoredArrays) -> None:
         """transformers renames as it loads. Each tensor goes in as a number, to be found by."""
         names, module = list(arrays), model.module
         if set(names) <= self.state(model).keys():
             return
         numbered = {
-            name: torch.tensor(FIRST_MARK + at).expand(arrays[name].shape)
+            name: torch.tensor(FIRST_MARK + at).expand(arrays.shape_of(name))
             for at, name in enumerate(names)
         }
         loaded = type(module).from_pretrained(
@@ -168,7 +196,13 @@ class Torch(ModuleFramework):
         return {}
 
     def run_onnx(
-        self, path: str, device: str, inputs: str = "", result: str = "", **_: Any
+        self,
+        path: str,
+        device: str,
+        inputs: str = "",
+        result: str = "",
+        thinning: tuple[int, int] = (0, 1),
+        **_: Any,
     ) -> Reply:
         """Load a graph, and with `inputs` run it, saving its outputs as `run` does."""
         onnxruntime = importlib.import_module("onnxruntime")
@@ -187,13 +221,13 @@ class Torch(ModuleFramework):
             if set(names) <= set(fed)
             else dict(zip(names, fed.values()))
         )
-        outputs = session.run(None, feed)
+        outputs = [thinned(output, *thinning) for output in session.run(None, feed)]
         np.savez(result, **{f"output {at}": output for at, output in enumerate(outputs)})
         return {**reply, "outputs": len(outputs)}
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         if any(map(torch.nn.parameter.is_lazy, model.module.parameters())):
-            model.module.to(model.device)
+            self.move(model)
             self.call(model, *self.arguments(model, inputs))
         super().prepare(model, inputs)
 

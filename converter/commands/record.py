@@ -1,0 +1,122 @@
+"""`record`: run the source's model once, and store what a later check needs of it."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+
+from ..common.errors import MappingError, SourceError, UsageError, listed
+from ..common.lazy import np
+from ..common.names import is_url, split_leaf
+from ..common.stamps import present, stamp_of
+from ..formats.checkpoint import JOIN_THEM
+from ..frameworks import environments
+from ..live_models.findings import CannotRun
+from ..live_models.live_model import source_alone, source_side
+from ..live_models.placement import require_a_gpu
+from ..live_models.request import ModelRequest
+from ..live_models.sketches import unpadded
+from ..live_models.trials import Observed, observe
+from ..options import FOR_RECORDING, Options
+from ..planning.by_links.assembly import model_weights
+from ..planning.plan import Plan
+from ..planning.request import Inputs, Target
+from ..registry import conventions
+from ..reports.recording import Recording
+from ..verification.forward_level import announced_memory
+from ..verification.references.writing import reference_bytes
+from ..writing.report_files import check_reports, write_report
+from .check_requests import model_request, source_convention
+from .prepare import Settled, open_inputs, plan_for
+from .references import kept_flags
+
+
+def record(src: str, out: str, options: Options) -> Recording:
+    """The reference serves any target, so it holds every layer that some plan may pair."""
+    if others := sorted(options.changes().keys() - set(FOR_RECORDING)):
+        raise UsageError(
+            f"`record` does not take --{others[0].replace('_', '-')}.", "Pass that to `verify`."
+        )
+    if not out or "\0" in out or is_url(out):
+        raise UsageError(f"-o '{out}': it is not a local path to write to.")
+    inputs = open_inputs(src, options)
+    source = inputs.source
+    source.readable()
+    if source.checkpoint.part:
+        raise SourceError(f"{src}: {source.checkpoint.part}.", JOIN_THEM)
+    request = model_request(options, source.checkpoint.config)
+    check_reports([out], present(source.checkpoint.reads), options.force, "A reference")
+    with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
+        plan, observed = _observed(_plans(inputs, options), request, folder)
+        _require_finite(observed)
+        data = reference_bytes(source, kept_flags(options), plan, observed)
+    check_reports([out], present(source.checkpoint.reads), options.force, "A reference")
+    write_report(out, data)
+    report = Recording.of(src, out, len(data), len(source.selection.tensors), observed)
+    report["notes"] = source.notes
+    report["warnings"] = [*source.warnings(options.expect_commit), *observed.remarks]
+    report.reads, report.writes = source.checkpoint.reads, {out: stamp_of(out)}
+    return report
+
+
+def _plans(inputs: Inputs, options: Options) -> list[Plan]:
+    """Plans that describe the source's model, the best first. Their targets do not matter."""
+    own = source_convention(inputs.source.checkpoint, options)
+    plans, refusal = [], None
+    for convention in dict.fromkeys([own, *conventions.guessable()]):
+        try:
+            plan = plan_for(inputs, Target(convention), Settled(options))
+        except MappingError as error:
+            refusal = refusal or error
+            continue
+        if plan.known:
+            return [plan, *_of_its_own_model(inputs, options, own)]
+        plans.append(plan)
+    if refusal and not plans and not options.source_model:
+        raise refusal
+    if not options.source_model:
+        raise CannotRun(
+            "The source's model is not in the registry.",
+            "Pass --source-model FILE.py:FUNCTION, or LIBRARY:NAME.",
+        )
+    return [*_of_its_own_model(inputs, options, own), *plans[::-1][:2]]
+
+
+def _of_its_own_model(inputs: Inputs, options: Options, convention: str) -> Iterator[Plan]:
+    """A user's model may want the tensors as they are stored, with no norm folded."""
+    if options.source_model:
+        yield source_alone(model_weights(inputs.source, inputs.masks), convention)
+
+
+def _observed(plans: list[Plan], request: ModelRequest, folder: str) -> tuple[Plan, Observed]:
+    """By the first plan whose tensors the model loads strictly."""
+    paired = (pair.source.module for plan in plans for pair in plan.parity.layers)
+    parents = (split_leaf(name)[0] for plan in plans for name in plan.parity.source_values)
+    layers, failures = list(dict.fromkeys(chain(paired, parents))), []
+    framework = source_side(plans[0], request).framework
+    environments.find(framework)
+    if request.needs_gpu:
+        require_a_gpu(request.device, [framework])
+    announced_memory(plans[0], request)
+    for plan in plans[:2]:
+        observed = observe(source_side(plan, request), layers, request, folder, None)
+        if not observed.findings:
+            return plan, observed
+        failures.append(observed.findings)
+    raise MappingError(
+        f"The source's model does not fit its file:\n{listed(map(str, failures[0]))}",
+        "--source-model must build the model that SRC is a save of.",
+    )
+
+
+def _require_finite(observed: Observed) -> None:
+    """No conversion could ever pass against such a run."""
+    for trial in observed.trials:
+        outputs = [trial.run.array(f"output {at}") for at in range(trial.run.outputs)]
+        values = [unpadded(own, trial.mask) for own in outputs]
+        if not values or not all(own.size and np.isfinite(own).all() for own in values):
+            raise MappingError(
+                "The source's model gives an empty output, or one that holds NaN or infinity.",
+                "`weightferry inspect --stats` shows whether its weights do.",
+            )

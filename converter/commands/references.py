@@ -1,0 +1,89 @@
+"""`--reference`: which flags a reference keeps, and how a port is paired with no source's model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..checkpoint.weights import Weights
+from ..common.errors import SourceError, UsageError
+from ..common.names import split_leaf, unwrapped
+from ..common.records import Json
+from ..options import Options
+from ..registry import conventions
+from ..registry.index import Registry
+from ..verification.expectation import tensors_in
+from ..verification.references.digests import Recorded, digest_of
+from ..verification.references.reading import read_reference
+from ..verification.references.reference import Reference
+
+SUFFIX = ".wfref"
+_KEPT = ("set", "source_convention", "harmless", "mapping")  # they say what the source is
+
+
+def kept_flags(options: Options) -> Json:
+    """Those of `record` that a later check must plan with too. None names a file."""
+    flags = {name: own for name, own in options.changes().items() if name in _KEPT}
+    if options.mapping not in Registry().names():
+        flags.pop("mapping", None)
+    return flags
+
+
+def opened(options: Options) -> Reference | None:
+    """The reference that the options name, if any."""
+    return None if options.reference is None else read_reference(options.reference)
+
+
+def with_flags_of(reference: Reference, options: Options) -> Options:
+    """The user's own flags come first. A saved plan has had all that it needs."""
+    try:
+        then = Options.of(
+            {name: reference.flags[name] for name in _KEPT if name in reference.flags}
+        )
+    except UsageError as error:
+        raise SourceError(f"{options.reference}: the reference is damaged: {error}") from None
+    if options.plan:
+        return options
+    given = {**kept_flags(then), **options.changes()}
+    for name in ("set", "harmless"):
+        given[name] = (*getattr(then, name), *getattr(options, name))
+    return Options.of(given)
+
+
+def ways_to_pair(reference: Reference, result: Weights, options: Options) -> Iterator[Options]:
+    """Flags for taking DST as a template: by its names and shapes, and then by its values too."""
+    yield options
+    if pairs := _layers_of_equal_values(reference, result):
+        yield replace(options, pair=(*options.pair, *pairs))
+
+
+def _layers_of_equal_values(reference: Reference, result: Weights) -> list[str]:
+    """Each layer of the source whose tensors lie in just one layer of DST, in whatever order."""
+    holders: dict[tuple[int, int], set[str]] = defaultdict(set)
+    tensors = reference.source.selection.tensors
+    for layer, tensor in zip(_layers(reference.source, list(tensors)), tensors.values()):
+        assert isinstance(tensor, Recorded)
+        for digest in tensor.digests.values():
+            holders[tensor.count, digest.total].add(layer)
+    partners: dict[str, set[str]] = defaultdict(set)
+    actual = tensors_in(result)
+    for layer, tensor in zip(_layers(result, list(actual)), actual.values()):
+        if len(found := holders[tensor.count, digest_of(tensor).total]) == 1:
+            partners[min(found)].add(layer)
+    taken = [layer for own in partners.values() for layer in own]
+    return [
+        f"{layer}={min(own)}"
+        for layer, own in partners.items()
+        if layer and len(own) == 1 and min(own) and taken.count(min(own)) == 1
+    ]
+
+
+def _layers(weights: Weights, names: list[str]) -> list[str]:
+    """The layer of each tensor, as --pair names it."""
+    checkpoint = weights.checkpoint
+    readable = (
+        {} if conventions.numbers_layers(checkpoint.convention) else checkpoint.readable_names
+    )
+    bare = unwrapped([readable.get(name, name) for name in names])
+    return [split_leaf(name)[0].removesuffix("/vars") for name in bare]

@@ -1,0 +1,93 @@
+"""The machine's CUDA cards. One check at a time holds each, across all of a user's processes."""
+
+from __future__ import annotations
+
+import csv
+import logging
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from ..storage.locks import locked
+from .environments import cache_folder
+
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+_FIELDS = "index,uuid,name,memory.free,compute_cap,driver_version"
+
+
+class Card(NamedTuple):
+    """What nvidia-smi says of a card. Where it says nothing, only `id` is known."""
+
+    id: str  # as CUDA_VISIBLE_DEVICES names it
+    uuid: str = ""
+    name: str = ""
+    free: int | None = None  # bytes
+    capability: float | None = None
+    driver: int | None = None  # the major version
+
+
+def _card(index: str, uuid: str, name: str, mebibytes: str, capability: str, driver: str) -> Card:
+    """nvidia-smi prints [N/A] for what it cannot tell."""
+    major = driver.partition(".")[0]
+    return Card(
+        index,
+        uuid,
+        name,
+        int(mebibytes) << 20 if mebibytes.isdecimal() else None,
+        float(capability) if capability.replace(".", "", 1).isdecimal() else None,
+        int(major) if major.isdecimal() else None,
+    )
+
+
+def _listed() -> list[Card]:
+    command = ["nvidia-smi", f"--query-gpu={_FIELDS}", "--format=csv,noheader,nounits"]
+    try:
+        lines = subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    rows = csv.reader(lines.splitlines(), skipinitialspace=True)
+    return [_card(*row) for row in rows if len(row) == len(Card._fields)]
+
+
+def visible_cards() -> list[Card]:
+    """Those that this process may use, in the order that `cuda:N` counts them."""
+    listed = _listed()
+    if (visible := os.environ.get(VISIBLE)) is None:
+        return listed
+    found = []
+    for id in (own.strip() for own in visible.split(",")):
+        if id in ("", "-1"):  # CUDA reads no further
+            break
+        card = next((own for own in listed if own.id == id or own.uuid.startswith(id)), Card(id))
+        found.append(card._replace(id=id))
+    return found
+
+
+def variables_for(card: Card) -> dict[str, str]:
+    """What makes a child see this card alone. CUDA's own order need not be nvidia-smi's."""
+    return {VISIBLE: card.id if VISIBLE in os.environ else card.uuid or card.id}
+
+
+@contextmanager
+def one_of(cards: Sequence[Card]) -> Iterator[Card]:
+    """Hold the first of these that no other check holds. It waits for one."""
+    has_waited = False
+    while True:
+        for card in cards:
+            name = card.uuid or f"{socket.gethostname()}-{card.id}".replace("/", "-")
+            folder = cache_folder("cards", name)
+            with suppress(OSError):
+                os.makedirs(folder, exist_ok=True)
+            with locked(folder) as lock:
+                if lock is not None or not os.access(folder, os.R_OK):  # then nobody can lock it
+                    # Its free memory is known only now that the last check has left it.
+                    yield next((own for own in visible_cards() if own.id == card.id), card)
+                    return
+        if not has_waited:
+            logging.getLogger("weightferry").info("Waiting for a GPU that another check holds.")
+            has_waited = True
+        time.sleep(0.1)

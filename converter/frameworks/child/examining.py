@@ -1,0 +1,62 @@
+"""Questions about a framework or a loaded model that no ordinary run answers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .arrays import StoredArrays
+from .base import Framework, Model, listed
+from .messages import Reply
+
+_MOVED = 1e-6  # of an output's largest value; a kernel that is not deterministic stays below it
+
+
+class Examiner:
+    """The requests."""
+
+    def __init__(self, framework: Framework) -> None:
+        self._framework = framework
+
+    def probe(self, device: str, dtype: str) -> Reply:
+        """Multiply two matrices for real. A build with no code for the card may abort here."""
+        framework, model = self._framework, Model(None, {}, device, dtype)
+        if dtype not in framework.dtypes:
+            raise TypeError(f"its runner has no {dtype}")
+        framework.use_device(device)
+        matrix = np.random.default_rng(0).standard_normal((256, 256)).astype("f4")
+        tensor = framework.tensor(matrix, model)
+        product, exact = tensor @ tensor, matrix.astype("f8") @ matrix
+        error = np.abs(framework.values(product) - exact).max() / np.abs(exact).max()
+        return {"device": framework.device_of(model, product), "error": float(error)}
+
+    def declared(self, side: str, globs: list[str]) -> Reply:
+        """The whole numbers that a model's modules and their configs hold under such names."""
+        found: set[tuple[str, int]] = set()
+        for module in self._framework.modules(self._framework.models[side].module):
+            for holder in (module, vars(module).get("config")):
+                for name, value in getattr(holder, "__dict__", {}).items():
+                    if type(value) is int and listed(name, globs):
+                        found.add((name, value))
+        return {"numbers": sorted(found)}
+
+    def influential(self, side: str, inputs: str, weights: str) -> Reply:
+        """For each tensor of that file, whether other values in it move the model's outputs."""
+        framework, model = self._framework, self._framework.models[side]
+        framework.use_device(model.device)
+        fed, random = dict(np.load(inputs)), np.random.default_rng(0)
+        usual, arrays, moves = framework.computed(model, fed), StoredArrays(weights), {}
+        for name in filter(model.variables.__contains__, arrays):
+            variable = model.variables[name]
+            values = arrays[name].T if listed(name, model.spec["transposed"]) else arrays[name]
+            values = np.array(values).reshape(tuple(variable.shape))
+            framework.assign(variable, np.array(values + 1 + random.random(values.shape, "f4")))
+            moves[name] = any(map(_differ, usual, framework.computed(model, fed)))
+            framework.assign(variable, values)
+        return {"moves": moves}
+
+
+def _differ(first: Any, second: Any) -> bool:
+    allowed = _MOVED * float(np.abs(first.astype("f8")).max(initial=0))
+    return first.shape != second.shape or not np.allclose(first, second, 0, allowed)

@@ -1,0 +1,74 @@
+"""A framework's recipe.yaml, and which of its builds suits a GPU."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, TypedDict
+
+from ..common.errors import NotInstalledError
+from ..common.records import Json
+from ..registry import documents
+from .environments import file_of
+
+
+class InstallRecipe(TypedDict):
+    """What is to be installed, as the environment's marker records it."""
+
+    version: int
+    python: list[str]  # the versions that will do, the preferred one first
+    steps: list[Json]
+
+
+class Gpu(NamedTuple):
+    """What a build must suit. None is unknown, as while an image is built."""
+
+    driver: int | None = None
+    capability: float | None = None
+
+
+class Choice(NamedTuple):
+    """A recipe, and what the user should know of its build."""
+
+    recipe: InstallRecipe
+    remark: str = ""
+
+
+def recipe_for(framework: str, gpu: Gpu | None) -> Choice:
+    """With the first CUDA build that suits `gpu`. Raises if there are some, and none does."""
+    written = documents.parse(file_of(framework, "recipe.yaml"))
+    recipe = InstallRecipe(version=1, python=written["python"], steps=written["steps"])
+    cuda = written.get("cuda", {})
+    if gpu is None:
+        return Choice(recipe)
+    if "builds" not in cuda:
+        return Choice(recipe, cuda.get("remark", "It has no build for CUDA."))
+    build = next((own for own in cuda["builds"] if _suits(own, gpu)), None)
+    if build is None:
+        needs = "; ".join(map(_needs, cuda["builds"]))
+        card = f" and compute capability {gpu.capability}" if gpu.capability else ""
+        raise NotInstalledError(
+            f"No CUDA build of {framework} suits driver {gpu.driver}{card}: {needs}.",
+            "Update the driver, or pass --cpu.",
+        )
+    steps = [{key: build[key] for key in ("with", "install") if key in build}]
+    for step in recipe["steps"]:
+        kept = [
+            own for own in step["install"] if re.split("[<=>;]", own)[0] not in cuda["replaces"]
+        ]
+        steps += [{**step, "install": kept}] if kept else []
+    recipe["steps"] = steps
+    origin = build.get("origin", "the usual index")
+    return Choice(recipe, f"Its build for CUDA {build['cuda']} comes from {origin}.")
+
+
+def _suits(build: Json, gpu: Gpu) -> bool:
+    lowest, highest = build["capabilities"]
+    has_driver = gpu.driver is None or gpu.driver >= build["driver"]
+    return has_driver and (gpu.capability is None or lowest <= gpu.capability <= highest)
+
+
+def _needs(build: Json) -> str:
+    lowest, highest = build["capabilities"]
+    return (
+        f"CUDA {build['cuda']} needs driver {build['driver']} and a card of {lowest} to {highest}"
+    )

@@ -1,0 +1,149 @@
+"""Where a model runs: on a card if its framework can really use one, and otherwise on the CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import Generic, NamedTuple, TypeVar
+
+from ..common.errors import NotInstalledError, RunnerError
+from ..common.text import byte_size, plural
+from ..frameworks import cards, processes
+from ..frameworks.cards import Card
+from ..frameworks.environments import FRAMEWORKS
+from ..frameworks.processes import Refused, Runner
+from . import memory
+from .findings import CannotRun, NoRoom
+from .live_model import Place, Side
+from .memory import Need
+from .request import ModelRequest
+
+Result = TypeVar("Result")
+_LESS_MEMORY = "--compute-dtype bfloat16 halves the memory, and --sequence-length 0 may lower it."
+_NO_CUDA = "its build has no CUDA"
+
+
+class Room(NamedTuple):
+    """The memory that a model has where it runs."""
+
+    need: Need
+    dtype: str
+    free: int | None  # before the model was built
+
+    def lack_for(self, length: int) -> str:
+        """Why a sequence of so many tokens does not fit; "" if it does."""
+        needed = self.need.in_all(self.dtype, length)
+        if self.free is None or needed <= self.free:
+            return ""
+        return f"that needs about {byte_size(needed)}, and {byte_size(self.free)} are free"
+
+
+class Placer(Generic[Result]):
+    """Builds one model, has it do its work, and frees it, so that the other has the whole card."""
+
+    def __init__(self, side: Side, request: ModelRequest, work: Callable[[Room], Result]) -> None:
+        self._side, self._request, self._work = side, request, work
+        self._need = Need.of(side.plan)
+        self.described: dict[str, str] = {}  # the report's fields for the model
+        self.remarks: list[str] = []
+
+    def run(self) -> Result:
+        """With --device auto, whatever goes wrong on a card is tried again on the CPU."""
+        usual = processes.runner(self._side.framework)
+        problem = "" if self._request.device == "cpu" else usual.cuda_problem or _NO_CUDA
+        if problem and usual.has_cuda:
+            try:
+                return self._on_a_card()
+            except (RunnerError, CannotRun) as error:
+                problem = error.problem
+        if self._request.needs_gpu and problem != _NO_CUDA:
+            raise NoRoom(
+                f"--device {self._request.device}: {usual} cannot run the {self._side.name}'s "
+                f"model on the GPU. {_sentence(problem)}",
+                _LESS_MEMORY if "memory" in problem else "--device auto would use the CPU instead.",
+            )
+        result = self._on_the_cpu(usual)
+        if problem:
+            self.described["why_cpu"] = problem
+            if usual.has_cuda or self._request.needs_gpu or "too old" in problem or _has_a_card():
+                self.remarks.append(
+                    f"{usual} ran on the CPU, and not on the GPU. {_sentence(problem)}"
+                )
+        return result
+
+    def _on_a_card(self) -> Result:
+        with cards.one_of(_candidates(self._request.device)) as card:
+            room = Room(self._need, self._request.dtype or "float32", card.free)
+            if lack := room.lack_for(0):
+                raise CannotRun(f"The card has too little memory for the model: {lack}.")
+            result = self._at(lambda: processes.runner_on(self._side.framework, card), card.free)
+        number = [own.id for own in _candidates("cuda")].index(card.id)
+        if self.described["device"] != "cpu":  # its runner sees one card, and calls it the first
+            self.described.update(device=f"cuda:{number}", card=card.name)
+        return result
+
+    def _on_the_cpu(self, usual: Runner) -> Result:
+        try:
+            return self._at(lambda: processes.runner(usual.framework), memory.available())
+        except Refused as refusal:
+            if not refusal.lacks_memory:
+                raise
+            problem = f"{usual} ran out of memory with the {self._side.name}'s model"
+            raise NoRoom(f"{problem} ({refusal.cause:.300}).", _LESS_MEMORY) from None
+
+    def _at(self, started: Callable[[], Runner], free: int | None) -> Result:
+        """`started` gives the runner, and starts it again if a probe has ended it."""
+        side, dtype, self.remarks = self._side, self._request.dtype or "float32", []
+        if dtype != "float32":
+            place = Place(started(), dtype)
+            try:
+                place.runner.ask("probe", device=place.device, dtype=dtype)
+            except RunnerError:
+                self.remarks.append(
+                    f"{place.runner} cannot compute in {dtype} on the device {place.device}, so "
+                    f"the {side.name}'s model computed in float32."
+                )
+                dtype = "float32"
+        with closing(side):
+            side.build(Place(started(), dtype))
+            result = self._work(Room(self._need, dtype, free))
+        self.described = {"model": side.model, "library": side.library}
+        self.described.update(framework=str(side.runner), device=side.last_device, dtype=dtype)
+        return result
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('. ')}."
+
+
+def _has_a_card() -> bool:
+    return any(card.name for card in cards.visible_cards())
+
+
+def _candidates(device: str) -> list[Card]:
+    """A framework may see a card where there is no nvidia-smi to list it."""
+    found = cards.visible_cards() or [Card("0")]
+    if not (number := device.partition(":")[2]):
+        return found
+    if int(number) >= len(found):
+        raise NoRoom(
+            f"--device {device}: there is no such card, among {plural(len(found), 'visible GPU')}.",
+            "They count from cuda:0, in the order of nvidia-smi or of CUDA_VISIBLE_DEVICES.",
+        )
+    return [found[int(number)]]
+
+
+def require_a_gpu(device: str, frameworks: Sequence[str] = ()) -> None:
+    """--device cuda must not pass unless one of these frameworks, or of any, sees a GPU."""
+    causes = []
+    for framework in dict.fromkeys(frameworks or FRAMEWORKS):
+        with suppress(*(() if frameworks else (NotInstalledError,))):
+            if (runner := processes.runner(framework)).has_cuda:
+                _candidates(device)
+                return
+            causes.append(f"\n  {runner}: {runner.cuda_problem or _NO_CUDA}")
+    raise NoRoom(
+        f"--device {device}: no CUDA GPU is available to any framework that is needed."
+        + "".join(causes),
+        "Use --device auto; or, beside a GPU, run `weightferry envs install FRAMEWORK --gpu`.",
+    )

@@ -1,0 +1,177 @@
+"""Runs the source's model on all that a check feeds it. A reference stores what comes of that."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from ..common.lazy import Array, np
+from ..common.records import Json
+from ..frameworks.processes import Refused
+from ..planning.plan import Plan
+from .batches import Batch, length_of, resized
+from .findings import Finding
+from .inputs import accepted_batches, vocabulary_of
+from .live_model import Run, Side
+from .placement import Placer, Room
+from .reach import MOST_TOKENS, Reach, reaches
+from .request import ModelRequest
+
+Purpose: TypeAlias = Literal["usual", "length", "experts"]
+_KEPT_TOKENS = 32  # about so many of a long sequence are compared
+_WIDE = (32, 8)  # many short rows, so that a near tie spoils few tokens
+_MOST_WIDE, _BLIND_WIDE = 12, 2  # batches for the experts; the second, where no routing is seen
+_REDRAWS = 3
+
+
+class Trial(NamedTuple):
+    """One batch, and what the source's model made of it."""
+
+    batch: Batch
+    run: Run
+    purpose: Purpose = "usual"
+    reaches: str = ""  # for a long batch, as in "the window of 4,096 tokens"
+    every: int = 1  # one token in so many is compared
+
+    @property
+    def mask(self) -> Array | None:
+        """True for each token that is no padding."""
+        mask = self.batch.get("attention_mask")
+        return None if mask is None or self.every > 1 else mask.astype(bool)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every token that it feeds is compared."""
+        return self.every == 1 and (self.mask is None or bool(self.mask.all()))
+
+    def described(self) -> Json:
+        """As a report lists it."""
+        shapes = {name: list(values.shape) for name, values in self.batch.items()}
+        return {"purpose": self.purpose, "shapes": shapes, "reaches": self.reaches}
+
+
+class Observed(NamedTuple):
+    """All that a check needs of the source's model, which is no longer there."""
+
+    described: Mapping[str, str]  # the report's fields
+    trials: Sequence[Trial]
+    is_own: bool  # no layout describes it
+    channels_last: bool  # as its layers hold images
+    takes_channels_last: bool
+    findings: Sequence[Finding] = ()  # of its strict load
+    remarks: Sequence[str] = ()
+
+
+def observe(
+    source: Side, layers: Sequence[str], request: ModelRequest, folder: str, target: Side | None
+) -> Observed:
+    """Build, load, run and free it. A `target` that is built has a say in the inputs."""
+
+    def work(room: Room) -> tuple[_Trials, list[Finding]]:
+        trials = _Trials(source, layers, request, folder)
+        batches, findings = accepted_batches(source.plan, source, request, folder, target)
+        if not findings:
+            trials.run(batches, room, target)
+        return trials, findings
+
+    placer = Placer(source, request, work)
+    trials, findings = placer.run()
+    return Observed(
+        placer.described,
+        trials.done,
+        not source.variant,
+        source.convention.channels_last,
+        source.takes_channels_last,
+        findings,
+        [*placer.remarks, *trials.remarks],
+    )
+
+
+def unreached(what: str, why: str) -> list[str]:
+    """The remark for a long batch that was left out, unless nothing was known to need it."""
+    return [f"No input reached past {what}: {why}."] if what else []
+
+
+def reached_experts(runs: Sequence[Run]) -> list[Array]:
+    """For each block that has experts, which of them got a token in any of these runs."""
+    return [np.any(block, 0) for block in zip(*(run.experts for run in runs))]
+
+
+def has_experts(plan: Plan) -> bool:
+    """By the names of the source's tensors."""
+    return any("expert" in name for name in plan.parity.source_values)
+
+
+class _Trials:
+    """The usual batches, then a long one, then as many as it takes to reach every expert."""
+
+    def __init__(
+        self, source: Side, layers: Sequence[str], request: ModelRequest, folder: str
+    ) -> None:
+        self._source, self._layers, self._request, self._folder = source, layers, request, folder
+        self._random = np.random.default_rng([request.seed, 1])
+        self.done: list[Trial] = []
+        self.remarks: list[str] = []
+
+    def run(self, batches: list[Batch], room: Room, target: Side | None) -> None:
+        """Fill `done`."""
+        plan, request = self._source.plan, self._request
+        self.done += [Trial(*self._steady(batch)) for batch in batches]
+        if not length_of(batches[0]):
+            if request.sequence_length:
+                self.remarks.append("--sequence-length has no effect: the model takes no tokens.")
+            return
+        for reach in reaches(plan, request, filter(None, (self._source, target))):
+            if not (why := self._add_long(reach, room)):
+                break
+            self.remarks += unreached(reach.what, why)
+        if has_experts(plan) and not (request.inputs or request.input_shape):
+            self._add_wide()
+
+    def _like_the_first(self, shape: tuple[int, int]) -> Batch:
+        vocabulary = vocabulary_of(self._source.plan, self._source)
+        return resized(self._random, self.done[0].batch, vocabulary, shape)
+
+    def _add_long(self, reach: Reach, room: Room) -> str:
+        """Gives the reason if it cannot be run."""
+        length = reach.length
+        if length > MOST_TOKENS and not self._request.sequence_length:
+            return f"that takes --sequence-length {length}"
+        if lack := room.lack_for(length):
+            return lack
+        # A runner tells the axis of the tokens by its size, so no other axis may have that.
+        sizes = {size for tensor in self._source.weights.values() for size in tensor.shape}
+        while length > 2 * _KEPT_TOKENS and (length in sizes or length % 2 == 0):
+            length -= 1
+        every = length // _KEPT_TOKENS if length > 2 * _KEPT_TOKENS else 1
+        try:
+            batch, run = self._steady(self._like_the_first((1, length)), every)
+        except Refused as refusal:
+            return f"the source's model refuses {length:,} tokens ({refusal.cause:.200})"
+        self.done.append(Trial(batch, run, "length", reach.what, every))
+        return ""
+
+    def _add_wide(self) -> None:
+        shape = _WIDE[0], min(_WIDE[1], length_of(self.done[0].batch))
+        for number in range(_MOST_WIDE):
+            blocks = reached_experts([own.run for own in self.done if own.is_whole])
+            if all(map(np.all, blocks)) if blocks else number == _BLIND_WIDE:
+                return
+            try:
+                self.done.append(Trial(*self._steady(self._like_the_first(shape)), "experts"))
+            except Refused:  # its batches have a fixed shape; the report lists what that leaves
+                return
+
+    def _steady(self, batch: Batch, every: int = 1) -> tuple[Batch, Run]:
+        """A row in which rounding alone might pick another expert is shifted, and run again."""
+        name, length = next(iter(batch)), length_of(batch)
+        redraws = _REDRAWS if length and not self._request.inputs else 0
+        while True:
+            run = self._source.run(self._folder, batch, self._layers, True, every)
+            compared = [at for at in run.near_ties if redraws and (length - 1 - at) % every == 0]
+            rows = sorted({at // length for at in compared if at < batch[name].size})
+            if not rows:
+                return batch, run
+            tokens, redraws = batch[name].copy(), redraws - 1
+            tokens[rows] = np.roll(tokens[rows], 1, axis=1)
+            batch = {**batch, name: tokens}

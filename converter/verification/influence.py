@@ -1,0 +1,143 @@
+"""Which of the target's parameters had a part in a value that was compared, and which had none."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..common.lazy import Array, np
+from ..common.names import natural, split_leaf
+from ..common.records import Json
+from ..frameworks.processes import Refused
+from ..live_models.layer_comparison import Compared
+from ..live_models.live_model import Run, Side
+from ..live_models.sketches import unpadded
+from ..live_models.trials import Trial, reached_experts
+from ..registry import words
+
+_EXPERT = re.compile(r"(.*?[./])(?:routed_|local_)?(?:experts|expert_bank)[./](?:(\d+)[./])?")
+_WORK = 4e9  # parameters times runs, for trying tensors one by one
+_LEAST_RUNS, _MOST_RUNS = 8, 100
+
+
+class Influence:
+    """A compared layer counts whole, but a table by its rows, and a stack by its experts."""
+
+    def __init__(self, target: Side) -> None:
+        self._target = target
+        self._tensors = {
+            name: tensor
+            for name, tensor in target.weights.items()
+            if tensor.dtype.is_float and tensor.count and not words.is_buffer(name, tensor)
+        }
+        self._whole: set[str] = set()
+        self._rows: dict[str, set[bytes]] = defaultdict(set)  # each row that a table gave
+        self._output_widths: set[int] = set()
+        self._layer_widths: set[int] = set()
+        self._routed: tuple[list[Run], list[Run]] = [], []  # the source's runs, and the target's
+
+    def add(self, trial: Trial, run: Run, compared: Sequence[Compared]) -> None:
+        """Count in one batch, and the target's run of it."""
+        if trial.is_whole:
+            self._routed[0].append(trial.run)
+            self._routed[1].append(run)
+        for layer in compared:
+            if layer.pair is None:
+                self._output_widths.update(run.array(f"output {layer.target_call}").shape[-1:])
+                continue
+            names = [name for name in layer.pair.tensors if name in self._tensors]
+            kind = run.classes.get(layer.pair.target.module, "").lower()
+            is_table = layer.pair.kind == "embedding" or kind.endswith("embedding")
+            if is_table and len(names) == 1 and len(self._tensors[names[0]].shape) == 2:
+                values = unpadded(run.array(f"layer {layer.target_call}"), trial.mask)
+                self._add_rows(names[0], values)
+            elif names:
+                self._whole.update(names)
+                self._layer_widths.update(size for n in names for size in self._tensors[n].shape)
+
+    def _add_rows(self, name: str, values: Array) -> None:
+        if values.shape[-1:] != self._tensors[name].shape[1:]:  # it is the output layer too
+            self._whole.add(name)
+            return
+        self._rows[name].update(
+            map(bytes, np.ascontiguousarray(values).reshape(-1, values.shape[-1]))
+        )
+
+    def report(self, folder: str, first: Trial) -> Json:
+        """The tensors that no compared layer holds are tried, by giving each other values."""
+        shares = dict.fromkeys(self._whole, (1.0, ""))
+        shares = {**self._of_tables(), **self._of_experts(), **shares}
+        shares.update(self._tried([n for n in self._tensors if n not in shares], folder, first))
+        best: dict[object, tuple[float, str, str]] = {}  # tied tensors count once
+        for name in self._tensors:
+            value = self._target.plan.outputs.get(name)
+            key = value.tensor.identity if value else name
+            if key not in best or shares[name][0] > best[key][0]:
+                best[key] = (*shares[name], name)
+        counts = {name: self._tensors[name].count for *_, name in best.values()}
+        others: list[Json] = [
+            {"tensor": name, "parameters": round((1 - share) * counts[name]), "reason": reason}
+            for share, reason, name in best.values()
+            if share < 1
+        ]
+        others.sort(key=lambda own: -own["parameters"])
+        total, left = sum(counts.values()), sum(own["parameters"] for own in others)
+        return {
+            "parameters": total,
+            "influenced": total - left,
+            "share": 1 - left / max(total, 1),
+            "others": others,
+        }
+
+    def _of_tables(self) -> dict[str, tuple[float, str]]:
+        shares = {}
+        for name, seen in self._rows.items():
+            rows = self._tensors[name].shape[0]
+            gives_logits = rows in self._output_widths - self._layer_widths
+            count = rows if gives_logits else min(len(seen), rows)
+            shares[name] = count / rows, f"the inputs looked up {count:,} of its {rows:,} rows"
+        return shares
+
+    def _of_experts(self) -> dict[str, tuple[float, str]]:
+        """A model that computes every expert for every token shows nothing; the other one may."""
+        found = {name: match for name in self._tensors if (match := _EXPERT.match(name))}
+        blocks = sorted({match[1] for match in found.values()}, key=natural)
+        seen = [own for own in map(reached_experts, self._routed) if len(own) == len(blocks)]
+        if not blocks or not seen or len({tuple(map(len, own)) for own in seen}) > 1:
+            return {}
+        reached = {block: np.all(own, 0) for block, own in zip(blocks, zip(*seen))}
+        shares = {}
+        for name in self._tensors:
+            if (match := found.get(name)) is None:  # a router, if it lies beside experts
+                module = split_leaf(name)[0]
+                if module[: len(split_leaf(module)[0]) + 1] in reached:
+                    shares[name] = 1.0, ""
+            elif match[2] and int(match[2]) < len(reached[match[1]]):
+                shares[name] = (
+                    float(reached[match[1]][int(match[2])]),
+                    "no token went to this expert",
+                )
+            elif not match[2]:
+                idle = ", ".join(map(str, np.flatnonzero(~reached[match[1]])))
+                shares[name] = (
+                    float(reached[match[1]].mean()),
+                    f"no token went to the experts {idle}",
+                )
+        return shares
+
+    def _tried(self, names: list[str], folder: str, first: Trial) -> dict[str, tuple[float, str]]:
+        """Each takes a run, so only the largest ones of a large model are tried."""
+        parameters = sum(tensor.count for tensor in self._tensors.values())
+        most = int(min(max(_WORK / max(parameters, 1), _LEAST_RUNS), _MOST_RUNS))
+        largest = sorted(names, key=lambda name: -self._tensors[name].count)[:most]
+        try:
+            moves = self._target.influential(folder, first.batch, largest) if largest else {}
+        except Refused:  # other values may make a model's own checks fail
+            moves = {}
+        reasons = {
+            True: "",
+            False: "other values in it leave the outputs as they are",
+            None: "its layer was not compared, and its effect was not tried",
+        }
+        return {name: (float(bool(moves.get(name))), reasons[moves.get(name)]) for name in names}

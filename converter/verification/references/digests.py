@@ -1,0 +1,88 @@
+"""What a reference knows of a tensor: its hash in several dtypes, and a few of its values."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from ...common.lazy import Array, hashlib, np
+from ...tensors import boxes
+from ...tensors.boxes import Box, Shape
+from ...tensors.computed import cast
+from ...tensors.dtypes import DTYPES, DType
+from ...tensors.tensor import Tensor
+
+_CASTS = ("float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
+_LINE = 64  # the last values along each axis: all that planning reads to see a tie
+
+
+class Digest(NamedTuple):
+    """Of a tensor's row-major bytes."""
+
+    sha256: str
+    total: int  # the sum of its elements' bits, which no reordering changes
+
+
+def digest_of(tensor: Tensor) -> Digest:
+    """Reads the whole tensor."""
+    hashed, total = hashlib.sha256(), 0
+    for block in tensor.blocks():
+        hashed.update(block)
+        total += int(np.frombuffer(block, f"<u{min(tensor.dtype.size, 8)}").sum(dtype="u8"))
+    return Digest(hashed.hexdigest(), total % (1 << 64))
+
+
+def digests_of(tensor: Tensor) -> dict[str, Digest]:
+    """By dtype: its own, and each that would round it. A wider one can be cast back."""
+    others = [DTYPES[name] for name in _CASTS] if tensor.dtype.is_float else []
+    dtypes = {tensor.dtype, *(own for own in others if own.size <= tensor.dtype.size)}
+    return {own.name: digest_of(cast(tensor, own, "", True)) for own in sorted(dtypes)}
+
+
+def is_vector(shape: Shape) -> bool:
+    """Biases and norms are small, and plans compute with them, so a reference holds them."""
+    return sum(size > 1 for size in shape) < 2
+
+
+def kept_boxes(shape: Shape, is_whole: bool) -> list[Box]:
+    """Where the values lie that a reference holds of a tensor."""
+    if is_whole or 0 in shape:
+        return [boxes.whole(shape)]
+    last = [(size - 1, size) for size in shape]
+    return [
+        (*last[:axis], (max(0, size - _LINE), size), *last[axis + 1 :])
+        for axis, size in enumerate(shape)
+    ]
+
+
+class Recorded(Tensor):
+    """A tensor of a source that is not at hand. Each value that was not kept reads as NaN."""
+
+    def __init__(
+        self,
+        dtype: DType,
+        shape: Shape,
+        digests: Mapping[str, Digest],
+        kept: Array,
+        is_whole: bool,
+        first_name: str,
+    ) -> None:
+        """`kept` holds the bytes of its `kept_boxes`. Tied tensors share their `first_name`."""
+        self.dtype, self.shape, self.digests = dtype, shape, digests
+        self.is_whole, self._first_name = is_whole, first_name
+        self._kept: list[tuple[Box, Array]] = []
+        values, start = kept.view(dtype.carrier), 0
+        for box in kept_boxes(shape, is_whole):
+            self._kept.append((box, values[start:][: boxes.count(box)].reshape(boxes.extent(box))))
+            start += boxes.count(box)
+
+    @property
+    def identity(self) -> Hashable:
+        return Recorded, self._first_name
+
+    def read(self, box: Box, out: Array) -> None:
+        out[...] = np.frombuffer(b"\xff" * self.dtype.size, self.dtype.carrier)[0]  # a float's NaN
+        for own, values in self._kept:
+            shared = tuple((max(a, c), min(b, d)) for (a, b), (c, d) in zip(box, own))
+            if all(start < end for start, end in shared):
+                out[boxes.within(shared, box)] = values[boxes.within(shared, own)]

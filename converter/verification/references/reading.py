@@ -1,0 +1,173 @@
+"""Reads a reference. It is data: nothing in it is imported or run."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from math import prod
+from typing import Any, get_args
+
+from ...checkpoint.opening import locate
+from ...checkpoint.weights import Weights
+from ...common import limits
+from ...common.errors import SourceError
+from ...common.lazy import Array, np
+from ...common.records import Json
+from ...common.stamps import Stamps
+from ...formats.checkpoint import Checkpoint, Selection
+from ...formats.not_weights import refuse_known_mistakes
+from ...live_models.live_model import Run
+from ...live_models.sketches import Sketch, count_of_rows
+from ...live_models.trials import Observed, Purpose, Trial
+from ...registry import conventions
+from ...tensors.dtypes import DTYPES
+from ...tensors.tensor import Tensor, checked_shape
+from .digests import Digest, Recorded
+from .reference import Reference
+from .writing import ARRAYS, DOCUMENT, FACTS, FORMAT_VERSION, KIND, PEAK_STEPS
+
+_AGAIN = "Make it again with `weightferry record SRC -o FILE.wfref`."
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+
+
+def read_reference(path: str) -> Reference:
+    """From a path or a URL."""
+    reads: Stamps = {}
+    try:
+        document, data = _members(path, reads)
+    except OSError as error:
+        raise SourceError(f"{path}: cannot read it: {error.strerror or error}.") from None
+    try:
+        reference = _Reader(path, document, data).reference()
+    except _MALFORMED as error:
+        problem = f"{error!s:.200}" if type(error) is ValueError else "a field is missing or wrong"
+        raise SourceError(f"{path}: the reference is damaged: {problem}.", _AGAIN) from None
+    reference.source.checkpoint.reads = reads
+    return reference
+
+
+def _members(path: str, reads: Stamps) -> tuple[Json, bytes]:
+    source, document = locate(path, reads), None
+    if source.blob:
+        refuse_known_mistakes(source)
+    text, arrays = (source.members.file(name) for name in (DOCUMENT, ARRAYS))
+    with suppress(ValueError, RecursionError):
+        document = text and json.loads(text.read_all())
+    if not isinstance(document, dict) or document.get("kind") != KIND:
+        raise SourceError(f"{path}: it is not a reference, which `record` writes.", _AGAIN)
+    if (version := document.get("version")) != FORMAT_VERSION:
+        raise SourceError(
+            f"{path}: the reference's version {version!r:.20} is unknown.", "Upgrade weightferry."
+        )
+    data = b"".join(arrays.chunks()) if arrays else b""
+    if arrays:
+        arrays.check()
+    return document, data
+
+
+def _typed(value: Any, *kinds: type) -> Any:
+    if type(value) not in kinds:
+        raise ValueError(f"{value!r:.40} cannot stand where it does")
+    return value
+
+
+class _Reader:
+    """Turns the document into records. Whatever does not fit raises."""
+
+    def __init__(self, path: str, document: Json, data: bytes) -> None:
+        self._path, self._document, self._data = path, document, data
+
+    def reference(self) -> Reference:
+        """The whole of it."""
+        document = self._document
+        described = {key: _typed(own, str) for key, own in document["model"].items()}
+        if not {"model", "library", "framework", "device", "dtype"} <= described.keys():
+            raise ValueError("it does not say which model was run")
+        trials = [self._trial(own) for own in document["trials"]]
+        if not trials or trials[0].purpose != "usual":
+            raise ValueError("it holds no run")
+        observed = Observed(
+            {**described, "reference": self._path},
+            trials,
+            _typed(document["is_own"], bool),
+            _typed(document["channels_last"], bool),
+            _typed(document["takes_channels_last"], bool),
+            remarks=[f"As it was recorded: {own}" for own in document["remarks"]],
+        )
+        layers = {name: frozenset(map(str, own)) for name, own in document["layers"].items()}
+        return Reference(self._source(), _typed(document["flags"], dict), observed, layers)
+
+    def _array(self, entry: list[Any]) -> Array:
+        dtype, shape, start = DTYPES[entry[0]], checked_shape(entry[1], self._path), entry[2]
+        values: Array = np.frombuffer(self._data, dtype.numpy, prod(shape), start)
+        return values.reshape(shape)
+
+    def _source(self) -> Weights:
+        limits.ENTRIES.check(self._path, len(self._document["tensors"]))
+        tensors: dict[str, Tensor] = {}
+        checkpoint = Checkpoint("", tensors, None)
+        checkpoint.label = self._path
+        for name, kinds in FACTS.items():
+            setattr(checkpoint, name, fact := _typed(self._document["checkpoint"][name], *kinds))
+            if name.endswith("convention") and fact not in (None, *conventions.names()):
+                raise ValueError(f"the convention '{fact:.40}' is unknown")
+        for texts in (checkpoint.readable_names.values(), checkpoint.layer_names):
+            for text in texts:
+                _typed(text, str)
+        for name, entry in self._document["tensors"].items():
+            tensors[name] = self._tensor(entry)
+            if entry["own_name"]:
+                checkpoint.own_names[tensors[name]] = str(entry["own_name"])
+        return Weights(checkpoint, Selection(".", tensors, tensors, {}))
+
+    def _tensor(self, entry: Json) -> Recorded:
+        digests = {
+            DTYPES[dtype].name: Digest(_typed(sha256, str), _typed(total, int))
+            for dtype, (sha256, total) in entry["digests"].items()
+        }
+        if not digests:
+            raise ValueError("a tensor has no hash")
+        return Recorded(
+            DTYPES[entry["dtype"]],
+            checked_shape(entry["shape"], self._path),
+            digests,
+            self._array(entry["kept"]),
+            _typed(entry["is_whole"], bool),
+            _typed(entry["first_name"], str),
+        )
+
+    def _trial(self, entry: Json) -> Trial:
+        batch = {name: self._array(own) for name, own in entry["batch"].items()}
+        sketches: dict[str, Array | Sketch] = {}
+        run = Run(
+            sketches,
+            [_typed(name, str) for name in entry["calls"]],
+            _typed(entry["outputs"], int),
+            {name: _typed(own, float) for name, own in entry["epsilons"].items()},
+            self._document["model"]["device"],
+            experts=[
+                self._array(block).astype(bool).ravel().tolist() for block in entry["experts"]
+            ],
+        )
+        if (
+            entry["purpose"] not in get_args(Purpose)
+            or not batch
+            or _typed(entry["every"], int) < 1
+        ):
+            raise ValueError("a batch is not one that `record` makes")
+        trial = Trial(batch, run, entry["purpose"], _typed(entry["reaches"], str), entry["every"])
+        for key, own in entry["sketches"].items():
+            sketches[key] = self._sketch(own, trial.mask)
+        if not all(f"output {at}" in sketches for at in range(run.outputs)):
+            raise ValueError("an output is missing")
+        return trial
+
+    def _sketch(self, entry: Json, mask: Array | None) -> Sketch:
+        shape, rows = checked_shape(entry["shape"], self._path), self._array(entry["rows"])
+        peaks = float(entry["peak"]) * 2.0 ** (-1.0 * self._array(entry["below_peak"]) / PEAK_STEPS)
+        width, count = shape[-1:] or (1,), count_of_rows(shape, mask)
+        if (rows.shape[1:], peaks.shape) != (width, width) or not min(count, 1) <= len(
+            rows
+        ) <= count:
+            raise ValueError("a layer's values do not fit its shape")
+        return Sketch(shape, rows, peaks)
