@@ -104,6 +104,11 @@ def resnet(improved=False):
     return weights(shapes) | {"bn1.num_batches_tracked": np.array(7)}
 
 
+def chain(seed=0):
+    """For the model in pretend/chain.py."""
+    return weights(layer("first", 6, 6) | layer("second", 6, 6) | layer("idle", 6, 6), seed)
+
+
 def saved(folder, tensors, name="source.pt", config=None, **options):
     converter.save(tensors, folder / name, force=True, **options)
     if config:

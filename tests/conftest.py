@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from pretend.machine import Machine
 
 from converter.frameworks.environments import FRAMEWORKS
 from converter.tensors import kernel
@@ -25,6 +26,12 @@ def each_kernel(request):
 def no_frameworks(monkeypatch):
     for framework in FRAMEWORKS:
         monkeypatch.setenv(f"WEIGHTFERRY_PYTHON_{framework.upper()}", "no-such-python")
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    with Machine(tmp_path, monkeypatch) as own:
+        yield own
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -33,9 +33,9 @@ def python_names():
         elif name != "Report" and callable(member):
             for at, own in enumerate(inspect.signature(member).parameters.values()):
                 place = f"#{at}" if own.kind == own.POSITIONAL_OR_KEYWORD else own.kind.name.lower()
-                yield f"python {name} {own.name} {place}" + (
-                    "" if own.default is own.empty else f" = {own.default!r}"
-                )
+                yield f"python {name} {own.name} {place}"  # it may gain a default, but not lose one
+                if own.default is not own.empty:
+                    yield f"python {name} {own.name} {place} = {own.default!r}"
 
 
 def flags(parser):

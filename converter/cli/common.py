@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from typing import Any
 
 from ..common.lazy import on_first_use
 from ..common.names import printable
@@ -65,6 +66,14 @@ def announcing() -> Iterator[None]:
     """Meanwhile, what a check says before it starts goes to stderr, such as its need of memory."""
     logging = on_first_use("logging")
     logger, handler = logging.getLogger("weightferry"), logging.StreamHandler()
+    said: set[str] = set()
+
+    def is_new(record: Any) -> bool:  # a check may try several plans
+        is_said = record.getMessage() in said
+        said.add(record.getMessage())
+        return not is_said
+
+    handler.addFilter(is_new)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

@@ -14,7 +14,7 @@ _FOREIGN = {b"TFL3": "a TensorFlow Lite model", b"\x89PNG": "an image",
 
 
 def refuse_known_mistakes(source: Source) -> None:
-    """Raise for an empty file, a Git LFS pointer or a web page."""
+    """Raise for an empty file, a Git LFS pointer, a web page or a recorded reference."""
     text = source.head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if not source.head and ".data-" not in source.name:
         raise SourceError(f"{source.label}: the file is empty.", "Download or save it again.")
@@ -27,6 +27,11 @@ def refuse_known_mistakes(source: Source) -> None:
         raise SourceError(
             f"{source.label}: it is an HTML web page, not the weights.",
             "The download saved a login or error page. Use the link to the raw file.",
+        )
+    if source.head.startswith(b"PK") and source.head[30:].startswith(b"reference.json"):
+        raise SourceError(
+            f"{source.label}: it is a reference, which holds no weights.",
+            "It serves for `weightferry verify --reference FILE.wfref DST`.",
         )
 
 

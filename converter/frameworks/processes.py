@@ -164,8 +164,8 @@ def _probe(started: Runner) -> None:
     reply = started.ask("probe", device="cuda", dtype="float32")
     if not reply["device"].startswith("cuda"):
         raise CardFailed("The framework ran it on the CPU.")
-    if not reply["error"] < _EXACT:
-        raise CardFailed(f"Its result is off by {reply['error']:.0e}, as if TF32 were still on.")
+    if not reply["off_by"] < _EXACT:
+        raise CardFailed(f"Its result is off by {reply['off_by']:.0e}, as if TF32 were still on.")
 
 
 @atexit.register

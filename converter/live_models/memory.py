@@ -28,6 +28,7 @@ class Need(NamedTuple):
         counts = [own.count for own in tensors.values()]
         matrices = [own.shape for own in tensors.values() if len(own.shape) == 2]
         heads = plan.known and plan.known.settings().get("heads")
+        heads = max(heads, default=0) if isinstance(heads, list) else heads  # one for each stage
         heads = heads or max(map(min, matrices), default=0) // _HEAD_SIZE + 1
         return cls(sum(counts), max(counts, default=0), max(map(max, matrices), default=0), heads)
 

@@ -16,7 +16,7 @@ from ..live_models.sketches import unpadded
 from ..live_models.trials import Trial, reached_experts
 from ..registry import words
 
-_EXPERT = re.compile(r"(.*?[./])(?:routed_|local_)?(?:experts|expert_bank)[./](?:(\d+)[./])?")
+_EXPERT = re.compile(r"(|.*?[./])(?:routed_|local_)?(?:experts|expert_bank)[./](?:(\d+)[./])?")
 _WORK = 4e9  # parameters times runs, for trying tensors one by one
 _LEAST_RUNS, _MOST_RUNS = 8, 100
 
@@ -111,7 +111,7 @@ class Influence:
         for name in self._tensors:
             if (match := found.get(name)) is None:  # a router, if it lies beside experts
                 module = split_leaf(name)[0]
-                if module[: len(split_leaf(module)[0]) + 1] in reached:
+                if module.removesuffix(split_leaf(module)[1]) in reached:
                     shares[name] = 1.0, ""
             elif match[2] and int(match[2]) < len(reached[match[1]]):
                 shares[name] = (

@@ -29,7 +29,7 @@ class Examiner:
         tensor = framework.tensor(matrix, model)
         product, exact = tensor @ tensor, matrix.astype("f8") @ matrix
         error = np.abs(framework.values(product) - exact).max() / np.abs(exact).max()
-        return {"device": framework.device_of(model, product), "error": float(error)}
+        return {"device": framework.device_of(model, product), "off_by": float(error)}
 
     def declared(self, side: str, globs: list[str]) -> Reply:
         """The whole numbers that a model's modules and their configs hold under such names."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.metadata
 import importlib.util
 import inspect
 import os
@@ -82,7 +83,9 @@ class TensorFlow(Framework):
 
     def hello(self) -> Reply:
         reply = {"version": tf.__version__, "cuda": bool(tf.config.list_physical_devices("GPU"))}
-        if tf.test.is_built_with_cuda() and not reply["cuda"]:
+        # The CPU's wheel also says that it is built with CUDA.
+        is_for_cpu = any(importlib.metadata.distributions(name="tensorflow-cpu"))
+        if tf.test.is_built_with_cuda() and not is_for_cpu and not reply["cuda"]:
             reply["cuda_problem"] = "its build is for CUDA, but finds no GPU or no CUDA libraries"
         return reply
 

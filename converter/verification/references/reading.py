@@ -48,9 +48,9 @@ def read_reference(path: str) -> Reference:
 
 def _members(path: str, reads: Stamps) -> tuple[Json, bytes]:
     source, document = locate(path, reads), None
-    if source.blob:
-        refuse_known_mistakes(source)
     text, arrays = (source.members.file(name) for name in (DOCUMENT, ARRAYS))
+    if source.blob and not text:
+        refuse_known_mistakes(source)
     with suppress(ValueError, RecursionError):
         document = text and json.loads(text.read_all())
     if not isinstance(document, dict) or document.get("kind") != KIND:

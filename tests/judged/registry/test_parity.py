@@ -1,4 +1,4 @@
-"""Every layout, as target and as source, judged by a model that somebody else wrote."""
+"""Every layout, as a live target and as a recorded source, judged by somebody else's model."""
 
 import shutil
 
@@ -70,7 +70,8 @@ def test_layout_computes_what_its_source_does(models, tmp_path, model, layout):
     home = "insightface" if architecture == "iresnet" else first.layout
     options = {"layout": home, "set": {"head": head}}
     assert converter.convert(there, back, **options).mapping["source_layout"] == layout
-    returned = converter.verify(there, back, "forward", **options)
+    converter.record(there, tmp_path / "there.wfref", set={"head": head})
+    returned = converter.verify(tmp_path / "there.wfref", back, "forward", layout=home)
     assert_forward_parity(returned)
 
     forwards = [report.levels["forward"] for report in (onward, returned)]

@@ -1,6 +1,7 @@
 """The forward level can fail, says where and why, and does not fail a right conversion."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,23 @@ def divergence(report):
     return report.levels["forward"]["first_divergence"]
 
 
+def checked(source, output, **flags):
+    """The report of a live check, once a reference has given the same verdict and layer."""
+    recording = {key: flags[key] for key in ("source_model", "input_shape") if key in flags}
+    converter.record(source, reference := output.with_name("ref.wfref"), force=True, **recording)
+    live = converter.verify(source, output, **flags)
+    recorded = converter.verify(
+        reference, output, **{k: flags[k] for k in flags.keys() - recording}
+    )
+    assert verdicts(recorded) == verdicts(live), f"{recorded}\n{live}"
+    return live
+
+
+def verdicts(report):
+    first = report.levels["forward"].get("first_divergence") or {}
+    return [level["status"] for level in report.levels.values()], first.get("layer")
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_right_conversion_never_fails(tmp_path, seed):
     assert_forward_parity(
@@ -57,7 +75,7 @@ def test_a_planted_fault_is_located_by_running_the_models(tmp_path, fault):
     plant, tensor, cause = FAULTS[fault]
     _, tensors = converted(tmp_path, bert())
     plant(tensors)
-    report = converter.verify(tmp_path / "source.pt", saved(tmp_path, tensors, "faulty.pdparams"))
+    report = checked(tmp_path / "source.pt", saved(tmp_path, tensors, "faulty.pdparams"))
     if fault == "tensor missing":
         assert report.levels["forward"]["findings"][0]["tensor"] == tensor
     else:
@@ -67,9 +85,7 @@ def test_a_planted_fault_is_located_by_running_the_models(tmp_path, fault):
 def test_mean_and_variance_swapped(tmp_path):
     _, tensors = converted(tmp_path, net())
     swap(tensors, "norm._mean", "norm._variance")
-    report = converter.verify(
-        tmp_path / "source.pt", saved(tmp_path, tensors, "faulty.pdparams"), **own()
-    )
+    report = checked(tmp_path / "source.pt", saved(tmp_path, tensors, "faulty.pdparams"), **own())
     assert divergence(report)["layer"] == "norm" and "swapped" in divergence(report)["cause"]
 
 
@@ -91,6 +107,17 @@ def test_only_forward_catches_a_wrong_mapping_file(tmp_path, rules, where, cause
     report = failure.value.report.verification
     assert [level["status"] for level in report.levels.values()] == ["passed", "passed", "failed"]
     assert divergence(report)["layer"] == where and cause in divergence(report)["cause"]
+    converted(tmp_path, net(), mapping=tmp_path / "wrong.yaml")
+    flags = {"mapping": tmp_path / "wrong.yaml", **own()}
+    converter.record(
+        tmp_path / "source.pt",
+        tmp_path / "ref.wfref",
+        source_model=flags.pop("source_model"),
+        input_shape=flags.pop("input_shape"),
+    )
+    assert verdicts(
+        converter.verify(tmp_path / "ref.wfref", tmp_path / "out.pdparams", **flags)
+    ) == verdicts(report)
 
 
 @pytest.mark.parametrize(
@@ -99,9 +126,7 @@ def test_only_forward_catches_a_wrong_mapping_file(tmp_path, rules, where, cause
 )
 def test_a_fault_in_the_models_code_is_told_from_one_in_the_weights(tmp_path, model, where, cause):
     converted(tmp_path, net())
-    found = divergence(
-        converter.verify(tmp_path / "source.pt", tmp_path / "out.pdparams", **own(model))
-    )
+    found = divergence(checked(tmp_path / "source.pt", tmp_path / "out.pdparams", **own(model)))
     assert found["layer"] == where and cause in found["cause"]
 
 
@@ -126,9 +151,31 @@ def test_tolerances_follow_the_dtype(models, tmp_path, dtype):
         models / "bert.pretraining", tmp_path / "out.pdparams", dtype=dtype, verify=True
     )
     assert_forward_parity(report.verification)
-    assert not converter.verify(
-        models / "bert.pretraining", tmp_path / "out.pdparams", rtol=1e-5, atol=1e-5
+    assert_forward_parity(checked(models / "bert.pretraining", tmp_path / "out.pdparams"))
+    assert not checked(models / "bert.pretraining", tmp_path / "out.pdparams", rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("to", ["paddle", "tensorflow", "flax"])
+def test_a_check_in_a_narrower_dtype_passes_what_is_right_and_no_transposed_matrix(
+    models, tmp_path, to, dtype
+):
+    source, flags = models / "bert.masked_lm", {"compute_dtype": dtype, "level": "forward"}
+    forward = converter.convert(source, f"{tmp_path}/a/", to, **flags).verification.levels[
+        "forward"
+    ]
+    assert forward["source"]["dtype"] == dtype and forward["max_error"] > 1e-4
+    assert (
+        forward["target"]["dtype"] == dtype or f"cannot compute in {dtype}" in forward["remarks"][0]
     )
+
+    tensors, name = dict(converter.load(source)), "bert.encoder.layer.1.attention.self.key"
+    tensors[f"{name}.weight"] = tensors[f"{name}.weight"].T.copy()
+    shutil.copytree(source, tmp_path / "wrong")
+    converter.convert(
+        saved(tmp_path / "wrong", tensors, "pytorch_model.bin").parent, f"{tmp_path}/b/", to
+    )
+    assert divergence(converter.verify(source, tmp_path / "b", **flags))["layer"] == name
 
 
 def test_the_command_writes_its_reports_and_names_the_devices(models, tmp_path):
@@ -184,4 +231,5 @@ def test_onnx_runs_as_its_source_does(models, tmp_path, model, by_way_of):
 def test_onnx_of_ones_own_model_fails_against_other_weights(tmp_path):
     options = {"source_model": f"{NETS}:in_torch", "input_shape": "2x3x4x4"}
     assert converter.convert(saved(tmp_path, net()), tmp_path / "out.onnx", verify=True, **options)
-    assert not converter.verify(saved(tmp_path, net(seed=1)), tmp_path / "out.onnx", **options)
+    assert checked(tmp_path / "source.pt", tmp_path / "out.onnx", **options)
+    assert not checked(saved(tmp_path, net(seed=1)), tmp_path / "out.onnx", **options)

@@ -1,0 +1,1 @@
+"""Stand-ins for a GPU, for the tests of a machine that has none."""
