@@ -1,5 +1,5 @@
 # docker build -t weightferry .                     a small image that converts
-# docker build -t weightferry:cuda --target cuda .  with torch, to verify on a GPU
+# docker build -t weightferry:cuda --target cuda .  with frameworks, to verify on a GPU
 # .ci/image runs this file's own commands in a clean folder, since CI has no container engine.
 
 FROM python:3.11-slim AS build
@@ -27,11 +27,14 @@ HEALTHCHECK CMD python3 -c "import http.client as h, os; c = h.HTTPConnection('1
 ENTRYPOINT ["weightferry"]
 CMD ["serve"]
 
-# torch's usual Linux wheel brings CUDA with it. The host needs only the driver and `--gpus all`.
+# The CUDA builds bring their libraries with them. The host needs only the driver and `--gpus all`.
 FROM service AS cuda
+ARG FRAMEWORKS="torch paddle tensorflow jax"
+# The oldest driver among the hosts that are to run the image, since a build sees no GPU.
+ARG DRIVER=580
 USER root
 ENV WEIGHTFERRY_ENVS=/opt/frameworks
-RUN weightferry envs install torch && rm -rf /root/.cache
+RUN weightferry envs install $FRAMEWORKS --gpu --driver $DRIVER && rm -rf /root/.cache
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 

@@ -1,4 +1,5 @@
-# Copy to .github/workflows/, and set the paths under `env`.
+# Copy to .github/workflows/, and set the paths under `env`. Record the reference once, and commit it:
+#   weightferry record examples/shapes.pt -o examples/shapes.wfref --source-model examples/shapes_model.py:in_torch
 name: parity
 on: [push, pull_request]
 permissions:
@@ -6,7 +7,7 @@ permissions:
 env:
   WEIGHTFERRY: .  # a checkout or git URL of weightferry
   SOURCE: examples/shapes.pt
-  SOURCE_MODEL: examples/shapes_model.py:in_torch
+  REFERENCE: examples/shapes.wfref
   TARGET_MODEL: examples/shapes_model.py:in_paddle
 jobs:
   parity:
@@ -22,11 +23,11 @@ jobs:
           path: ~/.cache/weightferry/envs
           key: weightferry-${{ runner.os }}-${{ steps.python.outputs.python-version }}
       - run: pip install "$WEIGHTFERRY"
-      - run: weightferry envs install torch paddle
+      - run: weightferry envs install paddle
       - run: weightferry convert "$SOURCE" ported.pdparams
       - run: >
-          weightferry verify "$SOURCE" ported.pdparams --level forward
-          --source-model "$SOURCE_MODEL" --target-model "$TARGET_MODEL"
+          weightferry verify --reference "$REFERENCE" ported.pdparams --level forward
+          --target-model "$TARGET_MODEL"
           --junit parity.xml --html parity.html --markdown "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()

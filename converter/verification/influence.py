@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ..common.lazy import Array, np
 from ..common.names import natural, split_leaf
 from ..common.records import Json
+from ..frameworks.child.messages import ROUTERS
 from ..frameworks.processes import Refused
 from ..live_models.layer_comparison import Compared
 from ..live_models.live_model import Run, Side
@@ -109,9 +110,10 @@ class Influence:
         reached = {block: np.all(own, 0) for block, own in zip(blocks, zip(*seen))}
         shares = {}
         for name in self._tensors:
-            if (match := found.get(name)) is None:  # a router, if it lies beside experts
+            if (match := found.get(name)) is None:
                 module = split_leaf(name)[0]
-                if module.removesuffix(split_leaf(module)[1]) in reached:
+                last = split_leaf(module)[1]
+                if last in ROUTERS and module.removesuffix(last) in reached:
                     shares[name] = 1.0, ""
             elif match[2] and int(match[2]) < len(reached[match[1]]):
                 shares[name] = (

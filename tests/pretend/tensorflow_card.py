@@ -1,5 +1,7 @@
 """The real TensorFlow runner. A second CPU device is its card, and no tensor may slip onto it."""
 
+import os
+
 import tensorflow as tf
 from serving import real_runner, serve
 
@@ -30,4 +32,5 @@ def make_runner():
     return WithCard()
 
 
-serve(make_runner)
+with tf.device("/CPU:1" if "CUDA_VISIBLE_DEVICES" in os.environ else "/CPU:0"):
+    serve(make_runner)  # TensorFlow prefers a GPU for an operation that names no device

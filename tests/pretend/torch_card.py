@@ -68,7 +68,7 @@ def by_way_of_the_cpu(make):
     """`torch.tensor` makes its result below the reach of `Card`."""
 
     def made(data, dtype=None, device=None, **keywords):
-        device = device or getattr(data, "device", None) or torch.get_default_device()
+        device = device or getattr(data, "device", None) or torch.empty(0).device
         return make(data, dtype=dtype, device="cpu", **keywords).to(device)
 
     return made

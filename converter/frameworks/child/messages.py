@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 Reply = dict[str, Any]
 ON_A_CARD = "WEIGHTFERRY_RUNNER_ON_A_CARD"  # is set for a runner that is to compute on a GPU
+ROUTERS = ("gate", "router", "gating")  # names of the module beside experts that picks among them
 
 
 class ModelSpec(TypedDict, total=False):

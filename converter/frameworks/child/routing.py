@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from .base import Framework
-from .messages import Reply
+from .messages import ROUTERS, Reply
 
 _EXPERTS = re.compile(r"(routed_|local_)?experts")
-_ROUTER = re.compile(r"gate|router|gating")
 _NEAR = 2e-5  # of a token's largest score: some ten times what two frameworks differ by
 
 
@@ -86,7 +85,7 @@ class Routing:
         self._banks = []
         for module in framework.modules(root):
             below = framework.below(module)
-            router = next((own for name, own in below.items() if _ROUTER.fullmatch(name)), None)
+            router = next((own for name, own in below.items() if name in ROUTERS), None)
             for name, holder in below.items():
                 if _EXPERTS.fullmatch(name) and (bank := _Bank(framework, holder, router)).count:
                     bank.watch(stack)
