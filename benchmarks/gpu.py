@@ -17,21 +17,38 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import ml_dtypes
+import numpy as np
+
 import weightferry
 from converter.commands.envs import list_environments
-from converter.frameworks import cards, environments
+from converter.frameworks import cards
 
-MAKE = """
-import sys, torch, transformers
-config = transformers.LlamaConfig(
-    vocab_size=128256, hidden_size=2048, intermediate_size=8192, num_hidden_layers=16,
-    num_attention_heads=32, num_key_value_heads=8, tie_word_embeddings=True,
-)
-torch.manual_seed(0)
-model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-model.save_pretrained(sys.argv[1])
-"""
 LENGTH = 1025
+VOCABULARY, HIDDEN, INNER, KEYS, BLOCKS = 128256, 2048, 8192, 512, 16
+CONFIG = {
+    "model_type": "llama", "architectures": ["LlamaForCausalLM"], "vocab_size": VOCABULARY,
+    "hidden_size": HIDDEN, "intermediate_size": INNER, "num_hidden_layers": BLOCKS,
+    "num_attention_heads": 32, "num_key_value_heads": 8, "tie_word_embeddings": True,
+}  # fmt: skip
+BLOCK = {
+    **dict.fromkeys(("input_layernorm", "post_attention_layernorm"), (HIDDEN,)),
+    **dict.fromkeys(("self_attn.q_proj", "self_attn.o_proj"), (HIDDEN, HIDDEN)),
+    **dict.fromkeys(("self_attn.k_proj", "self_attn.v_proj"), (KEYS, HIDDEN)),
+    **dict.fromkeys(("mlp.gate_proj", "mlp.up_proj"), (INNER, HIDDEN)),
+    "mlp.down_proj": (HIDDEN, INNER),
+}
+
+
+def make_model(folder: Path) -> None:
+    shapes = {"embed_tokens": (VOCABULARY, HIDDEN), "norm": (HIDDEN,)}
+    shapes |= {f"layers.{n}.{name}": own for n in range(BLOCKS) for name, own in BLOCK.items()}
+    random, tensors = np.random.default_rng(0), {}
+    for name, shape in shapes.items():
+        values = 0.02 * random.standard_normal(shape, "f4") + (len(shape) == 1)
+        tensors[f"model.{name}.weight"] = values.astype(ml_dtypes.bfloat16)
+    weightferry.save(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(CONFIG))
 
 
 def resident(pid: int) -> int:
@@ -49,8 +66,8 @@ def free_on_the_card() -> int:
     return next((card.free or 0 for card in cards.visible_cards()), 0)
 
 
-def measure(arguments: Sequence[str], device: str, dtype: str) -> None:
-    flags = [f"--device={device}", f"--compute-dtype={dtype}", f"--sequence-length={LENGTH}"]
+def measure(arguments: Sequence[str], device: str, dtype: str, length: int) -> None:
+    flags = [f"--device={device}", f"--compute-dtype={dtype}", f"--sequence-length={length}"]
     command = [sys.executable, "-m", "converter", "verify", *arguments, *flags]
     started, free = time.perf_counter(), free_on_the_card()
     process = subprocess.Popen([*command, "--level=forward", "--json"], stdout=subprocess.PIPE)
@@ -68,9 +85,8 @@ def measure(arguments: Sequence[str], device: str, dtype: str) -> None:
         raise SystemExit(f"exit code {process.returncode}: {output.decode()}")
     forward = json.loads(output)["levels"]["forward"]
     where = forward["target"].get("card", f"{os.cpu_count()} cores")
-    source = "recorded" if "reference" in forward["source"] else "live"
     print(
-        f"| {where} | {forward['target']['dtype']} | {source} | {seconds:.0f} s | "
+        f"| {where} | {forward['target']['dtype']} | {length or 16:,} | {seconds:.0f} s | "
         f"{forward['memory']['with_long_sequence'] / 1e9:.1f} GB | {max(peaks) / 1e9:.1f} GB | "
         f"{forward['max_error']:.1e} |",
         flush=True,
@@ -80,10 +96,11 @@ def measure(arguments: Sequence[str], device: str, dtype: str) -> None:
 has_gpu = list_environments()["frameworks"]["torch"].get("cuda")
 with tempfile.TemporaryDirectory() as folder:
     source, output = f"{folder}/source", f"{folder}/output/"
-    subprocess.run([environments.find("torch").python, "-c", MAKE, source], check=True)
+    make_model(Path(source))
     weightferry.convert(source, output, "safetensors")
-    print("| device | dtype | source | time | stated | taken | largest error |")
+    print("| device | dtype | tokens | time | stated | taken | largest error |")
     print("|---|---|---|---|---|---|---|")
-    for device in ("cuda", "cpu") if has_gpu else ("cpu",):
-        for dtype in ("float32", "bfloat16"):
-            measure([source, output], device, dtype)
+    for dtype in ("float32", "bfloat16") if has_gpu else ():
+        measure([source, output], "cuda", dtype, LENGTH)
+    measure([source, output], "cpu", "float32", LENGTH)
+    measure([source, output], "cpu", "bfloat16", 0)  # many processors are very slow in bfloat16

@@ -27,6 +27,7 @@ class Tolerance(NamedTuple):
     rtol: float
     atol: float  # as a share of the layer's largest value
     grows: bool  # with the layers run so far, a little faster than rounding noise does
+    on_average: bool = False  # a layer's root mean square is held to `rtol`, and no single value
 
     def widening(self, depth: int, length: int = 0) -> float:
         """By what factor it is wider after so many layers, for a sequence of so many tokens."""
@@ -36,7 +37,7 @@ class Tolerance(NamedTuple):
 class Gap(NamedTuple):
     """How far one layer's two outputs lie apart."""
 
-    error: float  # the largest difference, as a share of the layer's largest value
+    error: float  # the largest difference, as a share of the layer's largest value; or on average
     absolute: float
     excess: float  # above 1, the tolerance is broken
     problem: str = ""
@@ -61,8 +62,11 @@ class Compared(NamedTuple):
 class Comparer:
     """Compares the layers that a plan pairs."""
 
-    def __init__(self, plan: Plan, tolerance: Tolerance, moves_channels: bool) -> None:
+    def __init__(
+        self, plan: Plan, tolerance: Tolerance, moves_channels: bool, heads_differ: bool = False
+    ) -> None:
         self._plan, self.tolerance, self._moves_channels = plan, tolerance, moves_channels
+        self._heads_differ = heads_differ  # then outputs of two sizes are two different things
         self._settings = plan.known.settings() if plan.known else Settings()
 
     def _arrangements(self, a: Array | Sketch, b: Array) -> Iterator[Array]:
@@ -98,6 +102,9 @@ class Comparer:
             if not np.isfinite(values).all():
                 return Gap(np.inf, np.inf, np.inf, f"the {side}'s holds NaN or infinity")
         size, difference = np.abs(a), np.abs(a - b)
+        if self.tolerance.on_average:
+            error = float(np.linalg.norm(difference) / max(float(np.linalg.norm(a)), 1e-30))
+            return Gap(error, float(difference.max()), error / self.tolerance.rtol)
         scale = max(float((source.peaks if isinstance(source, Sketch) else size).max()), 1e-30)
         allowed = np.maximum(self.tolerance.atol * scale + self.tolerance.rtol * size, 1e-300)
         return Gap(
@@ -160,10 +167,10 @@ class Comparer:
             problem = f"the source gives {source.outputs} tensors and the target {target.outputs}"
             return [*found, Compared(OUTPUT, None, 0, 0, Gap(np.inf, np.inf, np.inf, problem))]
         for at, other in pairs:
-            gap = self.gap(source.arrays[f"output {at}"], target.array(f"output {other}"), mask)
-            found.append(
-                Compared(OUTPUT if not at else f"(output {at + 1})", None, at, other, gap, allowed)
-            )
+            first, second = source.arrays[f"output {at}"], target.array(f"output {other}")
+            if first.size == second.size or not self._heads_differ:
+                name, gap = f"(output {at + 1})" if at else OUTPUT, self.gap(first, second, mask)
+                found.append(Compared(name, None, at, other, gap, allowed))
         return found
 
 

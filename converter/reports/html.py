@@ -96,9 +96,11 @@ def html(report: Report) -> str:
             (e["layer"], e["target"], f"{e['error']:.2e}", "" if e["ok"] else "diverges")
             for e in layers
         )
+        measure = "The largest difference, as a share of the layer's largest value."
+        if forward.get("tolerance", {}).get("on_average"):
+            measure = "The root mean square of the differences, as a share of the layer's own."
         body += [
-            "<h2>Error by layer</h2><p>The largest difference, as a share of the layer's largest "
-            "value.</p>",
+            f"<h2>Error by layer</h2><p>{measure}</p>",
             _plot(layers),
             _table(("Source", "Target", "Error", ""), rows),
         ]

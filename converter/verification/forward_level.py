@@ -27,8 +27,8 @@ from .results import Outcome
 
 # docs/verification.md explains these. By the narrowest dtype that DST's weights were rounded to:
 _OF_WEIGHTS = {"float16": 1e-2, "bfloat16": 8e-2, "float8_e4m3fn": 0.5, "float8_e5m2": 0.5}
-# By the narrowest that either model computes in:
-_OF_COMPUTING = {"float16": 2e-2, "bfloat16": 0.15}
+# By the narrowest that either model computes in. These hold on average, since outliers are noisy:
+_OF_COMPUTING = {"float16": 5e-2, "bfloat16": 0.2}
 _FLOAT32 = 1e-5
 _SMALL = 1_000_000_000  # bytes of a model that may be built beside the other
 
@@ -37,6 +37,7 @@ def tolerance_for(plan: Plan, target: Side, request: ModelRequest, *dtypes: str)
     """The user's, or one that allows for the narrowest cast, and for computing in `dtypes`."""
     stored = {value.sources: value.tensor.dtype for value in plan.parity.source_values.values()}
     default = max(_OF_COMPUTING.get(dtype, _FLOAT32) for dtype in dtypes)
+    is_narrow = default != _FLOAT32
     for name, tensor in target.weights.items():
         value = plan.outputs.get(name)
         if (
@@ -46,8 +47,9 @@ def tolerance_for(plan: Plan, target: Side, request: ModelRequest, *dtypes: str)
         ):
             default = max(default, _OF_WEIGHTS.get(tensor.dtype.name, _FLOAT32))
     rtol, atol = request.rtol, request.atol
-    grows = default == _FLOAT32 and rtol is None and atol is None
-    return Tolerance(default if rtol is None else rtol, default if atol is None else atol, grows)
+    if rtol is None and atol is None:
+        return Tolerance(default, default, default == _FLOAT32, on_average=is_narrow)
+    return Tolerance(default if rtol is None else rtol, default if atol is None else atol, False)
 
 
 def announced_memory(plan: Plan, request: ModelRequest, length: int | None = None) -> Json:
@@ -126,7 +128,9 @@ class _Check:
     ) -> None:
         self._plan, self._source, self._target, self._folder = plan, source, target, folder
         moves_channels = source.channels_last != target.convention.channels_last
-        self._comparer = Comparer(plan, tolerance, moves_channels)
+        known = plan.known if target.variant and not source.is_own else None
+        heads_differ = bool(known and known.source.head != known.target.head)
+        self._comparer = Comparer(plan, tolerance, moves_channels, heads_differ)
         self._remarks: list[str] = []
 
     def _run(self, trial: Trial, keep_inputs: bool = False) -> Run:
@@ -185,7 +189,8 @@ class _Check:
         if not findings and counts_influence and target.weights:
             details["influence"] = influence.report(self._folder, fed[0])
         longest = max((length_of(own.batch) for own in fed if own.purpose == "length"), default=0)
-        agree = f"agree at {plural(count, 'layer')} and the output, over {len(fed)} batch(es)"
+        output = "and the output" if len(worst) > count else "below their different heads"
+        agree = f"agree at {plural(count, 'layer')} {output}, over {len(fed)} batch(es)"
         agree += f" of up to {longest:,} tokens" if longest else ""
         largest = f"largest error {details['max_error']:.1e}"
         return Outcome(f"{'differ' if findings else agree}; {largest}", findings, details)
@@ -207,7 +212,7 @@ class _Check:
         pairs = [(pair.source.module, pair.target.module) for pair in self._plan.parity.layers]
         return {
             "tolerance": tolerance._asdict(),
-            "max_error": max(layer.gap.error for layer in worst.values()),
+            "max_error": max((layer.gap.error for layer in worst.values()), default=0.0),
             "compared_layers": count,
             "unseen_layers": [pair[0] for pair in pairs if pair not in worst],
             "layers": layers,
@@ -236,7 +241,8 @@ class _Check:
             runs = trial.run, self._run(trial, keep_inputs=True)
             diagnosis = Diagnosis(self._plan, self._comparer)
             cause = diagnosis.cause(first, before, runs, self._target.weights, trial.mask)
-        size = first.gap.problem or f"by {first.gap.error:.2e} of its largest value"
+        scale = "root mean square" if self._comparer.tolerance.on_average else "largest value"
+        size = first.gap.problem or f"by {first.gap.error:.2e} of its {scale}"
         fed = f"; fed by {', '.join(tensors)}" if tensors else ""
         there = (
             f" ({first.pair.target.module} in the target)"

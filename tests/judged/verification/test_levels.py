@@ -9,6 +9,7 @@ import pytest
 from builders import batch_norm, bert, command, converted, layer, saved, weights
 from faults import FAULTS, swap
 from judges import assert_forward_parity
+from stored_cases import edit_json
 
 import converter
 from converter.frameworks import processes
@@ -233,3 +234,17 @@ def test_onnx_of_ones_own_model_fails_against_other_weights(tmp_path):
     assert converter.convert(saved(tmp_path, net()), tmp_path / "out.onnx", verify=True, **options)
     assert checked(tmp_path / "source.pt", tmp_path / "out.onnx", **options)
     assert not checked(saved(tmp_path, net(seed=1)), tmp_path / "out.onnx", **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "flags"), [("gpt2.base", {}), ("bert.masked_lm", {"set": {"head": "base"}})]
+)
+def test_models_with_different_heads_are_compared_below_them(models, tmp_path, model, flags):
+    """The published GPT-2 is a bare trunk, whose config names the language model."""
+    source, output = shutil.copytree(models / model, tmp_path / "source"), tmp_path / "out"
+    if not flags:
+        edit_json(source / "config.json", architectures=["GPT2LMHeadModel"])
+    converter.convert(source, f"{output}/", "paddle", **flags)
+    report = checked(source, output, **flags)
+    assert_forward_parity(report)
+    assert "below their different heads" in str(report)
