@@ -72,6 +72,6 @@ def use_folders(framework, folder, jobs):
 def cell_of(architecture, layout, head):
     """CI runs a seeded sample of each layout's heads. JAX compiles, so its sample is smaller."""
     heads = random.Random(str(layout)).sample(list(layout.heads), len(layout.heads))
-    is_sampled = head in heads[: 1 if layout.name == "flax" else 3]
+    is_sampled = head in heads[: 1 if layout.name == "flax" else 2]
     marks = () if is_sampled else pytest.mark.census
     return pytest.param(f"{architecture}.{head}", layout.name, marks=marks)

@@ -18,7 +18,7 @@ from .sketches import Sketch, side_by_side
 
 OUTPUT = "(output)"
 _STEPS = dict.fromkeys(("lstm", "gru", "rnn"), 32)  # as deep as a short sequence is long
-_EXACT_ANGLES = 256  # past so many tokens, the rounding of a rotary angle outgrows all other noise
+_EXACT_ANGLES = 1024  # past so many tokens, the rounding of a rotary angle outgrows other noise
 
 
 class Tolerance(NamedTuple):
