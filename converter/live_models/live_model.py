@@ -97,9 +97,12 @@ class Side:
         elif known and variant:
             self._from_registry(known, variant, config)
         elif not reference:
+            flags = (
+                "--source-model and --target-model, each" if name == "source" else "--target-model"
+            )
             raise CannotRun(
                 f"The {name}'s model is not in the registry.",
-                "Pass --source-model and --target-model, each as FILE.py:FUNCTION.",
+                f"Pass {flags} as FILE.py:FUNCTION.",
             )
 
     def _from_registry(self, known: KnownModel, variant: Variant, config: Config | None) -> None:

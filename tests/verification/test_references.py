@@ -42,6 +42,7 @@ def test_a_reference_stands_in_for_the_source_and_its_framework(recorded):
     for arguments in (["--reference", reference, output], [reference, output]):
         done = command("verify", *arguments, flag)
         assert done.returncode == 0 and "torch 0.1, cpu, recorded" in done.stdout, done.stderr
+    assert "--source-model" not in converter.verify(*recorded).levels["forward"]["remedy"]
 
 
 def test_the_report_lists_what_had_no_influence(recorded):
