@@ -48,7 +48,12 @@ def load(module, path):
 
 saved = []
 for job in json.loads(Path(sys.argv[2]).read_text()):
-    runner.build("model", {"model": job["model"], "arguments": {}, "optional_arguments": {}}, "cpu")
+    runner.build(
+        "model",
+        {"model": job["model"], "arguments": {}, "optional_arguments": {}},
+        "cpu",
+        "float32",
+    )
     model, inputs = runner.models["model"], dict(np.load(job["inputs"]))
     model.spec.update(call={}, inputs_as_dict=False)
     if framework == "tensorflow" and not job["is_channels_first"]:

@@ -33,7 +33,7 @@ def save(module, path):
 
 
 for job in json.loads(Path(sys.argv[2]).read_text()):
-    runner.build("model", job["spec"], "cpu")
+    runner.build("model", job["spec"], "cpu", "float32")
     save(runner.models["model"].module, job["fresh"])
     if job.get("trained"):
         randomise(runner.models["model"])
