@@ -69,9 +69,9 @@ def use_folders(framework, folder, jobs):
     return run_script(framework, "use_folders.py", framework, listing)
 
 
-def cell_of(architecture, layout, head):
+def cell_of(architecture, layout, head, most=2):
     """CI runs a seeded sample of each layout's heads. JAX compiles, so its sample is smaller."""
     heads = random.Random(str(layout)).sample(list(layout.heads), len(layout.heads))
-    is_sampled = head in heads[: 1 if layout.name == "flax" else 2]
+    is_sampled = head in heads[: 1 if layout.name == "flax" else most]
     marks = () if is_sampled else pytest.mark.census
     return pytest.param(f"{architecture}.{head}", layout.name, marks=marks)

@@ -174,13 +174,15 @@ class Side:
         ]
 
     def influential(
-        self, folder: str, inputs: Mapping[str, Array], names: Sequence[str]
+        self, folder: str, inputs: Mapping[str, Array], groups: Sequence[Sequence[str]]
     ) -> Mapping[str, bool]:
-        """Whether each of these tensors moves the outputs. Not every runner finds every one."""
-        tensors = {name: self.weights[name] for name in names}
+        """For each tensor that the runner finds, whether its group moves the outputs."""
+        tensors = {name: self.weights[name] for group in groups for name in group}
         with _written(tensors, folder, "tried.safetensors") as path:
             fed = self.feed(folder, inputs)
-            reply = self.ask("influential", effort=len(names), weights=path, inputs=fed)
+            reply = self.ask(
+                "influential", effort=len(groups), weights=path, inputs=fed, groups=groups
+            )
         return dict(reply["moves"])
 
     def feed(self, folder: str, inputs: Mapping[str, Array]) -> str:

@@ -11,6 +11,7 @@ from ..common.names import natural, split_leaf
 from ..common.records import Json
 from ..frameworks.child.messages import ROUTERS
 from ..frameworks.processes import Refused
+from ..live_models.batches import length_of
 from ..live_models.layer_comparison import Compared
 from ..live_models.live_model import Run, Side
 from ..live_models.sketches import unpadded
@@ -18,6 +19,7 @@ from ..live_models.trials import Trial, reached_experts
 from ..registry import words
 
 _EXPERT = re.compile(r"(|.*?[./])(?:routed_|local_)?(?:experts|expert_bank)[./](?:(\d+)[./])?")
+_NORM = re.compile(r"(norm|\b[bl]n)[^./]*(/vars)?$", re.IGNORECASE)
 _WORK = 4e9  # parameters times runs, for trying tensors one by one
 _LEAST_RUNS, _MOST_RUNS = 8, 100
 
@@ -34,12 +36,17 @@ class Influence:
         }
         self._whole: set[str] = set()
         self._rows: dict[str, set[bytes]] = defaultdict(set)  # each row that a table gave
+        self._tokens: set[int] = set()
+        self._longest = 0
         self._output_widths: set[int] = set()
         self._layer_widths: set[int] = set()
         self._routed: tuple[list[Run], list[Run]] = [], []  # the source's runs, and the target's
 
     def add(self, trial: Trial, run: Run, compared: Sequence[Compared]) -> None:
         """Count in one batch, and the target's run of it."""
+        if length := length_of(trial.batch):
+            self._tokens.update(next(iter(trial.batch.values())).ravel().tolist())
+            self._longest = max(self._longest, length)
         if trial.is_whole:
             self._routed[0].append(trial.run)
             self._routed[1].append(run)
@@ -69,7 +76,8 @@ class Influence:
         """The tensors that no compared layer holds are tried, by giving each other values."""
         shares = dict.fromkeys(self._whole, (1.0, ""))
         shares = {**self._of_tables(), **self._of_experts(), **shares}
-        shares.update(self._tried([n for n in self._tensors if n not in shares], folder, first))
+        tried = self._tried([name for name in self._tensors if name not in shares], folder, first)
+        shares.update({**tried, **self._of_unseen_tables([n for n in tried if tried[n][0]])})
         best: dict[object, tuple[float, str, str]] = {}  # tied tensors count once
         for name in self._tensors:
             value = self._target.plan.outputs.get(name)
@@ -92,13 +100,23 @@ class Influence:
         }
 
     def _of_tables(self) -> dict[str, tuple[float, str]]:
-        shares = {}
-        for name, seen in self._rows.items():
-            rows = self._tensors[name].shape[0]
-            gives_logits = rows in self._output_widths - self._layer_widths
-            count = rows if gives_logits else min(len(seen), rows)
-            shares[name] = count / rows, f"the inputs looked up {count:,} of its {rows:,} rows"
+        return {name: self._of_a_table(name, len(seen)) for name, seen in self._rows.items()}
+
+    def _of_unseen_tables(self, moving: list[str]) -> dict[str, tuple[float, str]]:
+        """A table that no hook saw holds a row for each token, or else for each position."""
+        layers, shares = self._target.plan.parity.layers, {}
+        tables = {name for pair in layers if pair.kind == "embedding" for name in pair.tensors}
+        for name in tables.intersection(moving) if self._tokens else ():
+            holds_tokens = self._tensors[name].shape[0] > max(self._tokens)
+            count = len(self._tokens) if holds_tokens else self._longest
+            shares[name] = self._of_a_table(name, count, "about ")
         return shares
+
+    def _of_a_table(self, name: str, seen: int, about: str = "") -> tuple[float, str]:
+        rows = self._tensors[name].shape[0]
+        gives_logits = rows in self._output_widths - self._layer_widths
+        count = rows if gives_logits else min(seen, rows)
+        return count / rows, f"the inputs looked up {about}{count:,} of its {rows:,} rows"
 
     def _of_experts(self) -> dict[str, tuple[float, str]]:
         """A model that computes every expert for every token shows nothing; the other one may."""
@@ -132,7 +150,7 @@ class Influence:
         """Each takes a run, so only the largest ones of a large model are tried."""
         parameters = sum(tensor.count for tensor in self._tensors.values())
         most = int(min(max(_WORK / max(parameters, 1), _LEAST_RUNS), _MOST_RUNS))
-        largest = sorted(names, key=lambda name: -self._tensors[name].count)[:most]
+        largest = sorted(self._grouped(names), key=lambda own: -self._tensors[own[0]].count)[:most]
         try:
             moves = self._target.influential(folder, first.batch, largest) if largest else {}
         except Refused:  # other values may make a model's own checks fail
@@ -143,3 +161,12 @@ class Influence:
             None: "its layer was not compared, and its effect was not tried",
         }
         return {name: (float(bool(moves.get(name))), reasons[moves.get(name)]) for name in names}
+
+    def _grouped(self, names: list[str]) -> list[list[str]]:
+        """A norm's vectors are tried together, just as a compared layer counts whole."""
+        groups: dict[object, list[str]] = defaultdict(list)
+        for name in names:
+            module, shape = split_leaf(name)[0], self._tensors[name].shape
+            is_a_norms = len(shape) == 1 and _NORM.search(module)
+            groups[(module, shape) if is_a_norms else name].append(name)
+        return list(groups.values())

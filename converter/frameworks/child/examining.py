@@ -41,19 +41,25 @@ class Examiner:
                         found.add((name, value))
         return {"numbers": sorted(found)}
 
-    def influential(self, side: str, inputs: str, weights: str) -> Reply:
-        """For each tensor of that file, whether other values in it move the model's outputs."""
+    def influential(self, side: str, inputs: str, weights: str, groups: list[list[str]]) -> Reply:
+        """For each group of that file's tensors, whether other values in it move the outputs."""
         framework, model = self._framework, self._framework.models[side]
         framework.use_device(model.device)
         fed, random = dict(np.load(inputs)), np.random.default_rng(0)
         usual, arrays, moves = framework.computed(model, fed), StoredArrays(weights), {}
-        for name in filter(model.variables.__contains__, arrays):
-            variable = model.variables[name]
-            values = arrays[name].T if listed(name, model.spec["transposed"]) else arrays[name]
-            values = np.array(values).reshape(tuple(variable.shape))
-            framework.assign(variable, np.array(values + 1 + random.random(values.shape, "f4")))
-            moves[name] = any(map(_differ, usual, framework.computed(model, fed)))
-            framework.assign(variable, values)
+        for group in groups:
+            if not model.variables.keys() >= set(group):
+                continue
+            right = {}
+            for name in group:
+                values = arrays[name].T if listed(name, model.spec["transposed"]) else arrays[name]
+                right[name] = np.array(values).reshape(tuple(model.variables[name].shape))
+                other = right[name] + 1 + random.random(right[name].shape, "f4")
+                framework.assign(model.variables[name], np.array(other))
+            has_moved = any(map(_differ, usual, framework.computed(model, fed)))
+            for name, values in right.items():
+                moves[name] = has_moved
+                framework.assign(model.variables[name], values)
         return {"moves": moves}
 
 

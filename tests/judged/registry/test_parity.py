@@ -49,7 +49,7 @@ def cells():
                 is_made = (architecture, head) != ("resnet", "base")
                 is_made &= str(layout) not in ("resnet/keras", "convnext/torchvision")
                 if has_model and is_made:
-                    yield cell_of(architecture, layout, head)
+                    yield cell_of(architecture, layout, head, most=1)
     for model, layouts in SPECIAL.items():
         yield from ((model, layout) for layout in layouts)
 

@@ -103,3 +103,12 @@ def test_every_expert_of_a_librarys_model_is_reached(models, tmp_path, model, to
     influence = report.verification.levels["forward"]["influence"]
     assert influence["share"] > 0.9
     assert not [own for own in influence["others"] if "expert" in json.dumps(own)]
+
+
+def test_a_table_that_no_hook_sees_does_not_count_whole(models, tmp_path):
+    """transformers' TensorFlow models gather from their embeddings, with no layer for that."""
+    source = models / "bert.classification"
+    report = converter.convert(source, tmp_path / "out.h5", layout="tf_model", level="forward")
+    others = report.verification.levels["forward"]["influence"]["others"]
+    reasons = [own["reason"] for own in others if "position_embeddings" in own["tensor"]]
+    assert len(reasons) == 1 and "looked up about 16 of its" in reasons[0]
