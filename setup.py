@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import subprocess
 import sys
@@ -37,8 +38,8 @@ setup(
         Extension(
             "converter.tensors._kernel",
             [f"{NATIVE}/module.c"],
-            depends=[f"{NATIVE}/{name}.h" for name in ("loops", "copies", "casts", "codes")],
-            extra_compile_args=["-O3"],
+            depends=sorted(glob.glob(f"{NATIVE}/*.h")),
+            extra_compile_args=[] if sys.platform == "win32" else ["-O3"],
             optional=True,  # with no compiler, numpy does its work
         )
     ],

@@ -18,3 +18,7 @@ for _room, _names in _ROOMS.items():
     for _name in _names:
         _module = importlib.import_module(f"converter.{_room}.{_name}")
         globals()[_name] = sys.modules[f"{__name__}.{_name}"] = _module
+
+_files = importlib.import_module("converter.tensors.files")
+for _name in ("File", "files_held_open"):  # adapters find these among the blobs
+    setattr(globals()["blobs"], _name, getattr(_files, _name))

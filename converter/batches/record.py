@@ -19,8 +19,8 @@ from ..common.names import is_url
 from ..common.records import Json
 from ..common.report import Report
 from ..common.stamps import Stamps
+from ..common.system import lock_folder
 from ..storage import locations, remote
-from ..storage.locks import try_lock
 from .items import Item
 
 NAME = ".weightferry-batch.jsonl"
@@ -52,13 +52,13 @@ class BatchRecord:
             return
         try:
             os.makedirs(self._folder, exist_ok=True)
-            self.lock = os.open(self._folder, os.O_RDONLY)
+            for _ in range(60):
+                self.lock = lock_folder(self._folder)
+                if self.lock is not None:
+                    return
+                time.sleep(0.05)
         except OSError as error:
             raise OutputError(f"{self._folder}: cannot write there: {error.strerror}.") from None
-        for _ in range(60):
-            if try_lock(self.lock):
-                return
-            time.sleep(0.05)
         raise OutputError(
             f"{self._folder}: another batch is writing there.",
             "Wait for it, or pick another --out.",

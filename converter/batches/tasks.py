@@ -106,7 +106,9 @@ def _report(task: Task, progress: Callable[[int, int], None] | None) -> Report:
     options = Options.of(values)
     rights = None if task["rights"] is None else Rights(**task["rights"])
     try:
-        return convert.convert(src, dst, options, progress, rights)
+        return convert.convert(
+            src, dst, options, progress, rights, "tensors" not in task["without"]
+        )
     except ParityError as failure:
         report: Report = failure.report
         return report

@@ -7,12 +7,11 @@ import importlib
 import json
 import os
 import queue
-import resource
-import signal
 import threading
 import time
 from contextlib import suppress
 
+from ..common import system
 from ..common.lazy import RARE_COLLECTIONS
 from .tasks import perform
 
@@ -30,7 +29,7 @@ def serve(memory: int) -> None:
     def listen() -> None:
         for line in requests:
             tasks.put(line)
-        os.killpg(0, signal.SIGKILL)  # the parent is gone, and nothing may go on writing
+        system.kill_group(os.getpid())  # the parent is gone, and nothing may go on writing
 
     def progress(done: int, total: int) -> None:
         nonlocal reported
@@ -39,12 +38,8 @@ def serve(memory: int) -> None:
             print(json.dumps({"progress": [done, total]}), file=replies, flush=True)
 
     threading.Thread(target=listen, daemon=True).start()
-    with suppress(OSError, ValueError):
-        if memory:
-            # The soft limit alone, which a framework's runner lifts again.
-            resource.setrlimit(
-                resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1])
-            )
+    if memory:
+        system.limit_memory(memory)
     importlib.import_module("converter.commands.convert")  # the first task need not wait for it
 
     gc.set_threshold(*RARE_COLLECTIONS)

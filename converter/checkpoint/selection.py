@@ -59,6 +59,8 @@ def select(checkpoint: Checkpoint, key: str | None) -> Selection:
     if checkpoint.model and not key:
         return checkpoint.model
     root, label = checkpoint.tree, checkpoint.label
+    if not key and tree.is_flat(root) and root:
+        return Selection(".", root, tree.tensors(root, label), {})
     chosen = _follow(root, key, label) if key else _find(root, label)
     aside = {}
     if not key and isinstance(chosen.node, dict) and _own_bytes(chosen.node):

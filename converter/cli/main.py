@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 from ..common.errors import ConverterError, UsageError
 from ..common.lazy import ONE_THREAD, RARE_COLLECTIONS
 from ..common.names import printable
+from ..common.system import stop_signals
 from ..common.version import VERSION
 from ..tensors import kernel
 
@@ -93,10 +94,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code. With no arguments, it is the whole process."""
     if arguments is None:
         arguments = sys.argv[1:]
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            number = getattr(signal, name, None)
-            if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
-                signal.signal(number, _stop)
+        for number in stop_signals():
+            signal.signal(number, _stop)
         # Nothing here multiplies large matrices, and OpenBLAS's idle threads spin at start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", ONE_THREAD)
         gc.set_threshold(*RARE_COLLECTIONS)

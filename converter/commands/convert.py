@@ -18,7 +18,7 @@ from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..reports.conversion import summarise
 from ..storage.streaming import Progress
-from ..tensors.blobs import files_held_open
+from ..tensors.files import files_held_open
 from ..writing.destination import Destination
 from ..writing.jobs import Job, WeightsJob
 from ..writing.ownership import Rights
@@ -60,11 +60,15 @@ def convert(
     options: Options,
     progress: Progress | None = None,
     rights: Rights | None = None,
+    lists_tensors: bool = True,
 ) -> Report:
-    """`rights` are a batch's, which knows what it wrote there before."""
+    """`rights` are a batch's, which knows what it wrote there before.
+
+    A caller that shows only the report's text can spare it the list of tensors.
+    """
     given, rights = settled(options, dst), rights or Rights(options.force)
     with ExitStack() as stack:
-        locally = partial(_convert, src, given, progress, stack)
+        locally = partial(_convert, src, given, progress, lists_tensors, stack)
         if is_url(dst):
             return uploading.convert_to_url(dst, output_request(given.options), rights, locally)
         return locally(dst, rights)
@@ -72,7 +76,13 @@ def convert(
 
 @files_held_open()
 def _convert(
-    src: str, given: Settled, progress: Progress | None, stack: ExitStack, dst: str, rights: Rights
+    src: str,
+    given: Settled,
+    progress: Progress | None,
+    lists_tensors: bool,
+    stack: ExitStack,
+    dst: str,
+    rights: Rights,
 ) -> Report:
     """One conversion to a local path. `stack` keeps the files that running the models makes."""
     started, options = time.perf_counter(), given.options
@@ -110,7 +120,8 @@ def _convert(
     with naming_an_invalid_config(checkpoint):
         job.run(options.dry_run, progress)
 
-    report = summarise(job, inputs.source, options.dry_run, time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    report = summarise(job, inputs.source, options.dry_run, seconds, lists_tensors)
     runs_forward = wants_check and options.level in (None, "forward")
     report["warnings"] += inputs.source.warnings(options.expect_commit)
     report["warnings"] += idle_options(

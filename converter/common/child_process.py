@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import os
 import queue
-import signal
 import subprocess
 import threading
 import time
@@ -17,6 +16,8 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any
+
+from . import system
 
 
 class ChildEnded(Exception):
@@ -40,14 +41,13 @@ class ChildProcess:
         inherit: Sequence[int] = (),
     ) -> None:
         """`keeps_log` holds back its error output. With `leads_group`, its children end with it."""
-        self.process = subprocess.Popen(
+        self.process: subprocess.Popen[bytes] = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if keeps_log else None,
             env=variables,
-            start_new_session=leads_group,
-            pass_fds=inherit,
+            **system.child_settings(leads_group, inherit),
         )
         self._leads_group = leads_group
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -110,7 +110,7 @@ class ChildProcess:
         """From any thread. The request in hand then raises ChildEnded."""
         with suppress(OSError):
             if self._leads_group:
-                os.killpg(self.process.pid, signal.SIGKILL)
+                system.kill_group(self.process.pid)
             else:
                 self.process.kill()
 

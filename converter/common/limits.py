@@ -6,6 +6,7 @@ import os
 from typing import NamedTuple
 
 from .errors import LimitError, UsageError
+from .system import usable_cores
 
 
 class Limit(NamedTuple):
@@ -45,7 +46,7 @@ HEADER = Limit("header size in bytes", 100_000_000, "WEIGHTFERRY_MAX_HEADER")
 EXPANSION = Limit("expansion per stored byte", 200, "WEIGHTFERRY_MAX_EXPANSION")
 
 FREE_EXPANSION = 256 << 20  # small files of zeros compress a thousandfold, and are ordinary
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = usable_cores()
 THREADS = min(4, max(2, CORES))  # a disk is saturated by then
 BLOCK_MEMORY = 48 << 20  # shared out among them
 MAX_RANK = 32

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from fnmatch import filter as filter_names
 from fnmatch import fnmatchcase
+from typing import Any
 
 WRAPPERS = ("module.", "_orig_mod.", "_fsdp_wrapped_module.", "_forward_module.", "_layers.")
 _INNER_WRAPPERS = re.compile(
     r"\.(?:_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)(?=\.)"
 )
 NUMBER = re.compile(r"([0-9]{1,18})")
+_ZEROS = str.maketrans("123456789", "000000000")
 
 
 def is_url(path: str) -> bool:
@@ -42,24 +44,45 @@ def globs_for(names: list[str], among: Collection[str]) -> list[str]:
 
 def natural(name: str) -> list[str | int]:
     """A sort key that puts `layer.2` before `layer.10`."""
-    return [int(part) if i % 2 else part for i, part in enumerate(NUMBER.split(name))]
+    parts: list[Any] = NUMBER.split(name)
+    parts[1::2] = map(int, parts[1::2])
+    return parts
+
+
+def changed_together(names: Collection[str], change: Callable[[str], str]) -> list[str]:
+    """Each name after a change that works line by line. One call for all is many times faster."""
+    lines = change("\n".join(names)).split("\n")
+    return lines if len(lines) == len(names) else [change(name) for name in names]
+
+
+def outlines(names: Collection[str]) -> list[str]:
+    """Each name with a 0 for every digit.
+
+    A model has few outlines however many tensors it has, so that whatever does not depend on
+    numbers is worked out once for each.
+    """
+    return changed_together(names, lambda text: text.translate(_ZEROS))
 
 
 def unwrapped(names: list[str]) -> list[str]:
     """The names without the levels that DataParallel, torch.compile and FSDP add."""
-    result = [_INNER_WRAPPERS.sub("", name) for name in names]
+    result = names
+    if "._" in "".join(names):
+        result = changed_together(names, lambda text: _INNER_WRAPPERS.sub("", text))
     while result:
         wrapper = next((w for w in WRAPPERS if all(name.startswith(w) for name in result)), None)
         if wrapper is None:
             break
         result = [name[len(wrapper) :] for name in result]
-    return result if len(set(result)) == len(names) else names
+    return result if result is names or len(set(result)) == len(names) else names
 
 
 def split_leaf(name: str) -> tuple[str, str]:
     """A name's layer and its last level."""
-    at = max(name.rfind("."), name.rfind("/"))
-    return name[: max(at, 0)], name[at + 1 :]
+    layer, _, leaf = name.rpartition(".")
+    if "/" in leaf:
+        layer, _, leaf = name.rpartition("/")
+    return layer, leaf
 
 
 class Rename:

@@ -18,8 +18,9 @@ from ..common.records import Json
 from ..storage.folders import Folder
 from ..storage.output import Output
 from ..tensors import boxes, dtypes
-from ..tensors.blobs import Blob, File
+from ..tensors.blobs import Blob
 from ..tensors.boxes import Box
+from ..tensors.files import File
 from ..tensors.tensor import Stored, Tensor, checked_shape
 from .checkpoint import Checkpoint
 from .containers.sparse import SparseImage

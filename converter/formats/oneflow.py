@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -135,14 +136,20 @@ def _read_variable(folder: Folder, path: str) -> Tensor:
             f"{data.label}: the 'meta' file with its shape and type is missing.",
             "OneFlow before 0.3 saved none: load the model there and save it again.",
         )
-    text = meta.read_all().decode("ascii", "replace")
-    word = re.search(r"data_type:\s*(\w+)", text)
-    if word is None or word[1] not in _TYPES:
+    word, shape = _described(meta.read_all())
+    if word not in _TYPES:
         raise damaged(meta.label, "it names no known data type")
-    shape = [int(size) for size in re.findall(r"dim:\s*(-?\d{1,19})", text)]
-    if word[1] == "kBFloat16" and data.size == 4 * prod(shape):
+    if word == "kBFloat16" and data.size == 4 * prod(shape):
         return _as_bfloat16(Stored(data, dtypes.FLOAT32, shape))
-    return Stored.filling(data, dtypes.DTYPES[_TYPES[word[1]][1]], shape)
+    return Stored.filling(data, dtypes.DTYPES[_TYPES[word][1]], shape)
+
+
+@lru_cache(maxsize=16)
+def _described(meta: bytes) -> tuple[str, tuple[int, ...]]:
+    """The data type's name and the shape. Many tensors have the very same text."""
+    text = meta.decode("ascii", "replace")
+    word = re.search(r"data_type:\s*(\w+)", text)
+    return word[1] if word else "", tuple(map(int, re.findall(r"dim:\s*(-?\d{1,19})", text)))
 
 
 def _write_variable(output: Output, folder: str, tensor: Tensor) -> None:

@@ -42,15 +42,37 @@ def read(source: Source) -> Checkpoint:
     checkpoint = Checkpoint("paddle", root, None)
     checkpoint.code = source.pickle.globals
     if is_paddle:
-        checkpoint.tree, checkpoint.convention = tree.rebuilt(root, _restored), "paddle"
-        checkpoint.names_parameters = True
-        names = _parameter_names(root)
-        checkpoint.own_names = {
-            tensor: names[path]
-            for path, tensor in tree.leaves(checkpoint.tree)
-            if path in names and isinstance(tensor, Tensor)
-        }
+        checkpoint.convention, checkpoint.names_parameters = "paddle", True
+        checkpoint.tree, checkpoint.own_names = _state_dict(root) or _any_tree(root)
     return checkpoint
+
+
+def _state_dict(root: Any) -> tuple[Any, dict[Tensor, str]] | None:
+    """As `_any_tree`, with no walk, where the root is only tensors and the table of their names."""
+    names = root.get(_NAME_TABLE) if isinstance(root, dict) else None
+    if not isinstance(names, dict):
+        return None
+    tensors = dict(root)
+    del tensors[_NAME_TABLE]
+    if not tree.is_flat(tensors):
+        return None
+    own_names = {}
+    for key, tensor in tensors.items():
+        if tensor.dtype.name == "uint16":
+            tensor = tensors[key] = _restored((), tensor)
+        if isinstance(name := names.get(key), str):
+            own_names[tensor] = name
+    return tensors, own_names
+
+
+def _any_tree(root: Any) -> tuple[Any, dict[Tensor, str]]:
+    """The tree without what `paddle.save` adds, and Paddle's own name for each tensor."""
+    restored, names = tree.rebuilt(root, _restored), _parameter_names(root)
+    return restored, {
+        tensor: names[path]
+        for path, tensor in tree.leaves(restored)
+        if path in names and isinstance(tensor, Tensor)
+    }
 
 
 def _parameter_names(root: Any) -> dict[tree.Path, str]:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import struct
-from typing import Any
+from operator import itemgetter
+from typing import Any, TypeAlias
 
 from ..common import limits
 from ..common.errors import OutputError, damaged
 from ..common.records import Json
 from ..storage.output import Output
 from ..tensors import dtypes
+from ..tensors.blobs import Blob
+from ..tensors.dtypes import DType
 from ..tensors.tensor import Stored, Tensor, Unreadable
 from .checkpoint import Checkpoint
 from .source import Source
@@ -45,6 +48,7 @@ _CONVENTIONS = {
     "gguf": "gguf",
 }
 _OWN_KEY = "convention"
+_Entry: TypeAlias = tuple[int, int, Any, Any]  # where its bytes start and end, its dtype, its shape
 
 
 def sniff(source: Source) -> bool:
@@ -52,38 +56,54 @@ def sniff(source: Source) -> bool:
     return source.head[5:8] == bytes(3) and source.head[8:].lstrip()[:1] == b"{"
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> Json:
-    entries = dict(pairs)
-    if len(entries) != len(pairs):
+def _object(pairs: list[tuple[str, Any]]) -> Json | _Entry:
+    """A tensor's entry becomes a tuple at once, since there may be very many."""
+    fields = dict(pairs)
+    if len(fields) != len(pairs):
         raise ValueError("its header has a name twice")
-    return entries
+    if type(offsets := fields.get("data_offsets")) is not list:
+        return fields
+    start, end = offsets
+    return start, end, _CODES.get(fields["dtype"]) or fields["dtype"], fields["shape"]
+
+
+def _header(blob: Blob, size: int) -> Json:
+    limits.HEADER.check(blob.label, size)
+    text = blob.read(8, size)
+    limits.ENTRIES.check(blob.label, text.count(b'"data_offsets"'))
+    header: Json = json.loads(text, object_pairs_hook=_object)
+    return header
+
+
+def _tensors(header: Json, blob: Blob, first: int) -> dict[str, Tensor]:
+    """In the header's order. Their bytes start at `first`, and follow one another."""
+    entries = sorted(header.values(), key=itemgetter(0, 1))
+    data, position = blob.window(first, entries[-1][1] if entries else 0), 0
+    for entry in entries:
+        if entry[0] != position or entry[1] < position:
+            name = next(name for name, own in header.items() if own is entry)
+            raise damaged(blob.label, f"the bytes of '{name}' overlap another's or leave a gap")
+        position = entry[1]
+    tensors: dict[str, Tensor] = {}
+    for name, (start, end, dtype, shape) in header.items():
+        if type(dtype) is not DType:
+            tensors[name] = Unreadable(f"of the type {dtype!s:.40}")
+            continue
+        tensors[name] = tensor = Stored(data, dtype, shape, start)
+        if tensor.nbytes != end - start:
+            raise tensor.misfit(end - start)
+    return tensors
 
 
 def read(source: Source) -> Checkpoint:
     """The convention comes from the metadata, where the writer left a tag there."""
-    blob = source.file
     size = int.from_bytes(source.head[:8], "little")
-    limits.HEADER.check(blob.label, size)
-    text = blob.read(8, size)
-    limits.ENTRIES.check(blob.label, text.count(b'"data_offsets"'))
-    header = json.loads(text, object_pairs_hook=_unique)
+    header = _header(source.file, size)
     metadata = {str(k): str(v) for k, v in (header.pop("__metadata__", None) or {}).items()}
-    entries = sorted(header.items(), key=lambda item: item[1]["data_offsets"])
-    data = blob.window(8 + size, entries[-1][1]["data_offsets"][1] if entries else 0)
-    tensors: dict[str, Tensor] = {}
-    position = 0
-    for name, entry in entries:
-        start, end = entry["data_offsets"]
-        if start != position:
-            raise damaged(blob.label, f"the bytes of '{name}' overlap another's or leave a gap")
-        position = end
-        if dtype := _CODES.get(entry["dtype"]):
-            tensors[name] = Stored.filling(data.window(start, end - start), dtype, entry["shape"])
-        else:
-            tensors[name] = Unreadable(f"of the type {entry['dtype']!s:.40}")
+    tensors = _tensors(header, source.file, 8 + size)
     tag = metadata.get("format", "")
     convention = _CONVENTIONS.get(metadata.get(_OWN_KEY, "") if tag == "np" else tag)
-    checkpoint = Checkpoint("safetensors", {name: tensors[name] for name in header}, convention)
+    checkpoint = Checkpoint("safetensors", tensors, convention)
     checkpoint.metadata, checkpoint.assumed_convention = metadata, "torch"
     checkpoint.usual_convention = "paddle" if tag == "np" else None
     return checkpoint

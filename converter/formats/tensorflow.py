@@ -11,8 +11,9 @@ from ..common.errors import OutputError, SourceError
 from ..storage.folders import Folder
 from ..storage.output import Output
 from ..tensors import dtypes, views
-from ..tensors.blobs import Blob, Bytes, Checked, File
+from ..tensors.blobs import Blob, Bytes, Checked
 from ..tensors.checksums import CRC32C
+from ..tensors.files import File
 from ..tensors.tensor import Stored, Tensor, Unreadable, checked_shape
 from .checkpoint import Checkpoint
 from .containers import table

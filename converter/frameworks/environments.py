@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..common.errors import NotInstalledError
 from ..common.lazy import ONE_THREAD
+from ..common.system import PYTHON_OF_A_VENV
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -68,7 +69,7 @@ def home(framework: str) -> str:
 
 def python_in(folder: str) -> str:
     """The interpreter of a virtual environment."""
-    return os.path.join(folder, "Scripts/python.exe" if os.name == "nt" else "bin/python")
+    return os.path.join(folder, PYTHON_OF_A_VENV)
 
 
 def not_installed(framework: str, problem: str = "") -> NotInstalledError:

@@ -6,57 +6,25 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cached_property
 
 from ..common.errors import MappingError, UsageError
 from ..common.names import split_leaf
 from ..common.text import first_few
 from ..registry import patterns
-from ..registry.conventions import Convention, Kind, kind
+from ..registry.conventions import Convention, kind
 from ..registry.patterns import Index
 from ..tensors import boxes
 from ..tensors.boxes import Shape
 from ..tensors.operations import ReorderPixels
-from ..tensors.values import Value
+from ..tensors.values import Value, add_value
+from .candidates import Candidate, Candidates
 from .doubts import Doubt, open_doubts
 from .draft import Draft
 from .flags import Flags
 from .known_layers import KnownLayer
-from .layer_finder import Layer, default_settings, find_layers, stored
+from .layer_finder import Layer, default_settings, find_layers
 from .plan import Equality, LayerPair, Probe
-
-
-class _Candidate(NamedTuple):
-    """One kind that a layer may be, and what would then be written."""
-
-    kind: Kind
-    roles: dict[str, Value]
-    outputs: list[tuple[str, Index, Value]]
-
-    @property
-    def values(self) -> object:
-        """Equal for two candidates that write the same values."""
-        return [value.tensor.identity for _, _, value in self.outputs]
-
-    @property
-    def names(self) -> object:
-        """Equal for two candidates that write the same names."""
-        return [name for name, _, _ in self.outputs]
-
-    @property
-    def weight(self) -> boxes.Shape:
-        """The weight's shape, as the reference framework stores it."""
-        return self.roles["weight"].tensor.shape
-
-    @property
-    def is_transposed(self) -> bool:
-        """Whether it is a transposed convolution."""
-        return self.kind.name.startswith("conv_transpose")
-
-    @property
-    def output_channels(self) -> int:
-        """Of a convolution. A transposed one keeps them on its second axis."""
-        return self.weight[int(self.is_transposed)]
 
 
 class Numbering:
@@ -94,29 +62,42 @@ class ByConvention:
         self._settings = default_settings(flags.settings)
         self._draft.asked_settings = self._settings.asked
         self._numbering = Numbering(target, self._draft)
+        self._candidates = Candidates(values, target, self._settings)
+        self._declared = self._declared_kinds()
+        self._options: list[list[Candidate]] = []  # for each layer
+        self._layers: list[Layer] = []
         self._doubts: list[Doubt] = []
         self._guesses: dict[tuple[str, str], list[str]] = {}  # layers, by their kind and its rival
 
-    def _declared(self, name: str) -> frozenset[str]:
-        if stated := self._flags.value_for("kind", name, self._values[name]):
-            return frozenset({kind(stated).name})
-        return self._known[name].kinds if name in self._known else frozenset()
+    def _declared_kinds(self) -> dict[str, frozenset[str]]:
+        """By tensor. What the user states comes first."""
+        declared = {name: own.kinds for name, own in self._known.items()}
+        for name, value in self._values.items() if self._flags.has("kind") else ():
+            if not self._is_bare(name) and (stated := self._flags.value_for("kind", name, value)):
+                declared[name] = frozenset({kind(stated).name})
+        return declared
 
     def _is_bare(self, name: str) -> bool:
         return name in self._known and not self._known[name].kinds
 
     def plan(self) -> Draft:
         """Raises with every open question at once."""
-        in_layers = {name: own for name, own in self._values.items() if not self._is_bare(name)}
+        bare = dict.fromkeys(filter(self._is_bare, self._values if self._known else ()))
+        in_layers = self._values
+        if bare:
+            in_layers = {name: own for name, own in self._values.items() if name not in bare}
         layers, loose = find_layers(in_layers, self._source, self._declared)
-        options = [self._options(layer) for layer in layers]
-        chosen = [self._choose(layer, own, options) for layer, own in zip(layers, options)]
+        self._layers, self._options = layers, [self._options_of(layer) for layer in layers]
+        chosen = [
+            self._choose(layer, options) if options[1:] else options[0]
+            for layer, options in zip(layers, self._options)
+        ]
         if self._source.channels_last != self._target.channels_last:
             chosen = self._after_flatten(layers, chosen)
         self._doubt_squares(layers, chosen, loose)
         for layer, option in zip(layers, chosen):
             self._add(layer, option)
-        for name in [*loose, *filter(self._is_bare, self._values)]:
+        for name in [*loose, *bare]:
             self._add_loose(name)
         if self._doubts:
             raise open_doubts(self._doubts, self._draft.description, self._values)
@@ -126,7 +107,7 @@ class ByConvention:
                 f"correct one, pass --kind {shlex.quote(f'{modules[0]}={rival}')}"
             )
         for start, caveat in {**self._source.caveats, **self._target.caveats}.items():
-            if any(option.kind.name.startswith(start) for option in chosen):
+            if any(option.kind.name.startswith(start) for option in set(chosen)):
                 self._draft.warnings.append(caveat)
         if self._target.classes:
             self._draft.warnings.append(
@@ -135,32 +116,32 @@ class ByConvention:
             )
         return self._draft
 
-    def _option(self, kind: Kind, roles: dict[str, Value]) -> _Candidate | None:
-        for form in self._target.forms.get(kind.name, ()):
-            if (outputs := stored(kind, form, roles, self._settings)) is not None:
-                return _Candidate(kind, roles, outputs)
-        return None
-
-    def _options(self, layer: Layer) -> list[_Candidate]:
-        known = (self._known[name] for name in layer.names.values() if name in self._known)
-        self._settings.configured["heads"] = next((own.heads for own in known if own.heads), None)
-        found = [
-            self._option(reading.kind, layer.roles(reading, self._values, self._settings))
-            for reading in layer.readings
-        ]
-        if not any(found):
+    def _options_of(self, layer: Layer) -> list[Candidate]:
+        heads = None
+        for name in layer.names.values() if self._known else ():
+            if not heads and name in self._known:
+                heads = self._known[name].heads or None
+        if not (found := self._candidates.of(layer, heads)):
             raise MappingError(
                 f"'{layer.module}' is a {layer.readings[0].kind.name} layer in a form that "
                 f"{self._target.name} does not have.",
                 f"Pass --keep {shlex.quote(layer.module + '*')} to carry it over as it is.",
             )
-        return [option for option in found if option]
+        return found
 
-    def _choose(
-        self, layer: Layer, options: list[_Candidate], everything: list[list[_Candidate]]
-    ) -> _Candidate:
+    @cached_property
+    def _has_transposed(self) -> bool:
+        """Whether some layer can only be a transposed convolution."""
+        return any(all(option.is_transposed for option in own) for own in self._options)
+
+    @cached_property
+    def _first_convolution(self) -> Layer:
+        pairs = zip(self._layers, self._options)
+        return next(layer for layer, own in pairs if "conv" in own[0].kind.name)
+
+    def _choose(self, layer: Layer, options: list[Candidate]) -> Candidate:
         """One of a layer's candidates. Where their values would differ, it notes a doubt."""
-        options = self._one_direction(layer, options, everything)
+        options = self._one_direction(layer, options)
         first, name = options[0], next(iter(layer.names.values()))
         hinted = [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
         if all(option.values == first.values and option.names == first.names for option in options):
@@ -174,25 +155,21 @@ class ByConvention:
             if hinted or (first.kind.presumed and len(layer.names) > 1):
                 return self._guess(layer, (hinted or options)[0], options)
         elif depthwise := next((o for o in options if o.kind.name.startswith("depthwise")), None):
-            is_depthwise = self._is_depthwise(depthwise, everything, depthwise in hinted)
+            is_depthwise = self._is_depthwise(layer, depthwise in hinted)
             others = [option for option in hinted if option is not depthwise]
             return self._guess(
                 layer, depthwise if is_depthwise else (others or options)[0], options
             )
         flags = [f"--kind {{}}={option.kind.name}" for option in options]
-        if len(value.tensor.shape) == 2 and first.values != [value.tensor.identity]:
+        if len(value.tensor.shape) == 2 and not first.keeps_values:
             flags[0] = "--transpose {}"
-            if options[1].values == [value.tensor.identity] and options[1].names == list(
-                layer.names
-            ):
+            if options[1].keeps_values and options[1].names == list(layer.names):
                 flags[1] = "--keep {}"
         question = " or ".join(option.kind.name.replace("_", " ") for option in options)
         self._doubts.append(Doubt(name, value.tensor.shape, question, tuple(flags)))
         return first
 
-    def _one_direction(
-        self, layer: Layer, options: list[_Candidate], everything: list[list[_Candidate]]
-    ) -> list[_Candidate]:
+    def _one_direction(self, layer: Layer, options: list[Candidate]) -> list[Candidate]:
         """Where a transposed convolution is stored otherwise than a plain one, its name decides.
 
         A name that says nothing is a plain one's, unless the model has transposed ones too.
@@ -203,13 +180,12 @@ class ByConvention:
             return options
         if re.search(turned[0].kind.hint, layer.module, re.I):
             return [self._guess(layer, turned[0], options)]
-        has_transposed = any(all(option.is_transposed for option in own) for own in everything)
-        if has_transposed and "conv" not in layer.module.rpartition(".")[2].lower():
+        if self._has_transposed and "conv" not in layer.module.rpartition(".")[2].lower():
             return [plain[0], *turned]
         self._guess(layer, plain[0], [plain[0], *turned])
         return plain
 
-    def _guess(self, layer: Layer, taken: _Candidate, options: list[_Candidate]) -> _Candidate:
+    def _guess(self, layer: Layer, taken: Candidate, options: list[Candidate]) -> Candidate:
         """Note it for the summary, with a rival that would be written otherwise."""
         rivals = [o for o in options if (o.names, o.values) != (taken.names, taken.values)]
         if self._target.classes:  # the layer's class is part of its name
@@ -223,19 +199,16 @@ class ByConvention:
             )
         return taken
 
-    def _is_depthwise(
-        self, option: _Candidate, everything: list[list[_Candidate]], hinted: bool
-    ) -> bool:
+    def _is_depthwise(self, layer: Layer, hinted: bool) -> bool:
         """With one input channel per filter, a convolution is depthwise or reads a grey image.
 
         Both hold the same bytes in different shapes, so a mistake here cannot load.
         """
         if self._source.channels_last:  # there, any kernel's shape could be a depthwise one's
             return hinted
-        convolutions = [own[0] for own in everything if "conv" in own[0].kind.name]
-        return hinted or convolutions[0].roles["weight"].sources != option.roles["weight"].sources
+        return hinted or layer is not self._first_convolution
 
-    def _after_flatten(self, layers: list[Layer], chosen: list[_Candidate]) -> list[_Candidate]:
+    def _after_flatten(self, layers: list[Layer], chosen: list[Candidate]) -> list[Candidate]:
         """A flattened image lists its values by channel in one framework, by pixel in the other."""
         widths = [option.output_channels for option in chosen if "conv" in option.kind.name]
         linear = [option.weight for option in chosen if option.kind.name == "linear"]
@@ -250,7 +223,7 @@ class ByConvention:
             result.append(option)
         return result
 
-    def _reading_an_image(self, name: str, option: _Candidate, channels: str) -> _Candidate:
+    def _reading_an_image(self, name: str, option: Candidate, channels: str) -> Candidate:
         """A linear layer with its columns in the target's order of a flattened image."""
         inputs = option.weight[1]
         if not channels.isdecimal() or not int(channels) or inputs % int(channels):
@@ -259,7 +232,7 @@ class ByConvention:
             )
         reorder = ReorderPixels(1, int(channels), self._target.channels_last)
         roles = {**option.roles, "weight": option.roles["weight"].then(reorder)}
-        return self._option(option.kind, roles) or option
+        return self._candidates.with_roles(option, roles)
 
     def _doubt_image(
         self, name: str, weight: Shape, widths: list[int], linear: list[Shape]
@@ -286,12 +259,14 @@ class ByConvention:
             self._doubts.append(Doubt(name, value.tensor.shape, question, flags))
 
     def _doubt_squares(
-        self, layers: list[Layer], chosen: list[_Candidate], loose: list[str]
+        self, layers: list[Layer], chosen: list[Candidate], loose: list[str]
     ) -> None:
         """If some matrices lie the other way round, a square one with its bias proves nothing."""
         alone = {name: self._values[name].tensor.shape for name in loose} | self._flags.kept_shapes
-        shapes = {name: value.tensor.shape for name, value in self._values.items()} | alone
         biases = {split_leaf(n)[0]: s for n, s in alone.items() if split_leaf(n)[1] == "bias"}
+        if not biases:
+            return
+        shapes = {name: value.tensor.shape for name, value in self._values.items()} | alone
         if not any(
             len(shape) == 2 and biases.get(split_leaf(name)[0]) in (shape[:1], shape[1:])
             for name, shape in shapes.items()
@@ -305,17 +280,20 @@ class ByConvention:
                 and len(set(option.weight)) == 1
             ):
                 value = self._values[name]
-                if not self._declared(name) and not self._flags.matches("transpose", name, value):
+                if not self._declared.get(name) and not self._flags.matches(
+                    "transpose", name, value
+                ):
                     question = "a linear layer or stored the other way round, as others here are"
                     self._doubts.append(
                         Doubt(name, option.weight, question, ("--kind {}=linear", "--keep {}"))
                     )
 
-    def _add(self, layer: Layer, option: _Candidate) -> None:
+    def _add(self, layer: Layer, option: Candidate) -> None:
         """Plan one layer's tensors, and pair it for the forward check."""
         draft, target = self._draft, self._target
         module = target.spelled(layer.module)
         numbered: dict[Index, str] = {}
+        members = {below: self._values[name] for below, name in layer.names.items()}
         names = []
         for pattern, index, value in option.outputs:
             name = target.join(module, pattern)
@@ -329,12 +307,13 @@ class ByConvention:
                 cut = len(name) - len(pattern)
                 name = name[:cut] + patterns.render(name[cut:], index)
             names.append(name)
-            draft.add(names[-1], value)
-        written = {source for _, _, value in option.outputs for source in value.sources}
-        for role, value in option.roles.items():
-            if not written.issuperset(value.sources):
-                draft.drop(value, option.kind.role(role).reason)
-        self._drop_copies(layer, option)
+            add_value(draft.outputs, name, value.redone(members))
+        for value, reason in option.unwritten:
+            draft.drop(value.redone(members), reason)
+        for role, below in option.copies:
+            original = role.redone(members)
+            draft.equalities.append(Equality(original, members[below]))
+            draft.drop(members[below], f"a copy of {original.sources[0]}")
         # Where a stack becomes several layers, the last one gives its output.
         last = option.outputs[-1][1]
         where = numbered.get(
@@ -345,18 +324,9 @@ class ByConvention:
         if self._source.classes:
             below, name = next(iter(layer.names.items()))
             whence = self._values[name].sources[0].removesuffix(f"/{below}")
-        draft.layers.append(LayerPair(option.kind.name, Probe(whence), Probe(where), tuple(names)))
-
-    def _drop_copies(self, layer: Layer, option: _Candidate) -> None:
-        """A framework may list each recurrent weight under two names."""
-        reading = next(r for r in layer.readings if r.kind == option.kind)
-        used = {source for value in option.roles.values() for source in value.sources}
-        for below, (rule, index) in reading.members.items():
-            value = self._values[layer.names[below]]
-            if not used.issuperset(value.sources):
-                original = option.roles[patterns.render(rule.roles[0], index)]
-                self._draft.equalities.append(Equality(original, value))
-                self._draft.drop(value, f"a copy of {original.sources[0]}")
+        source = Probe(whence)
+        probe = source if where == whence else Probe(where)
+        draft.layers.append(LayerPair(option.kind.name, source, probe, tuple(names)))
 
     def _add_loose(self, name: str) -> None:
         """A tensor in no layer keeps its values, which is safe only if it has no orientation."""

@@ -36,11 +36,13 @@ def _wrapper_notes(names: list[str]) -> list[str]:
 
 def layers_by_name(draft: Draft) -> list[LayerPair]:
     """With no knowledge of layers, the tensors that share a parent are taken for one."""
-    pairs: dict[str, LayerPair] = {}
+    layers: dict[str, list[str]] = {}
     for name, value in draft.outputs.items():
-        if value.sources and (module := split_leaf(name)[0]) not in pairs:
-            source = Probe(split_leaf(value.sources[0])[0])
-            pairs[module] = LayerPair("", source, Probe(module), (name,))
-        elif value.sources:
-            pairs[module] = pairs[module]._replace(tensors=(*pairs[module].tensors, name))
-    return list(pairs.values())
+        if value.sources:
+            layers.setdefault(split_leaf(name)[0], []).append(name)
+    pairs = []
+    for module, names in layers.items():
+        stored, target = draft.outputs[names[0]].sources[0], Probe(module)
+        source = target if stored == names[0] else Probe(split_leaf(stored)[0])
+        pairs.append(LayerPair("", source, target, tuple(names)))
+    return pairs

@@ -60,8 +60,14 @@ class Flags:
         """Of the tensors that were set aside, by name."""
         return {name: value.tensor.shape for name, value in self._kept.items()}
 
+    def has(self, *flags: str) -> bool:
+        """Whether any of these flags was given."""
+        return any(self._globs[flag] for flag in flags)
+
     def value_for(self, flag: str, name: str, value: Value) -> str | None:
         """What the last glob of `flag` that fits the tensor, under any of its names, says."""
+        if not self._globs[flag]:
+            return None
         fitting = self._fitting(flag, name, value)
         self._heeded.update((flag, glob) for glob, _ in fitting)
         return fitting[-1][1] if fitting else None
@@ -102,9 +108,13 @@ class Flags:
         """Strip, rename, drop and set aside. Returns what the mapping is to work on."""
         values = self._renamed(values)
         self._check_globs(values)
+        self._before = {value.sources: value for value in values.values()}
+        kinds = {type(value.tensor) for value in values.values()}
+        is_readable = not any(issubclass(kind, Unreadable) for kind in kinds)
+        if is_readable and not training_state and not self.has("drop", "keep", "transpose", "axes"):
+            return dict(values)
         rest = {}
         for name, value in values.items():
-            self._before[value.sources] = value
             kept, turned = self._kept_and_turned(name, value)
             if self.matches("drop", name, value):
                 self._dropped.update(dict.fromkeys(value.sources, BY_DROP))
@@ -141,6 +151,8 @@ class Flags:
         return both, both
 
     def _renamed(self, values: dict[str, Value]) -> dict[str, Value]:
+        if not self._edits.strip_prefix and not self._renames and "" not in values:
+            return values
         names = list(values)
         for prefix in self._edits.strip_prefix:
             if not any(name.startswith(prefix) for name in names):
@@ -156,6 +168,8 @@ class Flags:
 
     def _check_globs(self, values: dict[str, Value]) -> None:
         """A glob that matches nothing is a mistake, except that --drop only warns."""
+        if not self.has(*self._globs):
+            return
         bare = list(zip(unwrapped(list(values)), values.values()))
         for flag, globs in self._globs.items():
             for glob, _ in globs:
@@ -180,12 +194,8 @@ class Flags:
                 del draft.outputs[name]
             draft.add(name, value)
         self._transpose(draft)
-        dtype, allow_overflow = self._casting
-        convention = conventions.convention(draft.convention) if draft.convention else None
-        for name, value in draft.outputs.items():
-            is_wide = convention and convention.needs_float32(name, value.tensor.shape)
-            own = FLOAT32 if is_wide else dtype
-            draft.outputs[name] = self._simplified(value).cast(own, name, allow_overflow)
+        self._simplify(draft)
+        self._cast(draft)
         for rename in self._late_renames:
             if not any(map(rename.hits, draft.outputs)):
                 raise UsageError(
@@ -214,7 +224,7 @@ class Flags:
 
     def _transpose(self, draft: Draft) -> None:
         """The flag overrides the mapping's operations, so that nothing is transposed twice."""
-        for name, value in draft.outputs.items():
+        for name, value in draft.outputs.items() if self._transposed else ():
             if (source := self._transposed.get(value.sources)) is None or value.has(Tie):
                 continue
             if value.tensor.count != source.tensor.count or value.has(ReorderPixels):
@@ -225,12 +235,23 @@ class Flags:
                 )
             draft.outputs[name] = source.then(Transpose())
 
-    def _simplified(self, value: Value) -> Value:
+    def _simplify(self, draft: Draft) -> None:
         """Operations that undo each other are left out."""
-        source = self._before.get(value.sources)
-        if source is None or source is value or source.tensor.identity != value.tensor.identity:
-            return value
-        return source.then(Tie()) if value.has(Tie) else source
+        for name, value in draft.outputs.items():
+            source = self._before.get(value.sources, value)
+            if source is value or source.tensor.shape != value.tensor.shape:
+                continue
+            if source.tensor.identity == value.tensor.identity:
+                draft.outputs[name] = source.then(Tie()) if value.has(Tie) else source
+
+    def _cast(self, draft: Draft) -> None:
+        dtype, allow_overflow = self._casting
+        convention = conventions.convention(draft.convention) if draft.convention else None
+        if dtype is None and not (convention and convention.has_float32_only):
+            return
+        for name, value in draft.outputs.items():
+            is_wide = convention and convention.needs_float32(name, value.tensor.shape)
+            draft.outputs[name] = value.cast(FLOAT32 if is_wide else dtype, name, allow_overflow)
 
 
 def _gives_way(value: Value) -> bool:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from ..common.names import natural
+from ..common.names import natural, outlines
+from ..common.records import frozen
 from ..registry import patterns
 from ..registry.conventions import Convention, Form, Kind, Rule, kinds
 from ..registry.patterns import Index
@@ -53,65 +54,85 @@ def _role(pattern: str, index: Index) -> str:
 def find_layers(
     values: Mapping[str, Value],
     convention: Convention,
-    declared: Callable[[str], frozenset[str]] = lambda name: frozenset(),
+    declared: Mapping[str, frozenset[str]] = frozen({}),
 ) -> tuple[list[Layer], list[str]]:
-    """The layers, and the names that belong to none. `declared` gives a tensor's known kinds."""
+    """The layers, and the names that belong to none. `declared` gives tensors' known kinds."""
+    groups = _groups(values, convention)
+    # Each name that is still in no layer, with its place in the source.
+    free = dict(zip(values, range(len(values))))
+    placed: dict[int, Layer] = {}
+    cached: dict[object, list[Reading]] = {}
+    # Outer modules first: attention claims its projections before they pass as linear layers.
+    for module in sorted(groups, key=len):
+        group, shapes = {}, {}
+        for below, name in groups[module].items():
+            if name in free:
+                group[below], shapes[below] = name, values[name].tensor.shape
+        if not group:
+            continue
+        allowed = None
+        if declared or convention.classes:
+            allowed = _allowed_kinds(group, values, convention, declared)
+        signature = (allowed, *shapes, *shapes.values())
+        if (readings := cached.get(signature)) is None:
+            readings = cached[signature] = _readings(shapes, allowed, convention)
+        if readings:
+            names = {below: group[below] for below in readings[0].members}
+            placed[min(map(free.pop, names.values()))] = Layer(module, names, readings)
+    layers = [placed[place] for place in sorted(placed)]
+    modules = [layer.module for layer in layers]
+    if modules == sorted(modules):  # the format sorted them, and put 10 before 2
+        layers.sort(key=lambda layer: natural(layer.module))
+    return layers, list(free)
+
+
+def _groups(names: Collection[str], convention: Convention) -> dict[str, dict[str, str]]:
+    """By each module: the names below it that the convention knows, with their full names."""
     groups: dict[str, dict[str, str]] = {}
+    cuts: dict[str, list[int]] = {}
     known: dict[str, bool] = {}
-    for name in values:
-        for module, below in _splits(name):
-            if convention.channels_last:  # Keras counts inner layers too: forward_lstm_1
-                below = re.sub(r"_\d+(?=/)", "", below)
+    for name, outline in zip(names, outlines(names)):
+        if outline not in cuts:
+            cuts[outline] = _cuts(outline, convention)
+        for at in cuts[outline]:
+            module, below = name[:at] if at > 0 else "", name[at + 1 :]
+            if convention.channels_last:
+                below = _uncounted(below)
             if below not in known:
                 known[below] = any(convention.table.find(below))
             if known[below]:
                 groups.setdefault(module, {})[below] = name
-    taken: set[str] = set()
-    layers, cached = [], {}
-    # Outer modules first: attention claims its projections before they pass as linear layers.
-    for module in sorted(groups, key=len):
-        group = {below: name for below, name in groups[module].items() if name not in taken}
-        if not group:
-            continue
-        allowed = _allowed_kinds(group, values, convention, declared)
-        signature = (
-            allowed,
-            *((below, values[name].tensor.shape) for below, name in group.items()),
-        )
-        if signature not in cached:
-            shapes = {below: values[name].tensor.shape for below, name in group.items()}
-            cached[signature] = _readings(shapes, allowed, convention)
-        if readings := cached[signature]:
-            layers.append(
-                Layer(module, {below: group[below] for below in readings[0].members}, readings)
-            )
-            taken.update(layers[-1].names.values())
-    position = {name: at for at, name in enumerate(values)}
-    layers.sort(key=lambda layer: min(position[name] for name in layer.names.values()))
-    modules = [layer.module for layer in layers]
-    if modules == sorted(modules):  # the format sorted them, and put 10 before 2
-        layers.sort(key=lambda layer: natural(layer.module))
-    return layers, [name for name in values if name not in taken]
+    return groups
 
 
-def _splits(name: str) -> Iterator[tuple[str, str]]:
-    cuts = [match.start() for match in re.finditer(r"[./]", name)]
-    for at in cuts[: -_DEPTH - 1 : -1]:
-        yield name[:at], name[at + 1 :]
-    if len(cuts) < _DEPTH:
-        yield "", name
+def _cuts(outline: str, convention: Convention) -> list[int]:
+    """Where such names may part into a module and a name below it. -1 stands for no module."""
+    places = [-1, *(match.start() for match in re.finditer(r"[./]", outline))]
+    found = []
+    for at in places[: -_DEPTH - 1 : -1]:
+        below = _uncounted(outline[at + 1 :]) if convention.channels_last else outline[at + 1 :]
+        if convention.table.may_find(below):
+            found.append(at)
+    return found
+
+
+def _uncounted(below: str) -> str:
+    """Some frameworks count inner layers too, as in forward_lstm_1."""
+    return re.sub(r"_\d+(?=/)", "", below) if "/" in below else below
 
 
 def _allowed_kinds(
     group: dict[str, str],
     values: Mapping[str, Value],
     convention: Convention,
-    declared: Callable[[str], frozenset[str]],
+    declared: Mapping[str, frozenset[str]],
 ) -> frozenset[str] | None:
-    if stated := {kind for name in group.values() for kind in declared(name)}:
-        return frozenset(stated)
-    if not convention.classes:
-        return None
+    stated: frozenset[str] = frozenset()
+    for name in group.values():
+        if own := declared.get(name):
+            stated = stated | own if stated else own
+    if stated or not convention.classes:
+        return stated or None
     # Where layers are numbered, the stored path names the layer's class.
     path = values[next(iter(group.values()))].sources[0]
     levels = {re.sub(r"_\d+$", "", level) for level in path.split("/")}

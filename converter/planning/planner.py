@@ -247,7 +247,9 @@ class Planner:
         checkpoint, values = self._view.checkpoint, draft.parity.source_values
         if not values:
             state = checkpoint.training_state
-            weights = {n: v for n, v in self._all_values.items() if v.sources[0] not in state}
+            weights = self._all_values
+            if state:
+                weights = {n: v for n, v in weights.items() if v.sources[0] not in state}
             values = renamed(weights, unwrapped(list(weights)))
         if conventions.numbers_layers(checkpoint.convention):  # it loads by the stored paths
             values = {value.sources[0]: value for value in values.values()}
@@ -277,7 +279,8 @@ class Planner:
         view = self._view
         if view.quantised:
             draft.notes.append(f"It is quantised ({view.quantised.scheme}), and stays so.")
-        if any(value.history and value.has(Fold) for value in draft.outputs.values()):
+        done = {type(step) for value in draft.outputs.values() for step in value.history}
+        if any(issubclass(kind, Fold) for kind in done):
             draft.notes.append(
                 "Masks, weight norm and spectral norm are folded into dense weights; --no-fold "
                 "keeps their parts."

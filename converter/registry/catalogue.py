@@ -9,16 +9,18 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+from ..common.names import changed_together
 from ..common.records import Config, Json
 from . import documents
 
 BARE = frozenset({"parameter", "experts", "buffer"})  # the kinds of tensors that are in no layer
 _FOLDER = os.path.join(documents.BUILT_IN, "catalogue")
-_NUMBER = re.compile(r"(?:^|(?<=[._]))\d+(?=\.|$)")
+# A number that is a level or ends one after "_". Starting with its digit makes the search fast.
+_NUMBER = re.compile(r"\d(?<![^._\n]\d)\d*(?![^.\n])")
 # The keys under which a config names a model, and the library whose model that is.
 _TYPE_KEYS = {
     "model_type": "transformers",
@@ -43,6 +45,11 @@ class Entry(NamedTuple):
 def pattern_of(name: str) -> str:
     """A name with its numbers masked, and with dots between all its levels."""
     return _NUMBER.sub("#", name.replace("/", "."))
+
+
+def patterns_of(names: Collection[str]) -> list[str]:
+    """That of each name."""
+    return changed_together(names, pattern_of)
 
 
 @cache

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -143,6 +142,11 @@ class Convention:
                     # Read back, each level of a stack of Keras layers is a layer of its own.
                     self.table.add(rule.name.removeprefix("{_n}/"), (kind, number, rule))
 
+    @property
+    def has_float32_only(self) -> bool:
+        """Whether any tensor can need that."""
+        return bool(self._always_float32)
+
     def needs_float32(self, name: str, shape: Shape) -> bool:
         """Whether its models read this tensor in no other dtype."""
         wide = self._always_float32
@@ -168,7 +172,7 @@ class Convention:
 
     def spelled(self, path: str) -> str:
         """A module's path with this framework's separator."""
-        return re.sub(r"[./]", self.level_separator, path)
+        return path.replace("/", ".").replace(".", self.level_separator)
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, TypeAlias, TypeVar
 
-from ..common.names import NUMBER
+from ..common.names import NUMBER, outlines
 
 Index: TypeAlias = tuple[tuple[str, int], ...]  # (slot, number), sorted by slot
 _Places: TypeAlias = tuple[tuple[str, int, int] | None, ...]  # each number's slot, step and offset
@@ -23,17 +23,23 @@ def slots(pattern: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4096)
+def _parsed(pattern: str) -> tuple[str, list[tuple[str, str, int, int, str]]]:
+    """The text before the first slot; and each slot's mark, letter, step, offset and next text."""
+    first, *rest = SLOT.split(pattern)
+    parts = zip(*[iter(rest)] * 5)
+    return first, [(m, at, int(step or 1), int(add or 0), text) for m, at, step, add, text in parts]
+
+
 def render(pattern: str, index: Index) -> str:
     """The name that a pattern has for these numbers."""
     if "{" not in pattern:
         return pattern
     numbers = dict(index)
-
-    def fill(match: re.Match[str]) -> str:
-        number = numbers[match[2]] * int(match[3] or 1) + int(match[4] or 0)
-        return f"{match[1]}{number}" if number or not match[1] else ""
-
-    return SLOT.sub(fill, pattern)
+    name, parts = _parsed(pattern)
+    for mark, letter, step, offset, text in parts:
+        number = numbers[letter] * step + offset
+        name += f"{mark}{number}{text}" if number or not mark else text
+    return name
 
 
 # A layout's variants share most patterns, and all of them meet the same names.
@@ -69,7 +75,7 @@ def _index(pattern: str, places: _Places, digits: tuple[str, ...], name: str) ->
 
 def masks_of(names: Iterable[str]) -> set[str]:
     """The names with their numbers masked. A model has few of those, however deep it is."""
-    return {_masked(name)[0] for name in names}
+    return {_masked(name)[0] for name in set(outlines(list(names)))}
 
 
 class Table(Generic[T]):
@@ -88,6 +94,10 @@ class Table(Generic[T]):
         for masked in masks:
             for _, _, value in self._entries.get(masked, ()):
                 yield value
+
+    def may_find(self, name: str) -> bool:
+        """Whether some name that differs from this one only in its numbers fits a pattern."""
+        return _masked(name)[0] in self._entries
 
     def find(self, name: str) -> Iterator[tuple[T, Index]]:
         """The value of each pattern that fits, with the numbers in its slots."""

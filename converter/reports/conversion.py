@@ -9,6 +9,7 @@ from ..common.text import byte_size, first_few, plural, table
 from ..planning.plan import Plan
 from ..tensors import boxes
 from ..tensors.operations import Tie
+from ..tensors.values import Value
 from ..writing.jobs import Job
 
 # The word under which each kind of operation is counted.
@@ -99,8 +100,10 @@ def _row(name: str, entry: Json) -> list[str]:
     return [name, "<-", sources, boxes.show(entry["shape"]), entry["dtype"], operations]
 
 
-def summarise(job: Job, source: Weights, dry_run: bool, seconds: float) -> Conversion:
-    """The report of a job that has run."""
+def summarise(
+    job: Job, source: Weights, dry_run: bool, seconds: float, lists_tensors: bool = True
+) -> Conversion:
+    """The report of a job that has run. A dry run's text needs the list of tensors."""
     plan, destination, remarks = job.plan, job.destination, job.remarks
     tensors = {
         name: {
@@ -109,7 +112,7 @@ def summarise(job: Job, source: Weights, dry_run: bool, seconds: float) -> Conve
             "sources": list(value.sources),
             "operations": value.words,
         }
-        for name, value in plan.outputs.items()
+        for name, value in (plan.outputs.items() if lists_tensors or dry_run else ())
     }
     warnings = list(remarks.warnings)
     if destination.removed:
@@ -164,9 +167,13 @@ def _counts(plan: Plan, dropped: int) -> dict[str, int]:
     """How many tensors were treated in each way."""
     counts = {"written": len(plan.outputs), "renamed": 0, "transposed": 0, "dropped": dropped}
     counts.update(dict.fromkeys(_COUNTED.values(), 0))
+    treated: dict[object, list[Value]] = {}  # those to which the very same operations were done
     for name, value in plan.outputs.items():
-        if value.sources and name not in value.sources and not value.has(Tie):
+        if name not in value.sources and value.sources and not value.has(Tie):
             counts["renamed"] += 1
-        for counted in {_COUNTED[word] for word in value.words if word in _COUNTED}:
-            counts[counted] += 1
+        if value.history:
+            treated.setdefault((len(value.sources), *map(id, value.history)), []).append(value)
+    for values in treated.values():
+        for counted in {_COUNTED[word] for word in values[0].words if word in _COUNTED}:
+            counts[counted] += len(values)
     return counts

@@ -11,7 +11,8 @@ from typing import TypeAlias
 from ..common import limits
 from ..common.errors import SourceError
 from ..common.stamps import Stamps, stamp_of
-from ..tensors.blobs import Blob, File
+from ..tensors.blobs import Blob
+from ..tensors.files import File
 
 MadeFile: TypeAlias = Callable[[], Blob | None] | None  # None: there is no such file
 
@@ -73,17 +74,26 @@ class DiskFolder(Folder):
 
     def __init__(self, path: str, label: str, seen: Stamps) -> None:
         """`seen` collects every file that is asked for, found or not."""
-        self.path, self.label, self._seen = path, label, seen
+        self.path, self.label, self._seen = os.path.abspath(path), label, seen
 
     def names(self) -> list[str]:
         return sorted(os.listdir(self.path))
 
     def child(self, name: str) -> Blob | Folder | None:
-        path, label = os.path.join(self.path, name), os.path.join(self.label, name)
+        return self._at(os.path.join(self.path, name), os.path.join(self.label, name))
+
+    def get(self, path: str) -> Blob | Folder | None:
+        """With one look, not one for each level."""
+        if "/" not in path or not self.label or not _PLAIN_NAME.fullmatch(path):
+            return super().get(path)
+        below = os.sep + path.replace("/", os.sep)
+        return self._at(self.path.rstrip(os.sep) + below, self.label.rstrip("/") + below)
+
+    def _at(self, path: str, label: str) -> Blob | Folder | None:
         stamp = stamp_of(path)
         self._seen.setdefault(path, stamp)
         if stamp:
-            return File(path, label)
+            return File(path, label, stamp)
         return DiskFolder(path, label, self._seen) if os.path.isdir(path) else None
 
 
@@ -93,18 +103,31 @@ class ListedFolder(Folder):
     def __init__(self, label: str) -> None:
         self.label = label
         self._children: dict[str, Blob | ListedFolder] = {}
+        self._folders: dict[str, ListedFolder] = {}  # by paths that have been checked
         self.paths: dict[str, Blob] = {}  # as they were added, in the archive's order
 
     def add(self, path: str, blob: Blob) -> None:
         """Add a member, with the folders above it."""
-        *parents, name = levels(path, self.label) or [""]
+        above, slash, name = path.rpartition("/")
+        folder = self._folders.get(above + slash) if name.isalnum() else None
+        if folder is None:
+            *parents, last = levels(path, self.label) or [""]
+            folder = self._made(parents)
+            if parents and name.isalnum():
+                self._folders[above + slash] = folder
+            name = last
+        if isinstance(folder._children.get(name), ListedFolder):
+            self._folders.clear()  # a file takes a folder's place
+        folder._children[name] = self.paths[path] = blob
+
+    def _made(self, parents: list[str]) -> ListedFolder:
         folder = self
         for parent in parents:
             child = folder._children.get(parent)
             if not isinstance(child, ListedFolder):
                 child = folder._children[parent] = ListedFolder(f"{folder.label}/{parent}")
             folder = child
-        folder._children[name] = self.paths[path] = blob
+        return folder
 
     def names(self) -> list[str]:
         return sorted(n for n in self._children if n != "__MACOSX" and not n.startswith("._"))

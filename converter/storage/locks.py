@@ -9,20 +9,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from ..common import system
+
 PARTIAL = ".weightferry-partial-"
-
-
-def try_lock(descriptor: int) -> bool:
-    """False only if another process holds it. Some systems have no locks at all."""
-    try:
-        import fcntl  # noqa: PLC0415 - POSIX only
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except (ImportError, OSError):
-        pass
-    return True
 
 
 @contextmanager
@@ -30,9 +19,9 @@ def locked(folder: str) -> Iterator[int | None]:
     """The descriptor that holds the lock, or None if it cannot be had."""
     descriptor = None
     with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = system.lock_folder(folder)
     try:
-        yield descriptor if descriptor is not None and try_lock(descriptor) else None
+        yield descriptor
     finally:
         if descriptor is not None:
             os.close(descriptor)
@@ -58,7 +47,8 @@ def exclusively(folder: str) -> Iterator[None]:
         with suppress(FileExistsError):
             os.mkdir(marker)
         with locked(marker) as descriptor:
-            if os.name == "nt" or (descriptor is not None and _is_at(descriptor, marker)):
+            # A holder removes its marker as it leaves.
+            if descriptor is not None and system.still_locks(descriptor, marker):
                 try:
                     yield
                 finally:
@@ -68,10 +58,3 @@ def exclusively(folder: str) -> Iterator[None]:
         if time.monotonic() > deadline:
             raise FileExistsError(errno.EEXIST, f"{marker} stays locked")
         time.sleep(0.002)
-
-
-def _is_at(descriptor: int, path: str) -> bool:
-    """A holder removes its marker as it leaves, so a lock may be won on one that is gone."""
-    with suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(descriptor), os.stat(path))
-    return False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..common.records import frozen
@@ -15,9 +15,21 @@ from ..tensors.tensor import Stored, Tensor
 class Slot:
     """The place of a tensor's row-major bytes. `checksum` is set once they have streamed."""
 
-    def __init__(self, path: str, offset: int, tensor: Tensor, crc: Crc | None) -> None:
-        self.path, self.offset, self.tensor, self.crc = path, offset, tensor, crc
-        self.checksum = 0
+    __slots__ = ("checksum", "crc", "offset", "tensor")
+
+    def __init__(self, offset: int, tensor: Tensor, crc: Crc | None) -> None:
+        self.offset, self.tensor, self.crc, self.checksum = offset, tensor, crc, 0
+
+
+class Stretch:
+    """A part of a file with no gaps: its slots, and all the literal bytes around them."""
+
+    __slots__ = ("end", "literal", "slots", "start")
+
+    def __init__(self, start: int) -> None:
+        self.start = self.end = start
+        self.literal = bytearray()
+        self.slots: list[Slot] = []
 
 
 class OutputFile:
@@ -25,48 +37,43 @@ class OutputFile:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.position = self.size = 0
-        self.literals: list[tuple[int, bytearray]] = []
-        self.slots: list[Slot] = []
+        self.position = 0
+        self._stretches = [Stretch(0)]
 
     def write(self, data: bytes) -> None:
         """Put literal bytes at `position`."""
-        if self.literals and self.literals[-1][0] + len(self.literals[-1][1]) == self.position:
-            self.literals[-1][1].extend(data)
-        else:
-            self.literals.append((self.position, bytearray(data)))
-        self._advance(len(data))
+        stretch = self._stretches[-1]
+        if stretch.end != self.position:
+            stretch = self._started()
+        stretch.literal += data
+        self.position = stretch.end = stretch.end + len(data)
 
     def tensor(self, tensor: Tensor, crc: Crc | None = None) -> Slot:
         """Reserve the place of a tensor's bytes, which are summed with `crc` if one is given."""
-        self.slots.append(Slot(self.path, self.position, tensor, crc))
-        self._advance(tensor.nbytes)
-        return self.slots[-1]
+        stretch, slot = self._stretches[-1], Slot(self.position, tensor, crc)
+        if stretch.end != self.position:
+            stretch = self._started()
+        stretch.slots.append(slot)
+        self.position = stretch.end = stretch.end + tensor.nbytes
+        return slot
 
     def blob(self, blob: Blob) -> None:
         """Bytes that are streamed as they are."""
         self.tensor(Stored(blob, DTYPES["uint8"], (blob.size,)))
 
-    def pieces(self) -> Iterator[tuple[int, bytearray | Slot]]:
-        """Everything in the order of its offsets. A tensor hides the literal bytes under it."""
-        literals = sorted(self.literals, key=lambda literal: literal[0], reverse=True)
-        covered = 0
-        for slot in [*sorted(self.slots, key=lambda slot: slot.offset), None]:
-            limit = slot.offset if slot else self.size
-            while literals and literals[-1][0] < limit:
-                offset, data = literals[-1]
-                if (start := max(offset, covered)) < min(limit, offset + len(data)):
-                    yield start, data[start - offset : limit - offset]
-                if offset + len(data) > limit:
-                    break
-                literals.pop()
-            if slot:
-                yield slot.offset, slot
-                covered = max(covered, slot.offset + slot.tensor.nbytes)
+    @property
+    def size(self) -> int:
+        """Of all that has been laid out."""
+        return max(stretch.end for stretch in self._stretches)
 
-    def _advance(self, count: int) -> None:
-        self.position += count
-        self.size = max(self.size, self.position)
+    def take(self) -> list[Stretch]:
+        """What has been laid out since the last time."""
+        taken, self._stretches = self._stretches, [Stretch(self.size)]
+        return [stretch for stretch in taken if stretch.end > stretch.start or stretch.slots]
+
+    def _started(self) -> Stretch:
+        self._stretches.append(Stretch(self.position))
+        return self._stretches[-1]
 
 
 class Output:
@@ -89,8 +96,6 @@ class Output:
     def flush(self) -> None:
         """Write what has been laid out so far. Checksums are known after this."""
         self._flush(self._files)
-        for file in self._files:
-            file.literals, file.slots = [], []
 
     def beside(self, name: str) -> Output:
         """The same output under another name: one of its shards."""

@@ -147,7 +147,7 @@ class RemoteFile(Blob):
                     self._failure = error
                     raise
             with self._cache.lock:
-                kernel.gather(self._cache.file, self._start + offset, stride, run, out)
+                kernel.gather(self._cache.file.fileno(), self._start + offset, stride, run, out)
 
     def _fetch(self, first: int, last: int) -> None:
         while (first := self._held.find(0, first, last)) >= 0:

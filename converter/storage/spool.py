@@ -69,4 +69,4 @@ class Spool(Blob):
     def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
         if self._file is not None and run:
             with self._seeking:
-                kernel.gather(self._file, offset, stride, run, out)
+                kernel.gather(self._file.fileno(), offset, stride, run, out)

@@ -12,7 +12,7 @@ from ..common.parallel import run_all
 from ..tensors import boxes
 from ..tensors.scratch import scratch
 from ..tensors.tensor import PLAIN_BLOCK
-from .output import OutputFile, Slot
+from .output import OutputFile, Slot, Stretch
 from .sinks import Sink
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes done, bytes in all
@@ -30,45 +30,56 @@ class Streamer:
 
     def flush(self, files: list[OutputFile]) -> None:
         """Small tensors are written here, in runs. Large ones are shared out among threads."""
-        files = [file for file in files if file.slots or file.literals or not file.size]
-        for folder in dict.fromkeys(os.path.dirname(file.path) for file in files):
+        laid_out = [(file, own) for file in files if (own := file.take()) or not file.size]
+        for folder in dict.fromkeys(os.path.dirname(file.path) for file, _ in laid_out):
             os.makedirs(folder, exist_ok=True)
+        is_little = sum(own.end - own.start for _, some in laid_out for own in some) < _TASK
+        most = _TASK if is_little else _SMALL  # too little to be worth starting threads for
         large = []
-        is_little = sum(slot.tensor.nbytes for file in files for slot in file.slots) < _TASK
-        small = _TASK if is_little else _SMALL  # too little to be worth starting threads for
-        for file in files:
+        for file, stretches in laid_out:
             with Sink(file.path) as sink:
-                if file.slots and file.size > PLAIN_BLOCK:
+                if file.size > PLAIN_BLOCK and any(stretch.slots for stretch in stretches):
                     sink.reserve(file.size)
-                self._write_small(file, sink, small)
-            large += [slot for slot in file.slots if slot.tensor.nbytes > small]
+                for stretch in stretches:
+                    large += [(file.path, slot) for slot in self._write_small(stretch, sink, most)]
         if large:
-            run_all(task for slot in large for task in _Transfer(slot, self._advance).tasks())
+            run_all(task for own in large for task in _Transfer(*own, self._advance).tasks())
 
-    def _write_small(self, file: OutputFile, sink: Sink, most: int) -> None:
-        """Literal bytes and small tensors, joined where they are neighbours."""
-        run, start, held = scratch(most + PLAIN_BLOCK, "run"), 0, 0
-        for offset, piece in file.pieces():
-            size = piece.tensor.nbytes if isinstance(piece, Slot) else len(piece)
-            if offset != start + held or held + size > PLAIN_BLOCK:
+    def _write_small(self, stretch: Stretch, sink: Sink, most: int) -> list[Slot]:
+        """Literal bytes, and tensors of up to `most` bytes, in runs. Gives the other slots."""
+        literal, large = memoryview(stretch.literal), []
+        run = scratch(most + 2 * PLAIN_BLOCK, "run")
+        start, held, used, moved = stretch.start, 0, 0, 0
+        for slot in stretch.slots:
+            tensor, gap = slot.tensor, slot.offset - start - held
+            if gap > PLAIN_BLOCK:  # a header, which needs no copy
                 sink.write(start, run[:held])
-                start, held = offset, 0
-            if size > most:
-                sink.write(offset, memoryview(b"" if isinstance(piece, Slot) else piece))
-                continue
-            block, held = run[held : held + size], held + size
-            if not isinstance(piece, Slot):
-                block[:] = piece
-                continue
-            if size:
-                piece.tensor.fill(boxes.whole(piece.tensor.shape), block)
-            piece.tensor.check()
-            piece.checksum = piece.crc.of(block) if piece.crc else 0
-            self._advance(size)
+                sink.write(start + held, literal[used : used + gap])
+                start, held, used = slot.offset, 0, used + gap
+            elif gap:
+                run[held : held + gap] = literal[used : used + gap]
+                held, used = held + gap, used + gap
+            size = tensor.nbytes
+            if size <= most:
+                block, held, moved = run[held : held + size], held + size, moved + size
+                if size:
+                    tensor.fill_all(block)
+                tensor.check()
+                if slot.crc:
+                    slot.checksum = slot.crc.of(block)
+            else:
+                large.append(slot)
+            if size > most or held > PLAIN_BLOCK:
+                sink.write(start, run[:held])
+                self._advance(moved)
+                start, held, moved = slot.offset + size, 0, 0
         sink.write(start, run[:held])
+        sink.write(start + held, literal[used:])
+        self._advance(moved)
+        return large
 
     def _advance(self, count: int) -> None:
-        if self._progress:
+        if self._progress and count:
             with self._lock:
                 self._done += count
                 self._progress(min(self._done, self._total), self._total)
@@ -77,7 +88,8 @@ class Streamer:
 class _Transfer:
     """One tensor on its way. Whichever task ends last checks the source and sums the checksum."""
 
-    def __init__(self, slot: Slot, advance: Callable[[int], None]) -> None:
+    def __init__(self, path: str, slot: Slot, advance: Callable[[int], None]) -> None:
+        self._path = path
         self._slot, self._tensor, self._advance = slot, slot.tensor, advance
         self._left = slot.tensor.nbytes
         self._sums: list[tuple[int, int, int]] = []
@@ -105,7 +117,7 @@ class _Transfer:
     def _copy(self, start: int, stop: int) -> None:
         assert self._tensor.raw is not None
         blob, offset = self._tensor.raw
-        with Sink(self._slot.path) as sink:
+        with Sink(self._path) as sink:
             for first, last in self._aligned(start, stop, PLAIN_BLOCK):
                 block = scratch(last - first)
                 blob.read_into(offset + first, block)
@@ -114,7 +126,7 @@ class _Transfer:
     def _compute(self, position: int, box: boxes.Box) -> None:
         block = scratch(boxes.count(box) * self._tensor.dtype.size)
         self._tensor.fill(box, block)
-        with Sink(self._slot.path) as sink:
+        with Sink(self._path) as sink:
             self._put(sink, position, block)
 
     def _put(self, sink: Sink, position: int, block: memoryview) -> None:

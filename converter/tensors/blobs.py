@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import io
 import json
-import os
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from ..common import limits
 from ..common.errors import SourceError, cut_off
-from . import kernel
 from .checksums import Crc
 
 CHUNK = 1 << 20
-_WORTH_HOLDING = 1 << 16
 
 
 class Blob:
     """A kind of blob fills in `read_into`."""
+
+    __slots__ = ()
 
     label: str  # how errors name it
     size: int
@@ -76,11 +74,14 @@ class Blob:
 class Bytes(Blob):
     """In memory."""
 
+    __slots__ = ("_data", "label", "size")
+
     def __init__(self, data: bytes | memoryview, label: str) -> None:
-        self._data, self.size, self.label = memoryview(data), len(data), label
+        self._data, self.size, self.label = data, len(data), label
 
     def read_into(self, offset: int, out: memoryview) -> None:
-        out[:] = self._data[offset : offset + len(out)]
+        is_all = len(out) == self.size
+        out[:] = self._data if is_all else memoryview(self._data)[offset : offset + len(out)]
 
 
 def json_file(name: str, content: Any) -> Blob:
@@ -88,73 +89,10 @@ def json_file(name: str, content: Any) -> Blob:
     return Bytes(json.dumps(content, indent=2).encode() + b"\n", name)
 
 
-class _Descriptor:
-    """Closed when the last read that uses it has ended."""
-
-    def __init__(self, path: str) -> None:
-        self.file = open(path, "rb", buffering=0)  # noqa: SIM115
-
-    def __del__(self) -> None:
-        if hasattr(self, "file"):
-            self.file.close()
-
-
-_held: dict[File, _Descriptor] = {}
-_holders: list[object] = []
-
-
-@contextmanager
-def files_held_open() -> Iterator[None]:
-    """Meanwhile, the last few files stay open between reads."""
-    _holders.append(None)
-    try:
-        yield
-    finally:
-        _holders.pop()
-        _held.clear()
-
-
-class File(Blob):
-    """Opened for each read, since a save may hold more files than a process can keep open."""
-
-    def __init__(self, path: str, label: str) -> None:
-        self.path, self.label = os.path.abspath(path), label
-        status = os.stat(path)
-        self.size = status.st_size
-        self._version = _version(status)
-
-    def _opened(self) -> _Descriptor:
-        if (descriptor := _held.get(self)) is None:
-            descriptor = _Descriptor(self.path)
-            if _holders and self.size > _WORTH_HOLDING:
-                if len(_held) >= 8:
-                    _held.clear()
-                _held[self] = descriptor
-        return descriptor
-
-    def read_into(self, offset: int, out: memoryview) -> None:
-        self.gather(offset, 0, len(out), out)
-
-    def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
-        try:
-            opened = self._opened()
-            whole = not run or kernel.gather(opened.file, offset, stride, run, out)
-            unchanged = _version(os.fstat(opened.file.fileno())) == self._version
-        except OSError as error:
-            raise SourceError(f"{self.label}: cannot read it: {error.strerror}.") from None
-        if not (whole and unchanged):
-            raise SourceError(
-                f"{self.label}: the file changed while it was being read.",
-                "Wait until whatever writes it has finished, then try again.",
-            )
-
-
-def _version(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
-
-
 class _Window(Blob):
     """A range of another blob."""
+
+    __slots__ = ("_offset", "_parent", "label", "size")
 
     def __init__(self, parent: Blob, offset: int, size: int, label: str) -> None:
         self._parent, self._offset, self.size, self.label = parent, offset, size, label
@@ -218,6 +156,14 @@ class Joined(Blob):
             part.check()
 
 
+def mismatch(label: str, crc: Crc) -> SourceError:
+    """The error for bytes that do not have their stored checksum."""
+    return SourceError(
+        f"{label}: the stored {crc.name} checksum does not match its bytes.",
+        "The file is corrupt. Get a fresh copy of it.",
+    )
+
+
 class Checked(Blob):
     """Sums the pieces that are read anyway, so that checking rarely costs a second pass."""
 
@@ -258,10 +204,7 @@ class Checked(Blob):
             if self._passed:
                 return
             if self._total() != self._expected:
-                raise SourceError(
-                    f"{self.label}: the stored {self._crc.name} checksum does not match its bytes.",
-                    "The file is corrupt. Get a fresh copy of it.",
-                )
+                raise mismatch(self.label, self._crc)
             self._passed, self._pieces = True, []
         self._inner.check()
 

@@ -45,12 +45,10 @@ def _shift(size: int, polynomial: int) -> int:
 
 
 def _crc32(data: bytes | memoryview) -> int:
-
     return zlib_ng.crc32(data)
 
 
 def _crc32c(data: bytes | memoryview) -> int:
-
     # The library takes bytes and ctypes arrays, but no memoryview.
     is_copied = isinstance(data, bytes) or data.readonly or len(data) < 1 << 16
     accepted = bytes(data) if is_copied else (ctypes.c_char * len(data)).from_buffer(data)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import importlib
 import os
-import threading
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..common.lazy import Array, np
+from ..common.system import read_at
 from .dtypes import BFLOAT16, FLOAT32, DType
+from .geometry import Geometry
 from .grids import Grid, Target
 
 _native: Any = None
-_seeking = threading.Lock()
 name = "numpy"
 
 
@@ -57,25 +57,41 @@ def copy(target: Target, source: Target) -> None:
         target[...] = source
 
 
-def gather(file: IO[bytes], offset: int, stride: int, run: int, out: memoryview) -> bool:
+def pack(out: memoryview, stored: bytes | memoryview, geometry: Geometry) -> None:
+    """As `copy`, for a whole small tensor: from its bytes as they lie to row-major order."""
+    shape, size = geometry.shape, geometry.itemsize
+    if _native:
+        _native.copy(
+            (out, 0, shape, geometry.packed_steps, size), (stored, 0, shape, geometry.steps, size)
+        )
+    else:
+        copy(Grid.packed(out, shape, size), Grid(memoryview(stored), shape, geometry.steps, size))
+
+
+def gather(descriptor: int, offset: int, stride: int, run: int, out: memoryview) -> bool:
     """Read pieces of `run` bytes, `stride` apart. False if the file ended first."""
     if _native:
-        return bool(_native.gather(file.fileno(), offset, stride, run, out))
+        return bool(_native.gather(descriptor, offset, stride, run, out))
     for index in range(len(out) // run):
         rest, end = out[index * run : (index + 1) * run], offset + index * stride + run
         while len(rest):
-            if not (count := _read_at(file, end - len(rest), rest)):
+            if not (count := read_at(descriptor, end - len(rest), rest)):
                 return False
             rest = rest[count:]
     return True
 
 
-def _read_at(file: IO[bytes], offset: int, out: memoryview) -> int:
-    if hasattr(os, "preadv"):
-        return os.preadv(file.fileno(), [out], offset)
-    with _seeking:
-        file.seek(offset)
-        return int(file.readinto(out))  # type: ignore[attr-defined]
+def unpickle(data: bytes, state: tuple[Any, ...]) -> tuple[int, int]:
+    """Take the usual opcodes at the start of `data`. Gives how many bytes and opcodes those were.
+
+    The parser takes every other opcode itself, and all of them where there is no C kernel.
+    """
+    return _native.unpickle(data, *state) if _native else (0, 0)
+
+
+def is_native() -> bool:
+    """Whether the C kernel is in use."""
+    return _native is not None
 
 
 def cast_into(out: memoryview, target: DType, values: memoryview, source: DType) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import ClassVar, Literal, TypeAlias
 
 from ..common.lazy import Array
@@ -50,6 +51,9 @@ class Read(Operation):
 
     name: str
     origin: ClassVar[Origin] = "source"
+
+    def __init__(self, name: str) -> None:
+        object.__setattr__(self, "name", name)  # there is one for each tensor, and this is leaner
 
     def apply(self, *tensors: Tensor) -> Tensor:
         return tensors[0]
@@ -140,7 +144,7 @@ class Transpose(Operation):
     word = "transpose"
 
     def apply(self, *tensors: Tensor) -> Tensor:
-        if sorted(self.axes) != list(range(len(tensors[0].shape))):
+        if not _is_order(tuple(self.axes), len(tensors[0].shape)):
             raise ValueError(f"{list(self.axes)} is no order of its axes")
         return views.permute(tensors[0], self.axes)
 
@@ -149,6 +153,11 @@ class Transpose(Operation):
 
     def __str__(self) -> str:
         return f"put its axes in the order {', '.join(map(str, self.axes))}"
+
+
+@lru_cache(maxsize=256)
+def _is_order(axes: Shape, rank: int) -> bool:
+    return sorted(axes) == list(range(rank))
 
 
 class Reshape(Operation):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import mmap
 import threading
-from contextlib import suppress
+
+from ..common.system import fresh_pages
 
 _scratch = threading.local()
 
@@ -15,14 +15,9 @@ def scratch(size: int, purpose: str = "block") -> memoryview:
     if buffer is None or len(buffer) < size:
         buffer = None  # never hold the old and the new together
         setattr(_scratch, purpose, None)
-        private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-        try:
-            pages = mmap.mmap(-1, max(size, 1 << 20), **private)
+        try:  # a transposition runs across all of a large one
+            buffer = fresh_pages(max(size, 1 << 20), wants_huge=size > 16 << 20)
         except OSError:
             raise MemoryError from None
-        if size > 16 << 20:  # a transposition runs across all of it
-            with suppress(AttributeError, OSError):
-                pages.madvise(mmap.MADV_HUGEPAGE)
-        buffer = memoryview(pages)
         setattr(_scratch, purpose, buffer)
     return buffer[:size]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import prod
-from operator import mul
 from typing import Any
 
 from ..common import limits
@@ -14,6 +13,7 @@ from . import boxes, kernel
 from .blobs import Blob
 from .boxes import Box, Shape
 from .dtypes import DTYPES, DType, Rounding
+from .geometry import IMPOSSIBLE_STRIDES, MOST, Geometry, checked_geometry, geometry_of, span
 from .grids import Grid, Target, is_packed, packed_bytes
 from .scratch import scratch
 
@@ -25,6 +25,8 @@ _SKIPPABLE_GAP = 2048  # reading this many unwanted bytes costs about one more s
 
 class Tensor:
     """A kind of tensor fills in `read`. Making one reads nothing."""
+
+    __slots__ = ()
 
     dtype: DType
     shape: Shape
@@ -85,6 +87,10 @@ class Tensor:
         )
         self.read(box, out)
 
+    def fill_all(self, block: memoryview) -> None:
+        """As `fill`, for all of a tensor that is not empty."""
+        self.fill(boxes.whole(self.shape), block)
+
     def part(self, box: Box) -> Array:
         """One box, as a carrier array."""
         out = np.empty(boxes.extent(box), self.dtype.carrier)
@@ -116,26 +122,20 @@ class Tensor:
         return f"<{self.dtype} {boxes.show(self.shape)}>"
 
 
-def _are_counts(numbers: Sequence[Any]) -> bool:
-    return not numbers or (
-        set(map(type, numbers)) == {int} and min(numbers) >= 0 and max(numbers) < 1 << 60
-    )
-
-
 def checked_shape(shape: Any, label: str) -> Shape:
     """A shape taken from a file."""
-    if (
-        not isinstance(shape, (list, tuple))
-        or len(shape) > limits.MAX_RANK
-        or not _are_counts(shape)
-        or prod(filter(None, shape)) >= 1 << 58
-    ):
-        raise damaged(label, "a tensor has an impossible shape")
-    return tuple(shape)
+    try:
+        return checked_geometry(1, shape).shape
+    except ValueError as error:
+        raise damaged(label, str(error)) from None
 
 
 class Stored(Tensor):
     """Elements in a blob. `offset` counts bytes; `strides` count elements."""
+
+    __slots__ = ("big_endian", "blob", "dtype", "geometry", "nbytes", "offset", "shape")
+
+    nbytes: int
 
     def __init__(
         self,
@@ -146,54 +146,70 @@ class Stored(Tensor):
         strides: Any = None,
         big_endian: bool = False,
     ) -> None:
+        try:
+            self.geometry = geometry = checked_geometry(dtype.size, shape, strides)
+        except ValueError as error:
+            raise damaged(blob.label, str(error)) from None
+        if type(offset) is not int or not 0 <= offset < MOST:
+            raise damaged(blob.label, IMPOSSIBLE_STRIDES)
         self.blob, self.dtype, self.offset = blob, dtype, offset
-        self.shape = checked_shape(shape, blob.label)
+        self.shape, self.nbytes = geometry.shape, geometry.nbytes
         self.big_endian = big_endian and dtype.size > 1
-        self.strides = boxes.row_major_strides(self.shape) if strides is None else tuple(strides)
-        if len(self.strides) != len(self.shape) or not _are_counts((offset, *self.strides)):
-            raise damaged(blob.label, "a tensor has impossible strides")
-        if self.count:
-            span = _span(self.shape, self.strides) * dtype.size
-            blob.require(offset, span)
-            limits.check_expansion(blob.label, span, self.nbytes)
+        if geometry.nbytes and offset + geometry.span > blob.size:
+            blob.require(offset, geometry.span)
+        if geometry.nbytes > geometry.span:
+            limits.check_expansion(blob.label, geometry.span, geometry.nbytes)
 
     @classmethod
     def filling(
         cls, blob: Blob, dtype: DType, shape: Any, fortran: bool = False, big_endian: bool = False
     ) -> Stored:
         """A tensor that must take up the whole blob."""
-        shape = checked_shape(shape, blob.label)
-        strides = boxes.row_major_strides(shape[::-1])[::-1] if fortran else None
+        strides = None
+        if fortran:
+            strides = boxes.row_major_strides(checked_shape(shape, blob.label)[::-1])[::-1]
         tensor = cls(blob, dtype, shape, 0, strides, big_endian)
         if tensor.nbytes != blob.size:
-            raise damaged(blob.label, f"{blob.size:,} bytes are stored for a {tensor!r} tensor")
+            raise tensor.misfit(blob.size)
         return tensor
 
-    def restrided(self, shape: Shape, strides: Shape, skip: int = 0) -> Stored:
-        """A view of some of the same elements, which therefore needs no checking."""
+    def misfit(self, size: int) -> SourceError:
+        """The error for a file that gives it another number of bytes than it needs."""
+        return damaged(self.blob.label, f"{size:,} bytes are stored for a {self!r} tensor")
+
+    def viewed(self, geometry: Geometry, offset: int) -> Stored:
+        """Some of the same elements, which therefore need no checking."""
         view = Stored.__new__(Stored)
         view.blob, view.dtype, view.big_endian = self.blob, self.dtype, self.big_endian
-        view.shape, view.strides, view.offset = shape, strides, self.offset + skip * self.dtype.size
+        view.geometry, view.offset = geometry, offset
+        view.shape, view.nbytes = geometry.shape, geometry.nbytes
         return view
+
+    def restrided(self, shape: Shape, strides: Shape, skip: int = 0) -> Stored:
+        """As `viewed`, leaving out `skip` elements at the start."""
+        size = self.dtype.size
+        return self.viewed(geometry_of(size, shape, strides), self.offset + skip * size)
 
     def retyped(self, dtype: DType) -> Stored:
         """The same bytes as another dtype of the same width."""
         return Stored(self.blob, dtype, self.shape, self.offset, self.strides, self.big_endian)
 
     @property
+    def strides(self) -> Shape:
+        """In elements."""
+        return self.geometry.strides
+
+    @property
     def order(self) -> Shape:
-        return tuple(sorted(range(len(self.shape)), key=lambda axis: -self.strides[axis]))
+        return self.geometry.order
 
     @property
     def identity(self) -> Hashable:
-        return id(self.blob), self.offset, self.dtype, self.shape, self.strides
+        return id(self.blob), self.offset, self.dtype, self.shape, self.geometry.strides
 
     @property
     def raw(self) -> tuple[Blob, int] | None:
-        plain = not self.big_endian and is_packed(
-            self.shape, self.strides, 1, range(len(self.shape))
-        )
-        return (self.blob, self.offset) if plain else None
+        return (self.blob, self.offset) if self.geometry.is_packed and not self.big_endian else None
 
     def check(self) -> None:
         self.blob.check()
@@ -203,10 +219,21 @@ class Stored(Tensor):
         return True
 
     def fill(self, box: Box, block: memoryview) -> None:
-        if len(block) == self.nbytes and (raw := self.raw):
-            self.blob.read_into(raw[1], block)
+        if len(block) == self.nbytes > 0:
+            self.fill_all(block)
         else:
             super().fill(box, block)
+
+    def fill_all(self, block: memoryview) -> None:
+        geometry = self.geometry
+        if geometry.is_packed and not self.big_endian:
+            self.blob.read_into(self.offset, block)
+        elif geometry.span <= geometry.nbytes <= STRIPE and not self.big_endian:
+            stored = scratch(geometry.span, "stripe")
+            self.blob.read_into(self.offset, stored)
+            kernel.pack(block, stored, geometry)
+        else:
+            super().fill(boxes.whole(self.shape), block)
 
     def read(self, box: Box, out: Target) -> None:
         order = self.order
@@ -229,7 +256,7 @@ class Stored(Tensor):
         size, shape = self.dtype.size, out.shape
         strides = [stride * size for stride in self.strides]
         outer = next((axis for axis in order if shape[axis] > 1), None)
-        rows, stride, run = 1, 0, _span(shape, self.strides) * size
+        rows, stride, run = 1, 0, span(shape, self.strides) * size
         if outer is not None:
             row = run - (shape[outer] - 1) * strides[outer]
             # The first block reads whole rows where a checksum would need them anyway.
@@ -250,10 +277,6 @@ class Stored(Tensor):
         if self.big_endian:
             np.frombuffer(buffer, self.dtype.carrier).byteswap(inplace=True)
         kernel.copy(out, Grid(buffer, shape, tuple(strides), size))
-
-
-def _span(shape: Shape, strides: Shape) -> int:
-    return 1 + sum(map(mul, shape, strides)) - sum(strides)
 
 
 class InMemory(Tensor):

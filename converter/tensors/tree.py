@@ -10,6 +10,7 @@ from ..common.errors import SourceError
 from .tensor import Tensor
 
 Path: TypeAlias = tuple[str, ...]
+BRANCHES = (dict, list, tuple)
 
 
 class Record(dict[Any, Any]):
@@ -43,7 +44,16 @@ def children(node: Any) -> Iterator[tuple[str, Any]]:
 
 def is_branch(node: Any) -> bool:
     """Whether it can hold other nodes."""
-    return isinstance(node, (dict, list, tuple))
+    return isinstance(node, BRANCHES)
+
+
+def is_flat(node: Any) -> bool:
+    """Whether it is only tensors by name, as most models are. Those need no walk."""
+    return (
+        isinstance(node, dict)
+        and set(map(type, node)) <= {str}
+        and all(issubclass(kind, Tensor) for kind in set(map(type, node.values())))
+    )
 
 
 def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -51,7 +61,7 @@ def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if not is_branch(node):
         yield path, node
     for key, value in children(node):
-        if is_branch(value):
+        if isinstance(value, BRANCHES):
             yield from leaves(value, (*path, key))
         else:
             yield (*path, key), value
@@ -59,6 +69,9 @@ def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def tensors(node: Any, label: str) -> dict[str, Tensor]:
     """Every tensor below `node`, with nested levels joined by dots."""
+    if is_flat(node):
+        limits.ENTRIES.check(label, len(node))
+        return dict(node)
     found: dict[str, Tensor] = {}
     for path, value in leaves(node):
         if isinstance(value, Tensor):

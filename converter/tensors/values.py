@@ -10,6 +10,8 @@ from .dtypes import DType
 from .operations import CastFloats, Operation, Read, Reshape, Transpose
 from .tensor import Tensor
 
+_new = tuple.__new__  # spares a call in Python, for the values that every tensor has
+
 
 class Value(NamedTuple):
     """The result of one operation on other values. The leaves read a file, or fill in a default."""
@@ -23,7 +25,7 @@ class Value(NamedTuple):
     @classmethod
     def stored(cls, name: str, tensor: Tensor) -> Value:
         """A tensor of the source, as it is."""
-        return cls(tensor, Read(name), (), (name,), ())
+        return _new(cls, (tensor, Read(name), (), (name,), ()))
 
     @classmethod
     def read(cls, operation: Read, tensor: Tensor) -> Value:
@@ -47,7 +49,17 @@ class Value(NamedTuple):
     def then(self, operation: Operation) -> Value:
         """The result of an operation on this value alone."""
         history = (*self.history, operation) if operation.word else self.history
-        return Value(operation.apply(self.tensor), operation, (self,), self.sources, history)
+        return _new(
+            Value, (operation.apply(self.tensor), operation, (self,), self.sources, history)
+        )
+
+    def redone(self, stored: Mapping[str, Value]) -> Value:
+        """The same operations on other values, which `stored` gives in place of its sources."""
+        if len(self.inputs) == 1:
+            return self.inputs[0].redone(stored).then(self.operation)
+        if self.sources and not self.inputs:
+            return stored[self.sources[0]]
+        return Value.made(self.operation, *[value.redone(stored) for value in self.inputs])
 
     def reshaped(self, shape: Sequence[int]) -> Value:
         """Itself, if it has that shape already."""
@@ -63,7 +75,10 @@ class Value(NamedTuple):
 
     def has(self, kinds: type[Operation] | tuple[type[Operation], ...]) -> bool:
         """Whether an operation of these kinds went into it."""
-        return any(isinstance(operation, kinds) for operation in self.history)
+        for operation in self.history:  # noqa: SIM110 - a generator takes three times as long
+            if isinstance(operation, kinds):
+                return True
+        return False
 
     @property
     def is_default(self) -> bool:
@@ -93,7 +108,7 @@ class Value(NamedTuple):
 
 def stored_values(tensors: Mapping[str, Tensor]) -> dict[str, Value]:
     """A source's tensors, as they are."""
-    return {name: Value.stored(name, tensor) for name, tensor in tensors.items()}
+    return dict(zip(tensors, map(Value.stored, tensors, tensors.values())))
 
 
 def tensors_of(values: Mapping[str, Value]) -> dict[str, Tensor]:
@@ -103,7 +118,10 @@ def tensors_of(values: Mapping[str, Value]) -> dict[str, Tensor]:
 
 def renamed(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
     """The values under new names, unless two of those are the same."""
-    return dict(zip(names, values.values())) if len(set(names)) == len(names) else values
+    if names == list(values):
+        return values
+    result = dict(zip(names, values.values()))
+    return result if len(result) == len(names) else values
 
 
 def add_value(values: dict[str, Value], name: str, value: Value) -> None:

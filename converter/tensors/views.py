@@ -9,15 +9,17 @@ from math import prod
 from ..common.lazy import Array, np
 from . import boxes, kernel
 from .boxes import Box, Shape
+from .geometry import permuted
 from .tensor import STRIPE, Stored, Tensor
 
 
 def permute(tensor: Tensor, axes: Sequence[int]) -> Tensor:
     """Output axis n is input axis `axes[n]`."""
+    if isinstance(tensor, Stored):
+        geometry = permuted(tensor.geometry, tuple(axes))
+        return tensor if geometry is tensor.geometry else tensor.viewed(geometry, tensor.offset)
     if list(axes) == sorted(axes):
         return tensor
-    if isinstance(tensor, Stored):
-        return tensor.restrided(_pick(tensor.shape, axes), _pick(tensor.strides, axes))
     if isinstance(tensor, _Permuted):
         return permute(tensor.inputs[0], _pick(tensor.axes, axes))
     return _Permuted(tensor, tuple(axes))

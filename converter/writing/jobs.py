@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..checkpoint.weights import Weights
@@ -72,8 +73,9 @@ class WeightsJob(Job):
 
     def run(self, dry_run: bool, progress: Progress | None) -> None:
         plan, destination = self.plan, self.destination
-        writer.check_dtypes(plan.tensors, destination, plan.quantised)
-        contents = self._contents()
+        tensors = plan.tensors
+        writer.check_dtypes(tensors, destination, plan.quantised)
+        contents = self._contents(tensors)
         side_files = SideFiles(plan, self._inputs.source, destination, self.remarks)
         small_files, self.loader = side_files.files(), side_files.loader
         self.side_files = [*small_files, *map(os.path.basename, contents.beside)]
@@ -93,19 +95,19 @@ class WeightsJob(Job):
                 writer.write(values, destination, other)
                 other.flush()
 
-    def _contents(self) -> Contents:
+    def _contents(self, tensors: Mapping[str, Tensor]) -> Contents:
         plan, inputs, destination = self.plan, self._inputs, self.destination
         if self._optimizer:
             return optimizer_state.carry_training(
                 plan, inputs, destination, *self._optimizer, self.remarks
             )
-        tensors: Mapping[str, Tensor] = plan.tensors
-        if model := self._file_with_the_same_names():
+        if model := self._file_with_the_same_names:
             tensors = with_attributes_of(model, tensors, destination)
         if inputs.source.is_everything:
             return Contents(whole_tree(plan, tensors, inputs.source, destination, self.remarks))
         return Contents(tensors)
 
+    @cached_property
     def _file_with_the_same_names(self) -> Weights | None:
         """What it keeps beside its tensors, such as an object graph, holds for the output too."""
         outputs, source = self.plan.outputs, self._inputs.source
@@ -125,5 +127,5 @@ class WeightsJob(Job):
         if make := self.destination.format.hook("structure_for"):
             settings = self.plan.known.all_settings() if self.plan.known else None
             return make(self._inputs.source.checkpoint, settings, self.remarks.warnings)
-        model = self._file_with_the_same_names()
+        model = self._file_with_the_same_names
         return model.checkpoint.structure if model else None

@@ -125,9 +125,12 @@ def clashes(outputs: Sequence[Footprint], inputs: Iterable[str]) -> list[str]:
 
 def refuse_sources(label: str, paths: Iterable[str], sources: Iterable[str]) -> None:
     """No existing path may be a source or directly hold one, under any of its links."""
+    paths = list(paths)
     doomed = {_inode(path) for path in paths} - {None}
     files = set(sources) if doomed else set()
-    if any(_inode(path) in doomed for path in files | set(map(os.path.dirname, files))):
+    if any(map(os.path.isdir, paths)):
+        files |= set(map(os.path.dirname, files))
+    if any(_inode(path) in doomed for path in files):
         raise is_a_source(label)
 
 

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from ..common import system
 from ..common.errors import OutputError
 from ..common.stamps import files_below, stamp_of
 from ..formats.file_names import INDEXES
@@ -63,7 +64,7 @@ def staged(
                     os.rmdir(folder)
     except OSError as error:
         remedy = "Check the path and its permissions."
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if system.is_out_of_room(error):
             remedy = f"It needs about {total:,} bytes of disk space. Free some, or write elsewhere."
         elif error.errno in (errno.ENOTEMPTY, errno.EEXIST):
             remedy = "Another program is writing there at the same time. Wait for it."
@@ -77,11 +78,7 @@ def _sync(folder: str, deep: bool) -> None:
         *(os.path.join(p, n) for p, folders, files in below for n in files + folders),
         folder,
     ]:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        system.sync(path)
 
 
 def _make_folders(folder: str, created: list[str]) -> None:

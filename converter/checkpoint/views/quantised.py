@@ -104,6 +104,9 @@ def _named_schemes(names: Iterable[str]) -> dict[str, str]:
 def find(tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> Quantised | None:
     """By the tensors' names and dtypes, and by the config. None for a plain model."""
     method, schemes = stated_method(config), {}
+    types = {tensor.dtype for tensor in tensors.values()}
+    if all(dtype.is_float and dtype.size > 1 for dtype in types):
+        return Quantised(method, {}) if method else None
     coded = [name for name, tensor in tensors.items() if _holds_codes(tensor)]
     scaled = {n.rpartition(".")[0] for n in tensors if _SCALE.fullmatch(n)} if coded else set()
     for name in coded:
@@ -112,7 +115,7 @@ def find(tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> Quantised 
         if is_weight and (method or scaled & {layer, name}):
             is_fp8 = tensors[name].dtype.is_float
             schemes[layer] = "FP8 with scales" if is_fp8 else "integers with scales"
-    if coded or any(not tensor.dtype.is_float for tensor in tensors.values()):
+    if coded or any(not dtype.is_float for dtype in types):
         schemes.update(_named_schemes(tensors))
     if not schemes:
         return Quantised(method, {}) if method else None

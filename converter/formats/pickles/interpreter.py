@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable, Iterator, Mapping
+from math import prod
 from typing import Any, TypeAlias
 
 from ...common import limits
@@ -11,14 +12,15 @@ from ...storage.spool import Spool
 from ...tensors.blobs import Blob, Bytes, Deferred
 from ...tensors.dtypes import BY_CODE, DTYPES, DType
 from ...tensors.tensor import Stored, Tensor, checked_shape
-from ...tensors.tree import Placeholder, Record, is_branch
+from ...tensors.tree import BRANCHES, Placeholder, Record, is_branch
 from ...tensors.views import permute
 from .parser import Call, Global, LongText, Persistent
 
 Meaning: TypeAlias = Callable[["Interpreter", Call], Any]
 
 _ATOMS = {str, int, float, bool, bytes, type(None)}
-_CYCLE = Placeholder("a reference to an enclosing object")
+_are_atoms = _ATOMS.issuperset
+_PENDING = (Placeholder("a reference to an enclosing object"), False, None)
 
 
 class Interpreter:
@@ -36,45 +38,54 @@ class Interpreter:
     def tree(self, root: Any) -> Any:
         """The checkpoint tree for a pickle's root, held to the limits on size and depth."""
         tree = self.value(root)
-        _measure(tree, {}, 0, self.label)
+        _Measure(self.label).of(tree, 0)
         return tree
 
     def value(self, node: Any) -> Any:
         """What one parsed node means."""
-        if type(node) in _ATOMS:
+        kind = type(node)
+        if kind in _ATOMS or (kind is tuple and len(node) < 9 and _are_atoms(map(type, node))):
             return node
-        if type(node) is tuple and len(node) < 9 and _ATOMS.issuperset(map(type, node)):
-            return node
-        if done := self._done.get(id(node)):
-            self.tensors_met += done[1]
-            return done[0]
+        if kind is Persistent:  # it holds no other node, so it can be neither deep nor a cycle
+            result = self.persistent(node.key)
+            self.tensors_met += isinstance(result, Tensor)
+            return result
+        done, key = self._done, id(node)
+        if key in done:
+            self.tensors_met += done[key][1]
+            return done[key][0]
         if self._depth > self._most_depth:
             raise limits.NESTING.error(self.label)
-        self._done[id(node)] = (_CYCLE, False, node)
-        before, self._depth = self.tensors_met, self._depth + 1
-        result = self._convert(node)
-        self.tensors_met += isinstance(result, Tensor)
+        done[key] = _PENDING
+        before = self.tensors_met
+        self._depth += 1
+        result = self._meaning_of(node.name)(self, node) if kind is Call else self._convert(node)
         self._depth -= 1
-        self._done[id(node)] = (result, self.tensors_met > before, node)
+        self.tensors_met += isinstance(result, Tensor)
+        done[key] = (result, self.tensors_met > before, node)  # the node keeps its id taken
         return result
 
+    def _meaning_of(self, name: str) -> Meaning:
+        return self.meanings.get(name) or self.meanings.get(
+            name.replace("numpy._core.", "numpy.core."), self.unknown
+        )
+
     def _convert(self, node: Any) -> Any:
-        if isinstance(node, Call):
-            name = node.name.replace("numpy._core.", "numpy.core.")
-            return self.meanings.get(name, self.unknown)(self, node)
         if isinstance(node, dict):
+            if _are_atoms(map(type, node)) and _are_atoms(map(type, node.values())):
+                return dict(node)
             return dict(self.entries(node.items()))
         if isinstance(node, (list, tuple)):
             return type(node)([self.value(item) for item in node])
-        if isinstance(node, Persistent):
-            return self.persistent(node.key)
         if isinstance(node, Global):
             return Placeholder(node.name)
         return node.text() if isinstance(node, LongText) else node
 
     def entries(self, pairs: Any) -> list[tuple[Any, Any]]:
         """What a dict's parsed keys and values mean."""
-        return [(self._key(key), self.value(value)) for key, value in pairs]
+        return [
+            (key if type(key) is str else self._key(key), self.value(value)) for key, value in pairs
+        ]
 
     def _key(self, node: Any) -> Any:
         key = self.value(node)
@@ -84,6 +95,8 @@ class Interpreter:
 
     def data(self, node: Any, size: int) -> Blob:
         """An array's bytes, in whichever way this protocol spells them."""
+        if type(node) is bytes:
+            return Bytes(node, self.label)
         if isinstance(node, Call) and node.name == "_codecs.encode":
             text = node.arguments[0]
             if isinstance(text, LongText):
@@ -101,21 +114,30 @@ class Interpreter:
         return self.spool.keep((piece.encode("latin-1", "ignore") for piece in pieces), self.label)
 
 
-def _measure(
-    node: Any, known: dict[int, tuple[int, int]], depth: int, label: str
-) -> tuple[int, int]:
-    """Size and height with shared parts counted at each use, as every later walk will."""
-    if id(node) not in known:
-        limits.NESTING.check(label, depth)
-        values = node if is_branch(node) else ()
-        if isinstance(node, dict):
-            values = node.values()
-        below = [_measure(v, known, depth + 1, label) for v in values if is_branch(v)]
-        size = len(values) + sum(size for size, _ in below)
-        limits.VALUES.check(label, size)
-        known[id(node)] = size, 1 + max((height for _, height in below), default=0)
-    limits.NESTING.check(label, depth + known[id(node)][1])
-    return known[id(node)]
+class _Measure:
+    """Holds a tree to the limits, with shared parts counted at each use, as later walks will."""
+
+    def __init__(self, label: str) -> None:
+        self._label, self._most_depth, self._most = label, limits.NESTING.most, limits.VALUES.most
+        self._known: dict[int, tuple[int, int]] = {}
+
+    def of(self, node: Any, depth: int) -> tuple[int, int]:
+        """A node's size and height."""
+        if id(node) not in self._known:
+            if depth > self._most_depth:
+                raise limits.NESTING.error(self._label)
+            values = node.values() if isinstance(node, dict) else node if is_branch(node) else ()
+            size, height = len(values), 1
+            for value in values:
+                if isinstance(value, BRANCHES):
+                    inner_size, inner_height = self.of(value, depth + 1)
+                    size, height = size + inner_size, max(height, inner_height + 1)
+            if size > self._most:
+                raise limits.VALUES.error(self._label)
+            self._known[id(node)] = size, height
+        if depth + self._known[id(node)][1] > self._most_depth:
+            raise limits.NESTING.error(self._label)
+        return self._known[id(node)]
 
 
 def attributes(call: Call) -> dict[Any, Any]:
@@ -205,9 +227,7 @@ def _array(reader: Interpreter, shape: Any, type_node: Any, fortran: Any, data: 
         if isinstance(data, list):
             return reader.value(data)
         return Placeholder("a numpy array of text or records")
-    size = dtype.size
-    for length in checked_shape(reader.value(shape), reader.label):
-        size *= length
+    size = dtype.size * prod(checked_shape(shape, reader.label))
     return Stored.filling(reader.data(data, size), dtype, shape, bool(fortran), big_endian)
 
 

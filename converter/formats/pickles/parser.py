@@ -12,9 +12,11 @@ from typing import Any
 
 from ...common import limits
 from ...common.errors import cut_off, damaged
+from ...tensors import kernel
 from ...tensors.blobs import Blob, Bytes
 
 _LARGE = 256
+_STEPS_PER_VALUE = 20
 _REMEMBERED = 1 << 18
 _MAX_PENDING = 1_000_000  # real picklers empty the stack every thousand items
 
@@ -34,10 +36,10 @@ class Call:
     __slots__ = ("arguments", "entries", "items", "name", "state")
 
     def __init__(self, function: Any, arguments: Any) -> None:
-        if isinstance(function, Persistent) and function.key[0] == "module":
+        if type(function) is Persistent and function.key[0] == "module":
             function = function.key[1]  # old torch stores a module's class with its source
         self.name: str = function.name if isinstance(function, (Global, Call)) else "object"
-        self.arguments: tuple[Any, ...] = tuple(arguments) if type(arguments) is tuple else ()
+        self.arguments: tuple[Any, ...] = arguments if type(arguments) is tuple else ()
         self.state: Any = None
         self.items: list[Any] | None = None
         self.entries: dict[Any, Any] | None = None
@@ -76,7 +78,9 @@ class Pickle:
         self._stream.seek(start)
         self._stack: list[Any] = []
         self._marks: list[int] = []
-        self._memo: dict[int, Any] = {}
+        self._memo: list[Any] = []  # picklers count its places up from 0
+        self._scattered: dict[int, Any] = {}  # any other places
+        self._named: dict[bytes, Global] = {}
         self._room = limits.VALUES.most
         try:
             self.root = self._run()
@@ -84,19 +88,26 @@ class Pickle:
             at = self._stream.tell()
             raise damaged(blob.label, f"its pickle makes no sense near byte {at:,}") from None
         self.end = self._stream.tell()
-        del self._stream, self._memo
+        del self._stream, self._memo, self._scattered
 
     def _run(self) -> Any:
-        read, stack, steps = self._stream.read, self._stack, _STEPS
-        for _ in range(limits.VALUES.most // 500):
-            for _ in range(10_000):
-                opcode = read(1)
-                if opcode == b".":
-                    return stack.pop()
-                if not opcode:
-                    raise cut_off(self.blob.label, "its pickle ends early")
-                steps[opcode](self)
-            if len(self._marks) > 100 * limits.NESTING.most or len(stack) > _MAX_PENDING:
+        stream, stack, marks = self._stream, self._stack, self._marks
+        state = (stack, marks, self._memo, self.persistent, self._named, Call, Persistent, _LARGE)
+        steps_left, most_marks = _STEPS_PER_VALUE * limits.VALUES.most, 100 * limits.NESTING.most
+        is_native = kernel.is_native()
+        while steps_left > 0:
+            if is_native and not self._scattered:
+                size, steps = kernel.unpickle(stream.peek(), state)
+                stream.seek(size, 1)
+                steps_left -= steps
+            opcode = stream.read(1)
+            if opcode == b".":
+                return stack.pop()
+            if not opcode:
+                raise cut_off(self.blob.label, "its pickle ends early")
+            _STEPS[opcode](self)
+            steps_left -= 1
+            if len(marks) > most_marks or len(stack) > _MAX_PENDING:
                 raise limits.NESTING.error(self.blob.label)
         raise limits.VALUES.error(self.blob.label)
 
@@ -164,7 +175,9 @@ class Pickle:
         return found
 
     def _named_global(self) -> Global:
-        return self._global(_text(self._line()), _text(self._line()))
+        module, name = self._line(), self._line()
+        found = self._named[module + b"\n" + name] = self._global(_text(module), _text(name))
+        return found
 
     def _persistent(self, key: Any) -> Persistent:
         self.persistent.append(key)
@@ -193,9 +206,10 @@ class Pickle:
 
     def _dict(self, items: list[Any]) -> dict[Any, Any]:
         keys = items[::2]
-        for key in keys:
-            if type(key) is tuple:
-                _check_small(key)
+        if tuple in map(type, keys):
+            for key in keys:
+                if type(key) is tuple:
+                    _check_small(key)
         return dict(zip(keys, items[1::2], strict=True))
 
     def _build(self) -> None:
@@ -207,7 +221,15 @@ class Pickle:
         return Call(function, tuple(arguments))
 
     def _remember(self, index: int) -> None:
-        self._memo[index] = self._stack[-1]
+        if index == len(self._memo) and not self._scattered:
+            self._memo.append(self._stack[-1])
+        elif 0 <= index < len(self._memo):
+            self._memo[index] = self._stack[-1]
+        else:
+            self._scattered[index] = self._stack[-1]
+
+    def _recall(self, index: int) -> Any:
+        return self._memo[index] if 0 <= index < len(self._memo) else self._scattered[index]
 
 
 _last_parsed: list[tuple[bytes, Any]] = []
@@ -299,10 +321,10 @@ _STEPS: dict[bytes, Callable[[Pickle], Any]] = {
     b"p": lambda p: p._remember(int(p._line())),
     b"q": lambda p: p._remember(p._take(1)[0]),
     b"r": lambda p: p._remember(int.from_bytes(p._take(4), "little")),
-    b"\x94": lambda p: p._remember(len(p._memo)),
-    b"g": _push(lambda p: p._memo[int(p._line())]),
-    b"h": lambda p: p._stack.append(p._memo[p._take(1)[0]]),
-    b"j": _push(lambda p: p._memo[p._count(4)]),
+    b"\x94": lambda p: p._remember(len(p._memo) + len(p._scattered)),
+    b"g": _push(lambda p: p._recall(int(p._line()))),
+    b"h": lambda p: p._stack.append(p._recall(p._take(1)[0])),
+    b"j": _push(lambda p: p._recall(p._count(4))),
     # Names, calls and references: recorded only
     b"c": _push(Pickle._named_global),
     b"\x93": _push(lambda p: p._global(*p._pop(2))),

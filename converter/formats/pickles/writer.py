@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from ...common.errors import OutputError
@@ -18,6 +19,13 @@ from ...tensors.tree import Placeholder, Record
 # What the standard library rebuilds, and torch.load accepts with weights_only=True.
 KEPT_DICTS = ("collections.OrderedDict", "collections.Counter")
 STANDARD_VALUES = ("builtins.set", "builtins.complex")
+_TEXT_START = struct.Struct("<cI")
+
+
+def text(value: str) -> bytes:
+    """A string's opcode and bytes."""
+    data = value.encode("utf-8", "surrogatepass")
+    return _TEXT_START.pack(b"X", len(data)) + data
 
 
 class PickleWriter:
@@ -43,8 +51,7 @@ class PickleWriter:
         if isinstance(value, Tensor):
             self.tensor(value)
         elif isinstance(value, str):
-            data = value.encode("utf-8", "surrogatepass")
-            self.write(b"X" + struct.pack("<I", len(data)) + data)
+            self.write(text(value))
         elif value is None or isinstance(value, bool):
             self.write({None: b"N", True: b"\x88", False: b"\x89"}[value])
         elif isinstance(value, int):
@@ -108,9 +115,18 @@ class PickleWriter:
             self.call(origin)
         else:
             self.write(b"}")
-        pairs = list(value.items())
-        for start in range(0, len(pairs), 1000):
-            self.items(b"(", (part for pair in pairs[start : start + 1000] for part in pair), b"u")
+        pairs = iter(value.items())
+        while batch := list(islice(pairs, 1000)):
+            self.write(b"(")
+            for key, item in batch:
+                if type(key) is not str:
+                    self.items(b"", (key, item), b"")
+                elif type(item) is str:
+                    self.write(text(key) + text(item))
+                else:
+                    self.write(text(key))
+                    self.value(item)
+            self.write(b"u")
         if origin == "collections.OrderedDict" and isinstance(value, Record) and value.attributes:
             self.value(value.attributes)
             self.write(b"b")
@@ -132,16 +148,13 @@ class InlinePickleWriter(PickleWriter):
         else:
             self.write(b"\x8e" + struct.pack("<Q", len(data)) + data)
 
-    def _payload(self, tensor: Tensor) -> None:
-        if tensor.nbytes > 1 << 20:  # values pushed and popped, so that it starts on a cache line
-            gap = -(self._file.position + 9) % 64
-            self.write(b"K\x000" * (gap % 2) + b"N0" * ((gap - 3 * (gap % 2)) % 64 // 2))
-        self.write(b"\x8e" + struct.pack("<Q", tensor.nbytes))
-        self._file.tensor(tensor)
-
     def tensor(self, tensor: Tensor) -> None:
-        self.write(_array_start(tensor.shape, tensor.dtype))
-        self._payload(tensor)
+        start, size = _array_start(tensor.shape, tensor.dtype), tensor.nbytes
+        if size > 1 << 20:  # values pushed and popped, so that it starts on a cache line
+            gap = -(self._file.position + len(start) + 9) % 64
+            start += b"K\x000" * (gap % 2) + b"N0" * ((gap - 3 * (gap % 2)) % 64 // 2)
+        self.write(start + b"\x8e" + size.to_bytes(8, "little"))
+        self._file.tensor(tensor)
         self.write(b"tb")
 
 

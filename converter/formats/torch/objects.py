@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ...common import limits
@@ -35,7 +36,12 @@ class ModuleState(Record):
 
 def storage_dtype(storage_class: Any) -> DType:
     """Untyped storages count in bytes."""
-    kind = storage_class.name.rpartition(".")[2].removesuffix("Storage")
+    return _dtype_named(storage_class.name)
+
+
+@lru_cache(maxsize=64)
+def _dtype_named(name: str) -> DType:
+    kind = name.rpartition(".")[2].removesuffix("Storage")
     return STORAGES.get(kind) or _QUANTIZED.get(kind) or DTYPES["uint8"]
 
 
@@ -56,7 +62,11 @@ def view(base: Any, offset: int, shape: Any, strides: Any, dtype: DType | None =
 
 
 def _tensor(reader: Interpreter, call: Call) -> Tensor:
-    base, offset, shape, strides = map(reader.value, call.arguments[:4])
+    stored, offset, shape, strides = call.arguments[:4]
+    base = reader.value(stored)
+    if len(call.arguments) <= 6 and type(shape) is type(strides) is tuple and call.name[-1] != "3":
+        return view(base, offset, shape, strides)  # as nearly all are
+    offset, shape, strides = map(reader.value, (offset, shape, strides))
     extras = list(call.arguments[6:])
     dtype = None
     if call.name.endswith("_v3"):

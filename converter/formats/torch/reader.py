@@ -132,11 +132,16 @@ def _read_records(folder: Folder, spool: Spool) -> Any:
     def load(name: str, storages: str) -> Any:
         blob = folder.need(name, folder.label)
         blobs: dict[str, Blob] = {}
+        home = folder.get(storages)
 
         def storage(key: Any) -> Stored:
             _, storage_class, record, _device, count = key
             if record not in blobs:
-                blobs[record] = folder.need(f"{storages}/{record}", folder.label)
+                is_number = type(record) is str and record.isdecimal()
+                found = home.child(record) if isinstance(home, Folder) and is_number else None
+                if not isinstance(found, Blob):
+                    found = folder.need(f"{storages}/{record}", folder.label)
+                blobs[record] = found
             return objects.storage(blobs[record], storage_class, count, big_endian)
 
         limits.HEADER.check(blob.label, blob.size)

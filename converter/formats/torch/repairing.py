@@ -6,7 +6,8 @@ from typing import Any
 
 from ...common.lazy import zlib_ng
 from ...storage.output import Output
-from ...tensors.blobs import Blob, File
+from ...tensors.blobs import Blob
+from ...tensors.files import File
 from ..checkpoint import Checkpoint
 from ..pickles.writer import InlinePickleWriter
 from .reader import Embedded

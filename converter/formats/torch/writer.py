@@ -12,7 +12,7 @@ from ...storage.output import Output
 from ...tensors import boxes, dtypes
 from ...tensors.tensor import Tensor
 from ...tensors.tree import Placeholder
-from ..pickles.writer import PickleWriter
+from ..pickles.writer import PickleWriter, text
 from .objects import STORAGES
 
 DTYPES = tuple(dtypes.DTYPES.values())
@@ -30,7 +30,7 @@ class _Writer(PickleWriter):
     def tensor(self, tensor: Tensor) -> None:
         key, _ = self.storages.setdefault(tensor.identity, (str(len(self.storages)), tensor))
         before, after = _around_key(tensor.shape, tensor.dtype)
-        self.items(before, (key,), after)
+        self.write(before + text(key) + after)
 
 
 @lru_cache(maxsize=256)

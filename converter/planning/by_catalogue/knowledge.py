@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ...common.names import split_leaf
@@ -12,6 +13,7 @@ from ...registry import catalogue, conventions, words
 from ...registry.catalogue import BARE
 from ...registry.conventions import Convention
 from ...registry.model_options import lookup
+from ...tensors.boxes import Shape
 from ...tensors.operations import Tie
 from ...tensors.values import Value
 from ..flags import Flags
@@ -35,7 +37,8 @@ class Catalogued(NamedTuple):
 
 def consult(values: Mapping[str, Value], config: Config, source: Convention) -> Catalogued:
     """By the config if it names a model that fits, and else by names and shapes."""
-    examples = {catalogue.pattern_of(name): name for name in reversed(list(values))}
+    patterns = catalogue.patterns_of(values)
+    examples = dict(zip(reversed(patterns), reversed(list(values))))
     names, shapes = list(examples), _Shapes(values, source)
     placements = [found for found in placing.by_config(config, names) if found]
     is_by_names = 2 * len({name for found in placements for name in found}) <= len(names)
@@ -50,11 +53,10 @@ def consult(values: Mapping[str, Value], config: Config, source: Convention) -> 
     named_in = named_in if named_in and named_in in conventions.names() else source.name
     is_native = conventions.alike(named_in, conventions.reference())
     hits, layers = _merged(placements), {}
-    for name in values:
-        if hit := hits.get(catalogue.pattern_of(name)):
+    for name, pattern in zip(values, patterns) if hits else ():
+        if hit := hits.get(pattern):
             kinds = shapes.allowed(name, hit.kinds)
-            layer = f".{split_leaf(name)[0]}"
-            if any(layer.endswith(f".{own}") for own in hit.entry.multiplying):
+            if hit.entry.multiplying and _multiplies(name, hit):
                 kinds = frozenset(kind.removeprefix("depthwise_") for kind in kinds)
             if is_by_names and "transposed_linear" in kinds and not shapes.lie_transposed(hits):
                 continue  # many rewrite such a model with plain linear layers, under its names
@@ -62,11 +64,16 @@ def consult(values: Mapping[str, Value], config: Config, source: Convention) -> 
                 continue
             if kinds and (kinds <= BARE or kinds.isdisjoint(BARE)):
                 layers[name] = _known(hit, kinds, values[name])
-        elif hits and words.is_buffer(name, values[name].tensor):
+        elif words.is_buffer(name, values[name].tensor):
             layers[name] = KnownLayer(frozenset())  # an earlier release of the library saved it
     labels = tuple(dict.fromkeys(hit.entry.label for found in placements for hit in found.values()))
     ties = _omitted_ties(config, values) if is_native and not is_by_names else {}
     return Catalogued(layers, labels if layers else (), is_by_names, ties)
+
+
+def _multiplies(name: str, hit: Hit) -> bool:
+    layer = f".{split_leaf(name)[0]}"
+    return any(layer.endswith(f".{own}") for own in hit.entry.multiplying)
 
 
 def _merged(placements: Iterable[Placement]) -> Placement:
@@ -83,28 +90,25 @@ class _Shapes:
     """Rules kinds out by the shapes of a layer's tensors."""
 
     def __init__(self, values: Mapping[str, Value], source: Convention) -> None:
-        self._shapes = {name: value.tensor.shape for name, value in values.items()}
+        self._values = values
         self._is_reference = conventions.alike(source.name, conventions.reference())
-        self._embeddings = {shape for name, shape in self._shapes.items() if "emb" in name}
         self._lie_transposed: bool | None = None
+
+    @cached_property
+    def _shapes(self) -> dict[str, Shape]:
+        return {name: value.tensor.shape for name, value in self._values.items()}
+
+    @cached_property
+    def _embeddings(self) -> set[Shape]:
+        return {shape for name, shape in self._shapes.items() if "emb" in name}
 
     def allowed(self, name: str, kinds: frozenset[str]) -> frozenset[str]:
         """Those of the kinds that the tensor's layer can be."""
         layer = split_leaf(name)[0]
-        weight, bias = (self._shapes.get(f"{layer}.{leaf}") for leaf in ("weight", "bias"))
+        weight = self._shapes.get(f"{layer}.weight")
         if weight is None or not self._is_reference:
             return kinds
-        if weight[1:2] != (1,):  # another config gives the same layer fewer groups
-            kinds = frozenset(kind.removeprefix("depthwise_") for kind in kinds)
-        fitting = set(kinds & BARE)
-        for kind in map(conventions.kind, kinds - BARE):
-            sizes: dict[str, int] = {}
-            if "weight" not in kind.roles or (
-                kind.fits("weight", weight, sizes)
-                and (bias is None or ("bias" in kind.roles and kind.fits("bias", bias, sizes)))
-            ):
-                fitting.add(kind.name)
-        return frozenset(fitting)
+        return _fitting(kinds, weight, self._shapes.get(f"{layer}.bias"))
 
     def lie_transposed(self, hits: Placement) -> bool:
         """Whether some bias shows that the model's transposed linear layers really are such."""
@@ -123,13 +127,34 @@ class _Shapes:
         return is_output and self._shapes[name] in self._embeddings
 
 
+@lru_cache(maxsize=1024)
+def _fitting(kinds: frozenset[str], weight: Shape, bias: Shape | None) -> frozenset[str]:
+    """Those of the kinds that have such a weight and bias in the reference framework."""
+    if weight[1:2] != (1,):  # another config gives the same layer fewer groups
+        kinds = frozenset(kind.removeprefix("depthwise_") for kind in kinds)
+    fitting = set(kinds & BARE)
+    for kind in map(conventions.kind, kinds - BARE):
+        sizes: dict[str, int] = {}
+        if "weight" not in kind.roles or (
+            kind.fits("weight", weight, sizes)
+            and (bias is None or ("bias" in kind.roles and kind.fits("bias", bias, sizes)))
+        ):
+            fitting.add(kind.name)
+    return frozenset(fitting)
+
+
 def _known(hit: Hit, kinds: frozenset[str], value: Value) -> KnownLayer:
     heads = None
     if about := hit.entry.heads.get(hit.pattern):
         heads = lookup(hit.config, about.get("key", ""))
         if type(heads) is not int:
             heads = about["by_width"].get(str(min(value.tensor.shape, default=0)))
-    return KnownLayer(kinds - BARE, heads, hit.pattern in hit.entry.may_flatten)
+    return _shared(kinds, heads, hit.pattern in hit.entry.may_flatten)
+
+
+@lru_cache(maxsize=256)
+def _shared(kinds: frozenset[str], heads: int | None, may_flatten: bool) -> KnownLayer:
+    return KnownLayer(kinds - BARE, heads, may_flatten)
 
 
 def _omitted_ties(config: Config, values: Mapping[str, Value]) -> dict[str, str]:
@@ -143,9 +168,12 @@ def _omitted_ties(config: Config, values: Mapping[str, Value]) -> dict[str, str]
 
 def without_answered(found: Catalogued, values: Mapping[str, Value], flags: Flags) -> Catalogued:
     """The user's word on a layer comes first, and then nothing is added for that layer either."""
-    answered = {split_leaf(n)[0] for n, value in values.items() if flags.answers_for(n, value)}
+    answered, layers = set(), found.layers
+    if flags.has("kind", "transpose"):
+        answered = {split_leaf(n)[0] for n, value in values.items() if flags.answers_for(n, value)}
+        layers = {n: known for n, known in layers.items() if split_leaf(n)[0] not in answered}
     return found._replace(
-        layers={n: known for n, known in found.layers.items() if split_leaf(n)[0] not in answered},
+        layers=layers,
         ties={
             copy: first
             for copy, first in found.ties.items()

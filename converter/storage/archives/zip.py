@@ -7,12 +7,13 @@ can be checked.
 from __future__ import annotations
 
 import struct
+import threading
 from collections.abc import Iterator
-from functools import partial
+from typing import NamedTuple
 
 from ...common import limits
 from ...common.errors import SourceError, cut_off, damaged
-from ...tensors.blobs import Blob, Checked, Deferred
+from ...tensors.blobs import Blob, Checked, Deferred, mismatch
 from ...tensors.checksums import CRC32
 from ...tensors.tensor import Tensor
 from ..folders import ListedFolder
@@ -21,6 +22,7 @@ from ..spool import Spool
 from .compression import inflate
 
 _LOCAL = struct.Struct("<4s5H3I2H")
+_LOCAL_SIZES = struct.Struct("<4s22x2H")
 _CENTRAL = struct.Struct("<4s6H3I5H2I")
 _END = struct.Struct("<4s4H2IH")
 _END64 = struct.Struct("<4sQ2H2I4Q")
@@ -34,21 +36,15 @@ class ZipFolder(ListedFolder):
 
     def __init__(self, blob: Blob, spool: Spool) -> None:
         super().__init__(blob.label)
-        self._blob, self._spool = blob, spool
+        self._blob = blob
         count, size, offset, self.comment = self._end_record()
         limits.ENTRIES.check(blob.label, count)
         limits.HEADER.check(blob.label, size)
-        expanded = 0
-        for stored_name, method, crc, packed, full, at in self._members(blob.read(offset, size)):
-            name = stored_name.decode("utf-8", "replace")
-            expanded += full
-            limits.check_expansion(blob.label, blob.size, expanded)
-            label = f"{blob.label} ({name})"
-            member: Blob = Deferred(
-                full, label, partial(self._open, label, stored_name, method, packed, full, at)
-            )
-            # torch writes 0 for every checksum after set_crc32_options(False).
-            self.add(name, Checked(member, CRC32, crc, label) if crc else member)
+        archive, expanded = _Archive(blob, spool, threading.Lock()), 0
+        for member in self._members(archive, blob.read(offset, size)):
+            expanded += member.size
+            self.add(member.name.decode("utf-8", "replace"), member)
+        limits.check_expansion(blob.label, blob.size, expanded)
 
     def _end_record(self) -> tuple[int, int, int, bytes]:
         length = min(self._blob.size, 65_535 + _END.size + _LOCATOR.size)
@@ -62,42 +58,121 @@ class ZipFolder(ListedFolder):
             count, size, offset = _END64.unpack(record)[7:]
         return count, size, offset, tail[at + _END.size :]
 
-    def _members(self, directory: bytes) -> Iterator[tuple[bytes, int, int, int, int, int]]:
-        """Each file's name, method, checksum, packed size, full size and offset."""
-        at = 0
+    def _members(self, archive: _Archive, directory: bytes) -> Iterator[_Member]:
+        """The files, without folders and links."""
+        at, end = 0, len(directory)
         for _ in range(limits.ENTRIES.most + 1):
-            if at >= len(directory):
+            if at >= end:
                 return
-            fields = _CENTRAL.unpack_from(directory, at)
-            if fields[0] != b"PK\x01\x02":
+            (magic, _, _, flags, method, _, _, crc, packed, full, name_size, extra_size,
+             comment_size, _, _, mode, offset) = _CENTRAL.unpack_from(directory, at)  # fmt: skip
+            if magic != b"PK\x01\x02":
                 raise damaged(self.label, "its zip directory is unreadable")
-            flags, method, crc, packed, full = fields[3], fields[4], *fields[7:10]
-            name_end = at + _CENTRAL.size + fields[10]
+            name_end = at + _CENTRAL.size + name_size
             name = directory[at + _CENTRAL.size : name_end]
-            full, packed, offset = _widened(
-                [full, packed, fields[16]], directory[name_end : name_end + fields[11]]
-            )
-            at = name_end + fields[11] + fields[12]
+            if extra_size:
+                extra = directory[name_end : name_end + extra_size]
+                full, packed, offset = _widened([full, packed, offset], extra)
+            at = name_end + extra_size + comment_size
             if flags & 1:
                 raise SourceError(f"{self.label}: it is encrypted.", "Unpack it first.")
-            is_link = (fields[15] >> 28) == 0o12
+            is_link = (mode >> 28) == 0o12
             if not name.endswith((b"/", b"\\")) and not is_link:
-                yield name, method, crc, packed, full, offset
+                yield _Member(archive, name, method, crc, packed, full, offset)
         raise limits.ENTRIES.error(self.label)
 
-    def _open(self, label: str, name: bytes, method: int, packed: int, full: int, at: int) -> Blob:
-        start = self._blob.read(at, _LOCAL.size + len(name))
-        header = _LOCAL.unpack_from(start)
-        if header[0] != b"PK\x03\x04":
-            raise damaged(label, "its zip header is unreadable")
-        if header[9] != len(name) or not start.endswith(name):
-            raise damaged(label, "the zip's directory and the member's header give different names")
-        data = self._blob.window(at + _LOCAL.size + header[9] + header[10], packed, label)
-        if method == 0:
+
+class _Archive(NamedTuple):
+    """What the members of one zip share."""
+
+    blob: Blob
+    spool: Spool
+    lock: threading.Lock
+
+
+class _Member(Blob):
+    """One that is stored as it is and read in one piece is checked there and then.
+
+    Any other use goes through a blob that sums its pieces, and is made when it is first needed.
+    """
+
+    __slots__ = (
+        "_archive",
+        "_at",
+        "_crc",
+        "_method",
+        "_packed",
+        "_passed",
+        "_pieces",
+        "name",
+        "size",
+    )
+
+    def __init__(
+        self, archive: _Archive, name: bytes, method: int, crc: int, packed: int, size: int, at: int
+    ) -> None:
+        self._archive, self.name, self.size, self._at = archive, name, size, at
+        self._method, self._crc, self._packed = method, crc, packed
+        # torch writes 0 for every checksum after set_crc32_options(False).
+        self._passed: bool | None = None if crc else True
+        self._pieces: Blob | None = None
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        return f"{self._archive.blob.label} ({self.name.decode('utf-8', 'replace')})"
+
+    @property
+    def is_summed(self) -> bool:  # type: ignore[override]
+        return bool(self._crc)
+
+    def read_into(self, offset: int, out: memoryview) -> None:
+        if not len(out) == self.size == self._packed or self._method:
+            self._in_pieces().read_into(offset, out)
+            return
+        self._archive.blob.read_into(self._start(), out)
+        if self._crc and self._passed is not False:
+            self._passed = CRC32.of(out) == self._crc
+
+    def gather(self, offset: int, stride: int, run: int, out: memoryview) -> None:
+        self._in_pieces().gather(offset, stride, run, out)
+
+    def check(self) -> None:
+        if self._passed is False:
+            raise mismatch(self.label, CRC32)
+        if self._passed and not self._pieces:
+            self._archive.blob.check()
+        else:
+            self._in_pieces().check()
+
+    def _in_pieces(self) -> Blob:
+        with self._archive.lock:
+            if self._pieces is None:
+                data = Deferred(self.size, self.label, self._contents)
+                self._pieces = Checked(data, CRC32, self._crc, self.label) if self._crc else data
+            return self._pieces
+
+    def _start(self) -> int:
+        """Of its bytes, which follow a header of its own."""
+        blob = self._archive.blob
+        header = blob.read(self._at, _LOCAL.size + len(self.name))
+        magic, name_size, extra_size = _LOCAL_SIZES.unpack_from(header)
+        if magic != b"PK\x03\x04":
+            raise damaged(self.label, "its zip header is unreadable")
+        if name_size != len(self.name) or not header.endswith(self.name):
+            problem = "the zip's directory and the member's header give different names"
+            raise damaged(self.label, problem)
+        start: int = self._at + _LOCAL.size + name_size + extra_size
+        blob.require(start, self._packed)
+        return start
+
+    def _contents(self) -> Blob:
+        data = self._archive.blob.window(self._start(), self._packed, self.label)
+        if self._method == 0:
             return data
-        if method == 8:
-            return self._spool.keep(inflate(data, "deflate", full), label)
-        raise SourceError(f"{label}: zip method {method} is not supported.", "Unpack it first.")
+        if self._method == 8:
+            return self._archive.spool.keep(inflate(data, "deflate", self.size), self.label)
+        problem = f"{self.label}: zip method {self._method} is not supported."
+        raise SourceError(problem, "Unpack it first.")
 
 
 def _widened(values: list[int], extra: bytes) -> list[int]:

@@ -1,10 +1,11 @@
-/* converter.tensors._kernel. Every function releases the GIL, and kernel.py has a fallback for each. */
+/* converter.tensors._kernel. Whatever moves bytes releases the GIL. kernel.py has a fallback for each. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <errno.h>
-#include <unistd.h>
 
 #include "loops.h"
+#include "pickles.h"
+#include "reading.h"
 
 /* An array's layout. Its memory is held in `buffer`. */
 typedef struct {
@@ -31,23 +32,23 @@ static int view_of(PyObject *object, View *view, int is_written) {
         return 1;
     }
     PyObject *shape, *strides;
-    Py_ssize_t offset, size, end, reach;
+    Py_ssize_t offset, size;
     if (!PyArg_ParseTuple(object, is_written ? "w*nO!O!n" : "y*nO!O!n", &view->buffer, &offset,
                           &PyTuple_Type, &shape, &PyTuple_Type, &strides, &size))
         return 0;
     Py_ssize_t rank = PyTuple_GET_SIZE(shape);
     if (rank > MAX_RANK || rank != PyTuple_GET_SIZE(strides) || offset < 0 || size < 1 ||
-        __builtin_add_overflow(offset, size, &end))
+        size > view->buffer.len - offset)
         return misfit(view);
+    idx room = view->buffer.len - offset - size; /* after the first element */
     for (int i = 0; i < rank; i++) {
         view->shape[i] = PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, i));
         view->strides[i] = PyLong_AsSsize_t(PyTuple_GET_ITEM(strides, i));
         if (view->shape[i] < 1 || view->strides[i] < 0 ||
-            __builtin_mul_overflow(view->shape[i] - 1, view->strides[i], &reach) ||
-            __builtin_add_overflow(end, reach, &end))
+            (view->shape[i] > 1 && view->strides[i] > room / (view->shape[i] - 1)))
             return misfit(view);
+        room -= (view->shape[i] - 1) * view->strides[i];
     }
-    if (end > view->buffer.len) return misfit(view);
     view->start = (char *)view->buffer.buf + offset, view->rank = (int)rank, view->size = size;
     return 1;
 }
@@ -151,7 +152,7 @@ static PyObject *py_gather(PyObject *self, PyObject *args) {
     Py_BEGIN_ALLOW_THREADS
     while (run > 0 && done < out.len) {
         idx within = done % run, wanted = Py_MIN(Py_MIN(run - within, out.len - done), 1 << 30);
-        idx got = pread(fd, (char *)out.buf + done, wanted, offset + done / run * stride + within);
+        idx got = read_at(fd, (char *)out.buf + done, wanted, offset + done / run * stride + within);
         if (got < 0 && errno == EINTR) continue;
         if (got < 0) failure = errno;
         if (got <= 0) break;
@@ -175,6 +176,7 @@ static PyMethodDef methods[] = {
     {"cast", py_cast, METH_VARARGS, NULL},
     {"decode", py_decode, METH_VARARGS, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
+    {"unpickle", py_unpickle, METH_VARARGS, NULL},
     {"select", py_select, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
