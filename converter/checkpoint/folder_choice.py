@@ -128,7 +128,7 @@ def module_folders(folder: Folder) -> list[str]:
 def provenance(folder: Folder) -> dict[str, str]:
     """What a training run left beside its checkpoints."""
     found = {}
-    if commits := [name[8:] for name in folder.names() if name.startswith(".commit-")]:
+    if commits := [name[8:] for name in folder.hidden_names() if name.startswith(".commit-")]:
         found["commit"] = ", ".join(commits)
     blob = folder.file("config.yml") or folder.file("config.yaml")
     if blob and blob.size < 1 << 20:

@@ -116,4 +116,6 @@ class Rename:
 
 def printable(text: str) -> str:
     """Text from a file, with nothing in it that a terminal would obey."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

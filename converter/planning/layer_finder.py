@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..common.names import natural, outlines
@@ -75,7 +76,7 @@ def find_layers(
             allowed = _allowed_kinds(group, values, convention, declared)
         signature = (allowed, *shapes, *shapes.values())
         if (readings := cached.get(signature)) is None:
-            readings = cached[signature] = _readings(shapes, allowed, convention)
+            readings = cached[signature] = _readings(tuple(shapes.items()), allowed, convention)
         if readings:
             names = {below: group[below] for below in readings[0].members}
             placed[min(map(free.pop, names.values()))] = Layer(module, names, readings)
@@ -140,10 +141,14 @@ def _allowed_kinds(
     return frozenset(kind for kind in named if not kinds()[kind].declared_only) or None
 
 
+@lru_cache(maxsize=1024)  # the files of a batch mostly have the same layers
 def _readings(
-    shapes: dict[str, Shape], allowed: frozenset[str] | None, convention: Convention
+    named_shapes: tuple[tuple[str, Shape], ...],
+    allowed: frozenset[str] | None,
+    convention: Convention,
 ) -> list[Reading]:
     """The readings that account for the most tensors."""
+    shapes = dict(named_shapes)
     found: dict[tuple[str, int], dict[str, tuple[Rule, Index]]] = {}
     for below in shapes:
         for (kind, number, rule), index in convention.table.find(below):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
-from functools import cache
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 from ..common import limits
@@ -17,6 +18,9 @@ from ..tensors.files import File
 MadeFile: TypeAlias = Callable[[], Blob | None] | None  # None: there is no such file
 
 _PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*){0,3}")  # nearly all are, and need no checks
+_SETTLED_AFTER = (
+    3 * 10**9
+)  # nanoseconds; sooner, a further change may leave a folder's time as it is
 
 
 def levels(path: str, label: str) -> list[str]:
@@ -45,6 +49,10 @@ class Folder:
     def child(self, name: str) -> Blob | Folder | None:
         """The entry of this name, if there is one."""
         raise NotImplementedError
+
+    def hidden_names(self) -> Sequence[str]:
+        """Those of its names that start with a dot."""
+        return [name for name in self.names() if name.startswith(".")]
 
     def get(self, path: str) -> Blob | Folder | None:
         """What lies at a relative path, if anything."""
@@ -79,6 +87,14 @@ class DiskFolder(Folder):
     def names(self) -> list[str]:
         return sorted(os.listdir(self.path))
 
+    def hidden_names(self) -> Sequence[str]:
+        """A batch asks this of one folder for each of its files."""
+        status = os.stat(self.path)
+        changed = max(status.st_mtime_ns, status.st_ctime_ns)
+        if time.time_ns() - changed < _SETTLED_AFTER:
+            return super().hidden_names()
+        return _hidden_in(self.path, changed)
+
     def child(self, name: str) -> Blob | Folder | None:
         return self._at(os.path.join(self.path, name), os.path.join(self.label, name))
 
@@ -95,6 +111,11 @@ class DiskFolder(Folder):
         if stamp:
             return File(path, label, stamp)
         return DiskFolder(path, label, self._seen) if os.path.isdir(path) else None
+
+
+@lru_cache(maxsize=16)
+def _hidden_in(folder: str, changed: int) -> tuple[str, ...]:
+    return tuple(sorted(name for name in os.listdir(folder) if name.startswith(".")))
 
 
 class ListedFolder(Folder):

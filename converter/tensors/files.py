@@ -15,8 +15,8 @@ from .blobs import Blob
 _WORTH_HOLDING = 1 << 16
 _MOST_HELD = 8
 _SMALL_READ = 1 << 12  # up to here, a system call costs more than the bytes do
-_PAGE = 1 << 15
-_MOST_PAGES = 64
+_PAGE = 1 << 14
+_MOST_PAGES = 16
 
 
 class _Opened:

@@ -119,7 +119,7 @@ class Destination:
             names = [n for n in os.listdir(self.location) if self._is_member(n)]
         elif weights.sets and os.path.isdir(weights.folder):
             stem = os.path.splitext(weights.sets[0])[0]  # a quick look, in a folder of thousands
-            parts = (n for n in os.listdir(weights.folder) if n.startswith(stem))
+            parts = [name for name in os.listdir(weights.folder) if stem in name]
             names = dict.fromkeys([*names, *filter(weights.covers, parts)])
         paths = (os.path.join(weights.folder, name) for name in names)
         return [path for path in paths if os.path.lexists(path)]

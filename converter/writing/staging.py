@@ -5,8 +5,10 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 
 from ..common import system
 from ..common.errors import OutputError
@@ -34,7 +36,7 @@ def staged(
     try:
         try:
             _make_folders(home, created)
-            sweep(home, _ABANDONED_AFTER)
+            _sweep_now_and_then(home, int(time.monotonic()) // 60)
             os.mkdir(stage)
             lock.enter_context(locked(stage))
             new = os.path.join(stage, "new")
@@ -70,6 +72,12 @@ def staged(
             remedy = "Another program is writing there at the same time. Wait for it."
         problem = f"{destination.path}: cannot write it: {error.strerror or error}."
         raise OutputError(problem, remedy) from None
+
+
+@lru_cache(maxsize=64)
+def _sweep_now_and_then(folder: str, minute: int) -> None:
+    """A batch would otherwise list a folder of thousands for each file that it adds."""
+    sweep(folder, _ABANDONED_AFTER)
 
 
 def _sync(folder: str, deep: bool) -> None:
