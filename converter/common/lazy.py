@@ -38,7 +38,7 @@ __all__ = [
 ]
 
 ONE_THREAD = "01"  # for OPENBLAS_NUM_THREADS, spelled so that it can be told from a user's own
-RARE_COLLECTIONS = (200_000, 20, 20)  # an index is many small objects, and hardly any is garbage
+RARE_COLLECTIONS = (2_000_000, 20, 20)  # an index is many small objects, and hardly any is garbage
 
 
 class _LazyModule:

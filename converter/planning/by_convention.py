@@ -306,6 +306,8 @@ class ByConvention:
             if index:  # only the convention's part holds slots; a module's name may hold braces
                 cut = len(name) - len(pattern)
                 name = name[:cut] + patterns.render(name[cut:], index)
+            if name == layer.names.get(pattern):
+                name = layer.names[pattern]  # one copy of it will do
             names.append(name)
             add_value(draft.outputs, name, value.redone(members))
         for value, reason in option.unwritten:

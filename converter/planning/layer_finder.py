@@ -66,7 +66,7 @@ def find_layers(
     # Outer modules first: attention claims its projections before they pass as linear layers.
     for module in sorted(groups, key=len):
         group, shapes = {}, {}
-        for below, name in groups[module].items():
+        for below, name in groups.pop(module).items():
             if name in free:
                 group[below], shapes[below] = name, values[name].tensor.shape
         if not group:
@@ -91,7 +91,7 @@ def _groups(names: Collection[str], convention: Convention) -> dict[str, dict[st
     """By each module: the names below it that the convention knows, with their full names."""
     groups: dict[str, dict[str, str]] = {}
     cuts: dict[str, list[int]] = {}
-    known: dict[str, bool] = {}
+    known: dict[str, str | None] = {}  # one copy of each name below a module, if it is known
     for name, outline in zip(names, outlines(names)):
         if outline not in cuts:
             cuts[outline] = _cuts(outline, convention)
@@ -100,9 +100,9 @@ def _groups(names: Collection[str], convention: Convention) -> dict[str, dict[st
             if convention.channels_last:
                 below = _uncounted(below)
             if below not in known:
-                known[below] = any(convention.table.find(below))
-            if known[below]:
-                groups.setdefault(module, {})[below] = name
+                known[below] = below if any(convention.table.find(below)) else None
+            if (shared := known[below]) is not None:
+                groups.setdefault(module, {})[shared] = name
     return groups
 
 

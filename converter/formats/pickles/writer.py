@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -140,6 +139,7 @@ class InlinePickleWriter(PickleWriter):
     def __init__(self, file: OutputFile) -> None:
         super().__init__(file.write)
         self._file = file
+        self._memo = _Memo()
 
     def bytes(self, data: bytes | Blob) -> None:
         if isinstance(data, Blob):
@@ -149,7 +149,7 @@ class InlinePickleWriter(PickleWriter):
             self.write(b"\x8e" + struct.pack("<Q", len(data)) + data)
 
     def tensor(self, tensor: Tensor) -> None:
-        start, size = _array_start(tensor.shape, tensor.dtype), tensor.nbytes
+        start, size = self._memo.array_start(tensor.shape, tensor.dtype), tensor.nbytes
         if size > 1 << 20:  # values pushed and popped, so that it starts on a cache line
             gap = -(self._file.position + len(start) + 9) % 64
             start += b"K\x000" * (gap % 2) + b"N0" * ((gap - 3 * (gap % 2)) % 64 // 2)
@@ -158,14 +158,40 @@ class InlinePickleWriter(PickleWriter):
         self.write(b"tb")
 
 
-@lru_cache(maxsize=256)
-def _array_start(shape: Shape, dtype: DType) -> bytes:
+class _Memo:
+    """What all arrays repeat is spelled out once and then recalled, as Python's pickler does."""
+
+    def __init__(self) -> None:
+        self._places: dict[bytes, int] = {}
+        self._starts: dict[tuple[Shape, DType], bytes] = {}
+
+    def array_start(self, shape: Shape, dtype: DType) -> bytes:
+        """The opcodes that precede an array's bytes. They must be written, in the order asked."""
+        if start := self._starts.get((shape, dtype)):
+            return start
+        parts = _array_parts(shape, dtype)
+        first = self._joined(*parts)
+        self._starts[shape, dtype] = self._joined(*parts)
+        return first
+
+    def _joined(self, *parts: bytes) -> bytes:
+        function, arguments, shape, dtype = map(self._shared, parts)
+        return function + arguments + b"R(K\x01" + shape + dtype + b"\x89"
+
+    def _shared(self, opcodes: bytes) -> bytes:
+        if opcodes in self._places:
+            return b"j" + struct.pack("<I", self._places[opcodes])
+        self._places[opcodes] = len(self._places)
+        return opcodes + b"r" + struct.pack("<I", self._places[opcodes])
+
+
+def _array_parts(shape: Shape, dtype: DType) -> list[bytes]:
     """In numpy 1's spelling, which numpy 2 also loads; the reverse does not hold."""
-    data = bytearray()
-    writer = PickleWriter(data.extend)
-    writer.name("numpy.core.multiarray._reconstruct")
-    writer.items(b"(", (Placeholder("numpy.ndarray"), (0,)), b"C\x01btR")
-    writer.items(b"(", (1, shape), b"")
+    function, arguments, sizes, kind = parts = [bytearray() for _ in range(4)]
+    PickleWriter(function.extend).name("numpy.core.multiarray._reconstruct")
+    PickleWriter(arguments.extend).items(b"(", (Placeholder("numpy.ndarray"), (0,)), b"C\x01bt")
+    PickleWriter(sizes.extend).value(shape)
+    writer = PickleWriter(kind.extend)
     writer.call("numpy.dtype", dtype.code or f"u{dtype.size}", False, True)
-    writer.value((3, "<" if dtype.size > 1 else "|", None, None, None, -1, -1, 0))
-    return bytes(data) + b"b\x89"
+    writer.items(b"(", (3, "<" if dtype.size > 1 else "|", None, None, None, -1, -1, 0), b"tb")
+    return [bytes(part) for part in parts]

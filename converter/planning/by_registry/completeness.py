@@ -39,9 +39,10 @@ class _Numbering:
         self._words: dict[tuple[str, ...], str] = {}
         for module, indexes in match.present.items():
             slots: tuple[str, ...] = ()
+            by_slot = [dict(index) for index in indexes]
             for pattern, slot in _lists(module):
                 slots += (slot,)
-                own = {tuple(dict(index)[s] for s in slots) for index in indexes}
+                own = {tuple([numbers[s] for s in slots]) for numbers in by_slot}
                 self.used.setdefault(slots, set()).update(own)
                 self._words[slots] = pattern
 
@@ -66,10 +67,11 @@ class _Numbering:
         if "ragged" in self._document:
             return slots[-1] not in self._document["ragged"]
         shapes: dict[int, set[object]] = {}
+        wanted = set(slots)
         for name, binding, index in self._match.found:
-            if {slot for slot, _ in index} == set(slots):
+            if len(index) == len(wanted) and (numbers := dict(index)).keys() == wanted:
                 shape = self._match.values[name].tensor.shape
-                shapes.setdefault(dict(index)[slots[0]], set()).add((binding.rule.name, shape))
+                shapes.setdefault(numbers[slots[0]], set()).add((binding.rule.name, shape))
         first, *others = shapes.values() or [set()]
         return all(own <= first or first <= own for own in others)
 

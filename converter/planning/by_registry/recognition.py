@@ -2,29 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
+from ...common.names import matches, outlines
 from ...registry import patterns
-from ...registry.layouts import Layout
+from ...registry.layouts import Layout, Variant
 from ...registry.settings import parse_value
 from ...tensors.values import Value
 from .match import Evidence, Match, absent_modules_of
 
 
-def _matches(layout: Layout, values: Mapping[str, Value], only_whole: bool) -> Iterator[Match]:
-    """The tensors as read through each variant, under each prefix that it may have."""
-    spelled = {name: layout.respelled(name) for name in values}
-    masks = patterns.masks_of(spelled.values())
+class _Attempt(NamedTuple):
+    """One variant under one prefix, as far as the outlines of the names tell."""
+
+    variant: Variant
+    prefix: str
+    spelled: Mapping[str, str]  # the names, as its layout spells them
+    most_explained: int
+
+
+def _attempts(layout: Layout, names: Collection[str], only_whole: bool) -> Iterator[_Attempt]:
+    """Each variant under each prefix that it may have, unless the outlines rule it out."""
+    spelled = {name: layout.respelled(name) for name in names}
+    by_outline: dict[str, list[str]] = {}
+    for name, outline in zip(names, outlines(spelled.values())):
+        by_outline.setdefault(outline, []).append(name)
+    masks = patterns.masks_of(by_outline)
     for variant in layout.variants():
         prefixes = [*variant.prefixes, variant.prefix, *variant.document.get("wrappers", ())]
         for prefix in dict.fromkeys(prefixes):
             if not any(name.startswith(prefix) for name in spelled.values()):
                 continue
-            # Most variants are ruled out by the masks alone, without a look at every name.
-            bindings = variant.table(prefix).candidates(masks)
-            possible = {module.name for binding in bindings for module in binding.modules}
-            if not (only_whole and absent_modules_of(variant, possible)):
-                yield Match(variant, prefix, values, spelled)
+            table = variant.table(prefix)
+            possible = {own.name for binding in table.candidates(masks) for own in binding.modules}
+            if only_whole and absent_modules_of(variant, possible):
+                continue
+            ignored = variant.document.section("ignore")
+            strange = (own for outline, own in by_outline.items() if not table.may_find(outline))
+            uncovered = sum(
+                not any(matches(name, glob) for glob in ignored) for own in strange for name in own
+            )
+            yield _Attempt(variant, prefix, spelled, len(names) - uncovered)
+
+
+def _is_whole(match: Match) -> bool:
+    has_most = 2 * len(match.found) > len(match.values) - len(match.ignored)
+    return has_most and not match.absent_modules
+
+
+def _matches(attempts: list[_Attempt], values: Mapping[str, Value]) -> list[Match]:
+    """In the attempts' order, without those that cannot explain as much as a whole one does."""
+    found: dict[int, Match] = {}
+    best = 0
+    for at, attempt in sorted(enumerate(attempts), key=lambda own: -own[1].most_explained):
+        if attempt.most_explained < best:
+            break
+        match = Match(attempt.variant, attempt.prefix, values, attempt.spelled)
+        if match.found:
+            found[at] = match
+            best = max(best, match.explained if _is_whole(match) else 0)
+    return [found[at] for at in sorted(found)]
 
 
 def recognise(
@@ -38,12 +76,9 @@ def recognise(
 
     Each reason for ruling out an architecture whose names fit is added to `near_misses`.
     """
-    found = [
-        match for layout in layouts for match in _matches(layout, values, not insist) if match.found
-    ]
-    whole = [
-        m for m in found if not m.absent_modules and 2 * len(m.found) > len(values) - len(m.ignored)
-    ]
+    attempts = [own for layout in layouts for own in _attempts(layout, values, not insist)]
+    found = _matches(attempts, values)
+    whole = list(filter(_is_whole, found))
     if not whole and insist:
         whole = sorted(found, key=lambda match: len(match.absent_modules))
     most = max((match.explained for match in whole), default=0)

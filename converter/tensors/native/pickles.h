@@ -9,6 +9,7 @@ typedef struct {
     PyObject *globals;                           /* those met so far, by their two lines */
     PyObject *call, *reference;                  /* the classes Call and Persistent */
     Py_ssize_t large;                            /* strings of this size stay in the file */
+    PyObject *seen;                              /* words and shapes, of which one copy will do */
 } Unpickler;
 
 /* Each step gives how many bytes it took after its opcode, or LEFT for the parser to take it. */
@@ -36,6 +37,13 @@ static idx replace(Unpickler *u, Py_ssize_t count, PyObject *made, idx taken) {
     return PyList_SetSlice(u->stack, depth(u) - count + 1, depth(u), NULL) ? LEFT : taken;
 }
 
+static PyObject *one_copy(Unpickler *u, PyObject *made) {
+    if (!made) return NULL;
+    PyObject *first = Py_XNewRef(PyDict_SetDefault(u->seen, made, made));
+    Py_DECREF(made);
+    return first;
+}
+
 static idx push_known(Unpickler *u, PyObject *known, idx taken) {
     return known ? replace(u, 0, Py_NewRef(known), taken) : LEFT;
 }
@@ -52,14 +60,18 @@ static idx string(Unpickler *u, const unsigned char *at, idx room, int width, in
     const char *start = (const char *)at + width;
     PyObject *made = is_text ? PyUnicode_DecodeUTF8(start, size, "surrogateescape")
                              : PyBytes_FromStringAndSize(start, size);
-    return replace(u, 0, made, width + size);
+    return replace(u, 0, is_text && size < 8 ? one_copy(u, made) : made, width + size);
 }
 
 static idx tuple(Unpickler *u, Py_ssize_t count) {
     if (count < 0 || count > depth(u)) return LEFT;
     PyObject *made = PyTuple_New(count);
-    for (Py_ssize_t i = 0; made && i < count; i++) PyTuple_SET_ITEM(made, i, Py_NewRef(from_top(u, count - i)));
-    return replace(u, count, made, 0);
+    int is_shape = count > 0 && count < 8;
+    for (Py_ssize_t i = 0; made && i < count; i++) {
+        PyTuple_SET_ITEM(made, i, Py_NewRef(from_top(u, count - i)));
+        is_shape &= PyLong_CheckExact(from_top(u, count - i));
+    }
+    return replace(u, count, is_shape ? one_copy(u, made) : made, 0);
 }
 
 static idx mark(Unpickler *u) {
@@ -151,7 +163,7 @@ static idx step(Unpickler *u, unsigned char opcode, const unsigned char *at, idx
     }
 }
 
-/* unpickle(data, the fields of Unpickler) -> (bytes taken, opcodes taken). It holds the GIL. */
+/* unpickle(data, the fields of Unpickler up to `large`) -> (bytes taken, opcodes taken). It holds the GIL. */
 static PyObject *py_unpickle(PyObject *self, PyObject *args) {
     Unpickler u;
     const unsigned char *data;
@@ -160,11 +172,13 @@ static PyObject *py_unpickle(PyObject *self, PyObject *args) {
                           &PyList_Type, &u.memo, &PyList_Type, &u.persistent, &PyDict_Type, &u.globals,
                           &u.call, &u.reference, &u.large))
         return NULL;
+    if (!(u.seen = PyDict_New())) return NULL;
     for (; done < size; steps++) {
         idx taken = step(&u, data[done], data + done + 1, size - done - 1);
         if (taken == LEFT) break;
         done += 1 + taken;
     }
+    Py_DECREF(u.seen);
     if (PyErr_Occurred()) { /* the parser meets a fault of the file again, and says where it is */
         if (!PyErr_ExceptionMatches(PyExc_Exception) || PyErr_ExceptionMatches(PyExc_MemoryError)) return NULL;
         PyErr_Clear();
