@@ -86,7 +86,9 @@ class Finder:
                 "Check the path. Quote a glob, and write ** for any depth of folders.",
             )
         while any(not locations.is_inside(item.place, base or ".") for item in found):
-            base = os.path.dirname(locations.normal(base or "."))
+            base, below = os.path.split(locations.normal(base or "."))
+            if not below:  # the root itself was named
+                break
         return list(dict.fromkeys(found)), base or "."
 
     def _items(self, path: str, base: str, is_named: bool) -> Iterator[Found]:

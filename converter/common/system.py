@@ -35,6 +35,11 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def with_slashes(path: str) -> str:
+    """A local path in the spelling that a URL has, so that both compare alike."""
+    return path.replace(os.sep, "/")
+
+
 def is_out_of_room(error: OSError) -> bool:
     """Whether a full disk, a quota or a limit on a file's size caused it."""
     return error.errno in _NO_ROOM

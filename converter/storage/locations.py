@@ -8,12 +8,13 @@ import posixpath
 
 from ..common.names import is_url
 from ..common.stamps import Stamp, stamp_of
+from ..common.system import with_slashes
 from . import remote
 
 
 def normal(path: str) -> str:
     """One spelling for each place."""
-    return path.rstrip("/") if is_url(path) else os.path.abspath(path)
+    return path.rstrip("/") if is_url(path) else with_slashes(os.path.abspath(path))
 
 
 def join(base: str, path: str) -> str:
@@ -58,7 +59,7 @@ def entries(folder: str) -> dict[str, bool]:
 def expand(pattern: str) -> list[str]:
     """What a glob matches."""
     if not is_url(pattern):
-        return glob.glob(pattern, recursive=True)
+        return [with_slashes(hit) for hit in glob.glob(pattern, recursive=True)]
 
     system, path = remote.filesystem(pattern)
     system.invalidate_cache()

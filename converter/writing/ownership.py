@@ -15,6 +15,7 @@ from ..common.errors import OutputError
 from ..common.lazy import filecmp
 from ..common.names import is_url
 from ..common.stamps import Stamp, files_below, stamp_of
+from ..common.system import with_slashes
 from ..formats.file_names import whole_of
 
 
@@ -50,7 +51,7 @@ class Rights(NamedTuple):
         return self.force or all(map(self._is_own, files_below(path)))
 
     def _is_own(self, file: str) -> bool:
-        stamp = self.own.get(file)
+        stamp = self.own.get(with_slashes(file))
         return stamp is not None and stamp == stamp_of(file)
 
     def allow_instead(self, path: str, new: str) -> bool:
