@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..common.lazy import ctypes, google_crc32c, zlib_ng
+from . import kernel
 
 _ONE = 1 << 31  # the polynomial 1, in reflected bit order
 
@@ -49,7 +50,9 @@ def _crc32(data: bytes | memoryview) -> int:
 
 
 def _crc32c(data: bytes | memoryview) -> int:
-    # The library takes bytes and ctypes arrays, but no memoryview.
+    if (checksum := kernel.crc32c(data)) is not None:
+        return checksum
+    # The library keeps the GIL meanwhile. It takes bytes and ctypes arrays, but no memoryview.
     is_copied = isinstance(data, bytes) or data.readonly or len(data) < 1 << 16
     accepted = bytes(data) if is_copied else (ctypes.c_char * len(data)).from_buffer(data)
     return int(google_crc32c.value(accepted))

@@ -81,6 +81,11 @@ def gather(descriptor: int, offset: int, stride: int, run: int, out: memoryview)
     return True
 
 
+def crc32c(data: bytes | memoryview) -> int | None:
+    """None where the kernel has no loop for it."""
+    return _native.crc32c(data) if _native else None
+
+
 def unpickle(data: bytes, state: tuple[Any, ...]) -> tuple[int, int]:
     """Take the usual opcodes at the start of `data`. Gives how many bytes and opcodes those were.
 

@@ -51,5 +51,6 @@ static const char *select_loops(int allow_simd) {
 }
 
 #include "casts.h"
+#include "checksums.h"
 #include "codes.h"
 #include "copies.h"

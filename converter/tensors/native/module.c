@@ -166,6 +166,23 @@ static PyObject *py_gather(PyObject *self, PyObject *args) {
     return PyErr_SetFromErrno(PyExc_OSError);
 }
 
+/* crc32c(data) -> the checksum, or None where this CPU has no loop for it. */
+static PyObject *py_crc32c(PyObject *self, PyObject *bytes) {
+#ifdef X86
+    if (use_simd) {
+        Py_buffer data;
+        uint32_t sum;
+        if (PyObject_GetBuffer(bytes, &data, PyBUF_SIMPLE) < 0) return NULL;
+        Py_BEGIN_ALLOW_THREADS
+        sum = crc32c(data.buf, data.len);
+        Py_END_ALLOW_THREADS
+        PyBuffer_Release(&data);
+        return PyLong_FromUnsignedLong(sum);
+    }
+#endif
+    Py_RETURN_NONE;
+}
+
 /* select(allow_simd) -> the name of the code path now in use. */
 static PyObject *py_select(PyObject *self, PyObject *allow_simd) {
     return PyUnicode_FromString(select_loops(PyObject_IsTrue(allow_simd) == 1));
@@ -175,6 +192,7 @@ static PyMethodDef methods[] = {
     {"copy", py_copy, METH_VARARGS, NULL},
     {"cast", py_cast, METH_VARARGS, NULL},
     {"decode", py_decode, METH_VARARGS, NULL},
+    {"crc32c", py_crc32c, METH_O, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
     {"unpickle", py_unpickle, METH_VARARGS, NULL},
     {"select", py_select, METH_O, NULL},
