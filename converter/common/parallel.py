@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 from .limits import THREADS
+from .records import Item
 
 
 def run_all(tasks: Iterable[Callable[[], object]]) -> None:
@@ -40,3 +43,16 @@ def run_all(tasks: Iterable[Callable[[], object]]) -> None:
             thread.join()
     if errors:
         raise errors[0]
+
+
+def interleaved(groups: Iterable[Iterator[Item]]) -> Iterator[Item]:
+    """By turns from as many groups as there are threads, so that each tends to have its own."""
+    waiting = iter(groups)
+    active = deque(islice(waiting, THREADS))
+    while active:
+        group = active.popleft()
+        if (item := next(group, None)) is None:
+            active.extend(islice(waiting, 1))
+        else:
+            active.append(group)
+            yield item

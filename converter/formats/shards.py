@@ -89,9 +89,7 @@ def write_sharded(
     places = {}
     for number, group in enumerate(groups, 1):
         name = f"{stem}-{number:05}-of-{len(groups):05}{dot}{suffix}"
-        shard = output.beside(folder + slash + name)
-        write(group, shard)
-        shard.flush()
+        write(group, output.beside(folder + slash + name))
         places.update(dict.fromkeys(group, name))
     total = sum(tensor.nbytes for tensor in tensors.values())
     index = {"metadata": {"total_size": total}, "weight_map": places}

@@ -47,7 +47,7 @@ class Kind(NamedTuple):
 
 def bind(symbols: tuple[Any, ...], shape: Shape, sizes: dict[str, int]) -> bool:
     """Symbols are numbers, names, multiples such as `4*hidden`, `_` for any size, or `...`."""
-    if symbols[-1:] == ("...",):
+    if symbols and symbols[-1] == "...":
         symbols = (*symbols[:-1], *["_"] * (len(shape) - len(symbols) + 1))
     if len(symbols) != len(shape):
         return False
@@ -55,10 +55,12 @@ def bind(symbols: tuple[Any, ...], shape: Shape, sizes: dict[str, int]) -> bool:
         if isinstance(symbol, int):
             if symbol != size:
                 return False
-        elif symbol != "_":
+        elif "*" in symbol:
             factor, _, name = symbol.rpartition("*")
             if sizes.setdefault(name, size // int(factor or 1)) * int(factor or 1) != size:
                 return False
+        elif symbol != "_" and sizes.setdefault(symbol, size) != size:
+            return False
     return True
 
 

@@ -87,6 +87,7 @@ class Output:
         self.structure: Any = None  # see Checkpoint.structure
         self.optional: set[str] = set()  # files that give way to one of the same name
         self._files: list[OutputFile] = []
+        self._endings: list[Callable[[], None]] = []
 
     def file(self, path: str | None = None) -> OutputFile:
         """A new file: the output itself, or a relative path beside it."""
@@ -96,11 +97,20 @@ class Output:
     def flush(self) -> None:
         """Write what has been laid out so far. Checksums are known after this."""
         self._flush(self._files)
+        if self._endings:
+            while self._endings:
+                self._endings.pop(0)()
+            self._flush(self._files)
+
+    def afterwards(self, ending: Callable[[], None]) -> None:
+        """Have more laid out once the checksums are known. Other files need not wait for that."""
+        self._endings.append(ending)
 
     def beside(self, name: str) -> Output:
-        """The same output under another name: one of its shards."""
+        """The same output under another name: one of its shards. All are written together."""
         shard = Output(self.folder, name, self._flush)
         shard.convention, shard.metadata = self.convention, self.metadata
+        shard._files, shard._endings = self._files, self._endings
         return shard
 
 

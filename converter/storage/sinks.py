@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from ..common import system
+from ..tensors import kernel
 
 _WRITE = 1 << 17  # larger writes take larger pages of cache, which are slower to come by
 
@@ -27,6 +28,5 @@ class Sink:
 
     def write(self, offset: int, data: memoryview) -> None:
         """All of `data`, at `offset`."""
-        while len(data):  # pieces that end on round offsets fill whole pages of the cache
-            count = system.write_at(self._descriptor, offset, data[: _WRITE - offset % _WRITE])
-            offset, data = offset + count, data[count:]
+        if len(data):  # pieces that end on round offsets fill whole pages of the cache
+            kernel.write(self._descriptor, offset, data, _WRITE)

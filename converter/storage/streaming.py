@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeAlias
 
-from ..common.parallel import run_all
+from ..common.parallel import interleaved, run_all
 from ..tensors import boxes
 from ..tensors.scratch import scratch
 from ..tensors.tensor import PLAIN_BLOCK
@@ -35,15 +35,23 @@ class Streamer:
             os.makedirs(folder, exist_ok=True)
         is_little = sum(own.end - own.start for _, some in laid_out for own in some) < _TASK
         most = _TASK if is_little else _SMALL  # too little to be worth starting threads for
-        large = []
+        by_file = []
         for file, stretches in laid_out:
             with Sink(file.path) as sink:
                 if file.size > PLAIN_BLOCK and any(stretch.slots for stretch in stretches):
                     sink.reserve(file.size)
-                for stretch in stretches:
-                    large += [(file.path, slot) for slot in self._write_small(stretch, sink, most)]
-        if large:
-            run_all(task for own in large for task in _Transfer(*own, self._advance).tasks())
+                large = [slot for own in stretches for slot in self._write_small(own, sink, most)]
+            if large:
+                by_file.append(self._tasks(file.path, large))
+        if by_file:
+            run_all(interleaved(by_file))
+
+    def _tasks(self, path: str, slots: list[Slot]) -> Iterator[Callable[[], None]]:
+        # A file takes one write at a time. Threads that wait here fall out of step, so that one
+        # computes while another writes. Inside the system they would spin, and stay in step.
+        writing = threading.Lock()
+        for slot in slots:
+            yield from _Transfer(path, writing, slot, self._advance).tasks()
 
     def _write_small(self, stretch: Stretch, sink: Sink, most: int) -> list[Slot]:
         """Literal bytes, and tensors of up to `most` bytes, in runs. Gives the other slots."""
@@ -88,8 +96,10 @@ class Streamer:
 class _Transfer:
     """One tensor on its way. Whichever task ends last checks the source and sums the checksum."""
 
-    def __init__(self, path: str, slot: Slot, advance: Callable[[int], None]) -> None:
-        self._path = path
+    def __init__(
+        self, path: str, writing: threading.Lock, slot: Slot, advance: Callable[[int], None]
+    ) -> None:
+        self._path, self._writing = path, writing
         self._slot, self._tensor, self._advance = slot, slot.tensor, advance
         self._left = slot.tensor.nbytes
         self._sums: list[tuple[int, int, int]] = []
@@ -132,7 +142,8 @@ class _Transfer:
     def _put(self, sink: Sink, position: int, block: memoryview) -> None:
         slot = self._slot
         checksum = slot.crc.of(block) if slot.crc else 0
-        sink.write(slot.offset + position, block)
+        with self._writing:
+            sink.write(slot.offset + position, block)
         self._advance(len(block))
         with self._lock:
             self._sums.append((position, len(block), checksum))

@@ -7,7 +7,7 @@ import os
 from typing import Any, NamedTuple
 
 from ..common.lazy import Array, np
-from ..common.system import read_at
+from ..common.system import read_at, write_at
 from .dtypes import BFLOAT16, FLOAT32, DType
 from .geometry import Geometry
 from .grids import Grid, Target
@@ -79,6 +79,16 @@ def gather(descriptor: int, offset: int, stride: int, run: int, out: memoryview)
                 return False
             rest = rest[count:]
     return True
+
+
+def write(descriptor: int, offset: int, data: memoryview, step: int) -> None:
+    """All of `data`, in pieces that end on multiples of `step` in the file."""
+    if _native:
+        _native.write(descriptor, offset, data, step)
+        return
+    while len(data):
+        count = write_at(descriptor, offset, data[: step - offset % step])
+        offset, data = offset + count, data[count:]
 
 
 def crc32c(data: bytes | memoryview) -> int | None:

@@ -91,9 +91,7 @@ class WeightsJob(Job):
                 output.file(f"{destination.entry}/{name}").blob(blob)
             writer.write(contents.main, destination, output)
             for name, values in contents.beside.items():
-                other = output.beside(name)
-                writer.write(values, destination, other)
-                other.flush()
+                writer.write(values, destination, output.beside(name))
 
     def _contents(self, tensors: Mapping[str, Tensor]) -> Contents:
         plan, inputs, destination = self.plan, self._inputs, self.destination

@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 import threading
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ...common import limits
@@ -206,8 +207,10 @@ class ZipWriter:
         self._members.append((path, at, size, data, slot))
 
     def close(self, comment: bytes = b"") -> None:
-        """Stream the tensors, fill in their checksums, and write the directory."""
-        self._output.flush()
+        """The checksums and the directory follow once the tensors have streamed."""
+        self._output.afterwards(partial(self._finish, comment))
+
+    def _finish(self, comment: bytes) -> None:
         file, start, directory = self._file, self._file.position, bytearray()
         for path, at, size, data, slot in self._members:
             crc = CRC32.of(data)

@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "loops.h"
+#include "files.h"
 #include "pickles.h"
-#include "reading.h"
 
 /* An array's layout. Its memory is held in `buffer`. */
 typedef struct {
@@ -166,6 +166,28 @@ static PyObject *py_gather(PyObject *self, PyObject *args) {
     return PyErr_SetFromErrno(PyExc_OSError);
 }
 
+/* write(fd, offset, data, step): all of it, in pieces that end on multiples of `step`. */
+static PyObject *py_write(PyObject *self, PyObject *args) {
+    int fd, failure = 0;
+    long long offset;
+    Py_ssize_t step, done = 0;
+    Py_buffer data;
+    if (!PyArg_ParseTuple(args, "iLy*n", &fd, &offset, &data, &step)) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    if (step < 1 || offset < 0) failure = EINVAL;
+    while (!failure && done < data.len) {
+        idx wanted = (idx)Py_MIN(step - (offset + done) % step, data.len - done);
+        idx count = write_at(fd, (char *)data.buf + done, wanted, offset + done);
+        if (count > 0) done += count;
+        else if (!count || errno != EINTR) failure = count ? errno : EIO;
+    }
+    Py_END_ALLOW_THREADS
+    PyBuffer_Release(&data);
+    if (!failure) Py_RETURN_NONE;
+    errno = failure;
+    return PyErr_SetFromErrno(PyExc_OSError);
+}
+
 /* crc32c(data) -> the checksum, or None where this CPU has no loop for it. */
 static PyObject *py_crc32c(PyObject *self, PyObject *bytes) {
 #ifdef X86
@@ -194,6 +216,7 @@ static PyMethodDef methods[] = {
     {"decode", py_decode, METH_VARARGS, NULL},
     {"crc32c", py_crc32c, METH_O, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
+    {"write", py_write, METH_VARARGS, NULL},
     {"unpickle", py_unpickle, METH_VARARGS, NULL},
     {"select", py_select, METH_O, NULL},
     {NULL, NULL, 0, NULL},

@@ -1,4 +1,4 @@
-/* A read at an offset, which several threads may make on one descriptor. */
+/* Reads and writes at an offset. Several threads may read from one descriptor. */
 #ifdef _WIN32
 #include <io.h>
 #include <windows.h>
@@ -11,8 +11,14 @@ static idx read_at(int fd, char *to, idx size, long long offset) {
     errno = EIO;
     return GetLastError() == ERROR_HANDLE_EOF ? 0 : -1;
 }
+
+static idx write_at(int fd, const char *from, idx size, long long offset) {
+    return _lseeki64(fd, offset, SEEK_SET) < 0 ? -1 : _write(fd, from, (unsigned)size);
+}
 #else
 #include <unistd.h>
 
 static idx read_at(int fd, char *to, idx size, long long offset) { return pread(fd, to, size, offset); }
+
+static idx write_at(int fd, const char *from, idx size, long long offset) { return pwrite(fd, from, size, offset); }
 #endif
