@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from .common.errors import UsageError, nearest
@@ -222,23 +222,22 @@ class Options:
     )
 
     def __post_init__(self) -> None:
-        for option in fields(self):
-            value = getattr(self, option.name)
-            normal = (
-                option.default if value is None else _normal(option.name, option.default, value)
-            )
-            object.__setattr__(self, option.name, normal)
+        for name, option in self.__dataclass_fields__.items():
+            value, default = getattr(self, name), option.default
+            if value is not default:
+                normal = default if value is None else _normal(name, default, value)
+                object.__setattr__(self, name, normal)
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Options:
         """From names as a user spells them, with dashes or underscores."""
-        known = [option.name for option in fields(cls)]
+        known = cls.__dataclass_fields__
         named = {name.replace("-", "_"): value for name, value in values.items()}
         for name in named:
             if name not in known:
                 raise UsageError(
                     f"'{name}' is not an option.",
-                    f"{nearest(name, known)}The options are {', '.join(known)}.",
+                    f"{nearest(name, list(known))}The options are {', '.join(known)}.",
                 )
         return cls(**named)
 

@@ -37,6 +37,7 @@ class BatchRecord:
         self._saved_at = 0.0
         self._inside = locations.normal(folder).rstrip("/") + "/"
         self._stamp = cache(locations.stamp)
+        self._input_key = cache(self._relative)  # most items look for the same configs
 
     def key(self, destination: str) -> str:
         """An output's name in the record: relative, if it lies below the record's folder."""
@@ -98,10 +99,14 @@ class BatchRecord:
         """The line for an item's output, or an empty one."""
         return self.records.get(self.key(item.destination), {})
 
-    def _input_key(self, path: str) -> str:
+    def _relative(self, path: str) -> str:
         """Relative, so that sources and outputs can move together."""
-        is_local = not is_url(path) and not is_url(self._folder)
-        return os.path.relpath(path, self._folder) if is_local else locations.normal(path)
+        if is_url(path) or is_url(self._folder):
+            return locations.normal(path)
+        try:
+            return os.path.relpath(path, self._folder)
+        except ValueError:  # it lies on another drive
+            return locations.normal(path)
 
     def _input_path(self, key: str) -> str:
         return key if is_url(key) else os.path.abspath(os.path.join(self._folder, key))

@@ -136,12 +136,13 @@ class Destination:
 
     def check(self, sources: Iterable[str] = ()) -> None:
         """Refuse before any work is done."""
-        doomed, location = self.replaced(), self.location
+        # A batch has checked its footprints, and moving into place checks these files again.
+        doomed, location = [] if self.rights.may_repeat else self.replaced(), self.location
         folders = [location] if self.is_folder else []
         refuse_sources(self.path, [*doomed, *self.outdated(), *folders], sources)
         self.check_vacancy()
         for path in doomed:
-            if not self.rights.may_repeat and not self.rights.allow(path):
+            if not self.rights.allow(path):
                 raise already_exists(self.path if path == location else path)
         if (
             os.path.exists(location)

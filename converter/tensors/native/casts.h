@@ -33,6 +33,8 @@ static int to_bfloat16(char *to, const char *from, idx count) {
 }
 
 #ifdef X86
+#define TOO_LARGE_FOR_FLOAT16 0x477FF000 /* 65520 */
+
 AVX2 static int to_bfloat16_avx2(char *to, const char *from, idx count) {
     return to_bfloat16_loop(to, from, count);
 }
@@ -41,21 +43,37 @@ AVX2 static int from_bfloat16_avx2(char *to, const char *from, idx count) {
     return from_bfloat16_loop(to, from, count);
 }
 
-AVX2 static int to_float16(char *to, const char *from, idx count) {
-    __m256 overflow = _mm256_setzero_ps();
-    for (idx i = 0; i < count; i += 8) {
-        size_t n = MIN(8, count - i);
-        __m256 wide = _mm256_setzero_ps();
-        if (n == 8) memcpy(&wide, from + 4 * i, 32); else memcpy(&wide, from + 4 * i, 4 * n);
-        __m256 size = _mm256_andnot_ps(_mm256_set1_ps(-0.0f), wide);
-        overflow = _mm256_or_ps(overflow, _mm256_and_ps(
-            _mm256_cmp_ps(size, _mm256_set1_ps(65520.0f), _CMP_GE_OQ),
-            _mm256_cmp_ps(size, _mm256_set1_ps(INFINITY), _CMP_LT_OQ)));
-        __m128i narrow = _mm256_cvtps_ph(wide, _MM_FROUND_TO_NEAREST_INT);
-        if (n == 8) memcpy(to + 2 * i, &narrow, 16); else memcpy(to + 2 * i, &narrow, 2 * n);
-    }
-    return _mm256_movemask_ps(overflow) != 0;
+/* Eight floats, each given by its bits. `least` keeps the least distance above the first that overflows. */
+AVX2 INLINE __m128i eight_to_float16(__m256i bits, __m256i *least) {
+    __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7FFFFFFF));
+    *least = _mm256_min_epu32(*least, _mm256_sub_epi32(size, _mm256_set1_epi32(TOO_LARGE_FOR_FLOAT16)));
+    return _mm256_cvtps_ph(_mm256_castsi256_ps(bits), _MM_FROUND_TO_NEAREST_INT);
 }
+
+AVX2 INLINE __m256i eight_bits(const char *from, idx size) {
+    if (size == 4) return _mm256_loadu_si256((const void *)from);
+    return _mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from)), 16);
+}
+
+/* From float32, or with a `size` of 2 from bfloat16. */
+AVX2 INLINE int to_float16_loop(char *to, const char *from, idx count, idx size) {
+    __m256i least = _mm256_set1_epi32(-1);
+    for (; count >= 8; count -= 8, from += 8 * size, to += 16)
+        _mm_storeu_si128((void *)to, eight_to_float16(eight_bits(from, size), &least));
+    char rest[32] = {0};
+    memcpy(rest, from, count * size);
+    __m128i narrow = eight_to_float16(eight_bits(rest, size), &least);
+    memcpy(to, &narrow, 2 * count);
+    uint32_t lanes[8];
+    int overflow = 0;
+    memcpy(lanes, &least, 32);
+    for (int i = 0; i < 8; i++) overflow |= lanes[i] < 0x7F800000 - TOO_LARGE_FOR_FLOAT16;
+    return overflow;
+}
+
+AVX2 static int to_float16(char *to, const char *from, idx count) { return to_float16_loop(to, from, count, 4); }
+
+AVX2 static int bfloat16_to_float16(char *to, const char *from, idx count) { return to_float16_loop(to, from, count, 2); }
 
 AVX2 static int from_float16(char *to, const char *from, idx count) {
     for (idx i = 0; i < count; i += 8) {
@@ -114,6 +132,9 @@ static Float float_named(const char *name) {
 static int cast_floats(char *to, Float target, const char *from, Float source, idx count) {
     if (!source.widen) return target.narrow(to, from, count);
     if (!target.narrow) return source.widen(to, from, count);
+#ifdef X86
+    if (target.narrow == to_float16) return bfloat16_to_float16(to, from, count);
+#endif
     float wide[1024];
     int overflow = 0;
     for (idx at = 0; at < count; at += 1024) {

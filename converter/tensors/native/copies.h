@@ -107,12 +107,14 @@ static void transpose(char *to, const char *from, Axis across, Axis down, idx si
         for (idx i = 0; i < across.count; i += side)
             for (idx j = top; j < down.count && j < top + band; j += side) {
                 Axis a = across, d = down;
-                a.count = MIN(side, across.count - i);
-                d.count = MIN(side, down.count - j);
-                char *t = to + i * across.to + j * size;
-                const char *f = from + i * size + j * down.from;
+                a.count = MIN(side, across.count);
+                d.count = MIN(side, down.count);
+                /* A last tile overlaps the one before it, and so is whole too. */
+                idx row = MIN(i, across.count - a.count), column = MIN(j, down.count - d.count);
+                char *t = to + row * across.to + column * size;
+                const char *f = from + row * size + column * down.from;
                 if (tile && a.count == side && d.count == side)
-                    tile(t, across.to, f, down.from, bypass);
+                    tile(t, across.to, f, down.from, bypass && column == j);
                 else
                     plane(t, f, a, d, size);
             }
