@@ -90,6 +90,13 @@ class Attribute(NamedTuple):
         return cls(struct.pack("<BB2xI", _FIXED_TEXT, 1, size), (len(names),), data)
 
     @property
+    def is_sound(self) -> bool:
+        """Whether it can be written, and its strings are UTF-8, as Keras reads them."""
+        if isinstance(self.data, tuple):
+            return all(own.decode("utf-8", "replace").encode() == own for own in self.data)
+        return bool(self.datatype)
+
+    @property
     def texts(self) -> list[str]:
         """The strings that it holds, if it is of strings."""
         strings: tuple[bytes, ...] | list[bytes] = ()

@@ -133,12 +133,13 @@ class _Writer:
 
     def _attributes(self, path: str, attributes: Attributes) -> list[tuple[int, bytes]]:
         messages = []
-        for name, (datatype, shape, data) in attributes.items():
+        for name, attribute in attributes.items():
+            datatype, shape, data = attribute
             if isinstance(data, tuple):
                 data = b"".join(self._strings[string] for string in data)
             fields = (name.encode("utf-8", "surrogateescape") + b"\0", datatype, _dataspace(shape))
             size = sum(len(field) + 8 for field in fields) + len(data)
-            if not datatype or max(size, len(attributes)) > _MOST_IN_A_MESSAGE:
+            if not attribute.is_sound or max(size, len(attributes)) > _MOST_IN_A_MESSAGE:
                 raise damaged("the source", f"the group '/{path}' cannot be copied")
             start = parts.ATTRIBUTE.pack(1, *map(len, fields))
             messages.append((parts.ATTRIBUTE_OF, start + b"".join(map(padded, fields)) + data))
