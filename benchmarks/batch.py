@@ -1,9 +1,13 @@
-"""500 small checkpoints and 8 large ones, beside `cp -r` and a loop over the hand script."""
+"""500 small checkpoints and 8 large ones, beside `cp -r` and a loop over the hand script.
+
+An argument names another release's `weightferry`, which then runs too.
+"""
 
 from __future__ import annotations
 
 import os
 import shutil
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -27,6 +31,23 @@ for path in pathlib.Path(sys.argv[1]).glob("*.pt"):
     with open(f"{sys.argv[2]}/{path.stem}.pdparams", "wb") as file:
         pickle.dump(arrays, file, 4)
 """
+# The floor: two processes that only read, sum, transpose and write, with the kernel's own loops.
+BARE = """
+import os, pathlib, sys
+from converter.tensors import checksums, geometry, kernel
+width, half = int(sys.argv[3]), int(not os.fork())
+matrix = geometry.geometry_of(4, (width, width), (1, width))
+stored, turned = (memoryview(bytearray(matrix.nbytes)) for _ in range(2))
+for path in sorted(pathlib.Path(sys.argv[1]).iterdir())[half::2]:
+    with open(path, "rb") as source, open(f"{sys.argv[2]}/{path.name}", "wb") as out:
+        os.posix_fallocate(out.fileno(), 0, 20 * matrix.nbytes)
+        for at in range(0, 20 * matrix.nbytes, matrix.nbytes):
+            kernel.gather(source.fileno(), at, 0, matrix.nbytes, stored)
+            checksums.CRC32.of(stored)
+            kernel.pack(turned, stored, matrix)
+            kernel.write(out.fileno(), at, turned, 1 << 17)
+half or os.wait()
+"""
 
 for count, width in ((500, 250), (8, 2500)):
     with tempfile.TemporaryDirectory() as folder:
@@ -41,7 +62,11 @@ for count, width in ((500, 250), (8, 2500)):
             "`cp -r`": ["cp", "-r", zoo, out],
             "to safetensors": [*batch, "safetensors"],
             "to Paddle": [*batch, "paddle"],
+            "to Paddle, on one worker": [*batch, "paddle", "--jobs=1"],
+            "only the bytes' work": [sys.executable, "-c", BARE, zoo, out, width],
         }
+        if sys.argv[1:]:
+            commands["to Paddle, by the other"] = [sys.argv[1], *commands["to Paddle"][1:]]
         measures = side_by_side(commands, 3, partial(warm, zoo, out))
         measures |= side_by_side(
             {"to Paddle: hand script": [PYTHON, "-c", LOOP, zoo, out]}, 1, partial(warm, zoo, out)

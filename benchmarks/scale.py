@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import argparse
 import gzip
 import struct
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from measuring import WEIGHTFERRY, once
+from measuring import WEIGHTFERRY, emptied, once, side_by_side
 
-MAKE = """
-import sys, numpy, converter
-tensors = {}
-for number in range(int(sys.argv[1]) // 2):
-    tensors[f"layers.{number}.weight"] = numpy.full((4, 3), number, "f4")
-    tensors[f"layers.{number}.bias"] = numpy.full(4, number, "f4")
-converter.save(tensors, f"{sys.argv[2]}.safetensors")
-converter.convert(f"{sys.argv[2]}.safetensors", sys.argv[2], sys.argv[3])
+HERE = Path(__file__).parent
+SOURCES = (
+    "safetensors",
+    "torch",
+    "paddle",
+    "oneflow",
+    "experts",
+    "tensorflow",
+    "keras",
+    "mindspore",
+)
+# It checks nothing, and knows beforehand that every matrix is to be transposed.
+SCRIPT = """
+import pickle, sys, safetensors.numpy
+arrays = {name: own.T.copy() for name, own in safetensors.numpy.load_file(sys.argv[1]).items()}
+pickle.dump(arrays, open(sys.argv[2], "wb"), 4)
 """
 
 
@@ -42,26 +52,46 @@ BOMBS = {
     "600,000 tensors": lambda: safetensors_with(600_000),
 }
 
-with tempfile.TemporaryDirectory() as name:
-    folder = Path(name)
-    print(
-        "| source, converted to Paddle | 10,000 tensors | 100,000 tensors | ratio | peak memory |\n"
-        "|---|---|---|---|---|"
-    )
-    for format in ("torch", "safetensors", "paddle", "oneflow", "tensorflow", "keras", "mindspore"):
-        runs = []
-        for count in (10_000, 100_000):
-            source = folder / f"{format}-{count}"
-            once([sys.executable, "-c", MAKE, count, source, format])
-            command = [WEIGHTFERRY, "convert", source, folder / "out.pdparams", "--force"]
-            runs.append(min(once(command) for _ in range(2 if count == 10_000 else 1)))
-        (small, _), (large, memory) = runs
-        print(
-            f"| {format} | {small:.2f} s | {large:.1f} s | {large / small:.1f} | {memory:.0f} MB |",
-            flush=True,
-        )
+
+def many_tensors(folder: Path, other: str | None) -> None:
+    """`other` is another release's command. It runs on the first five sources."""
+    print("| source, to Paddle | 10,000 | 100,000 | peak memory | the other | its memory | ratio |")
+    print("|---|---|---|---|---|---|---|")
+    out = folder / "out"
+    for place, kind in enumerate(SOURCES):
+        sources = [folder / f"{kind}-{count}" for count in (10_000, 100_000)]
+        for source in sources:
+            once([sys.executable, HERE / "many_tensors.py", *source.name.split("-"), source])
+        commands = {
+            "small": [WEIGHTFERRY, "convert", sources[0], out / "a.pdparams"],
+            "large": [WEIGHTFERRY, "convert", sources[1], out / "a.pdparams"],
+        }
+        if other and place < 5:
+            commands["other"] = [other, *commands["large"][1:]]
+        if kind == "safetensors":
+            commands["script"] = [sys.executable, "-c", SCRIPT, sources[1], out / "a.pdparams"]
+        found = side_by_side(commands, 2, partial(emptied, out))
+        ours, theirs = found["large"], found.get("other")
+        cells = [kind, f"{found['small'].best:.2f} s", f"{ours.best:.2f} s"]
+        cells += [f"{ours.megabytes:.0f} MB", "", "", ""]
+        if theirs:
+            ratio = f"{theirs.best / ours.best:.1f}"
+            cells[-3:] = [f"{theirs.best:.1f} s", f"{theirs.megabytes:.0f} MB", ratio]
+        print(f"| {' | '.join(cells)} |", flush=True)
+        if script := found.get("script"):
+            print(f"| a hand script | | {script.best:.2f} s | {script.megabytes:.0f} MB | | | |")
+
+
+def refusals(folder: Path) -> None:
     print("\n| refused | time | peak memory |\n|---|---|---|")
     for about, make in BOMBS.items():
         (folder / "bomb").write_bytes(make())
         seconds, memory = once([WEIGHTFERRY, "inspect", folder / "bomb"], exit_code=2)
         print(f"| {about} | {seconds:.2f} s | {memory:.0f} MB |")
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--beside", metavar="COMMAND", help="another release's `weightferry`")
+with tempfile.TemporaryDirectory() as name:
+    many_tensors(Path(name), parser.parse_args().beside)
+    refusals(Path(name))

@@ -25,6 +25,7 @@ CASES = {
     "to Paddle, transposed": ("a.pdparams",),
     "to safetensors, cast to float16": ("a.safetensors", "--dtype=float16"),
     "to Paddle, transposed and cast": ("a.pdparams", "--dtype=float16"),
+    "to safetensors, in shards of 500 MB": ("a", "--to=safetensors", "--max-shard-size=500MB"),
     "planning alone (`--dry-run`)": ("a.pdparams", "--dry-run"),
 }
 
@@ -41,7 +42,9 @@ def beside_cp(source: Path, out: Path, rounds: int) -> None:
     copy = {"`cp`": ["cp", source, out / "copy"]}
     ours = {title: convert(source, out, *case) for title, case in CASES.items()}
     peer = {"ztensor, to its own format": [sys.executable, "-c", ZTENSOR, source, out / "a.zt"]}
-    show("warm cache", side_by_side(copy | peer | ours, rounds, partial(warm, source, out)))
+    measures = side_by_side(copy | ours, rounds, partial(warm, source, out))
+    # Apart, since the memory that it takes and frees disturbs whatever runs next.
+    show("warm cache", measures | side_by_side(peer, 2, partial(warm, source, out)))
 
     plain = {title: ours[title] for title in ("to safetensors", "to Paddle, transposed")}
     show("cold cache", side_by_side(copy | plain, 2, partial(chill, source, out)))
@@ -51,6 +54,20 @@ def beside_cp(source: Path, out: Path, rounds: int) -> None:
         "to safetensors, `--fsync`": convert(source, out, "a.safetensors", "--fsync"),
     }
     show("on the disk", side_by_side(durable, 2, partial(warm, source, out)))
+
+
+def by_cores(source: Path, out: Path, rounds: int) -> None:
+    """Each case on 1, 2, 4... of the cores that there are."""
+    cores = sorted(os.sched_getaffinity(0))
+    counts = [1 << power for power in range(len(cores).bit_length())]
+    ours = {title: convert(source, out, *case) for title, case in list(CASES.items())[:-1]}
+    print(f"\n| cores | {' | '.join(map(str, counts))} |\n|{'---|' * (len(counts) + 1)}")
+    for title, command in {"`cp`": ["cp", source, out / "copy"], **ours}.items():
+        pinned = {
+            str(n): ["taskset", "-c", ",".join(map(str, cores[:n])), *command] for n in counts
+        }
+        found = side_by_side(pinned, rounds, partial(warm, source, out)).values()
+        print(f"| {title} | {' | '.join(f'{own.best:.2f} s' for own in found)} |", flush=True)
 
 
 def beside_a_release(source: Path, out: Path, rounds: int, other: str) -> None:
@@ -96,6 +113,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--huge", action="store_true", help="measure the memory for 20 GB instead")
+    instead.add_argument("--cores", action="store_true", help="vary the number of cores instead")
     instead.add_argument(
         "--beside", metavar="COMMAND", help="compare with another release's `weightferry` instead"
     )
@@ -106,6 +124,8 @@ def main() -> None:
         os.sync()
         if arguments.huge:
             peak_memory(source, out)
+        elif arguments.cores:
+            by_cores(source, out, arguments.rounds)
         elif arguments.beside:
             beside_a_release(source, out, arguments.rounds, arguments.beside)
         else:

@@ -45,6 +45,20 @@ def test_only_its_own_folder_and_the_formats_name_a_framework():
     assert found == []
 
 
+def test_only_one_module_knows_the_system():
+    known = {"common/system.py", "frameworks/child/start.py"}  # the second can import none of ours
+    named = re.compile(
+        r"fcntl|resource|killpg|preadv?|pwrite|posix_fallocate|SIG(KILL|HUP)|pass_fds|O_BINARY"
+        r"|start_new_session|sched_getaffinity|win32|nt"
+    )
+    found = {
+        path.relative_to(CHECKOUT / "converter").as_posix()
+        for path in (CHECKOUT / "converter").rglob("*.py")
+        if any(map(named.fullmatch, words_of(path)))
+    }
+    assert found == known
+
+
 def test_each_folder_of_tests_is_named_for_a_room():
     rooms = {path.parent.name for path in (CHECKOUT / "converter").glob("*/__init__.py")}
     folders = {path.parent.name for path in (CHECKOUT / "tests").rglob("test_*.py")}

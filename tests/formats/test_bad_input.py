@@ -179,6 +179,7 @@ def test_force_leaves_other_files_in_a_folder(tmp_path):
 
 @pytest.mark.parametrize("name", ["out.pdparams", "out.safetensors", "out.h5"])
 def test_a_full_disk_keeps_the_earlier_output(tmp_path, name):
+    resource = pytest.importorskip("resource")
     saved(tmp_path, PLAIN)
     (tmp_path / name).write_text("earlier")
 
