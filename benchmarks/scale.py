@@ -54,7 +54,7 @@ BOMBS = {
 
 
 def many_tensors(folder: Path, other: str | None) -> None:
-    """`other` is another release's command. It runs on the first five sources."""
+    """`other` is another release's command. It runs on the first four sources."""
     print("| source, to Paddle | 10,000 | 100,000 | peak memory | the other | its memory | ratio |")
     print("|---|---|---|---|---|---|---|")
     out = folder / "out"
@@ -66,7 +66,7 @@ def many_tensors(folder: Path, other: str | None) -> None:
             "small": [WEIGHTFERRY, "convert", sources[0], out / "a.pdparams"],
             "large": [WEIGHTFERRY, "convert", sources[1], out / "a.pdparams"],
         }
-        if other and place < 5:
+        if other and place < 4:
             commands["other"] = [other, *commands["large"][1:]]
         if kind == "safetensors":
             commands["script"] = [sys.executable, "-c", SCRIPT, sources[1], out / "a.pdparams"]

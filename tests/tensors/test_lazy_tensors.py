@@ -54,6 +54,21 @@ def test_casts_match_numpy_on_every_half_and_its_neighbours(each_kernel, half):
         assert overflowed == (step >= tie)
 
 
+def test_every_bfloat16_becomes_numpys_float16_and_only_finite_ones_overflow(each_kernel):
+    bits, types = np.arange(1 << 16, dtype="u2"), (DTYPES["bfloat16"], DTYPES["float16"])
+    wide = bits.view(ml_dtypes.bfloat16).astype("f4")
+    with np.errstate(all="ignore"):
+        wanted = wide.astype("f2")
+    np.testing.assert_array_equal(kernel.cast(bits, *types)[0], wanted)
+    too_large = np.isfinite(wide) & np.isinf(wanted)
+    assert not kernel.cast(bits[~too_large], *types)[1]
+    for value in bits[too_large][[0, -1]]:
+        for place in range(11):  # in each lane, and among the last few
+            values = np.zeros(11, "u2")
+            values[place] = value
+            assert kernel.cast(values, *types)[1]
+
+
 @given(st.data())
 def test_any_chain_of_views_reads_as_numpy_does(monkeypatch, data):
     monkeypatch.setattr(tensor, "STRIPE", 32)

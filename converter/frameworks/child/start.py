@@ -42,7 +42,10 @@ def serve(make_framework: Callable[[], Any]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    faulthandler.enable()
+    if sys.version_info >= (3, 14):
+        faulthandler.enable(c_stack=False)  # that would push the cause out of the last lines
+    else:
+        faulthandler.enable()
 
     def converse(reply: Any) -> Any:
         """Send a reply, and give the next request."""

@@ -13,7 +13,7 @@
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
 #define X86 1
-#define AVX2 __attribute__((target("avx2,f16c")))
+#define AVX2 __attribute__((target("avx2,f16c,crc32")))
 static int has_avx2(void) { return __builtin_cpu_supports("avx2"); }
 #elif defined(_M_X64) && !defined(_M_ARM64EC)
 #include <immintrin.h>

@@ -55,12 +55,17 @@ def test_the_property_tests_pass_on_a_sanitized_module(tmp_path):
         "import importlib.util as u, sys, pytest;"
         "sys.modules['converter.tensors._kernel'] = "
         f"u.module_from_spec(u.spec_from_file_location('_kernel', '{module}'));"
-        f"sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', '{TESTS}/tensors']))"
+        "sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', *sys.argv[1:]]))"
     )
+    tests = [TESTS / name for name in ("tensors", "common", "formats/test_pickle_parser.py")]
     variables = {
         "LD_PRELOAD": run("gcc", "-print-file-name=libasan.so").strip(),
         "ASAN_OPTIONS": "detect_leaks=0",
     }
     assert " passed" in run(
-        sys.executable, "-c", script, env={**os.environ, **variables, "PYTHONMALLOC": "malloc"}
+        sys.executable,
+        "-c",
+        script,
+        *tests,
+        env={**os.environ, **variables, "PYTHONMALLOC": "malloc"},
     )
