@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeAlias
 
@@ -19,6 +20,7 @@ Progress: TypeAlias = Callable[[int, int], None]  # bytes done, bytes in all
 
 _SMALL = 1 << 16  # below this the work is Python's, and threads only fight over the GIL
 _TASK = 8 << 20
+_BLOCK = 4 << 20  # stays in the shared cache, and threads seldom meet at the GIL
 
 
 class Streamer:
@@ -47,8 +49,8 @@ class Streamer:
             run_all(interleaved(by_file))
 
     def _tasks(self, path: str, slots: list[Slot]) -> Iterator[Callable[[], None]]:
-        # A file takes one write at a time. Threads that wait here fall out of step, so that one
-        # computes while another writes. Inside the system they would spin, and stay in step.
+        # A file takes one write at a time. Threads that wait here with large blocks fall out of
+        # step, so one computes while another writes. For a small one, waking up would take longer.
         writing = threading.Lock()
         for slot in slots:
             yield from _Transfer(path, writing, slot, self._advance).tasks()
@@ -112,7 +114,10 @@ class _Transfer:
             for start, stop in self._aligned(0, tensor.nbytes, _TASK):
                 yield partial(self._copy, start, stop)
             return
-        for box in boxes.cut(boxes.whole(tensor.shape), tensor.block_size):
+        most = tensor.block_size
+        if tensor.reads_grids:  # it needs no arrays of a block's size besides
+            most = max(most, _BLOCK // tensor.dtype.size)
+        for box in boxes.cut(boxes.whole(tensor.shape), most):
             yield partial(self._compute, position, box)
             position += boxes.count(box) * tensor.dtype.size
 
@@ -128,7 +133,7 @@ class _Transfer:
         assert self._tensor.raw is not None
         blob, offset = self._tensor.raw
         with Sink(self._path) as sink:
-            for first, last in self._aligned(start, stop, PLAIN_BLOCK):
+            for first, last in self._aligned(start, stop, _BLOCK):
                 block = scratch(last - first)
                 blob.read_into(offset + first, block)
                 self._put(sink, first, block)
@@ -142,7 +147,7 @@ class _Transfer:
     def _put(self, sink: Sink, position: int, block: memoryview) -> None:
         slot = self._slot
         checksum = slot.crc.of(block) if slot.crc else 0
-        with self._writing:
+        with self._writing if len(block) > _BLOCK else nullcontext():
             sink.write(slot.offset + position, block)
         self._advance(len(block))
         with self._lock:
