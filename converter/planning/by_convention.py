@@ -72,7 +72,9 @@ class ByConvention:
     def _declared_kinds(self) -> dict[str, frozenset[str]]:
         """By tensor. What the user states comes first."""
         declared = {name: own.kinds for name, own in self._known.items()}
-        for name, value in self._values.items() if self._flags.has("kind") else ():
+        if not self._flags.has("kind"):
+            return declared
+        for name, value in self._values.items():
             if not self._is_bare(name) and (stated := self._flags.value_for("kind", name, value)):
                 declared[name] = frozenset({kind(stated).name})
         return declared
@@ -82,7 +84,7 @@ class ByConvention:
 
     def plan(self) -> Draft:
         """Raises with every open question at once."""
-        bare = dict.fromkeys(filter(self._is_bare, self._values if self._known else ()))
+        bare = dict.fromkeys(filter(self._is_bare, self._values)) if self._known else {}
         in_layers = self._values
         if bare:
             in_layers = {name: own for name, own in self._values.items() if name not in bare}
@@ -118,7 +120,7 @@ class ByConvention:
 
     def _options_of(self, layer: Layer) -> list[Candidate]:
         heads = None
-        for name in layer.names.values() if self._known else ():
+        for name in layer.names.values():
             if not heads and name in self._known:
                 heads = self._known[name].heads or None
         if not (found := self._candidates.of(layer, heads)):
@@ -280,9 +282,7 @@ class ByConvention:
                 and len(set(option.weight)) == 1
             ):
                 value = self._values[name]
-                if not self._declared.get(name) and not self._flags.matches(
-                    "transpose", name, value
-                ):
+                if not (self._declared.get(name) or self._flags.matches("transpose", name, value)):
                     question = "a linear layer or stored the other way round, as others here are"
                     self._doubts.append(
                         Doubt(name, option.weight, question, ("--kind {}=linear", "--keep {}"))

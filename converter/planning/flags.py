@@ -224,7 +224,9 @@ class Flags:
 
     def _transpose(self, draft: Draft) -> None:
         """The flag overrides the mapping's operations, so that nothing is transposed twice."""
-        for name, value in draft.outputs.items() if self._transposed else ():
+        if not self._transposed:
+            return
+        for name, value in draft.outputs.items():
             if (source := self._transposed.get(value.sources)) is None or value.has(Tie):
                 continue
             if value.tensor.count != source.tensor.count or value.has(ReorderPixels):

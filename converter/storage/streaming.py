@@ -59,7 +59,8 @@ class Streamer:
         """Literal bytes, and tensors of up to `most` bytes, in runs. Gives the other slots."""
         literal, large = memoryview(stretch.literal), []
         run = scratch(most + 2 * PLAIN_BLOCK, "run")
-        start, held, used, moved = stretch.start, 0, 0, 0
+        start, held = stretch.start, 0  # the run's place in the file, and its size
+        used = moved = 0  # of the literal bytes; of tensors' bytes, since the last report
         for slot in stretch.slots:
             tensor, gap = slot.tensor, slot.offset - start - held
             if gap > PLAIN_BLOCK:  # a header, which needs no copy

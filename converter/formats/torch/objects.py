@@ -64,7 +64,8 @@ def view(base: Any, offset: int, shape: Any, strides: Any, dtype: DType | None =
 def _tensor(reader: Interpreter, call: Call) -> Tensor:
     stored, offset, shape, strides = call.arguments[:4]
     base = reader.value(stored)
-    if len(call.arguments) <= 6 and type(shape) is type(strides) is tuple and call.name[-1] != "3":
+    has_extras = len(call.arguments) > 6 or call.name.endswith("_v3")
+    if not has_extras and type(offset) is int and type(shape) is type(strides) is tuple:
         return view(base, offset, shape, strides)  # as nearly all are
     offset, shape, strides = map(reader.value, (offset, shape, strides))
     extras = list(call.arguments[6:])

@@ -137,11 +137,9 @@ def _read_records(folder: Folder, spool: Spool) -> Any:
         def storage(key: Any) -> Stored:
             _, storage_class, record, _device, count = key
             if record not in blobs:
-                is_number = type(record) is str and record.isdecimal()
-                found = home.child(record) if isinstance(home, Folder) and is_number else None
-                if not isinstance(found, Blob):
-                    found = folder.need(f"{storages}/{record}", folder.label)
-                blobs[record] = found
+                blobs[record] = _numbered(home, record) or folder.need(
+                    f"{storages}/{record}", folder.label
+                )
             return objects.storage(blobs[record], storage_class, count, big_endian)
 
         limits.HEADER.check(blob.label, blob.size)
@@ -156,6 +154,13 @@ def _read_records(folder: Folder, spool: Spool) -> Any:
     if isinstance(tree, objects.ModuleState) and folder.file("constants.pkl") and not tree:
         return {"constants": load("constants.pkl", "constants")}  # a frozen module
     return tree
+
+
+def _numbered(storages: Blob | Folder | None, record: Any) -> Blob | None:
+    """torch names a record by a number, which needs none of the checks that a path does."""
+    is_number = type(record) is str and record.isdecimal()
+    found = storages.child(record) if is_number and isinstance(storages, Folder) else None
+    return found if isinstance(found, Blob) else None
 
 
 def _script_module(folder: Folder, reader: Interpreter, call: Call) -> Any:
