@@ -30,8 +30,6 @@ def gpus() -> list[str]:
 
 def _runs_models(task: Task) -> bool:
     """Whether it could use a GPU."""
-    if task["options"].keys().isdisjoint(("verify", "level", "reference", "target_model")):
-        return False
     options = Options.of(task["options"])
     is_checked = options.asks_for_a_check and options.level in (None, "forward")
     return bool(is_checked or options.target_model) and options.device != "cpu"

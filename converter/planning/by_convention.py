@@ -17,7 +17,7 @@ from ..registry.patterns import Index
 from ..tensors import boxes
 from ..tensors.boxes import Shape
 from ..tensors.operations import ReorderPixels
-from ..tensors.values import Value, add_value
+from ..tensors.values import Value
 from .candidates import Candidate, Candidates
 from .doubts import Doubt, open_doubts
 from .draft import Draft
@@ -108,8 +108,9 @@ class ByConvention:
                 f"Guessed to be {taken} and not {rival}: {first_few(modules, 4)}. To "
                 f"correct one, pass --kind {shlex.quote(f'{modules[0]}={rival}')}"
             )
+        used_kinds = {option.kind.name for option in chosen}
         for start, caveat in {**self._source.caveats, **self._target.caveats}.items():
-            if any(option.kind.name.startswith(start) for option in set(chosen)):
+            if any(name.startswith(start) for name in used_kinds):
                 self._draft.warnings.append(caveat)
         if self._target.classes:
             self._draft.warnings.append(
@@ -121,8 +122,9 @@ class ByConvention:
     def _options_of(self, layer: Layer) -> list[Candidate]:
         heads = None
         for name in layer.names.values():
-            if not heads and name in self._known:
-                heads = self._known[name].heads or None
+            if name in self._known and self._known[name].heads:
+                heads = self._known[name].heads
+                break
         if not (found := self._candidates.of(layer, heads)):
             raise MappingError(
                 f"'{layer.module}' is a {layer.readings[0].kind.name} layer in a form that "
@@ -309,7 +311,7 @@ class ByConvention:
             if name == layer.names.get(pattern):
                 name = layer.names[pattern]  # one copy of it will do
             names.append(name)
-            add_value(draft.outputs, name, value.redone(members))
+            draft.add(name, value.redone(members))
         for value, reason in option.unwritten:
             draft.drop(value.redone(members), reason)
         for role, below in option.copies:

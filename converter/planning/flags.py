@@ -14,6 +14,7 @@ from .draft import BY_DROP, Draft
 from .request import Pairs, Request
 
 _OF_LAYERS = ("kind", "flatten", "unflatten", "fused")
+_ANSWERS = ("kind", "transpose")  # these say what a layer is
 
 
 class Flags:
@@ -72,9 +73,14 @@ class Flags:
         self._heeded.update((flag, glob) for glob, _ in fitting)
         return fitting[-1][1] if fitting else None
 
+    @property
+    def answers_for_any(self) -> bool:
+        """Whether `answers_for` can be true of any tensor."""
+        return self.has(*_ANSWERS)
+
     def answers_for(self, name: str, value: Value) -> bool:
         """Whether the user says what the tensor's layer is. No glob counts as heeded for it."""
-        return any(self._fitting(flag, name, value) for flag in ("kind", "transpose"))
+        return any(self._fitting(flag, name, value) for flag in _ANSWERS)
 
     def _fitting(self, flag: str, name: str, value: Value) -> list[tuple[str, str]]:
         return [entry for entry in self._globs[flag] if _fits(flag, entry[0], name, value)]

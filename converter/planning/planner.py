@@ -166,7 +166,7 @@ class Planner:
         insists = view.named.architecture or view.choice.layout or view.target.needs_layout
         if insists or not match.variant.architecture.document.get("yields_to_answers"):
             return view.named.keeps_names
-        is_answered = flags.has("kind", "transpose") and any(
+        is_answered = flags.answers_for_any and any(
             flags.answers_for(found.name, match.values[found.name]) for found in match.found
         )
         return view.named.keeps_names or is_answered or bool(flags.answers.flatten)

@@ -18,9 +18,8 @@ from ..tensors.files import File
 MadeFile: TypeAlias = Callable[[], Blob | None] | None  # None: there is no such file
 
 _PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*){0,3}")  # nearly all are, and need no checks
-_SETTLED_AFTER = (
-    3 * 10**9
-)  # nanoseconds; sooner, a further change may leave a folder's time as it is
+# In nanoseconds. Sooner, a further change may leave a folder's time as it is.
+_SETTLED_AFTER = 3 * 10**9
 
 
 def levels(path: str, label: str) -> list[str]:

@@ -99,9 +99,10 @@ def crc32c(data: bytes | memoryview) -> int | None:
 def unpickle(data: bytes, state: tuple[Any, ...]) -> tuple[int, int]:
     """Take the usual opcodes at the start of `data`. Gives how many bytes and opcodes those were.
 
-    The parser takes every other opcode itself, and all of them where there is no C kernel.
+    Only where `is_native`. The parser takes every other opcode itself, or else all of them.
     """
-    return _native.unpickle(data, *state) if _native else (0, 0)
+    taken: tuple[int, int] = _native.unpickle(data, *state)
+    return taken
 
 
 def is_native() -> bool:

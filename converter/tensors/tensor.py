@@ -155,7 +155,7 @@ class Stored(Tensor):
         self.blob, self.dtype, self.offset = blob, dtype, offset
         self.shape, self.nbytes = geometry.shape, geometry.nbytes
         self.big_endian = big_endian and dtype.size > 1
-        if geometry.nbytes and offset + geometry.span > blob.size:
+        if geometry.nbytes:
             blob.require(offset, geometry.span)
         if geometry.nbytes > geometry.span:
             limits.check_expansion(blob.label, geometry.span, geometry.nbytes)
@@ -254,7 +254,7 @@ class Stored(Tensor):
     def _read_stripe(self, box: Box, order: Shape, out: Target) -> None:
         """Read the stripe as one run of bytes, or one per row if rows lie far apart."""
         size, shape = self.dtype.size, out.shape
-        strides = [stride * size for stride in self.strides]
+        strides = list(self.geometry.steps)
         outer = next((axis for axis in order if shape[axis] > 1), None)
         rows, stride, run = 1, 0, span(shape, self.strides) * size
         if outer is not None:

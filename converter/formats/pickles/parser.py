@@ -206,10 +206,9 @@ class Pickle:
 
     def _dict(self, items: list[Any]) -> dict[Any, Any]:
         keys = items[::2]
-        if tuple in map(type, keys):
-            for key in keys:
-                if type(key) is tuple:
-                    _check_small(key)
+        for key in keys:
+            if type(key) is tuple:
+                _check_small(key)
         return dict(zip(keys, items[1::2], strict=True))
 
     def _build(self) -> None:

@@ -169,7 +169,7 @@ def _omitted_ties(config: Config, values: Mapping[str, Value]) -> dict[str, str]
 def without_answered(found: Catalogued, values: Mapping[str, Value], flags: Flags) -> Catalogued:
     """The user's word on a layer comes first, and then nothing is added for that layer either."""
     answered, layers = set(), found.layers
-    if flags.has("kind", "transpose"):
+    if flags.answers_for_any:
         answered = {split_leaf(n)[0] for n, value in values.items() if flags.answers_for(n, value)}
         layers = {n: known for n, known in layers.items() if split_leaf(n)[0] not in answered}
     return found._replace(

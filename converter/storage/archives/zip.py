@@ -23,7 +23,6 @@ from ..spool import Spool
 from .compression import inflate
 
 _LOCAL = struct.Struct("<4s5H3I2H")
-_LOCAL_SIZES = struct.Struct("<4s22x2H")
 _CENTRAL = struct.Struct("<4s6H3I5H2I")
 _END = struct.Struct("<4s4H2IH")
 _END64 = struct.Struct("<4sQ2H2I4Q")
@@ -156,7 +155,7 @@ class _Member(Blob):
         """Of its bytes, which follow a header of its own."""
         blob = self._archive.blob
         header = blob.read(self._at, _LOCAL.size + len(self.name))
-        magic, name_size, extra_size = _LOCAL_SIZES.unpack_from(header)
+        magic, *_, name_size, extra_size = _LOCAL.unpack_from(header)
         if magic != b"PK\x03\x04":
             raise damaged(self.label, "its zip header is unreadable")
         if name_size != len(self.name) or not header.endswith(self.name):

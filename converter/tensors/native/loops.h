@@ -1,5 +1,4 @@
 /* The hot loops. They know nothing of Python, so they can be tested alone, on any CPU. */
-#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* converter.tensors._kernel. Whatever moves bytes releases the GIL. kernel.py has a fallback for each. */
+/* converter.tensors._kernel. Whatever moves bytes releases the GIL. Python has a fallback for each. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <errno.h>
