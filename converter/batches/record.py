@@ -36,12 +36,13 @@ class BatchRecord:
         self.lock: int | None = None
         self._saved_at = 0.0
         self._inside = locations.normal(folder).rstrip("/") + "/"
+        self._normal = cache(locations.normal)
         self._stamp = cache(locations.stamp)
         self._input_key = cache(self._relative)  # most items look for the same configs
 
     def key(self, destination: str) -> str:
         """An output's name in the record: relative, if it lies below the record's folder."""
-        return locations.normal(destination).removeprefix(self._inside)
+        return self._normal(destination).removeprefix(self._inside)
 
     def path(self, key: str) -> str:
         """The inverse of `key`."""

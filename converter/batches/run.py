@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Any
@@ -99,6 +100,7 @@ class _Run:
     def __init__(self, found: list[Item], finder: Finder, state: BatchRecord, home: str) -> None:
         self._items, self._finder, self._state, self._home = found, finder, state, home
         self._fingerprints: dict[int, Fingerprint] = {}
+        self._outputs_in = Counter(os.path.dirname(own.destination.rstrip("/")) for own in found)
         self.rows: list[Json] = []
         fingerprints = Fingerprints()
         for number, item in enumerate(found):
@@ -153,6 +155,8 @@ class _Run:
             state.own_files(item) if is_known else {},
             may_repeat=is_known or is_vacant,  # a worker may write it, and not live to say so
             may_enter=is_known or is_vacant,
+            listed=self._finder.parts_of(os.path.join(folder, name)),
+            may_leave_stage=self._outputs_in[folder] > 1,
         )
         state.claim(item)
         arguments = item.source, item.destination
@@ -252,12 +256,13 @@ class _Run:
                 self._state.withdraw(item)
 
     def _tidy(self, worked_on: Sequence[Item] = ()) -> None:
-        """Remove what killed workers left. Only an unfinished claim can have any."""
+        """Remove what workers left: beside any output, and inside one that was not finished."""
         state = self._state
         paths = [state.path(key) for key, record in state.records.items() if _is_claim(record)]
         paths += [item.destination for item in worked_on]
         local = [os.path.abspath(path) for path in paths if not is_url(path)]
-        for folder in {*local, *map(os.path.dirname, local)}:
+        others = (os.path.abspath(p) for p in map(state.path, state.records) if not is_url(p))
+        for folder in {*local, *map(os.path.dirname, [*local, *others])}:
             sweep(folder)
         shutil.rmtree(self._scratch, ignore_errors=True)
 

@@ -12,6 +12,9 @@ from contextlib import contextmanager, suppress
 from ..common import system
 
 PARTIAL = ".weightferry-partial-"
+_MARKER = f"{PARTIAL}turn"  # an empty file: a folder takes a block of the disk, and is far slower
+_STAYING = os.urandom(6).hex()  # this process's own
+_ATTEMPTS = 5
 
 
 @contextmanager
@@ -27,6 +30,31 @@ def locked(folder: str) -> Iterator[int | None]:
             os.close(descriptor)
 
 
+@contextmanager
+def hidden_folder(home: str, may_stay: bool) -> Iterator[str]:
+    """A locked and empty folder in `home`, which goes with all that is left in it.
+
+    With `may_stay`, one that ends empty waits for the next use, and the caller sweeps later.
+    To make and free a folder can take as long as to write a small model.
+    """
+    name = _STAYING if may_stay else os.urandom(6).hex()
+    for _ in range(_ATTEMPTS):
+        folder = os.path.join(home, PARTIAL + name)
+        with suppress(FileExistsError):
+            os.mkdir(folder)
+        with locked(folder) as held:
+            # A sweep may have come between making it and locking it.
+            if held is not None and system.still_locks(held, folder) and not os.listdir(folder):
+                try:
+                    yield folder
+                finally:
+                    if not may_stay or not os.path.isdir(folder) or os.listdir(folder):
+                        shutil.rmtree(folder, ignore_errors=True)
+                return
+        name = os.urandom(6).hex()
+    raise OSError(errno.ENOLCK, "no folder could be locked there")
+
+
 def sweep(folder: str, older_than: float = 0) -> None:
     """Remove the partial outputs of processes that no longer run."""
     with suppress(OSError, ValueError):
@@ -34,18 +62,20 @@ def sweep(folder: str, older_than: float = 0) -> None:
             path = os.path.join(folder, name)
             if not older_than or time.time() - os.path.getmtime(path) > older_than:
                 with locked(path) as held:
-                    if held is not None:
+                    if held is not None and name == _MARKER:
+                        os.unlink(path)
+                    elif held is not None:
                         shutil.rmtree(path, ignore_errors=True)
 
 
 @contextmanager
 def exclusively(folder: str) -> Iterator[None]:
     """One process at a time moves its output into a folder. Where there are no locks, any may."""
-    marker = os.path.join(folder, f"{PARTIAL}lock")
+    marker = os.path.join(folder, _MARKER)
     deadline = time.monotonic() + 60
     while True:
         with suppress(FileExistsError):
-            os.mkdir(marker)
+            os.close(os.open(marker, os.O_CREAT | os.O_EXCL, 0o666))
         with locked(marker) as descriptor:
             # A holder removes its marker as it leaves.
             if descriptor is not None and system.still_locks(descriptor, marker):
@@ -53,7 +83,7 @@ def exclusively(folder: str) -> Iterator[None]:
                     yield
                 finally:
                     with suppress(OSError):
-                        os.rmdir(marker)
+                        os.unlink(marker)
                 return
         if time.monotonic() > deadline:
             raise FileExistsError(errno.EEXIST, f"{marker} stays locked")

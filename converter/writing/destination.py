@@ -117,6 +117,8 @@ class Destination:
         names: Iterable[str] = weights.names
         if self.format.is_folder:
             names = [n for n in os.listdir(self.location) if self._is_member(n)]
+        elif self.rights.listed is not None and not self.is_folder:
+            names = dict.fromkeys([*names, *filter(weights.covers, self.rights.listed)])
         elif weights.sets and os.path.isdir(weights.folder):
             stem = os.path.splitext(weights.sets[0])[0]  # a quick look, in a folder of thousands
             parts = [name for name in os.listdir(weights.folder) if stem in name]

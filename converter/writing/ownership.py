@@ -45,6 +45,8 @@ class Rights(NamedTuple):
     own: Mapping[str, Stamp | None] = {}  # what an earlier run wrote there, as it left it
     may_repeat: bool = False  # a file of doubtful origin may be replaced by the very same bytes
     may_enter: bool = False  # a folder may already hold other things
+    listed: Sequence[str] | None = None  # the files of its name, shards too, that a batch saw there
+    may_leave_stage: bool = False  # more outputs follow in this folder, and a batch then sweeps it
 
     def allow(self, path: str) -> bool:
         """Whether a file, or a folder with all in it, may be replaced."""

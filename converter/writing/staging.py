@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import errno
 import os
-import shutil
-import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache
 
 from ..common import system
 from ..common.errors import OutputError
 from ..common.stamps import files_below, stamp_of
 from ..formats.file_names import INDEXES
-from ..storage.locks import PARTIAL, exclusively, locked, sweep
+from ..storage.locks import PARTIAL, exclusively, hidden_folder, sweep
 from ..storage.output import Output
 from ..storage.streaming import Progress, Streamer
 from .destination import Destination
@@ -31,39 +28,31 @@ def staged(
     merges = destination.is_folder and os.path.isdir(destination.location)
     home = destination.location if merges else destination.parent
     created: list[str] = []
-    stage = os.path.join(home, PARTIAL + os.urandom(6).hex())
-    lock = ExitStack()
     try:
-        try:
+        with ExitStack() as stack:
+            stack.callback(_remove_folders, created)
             _make_folders(home, created)
-            _sweep_now_and_then(home, int(time.monotonic()) // 60)
-            os.mkdir(stage)
-            lock.enter_context(locked(stage))
-            new = os.path.join(stage, "new")
-            os.mkdir(new)
+            if destination.rights.listed is None:  # a batch sweeps once for all its outputs
+                sweep(home, _ABANDONED_AFTER)
+            may_stay = destination.rights.may_leave_stage and not merges
+            stage = stack.enter_context(hidden_folder(home, may_stay))
             if destination.is_folder:
-                os.mkdir(os.path.join(new, destination.entry))
-            output = Output(new, destination.name, Streamer(total, progress).flush)
+                os.mkdir(os.path.join(stage, destination.entry))
+            output = Output(stage, destination.name, Streamer(total, progress).flush)
             yield output
             output.flush()
             if destination.fsync:
-                _sync(new, deep=True)
+                _sync(stage, deep=True)
             with ExitStack() as turn:
                 turn.enter_context(exclusively(home))
                 if not merges and destination.is_folder and os.path.isdir(destination.location):
                     merges, home = True, destination.location  # another run has just made it
                     turn.enter_context(exclusively(home))
-                made = os.path.join(new, destination.entry) if merges else new
+                made = os.path.join(stage, destination.entry) if merges else stage
                 _publish(destination, made, home, stage, output.optional, sources)
             if destination.fsync:
                 _sync(home, deep=False)
             created.clear()
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
-            lock.close()
-            for folder in reversed(created):
-                with suppress(OSError):
-                    os.rmdir(folder)
     except OSError as error:
         remedy = "Check the path and its permissions."
         if system.is_out_of_room(error):
@@ -72,12 +61,6 @@ def staged(
             remedy = "Another program is writing there at the same time. Wait for it."
         problem = f"{destination.path}: cannot write it: {error.strerror or error}."
         raise OutputError(problem, remedy) from None
-
-
-@lru_cache(maxsize=64)
-def _sweep_now_and_then(folder: str, minute: int) -> None:
-    """A batch would otherwise list a folder of thousands for each file that it adds."""
-    sweep(folder, _ABANDONED_AFTER)
 
 
 def _sync(folder: str, deep: bool) -> None:
@@ -95,6 +78,12 @@ def _make_folders(folder: str, created: list[str]) -> None:
         with suppress(FileExistsError):
             os.mkdir(folder)
             created.append(folder)
+
+
+def _remove_folders(created: list[str]) -> None:
+    for folder in reversed(created):
+        with suppress(OSError):
+            os.rmdir(folder)
 
 
 def _publish(
@@ -129,7 +118,7 @@ def _publish(
     is_one_file = len(moves) == 1 and old <= {moves[0][1]} and os.path.isfile(moves[0][0])
     if not is_one_file:  # old indexes leave first and new ones come last, so no mixture opens
         leaving = sorted(old, key=lambda path: not path.endswith(INDEXES))
-        moves[:0] = [(path, os.path.join(stage, f"old-{at}")) for at, path in enumerate(leaving)]
+        moves[:0] = [(path, f"{stage}/{PARTIAL}{at}") for at, path in enumerate(leaving)]
     done = []
     try:
         for source, target in moves:

@@ -72,7 +72,7 @@ class _Mirror:
                 remote.retried(self.url, partial(self.system.get_file, entry["name"], local))
             os.utime(local, (0, 0))
             own[local] = stamp_of(local) if is_own else None
-        return rights._replace(own=own)
+        return rights._replace(own=own, listed=None, may_leave_stage=False)
 
     def send(self, report: Report) -> None:
         """Make the store hold what the local folder now does."""

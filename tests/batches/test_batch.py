@@ -330,3 +330,38 @@ def test_a_batch_converts_anew_once_any_shard_of_a_set_has_changed(tmp_path):
             saved(tmp_path / "in", {"a": np.ones(2)}, "m-00001-of-00002.safetensors")
         assert converter.batch([tmp_path / "in"], tmp_path / "out", "npz")
         assert len(converter.load(next((tmp_path / "out").rglob("*.npz")))["b"]) == value
+
+
+def test_shards_at_an_outputs_place_need_force_and_then_go(zoo):
+    shards = [f"out/a-0000{n}-of-00002.safetensors" for n in (1, 2)]
+    theirs = [*shards, "out/a.safetensors.index.json"]
+    Path("out").mkdir()
+    for name in (*theirs, "out/ab-00001-of-00002.safetensors"):
+        Path(name).write_text("theirs")
+    report = converter.batch("runs/a.pth", out="out", to="safetensors")
+    assert "already exists" in report["items"][0]["reason"] and all(map(os.path.exists, theirs))
+    assert converter.batch("runs/a.pth", out="out", to="safetensors", force=True)
+    assert sorted(os.listdir("out")) == [NAME, "a.safetensors", "ab-00001-of-00002.safetensors"]
+
+
+def test_a_stage_that_serves_many_outputs_mixes_none_up_and_goes_at_the_end(zoo):
+    models = {f"{n}": weights(layer(f"fc{n}", 3, 2)) for n in range(6)}
+    for name, tensors in models.items():
+        converter.save(tensors, f"many/{name}.pth")
+    data = Path("many/3.pth").read_bytes()
+    values = models.pop("3")["fc3.weight"].tobytes()
+    Path("many/3.pth").write_bytes(data.replace(values, values[::-1]))  # fails as it is written
+    for force in (False, True):
+        report = converter.batch("many", out="out", to="safetensors", jobs=1, force=force)
+        assert report["counts"]["failed"] == 1
+        assert sorted(os.listdir("out")) == [NAME, *(f"{name}.safetensors" for name in models)]
+    for name, tensors in models.items():
+        assert_same_tensors(converter.load(f"out/{name}.safetensors"), tensors)
+
+
+def test_the_next_run_removes_an_empty_stage_beside_finished_outputs(zoo):
+    converter.batch("runs", out="out", to="paddle")
+    Path("out/deep/.weightferry-partial-0123").mkdir()
+    Path("out/deep/.weightferry-partial-turn").touch()
+    assert converter.batch("runs", out="out", to="paddle")["counts"]["skipped"] == 2
+    assert os.listdir("out/deep") == ["b.pdparams"]
