@@ -20,6 +20,7 @@ from .api import (
     record,
     repair,
     save,
+    sync,
     verify,
 )
 from .common.errors import (
@@ -74,6 +75,7 @@ __all__ = [
     "record",
     "repair",
     "save",
+    "sync",
     "verify",
 ]
 

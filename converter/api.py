@@ -7,12 +7,14 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from .common import system
 from .common.errors import ParityError, UsageError
 from .common.lazy import Array, on_first_use
 from .common.records import Json
 from .common.report import Report
 from .formats import registry
 from .options import Options, non_negative
+from .storage.durability import sync_tree
 from .tensors.dtypes import parse_cast_target
 
 if TYPE_CHECKING:
@@ -239,6 +241,12 @@ def assert_parity(
 def output_name(stem: str, to: str, like: StrPath | None = None) -> str:
     """A usual name for an output of the format `to`. It ends in a slash for a folder."""
     return registry.output_name(stem, to, None if like is None else os.fspath(like))
+
+
+def sync(path: StrPath) -> None:
+    """Wait until a file or a whole folder is on the disk, and its name too. It raises OSError."""
+    sync_tree(os.fspath(path))
+    system.sync(os.path.dirname(os.path.abspath(path)))
 
 
 def list_formats() -> list[Json]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ..common import names as naming
 from ..common.errors import SourceError, listed
-from ..common.text import decode
+from ..common.questions import question
+from ..common.text import decode, flag
 from ..formats.checkpoint import JOIN_THEM
 from ..formats.file_names import (
     ADAPTER_FILES,
@@ -90,10 +91,11 @@ def choose(folder: Folder, found: list[str]) -> Choice:
             f"{listed(found)}",
             JOIN_THEM,
         )
+    answers = (flag("select", name) for name in found)
     raise SourceError(
         f"{folder.label}: it holds several checkpoints:\n{listed(found)}",
         f"Name one of them, or pass --select {found[0]}",
-    )
+    ).asking(question("The folder", "which checkpoint to read", answers))
 
 
 def _latest(folder: Folder) -> str:

@@ -8,7 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..common.errors import SourceError, UsageError, listed, nearest
-from ..common.text import plural
+from ..common.questions import question
+from ..common.text import flag, plural
 from ..formats.checkpoint import Checkpoint, Selection
 from ..registry import conventions
 from ..tensors import tree
@@ -49,6 +50,8 @@ class AmbiguousSelection(SourceError):
             f"{label}: it holds several models:\n{listed(options)}",
             "Pick one, or pass --select . to take everything.",
         )
+        answers = (flag("select", key) for key in self.keys)
+        self.asking(question("The source", "which of its models to read", answers))
 
     def __reduce__(self) -> Any:
         return SourceError, (self.problem, self.remedy)

@@ -105,7 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(arguments)
     except ConverterError as error:
-        return _fail(str(error), error.exit_code, arguments)
+        return _fail(str(error), error.exit_code, arguments, error.questions)
     except KeyboardInterrupt as stop:
         number = stop.args[0] if isinstance(stop, _Stopped) else signal.SIGINT
         return _fail("Interrupted. No partial output is left.", 128 + int(number), arguments)
@@ -116,8 +116,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error) or "Out of memory.", 2, arguments)
 
 
-def _fail(message: str, code: int, arguments: Sequence[str]) -> int:
+def _fail(
+    message: str, code: int, arguments: Sequence[str], questions: Sequence[object] = ()
+) -> int:
     print(f"error: {printable(message)}", file=sys.stderr)
     if "--json" in arguments:
-        print(json.dumps({"ok": False, "error": message, "exit_code": code}))
+        asked = {"questions": questions} if questions else {}
+        print(json.dumps({"ok": False, "error": message, "exit_code": code, **asked}))
     return code

@@ -14,19 +14,31 @@ ConverterError        2
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+_Error = TypeVar("_Error", bound="ConverterError")
+_MOST_QUESTIONS = 100  # the rest are asked once these are answered
 
 
 class ConverterError(Exception):
-    """Says what is wrong and where; `remedy` says what to do."""
+    """Says what is wrong and where; `remedy` says what to do.
+
+    Where flags would settle it, `questions` holds the choices, as docs/service.md describes them.
+    """
 
     exit_code = 2
+    questions: Sequence[dict[str, Any]] = ()
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(problem, remedy)
         self.problem = problem
         self.remedy = remedy
+
+    def asking(self: _Error, *questions: dict[str, Any]) -> _Error:
+        """The same error, with these questions."""
+        self.questions = questions[:_MOST_QUESTIONS]
+        return self
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}" if self.remedy else self.problem

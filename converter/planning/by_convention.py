@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 
+from ..common import questions
 from ..common.errors import MappingError, UsageError
 from ..common.names import split_leaf
-from ..common.text import first_few
+from ..common.text import first_few, flag
 from ..registry import patterns
 from ..registry.conventions import Convention, kind
 from ..registry.patterns import Index
@@ -126,11 +127,12 @@ class ByConvention:
                 heads = self._known[name].heads
                 break
         if not (found := self._candidates.of(layer, heads)):
+            keep = flag("keep", f"{layer.module}*")
             raise MappingError(
                 f"'{layer.module}' is a {layer.readings[0].kind.name} layer in a form that "
                 f"{self._target.name} does not have.",
-                f"Pass --keep {shlex.quote(layer.module + '*')} to carry it over as it is.",
-            )
+                f"Pass {keep} to carry it over as it is.",
+            ).asking(questions.question(layer.module, "the target has no such layer", [keep]))
         return found
 
     @cached_property
@@ -169,8 +171,10 @@ class ByConvention:
             flags[0] = "--transpose {}"
             if options[1].keeps_values and options[1].names == list(layer.names):
                 flags[1] = "--keep {}"
-        question = " or ".join(option.kind.name.replace("_", " ") for option in options)
-        self._doubts.append(Doubt(name, value.tensor.shape, question, tuple(flags)))
+        kinds = tuple(option.kind.name.replace("_", " ") for option in options)
+        self._doubts.append(
+            Doubt(name, value.tensor.shape, " or ".join(kinds), tuple(flags), kinds)
+        )
         return first
 
     def _one_direction(self, layer: Layer, options: list[Candidate]) -> list[Candidate]:

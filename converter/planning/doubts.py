@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ..common.errors import MappingError, listed
 from ..common.names import NUMBER, globs_for
+from ..common.questions import question
+from ..common.records import Json
 from ..tensors import boxes
 
 
@@ -18,6 +20,7 @@ class Doubt(NamedTuple):
     shape: boxes.Shape
     question: str
     flags: tuple[str, ...]  # each with {} where the name goes
+    means: tuple[str, ...] = ()  # what each of the flags takes the tensor for
 
 
 class OpenDoubts(MappingError):
@@ -26,28 +29,36 @@ class OpenDoubts(MappingError):
     doubts: Sequence[Doubt] = ()
 
 
-def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> OpenDoubts:
+def questions_about(doubts: Iterable[Doubt], names: Collection[str]) -> list[Json]:
     """One question for each pattern of names. `names` are all that a glob could meet."""
     groups: dict[object, list[Doubt]] = {}
     for doubt in doubts:
         key = NUMBER.sub("#", doubt.name), doubt.question, doubt.flags
         groups.setdefault(key, []).append(doubt)
-    lines = []
+    questions = []
     for same in groups.values():
         first, globs = same[0], globs_for([doubt.name for doubt in same], names)
         more = f" and {len(same) - 1} like it" if same[1:] else ""
         answers = (
             " ".join(flag.format(shlex.quote(glob)) for glob in globs) for flag in first.flags
         )
-        lines.append(
-            f"{first.name} ({boxes.show(first.shape)}){more}: {first.question}\n      "
-            f"{'  or  '.join(answers)}".rstrip()
-        )
+        subject = f"{first.name} ({boxes.show(first.shape)}){more}"
+        questions.append(question(subject, first.question, answers, first.means))
+    return questions
+
+
+def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> OpenDoubts:
+    """The error that asks about them all."""
+    questions = questions_about(doubts, names)
+    lines = (
+        f"{own['subject']}: {own['question']}\n      "
+        f"{'  or  '.join(choice['flags'] for choice in own['choices'])}".rstrip()
+        for own in questions
+    )
     error = OpenDoubts(
         f"No known architecture fits, and the {method}, leave these tensors in doubt:\n"
         f"{listed(lines, 40)}",
         "Add one flag for each. Globs work, as in --transpose '*proj.weight'.",
     )
-
     error.doubts = doubts
-    return error
+    return error.asking(*questions)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..common.errors import MappingError
+from ..common.questions import question
 from ..formats.checkpoint import Checkpoint
 from ..registry import conventions
 from ..tensors.values import Value
@@ -54,8 +55,9 @@ def guess_convention(
         return Guess(None, f"{unsure}, and it looks like {best}: {advice}.")
     elif len(likely) == 1 or assumed in likely or not lookalikes(likely):
         return Guess(best, f"{unsure}; its names and shapes are {best}'s.")
+    stated = (f"--source-convention {name}" for name in likely)
     raise MappingError(
         f"{checkpoint.label}: it does not say which framework stored it, and its shapes "
         f"fit {' and '.join(likely)}.",
         f"Pass --source-convention {usual or best} (or another), or --mapping none.",
-    )
+    ).asking(question("The source", "which framework stored it", [*stated, "--mapping none"]))

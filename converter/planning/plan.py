@@ -9,7 +9,9 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from ..common.errors import MappingError
+from ..common.questions import question
 from ..common.records import frozen
+from ..common.text import flag
 from ..registry.known_model import KnownModel
 from ..registry.recipes import Recipe
 from ..tensors.differences import are_equal
@@ -113,11 +115,12 @@ class Plan(NamedTuple):
                 continue
             kept, dropped = first.sources[0], second.sources[0]
             if is_read:
+                answers, means = [flag("drop", kept), flag("drop", dropped)], [kept, dropped]
                 raise MappingError(
                     f"{label}: the target keeps one tensor for '{kept}' and '{dropped}', but their "
                     "values differ (they are not tied).",
                     "Pick a layout that holds both, or --drop the one that the model does not use.",
-                )
+                ).asking(question("Two tensors", "which the model does not use", answers, means))
             warnings.append(
                 f"'{dropped}' differs from '{kept}', which the source's model reads and which is "
                 f"kept. To keep the other, pass --drop {kept}"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from ..common.errors import MappingError, listed
+from ..common.questions import question
+from ..common.text import flag
 from ..registry import conventions
 from ..registry.layouts import Layout
 from ..registry.libraries import library_of
@@ -29,10 +31,11 @@ def plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
     first, *others = drafts.values()
     differ = any(draft.outputs.keys() != first.outputs.keys() for draft in others)
     if others and (view.target.layout or differ):
+        answers = (flag("mapping", name) for name in drafts)
         raise MappingError(
             f"{view.checkpoint.label}: its tensors fit several architectures:\n{listed(drafts)}",
             f"Put its config.json beside it, or pass --mapping {next(iter(drafts))}.",
-        )
+        ).asking(question("The source", "which architecture it is", answers))
     if others:
         first.notes.append(
             f"It could as well be {' or '.join(list(drafts)[1:])}, with the same result."

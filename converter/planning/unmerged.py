@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..common.errors import MappingError
+from ..common.questions import question
+from ..common.records import Json
 from ..formats.adapters import finding
 from ..formats.checkpoint import Checkpoint
 
@@ -21,13 +23,17 @@ def refusal(checkpoint: Checkpoint, names: Collection[str]) -> MappingError | No
             "strongly the adapter counts.",
             "Pass --merge-lora with the run's adapter_config.json. A file that holds "
             f'{{"lora_alpha": N}} will do. {_OR_BY_KINDS}',
-        )
+        ).asking(_about("it can be merged, given its adapter_config.json"))
     settings = finding.settings_in(checkpoint.folder)
     base = settings.base if settings and settings.base else "the model that it was trained on"
     return MappingError(
         f"{checkpoint.label}: it is a LoRA adapter, which needs its base, {base}.",
         f"Convert that base, with --merge-lora {checkpoint.label}\n{_OR_BY_KINDS}",
-    )
+    ).asking(_about("it can be merged into its base, with that base as the source"))
+
+
+def _about(text: str) -> Json:
+    return question("The adapter", f"{text}, or be converted as it is", ["--mapping kinds"])
 
 
 def note(names: Collection[str]) -> list[str]:

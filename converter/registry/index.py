@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from ..common.errors import MappingError, UsageError, nearest
+from ..common.questions import question
+from ..common.text import flag
 from . import blocks, conventions, documents, name_index
 from .layouts import Architecture, Layout
 from .sections import Section
@@ -179,10 +181,11 @@ class Registry:
         alike = [layout for layout in layouts if layout.convention.name == convention]
         if not stated and len(alike) > 1:
             names = ", ".join(layout.name for layout in alike)
+            answers = (flag("layout", layout.name) for layout in alike)
             raise MappingError(
                 f"{architecture} has several layouts for {convention}.",
                 f"Pass --layout with one of {names}.",
-            )
+            ).asking(question(architecture, "whose names to write", answers))
         if not stated and not alike:
             alike = [
                 layout

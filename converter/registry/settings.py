@@ -10,7 +10,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..common.errors import MappingError
+from ..common.questions import question
 from ..common.records import Config, Json, frozen
+from ..common.text import flag
 from ..tensors.boxes import Shape
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -42,6 +44,7 @@ class MissingSetting(MappingError):
             f"Put the model's config.json beside the weights, or pass --set {name}=VALUE.",
         )
         self.name = name
+        self.asking(question(name, "the shapes do not tell it", [flag("set", f"{name}=VALUE")]))
 
 
 def parse_value(text: str) -> Any:

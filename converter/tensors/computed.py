@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 
 from ..common.errors import OutputError
 from ..common.lazy import Array, np
+from ..common.questions import question
 from . import boxes, kernel, views
 from .boxes import Box, Shape
 from .dtypes import FLOAT32, FLOAT64, DType
@@ -93,10 +94,11 @@ class Cast(Tensor):
 
 def overflow_error(name: str, dtype: DType) -> OutputError:
     """The error for a tensor with a finite value that `dtype` cannot hold."""
+    answers = ("--dtype float32", "--allow-overflow")
     return OutputError(
         f"'{name}' has values too large for {dtype}: they would overflow to infinity.",
         "Choose a wider --dtype (bfloat16 has float32's range), or pass --allow-overflow.",
-    )
+    ).asking(question(name, f"it has values too large for {dtype}", answers))
 
 
 def _depth(tensor: Tensor) -> int:

@@ -11,6 +11,7 @@ from ..common import system
 from ..common.errors import OutputError
 from ..common.stamps import files_below, stamp_of
 from ..formats.file_names import INDEXES
+from ..storage.durability import sync_tree
 from ..storage.locks import PARTIAL, exclusively, hidden_folder, sweep
 from ..storage.output import Output
 from ..storage.streaming import Progress, Streamer
@@ -42,7 +43,7 @@ def staged(
             yield output
             output.flush()
             if destination.fsync:
-                _sync(stage, deep=True)
+                sync_tree(stage)
             with ExitStack() as turn:
                 turn.enter_context(exclusively(home))
                 if not merges and destination.is_folder and os.path.isdir(destination.location):
@@ -51,7 +52,7 @@ def staged(
                 made = os.path.join(stage, destination.entry) if merges else stage
                 _publish(destination, made, home, stage, output.optional, sources)
             if destination.fsync:
-                _sync(home, deep=False)
+                system.sync(home)
             created.clear()
     except OSError as error:
         remedy = "Check the path and its permissions."
@@ -61,15 +62,6 @@ def staged(
             remedy = "Another program is writing there at the same time. Wait for it."
         problem = f"{destination.path}: cannot write it: {error.strerror or error}."
         raise OutputError(problem, remedy) from None
-
-
-def _sync(folder: str, deep: bool) -> None:
-    below = os.walk(folder) if deep else ()
-    for path in [
-        *(os.path.join(p, n) for p, folders, files in below for n in files + folders),
-        folder,
-    ]:
-        system.sync(path)
 
 
 def _make_folders(folder: str, created: list[str]) -> None:

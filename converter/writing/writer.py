@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..common.errors import OutputError, listed
+from ..common.questions import question
 from ..formats import shards
 from ..storage.output import Output
 from ..tensors.tensor import Tensor
@@ -19,17 +20,20 @@ def check_dtypes(
     format = destination.format
     held = set(format.adapter.DTYPES)
     if refused := {name: t.dtype for name, t in tensors.items() if t.dtype not in held}:
+        questions = []
         if quantised:
             remedy = f"It is quantised ({quantised}), so they cannot be cast. Pick another format."
         elif all(dtype.is_float for dtype in refused.values()):
             remedy = "Pass --dtype float32."
+            text = f"{format.name} cannot hold its precision"
+            questions.append(question("The source", text, ["--dtype float32"]))
         else:
             remedy = "Leave them out with --drop, or pick another format."
         raise OutputError(
             f"{destination.path}: {format.name} cannot hold the type of:\n"
             + listed(f"{name} ({dtype})" for name, dtype in refused.items()),
             remedy,
-        )
+        ).asking(*questions)
 
 
 def write(content: Any, destination: Destination, output: Output) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from ...common.errors import MappingError
+from ...common.questions import question
 from ...registry import conventions
 from ...tensors.dtypes import BFLOAT16, DTYPES
 from ...tensors.operations import Reinterpret
@@ -43,9 +44,9 @@ def refuse_suspects(tensors: Mapping[str, Tensor], label: str) -> None:
         for name, tensor in tensors.items():
             if tensor.dtype.name == stand_in and re.search(r"(^|[._])(weight|bias)$", name):
                 title = conventions.convention(convention).title
+                stated = f"--source-convention {convention}"
                 raise MappingError(
                     f"{label}: '{name}' is {stand_in}, which is how {title} stores bfloat16, but "
                     "the file does not say which framework stored it.",
-                    f"Pass --source-convention {convention}; or another, if these really are "
-                    "integers.",
-                )
+                    f"Pass {stated}; or another, if these really are integers.",
+                ).asking(question(name, f"it may be {title}'s bfloat16", [stated]))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ...common.errors import MappingError, listed
+from ...common.questions import question
 from ...registry import words
 from ...tensors.operations import CASTS
 from ...tensors.tensor import Tensor
@@ -30,16 +31,18 @@ class Quantised(NamedTuple):
 
     def refusal(self, label: str, harm: str) -> MappingError:
         """The error for a conversion that would do this `harm`."""
+        answers = ("--dequantize", "--mapping none")
+        asked = question("The source", f"it is quantised ({self.scheme})", answers)
         if not self.layers:
             return MappingError(
                 f"{label}: its config has a quantization_config ({self.scheme}), and {harm}.",
                 f"{_REMEDY} If the weights are plain already, remove that entry from the config.",
-            )
+            ).asking(asked)
         return MappingError(
             f"{label}: these layers are quantised ({self.scheme}), and {harm}:\n"
             f"{listed(self.layers, 6)}",
             _REMEDY,
-        )
+        ).asking(asked)
 
     def among(self, values: Mapping[str, Value]) -> bool:
         """Whether any of it is left for a mapping to work on."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable
 
 from ...common.errors import MappingError
+from ...common.questions import question
+from ...common.text import flag
 from ...tensors.computed import SpectralNorm
 from ...tensors.operations import FoldSpectralNorm
 from ...tensors.values import Value
@@ -50,8 +51,8 @@ def _axis(name: str, options: dict[int, SpectralNorm], kind: str | None, turns_l
         ("linear", "embedding") if rank == 2 else (f"conv{rank - 2}d", f"conv_transpose{rank - 2}d")
     )
     layer = name.rpartition(".")[0] or name
-    answers = "  or  ".join(f"--kind {shlex.quote(f'{layer}={own}')}" for own in kinds)
+    answers = [flag("kind", f"{layer}={own}") for own in kinds]
     raise MappingError(
         f"'{name}' uses spectral norm, and neither its shape nor its values tell over which axis.",
-        f"Say what the layer is: {answers}",
-    )
+        f"Say what the layer is: {'  or  '.join(answers)}",
+    ).asking(question(layer, "what kind of layer it is", answers))

@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING
 
 from ...common.errors import MappingError, UsageError, listed, nearest
 from ...common.lazy import on_first_use
+from ...common.questions import question
+from ...common.text import flag
 from ...registry.conventions import Convention
 from ...registry.layouts import Layout
 from ...tensors import boxes
+from ...tensors.values import Value
 from .. import discarding
+from ..doubts import Doubt, questions_about
 from ..draft import Draft
 from ..flags import Flags
 from . import completeness
@@ -49,21 +53,30 @@ def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[str]:
         return []
     problem = f"It is {match.variant}, but these tensors are missing:\n{listed(missing)}"
     if not allow_missing and not any(map(flags.excuses, missing)):
-        raise MappingError(
-            problem, _other_prefix(match, missing[0]) or completeness.remedy(missing[0])
+        raise _under_another_prefix(match, missing[0], problem) or MappingError(
+            problem, completeness.remedy(missing[0])
         )
     return [problem]
 
 
-def _other_prefix(match: Match, missing: str) -> str:
-    """Advice, where a tensor is not missing but lies under a prefix that the layout lacks."""
+def _under_another_prefix(match: Match, missing: str, problem: str) -> MappingError | None:
+    """The error, where a tensor is not missing but lies under a prefix that the layout lacks."""
     bare = missing.removeprefix(match.prefix)
     name = next((name for name in match.uncovered if name.endswith(f".{bare}")), None)
-    return (
-        f"It has '{name}'. Pass --strip-prefix {shlex.quote(name.removesuffix(bare))}"
-        if name
-        else ""
-    )
+    if not name:
+        return None
+    strip = flag("strip-prefix", name.removesuffix(bare))
+    asked = question(name, f"it is the missing {missing}, but for a prefix", [strip])
+    return MappingError(problem, f"It has '{name}'. Pass {strip}").asking(asked)
+
+
+def _uncovered(name: str, value: Value) -> Doubt:
+    flags = ["--keep {}"]
+    if len(value.tensor.shape) == 2:
+        flags.append("--transpose {}")
+    if not discarding.changes_a_weight(name):
+        flags.append("--drop {}")
+    return Doubt(name, value.tensor.shape, "no rule of the architecture covers it", tuple(flags))
 
 
 def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, strict: bool) -> Draft:
@@ -87,7 +100,7 @@ def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, stri
                 f"Pass --keep {shlex.quote(unsettled[0])} to carry one over as it is, or "
                 "--transpose for a linear layer's weight. "
                 + discarding.drop_advice(unsettled, "--drop leaves one out."),
-            )
+            ).asking(*questions_about((_uncovered(n, values[n]) for n in unsettled), match.values))
         modules = listed(pair.source.module for pair in draft.layers)
         draft.warnings.append(
             f"Not part of {architecture}, and converted by convention:\n{modules}"

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ...common.errors import MappingError, UsageError, listed
+from ...common.questions import question
 from ...common.records import frozen
+from ...common.text import flag
 from ...registry import model_options, patterns, stacks
 from ...registry.known_model import KnownModel
 from ...registry.layouts import Binding, Layout, Module
@@ -13,6 +15,7 @@ from ...registry.patterns import Index
 from ...tensors.dtypes import DTYPES
 from ...tensors.operations import Fill, FoldBias, Tie, ZeroBias
 from ...tensors.values import Value
+from ..doubts import Doubt, questions_about
 from ..draft import Draft
 from ..flags import Flags
 from ..plan import Equality, Parity
@@ -62,10 +65,11 @@ class ByRegistry:
         if self._head in layout.heads:
             return self._head
         names = [f.name for f in self._match.found if f.binding.modules[0].in_head]
+        answers = ["--set head=base", " ".join(flag("keep", name) for name in names)]
         raise MappingError(
             f"{layout} has no {self._head} head, so these tensors have no place:\n{listed(names)}",
             "Pass --set head=base to convert the model without it, or --keep them as they are.",
-        )
+        ).asking(question(f"The {self._head} head", f"{layout} has none", answers))
 
     def plan(self, restore_ties: bool) -> Draft:
         """With `restore_ties`, a tied tensor that the source lists once is written twice."""
@@ -286,11 +290,13 @@ class ByRegistry:
             else:
                 homeless.append(name)
         if homeless:
+            text, flags = f"{target} has no place for it", ("--keep {}", "--drop {}")
+            doubts = (Doubt(n, match.values[n].tensor.shape, text, flags) for n in homeless)
             raise MappingError(
                 f"{target} has no place for these tensors:\n{listed(homeless)}",
                 "Pick another --layout, or pass --keep to carry them over as they are. Without "
                 "them (--drop), the model computes otherwise.",
-            )
+            ).asking(*questions_about(doubts, match.values))
 
     def _drop_copy(self, original: Value, copy: Value, is_read: bool) -> None:
         self._draft.equalities.append(Equality(original, copy, is_read))

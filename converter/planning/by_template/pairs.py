@@ -44,6 +44,7 @@ class Question(NamedTuple):
     answers: tuple[str, ...]  # flags, as they would be typed
     targets: tuple[str, ...] = ()  # of the pairs that it concerns
     is_about_rivals: bool = False  # other layers could take those pairs' places
+    first_steps: tuple[str, ...] = ()  # flags that answer a part of it, and leave the rest open
 
 
 @dataclass

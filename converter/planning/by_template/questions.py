@@ -8,12 +8,14 @@ from collections.abc import Collection, Iterable
 
 from ...common.errors import MappingError, listed
 from ...common.names import Rename, escape, matches
+from ...common.questions import question
 from ...common.text import flag
 from ...tensors import boxes
 from .assignment import Partners
 from .pairs import Question
 from .units import Unit
 
+_MOST_PARTNERS = 12
 _INDEX = re.compile(r"(?<=[./])\d+(?!\w)")
 # A block's number, Keras's count of a layer, and a shape.
 _NUMBERED = re.compile(r"(?<=[./])\d+(?!\w)|_\d+(?!\w)| \([\dx]+\)")
@@ -54,6 +56,7 @@ def about_rivals(matches: list[Partners]) -> list[Question]:
         other = (
             _pair_flags(group, targets[::-1]) if len(group) == 2 else "the same in another order"
         )
+        first_steps = [_pair_flags(group, [target]) for target in targets[:_MOST_PARTNERS]]
         questions.append(
             Question(
                 ", ".join(map(str, group)),
@@ -61,6 +64,7 @@ def about_rivals(matches: list[Partners]) -> list[Question]:
                 (_pair_flags(group, targets), other),
                 tuple(map(str, targets)),
                 is_about_rivals=True,
+                first_steps=tuple(first_steps) if len(group) > 2 else (),
             )
         )
     return questions
@@ -117,18 +121,19 @@ def open_questions(
 ) -> MappingError:
     """One question for each pattern. `names` are the layers and tensors of both models."""
     groups: dict[object, list[Question]] = {}
-    for question in questions:
-        pattern = tuple(_NUMBERED.sub("", text) for text in (question.subject, *question.answers))
-        groups.setdefault(pattern, []).append(question)
-    lines = []
+    for one in questions:
+        pattern = tuple(_NUMBERED.sub("", text) for text in (one.subject, *one.answers))
+        groups.setdefault(pattern, []).append(one)
+    lines, asked = [], []
     for same in groups.values():
         more = f" and {len(same) - 1} like it" if same[1:] else ""
-        answers = (_joined(list(own), names) for own in zip(*(q.answers for q in same)))
-        lines.append(
-            f"{same[0].subject}{more}: {same[0].text}\n      {'  or  '.join(answers)}".rstrip()
-        )
+        subject, text = f"{same[0].subject}{more}", same[0].text
+        answers = [_joined(list(own), names) for own in zip(*(q.answers for q in same))]
+        steps = [_joined(list(own), names) for own in zip(*(q.first_steps for q in same))]
+        lines.append(f"{subject}: {text}\n      {'  or  '.join(answers)}".rstrip())
+        asked.append(question(subject, text, [*answers, *steps]))
     return MappingError(
         f"The template {template} leaves these questions open:\n{listed(lines, 40)}",
         "Answer each with its flags. Given --source-model and --target-model, weightferry settles "
         "pairs and orientations by running both.",
-    )
+    ).asking(*asked)
