@@ -24,7 +24,7 @@ from starlette.routing import Match
 import converter
 from converter import ConverterError, UsageError
 
-from . import routes, spec
+from . import access, routes, spec
 from .access import Running
 from .problems import RETRY_SOON, Problem
 from .service import Service
@@ -79,7 +79,7 @@ async def _as_problem(request: Request, error: Exception) -> Response:
         if error.status_code == 405:  # Starlette names only the first route's methods
             own = (
                 r
-                for r in (*routes.router.routes, *_open.routes)
+                for r in (*routes.router.routes, *access.router.routes, *_open.routes)
                 if r.matches(request.scope)[0] != Match.NONE
             )
             headers["Allow"] = (
@@ -116,6 +116,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.started, app.state.metrics = started, Metrics()
     app.include_router(routes.router)
+    app.include_router(access.router)
     app.include_router(_open)
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.add_middleware(Observed, metrics=app.state.metrics)

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import re
-import shlex
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypedDict
-from unicodedata import category
 
 import converter
 from converter import Options, UsageError
 
+from . import job_names
 from .uploads import FILE_PARTS, Form
 
 ACTIONS = ("convert", "inspect", "verify")
+UPLOAD = "upload"  # it only keeps a file, for later jobs to reuse
+JOB_ACTIONS = (*ACTIONS, UPLOAD)
 LOCAL = {option.name for option in fields(Options) if option.metadata.get("local")}
 REPEATABLE = {option.name for option in fields(Options) if isinstance(option.default, tuple)}
 SAVED_PLAN = "out/plan.json"
 _INSPECTING = ("select", "hash", "stats", "expect_commit", "dequantize")
 
 
-class Order(TypedDict):
+class _Work(TypedDict):
     """Paths are relative to the job's folder."""
 
     action: str
@@ -30,6 +30,24 @@ class Order(TypedDict):
     uploads: dict[str, str]  # the options that are files
     archive: str  # zip or tar, for an output of several files
     command: str
+
+
+class Order(_Work, total=False):
+    """A job that an earlier release stored lacks these."""
+
+    name: str
+    sent: dict[str, str]  # each part's path, as its sender knows it
+    stem: str  # of the output's name
+    fields: dict[str, list[str]]
+    source: str | None
+    key: str | None
+
+
+def held_part(order: Order) -> str | None:
+    """The part that stays when the job has ended, since more jobs are likely to follow with it."""
+    if order["action"] == UPLOAD:
+        return next(iter(order["uploads"]))
+    return "file" if order["action"] == "inspect" else None
 
 
 def take(form: Form, name: str, choices: tuple[str, ...]) -> str:
@@ -42,6 +60,8 @@ def take(form: Form, name: str, choices: tuple[str, ...]) -> str:
 
 def order_of(action: str, form: Form, folder: Path) -> Order:
     """Check a form that has arrived in `folder`, and say what a worker is to do."""
+    if action == UPLOAD:
+        return _upload(form, folder)
     archive = take(form, "archive", ("zip", "tar"))
     saves_plan = action == "convert" and _switch(
         "save_plan", form.texts.pop("save_plan", ["no"])[-1]
@@ -58,22 +78,65 @@ def order_of(action: str, form: Form, folder: Path) -> Order:
     taken = (*needed, *(("mask", "merge_lora") if action == "inspect" else FILE_PARTS[2:]))
     if extra := form.files.keys() - set(taken):
         raise UsageError(f"{action} takes no part '{min(extra)}'.")
-    paths = {part: str(form.path(part).relative_to(folder)) for part in form.files}
-    arguments = [paths.pop(part) for part in needed]
-    if action == "convert":
-        arguments.append(f"out/{_output_name(form, options['to'], paths.get('like'))}")
-    if saves_plan:
-        paths["save_plan"] = SAVED_PLAN
-    return Order(
+    paths, sent = _paths(form, folder), job_names.sent_names(form, folder)
+    order = Order(
         action=action,
-        arguments=arguments,
+        arguments=[paths.pop(part) for part in needed],
         options=options,
-        uploads=paths,
+        uploads=paths | ({"save_plan": SAVED_PLAN} if saves_plan else {}),
         archive=archive,
-        command=_command(
-            action, arguments, {**options, **{k: _shown(v) for k, v in paths.items()}}
-        ),
+        command="",
+        name=job_names.title(form, needed[0], sent[needed[0]]),
+        sent=sent,
     )
+    if action == "convert":
+        order["stem"] = job_names.output_stem(form, sent["file"], options.get("select"))
+        return with_format(order, options.get("to"))
+    order["command"] = _command(order)
+    return order
+
+
+def with_format(order: Order, to: str | None) -> Order:
+    """A conversion with its output's name. Only a worker can tell a template's format."""
+    name, order = order["stem"], order.copy()
+    if to:
+        name = converter.output_name(name, to, order["uploads"].get("like"))
+        order["options"] = {**order["options"], "to": to}
+    order["arguments"] = [order["arguments"][0], f"out/{name}"]
+    order["command"] = _command(order)
+    return order
+
+
+def _upload(form: Form, folder: Path) -> Order:
+    if len(form.files) != 1 or form.texts:
+        raise UsageError("upload takes one part with files, and no option.")
+    ((part, sent),) = job_names.sent_names(form, folder).items()
+    return Order(
+        action=UPLOAD,
+        arguments=[],
+        options={},
+        uploads=_paths(form, folder),
+        archive="zip",
+        command="",
+        name=job_names.title(form, part, sent),
+    )
+
+
+def _paths(form: Form, folder: Path) -> dict[str, str]:
+    return {part: form.path(part).relative_to(folder).as_posix() for part in form.files}
+
+
+def shown(order: Order, path: str) -> str:
+    """One of an order's paths, as its command has it."""
+    part, _, rest = path.partition("/")
+    sent = order.get("sent", {})
+    return job_names.apart_from(rest, sent.values()) if part == "out" else sent[part]
+
+
+def _command(order: Order) -> str:
+    files = {name: shown(order, path) for name, path in order["uploads"].items()}
+    arguments = [shown(order, path) for path in order["arguments"]]
+    return job_names.command(order["action"], arguments, order["options"] | files)
 
 
 def _options(form: Form, action: str) -> dict[str, Any]:
@@ -90,7 +153,9 @@ def _options(form: Form, action: str) -> dict[str, Any]:
         if name not in FILE_PARTS or name == "mapping":
             values[name] = texts if name in REPEATABLE else texts[-1]
     options = Options.of(values)
-    if action == "convert" and not options.to:
+    if "mapping" in values and "mapping" in form.files:
+        raise UsageError("'mapping' is given both as a file and as a word.", "Leave one out.")
+    if action == "convert" and not options.to and "like" not in form.files:
         raise UsageError("The field 'to' is missing.", "Add it, as in -F to=paddle.")
     # Any other mapping would be read as a path on the server.
     if (
@@ -124,37 +189,3 @@ def _switch(name: str, text: str) -> bool:
         return Options.of({"verify": text}).verify
     except UsageError as error:
         raise UsageError(f"{name} is '{text:.80}'.", error.remedy) from None
-
-
-def _output_name(form: Form, to: str, like: str | None) -> str:
-    source = form.path("file")
-    stem = (
-        re.sub(r"(\.(pth|tar|weights))?\.\w+$", "", source.name)
-        if len(form.files["file"]) == 1
-        else ""
-    )
-    # Letters, marks and digits of any script stay. A name's limit is in bytes.
-    stem = "".join(c if category(c)[0] in "LMN" or c in ".-" else "_" for c in stem).strip("._-")
-    stem = stem.encode()[:150].decode(errors="ignore") or "model"
-    return converter.output_name(stem, to, like)
-
-
-def _shown(path: str) -> str:
-    """As its sender knows it."""
-    part, _, rest = path.partition("/")
-    if part == "mapping":
-        return "mapping.yaml"
-    name = rest if part == "out" else Path(rest).name or "."
-    return f"./{name}" if name.startswith("-") else name
-
-
-def _command(action: str, arguments: list[str], options: dict[str, Any]) -> str:
-    words = ["weightferry", action, *map(_shown, arguments)]
-    for name, value in options.items():
-        flag = f"--{name.replace('_', '-')}"
-        for one in value if isinstance(value, tuple) else [value]:
-            if one is True:
-                words.append(flag)
-            elif one is not False:
-                words += [f"{flag}={one}"] if one.startswith("-") else [flag, one]
-    return shlex.join(words)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shutil
 import tarfile
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from converter import ConverterError, Worker
+import converter
+from converter import ConverterError, Report, Worker
 
-from .job_orders import SAVED_PLAN
+from .job_orders import SAVED_PLAN, UPLOAD, shown, with_format
 from .problems import Problem
 from .store import DONE, FAILED, Job
 from .uploads import FILE_PARTS
@@ -21,33 +24,44 @@ def perform(
     job: Job, folder: Path, worker: Worker, seconds: float, progress: Callable[[int, int], None]
 ) -> None:
     """Fills in the job's state, report, result and error."""
-    order = job.order
     own_paths = re.compile(re.escape(str(folder)) + rf"(/(out|{'|'.join(FILE_PARTS)})\b/?)?")
     shutil.rmtree(folder / "out", ignore_errors=True)  # of an attempt that was cut short
     try:
-        report = worker.run(
-            order["action"],
-            *(f"{folder}/{path}" for path in order["arguments"]),
-            progress=progress,
-            seconds=seconds,
-            **order["options"],
-            **{name: str(folder / path) for name, path in order["uploads"].items()},
-        )
-        job.report = own_paths.sub("", report.to_json())
+        report = _report(job, folder, partial(worker.run, progress=progress, seconds=seconds))
+        order = job.order
+        if report is not None:
+            if order["action"] == "convert":  # a note may hold a command that reads the output
+                output = order["arguments"][-1]
+                ours, theirs = f"{folder}/{output}", shown(order, output)
+                report["notes"] = [note.replace(ours, theirs) for note in report["notes"]]
+            job.report = own_paths.sub("", report.to_json())
         if order["action"] == "convert" and not report:
             raise Problem(422, str(report))
+        result = None
         if "save_plan" in order["uploads"]:
-            plan = folder / SAVED_PLAN
-            plan.write_text(own_paths.sub("", plan.read_text()))
-            job.result = SAVED_PLAN
-        if order["action"] == "convert" and not report["dry_run"]:
-            packed = _packed(folder, order["arguments"][-1], order["archive"])
-            job.result = str(packed.relative_to(folder))
+            result = folder / SAVED_PLAN
+            result.write_text(own_paths.sub("", result.read_text()))
+        if order["action"] == "convert" and not order["options"].get("dry_run"):
+            result = _packed(folder, order["arguments"][-1], order["archive"])
+        if result and job.is_kept:
+            converter.sync(folder / "out")
         job.state = DONE
+        job.result = result.relative_to(folder).as_posix() if result else None
     except (ConverterError, Problem, OSError) as error:
-        problem = _as_problem(error)
-        problem.detail = own_paths.sub("", problem.detail)
-        job.state, job.error = FAILED, problem.document
+        document = json.dumps(_as_problem(error).document, ensure_ascii=False)
+        job.state, job.error = FAILED, json.loads(own_paths.sub("", document))
+
+
+def _report(job: Job, folder: Path, run: Callable[..., Report]) -> Report | None:
+    """An upload has none, except that a template's says what it holds."""
+    order = job.order
+    files = {name: str(folder / path) for name, path in order["uploads"].items()}
+    if order["action"] == UPLOAD:
+        return run("inspect", files["like"]) if "like" in files else None
+    if order["action"] == "convert" and "to" not in order["options"]:
+        order = job.order = with_format(order, run("inspect", files["like"])["format"])
+    arguments = (f"{folder}/{path}" for path in order["arguments"])
+    return run(order["action"], *arguments, **order["options"], **files)
 
 
 def _as_problem(error: ConverterError | Problem | OSError) -> Problem:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -18,8 +19,15 @@ _TITLES = {413: "Content Too Large", 416: "Range Not Satisfiable", 422: "Unproce
 class Problem(Exception):
     """An answer other than success. Raising it sends it."""
 
-    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        status: int,
+        detail: str,
+        headers: Mapping[str, str] | None = None,
+        questions: Sequence[Any] = (),
+    ) -> None:
         self.status, self.detail, self.headers = status, detail, dict(headers or {})
+        self.questions = questions
 
     @classmethod
     def of(cls, error: ConverterError) -> Problem:
@@ -29,17 +37,20 @@ class Problem(Exception):
         if isinstance(error, UsageError):
             return cls(400, str(error))
         is_missing = isinstance(error, NotInstalledError) and error.lacks_library
-        return cls(501 if is_missing else 422, str(error))
+        return cls(501 if is_missing else 422, str(error), questions=error.questions)
 
     @property
     def document(self) -> dict[str, Any]:
         """The body of the answer."""
-        return {
+        document = {
             "type": "about:blank",
             "title": _TITLES.get(self.status) or HTTPStatus(self.status).phrase,
             "status": self.status,
-            "detail": self.detail.encode("utf-8", "replace").decode(),
+            "detail": self.detail,
+            **({"questions": self.questions} if self.questions else {}),
         }
+        # A name from a file may hold what UTF-8 cannot.
+        return dict(json.loads(json.dumps(document, ensure_ascii=False).encode("utf-8", "replace")))
 
     def response(self) -> JSONResponse:
         """The whole answer."""

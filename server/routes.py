@@ -3,77 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import secrets
-import shutil
-import time
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Header, Request, Response
 from starlette.requests import ClientDisconnect
 
 import converter
 
-from . import job_orders, spec, uploads
+from . import intake, job_orders, spec
 from .access import Owner, Running
 from .downloads import Download, report_link
 from .problems import RETRY_SOON, Problem
-from .service import Active, Service
+from .service import Service
 from .spec import JobView, ProblemDocument, Progress
 from .store import DONE, Job
 
 router = APIRouter()
 
 
-async def _accept(request: Request, service: Service, owner: str, action: str | None) -> Active:
-    """With no action, the form names it, and the job is kept for the client to come back to."""
-    if service.stopping.is_set():
-        raise Problem(503, "The service is stopping.", RETRY_SOON)
-    id = request.scope["job"] = secrets.token_hex(16)
-    folder, length = service.data.folder(id), request.headers.get("content-length", "")
-    service.data.admit(id, int(length) if length.isdecimal() else 0)
-    try:
-        form = await uploads.receive(request, folder, partial(service.data.admit, id))
-
-        def submit() -> Active:
-            if not action and (earlier := form.texts.pop("reuse", None)):
-                _reuse(service, _find(service, earlier[-1], owner), form, id)
-            order = job_orders.order_of(
-                action or job_orders.take(form, "action", job_orders.ACTIONS), form, folder
-            )
-            return service.submit(Job(id, owner, order, is_kept=not action, created=time.time()))
-
-        return await asyncio.to_thread(submit)
-    except BaseException:
-        await asyncio.shield(asyncio.to_thread(service.data.clear, id))
-        raise
-
-
-def _reuse(service: Service, earlier: Job, form: uploads.Form, id: str) -> None:
-    old, new = (service.data.folder(own) / "file" for own in (earlier.id, id))
-    if "file" in form.files or earlier.order["action"] != "inspect" or not old.is_dir():
-        raise Problem(400, "'reuse' takes an inspect job, and stands in for the part 'file'.")
-    service.data.admit(id, service.data.size_of(earlier.id))
-    try:
-        shutil.copytree(old, new, copy_function=_link)
-    except OSError:
-        raise Problem(404, "That job has expired.") from None
-    form.files["file"] = [path for path in new.rglob("*") if path.is_file()]
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
-
-
 async def _answer(request: Request, service: Service, owner: str, action: str) -> Response:
     """Do a job while its client waits, and cancel it if the client hangs up."""
-    active = await _accept(request, service, owner, action)
+    active = await intake.accept_waiting(request, service, owner, action)
     clear = partial(service.data.clear, active.job.id)
     ended, hung_up = asyncio.wrap_future(active.ended), asyncio.ensure_future(_hang_up(request))
     try:
@@ -84,7 +37,8 @@ async def _answer(request: Request, service: Service, owner: str, action: str) -
         job = ended.result()
         if job.state != DONE:
             error = job.error or {"status": 503, "detail": "The job was cancelled."}
-            raise Problem(error["status"], error["detail"], report_link(job))
+            questions = error.get("questions", ())
+            raise Problem(error["status"], error["detail"], report_link(job), questions)
         if job.result:
             return await asyncio.to_thread(
                 Download, job, service.data.folder(job.id), job.report or "", clear
@@ -140,14 +94,6 @@ def mappings(owner: Owner) -> dict[str, Any]:
     return dict(converter.list_mappings())
 
 
-def _find(service: Service, id: str, owner: str) -> Job:
-    active = service.active.get(id)
-    job = active.job if active and active.job.owner == owner else service.store.find(id, owner)
-    if job is None:
-        raise Problem(404, "There is no such job.\nIt may have expired.")
-    return job
-
-
 def _view(service: Service, job: Job) -> JobView:
     """A job as the API shows it."""
     active, url = service.active.get(job.id), f"/jobs/{job.id}"
@@ -169,6 +115,12 @@ def _view(service: Service, job: Job) -> JobView:
             "result": path and f"{url}/result",
             "filename": path and path.name,
             "error": job.error and ProblemDocument(**job.error),
+            "dry_run": job.order["options"].get("dry_run", False),
+            "name": job.order.get("name") or Path(job.order["arguments"][0]).name,
+            "fields": job.order.get("fields", {}),
+            "holds": job.holds,
+            "source": job.order.get("source"),
+            "key": job.order.get("key"),
         }
     )
 
@@ -180,10 +132,16 @@ def _view(service: Service, job: Job) -> JobView:
     responses=spec.problems(*spec.UPLOADING),
 )
 async def start_job(
-    request: Request, response: Response, service: Running, owner: Owner
+    request: Request,
+    response: Response,
+    service: Running,
+    owner: Owner,
+    idempotency_key: Annotated[str, Header(description="A repeat starts no second job.")] = "",
 ) -> JobView:
-    """Accept long work. It survives a restart of the server."""
-    view = _view(service, (await _accept(request, service, owner, None)).job)
+    """Accept long work. It survives a restart of the server, and a power cut."""
+    view = _view(
+        service, await intake.accept_kept(request, service, owner, idempotency_key or None)
+    )
     response.headers["Location"] = view.url
     return view
 
@@ -197,13 +155,13 @@ def list_jobs(service: Running, owner: Owner) -> dict[str, list[JobView]]:
 @router.get("/jobs/{id}", responses=spec.problems(401, 404))
 def show_job(id: str, service: Running, owner: Owner) -> JobView:
     """A job's state and progress."""
-    return _view(service, _find(service, id, owner))
+    return _view(service, service.find(id, owner))
 
 
 @router.delete("/jobs/{id}", status_code=204, responses=spec.problems(401, 403, 404))
 def delete_job(id: str, service: Running, owner: Owner) -> None:
     """Cancel a job that has not ended, or remove one that has."""
-    _find(service, id, owner)
+    service.find(id, owner)
     if active := service.active.get(id):
         service.cancel(active)
     else:
@@ -223,7 +181,7 @@ def _lacks(job: Job, what: str) -> Problem:
 )
 def job_report(id: str, service: Running, owner: Owner) -> Response:
     """What the command prints with --json."""
-    job = _find(service, id, owner)
+    job = service.find(id, owner)
     if (report := service.store.report(id)) is None:
         raise _lacks(job, "report")
     return Response(report, media_type="application/json")
@@ -241,7 +199,7 @@ def job_report(id: str, service: Running, owner: Owner) -> Response:
 @router.head("/jobs/{id}/result", include_in_schema=False)
 def job_result(id: str, service: Running, owner: Owner) -> Response:
     """The converted file. A Range header resumes its download."""
-    job = _find(service, id, owner)
+    job = service.find(id, owner)
     folder: Path = service.data.folder(id)
     if (
         not job.result

@@ -44,6 +44,7 @@ class Service:
         self.stopping = threading.Event()
         self._waiting: queue.SimpleQueue[Active | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
+        self._accepting = threading.Lock()
         self._is_abandoning = False
         self._recover()
         self._threads = [
@@ -76,6 +77,24 @@ class Service:
         active = self.active[job.id] = Active(job)
         self._waiting.put(active)
         return active
+
+    def submit_once(self, job: Job) -> Job:
+        """As `submit`, but a request that was sent twice gets the job that it began first."""
+        with self._accepting:
+            key = job.order.get("key")
+            earlier = self.store.with_key(key, job.owner) if key else None
+            if not earlier:
+                return self.submit(job).job
+        self.data.clear(job.id)
+        return earlier
+
+    def find(self, id: str, owner: str) -> Job:
+        """A job of this owner's, as it is now."""
+        active = self.active.get(id)
+        job = active.job if active and active.job.owner == owner else self.store.find(id, owner)
+        if job is None:
+            raise Problem(404, "There is no such job.\nIt may have expired.")
+        return job
 
     def cancel(self, active: Active) -> None:
         """Returns once the job has ended, one way or the other."""
@@ -139,8 +158,9 @@ class Service:
         except Exception:  # with a full disk, the client that waits must still hear of it
             log.exception("job not stored", extra={"fields": {"job": job.id}})
             self.data.clear(job.id)
-            job.state, job.error = (
+            job.state, job.result, job.error = (
                 FAILED,
+                None,
                 Problem(507, "The service cannot store the result.").document,
             )
         self.active.pop(job.id, None)
@@ -152,12 +172,9 @@ class Service:
         active.ended.set_result(job)
 
     def _keep_result(self, job: Job) -> None:
-        """An inspected upload stays too, since its conversion is likely to follow."""
+        """Remove all the job's files but its result, or the upload that it holds for others."""
         folder = self.data.folder(job.id)
-        is_reusable = job.is_kept and job.order["action"] == "inspect" and job.state != CANCELLED
-        kept = "out" if job.result else ""
-        if is_reusable:
-            kept = "file"
+        kept = "out" if job.result else job.holds
         for entry in folder.glob("*"):
             if entry.name != kept:
                 shutil.rmtree(entry, ignore_errors=True)

@@ -11,9 +11,34 @@ from pydantic import BaseModel, Field
 import converter
 from converter import Options
 
-from .job_orders import ACTIONS, LOCAL
+from .job_orders import JOB_ACTIONS, LOCAL
 from .problems import MEDIA_TYPE
 from .uploads import FILE_PARTS
+
+
+class Choice(BaseModel):
+    """One answer to a question."""
+
+    label: str
+    effect: str = Field(description="What it does.")
+    flags: str = Field(description="As the command takes it.")
+    options: list[list[str]] = Field(description="As a form takes it: pairs of a name and a value.")
+    blank: str | None = Field(description="A last word of the values, to replace with your own.")
+
+
+class Question(BaseModel):
+    """Something that the files leave open, for one pattern of names."""
+
+    subject: str
+    question: str
+    choices: list[Choice]
+
+
+class Session(BaseModel):
+    """What holds for a client."""
+
+    needs_token: bool
+    max_upload: int = Field(description="In bytes.")
 
 
 class ProblemDocument(BaseModel):
@@ -23,6 +48,7 @@ class ProblemDocument(BaseModel):
     title: str
     status: int
     detail: str = Field(description="What the command would have printed.")
+    questions: list[Question] = Field([], description="Where options would settle it, the choices.")
 
 
 class Progress(BaseModel):
@@ -36,7 +62,7 @@ class JobView(BaseModel):
     """A job's state, and where its report and its result are."""
 
     id: str
-    action: Literal["convert", "inspect", "verify"]
+    action: Literal["convert", "inspect", "verify", "upload"]
     state: Literal["queued", "running", "done", "failed", "cancelled"]
     progress: Progress
     created: datetime
@@ -47,6 +73,12 @@ class JobView(BaseModel):
     result: str | None = Field(description="Where its output is.")
     filename: str | None
     error: ProblemDocument | None
+    dry_run: bool
+    name: str = Field(description="What was uploaded, as its sender knows it.")
+    fields: dict[str, list[str]] = Field(description="The form's text fields, as they were sent.")
+    holds: str | None = Field(description="The part that it keeps for `reuse`.")
+    source: str | None = Field(description="The job whose upload it reused as `file`.")
+    key: str | None = Field(description="The Idempotency-Key that it was sent with.")
 
 
 _MEANINGS = {
@@ -104,7 +136,8 @@ def _options() -> dict[str, Any]:
                 "description": about,
             }
     found["to"] = _text(
-        "the format to write", [format["name"] for format in converter.list_formats()]
+        "the format to write (default: the template's)",
+        [format["name"] for format in converter.list_formats()],
     )
     return {**found, "mapping": _text("auto, none, an architecture, or a mapping file as a file")}
 
@@ -132,13 +165,16 @@ def form(*actions: str) -> dict[str, Any]:
             "save_plan": {"type": "boolean", "description": "send plan.json with the output"},
             "archive": _text("how several files come back", ("zip", "tar")),
         }
-        required += ["to"]
     if "verify" in actions:
         properties |= {**_options(), "converted": _file("verify: the checkpoint to check")}
         required = ["converted"]  # `reference` may stand in for `file`
     if len(actions) > 1:
-        properties["action"] = _text("what to do (default: convert)", ACTIONS)
-        properties["reuse"] = _text("an inspect job, whose upload stands in for `file`")
+        properties["action"] = _text("what to do (default: convert)", JOB_ACTIONS)
+        properties["reuse"] = {
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "inspect or upload jobs, whose files stand in for their parts",
+        }
         required = []
     schema = {
         "type": "object",

@@ -11,7 +11,7 @@ from typing import Any
 
 from converter import UsageError
 
-from .job_orders import Order
+from .job_orders import Order, held_part
 
 VERSION = 1  # SQLite's user_version
 QUEUED, RUNNING, DONE, FAILED, CANCELLED = STATES = (
@@ -50,6 +50,11 @@ class Job:
     error: dict[str, Any] | None = None
     report: str | None = None  # JSON
 
+    @property
+    def holds(self) -> str | None:
+        """The part whose files it keeps, for later jobs to reuse."""
+        return held_part(self.order) if self.is_kept and self.state != CANCELLED else None
+
 
 _COLUMNS = [f'"{field.name}"' for field in fields(Job)]
 
@@ -64,7 +69,7 @@ class Store:
             (version,) = self._run("PRAGMA user_version")[0]
             if version not in (0, VERSION):
                 raise UsageError(f"{path}: version {version} is unknown.", "Upgrade weightferry.")
-            for setting in ("auto_vacuum = FULL", "journal_mode = WAL", "synchronous = NORMAL"):
+            for setting in ("auto_vacuum = FULL", "journal_mode = WAL", "synchronous = FULL"):
                 self._run(f"PRAGMA {setting}")
             if not version:
                 self._database.executescript(_SCHEMA)
@@ -79,7 +84,7 @@ class Store:
             return self._database.execute(statement, values).fetchall()
 
     def save(self, job: Job) -> None:
-        """Add a job, or replace its row."""
+        """Add a job, or replace its row. Like any change, it is on the disk when this returns."""
         values = [json.dumps(value) if isinstance(value, dict) else value for value in astuple(job)]
         self._run(
             f"REPLACE INTO jobs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(values))})",
@@ -103,6 +108,15 @@ class Store:
     def kept(self, owner: str | None = None) -> list[Job]:
         """The jobs that outlast their requests, oldest first; with no owner, everybody's."""
         return self._jobs("is_kept AND owner = coalesce(?, owner) ORDER BY created", owner)
+
+    def with_key(self, key: str, owner: str) -> Job | None:
+        """The job that this owner has already started with an Idempotency-Key, if any."""
+        condition = """owner = ? AND json_extract("order", '$.key') = ?"""
+        return next(iter(self._jobs(condition, owner, key)), None)
+
+    def renew(self, id: str, moment: float) -> None:
+        """Count the time until an ended job expires from this moment."""
+        self._run("UPDATE jobs SET finished = ? WHERE id = ? AND finished", moment, id)
 
     def ended_before(self, moment: float) -> list[str]:
         """The ids of the jobs that had ended by then."""

@@ -22,6 +22,7 @@ _METHODS = ("GET", "HEAD", "POST", "DELETE")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",  # nothing of a job may stay in a browser that has signed out
 }
 
 
@@ -67,7 +68,7 @@ class Metrics:
         )
         self.disk = Gauge(
             "weightferry_disk_bytes",
-            "DataFolder that jobs hold or were promised",
+            "Disk space that jobs hold or were promised",
             registry=registry,
         )
         self._jobs = Counter(

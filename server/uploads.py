@@ -42,6 +42,7 @@ class Form:
 
     texts: dict[str, list[str]] = field(default_factory=dict)
     files: dict[str, list[Path]] = field(default_factory=dict)
+    mapping_name: str = "mapping.yaml"  # as it was sent; it is stored under another
 
     def path(self, part: str) -> Path:
         """Several files make one checkpoint: the folder that holds them all."""
@@ -119,12 +120,9 @@ class _Reader:
                 f"The service does not take '{name:.80}' as a file.\nThe files are "
                 f"{', '.join(FILE_PARTS)}.",
             )
-        # A mapping's own name could shadow one of the registry's.
-        own = (
-            "uploaded.yaml"
-            if self._name == "mapping"
-            else _safe_path(filename.decode(errors="replace"))
-        )
+        own = _safe_path(filename.decode(errors="replace"))
+        if self._name == "mapping":  # its own name could shadow one of the registry's
+            self.form.mapping_name, own = str(own), Path("uploaded.yaml")
         path = self._folder / self._name / own
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("xb")

@@ -27,7 +27,7 @@ for (const [path, methods] of Object.entries(spec.paths)) {
     byId("routes").append(card(`${method.toUpperCase()} ${path}`, route.description, ...fields, table(["Status", "Meaning"], answers)));
   }
 }
-for (const [title, name] of [["A job", "JobView"], ["An error", "ProblemDocument"]]) {
+for (const [title, name] of [["A job", "JobView"], ["An error", "ProblemDocument"], ["A question", "Question"], ["A choice", "Choice"]]) {
   const { properties } = spec.components.schemas[name];
   byId("routes").append(card(title, "", table(["Field", "Type", "Meaning"], fieldRows({ properties }))));
 }

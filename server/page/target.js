@@ -1,0 +1,148 @@
+// Step 2: what to make of one source. Nothing here carries over to the next.
+
+import { Attachments, PARTS } from "./attachments.js";
+import { button, byId, element, fillSelect } from "./dom.js";
+import { loadDraft, saveDraft } from "./drafts.js";
+import { parseFlags } from "./inputs.js";
+import { layoutLabel } from "./models.js";
+
+const form = byId("target"), controls = form.elements;
+const OPTIONS = ["to", "select", "layout", "dtype", "verify", "dequantize"]; // each has a control
+const NO_PART_OF_A_PLAN = ["verify", "dry_run"];
+
+export let target = null; // of the source that is shown
+
+export function closeTarget() {
+  target = null;
+  form.hidden = true;
+}
+
+// `earlier` is a job of this source's, whose form stands in for a draft that this browser lacks.
+export function openTarget(source, report, architectures, earlier, jobs) {
+  const layouts = Object.entries(architectures[report.architecture]?.layouts ?? {});
+  fillSelect(controls.layout, [["the usual one", ""], ...layouts.map(([name, entry]) => [layoutLabel(name, entry), name])]);
+  const within = source.fields.select?.at(-1);
+  const models = report.candidates.map((key) => [key, within ? `${within}/${key}` : key]);
+  fillSelect(controls.select, models.length ? [...models, ...(within ? [] : [["all, as they are nested", "."]])] : [["", within ?? ""]]);
+  byId("select-field").hidden = !models.length;
+  byId("layout-field").hidden = !layouts.length;
+  form.reset();
+  target = new Target(source, loadDraft(source.id) ?? (earlier && draftOf(earlier, jobs)));
+  form.hidden = false;
+}
+
+function draftOf({ fields }, jobs) {
+  const { action, reuse, dry_run, save_plan, ...options } = fields;
+  const draft = { values: { verify: "" }, files: {}, answers: {}, flags: "" }, others = [];
+  for (const [name, values] of Object.entries(options)) {
+    if (OPTIONS.includes(name)) draft.values[name] = values.at(-1);
+    else others.push(...values.map((value) => `--${name}='${value.replaceAll("'", `'"'"'`)}'`));
+  }
+  for (const { id, name, holds } of jobs) {
+    if (reuse.includes(id) && holds in PARTS) draft.files[holds] = { id, name };
+  }
+  return { ...draft, flags: others.join(" ") };
+}
+
+const valueOf = ({ type, checked, value }) => (type === "checkbox" ? (checked ? "true" : "") : value);
+
+function setControl(name, value) {
+  const control = controls[name];
+  if (control.type === "checkbox") control.checked = value === "true";
+  else {
+    if (![...control.options].some((option) => option.value === value)) control.add(new Option(value, value));
+    control.value = value;
+    if (value && name === "layout") byId("layout-field").hidden = false;
+  }
+}
+
+class Target {
+  constructor(source, draft) {
+    this.source = source;
+    this.draft = draft ?? { values: {}, files: {}, answers: {}, flags: "" };
+    for (const [name, value] of Object.entries(this.draft.values)) setControl(name, value);
+    controls.flags.value = this.draft.flags;
+    byId("more").open = Boolean(this.draft.flags || Object.keys(this.draft.files).length);
+    this.attachments = new Attachments(this.draft.files, (part) => this.#attached(part));
+    this.changed();
+  }
+
+  // An answer such as "transpose" is wrong for another format, model or template. So each has its own.
+  get answers() {
+    const { values, files, answers } = this.draft;
+    return (answers[JSON.stringify([values.to, values.select, files.like?.name])] ??= []);
+  }
+
+  addAnswers(answers) {
+    for (const answer of answers) {
+      const [[name, value], ...more] = answer.options;
+      if (OPTIONS.includes(name) && !more.length) setControl(name, value);
+      else this.answers.push(answer);
+    }
+    this.changed();
+  }
+
+  // An upload may end when another source is already shown.
+  #attached(part) {
+    const format = part === "like" && this.draft.files.like?.format;
+    if (format) this.draft.values.to = format;
+    if (part === "reference" && this.draft.files.reference) this.draft.values.verify = "true";
+    if (target !== this) return saveDraft(this.source.id, this.draft);
+    for (const name of ["to", "verify"]) setControl(name, this.draft.values[name]);
+    this.changed();
+  }
+
+  changed() {
+    this.draft.values = Object.fromEntries(OPTIONS.map((name) => [name, valueOf(controls[name])]));
+    this.draft.flags = controls.flags.value;
+    saveDraft(this.source.id, this.draft);
+    const format = this.draft.files.like?.format, { to } = this.draft.values;
+    byId("format-note").textContent = format && format !== to
+      ? `The template is in the format ${format}. The weights will lie as they do in it, inside a ${to} output.` : "";
+    this.#showAnswers();
+    form.dispatchEvent(new Event("revised"));
+  }
+
+  #showAnswers() {
+    const rows = this.answers.map((answer, at) => {
+      const undo = button("Undo", () => {
+        this.answers.splice(at, 1);
+        this.changed();
+        byId("review").focus();
+      });
+      undo.ariaLabel = `Undo the answer on ${answer.subject}`;
+      return element("li", element("span", `${answer.subject}: `, element("strong", answer.label)), undo);
+    });
+    byId("answers").replaceChildren(...rows);
+    byId("answered").hidden = !rows.length;
+  }
+
+  // The form of a conversion, as [name, text]. It throws if the flags cannot be read.
+  fields() {
+    const { values, files, flags } = this.draft, typed = parseFlags(flags);
+    for (const [name] of typed) {
+      const control = name !== "mapping" && PARTS[name.replaceAll("-", "_")];
+      if (control) throw new Error(`--${name} names a file. Choose it under “${control.title}” instead.`);
+    }
+    return [
+      ...[this.source, ...Object.values(files)].map(({ id }) => ["reuse", id]),
+      ...Object.entries(values).filter(([, value]) => value),
+      ...this.answers.flatMap(({ options }) => options),
+      ...typed,
+    ];
+  }
+
+  // Whether a job was made with what the form now says. For a plan, checks do not count.
+  describes(job) {
+    const ignored = job.dry_run ? NO_PART_OF_A_PLAN : [];
+    const text = (pairs) =>
+      JSON.stringify(pairs.map(([name, value]) => [name.replaceAll("-", "_"), value]).filter(([name, value]) => value && !ignored.includes(name)).sort());
+    try {
+      return text(this.fields()) === text(Object.entries(job.fields).flatMap(([name, values]) => values.map((value) => [name, value])));
+    } catch {
+      return false; // the flags are half typed
+    }
+  }
+}
+
+form.addEventListener("input", ({ target: control }) => control.name && target?.changed());
