@@ -32,14 +32,22 @@ for path in pathlib.Path(sys.argv[1]).glob("*.pt"):
         pickle.dump(arrays, file, 4)
 """
 # The floor: two processes that only read, sum, transpose and write, with the kernel's own loops.
+# With one more argument they also parse each zip and its pickle, by the standard library.
 BARE = """
-import os, pathlib, sys
+import os, pathlib, pickle, sys, zipfile
 from converter.tensors import checksums, geometry, kernel
+class Reader(pickle.Unpickler):
+    def find_class(self, module, name):
+        return super().find_class(module, name) if module == "collections" else lambda *own: own
+    def persistent_load(self, key):
+        return key
 width, half = int(sys.argv[3]), int(not os.fork())
 matrix = geometry.geometry_of(4, (width, width), (1, width))
 stored, turned = (memoryview(bytearray(matrix.nbytes)) for _ in range(2))
 for path in sorted(pathlib.Path(sys.argv[1]).iterdir())[half::2]:
     with open(path, "rb") as source, open(f"{sys.argv[2]}/{path.name}", "wb") as out:
+        if sys.argv[4:]:
+            Reader(zipfile.ZipFile(source).open("0/data.pkl")).load()
         os.posix_fallocate(out.fileno(), 0, 20 * matrix.nbytes)
         for at in range(0, 20 * matrix.nbytes, matrix.nbytes):
             kernel.gather(source.fileno(), at, 0, matrix.nbytes, stored)
@@ -49,7 +57,7 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir())[half::2]:
 half or os.wait()
 """
 
-for count, width in ((500, 250), (8, 2500)):
+for count, width, rounds in ((500, 250, 6), (8, 2500, 3)):
     with tempfile.TemporaryDirectory() as folder:
         zoo, out = Path(folder, "zoo"), Path(folder, "out")
         zoo.mkdir()
@@ -63,11 +71,13 @@ for count, width in ((500, 250), (8, 2500)):
             "to safetensors": [*batch, "safetensors"],
             "to Paddle": [*batch, "paddle"],
             "to Paddle, on one worker": [*batch, "paddle", "--jobs=1"],
+            "only finding and checking the items": [*batch, "paddle", "--dry-run"],
             "only the bytes' work": [sys.executable, "-c", BARE, zoo, out, width],
+            "the same, and parsing": [sys.executable, "-c", BARE, zoo, out, width, "parse"],
         }
         if sys.argv[1:]:
             commands["to Paddle, by the other"] = [sys.argv[1], *commands["to Paddle"][1:]]
-        measures = side_by_side(commands, 3, partial(warm, zoo, out))
+        measures = side_by_side(commands, rounds, partial(warm, zoo, out))
         measures |= side_by_side(
             {"to Paddle: hand script": [PYTHON, "-c", LOOP, zoo, out]}, 1, partial(warm, zoo, out)
         )

@@ -118,6 +118,9 @@ def measure(model: str, folder: Path, rounds: int) -> None:
         )
         copies[source] = found.pop("cp").best
         times.update({(source, to): own for to, own in found.items()})
+    for source in FILES:  # afterwards, since the frameworks leave the machine's memory slow
+        emptied(held)
+        once(convert(model, original, held, source))
         halves[source] = hand_halves(
             source, held / FILES[source], out, 1 if model == "llama" else 3
         )
