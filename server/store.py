@@ -69,7 +69,7 @@ class Store:
             (version,) = self._run("PRAGMA user_version")[0]
             if version not in (0, VERSION):
                 raise UsageError(f"{path}: version {version} is unknown.", "Upgrade weightferry.")
-            for setting in ("auto_vacuum = FULL", "journal_mode = WAL", "synchronous = FULL"):
+            for setting in ("auto_vacuum = FULL", "journal_mode = WAL"):
                 self._run(f"PRAGMA {setting}")
             if not version:
                 self._database.executescript(_SCHEMA)
@@ -79,16 +79,19 @@ class Store:
                 "Move it away, or pick another --data-dir.",
             ) from None
 
-    def _run(self, statement: str, *values: object) -> list[Any]:
+    def _run(self, statement: str, *values: object, syncs: bool = True) -> list[Any]:
+        """With `syncs`, a change is on the disk when this returns."""
         with self._lock:
+            self._database.execute(f"PRAGMA synchronous = {'FULL' if syncs else 'NORMAL'}")
             return self._database.execute(statement, values).fetchall()
 
     def save(self, job: Job) -> None:
-        """Add a job, or replace its row. Like any change, it is on the disk when this returns."""
+        """Add a job, or replace its row."""
         values = [json.dumps(value) if isinstance(value, dict) else value for value in astuple(job)]
         self._run(
             f"REPLACE INTO jobs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(values))})",
             *values,
+            syncs=job.is_kept,  # a client that waits would have lost its connection too
         )
 
     def _jobs(self, condition: str, *values: object) -> list[Job]:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import converter
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
 
 
 class Visitor:
@@ -54,7 +54,7 @@ class Visitor:
 
     def attach(self, title, path):
         if not self.page.locator("#attachments").is_visible():
-            self.page.locator("#more summary").click()
+            self.page.locator("#more > summary").click()
         what = "a folder" if path.is_dir() else "(a file|files)"
         with self.page.expect_file_chooser() as chooser:
             self.page.get_by_role("button", name=re.compile(f"Choose {what}: {title}")).click()

@@ -3,15 +3,8 @@
 import { button, byId, element, quiet, withClass } from "./dom.js";
 import { pickedFiles } from "./inputs.js";
 import { deleteJob, followJob, startJob } from "./jobs.js";
+import { PARTS } from "./parts.js";
 import { problemView } from "./questions.js";
-
-export const PARTS = {
-  like: { title: "Template", about: "A fresh save of the target's model. It sets the names and the format.", takesFolder: true },
-  merge_lora: { title: "Adapter", about: "A LoRA adapter to merge: its weights with their config.", takesFolder: true },
-  reference: { title: "Reference", about: "A .wfref from weightferry record, to verify against." },
-  mapping: { title: "Mapping file", about: "Your own rules or pairs, in YAML." },
-  plan: { title: "Saved plan", about: "A plan to follow, from an earlier conversion." },
-};
 
 // The controls for one source. `files` is its draft's {part: {id, name, format}}, which they change.
 export class Attachments {
@@ -20,7 +13,10 @@ export class Attachments {
   // `onChange` gets the part, after each change.
   constructor(files, onChange) {
     Object.assign(this, { files, onChange });
-    byId("attachments").replaceChildren(...Object.keys(PARTS).map((part) => this.#row(part)));
+    const rare = Object.keys(PARTS).filter((part) => PARTS[part].isRare);
+    byId("usual-files").replaceChildren(...Object.keys(PARTS).filter((part) => !rare.includes(part)).map((part) => this.#row(part)));
+    byId("rare-files").replaceChildren(...rare.map((part) => this.#row(part)));
+    byId("rare").open = rare.some((part) => files[part]);
   }
 
   // Resolves once no upload is under way: with false if one failed, or was cancelled.
@@ -53,7 +49,7 @@ export class Attachments {
     buttons.append(remove);
     refresh();
     const words = element("div", element("strong", title), name, element("br"), quiet(about));
-    return Object.assign(element("li", words, buttons, status), { id: `attached-${part}` });
+    return element("li", words, buttons, status);
   }
 
   async #upload(part, files, status) {

@@ -1,9 +1,9 @@
 // The user's jobs, newest first, each with its state and its expiry.
 
 import { pause } from "./api.js";
-import { PARTS } from "./attachments.js";
 import { button, byId, element, quiet, timeOf } from "./dom.js";
 import { addressOf, deleteJob, isActive, jobEvents, listJobs } from "./jobs.js";
+import { PARTS } from "./parts.js";
 
 const rows = new Map(); // by a job's id; they are changed in place, so that the focus stays
 

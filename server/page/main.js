@@ -19,11 +19,14 @@ function closeAll() {
 }
 
 async function openAddress() {
-  const visit = (latestVisit = {}), id = location.hash.match(/^#\/jobs\/(.+)/)?.[1];
-  const jobs = await listJobs();
-  if (visit !== latestVisit) return;
+  const visit = (latestVisit = {}), jobs = await listJobs();
+  if (visit === latestVisit) showAddress(jobs);
+}
+
+function showAddress(jobs) {
+  const id = location.hash.match(/^#\/jobs\/(.+)/)?.[1];
   const job = jobs.find((own) => own.id === id);
-  const source = job?.action === "inspect" ? job : jobs.find((own) => own.id === job?.source);
+  const source = job?.action === "inspect" ? job : jobs.find((own) => own.id === job?.source && own.action === "inspect");
   if (source && source.id === target?.source.id) return openJob(job);
   closeAll();
   if (id && !job) complainOfSource("There is no job at this address. It has expired or was removed, or it belongs to another token.");
@@ -64,10 +67,10 @@ async function start() {
   listModels(mappings);
   fillSelect(byId("to"), formats.map(({ name }) => [name, name]));
   forgetDrafts(jobs.map(({ id }) => id));
-  showSession(session);
   addEventListener("hashchange", openAddress);
-  watchJobs(noteWhatHasGone);
   await openAddress();
+  showSession(session);
+  watchJobs(noteWhatHasGone);
 }
 
 // The second click of a double click would land on whatever the first has put there, even Cancel.

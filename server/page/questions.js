@@ -1,13 +1,18 @@
 // An error, and its questions as rows of buttons.
 
 import { button, element, quiet, withClass } from "./dom.js";
+import { PARTS } from "./parts.js";
 
 const alertOf = (className, text) => Object.assign(withClass(className, element("p", text)), { role: "alert" });
+
+// The service tells a program how to send a file. A person has a control for it.
+const forAPerson = (message) =>
+  message.replace(/Send it[\w ]*, as in -F (\w+)=@FILE\./, (hint, part) => (PARTS[part] ? `Choose it under “${PARTS[part].title}”.` : hint));
 
 // `onAnswers` is called with a list of {subject, label, options} once every question has one.
 export function problemView({ message, questions = [] }, onAnswers) {
   const answerable = onAnswers ? questions.filter(({ choices }) => choices.length) : [];
-  if (!answerable.length) return [alertOf("error", message)];
+  if (!answerable.length) return [alertOf("error", forAPerson(message))];
   const answers = new Map(), count = answerable.length;
   const summary = alertOf("asking", count > 1 ? `The files leave ${count} questions open. Answer each to go on.` : "The files leave a question open. Answer it to go on.");
   const rows = questions.map((question) =>

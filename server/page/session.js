@@ -5,7 +5,8 @@ import { byId } from "./dom.js";
 import { forgetDrafts } from "./drafts.js";
 
 const otherTabs = new BroadcastChannel(`weightferry ${location.pathname}`);
-let waiting = [];
+const waiting = [];
+let isReady = false; // the page has all that it needs to take a file
 
 // Asks for the token. What the page was doing goes on once it is given.
 export function signIn() {
@@ -17,13 +18,14 @@ export function signIn() {
 }
 
 export function showSession({ needs_token }) {
+  isReady = true;
   byId("sign-out").hidden = !needs_token;
   byId("work").hidden = false;
 }
 
 function showSigning(isShown) {
   byId("signing").hidden = !isShown;
-  byId("work").hidden = byId("sign-out").hidden = isShown;
+  byId("work").hidden = byId("sign-out").hidden = isShown || !isReady;
   byId("token").value = byId("signing-problem").textContent = "";
 }
 

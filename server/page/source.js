@@ -40,6 +40,7 @@ function showFacts(job, report) {
 // Of uploads that overlap, the last one is shown. The others are in the list of jobs.
 async function inspect(fields, files) {
   const own = (latestStart = {});
+  card.problem.replaceChildren();
   try {
     const job = await startJob(card.activity, [["action", "inspect"], ...fields], files);
     if (job && own === latestStart) location.hash = addressOf(job);

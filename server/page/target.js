@@ -1,10 +1,11 @@
 // Step 2: what to make of one source. Nothing here carries over to the next.
 
-import { Attachments, PARTS } from "./attachments.js";
+import { Attachments } from "./attachments.js";
 import { button, byId, element, fillSelect } from "./dom.js";
 import { loadDraft, saveDraft } from "./drafts.js";
 import { parseFlags } from "./inputs.js";
 import { layoutLabel } from "./models.js";
+import { PARTS } from "./parts.js";
 
 const form = byId("target"), controls = form.elements;
 const OPTIONS = ["to", "select", "layout", "dtype", "verify", "dequantize"]; // each has a control
@@ -119,16 +120,12 @@ class Target {
 
   // The form of a conversion, as [name, text]. It throws if the flags cannot be read.
   fields() {
-    const { values, files, flags } = this.draft, typed = parseFlags(flags);
-    for (const [name] of typed) {
-      const control = name !== "mapping" && PARTS[name.replaceAll("-", "_")];
-      if (control) throw new Error(`--${name} names a file. Choose it under “${control.title}” instead.`);
-    }
+    const { values, files, flags } = this.draft;
     return [
       ...[this.source, ...Object.values(files)].map(({ id }) => ["reuse", id]),
       ...Object.entries(values).filter(([, value]) => value),
       ...this.answers.flatMap(({ options }) => options),
-      ...typed,
+      ...parseFlags(flags),
     ];
   }
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -139,14 +140,18 @@ def test_a_job_and_its_result_are_on_the_disk_before_they_are_announced(tmp_path
         return [path for path in paths if path.stat().st_ino not in synced]
 
     app = create_app(Settings(data_dir=str(tmp_path / "data")))
+    statements = []
     with TestClient(app) as client:
+        app.state.started().store._database.set_trace_callback(statements.append)
         files = {"file": ("run/a.pt", saved(tmp_path, PLAIN).read_bytes())}
         source = client.post("/jobs", files=files, data={"action": "inspect"}).json()
         assert unsynced(tmp_path / "data/jobs" / source["id"]) == []
         job = client.post("/jobs", files={"reuse": (None, source["id"]), "to": (None, "hf")}).json()
         eventually(lambda: client.get(job["url"]).json()["result"])
         assert unsynced(tmp_path / "data/jobs" / job["id"] / "out") == []
-        assert app.state.started().store._run("PRAGMA synchronous") == [(2,)]  # FULL
+    # SQLite syncs by itself, in the mode that was set last.
+    modes = [before for before, own in pairwise(statements) if own.startswith("REPLACE")]
+    assert len(modes) >= 5 and set(modes) == {"PRAGMA synchronous = FULL"}
 
 
 def test_the_cookie_serves_the_page_and_no_other_site(tmp_path):

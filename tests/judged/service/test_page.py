@@ -4,6 +4,7 @@ import json
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 from builders import assert_same_tensors, layer, pickled, saved, weights
 from playwright.sync_api import expect
@@ -189,6 +190,17 @@ def test_an_adapter_is_merged(user):
     assert_matches(converter.load(download.path()), SAVES / "lora", exactly=False)
 
 
+def test_masks_are_multiplied_in(user, tmp_path):
+    tensors, mask = weights(layer("fc", 2, 3)), np.array([[1, 0, 1], [0, 0, 1]], "f4")
+    user.choose(saved(tmp_path, tensors), "npz")
+    for summary in ("#more > summary", "#rare > summary"):
+        user.page.locator(summary).click()
+    user.attach("Masks", saved(tmp_path, {"fc.weight": mask}, "masks.pt"))
+    user.review()
+    user.convert()
+    assert user.tensors()["fc.weight"].tolist() == (tensors["fc.weight"] * mask).tolist()
+
+
 def test_a_reference_verifies_and_a_failed_check_says_why_there_is_no_download(user, tmp_path):
     def check(name, verdict):
         converter.convert(tmp_path / "twin", f"{tmp_path / name}/", "paddle", layout="paddlenlp")
@@ -235,7 +247,7 @@ def test_a_wrong_file_and_wrong_flags_say_so_beside_them(user, tmp_path):
     user.page.locator("#files").set_input_files(tmp_path / "page.pt")
     user.sees("#source [role=alert]", "HTML web page")
     user.choose(saved(tmp_path, SQUARES))
-    user.page.locator("#more summary").click()
+    user.page.locator("#more > summary").click()
     for flags, words in {"drop": "is not a flag", "--like x": "under “Template”"}.items():
         user.page.get_by_label("Flags").fill(flags)
         user.page.keyboard.press("Enter")

@@ -35,7 +35,7 @@ def test_a_job_outlasts_a_reload_back_a_keystroke_and_another_source(user, tmp_p
         start(user)
         (job,) = user.jobs("convert")
         assert page.url.endswith(f"#{job['url']}")
-        page.locator("#more summary").click()
+        page.locator("#more > summary").click()
         page.get_by_label("Flags").press_sequentially("--dr")
         page.reload()
         user.sees("#result .activity", "Converting source.pt")
@@ -58,7 +58,7 @@ def test_a_job_outlasts_a_reload_back_a_keystroke_and_another_source(user, tmp_p
 
 def test_an_address_opens_in_a_browser_that_has_never_seen_it(user, tmp_path):
     user.choose(saved(tmp_path, PLAIN), "npz")
-    user.page.locator("#more summary").click()
+    user.page.locator("#more > summary").click()
     user.page.get_by_label("Flags").fill("""--rename "fc=it's" """)
     user.review()
     user.convert()
@@ -98,12 +98,13 @@ def test_dropped_requests_and_a_dropped_answer_lose_and_repeat_nothing(user, tmp
     with workers_paused(user.server):
         start(user)
         for fail in (lambda route: route.abort(), lambda route: route.fulfill(status=502)):
-            page.route("**/jobs/*", fail, times=2)
-            with page.expect_response(lambda answer: "/jobs/" in answer.url and answer.ok):
-                user.sees("#notice", "keeps your jobs")
+            with page.expect_request("**/jobs/*"):
+                page.route(re.compile("/jobs"), fail)
+            user.sees("#notice", "keeps your jobs")
+            page.unroute_all()
+            expect(page.locator("#notice")).to_be_empty()
     assert_same_tensors(user.tensors(), PLAIN)
     assert dropped == [202] and len(user.jobs("convert")) == 1
-    expect(page.locator("#notice")).to_be_empty()
 
 
 def test_a_job_and_an_upload_outlast_a_restart_of_the_service(open_page, tmp_path):
@@ -160,8 +161,9 @@ def test_an_upload_warns_of_leaving_and_can_be_cancelled(user, tmp_path):
 
 
 def test_expiry_and_the_upload_limit_are_told(open_page, tmp_path):
-    with Server(tmp_path, "--keep-seconds", "2.5", "--max-upload", "100kB") as server:
+    with Server(tmp_path, "--keep-seconds", "6", "--max-upload", "100kB") as server:
         user = open_page(server, "")
+        user.sees("#source", "Drop a checkpoint")
         user.page.locator("#files").set_input_files(saved(tmp_path, weights({"w": (10**5,)})))
         user.sees("#source [role=alert]", "takes at most 100.0 kB")
         expect(user.button("Sign out")).to_be_hidden()
