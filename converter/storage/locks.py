@@ -13,7 +13,7 @@ from ..common import system
 
 PARTIAL = ".weightferry-partial-"
 _MARKER = f"{PARTIAL}turn"  # an empty file: a folder takes a block of the disk, and is far slower
-_STAYING = os.urandom(6).hex()  # this process's own
+_STAYING = os.urandom(6).hex()  # process ids may repeat on other machines
 _ATTEMPTS = 5
 
 
@@ -37,20 +37,21 @@ def hidden_folder(home: str, may_stay: bool) -> Iterator[str]:
     With `may_stay`, one that ends empty waits for the next use, and the caller sweeps later.
     To make and free a folder can take as long as to write a small model.
     """
-    name = _STAYING if may_stay else os.urandom(6).hex()
+    name = f"{_STAYING}-{os.getpid()}" if may_stay else os.urandom(6).hex()
     for _ in range(_ATTEMPTS):
-        folder = os.path.join(home, PARTIAL + name)
-        with suppress(FileExistsError):
-            os.mkdir(folder)
-        with locked(folder) as held:
-            # A sweep may have come between making it and locking it.
-            if held is not None and system.still_locks(held, folder) and not os.listdir(folder):
-                try:
+        folder, stays = os.path.join(home, PARTIAL + name), False
+        try:
+            with suppress(FileExistsError):
+                os.mkdir(folder)
+            with locked(folder) as held:
+                # A sweep may have come between making it and locking it.
+                if held is not None and system.still_locks(held, folder) and not os.listdir(folder):
                     yield folder
-                finally:
-                    if not may_stay or not os.path.isdir(folder) or os.listdir(folder):
-                        shutil.rmtree(folder, ignore_errors=True)
-                return
+                    stays = may_stay and not os.listdir(folder)
+                    return
+        finally:
+            if not stays:
+                shutil.rmtree(folder, ignore_errors=True)
         name = os.urandom(6).hex()
     raise OSError(errno.ENOLCK, "no folder could be locked there")
 

@@ -205,7 +205,7 @@ def test_an_interrupted_conversion_leaves_nothing(tmp_path, number):
         stderr=subprocess.PIPE,
         text=True,
     )
-    while process.poll() is None and not list(tmp_path.glob("new/.*/new/out.pt")):
+    while process.poll() is None and not list(tmp_path.glob("new/.*/out.pt")):
         time.sleep(0.005)
     process.send_signal(number)
     assert "Interrupted" in process.communicate(timeout=60)[1]
