@@ -33,6 +33,7 @@ from .telemetry import JsonFormatter, Metrics, Observed, log
 
 _PAGE = Path(__file__).parent / "page"
 _open = APIRouter()  # these need no token
+_ROUTERS = (routes.router, access.router, _open)
 
 
 @_open.get("/healthz")
@@ -79,7 +80,8 @@ async def _as_problem(request: Request, error: Exception) -> Response:
         if error.status_code == 405:  # Starlette names only the first route's methods
             own = (
                 r
-                for r in (*routes.router.routes, *access.router.routes, *_open.routes)
+                for router in _ROUTERS
+                for r in router.routes
                 if r.matches(request.scope)[0] != Match.NONE
             )
             headers["Allow"] = (
@@ -115,9 +117,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.started, app.state.metrics = started, Metrics()
-    app.include_router(routes.router)
-    app.include_router(access.router)
-    app.include_router(_open)
+    for router in _ROUTERS:
+        app.include_router(router)
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.add_middleware(Observed, metrics=app.state.metrics)
     for kind in (Problem, ConverterError, HTTPException):

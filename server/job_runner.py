@@ -30,10 +30,6 @@ def perform(
         report = _report(job, folder, partial(worker.run, progress=progress, seconds=seconds))
         order = job.order
         if report is not None:
-            if order["action"] == "convert":  # a note may hold a command that reads the output
-                output = order["arguments"][-1]
-                ours, theirs = f"{folder}/{output}", shown(order, output)
-                report["notes"] = [note.replace(ours, theirs) for note in report["notes"]]
             job.report = own_paths.sub("", report.to_json())
         if order["action"] == "convert" and not report:
             raise Problem(422, str(report))
@@ -60,8 +56,12 @@ def _report(job: Job, folder: Path, run: Callable[..., Report]) -> Report | None
         return run("inspect", files["like"]) if "like" in files else None
     if order["action"] == "convert" and "to" not in order["options"]:
         order = job.order = with_format(order, run("inspect", files["like"])["format"])
-    arguments = (f"{folder}/{path}" for path in order["arguments"])
-    return run(order["action"], *arguments, **order["options"], **files)
+    arguments = [f"{folder}/{path}" for path in order["arguments"]]
+    report = run(order["action"], *arguments, **order["options"], **files)
+    if order["action"] == "convert":  # a note may hold a command that reads the output
+        output = shown(order, order["arguments"][-1])
+        report["notes"] = [note.replace(arguments[-1], output) for note in report["notes"]]
+    return report
 
 
 def _as_problem(error: ConverterError | Problem | OSError) -> Problem:

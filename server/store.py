@@ -79,16 +79,20 @@ class Store:
                 "Move it away, or pick another --data-dir.",
             ) from None
 
-    def _run(self, statement: str, *values: object, syncs: bool = True) -> list[Any]:
-        """With `syncs`, a change is on the disk when this returns."""
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._database.execute(statement, values).fetchall()
+
+    def _change(self, statement: str, *values: object, syncs: bool = True) -> None:
+        """With `syncs`, the change is on the disk when this returns."""
         with self._lock:
             self._database.execute(f"PRAGMA synchronous = {'FULL' if syncs else 'NORMAL'}")
-            return self._database.execute(statement, values).fetchall()
+            self._database.execute(statement, values)
 
     def save(self, job: Job) -> None:
         """Add a job, or replace its row."""
         values = [json.dumps(value) if isinstance(value, dict) else value for value in astuple(job)]
-        self._run(
+        self._change(
             f"REPLACE INTO jobs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(values))})",
             *values,
             syncs=job.is_kept,  # a client that waits would have lost its connection too
@@ -119,7 +123,7 @@ class Store:
 
     def renew(self, id: str, moment: float) -> None:
         """Count the time until an ended job expires from this moment."""
-        self._run("UPDATE jobs SET finished = ? WHERE id = ? AND finished", moment, id)
+        self._change("UPDATE jobs SET finished = ? WHERE id = ? AND finished", moment, id)
 
     def ended_before(self, moment: float) -> list[str]:
         """The ids of the jobs that had ended by then."""
@@ -133,7 +137,7 @@ class Store:
 
     def delete(self, id: str) -> None:
         """Remove a job's row."""
-        self._run("DELETE FROM jobs WHERE id = ?", id)
+        self._change("DELETE FROM jobs WHERE id = ?", id)
 
     def close(self) -> None:
         """Close the database."""

@@ -162,9 +162,8 @@ class Finder:
                 return Found(folder or ".", f"{shard[1]}-00001-of-{shard[3]}{shard[4]}")
         return Found(os.path.join(folder, name))
 
-    def parts_of(self, path: str) -> list[str]:
-        """The names in a path's folder that make one save with it: shards, indexes and data."""
-        folder, name = os.path.split(path)
+    def parts_of(self, folder: str, name: str) -> list[str]:
+        """The names in a folder that make one save with `name`: shards, indexes and data."""
         saves = self._saves_in(folder)
         return [part for whole in {name, whole_of(name)} for part in saves.get(whole, ())]
 

@@ -155,7 +155,7 @@ class _Run:
             state.own_files(item) if is_known else {},
             may_repeat=is_known or is_vacant,  # a worker may write it, and not live to say so
             may_enter=is_known or is_vacant,
-            listed=self._finder.parts_of(os.path.join(folder, name)),
+            listed=self._finder.parts_of(folder, name),
             may_leave_stage=self._outputs_in[folder] > 1,
         )
         state.claim(item)

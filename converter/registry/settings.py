@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import math
 import operator
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from ..common.errors import MappingError
@@ -44,7 +44,12 @@ class MissingSetting(MappingError):
             f"Put the model's config.json beside the weights, or pass --set {name}=VALUE.",
         )
         self.name = name
-        self.asking(question(name, "the shapes do not tell it", [flag("set", f"{name}=VALUE")]))
+
+    @cached_property
+    def questions(self) -> Sequence[Json]:  # type: ignore[override]
+        """Made only when asked for, since planning catches most of these errors."""
+        answer = flag("set", f"{self.name}=VALUE")
+        return (question(self.name, "the shapes do not tell it", [answer]),)
 
 
 def parse_value(text: str) -> Any:

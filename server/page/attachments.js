@@ -1,7 +1,7 @@
 // The files that go with a source: a template, an adapter and so on. Each is uploaded once, as a job.
 
 import { button, byId, element, quiet, withClass } from "./dom.js";
-import { pickedFiles } from "./inputs.js";
+import { watchPicker } from "./inputs.js";
 import { deleteJob, followJob, startJob } from "./jobs.js";
 import { PARTS } from "./parts.js";
 import { problemView } from "./questions.js";
@@ -77,10 +77,6 @@ export class Attachments {
 
 function picker(title, what, onPicked) {
   const input = Object.assign(element("input"), { type: "file", hidden: true, multiple: what === "files", webkitdirectory: what === "a folder" });
-  input.onchange = () => {
-    const files = pickedFiles(input.files);
-    input.value = "";
-    if (files.length) onPicked(files);
-  };
+  watchPicker(input, (files) => files.length && onPicked(files));
   return [Object.assign(button(`Choose ${what}`, () => input.click()), { ariaLabel: `Choose ${what}: ${title}` }), input];
 }

@@ -22,6 +22,19 @@ export class Card {
     return this.#watching.signal;
   }
 
+  close() {
+    this.clear();
+    this.node.hidden = true;
+  }
+
+  // Notes that the target no longer describes `job`, whose questions can then not be answered. Gives whether that is so.
+  markStale(job, target) {
+    const isStale = Boolean(job && target && !target.describes(job));
+    byId(`${this.node.id}-stale`).hidden = !isStale;
+    this.problem.disabled = isStale;
+    return isStale;
+  }
+
   // Runs `work(signal)` in place of what the card showed. `onAnswers` gets the answers to its questions.
   async show(work, onAnswers) {
     const signal = this.clear();

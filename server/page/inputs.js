@@ -11,8 +11,17 @@ async function filesBelow(entry) {
   }
 }
 
-export const pickedFiles = (list) =>
+const pickedFiles = (list) =>
   [...list].map((file) => [file.webkitRelativePath || file.name, file]).filter(([path]) => !path.includes("/.git/"));
+
+// Calls `onPicked` with [path, file] pairs whenever files are chosen in an input.
+export function watchPicker(input, onPicked) {
+  input.addEventListener("change", () => {
+    const files = pickedFiles(input.files);
+    input.value = ""; // so that the same file can be chosen again
+    onPicked(files);
+  });
+}
 
 // As [path, file] pairs.
 export async function droppedFiles(transfer) {

@@ -2,13 +2,13 @@
 
 import { pause } from "./api.js";
 import { button, byId, element, quiet, timeOf } from "./dom.js";
-import { addressOf, deleteJob, isActive, jobEvents, listJobs } from "./jobs.js";
+import { addressOf, deleteJob, isActive, jobEvents, listJobs, sourceName } from "./jobs.js";
 import { PARTS } from "./parts.js";
 
 const rows = new Map(); // by a job's id; they are changed in place, so that the focus stays
 
-function titleOf({ action, name, fields, holds, dry_run, filename }) {
-  const source = [name, ...(fields.select ?? [])].join(": ");
+function titleOf(job) {
+  const { action, name, fields, holds, dry_run, filename } = job, source = sourceName(job);
   if (action === "inspect") return `Source ${source}`;
   if (action === "upload") return `${PARTS[holds]?.title ?? "Upload"} ${name}`;
   if (action === "verify") return `Check of ${source}`;
@@ -43,7 +43,10 @@ function show(jobs) {
     rows.delete(id);
   }
   for (const job of jobs) {
-    if (!rows.has(job.id)) byId("job-rows").prepend(rows.set(job.id, newRow(job)).get(job.id).node);
+    if (!rows.has(job.id)) {
+      rows.set(job.id, newRow(job));
+      byId("job-rows").prepend(rows.get(job.id).node);
+    }
     rows.get(job.id).update(job);
   }
   byId("jobs").hidden = !jobs.length;

@@ -14,6 +14,7 @@ export const jobEvents = new EventTarget();
 const changed = () => jobEvents.dispatchEvent(new Event("change"));
 
 export const isActive = (job) => ["queued", "running"].includes(job.state);
+export const sourceName = ({ name, fields }) => [name, ...(fields.select ?? [])].join(": ");
 export const addressOf = (job) => `#/jobs/${job.id}`;
 
 // Returns when a request that failed is worth sending again, and throws if it never is.

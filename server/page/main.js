@@ -18,9 +18,11 @@ function closeAll() {
   for (const close of [closeSource, closeTarget, closePlan, closeResult]) close();
 }
 
+// Gives the jobs that it found.
 async function openAddress() {
   const visit = (latestVisit = {}), jobs = await listJobs();
   if (visit === latestVisit) showAddress(jobs);
+  return jobs;
 }
 
 function showAddress(jobs) {
@@ -62,13 +64,13 @@ function noteWhatHasGone(jobs) {
 
 async function start() {
   const session = await call("GET", "/session");
-  const [{ formats }, mappings, jobs] = await Promise.all([call("GET", "/formats"), call("GET", "/mappings"), listJobs()]);
+  const [{ formats }, mappings] = await Promise.all([call("GET", "/formats"), call("GET", "/mappings")]);
   architectures = mappings.architectures;
   listModels(mappings);
   fillSelect(byId("to"), formats.map(({ name }) => [name, name]));
-  forgetDrafts(jobs.map(({ id }) => id));
   addEventListener("hashchange", openAddress);
-  await openAddress();
+  const jobs = await openAddress();
+  forgetDrafts(jobs.map(({ id }) => id));
   showSession(session);
   watchJobs(noteWhatHasGone);
 }

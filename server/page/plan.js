@@ -10,8 +10,7 @@ const card = new Card("plan");
 let shown, rows = [], isStarting = false, isSaving = false;
 
 export function closePlan() {
-  card.clear();
-  card.node.hidden = true;
+  card.close();
   shown = undefined;
   markStale();
 }
@@ -87,10 +86,7 @@ function showRows() {
 
 // A plan that the form no longer describes can be read, but neither converted nor answered.
 function markStale() {
-  const isStale = Boolean(shown && target && !target.describes(shown));
-  byId("plan-stale").hidden = !isStale;
-  byId("plan-actions").hidden = isStale || !target;
-  card.problem.disabled = isStale;
+  byId("plan-actions").hidden = card.markStale(shown, target) || !target;
 }
 
 async function downloadPlan() {

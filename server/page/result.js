@@ -17,8 +17,7 @@ let shown, isStarting = false;
 let isGood = false; // the job is under way or has its download, so the same one again is needless
 
 export function closeResult() {
-  card.clear();
-  card.node.hidden = true;
+  card.close();
   shown = undefined;
   isGood = false;
   markStale();
@@ -100,9 +99,7 @@ function showOutcome(job, report) {
 }
 
 function markStale() {
-  const isStale = Boolean(shown && target && !target.describes(shown));
-  byId("result-stale").hidden = !isStale;
-  card.problem.disabled = isStale;
+  card.markStale(shown, target);
 }
 
 // Called when the service no longer has the job that is shown.

@@ -2,8 +2,8 @@
 
 import { Card } from "./card.js";
 import { byId, byteSize, element } from "./dom.js";
-import { droppedFiles, pickedFiles } from "./inputs.js";
-import { addressOf, followJob, startJob } from "./jobs.js";
+import { droppedFiles, watchPicker } from "./inputs.js";
+import { addressOf, followJob, sourceName, startJob } from "./jobs.js";
 
 const card = new Card("source");
 let latestStart;
@@ -26,7 +26,7 @@ export function showSource(started, onRead) {
 
 function showFacts(job, report) {
   const facts = {
-    Name: [job.name, ...(job.fields.select ?? [])].join(": "),
+    Name: sourceName(job),
     Format: report.format,
     Architecture: report.architecture ? `${report.architecture} (${report.layout})` : "not in the registry",
     Tensors: Object.keys(report.tensors).length.toLocaleString("en"),
@@ -56,11 +56,7 @@ function upload(files) {
 
 for (const id of ["files", "folder"]) {
   byId(`pick-${id}`).addEventListener("click", () => byId(id).click());
-  byId(id).addEventListener("change", ({ target }) => {
-    const files = pickedFiles(target.files);
-    target.value = ""; // so that the same file can be chosen again
-    upload(files);
-  });
+  watchPicker(byId(id), upload);
 }
 for (const name of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(name, (event) => {
