@@ -1,4 +1,4 @@
-"""Builds every model type of the libraries, and writes their entries and the two indexes."""
+"""Builds every model type of the libraries, and writes the catalogue's files."""
 
 from __future__ import annotations
 
@@ -13,10 +13,12 @@ from typing import Any
 
 import torch
 
+from .config_keys import keys_by_type
 from .entries import Entry
 from .libraries import LIBRARIES, on_meta
 
 FOLDER = Path(__file__).parents[2] / "mappings" / "catalogue"
+_KEYS = "config_keys"
 _line = partial(json.dumps, sort_keys=True, separators=(",", ":"))
 
 
@@ -74,6 +76,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable()
     torch.set_num_threads(1)
-    for name in sys.argv[1:] or LIBRARIES:
-        write_library(name)
+    for name in sys.argv[1:] or [*LIBRARIES, _KEYS]:
+        if name == _KEYS:
+            (FOLDER / f"{_KEYS}.json").write_text(_line(keys_by_type()) + "\n", newline="\n")
+        else:
+            write_library(name)
     write_indexes()
