@@ -36,6 +36,7 @@ from .common.errors import (
     WorkerError,
 )
 from .common.lazy import on_first_use
+from .common.remarks import ConversionWarning
 from .common.report import Report
 from .common.text import parse_size
 from .common.version import VERSION as __version__
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from .batches.worker import Worker
 
 __all__ = [
+    "ConversionWarning",
     "ConverterError",
     "LimitError",
     "MappingError",

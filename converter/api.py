@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from .common import system
 from .common.errors import ParityError, UsageError
 from .common.lazy import Array, on_first_use
 from .common.records import Json
-from .common.report import Report
+from .common.report import Report, issue_warnings
 from .formats import registry
 from .options import Options, non_negative
 from .storage.durability import sync_tree
@@ -48,10 +48,17 @@ else:  # a program pays only for the commands that it uses
 
 
 StrPath: TypeAlias = str | os.PathLike[str]
+_AnyReport = TypeVar("_AnyReport", bound=Report)
 
 
 def _options(options: Options | None, changes: Mapping[str, Any]) -> Options:
     return Options.of({**(vars(options) if options else {}), **changes})
+
+
+def _warned(report: _AnyReport) -> _AnyReport:
+    """Return a report, after passing its warnings to `warnings.warn`."""
+    issue_warnings(report.open_warnings())
+    return report
 
 
 def _views(dequantize: bool, merge_lora: StrPath | None, dtype: str | None) -> Views:
@@ -74,7 +81,7 @@ def convert(
     ParityError, whose `report` is the whole report.
     """
     options = _options(options, {**flags, **({"to": to} if to else {})})
-    return _convert.convert(os.fspath(src), os.fspath(dst), options, progress)
+    return _warned(_convert.convert(os.fspath(src), os.fspath(dst), options, progress))
 
 
 def batch(
@@ -98,7 +105,7 @@ def batch(
     flags = {**flags, **({"to": to} if to else {})}
     reports = {kind: os.fspath(path) for kind, path in (("junit", junit), ("csv", csv)) if path}
     paths = [os.fspath(path) for path in several]
-    return _batch.run(paths, folder, flags, reports, jobs, ray, progress)
+    return _warned(_batch.run(paths, folder, flags, reports, jobs, ray, progress))
 
 
 def infer_mapping(
@@ -106,7 +113,7 @@ def infer_mapping(
 ) -> Report:
     """What `like=template` would pair. The report's `mapping` is the text of a mapping file."""
     options = _options(options, {**flags, "like": template})
-    return _infer.infer(os.fspath(src), options)
+    return _warned(_infer.infer(os.fspath(src), options))
 
 
 def learn_mapping(
@@ -119,7 +126,7 @@ def learn_mapping(
 ) -> Report:
     """What running both models shows. The report's `mapping` is the text of a mapping file."""
     models = {"source_model": source_model, "target_model": target_model}
-    return _learn.learn(os.fspath(src), _options(options, {**flags, **models}))
+    return _warned(_learn.learn(os.fspath(src), _options(options, {**flags, **models})))
 
 
 def inspect(
@@ -132,11 +139,16 @@ def inspect(
     expect_commit: str | None = None,
     dequantize: bool = False,
     merge_lora: StrPath | None = None,
+    show_config: bool = False,
 ) -> Report:
-    """The format, tree, tensors and architecture of `src`."""
+    """The format, tree, tensors and architecture of `src`, and with `show_config` its run's config."""
     masks = None if mask is None else os.fspath(mask)
     views = _views(dequantize, merge_lora, None)[:2]
-    return _inspect.inspect(os.fspath(src), select, hash, stats, masks, expect_commit, *views)
+    return _warned(
+        _inspect.inspect(
+            os.fspath(src), select, hash, stats, masks, expect_commit, *views, show_config
+        )
+    )
 
 
 def load(
@@ -193,17 +205,17 @@ def diff(
     views = _views(dequantize, merge_lora, dtype)
     first = _diff.Compared(os.fspath(a), select_a or select, views)
     second = _diff.Compared(os.fspath(b), select_b or select, views._replace(adapter=None))
-    return _diff.diff(first, second, *tolerances)
+    return _warned(_diff.diff(first, second, *tolerances))
 
 
 def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> Report:
     """Rewrite `src` without the code that it names, by default as `src` + ".repaired"."""
-    return _repair.repair(os.fspath(src), None if dst is None else os.fspath(dst), force)
+    return _warned(_repair.repair(os.fspath(src), None if dst is None else os.fspath(dst), force))
 
 
 def record(src: StrPath, out: StrPath, *, options: Options | None = None, **flags: Any) -> Report:
     """Run the model of `src`, and store in `out` what `verify(dst, reference=out)` needs of it."""
-    return _record.record(os.fspath(src), os.fspath(out), _options(options, flags))
+    return _warned(_record.record(os.fspath(src), os.fspath(out), _options(options, flags)))
 
 
 def verify(
@@ -220,7 +232,7 @@ def verify(
     """
     options = _options(options, {**flags, **({"level": level} if level else {})})
     first, second = (None if path is None else os.fspath(path) for path in (src, dst))
-    return _verify.verify(first, second, options)
+    return _warned(_verify.verify(first, second, options))
 
 
 def assert_parity(
@@ -233,8 +245,6 @@ def assert_parity(
         raise ParityError(str(report), report=report)
     if report["level"] != "forward" and not level:
         warnings.warn(f"Checked to the level '{report['level']}' only.\n{report}", stacklevel=2)
-    for remark in report["levels"]["forward"].get("remarks", ()):
-        warnings.warn(remark, stacklevel=2)
     return report
 
 

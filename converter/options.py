@@ -12,6 +12,7 @@ from typing import Any
 
 from .common.errors import UsageError, nearest
 from .common.records import Json
+from .common.remarks import accepted_codes
 from .common.text import parse_size
 from .formats.registry import BUILT_IN
 
@@ -168,7 +169,7 @@ class Options:
     )
     unflatten: tuple[str, ...] = _option(
         (),
-        "port",
+        "answers",
         "GLOB=CHANNELS",
         "a linear layer's output becomes an image of so many channels",
     )
@@ -220,6 +221,12 @@ class Options:
     sequence_length: str | None = _option(
         None, "check", "N", "of the longest input (default: past a window or a rotary range)"
     )
+    accept: tuple[str, ...] = _option(
+        (), "output", "CODE", "write the output although the remark of this code would stop it"
+    )
+    select_template: str | None = _option(
+        None, "port", "KEY", "which model to take, where the template holds several"
+    )
 
     def __post_init__(self) -> None:
         for name, option in self.__dataclass_fields__.items():
@@ -227,6 +234,8 @@ class Options:
             if value is not default:
                 normal = default if value is None else _normal(name, default, value)
                 object.__setattr__(self, name, normal)
+        if self.accept:
+            object.__setattr__(self, "accept", accepted_codes(self.accept))
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Options:

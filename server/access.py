@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import hmac
 import os
+import secrets
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -35,9 +36,13 @@ def _cookie_name(request: Request) -> str:
     return f"weightferry-{port}" if port.isascii() and port.isdecimal() else "weightferry"
 
 
-def _cookie_for(token: bytes) -> str:
-    """It holds across restarts for as long as the token does, and does not give that away."""
-    return hmac.new(token, b"weightferry page", "sha256").hexdigest()
+def _cookie(request: Request) -> str:
+    return request.cookies.get(_cookie_name(request), "")
+
+
+def _session(token: bytes, cookie: str) -> str:
+    """What the store keeps of a sign-in. It gives away neither part, and ends with the token."""
+    return hmac.new(token, cookie.encode(errors="replace"), "sha256").hexdigest()
 
 
 def _refuse_other_sites(request: Request) -> None:
@@ -57,11 +62,11 @@ async def _token(
     # Most clients send letters beyond ASCII as UTF-8, and some as Latin-1.
     spellings = [bearer.strip(" ").encode(encoding) for encoding in ("latin-1", "utf-8")]
     takes_cookie = request.method in ("GET", "HEAD") or _FROM_THE_PAGE in request.headers
-    cookie = request.cookies.get(_cookie_name(request), "") if takes_cookie else ""
+    cookie = _cookie(request) if takes_cookie else ""
     for token in map(os.fsencode, service.settings.tokens):
         if is_bearer and any(hmac.compare_digest(own, token) for own in spellings):
             return token
-        if not is_bearer and hmac.compare_digest(cookie.encode(), _cookie_for(token).encode()):
+        if not is_bearer and cookie and service.store.has_session(_session(token, cookie)):
             return token
     raise Problem(
         401,
@@ -81,6 +86,11 @@ async def _owner(token: _Token) -> str:
 Owner = Annotated[str, Depends(_owner)]
 
 
+def _end_session(request: Request, service: Service) -> None:
+    for token in service.settings.tokens if _cookie(request) else ():
+        service.store.end_session(_session(os.fsencode(token), _cookie(request)))
+
+
 @router.get("/session", responses=spec.problems(401))
 async def show_session(service: Running, token: _Token) -> spec.Session:
     """What a client should know before it uploads. It answers only one that may."""
@@ -88,11 +98,15 @@ async def show_session(service: Running, token: _Token) -> spec.Session:
 
 
 @router.post("/session", status_code=204, responses=spec.problems(401, 403))
-async def sign_in(request: Request, response: Response, token: _Token) -> None:
+def sign_in(request: Request, response: Response, service: Running, token: _Token) -> None:
     """Sign a browser in: trade the token for a cookie, which all its tabs and downloads share."""
+    cookie = secrets.token_urlsafe(32)
+    _end_session(request, service)
+    if token:
+        service.store.add_session(_session(token, cookie))
     response.set_cookie(
         _cookie_name(request),
-        _cookie_for(token),
+        cookie,
         path=None,  # the browser then limits it to a proxy's prefix
         secure=request.url.scheme == "https",
         httponly=True,
@@ -101,7 +115,8 @@ async def sign_in(request: Request, response: Response, token: _Token) -> None:
 
 
 @router.post("/sign-out", status_code=204, responses=spec.problems(403))
-async def sign_out(request: Request, response: Response) -> None:
-    """Remove a browser's cookie. The jobs stay, for whoever has the token."""
+def sign_out(request: Request, response: Response, service: Running) -> None:
+    """End a browser's cookie, and any copy of it. The jobs stay, for whoever has the token."""
     _refuse_other_sites(request)
+    _end_session(request, service)
     response.set_cookie(_cookie_name(request), max_age=0, path=None, samesite="strict")

@@ -26,6 +26,7 @@ from converter import ConverterError, UsageError
 
 from . import access, routes, spec
 from .access import Running
+from .origins import OwnOriginOnly
 from .problems import RETRY_SOON, Problem
 from .service import Service
 from .settings import Settings
@@ -120,6 +121,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for router in _ROUTERS:
         app.include_router(router)
     app.mount("/page", StaticFiles(directory=_PAGE))
+    app.add_middleware(OwnOriginOnly, settings=lambda: started().settings)
     app.add_middleware(Observed, metrics=app.state.metrics)
     for kind in (Problem, ConverterError, HTTPException):
         app.add_exception_handler(kind, _as_problem)

@@ -14,13 +14,21 @@ from .uploads import Form
 _SUFFIXES = re.compile(r"(\.data)?(-\d{5}-of-\d{5})?((\.(pth|tar|weights))?\.\w+)?$")
 _SAYS_NOTHING = re.compile(r"(\w+_)?model(_state|\.ckpt.*)?")  # any model's folder has such a file
 
+_WEIGHTS = re.compile(r"\.(safetensors|bin|pth?|pdparams|ckpt|h5|msgpack|npz|index|index\.json)$")
+_NO_MODEL = re.compile(r"optimizer|scheduler|training_args|rng_state")  # a trainer's other files
+
 
 def sent_names(form: Form, folder: Path) -> dict[str, str]:
-    """Each part's path as its sender knows it. Several files with no folder of their own are `.`"""
+    """Each part's path as its sender knows it. Several files with no folder of their own are `.`
+
+    That holds for a part that is sent alone. With others, `.` would hold their files too.
+    """
     names: dict[str, str] = {}
     for part in sorted(form.files, key=lambda part: part != "file"):
         name = form.path(part).relative_to(folder / part).as_posix()
         name = form.mapping_name if part == "mapping" else name
+        if name == "." and len(form.files) > 1:
+            name = _main_file(form, part).relative_to(folder / part).as_posix()
         # Two uploads of one name came from different folders, which a browser does not tell.
         names[part] = f"{part}/{name}" if name in names.values() else name
     return names
@@ -31,6 +39,20 @@ def title(form: Form, part: str, sent: str) -> str:
     if sent != ".":
         return sent
     return f"{_largest(form, part).name} and {len(form.files[part]) - 1:,} more"
+
+
+def _main_file(form: Form, part: str) -> Path:
+    """Return the file by which a command finds a part's others: their index, or else the weights."""
+    weights = [path for path in form.files[part] if _WEIGHTS.search(path.name)]
+    return min(
+        weights or form.files[part],
+        key=lambda path: (
+            ".index" not in path.name,
+            _NO_MODEL.match(path.name) is not None,
+            -path.stat().st_size,
+            path,
+        ),
+    )
 
 
 def _largest(form: Form, part: str) -> Path:

@@ -18,7 +18,7 @@ JOB_ACTIONS = (*ACTIONS, UPLOAD)
 LOCAL = {option.name for option in fields(Options) if option.metadata.get("local")}
 REPEATABLE = {option.name for option in fields(Options) if isinstance(option.default, tuple)}
 SAVED_PLAN = "out/plan.json"
-_INSPECTING = ("select", "hash", "stats", "expect_commit", "dequantize")
+_INSPECTING = ("select", "hash", "stats", "expect_commit", "dequantize", "show_config")
 
 
 class _Work(TypedDict):
@@ -38,6 +38,7 @@ class Order(_Work, total=False):
     name: str
     sent: dict[str, str]  # each part's path, as its sender knows it
     stem: str  # of the output's name
+    is_folder: bool  # the output is, with its config and tokenizer
     fields: dict[str, list[str]]
     source: str | None
     key: str | None
@@ -63,8 +64,9 @@ def order_of(action: str, form: Form, folder: Path) -> Order:
     if action == UPLOAD:
         return _upload(form, folder)
     archive = take(form, "archive", ("zip", "tar"))
-    saves_plan = action == "convert" and _switch(
-        "save_plan", form.texts.pop("save_plan", ["no"])[-1]
+    saves_plan, is_folder = (
+        action == "convert" and _switch(name, form.texts.pop(name, ["no"])[-1])
+        for name in ("save_plan", "folder")
     )
     options = _inspecting(form) if action == "inspect" else _options(form, action)
     needed: tuple[str, ...] = ("file", "converted") if action == "verify" else ("file",)
@@ -91,6 +93,7 @@ def order_of(action: str, form: Form, folder: Path) -> Order:
     )
     if action == "convert":
         order["stem"] = job_names.output_stem(form, sent["file"], options.get("select"))
+        order["is_folder"] = is_folder
         return with_format(order, options.get("to"))
     order["command"] = _command(order)
     return order
@@ -102,6 +105,8 @@ def with_format(order: Order, to: str | None) -> Order:
     if to:
         name = converter.output_name(name, to, order["uploads"].get("like"))
         order["options"] = {**order["options"], "to": to}
+        if order.get("is_folder"):
+            name = f"{order['stem']}/"
     order["arguments"] = [order["arguments"][0], f"out/{name}"]
     order["command"] = _command(order)
     return order
@@ -178,7 +183,7 @@ def _inspecting(form: Form) -> dict[str, Any]:
             f"'{min(unknown):.80}' is not an option of inspect.",
             f"Its options are {', '.join(_INSPECTING)}.",
         )
-    for name in values.keys() & {"hash", "stats", "dequantize"}:
+    for name in values.keys() & {"hash", "stats", "dequantize", "show_config"}:
         values[name] = _switch(name, values[name])
     return values
 

@@ -61,6 +61,8 @@ def _report(job: Job, folder: Path, run: Callable[..., Report]) -> Report | None
     if order["action"] == "convert":  # a note may hold a command that reads the output
         output = shown(order, order["arguments"][-1])
         report["notes"] = [note.replace(arguments[-1], output) for note in report["notes"]]
+        for remark in report["remarks"]:
+            remark["text"] = remark["text"].replace(arguments[-1], output)
     return report
 
 

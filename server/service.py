@@ -119,7 +119,7 @@ class Service:
         scratch = self.data.root / "scratch" / str(number)
         variables = {"WEIGHTFERRY_UNTRUSTED": str(self.data.root), "TMPDIR": str(scratch)}
         secrets = dict.fromkeys(("WEIGHTFERRY_TOKEN", "WEIGHTFERRY_TOKENS"), "")
-        with Worker(self.settings.max_memory, variables | secrets) as worker:
+        with Worker(self.settings.max_memory, variables | secrets, warn=False) as worker:
             worker.start()
             while (active := self._waiting.get()) and not self.stopping.is_set():
                 with self._lock:

@@ -34,6 +34,7 @@ class Settings:
     max_seconds: float = 3600
     keep_seconds: float = 3600
     stop_seconds: float = 30
+    allow_hosts: tuple[str, ...] = ()  # further names under which it is reached with no token
 
     @classmethod
     def of(cls, flags: Mapping[str, Any] | None = None) -> Settings:
@@ -50,13 +51,17 @@ class Settings:
                 values[field.name] = _parsed(field.name, given, whence)
         return cls(**values)
 
+    @property
+    def is_on_loopback(self) -> bool:
+        """Whether only this machine can reach the service."""
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
     def check_exposure(self) -> None:
         """Refuse to listen beyond loopback with no token, unless that was asked for."""
-        try:
-            is_loopback = ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            is_loopback = self.host == "localhost"
-        if not (is_loopback or self.tokens or self.allow_anonymous):
+        if not (self.is_on_loopback or self.tokens or self.allow_anonymous):
             raise UsageError(
                 f"--host {self.host} would let anyone who can reach this machine use the service.",
                 "Set WEIGHTFERRY_TOKENS (or --token), or pass --allow-anonymous.",
@@ -70,6 +75,10 @@ def _parsed(name: str, given: Any, whence: str) -> Any:
     if name == "tokens":
         value = tuple(re.findall(r"[^,\s]+", text)) or None
         text, wanted = "", "one or more tokens, with commas between them"
+    elif name == "allow_hosts":
+        names = tuple(re.findall(r"[^,\s]+", text))
+        value = names if all(re.fullmatch(r"[\w.:\[\]-]+", own) for own in names) else None
+        wanted = "names such as weights.example.org, with commas between them"
     elif name == "allow_anonymous":
         value = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}.get(
             text.lower()

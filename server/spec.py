@@ -159,10 +159,18 @@ def form(*actions: str) -> dict[str, Any]:
             "type": "boolean",
             "description": "inspect: add NaN, infinities and ranges",
         }
+        properties["show_config"] = {
+            "type": "boolean",
+            "description": "inspect: add the text of the run's config.yml",
+        }
     if "convert" in actions:
         properties |= {
             **_options(),
             "save_plan": {"type": "boolean", "description": "send plan.json with the output"},
+            "folder": {
+                "type": "boolean",
+                "description": "write a folder, with the config and the tokenizer",
+            },
             "archive": _text("how several files come back", ("zip", "tar")),
         }
     if "verify" in actions:

@@ -21,6 +21,7 @@ QUEUED, RUNNING, DONE, FAILED, CANCELLED = STATES = (
     "failed",
     "cancelled",
 )
+_MOST_SESSIONS = 10_000
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE jobs (
@@ -73,6 +74,7 @@ class Store:
                 self._run(f"PRAGMA {setting}")
             if not version:
                 self._database.executescript(_SCHEMA)
+            self._run("CREATE TABLE IF NOT EXISTS sessions (digest TEXT NOT NULL UNIQUE)")
         except sqlite3.Error as error:
             raise UsageError(
                 f"{path}: cannot open the job store: {error}.",
@@ -138,6 +140,22 @@ class Store:
     def delete(self, id: str) -> None:
         """Remove a job's row."""
         self._change("DELETE FROM jobs WHERE id = ?", id)
+
+    def add_session(self, digest: str) -> None:
+        """Remember a browser's sign-in. A browser never says that it closed, so the oldest go."""
+        self._change("INSERT INTO sessions VALUES (?)", digest)
+        self._change(
+            "DELETE FROM sessions WHERE rowid <= (SELECT max(rowid) FROM sessions) - ?",
+            _MOST_SESSIONS,
+        )
+
+    def has_session(self, digest: str) -> bool:
+        """Return whether a sign-in has been added, and has not ended."""
+        return bool(self._run("SELECT 1 FROM sessions WHERE digest = ?", digest))
+
+    def end_session(self, digest: str) -> None:
+        """Forget a sign-in."""
+        self._change("DELETE FROM sessions WHERE digest = ?", digest)
 
     def close(self) -> None:
         """Close the database."""

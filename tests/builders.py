@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import converter
 from converter.formats.containers.protobuf import field
@@ -122,6 +123,21 @@ def converted(folder, tensors, name="out.pdparams", config=None, **options):
         saved(folder, tensors, config=config), folder / name, force=True, **options
     )
     return report, dict(converter.load(folder / name))
+
+
+def stopped(code, source, output, *to, **flags):
+    """Returns the message of a conversion that must stop with this code, and write nothing."""
+    before = tree_of(Path(output).parent) if Path(output).parent.exists() else {}
+    with pytest.raises(converter.MappingError) as error:
+        converter.convert(source, output, *to, **flags)
+    assert [remark["code"] for remark in error.value.remarks][:1] == [code], str(error.value)
+    assert f"--accept {code}" in str(error.value).splitlines()[-1]
+    assert (tree_of(Path(output).parent) if Path(output).parent.exists() else {}) == before
+    return str(error.value)
+
+
+def codes(report, severity="warning"):
+    return [remark["code"] for remark in report["remarks"] if remark["severity"] == severity]
 
 
 def pickled(folder, value, name="tree.pkl", protocol=4):

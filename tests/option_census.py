@@ -1,6 +1,6 @@
 """Each setting that changes a model's function, against each library that is a target.
 
-A cell is right if the real models agree, or if the conversion warns and `forward` does not pass.
+A cell is right if the real models agree, or if the conversion stops, and fails its check once accepted.
 """
 
 import json
@@ -117,7 +117,7 @@ def cells():
 
 
 def outcome(models, folder, model, layout, change):
-    """("agrees", "warned" or "wrong"; the report)."""
+    """("agrees", "stopped" or "wrong"; the report)."""
     family, _, head = model.partition(".")
     source = folder / "source"
     source.mkdir(parents=True)
@@ -129,14 +129,14 @@ def outcome(models, folder, model, layout, change):
     name, to = OUTPUTS[own.convention.name]
     output = f"{folder}/out/" if own.document.get("writes_config") else folder / name
     flags = {"layout": layout, "set": {"head": head}}
-    warnings = converter.convert(source, output, to, **flags).warnings
+    try:
+        converter.convert(source, output, to, **flags)
+    except converter.MappingError as error:
+        if {remark["code"] for remark in error.remarks} != {"lost-setting"}:
+            return "wrong", str(error)
+        converter.convert(source, output, to, accept="lost-setting", **flags)
+        report = converter.verify(source, output, "weights", **flags)
+        return "wrong" if report.ok else "stopped", str(report)
     report = converter.verify(source, output, **flags)
-    forward = report.levels["forward"]
-    if report.ok and forward["status"] == "passed":
-        return "agrees", str(report)
-    known = [warning for warning in warnings if "--harmless" not in warning]
-    is_refused = "cannot open the folder" in report.levels["load"]["summary"]  # as it was warned
-    is_warned = (report.ok or is_refused) and any(
-        warning in forward["summary"] for warning in known
-    )
-    return "warned" if is_warned else "wrong", str(report)
+    is_proved = report.ok and report.levels["forward"]["status"] == "passed"
+    return "agrees" if is_proved else "wrong", str(report)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..checkpoint.parallel.runs import runs_among
 from ..common.errors import UsageError
 from ..common.names import is_url, natural
+from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..formats.file_names import (
     BUNDLE_PART,
@@ -57,13 +58,14 @@ class Finder:
         self._passed_over: list[str] = []
 
     @property
-    def notes(self) -> list[str]:
+    def remarks(self) -> list[Remark]:
         """On files that a search left out, though their suffixes are those of weights."""
         if not (paths := list(dict.fromkeys(self._passed_over))):
             return []
-        return [
+        text = (
             f"Not taken for models, by their names: {first_few(paths, 5)}. Name one to convert it."
-        ]
+        )
+        return [Remark(Code.SOURCE, text, paths)]
 
     def find(self, pattern: str) -> tuple[list[Found], str]:
         """The items, and the folder that their paths are relative to."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..common.errors import ConverterError, UsageError
 from ..common.records import Json
+from ..common.remarks import Remark
 from ..formats import registry
 from ..formats.file_names import stem_of
 from ..options import Options
@@ -44,7 +45,7 @@ class Gathered(NamedTuple):
 
     items: list[Item]
     home: str  # the folder of the batch's record
-    warnings: list[str]
+    remarks: list[Remark]
 
 
 def gather(
@@ -123,7 +124,7 @@ def _from_manifest(
                 items += _items(one, base, out, destination, values, counts[own["source"]] > 1)
         except ConverterError as error:
             raise type(error)(f"{place}: {error.problem}", error.remedy) from None
-    return Gathered(items, out, listing.warnings)
+    return Gathered(items, out, listing.remarks)
 
 
 def _with_paths(values: Json, home: str) -> Json:

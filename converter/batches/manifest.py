@@ -17,6 +17,7 @@ from ..common import text
 from ..common.errors import ConverterError, UsageError, nearest
 from ..common.names import is_url
 from ..common.records import Json
+from ..common.remarks import Code, Remark
 from ..options import Options
 from ..registry.sections import parse_yaml
 from ..storage import locations
@@ -50,7 +51,7 @@ class Manifest(NamedTuple):
     out: str | None
     defaults: Json
     entries: list[Entry]
-    warnings: list[str]
+    remarks: list[Remark]
 
 
 def is_manifest(path: str) -> bool:
@@ -68,19 +69,20 @@ def read(path: str) -> Manifest:
         raise UsageError(f"{path}: cannot read it: {getattr(error, 'strerror', error)}.") from None
     if len(data) > _MOST_BYTES:
         raise UsageError(f"{path}: it is too large to be a manifest.")
-    decoded, warnings = text.decode(data), []
+    decoded, remarks = text.decode(data), []
     if not decoded.is_unicode:
-        warnings.append(
+        problem = (
             f"{path} is not valid Unicode, and was read in the encoding {decoded.encoding}. If "
             "names look wrong, save it as UTF-8."
         )
+        remarks.append(Remark(Code.MANIFEST, problem, [path]))
     try:
         parse = _table if path.lower().endswith((".csv", ".tsv")) else _document
-        manifest = parse(path, decoded.text, warnings)
+        manifest = parse(path, decoded.text, remarks)
         if not manifest.entries:
             raise UsageError(f"{path}: it lists no items.", "See docs/batch.md.")
     except UsageError as error:
-        raise UsageError(error.problem, " ".join([*warnings, error.remedy])) from None
+        raise UsageError(error.problem, " ".join([*map(str, remarks), error.remedy])) from None
     return manifest
 
 
@@ -89,7 +91,7 @@ def _field(name: object) -> str:
     return _SPELLINGS.get(word, word)
 
 
-def _known_field(name: object, known: list[str], place: str, warnings: list[str]) -> str | None:
+def _known_field(name: object, known: list[str], place: str, remarks: list[Remark]) -> str | None:
     """None for a field of the user's own, such as `owner`. A misspelt option is refused."""
     if (word := _field(name)) in known:
         return word
@@ -100,8 +102,8 @@ def _known_field(name: object, known: list[str], place: str, warnings: list[str]
             f"{nearest(word, known)}The fields are {', '.join(known)}.",
         )
     problem = f"the field '{name}' is unknown, and is ignored. {nearest(word, known)}".strip()
-    if not any(warning.endswith(problem) for warning in warnings):
-        warnings.append(f"{place}: {problem}")
+    if not any(str(name) in remark.subjects for remark in remarks):
+        remarks.append(Remark(Code.MANIFEST, f"{place}: {problem}", [str(name)]))
     return None
 
 
@@ -112,13 +114,13 @@ def _check_version(version: object, place: str) -> None:
         )
 
 
-def _values(node: Any, more: list[str], place: str, warnings: list[str]) -> Json:
+def _values(node: Any, more: list[str], place: str, remarks: list[Remark]) -> Json:
     if not isinstance(node, Mapping):
         raise UsageError(f"{place}: fields with their values belong here.", "See docs/batch.md.")
     values = {}
     for name, value in node.items():
         where = getattr(node, "places", {}).get(name, place)
-        if (word := _known_field(name, [*more, *_OPTIONS], where, warnings)) is None:
+        if (word := _known_field(name, [*more, *_OPTIONS], where, remarks)) is None:
             continue
         if word in values:
             raise UsageError(f"{where}: '{word}' stands here twice.", "Remove one.")
@@ -129,7 +131,7 @@ def _values(node: Any, more: list[str], place: str, warnings: list[str]) -> Json
     return {word: value for word, value in values.items() if value is not None}
 
 
-def _document(path: str, content: str, warnings: list[str]) -> Manifest:
+def _document(path: str, content: str, remarks: list[Remark]) -> Manifest:
     """A manifest in YAML or JSON."""
     if path.lower().endswith(".json"):
         try:
@@ -142,10 +144,10 @@ def _document(path: str, content: str, warnings: list[str]) -> Manifest:
         except ConverterError as error:
             raise UsageError(error.problem, error.remedy) from None
     document = {"items": document} if isinstance(document, list) or document is None else document
-    top = _values(document, ["version", "out", "defaults", "items"], path, warnings)
+    top = _values(document, ["version", "out", "defaults", "items"], path, remarks)
     _check_version(top.pop("version", VERSION), path)
     items, out = top.pop("items", []), top.pop("out", None)
-    defaults = _values(top.pop("defaults", {}), [], f"{path}: defaults", warnings)
+    defaults = _values(top.pop("defaults", {}), [], f"{path}: defaults", remarks)
     if not isinstance(items, list):
         raise UsageError(f"{path}: 'items' must be a list.")
     entries = []
@@ -155,7 +157,7 @@ def _document(path: str, content: str, warnings: list[str]) -> Manifest:
             {"source": item} if isinstance(item, str) else item,
             ["source", "destination", "targets"],
             place,
-            warnings,
+            remarks,
         )
         targets = values.pop("targets", [{}])
         for target in targets if isinstance(targets, list) else [targets]:
@@ -163,10 +165,10 @@ def _document(path: str, content: str, warnings: list[str]) -> Manifest:
                 {"to": target} if isinstance(target, str) else target,
                 ["destination"],
                 place,
-                warnings,
+                remarks,
             )
             entries.append(Entry(place, {**values, **own}))
-    return Manifest(None if out is None else str(out), {**top, **defaults}, entries, warnings)
+    return Manifest(None if out is None else str(out), {**top, **defaults}, entries, remarks)
 
 
 def _rows(content: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -202,7 +204,7 @@ def _is_comment(cells: list[str], columns: list[str | None], home: str) -> bool:
     return not (is_url(path) or os.path.lexists(path) or glob.glob(path, recursive=True))
 
 
-def _table(path: str, content: str, warnings: list[str]) -> Manifest:
+def _table(path: str, content: str, remarks: list[Remark]) -> Manifest:
     """The delimiter is whichever gives the widest header."""
     try:
         tables = [list(_rows(content, delimiter)) for delimiter in ",;\t|"]
@@ -220,7 +222,7 @@ def _table(path: str, content: str, warnings: list[str]) -> Manifest:
         )
     (line, header), *rows = max(headed, key=lambda rows: len(rows[0][1]))
     known = ["source", "destination", "version", *_OPTIONS]
-    columns = [cell and _known_field(cell, known, f"{path}:{line}", warnings) for cell in header]
+    columns = [cell and _known_field(cell, known, f"{path}:{line}", remarks) for cell in header]
     defaults: Json = {}
     entries = []
     for line, cells in rows:
@@ -229,7 +231,8 @@ def _table(path: str, content: str, warnings: list[str]) -> Manifest:
             continue  # the header again, as where two tables were joined
         if _is_comment(cells, columns, os.path.dirname(path)):
             row = ", ".join(filter(None, cells))
-            warnings.append(f"{place}: '{row:.60}' names no file, and is taken for a comment.")
+            problem = f"{place}: '{row:.60}' names no file, and is taken for a comment."
+            remarks.append(Remark(Code.MANIFEST, problem, [place]))
             continue
         values: Json = {}
         for column, cell in zip([*columns, *[""] * len(cells)], cells):
@@ -249,4 +252,4 @@ def _table(path: str, content: str, warnings: list[str]) -> Manifest:
             defaults.update({key: value for key, value in values.items() if key != "source"})
         elif values:
             entries.append(Entry(place, values))
-    return Manifest(None, defaults, entries, warnings)
+    return Manifest(None, defaults, entries, remarks)

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from ..common.names import is_url
+from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..storage import locations
 from .fingerprints import Fingerprint, digest
@@ -17,12 +18,12 @@ KEPT = ".weightferry-earlier"
 
 def carry_over(
     state: BatchRecord, item: Item, recipe: Fingerprint, source_files: list[str]
-) -> list[str]:
+) -> list[Remark]:
     """Gives the item the output that its line describes, where that is safe. Returns warnings."""
     line = state.record_of(item)
     if "stamp" not in line or not isinstance(line.get("files"), list):
         return []
-    paths, warnings = [state.path(name) for name in line["files"]], []
+    paths, remarks = [state.path(name) for name in line["files"]], []
     found = [locations.stamps(path) for path in paths]
     if line["stamp"] != digest([sorted(stamps.values()) for stamps in found]):
         return []  # it has been changed since
@@ -31,14 +32,15 @@ def carry_over(
         files = {path: stamp for stamps in found for path, stamp in stamps.items()}
         if not _is_newer(source_files, files) or not _keep(state, list(files)):
             return []
-        warnings.append(
+        text = (
             "An earlier release's record does not say which source the old output came from, so "
             f"it is kept in {state.path(KEPT)}. Delete that when you no longer need it."
         )
+        remarks.append(Remark(Code.OTHER_FILES, text, [KEPT]))
     # Stamped again, since linking a file moves its time of change.
     writes: Stamps = {name: own for path in paths for name, own in locations.stamps(path).items()}
     state.adopt(item, writes)
-    return warnings
+    return remarks
 
 
 def _is_newer(sources: list[str], outputs: dict[str, list[Any]]) -> bool:

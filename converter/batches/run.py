@@ -16,14 +16,15 @@ from ..common.errors import ConverterError, OutputError, UsageError, WorkerError
 from ..common.limits import CORES
 from ..common.names import is_url
 from ..common.records import Json
+from ..common.remarks import report_fields
 from ..common.report import Report
 from ..options import Options
 from ..reports.batch import DONE, FAILED, PLANNED, SKIPPED, Batch
-from ..reports.conversion import discard_notice
+from ..reports.conversion import accepted_lines, discard_notice
 from ..storage import locations
 from ..storage.locks import PARTIAL, sweep
 from ..writing.ownership import Rights
-from ..writing.report_files import sealed, write_report
+from ..writing.report_files import sealed, sealed_table, write_report
 from . import collisions, executors, items, record_v1
 from .discovery import Finder
 from .fingerprints import Fingerprint, Fingerprints, digest
@@ -49,7 +50,7 @@ def run(
     shared = Options.of({**flags, "to": None})
     dry_run = shared.dry_run
     finder = Finder()
-    found, home, warnings = items.gather(inputs, out, flags, finder)
+    found, home, remarks = items.gather(inputs, out, flags, finder)
     state = BatchRecord(home)
     state.load()
     found = _without_own_outputs(found, state)
@@ -72,11 +73,12 @@ def run(
         items=run.rows,
         bytes=sum(row["bytes"] for row in run.rows if row["status"] in (DONE, PLANNED)),
         seconds=time.perf_counter() - started,
-        notes=finder.notes,
-        warnings=warnings,
+        **report_fields([*finder.remarks, *remarks]),
     )
     for kind, path in reports.items():
-        write_report(path, sealed(report.to_junit()) if kind == "junit" else report.to_csv())
+        write_report(
+            path, sealed(report.to_junit()) if kind == "junit" else sealed_table(report.to_csv())
+        )
     return report
 
 
@@ -112,6 +114,7 @@ class _Run:
                 "bytes": 0,
                 "seconds": 0.0,
                 "warnings": [],
+                "remarks": [],
                 "mapping": None,
                 "verified": None,
             }
@@ -142,9 +145,8 @@ class _Run:
         """Claim an item, and give its worker the rights over what an earlier run left there."""
         item, state = self._items[number], self._state
         files = self._finder.files_of(item.found)
-        self.rows[number]["warnings"] = record_v1.carry_over(
-            state, item, self._fingerprints[number], files
-        )
+        remarks = record_v1.carry_over(state, item, self._fingerprints[number], files)
+        _add_remarks(self.rows[number], [remark.as_json() for remark in remarks])
         is_known = bool(state.record_of(item)) and not state.other_source(item)
         entries = self._finder.entries
         folder, name = os.path.split(item.destination.rstrip("/"))
@@ -221,14 +223,13 @@ class _Run:
         row, item = self.rows[number], self._items[number]
         if isinstance(result, ConverterError):
             row.update(status=FAILED, reason=str(result))
+            row["remarks"] += result.remarks
             if not isinstance(result, WorkerError):  # one that died may have written it first
                 self._state.withdraw(item)
             return
-        row.update(
-            seconds=result["seconds"],
-            warnings=row["warnings"] + result["warnings"],
-            mapping=result["mapping"]["description"],
-        )
+        row.update(seconds=result["seconds"], mapping=result["mapping"]["description"])
+        # One --accept serves all items, so it may well have no effect on this one.
+        _add_remarks(row, [own for own in result["remarks"] if own["subjects"] != ["--accept"]])
         if (verification := result["verification"]) is not None:
             row["verified"] = verification["level"] if result else None
         if not result:
@@ -246,7 +247,10 @@ class _Run:
         else:
             checked = f"verified to the level {row['verified']}" if verification else ""
             lost = discard_notice(result["discarded"]) if result["discarded"] else ""
-            row.update(status=DONE, reason=f"{lost} {checked}".strip())
+            row.update(
+                status=DONE,
+                reason=" ".join([*accepted_lines(result["remarks"]), lost, checked]).strip(),
+            )
         facts = {key: row[key] for key in ("mapping", "verified")}
         facts["recipe"] = self._fingerprints[number].digest if result else None
         with suppress(ConverterError, OSError):  # it is then merely converted again next time
@@ -275,6 +279,11 @@ class _Run:
                 while not is_url(folder) and locations.is_inside(folder, self._home):
                     os.rmdir(folder)
                     folder = os.path.dirname(folder)
+
+
+def _add_remarks(row: Json, remarks: list[Json]) -> None:
+    row["remarks"] = [*remarks, *row["remarks"]]
+    row["warnings"] += [remark["text"] for remark in remarks if remark["severity"] != "note"]
 
 
 def _is_claim(record: Json) -> bool:

@@ -83,7 +83,7 @@ def perform(task: Task, progress: Callable[[int, int], None] | None = None) -> A
     except ConverterError as error:
         known = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
         answer = Answer(error=known.__name__, problem=error.problem, remedy=error.remedy)
-        answer["more"] = {"questions": error.questions}
+        answer["more"] = {"questions": error.questions, "remarks": error.remarks}
         if isinstance(error, errors.NotInstalledError):
             answer["more"]["lacks_library"] = error.lacks_library
         return answer

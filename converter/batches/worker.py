@@ -13,7 +13,7 @@ from typing import Any
 from ..common.child_process import ChildEnded, ChildProcess
 from ..common.errors import LimitError, WorkerError
 from ..common.lazy import ONE_THREAD
-from ..common.report import Report
+from ..common.report import Report, issue_warnings
 from .tasks import Task, report_of, task_for
 
 _START = (
@@ -25,7 +25,8 @@ _START = (
 class Worker:
     """Runs `convert`, `inspect` or `verify` apart from the caller. Frameworks start once in it.
 
-    `memory` limits it in bytes, and `variables` are added to its environment.
+    `memory` limits it in bytes, and `variables` are added to its environment. Unless `warn` is
+    false, `run` passes a report's warnings to `warnings.warn`.
     """
 
     def __init__(
@@ -34,8 +35,10 @@ class Worker:
         variables: Mapping[str, str] | None = None,
         *,
         inherit: Sequence[int] = (),
+        warn: bool = True,
     ) -> None:
         self._memory, self._variables, self._inherit = memory, dict(variables or {}), inherit
+        self._warn = warn
         self._child: ChildProcess | None = None
         self._lock = threading.Lock()
 
@@ -71,9 +74,10 @@ class Worker:
         **options: Any,
     ) -> Report:
         """A failed check raises nothing: the report is false. `seconds` limits the time."""
-        return self.do(
-            task_for(action, tuple(map(os.fspath, arguments)), options), progress, seconds
-        )
+        task = task_for(action, tuple(map(os.fspath, arguments)), options)
+        report = self.do(task, progress, seconds)
+        issue_warnings(report.open_warnings() if self._warn else ())
+        return report
 
     def do(
         self,

@@ -6,7 +6,6 @@ import json
 import re
 from typing import NamedTuple
 
-from ..common import names as naming
 from ..common.errors import SourceError, listed
 from ..common.questions import question
 from ..common.text import decode, flag
@@ -20,9 +19,8 @@ from ..formats.file_names import (
 )
 from ..formats.shards import SHARD
 from ..storage.folders import Folder
+from . import series
 from .parallel import ranks
-
-_PARALLEL_PARTS = re.compile(r"rank|consolidated|shard|part|fold|seed|layer", re.IGNORECASE)
 
 
 def saves(folder: Folder, depth: int = 0) -> list[str]:
@@ -69,13 +67,9 @@ def choose(folder: Folder, found: list[str]) -> Choice:
             return Choice(name, f"Read {name}; the folder also holds {others:.200}.")
     if (latest := _latest(folder)) in found:
         return Choice(latest, f"Read {latest}, which the run marks as its latest save.")
-    series: dict[str, list[str]] = {}
-    for name in found:
-        if not _PARALLEL_PARTS.search(name) and not ranks.is_rank(name):
-            series.setdefault(re.sub(r"\d+(\.\d+)?", "#", name), []).append(name)
-    runs = [members for members in series.values() if len(members) > 1]
-    if len(runs) == 1:
-        *_, earlier, latest = sorted(runs[0], key=naming.natural)
+    runs = series.among(name for name in found if not ranks.is_rank(name))
+    if len(runs) == 1 and (in_order := series.by_step(runs[0])):
+        *_, earlier, latest = in_order
         others = ", ".join(name for name in found if name not in runs[0])
         note = f"Read {latest}, the highest-numbered of {len(runs[0])} checkpoints."
         note += f" The folder also holds {others:.200}." if others else ""
@@ -91,8 +85,13 @@ def choose(folder: Folder, found: list[str]) -> Choice:
             f"{listed(found)}",
             JOIN_THEM,
         )
+    raise which_one(folder, found)
+
+
+def which_one(folder: Folder, found: list[str]) -> SourceError:
+    """Return the error that asks which of a folder's checkpoints to read."""
     answers = (flag("select", name) for name in found)
-    raise SourceError(
+    return SourceError(
         f"{folder.label}: it holds several checkpoints:\n{listed(found)}",
         f"Name one of them, or pass --select {found[0]}",
     ).asking(question("The folder", "which checkpoint to read", answers))
@@ -132,7 +131,6 @@ def provenance(folder: Folder) -> dict[str, str]:
     found = {}
     if commits := [name[8:] for name in folder.hidden_names() if name.startswith(".commit-")]:
         found["commit"] = ", ".join(commits)
-    blob = folder.file("config.yml") or folder.file("config.yaml")
-    if blob and blob.size < 1 << 20:
-        found["config"] = decode(blob.read_all()).text
+    if name := next(filter(folder.file, ("config.yml", "config.yaml")), None):
+        found["config_file"] = name  # only its name, since it may hold keys and reports are shared
     return found

@@ -13,6 +13,7 @@ from ..common import limits
 from ..common.errors import ConverterError, SourceError, damaged, nearest
 from ..common.lazy import on_first_use
 from ..common.names import is_url
+from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..formats import registry, shards
 from ..formats.checkpoint import Checkpoint
@@ -26,7 +27,7 @@ from ..storage.folders import DiskFolder, Folder, ListedFolder, Overlaid
 from ..storage.spool import Spool
 from ..tensors import tree
 from ..tensors.tensor import Tensor
-from . import folder_choice
+from . import folder_choice, parts, series
 from .parallel import runs
 from .parallel.ranks import part_of_many, possible_parts
 
@@ -163,13 +164,13 @@ class _Opener:
         checkpoint.file_name, checkpoint.config_names = source.name, config_words()["files"]
         if source.parent:
             with suppress(OSError):  # a folder that cannot be listed has nothing to tell
-                _mark_part(checkpoint, source.name, source.parent)
+                _mark_part(checkpoint, source, source.parent)
         if isinstance(checkpoint.tree, dict) and _OF_A_RUN & checkpoint.tree.keys():
             alone.describe(checkpoint, source.name)
         if source.blob and source.parent and not self.entered:
             with suppress(OSError):
-                marks = folder_choice.provenance(source.parent)
-                checkpoint.provenance = marks if "commit" in marks else {}
+                if "commit" in (marks := folder_choice.provenance(source.parent)):
+                    _add_provenance(checkpoint, marks, source.parent)
         return checkpoint
 
     def _count_container(self, source: Source) -> None:
@@ -205,8 +206,9 @@ class _Opener:
             checkpoint.part = checkpoint.part or part_of_many(name, folder.names)
         if earlier:
             self._require_series(checkpoint, folder, earlier, name)
-        checkpoint.notes[:0] = [note] if note else []
-        checkpoint.provenance = checkpoint.provenance or folder_choice.provenance(folder)
+        checkpoint.remarks[:0] = [Remark(Code.SOURCE, note, [name])] if note else []
+        if not checkpoint.provenance:
+            _add_provenance(checkpoint, folder_choice.provenance(folder), folder)
         return checkpoint
 
     def _joined(self, source: Source, found: list[runs.Run]) -> Checkpoint | None:
@@ -239,6 +241,8 @@ class _Opener:
                 "model whose index is missing, and not saves of one run.",
                 f"Put the index beside them, or read one part with --select {name}",
             )
+        if not series.names_a_step(name) and parts.are_other_models(before, latest):
+            raise folder_choice.which_one(folder, folder_choice.saves(folder))
 
     def _open_entry(self, folder: Folder, name: str, source: Source) -> Checkpoint:
         if files := shards.sibling_shards(name):
@@ -252,15 +256,29 @@ class _Opener:
         )
 
 
-def _mark_part(checkpoint: Checkpoint, name: str, folder: Folder) -> None:
+def _add_provenance(checkpoint: Checkpoint, marks: dict[str, str], folder: Folder) -> None:
+    checkpoint.provenance = marks
+    checkpoint.run_config = folder.file(marks["config_file"]) if "config_file" in marks else None
+
+
+def _mark_part(checkpoint: Checkpoint, source: Source, folder: Folder) -> None:
+    """Record on the checkpoint that its file is one rank or one shard of a model, if it is."""
+    name = source.name
     checkpoint.part = part_of_many(name, folder.names)
-    if shards.sibling_shards(name):
-        checkpoint.notes.append("This is one shard. Name its folder to read them all.")
-    elif not checkpoint.part and (others := possible_parts(name, folder.names)):
-        checkpoint.warnings.append(
-            f"{name} has {', '.join(others[:3])} beside it. If the run split the model among its "
-            "ranks, this is only a part of it."
-        )
+    if checkpoint.part:
+        return
+    if parts.is_one_shard(name, folder):
+        checkpoint.remarks.append(parts.about_a_shard(name))
+    elif others := possible_parts(name, folder.names):
+
+        def read(other: str) -> Checkpoint:
+            return _read_file(Source(folder.need(other, source.label), other, folder, source.spool))
+
+        try:
+            is_whole = all(parts.are_replicas(checkpoint, read(other)) for other in others)
+        except (ConverterError, *_MALFORMED):
+            is_whole = False
+        checkpoint.remarks.append(parts.about_a_rank(name, others, is_whole))
 
 
 def _read(source: Source) -> Checkpoint | None:

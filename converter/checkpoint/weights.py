@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..common.remarks import Code, Remark
 from ..formats.checkpoint import Checkpoint, Selection
 from ..tensors.tensor import Tensor, Unreadable
 from .opening import open_checkpoint
@@ -22,15 +23,15 @@ class Weights(NamedTuple):
         """Whether `--select .` asked for the whole checkpoint, with its nesting."""
         return self.asked_key == "."
 
-    @property
-    def notes(self) -> list[str]:
-        """What the user should know of how the weights were found."""
-        key = self.selection.key
-        return [
-            *self.checkpoint.notes,
-            *([f"{self.checkpoint.part}."] if self.checkpoint.part else []),
-            *([] if key == "." else [f"The weights are under '{key}'."]),
-        ]
+    def remarks(self, expected_commit: str | None = None) -> list[Remark]:
+        """Return what the user should know of the source, and of how its weights were found."""
+        key, part = self.selection.key, self.checkpoint.part
+        remarks = [*self.checkpoint.remarks, *self._about_commit(expected_commit)]
+        if part:  # planning refuses it, unless the user asks for the part as it is
+            remarks.append(Remark(Code.SOURCE, f"{part}.", [self.checkpoint.file_name]))
+        if key != ".":
+            remarks.append(Remark(Code.SOURCE, f"The weights are under '{key}'.", [key]))
+        return remarks
 
     def readable(self) -> dict[str, Tensor]:
         """The tensors. Raises if one is of a kind that cannot be read."""
@@ -39,21 +40,16 @@ class Weights(NamedTuple):
                 raise tensor.error(f"{self.checkpoint.label}: '{name}'")
         return self.selection.tensors
 
-    def warnings(self, expected_commit: str | None) -> list[str]:
-        """Those of the checkpoint, and one if the run's commit is not the expected one."""
-        return [*self.checkpoint.warnings, *self._commit_warnings(expected_commit)]
-
-    def _commit_warnings(self, expected: str | None) -> list[str]:
+    def _about_commit(self, expected: str | None) -> list[Remark]:
         found = self.checkpoint.provenance.get("commit", "")
         wanted = (expected or "").strip().lower()
         if not wanted or (
             found and (found.lower().startswith(wanted) or wanted.startswith(found.lower()))
         ):
             return []
-        return [
-            f"Commit {expected} was expected, but "
-            + (f"the run's is {found}." if found else "the run has no .commit marker.")
-        ]
+        actual = f"the run's is {found}" if found else "the run has no .commit marker"
+        text = f"Commit {expected} was expected, but {actual}."
+        return [Remark(Code.UNEXPECTED_SOURCE, text, ["--expect-commit"])]
 
 
 def open_weights(path: str, key: str | None = None) -> Weights:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from dataclasses import fields
 
 from .. import api
-from ..common.names import printable
 from ..options import Options
 from .common import add_json, add_options, progress_bar, show
 
@@ -43,8 +41,4 @@ def run(arguments: argparse.Namespace) -> int:
             progress=progress,
             **flags,
         )
-    code = show(report, arguments)
-    for item in report["items"]:
-        for warning in item["warnings"]:
-            print(printable(f"warning: {item['source']}: {warning}"), file=sys.stderr)
-    return code
+    return show(report, arguments)

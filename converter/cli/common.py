@@ -56,7 +56,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 def show(report: Report, arguments: argparse.Namespace, text: str = "") -> int:
     """Print a report, or `text` in its place, and give the exit code."""
     print(report.to_json() if arguments.json else text or report)
-    for warning in report.get("warnings", ()):
+    for warning in report.open_warnings():
         print(f"warning: {printable(warning)}", file=sys.stderr)
     return 0 if report else 1
 

@@ -22,12 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--expect-commit", metavar="SHA", help="warn unless the run's marker is this one"
     )
+    parser.add_argument(
+        "--show-config",
+        action="store_true",
+        help="print the run's config.yml, which may hold secrets",
+    )
     add_views(parser, "SRC")
     add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Print what it holds."""
-    names = ("hash", "stats", "mask", "expect_commit", "dequantize", "merge_lora")
+    names = ("hash", "stats", "mask", "expect_commit", "dequantize", "merge_lora", "show_config")
     flags = {name: getattr(arguments, name) for name in names}
     return show(api.inspect(arguments.src, arguments.select, **flags), arguments)

@@ -10,6 +10,7 @@ import json
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any, NoReturn
@@ -17,6 +18,7 @@ from typing import Any, NoReturn
 from ..common.errors import ConverterError, UsageError
 from ..common.lazy import ONE_THREAD, RARE_COLLECTIONS
 from ..common.names import printable
+from ..common.remarks import ConversionWarning
 from ..common.system import stop_signals
 from ..common.version import VERSION
 from ..tensors import kernel
@@ -85,7 +87,9 @@ def _run(arguments: Sequence[str]) -> int:
     if "run" not in parsed:
         parser.print_help(sys.stderr)
         return 2
-    code = int(parsed.run(parsed))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConversionWarning)  # the command prints them itself
+        code = int(parsed.run(parsed))
     sys.stdout.flush()
     return code
 
@@ -105,7 +109,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(arguments)
     except ConverterError as error:
-        return _fail(str(error), error.exit_code, arguments, error.questions)
+        details = {"questions": error.questions, "remarks": error.remarks}
+        return _fail(str(error), error.exit_code, arguments, **details)
     except KeyboardInterrupt as stop:
         number = stop.args[0] if isinstance(stop, _Stopped) else signal.SIGINT
         return _fail("Interrupted. No partial output is left.", 128 + int(number), arguments)
@@ -116,11 +121,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error) or "Out of memory.", 2, arguments)
 
 
-def _fail(
-    message: str, code: int, arguments: Sequence[str], questions: Sequence[object] = ()
-) -> int:
+def _fail(message: str, code: int, arguments: Sequence[str], **details: Sequence[object]) -> int:
     print(f"error: {printable(message)}", file=sys.stderr)
     if "--json" in arguments:
-        asked = {"questions": questions} if questions else {}
+        asked = {name: entries for name, entries in details.items() if entries}
         print(json.dumps({"ok": False, "error": message, "exit_code": code, **asked}))
     return code

@@ -33,6 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--token", dest="tokens", action="append", metavar="T", help="a bearer token (repeatable)"
     )
     parser.add_argument(
+        "--allow-host",
+        dest="allow_hosts",
+        action="append",
+        metavar="NAME",
+        help="with no token, also answer to this name (repeatable)",
+    )
+    parser.add_argument(
         "--allow-anonymous",
         action="store_true",
         default=None,
@@ -44,6 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
     """Serve until a signal comes."""
     server = optional("weightferry.server.app", "`weightferry serve`", "server")
     server.serve(
-        **{name: getattr(arguments, name) for name in (*_FLAGS, "tokens", "allow_anonymous")}
+        **{
+            name: getattr(arguments, name)
+            for name in (*_FLAGS, "tokens", "allow_anonymous", "allow_hosts")
+        }
     )
     return 0

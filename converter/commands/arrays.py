@@ -9,6 +9,7 @@ from ..checkpoint.viewing import Views, viewed
 from ..checkpoint.weights import Weights, open_weights
 from ..common.errors import UsageError
 from ..common.lazy import Array
+from ..common.report import issue_warnings
 from ..common.stamps import present
 from ..options import Options
 from ..tensors.computed import cast
@@ -46,7 +47,9 @@ class Arrays(Mapping[str, Array]):
 
 def load(src: str, key: str | None, views: Views) -> Arrays:
     """The weights, with no mapping."""
-    return Arrays(viewed(open_weights(src, key), views))
+    source = viewed(open_weights(src, key), views)
+    issue_warnings(remark.text for remark in source.remarks() if remark.severity != "note")
+    return Arrays(source)
 
 
 def save(arrays: Mapping[str, Any], dst: str, options: Options) -> None:

@@ -9,8 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..common.errors import MappingError, ParityError, UsageError
-from ..common.lazy import on_first_use
+from ..common.lazy import on_first_use, optional
 from ..common.names import is_url
+from ..common.remarks import Code, Remark, decide, limited_check
 from ..common.report import Report
 from ..common.stamps import present
 from ..options import Options
@@ -23,7 +24,7 @@ from ..writing.destination import Destination
 from ..writing.jobs import Job, WeightsJob
 from ..writing.ownership import Rights
 from ..writing.side_files import is_adapter
-from .idle_options import idle_options
+from .idle_options import idle_acceptances, idle_options
 from .prepare import (
     Settled,
     has_both_models,
@@ -50,7 +51,7 @@ else:  # most conversions need none of these, and they are slow to load
 
 _NOT_FOR_VERIFY = (
     "to", "force", "dry_run", "fsync", "max_shard_size", "with_optimizer", "optimizer", "verify",
-    "level", "save_plan", "source_model", "target_model",
+    "level", "save_plan", "accept", "source_model", "target_model",
 )  # fmt: skip
 
 
@@ -92,6 +93,10 @@ def _convert(
     if options.reference is not None:
         references.opened(options)
     destination = Destination(dst, output_request(options), rights)
+    if wants_check and (needed := destination.format.read_with):
+        optional(
+            needed[0], f"Checking an output in the format {destination.format.name}", needed[1]
+        )
     is_export = destination.format.exported_by is not None
     if is_export:
         _refuse_for_a_graph(options)
@@ -100,6 +105,7 @@ def _convert(
     if is_adapter(checkpoint):
         destination.name_as_adapter()
     destination.check(present(checkpoint.reads))
+    decide(_as_asked(inputs.source.remarks(), options), options.accept)  # before any question
 
     runs_models = is_export or (has_both_models(options) and not options.plan)
     if learns(options) and not is_export:
@@ -118,38 +124,54 @@ def _convert(
         saver = saved_plans.PlanSaver(options.save_plan, plan, inputs, destination, options)
     job = _job(plan, inputs, destination, options)
     with naming_an_invalid_config(checkpoint):
-        job.run(options.dry_run, progress)
+        job.lay_out()
+    _decided(job, options)
+    if options.dry_run:
+        job.rehearse()
+    else:
+        job.write(progress)
 
-    seconds = time.perf_counter() - started
-    report = summarise(job, inputs.source, options.dry_run, seconds, lists_tensors)
+    seconds, remarks = time.perf_counter() - started, _decided(job, options)
     runs_forward = wants_check and options.level in (None, "forward")
-    report["warnings"] += inputs.source.warnings(options.expect_commit)
-    report["warnings"] += idle_options(
-        options, runs_forward or (runs_models and not is_export), runs_models
-    )
-    report["notes"] += how_to_prove(plan, src, dst, options)
+    remarks += idle_options(options, runs_forward or (runs_models and not is_export), runs_models)
+    remarks += [*idle_acceptances(options, remarks), *how_to_prove(plan, src, dst, options)]
+    report = summarise(job, inputs.source, remarks, options.dry_run, seconds, lists_tensors)
     if saver:
         report["plan"] = options.save_plan
         report.writes = report.writes | saver.write()
     if wants_check and not options.dry_run:
         report["verification"] = verify.verify_conversion(plan, src, inputs.source, dst, options)
         report["ok"] = report["verification"]["ok"]
-        remarks = report["verification"]["levels"]["forward"].get("remarks", ())
-        report["warnings"] += [own for own in remarks if own not in report["warnings"]]
+        forward = report["verification"]["levels"]["forward"]
+        report.add_remarks(limited_check(forward.get("remarks", ())))
         if not report:
             raise ParityError(str(report), report=report)
     return report
 
 
-def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[str]:
+def _decided(job: Job, options: Options) -> list[Remark]:
+    """Return all of a job's remarks so far. Raises if one stops the conversion."""
+    return decide(_as_asked(job.remarks(options.expect_commit), options), options.accept)
+
+
+def _as_asked(remarks: list[Remark], options: Options) -> list[Remark]:
+    """Return the remarks, given that `--mapping none` asks for a part of a model as it is."""
+    if options.mapping != "none" or options.like:
+        return remarks
+    return [
+        remark._replace(lowered_to="warning") if remark.code is Code.PARTIAL_MODEL else remark
+        for remark in remarks
+    ]
+
+
+def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[Remark]:
     """For pairs that were inferred from a template: the command that runs both models."""
     if plan.method != "template" or has_both_models(options):
         return []
     words = ["weightferry", "verify", src, dst, *_typed(options)]
     models = "--source-model FILE.py:FUNCTION --target-model FILE.py:FUNCTION"
-    return [
-        f"Files cannot show what a model's code does. To prove it: {shlex.join(words)} {models}"
-    ]
+    text = f"Files cannot show what a model's code does. To prove it: {shlex.join(words)} {models}"
+    return [Remark(Code.PROOF, text)]
 
 
 def _typed(options: Options) -> list[str]:

@@ -52,8 +52,12 @@ def diff(a: Compared, b: Compared, rtol: float, atol: float) -> Diff:
         },
         equal=sum(not d.count for d in differences.values()),
         max_error=max((d.largest for d in differences.values()), default=0.0),
-        notes=[f"{source.checkpoint.label}: {note}" for source in sources for note in source.notes],
     )
+    for source in sources:
+        label = source.checkpoint.label
+        report.add_remarks(
+            remark._replace(text=f"{label}: {remark}") for remark in source.remarks()
+        )
     # Whoever gives a tolerance is comparing values, across a cast too.
     failing = ("missing", "extra", "reshaped", "changed", *(() if rtol or atol else ("retyped",)))
     report["ok"] = not any(report[key] for key in failing)

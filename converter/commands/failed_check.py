@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 
 from ..common.errors import MappingError, ParityError
+from ..common.remarks import Code, Remark
 from ..options import Options
 from ..planning.request import Inputs
 from ..reports.conversion import summarise
@@ -25,13 +26,15 @@ def raise_as_failed_check(
         plan = plan_for(inputs, destination.target, Settled(options))
         path = os.path.join(folder, destination.entry + "/" * destination.is_folder)
         scratch = Destination(path, output_request(options))
-        WeightsJob(plan, inputs, scratch, optimizer_request(options)).run(False, None)
+        trial = WeightsJob(plan, inputs, scratch, optimizer_request(options))
+        trial.lay_out()
+        trial.write(None)
         verification = verify_conversion(plan, src, inputs.source, path, options)
         if verification:
             return
         unwritten = WeightsJob(plan, inputs, destination, optimizer_request(options))
-        unwritten.run(True, None)
-        report = summarise(unwritten, inputs.source, True, 0.0)
-        report["notes"].append(str(difference))
+        unwritten.lay_out()
+        remarks = [*unwritten.remarks(options.expect_commit), Remark(Code.PROOF, str(difference))]
+        report = summarise(unwritten, inputs.source, remarks, True, 0.0)
         report["verification"], report["ok"] = verification, False
         raise ParityError(str(report), report=report)

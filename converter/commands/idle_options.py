@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..common.remarks import Code, Remark
 from ..options import Options
 
 _OF_MODELS = (
@@ -17,7 +18,7 @@ _OF_THE_PROOF = ("rtol", "atol", "compute_dtype", "sequence_length")
 _OF_THE_RECORDING = ("inputs", "input_shape", "seed", "sequence_length", "source_model")
 
 
-def idle_options(options: Options, runs_forward: bool, runs_models: bool) -> list[str]:
+def idle_options(options: Options, runs_forward: bool, runs_models: bool) -> list[Remark]:
     """A warning for each. `runs_models` is true where the conversion itself builds a model."""
     reasons = {}
     if not runs_forward:
@@ -29,8 +30,26 @@ def idle_options(options: Options, runs_forward: bool, runs_models: bool) -> lis
         reasons["allow_overflow"] = "nothing is cast without --dtype"
     if options.like:
         reasons["layout"] = "the template decides the layout"
-    return [
-        f"--{name.replace('_', '-')} has no effect: {reasons[name]}."
+    else:
+        reasons["select_template"] = "there is no template"
+    flags = {
+        f"--{name.replace('_', '-')}": reasons[name]
         for name in options.changes()
         if name in reasons
+    }
+    return [
+        Remark(Code.IDLE_FLAG, f"{flag} has no effect: {why}.", [flag])
+        for flag, why in flags.items()
+    ]
+
+
+def idle_acceptances(options: Options, remarks: list[Remark]) -> list[Remark]:
+    """Return a warning for each code of --accept that stopped nothing."""
+    used = {remark.code.word for remark in remarks if remark.is_accepted}
+    return [
+        Remark(
+            Code.IDLE_FLAG, f"--accept {code} has no effect: nothing stops with it.", ["--accept"]
+        )
+        for code in options.accept
+        if code not in used
     ]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ..common.remarks import Code, Remark
 from ..options import Options
-from ..planning.by_template.pair_file import written
+from ..planning.by_template.pair_file import BY_ORDER, written
 from ..planning.request import Target
 from ..planning.source_view import view_of
-from ..planning.template_planner import BY_ORDER, TemplatePlanner
+from ..planning.template_planner import TemplatePlanner
 from ..reports.mappings import Inferred
 from .check_requests import check_request
 from .learn import learn
@@ -24,13 +25,17 @@ def infer(src: str, options: Options) -> Inferred:
     assert view.template is not None
     planner = TemplatePlanner(view, view.template, view.prepare(None)[1])
     port = planner.inferred
-    doubts = [*port.unpaired, *port.questions]
-    warnings = [f"Open questions: {len(doubts)}. See the `doubt` lines."] if doubts else []
+    doubts = [*port.unpaired, *port.questions, *port.order_questions]
+    remarks = []
+    if doubts:
+        text = f"Open questions: {len(doubts)}. See the `doubt` lines."
+        remarks.append(Remark(Code.OPEN_QUESTIONS, text, [doubt.subject for doubt in doubts]))
     if known := planner.known_layouts:
-        warnings.append(
+        text = (
             f"The registry maps {known[0].variant} to {known[1].variant}, and knows what names "
             "cannot show. `convert --like` uses it."
         )
+        remarks.append(Remark(Code.UNPROVED, text))
     report = Inferred(
         mapping=written(port, planner.source, view.template.model),
         pairs=[
@@ -41,7 +46,7 @@ def infer(src: str, options: Options) -> Inferred:
             {"subject": q.subject, "question": q.text, "answers": list(q.answers)} for q in doubts
         ],
         unproved=dict.fromkeys(port.by_order, BY_ORDER),
-        warnings=warnings,
     )
+    report.add_remarks(remarks)
     report.reads = inputs.source.checkpoint.reads
     return report

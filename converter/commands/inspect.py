@@ -11,9 +11,13 @@ from ..checkpoint.selection import AmbiguousSelection
 from ..checkpoint.viewing import Views, viewed
 from ..checkpoint.views import folding
 from ..checkpoint.weights import Weights, open_weights
+from ..common import limits
 from ..common.errors import ConverterError
 from ..common.parallel import run_all
 from ..common.records import Json
+from ..common.remarks import Code, Remark, report_fields
+from ..common.text import decode
+from ..formats.checkpoint import Checkpoint
 from ..planning import unmerged
 from ..planning.recogniser import identify
 from ..reports.inspection import Inspection, outline
@@ -48,6 +52,7 @@ def inspect(
     expect_commit: str | None = None,
     dequantize: bool = False,
     merge_lora: str | None = None,
+    show_config: bool = False,
 ) -> Inspection:
     """Without `hash`, `stats` and masks, only the index is read."""
     checkpoint, key = open_checkpoint(src, select, index_only=not (hash or stats))
@@ -69,7 +74,7 @@ def inspect(
     try:
         matches = identify(checkpoint, tensors)
     except ConverterError as error:
-        matches, problems = [], [error.problem]
+        matches, problems = [], [Remark(Code.UNEXPECTED_SOURCE, error.problem)]
     distinct = {
         t.identity: t for name, t in tensors.items() if name not in checkpoint.training_state
     }
@@ -90,10 +95,17 @@ def inspect(
         bytes=sum(tensor.nbytes for tensor in tensors.values()),
         sparsity=_sparsity(tensors, mask),
         metadata=checkpoint.metadata,
-        provenance=checkpoint.provenance,
-        notes=[*source.notes, *unmerged.note(tensors)],
-        warnings=[*source.warnings(expect_commit), *problems],
+        provenance={**checkpoint.provenance, **_run_config(checkpoint, show_config)},
+        **report_fields([*source.remarks(expect_commit), *unmerged.remarks(tensors), *problems]),
     )
+
+
+def _run_config(checkpoint: Checkpoint, is_asked_for: bool) -> dict[str, str]:
+    """Return the text of the run's config, if the user asks for it and there is one."""
+    if not is_asked_for or checkpoint.run_config is None:
+        return {}
+    limits.HEADER.check(checkpoint.run_config.label, checkpoint.run_config.size)
+    return {"config": decode(checkpoint.run_config.read_all()).text}
 
 
 def _entries(source: Weights, hash: bool, stats: bool) -> dict[str, Json]:

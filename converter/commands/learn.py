@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 
 from ..common.errors import UsageError
+from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..formats import registry
 from ..live_models.recognising import convention_of_model
@@ -36,12 +37,13 @@ def learn(src: str, options: Options) -> Inferred:
             plan.parity.source_convention,
             inputs.source.checkpoint.config,
         )
-    warnings = list(plan.warnings)
+    remarks = [remark for remark in plan.remarks if remark.severity != "note"]
     if left_out:
-        warnings.append(
+        lack = (
             f"The file cannot make {first_few(left_out, 3)}. Convert with --like, or let the "
             "target's model keep its own values for them."
         )
+        remarks.append(Remark(Code.LEFT_OUT, lack, left_out))
     report = Inferred(
         mapping=text,
         pairs=[
@@ -55,8 +57,8 @@ def learn(src: str, options: Options) -> Inferred:
         ],
         doubts=[],
         unproved=dict(plan.pairing.unproved),
-        warnings=warnings,
     )
+    report.add_remarks(remarks)
     report.reads = inputs.source.checkpoint.reads
     return report
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..checkpoint.weights import open_weights
 from ..common.errors import ConverterError, MappingError, NotInstalledError, UsageError, listed
+from ..common.remarks import SETTLED_BY_RUNNING, Code, Remark, limited_check
 from ..frameworks.processes import Refused
 from ..learning.explaining import COMPARE_THEM, ModelsDiffer
 from ..learning.session import Exempt, Lesson, RowIsZeroed, Session
@@ -118,9 +119,10 @@ def proved(planned: Planned, options: Options) -> Plan:
     else:
         note = f"Proved: {outcome.summary}."
     pairing = plan.pairing if plan.method == "flow" else plan.pairing._replace(unproved={})
-    warnings = (*plan.warnings, *outcome.details["remarks"])
+    remarks = [remark for remark in plan.remarks if remark.code not in SETTLED_BY_RUNNING]
+    remarks += limited_check(outcome.details["remarks"])
     if planned.lesson and planned.lesson.near_miss:
         slight = planned.lesson.near_miss.problem.splitlines()[0]
-        warnings += (f"{slight} On the inputs that were tried, that stays within the tolerance.",)
-    notes = [own for own in plan.notes if not own.startswith("Order alone")]
-    return plan._replace(notes=(*notes, note), warnings=warnings, pairing=pairing)
+        text = f"{slight} On the inputs that were tried, that stays within the tolerance."
+        remarks.append(Remark(Code.TARGET_MODEL, text))
+    return plan._replace(remarks=(*remarks, Remark(Code.PROOF, note)), pairing=pairing)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..checkpoint.opening import open_checkpoint
 from ..checkpoint.viewing import viewed
-from ..checkpoint.weights import Weights, open_counterpart, open_weights
-from ..common.errors import UsageError
+from ..checkpoint.weights import Weights, open_weights
+from ..common.errors import SourceError, UsageError, listed
 from ..common.lazy import on_first_use
+from ..common.questions import question
 from ..common.stamps import stamp_of
+from ..common.text import flag
 from ..formats import registry
 from ..formats.checkpoint import Checkpoint
 from ..options import Options
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 else:
     saved_plans = on_first_use("converter.commands.saved_plans")
 
-_NEED_TEMPLATE = ("pair", "reinit", "fused", "unflatten", "resize")
+_NEED_TEMPLATE = ("pair", "reinit", "fused", "resize")
 _STATE_A_MAPPING = (
     "layout",
     "rename",
@@ -39,6 +41,7 @@ _STATE_A_MAPPING = (
     "transpose",
     "kind",
     "flatten",
+    "unflatten",
     "axes",
 )
 
@@ -61,7 +64,23 @@ def settled(options: Options, dst: str) -> Settled:
 
 
 def _open_template(options: Options) -> Weights:
-    return open_counterpart(options.like or "", None if options.select == "." else options.select)
+    """Open the template. Where it holds several models, the source's --select may name one too."""
+    path = options.like or ""
+    if options.select_template:
+        return open_weights(path, options.select_template)
+    try:
+        return open_weights(path)
+    except SourceError as error:
+        choices = [choice["options"][0] for asked in error.questions for choice in asked["choices"]]
+        if not (keys := [key for name, key in choices if name == "select"]):
+            raise
+        if options.select not in (None, "."):
+            with suppress(UsageError):
+                return open_weights(path, options.select)
+        answers = [flag("select-template", key) for key in keys]
+        raise SourceError(
+            f"{path}: the template holds several models:\n{listed(answers)}", "Pick one."
+        ).asking(question("The template", "which of its models to take", answers)) from None
 
 
 def open_inputs(src: str | Weights, options: Options) -> Inputs:

@@ -9,6 +9,7 @@ from itertools import chain
 from ..common.errors import MappingError, SourceError, UsageError, listed
 from ..common.lazy import np
 from ..common.names import is_url, split_leaf
+from ..common.remarks import limited_check
 from ..common.stamps import present, stamp_of
 from ..formats.checkpoint import JOIN_THEM
 from ..frameworks import environments
@@ -54,8 +55,7 @@ def record(src: str, out: str, options: Options) -> Recording:
     check_reports([out], present(source.checkpoint.reads), options.force, "A reference")
     write_report(out, data)
     report = Recording.of(src, out, len(data), len(source.selection.tensors), observed)
-    report["notes"] = source.notes
-    report["warnings"] = [*source.warnings(options.expect_commit), *observed.remarks]
+    report.add_remarks([*source.remarks(options.expect_commit), *limited_check(observed.remarks)])
     report.reads, report.writes = source.checkpoint.reads, {out: stamp_of(out)}
     return report
 

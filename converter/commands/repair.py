@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..checkpoint.opening import open_checkpoint
 from ..common.errors import SourceError
+from ..common.remarks import Code, Remark, report_fields
 from ..common.stamps import present
 from ..formats.portable import Portable
 from ..formats.registry import by_name
@@ -39,7 +40,8 @@ def repair(src: str, dst: str | None, force: bool) -> Repair:
     writer.check_dtypes(tensors, destination)
     with staged(destination, sources, sum(t.nbytes for t in tensors.values())) as output:
         if write_repaired := format.hook("write_repaired"):
-            checkpoint.notes += write_repaired(checkpoint, portable.tree, output)
+            notes = write_repaired(checkpoint, portable.tree, output)
+            checkpoint.remarks += [Remark(Code.OUTPUT, note) for note in notes]
         else:
             writer.write(portable.tree, destination, output)
     return Repair(
@@ -49,5 +51,5 @@ def repair(src: str, dst: str | None, force: bool) -> Repair:
         tensors=len(tensors),
         removed=portable.removed,
         changed=portable.changed,
-        notes=checkpoint.notes,
+        **report_fields(checkpoint.remarks),
     )

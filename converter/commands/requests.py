@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..checkpoint.viewing import Views
 from ..common.errors import UsageError
+from ..common.names import is_library
 from ..common.records import Json, frozen
 from ..options import Options
 from ..planning.request import Answers, Casting, MappingChoice, NameEdits, Request, TemplateFit
@@ -57,7 +58,10 @@ def views_request(options: Options) -> Views:
 
 def output_request(options: Options) -> OutputRequest:
     """For `writing`."""
-    return OutputRequest(options.to, options.shard_bytes, options.fsync, carries_optimizer(options))
+    is_for_a_class = is_library(options.target_model)
+    return OutputRequest(
+        options.to, options.shard_bytes, options.fsync, carries_optimizer(options), is_for_a_class
+    )
 
 
 def optimizer_request(options: Options) -> OptimizerRequest | None:

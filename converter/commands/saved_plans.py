@@ -31,7 +31,15 @@ _DECIDED = (
     "fused", "unflatten", "dtype", "allow_overflow", "dequantize",
 )  # fmt: skip
 # These apply again when it runs, unless the user gives others.
-_REPEATED = ("select", "max_shard_size", "with_optimizer", "harmless", "dequantize")
+_REPEATED = (
+    "select",
+    "max_shard_size",
+    "with_optimizer",
+    "harmless",
+    "dequantize",
+    "accept",
+    "select_template",
+)
 # These name files, by their paths from the plan's folder.
 _FILES = ("like", "mask", "optimizer", "mapping", "merge_lora")
 
@@ -127,7 +135,7 @@ def with_plan(path: str, options: Options, dst: str) -> tuple[SavedPlan, Options
     _refuse_changes(options, then, files, path)
     given = options.changes()
     values = {name: getattr(then, name) for name in _REPEATED}
-    values.update(given, set=(*then.set, *options.set))
+    values.update(given, set=(*then.set, *options.set), accept=(*then.accept, *options.accept))
     if then.dequantize or "merge_lora" in files:  # these compute weights in the plan's dtype
         values.update(dtype=then.dtype, allow_overflow=then.allow_overflow)
     if values["with_optimizer"] or "optimizer" in {*given, *files}:

@@ -12,6 +12,7 @@ from ..checkpoint.weights import Weights, open_counterpart
 from ..common.errors import ConverterError, MappingError, SourceError, UsageError
 from ..common.lazy import on_first_use
 from ..common.names import unwrapped
+from ..common.remarks import Remark, for_output, limited_check
 from ..formats import registry
 from ..options import Options
 from ..planning.by_registry.translation import as_planned
@@ -22,7 +23,7 @@ from ..reports.verification import Verification
 from ..tensors.values import tensors_of
 from ..verification.expectation import Expectation, expect, tensors_in
 from ..verification.graph_levels import GraphLevels
-from ..verification.levels import TensorLevels, verdict_of
+from ..verification.levels import Levels, TensorLevels, verdict_of
 from ..verification.references.reference import Reference
 from ..verification.results import Verdict
 from . import missing_flags, references
@@ -225,11 +226,19 @@ def _verdict(
     reference: Reference | None,
 ) -> Verdict:
     request = check_request(options, source.checkpoint.config)._replace(reference=reference)
+    levels: Levels
     if framework := registry.by_name(result.checkpoint.format).exported_by:
-        return verdict_of(GraphLevels(expected.plan, dst, framework, request), request)
-    return verdict_of(
-        TensorLevels(expected, source.checkpoint, result.checkpoint, request), request
-    )
+        levels = GraphLevels(expected.plan, result.checkpoint.paths[0], framework, request)
+    else:
+        levels = TensorLevels(expected, source.checkpoint, result.checkpoint, request)
+    return verdict_of(levels, request, _remarks(expected.plan, source, result))
+
+
+def _remarks(plan: Plan, source: Weights, result: Weights) -> list[Remark]:
+    """Return the remarks that would have stopped the conversion, whether or not they were accepted."""
+    has_config = result.checkpoint.owns_folder and bool(result.checkpoint.config)
+    remarks = for_output([*source.remarks(), *plan.remarks], has_config)
+    return [remark for remark in remarks if remark.severity == "stop"]
 
 
 def _report(
@@ -244,12 +253,13 @@ def _report(
     """The verdict, with what else the user should know."""
     runs_forward = check_request(options).asked_level in (None, "forward")
     report = Verification.of(verdict, src, dst, plan.description)
-    report["notes"] = source.notes
-    report["warnings"] = [
-        *source.warnings(options.expect_commit),
-        *filter(None, [verdict.obstacle]),
-        *verdict.remarks,
-        *idle_options(options, runs_forward, runs_models=learns(options)),
-    ]
+    report.add_remarks(
+        [
+            *source.remarks(options.expect_commit),
+            *verdict.obstacles,
+            *limited_check(verdict.remarks),
+            *idle_options(options, runs_forward, runs_models=learns(options)),
+        ]
+    )
     report.reads = source.checkpoint.reads | result.checkpoint.reads
     return report

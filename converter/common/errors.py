@@ -25,10 +25,12 @@ class ConverterError(Exception):
     """Says what is wrong and where; `remedy` says what to do.
 
     Where flags would settle it, `questions` holds the choices, as docs/service.md describes them.
+    Where remarks stopped a conversion, `remarks` holds them as a report would.
     """
 
     exit_code = 2
     questions: Sequence[dict[str, Any]] = ()
+    remarks: Sequence[dict[str, Any]] = ()
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(problem, remedy)

@@ -119,3 +119,8 @@ def printable(text: str) -> str:
     if text.replace("\n", "").isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def is_library(reference: str | None) -> bool:
+    """Whether a model is named by a module that can be imported, and not by a file."""
+    return bool(reference and not reference.rpartition(":")[0].endswith(".py"))

@@ -39,6 +39,9 @@ _MEANINGS = {
     "set=base": ("Without its head", "Converts only the trunk of the model."),
     "dequantize": ("Dequantise", "Turns the codes and their scales into plain weights."),
     "dtype": ("Write {value}", "Casts every floating-point tensor to that."),
+    "select-template": ("{value}", "Takes this one of the template's models."),
+    "harmless": ("It changes nothing", "Takes your word that the model does not read this key."),
+    "accept": ("Write it all the same", "Accepts {value}: the model may be incomplete or wrong."),
     "allow-overflow": ("Let them overflow", "Such values become infinite."),
 }
 _BLANKS = ("HEADS", "VALUE")  # these stand where only the user knows the value
@@ -52,6 +55,11 @@ def question(subject: str, text: str, answers: Iterable[str], means: Iterable[st
             meaning += f": {choice['label'].lower()}"
         choice["label"] = meaning
     return {"subject": subject, "question": text, "choices": choices}
+
+
+def accepting(asked: Json, code: str) -> Json:
+    """Return the question with one more choice, the last: to accept the remark that raised it."""
+    return {**asked, "choices": [*asked["choices"], _choice(f"--accept {code}")]}
 
 
 def _choice(typed: str) -> Json:

@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..common.errors import SourceError
 from ..common.records import Json
+from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..storage.folders import Folder, MadeFile, Overlaid
-from ..tensors.blobs import json_file
+from ..tensors.blobs import Blob, json_file
 from ..tensors.tensor import Tensor
 from . import config_claims
 
@@ -56,8 +57,9 @@ class Checkpoint:
         self.code: set[str] = set()  # what an unrestricted unpickler would import
         self.metadata: dict[str, str] = {}
         self.provenance: dict[str, str] = {}
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
+        self.run_config: Blob | None = None  # the file that `provenance` names
+        self.remarks: list[Remark] = []
+        self.lost_tokenizer: Remark | None = None  # why a folder cannot have the one that it holds
         self.part = ""  # why it is only one rank's share of a model
         # The folder is this model's, so the files beside the weights are too, and no other's.
         self.owns_folder = False
@@ -71,6 +73,8 @@ class Checkpoint:
         self.own_names: dict[Tensor, str] = {}
         self.names_parameters = False  # an own name belongs to one parameter, and tells its class
         self.layer_names: list[str] = []  # where the file lists layers, those with no weights too
+        # By a wrapper or an inner model: where a file that numbers its layers keeps what it holds.
+        self.numbered_places: dict[str, str] = {}
         # Format-specific: what the writer of the same format needs to keep the file's shape.
         self.structure: Any = None
 
@@ -103,5 +107,14 @@ class Checkpoint:
 
     def _ignore(self, label: str, problem: str) -> None:
         self.invalid_config = self.invalid_config or f"{label}: {problem}"
-        remarks = self.warnings if self.owns_folder else self.notes
-        remarks.append(f"{label} is ignored: {problem}.")
+        if self.owns_folder:
+            self.remarks.append(damaged_file(label, problem))
+        else:
+            self.remarks.append(Remark(Code.SOURCE, f"{label} is ignored: {problem}.", [label]))
+
+
+def damaged_file(label: str, problem: str) -> Remark:
+    """Return the remark on a model's config or tokenizer file that cannot be read."""
+    text = f"{label} cannot be used: {problem}."
+    remedy = "Get a whole copy of that file, or correct it."
+    return Remark(Code.DAMAGED_FILE, text, [label], remedy, without_config="warning")

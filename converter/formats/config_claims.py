@@ -1,12 +1,14 @@
 """The keys by which a config claims that a library's class can load the weights beside it.
 
-Weights that keep the source's names under another framework's conventions fit no library's class.
+Weights under other names or conventions than that library's fit no such class.
 Their config holds those keys one level down, where no library looks, and gets them back when the
-weights return to the source's framework.
+weights return to the source's framework and names.
 """
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Mapping
 
 from ..common.records import Config, Json
@@ -27,16 +29,32 @@ def source_convention(config: Config) -> str | None:
     return name if isinstance(name, str) else None
 
 
+def source_layout(config: Config) -> str | None:
+    """The layout for which the withheld keys held, where the registry knew the model."""
+    name = _held(config).get("layout")
+    return name if isinstance(name, str) else None
+
+
+def are_withheld_in(folder: str) -> bool:
+    """Return whether a folder's config is one whose claims weightferry withheld."""
+    try:
+        with open(os.path.join(folder, "config.json"), "rb") as file:
+            return bool(_held(json.load(file)))
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return False
+
+
 def as_read(config: Json) -> Json:
     """With the withheld keys in their usual places too."""
     return {**{key: own for key, own in _held(config).items() if key in _CLAIMS}, **config}
 
 
-def withheld(config: Config, convention: str) -> Json:
-    """The config without its claims, which held for weights of this convention."""
+def withheld(config: Config, convention: str, layout: str | None) -> Json:
+    """The config without its claims, which held for weights of this convention and layout."""
     claims = {key: config[key] for key in _CLAIMS if key in config}
     rest = {key: value for key, value in config.items() if key not in claims}
-    return {**rest, KEY: {"convention": convention, **claims}} if claims else rest
+    home = {"convention": convention, **({"layout": layout} if layout else {})}
+    return {**rest, KEY: {**home, **claims}} if config else {}
 
 
 def released(config: Config) -> Json:

@@ -101,3 +101,8 @@ def index_of(name: str) -> str | None:
     if part := KERAS_SHARD.fullmatch(name):
         return f"{part[1]}.weights.json"
     return None
+
+
+def plain_name(name: str) -> str:
+    """Return the name of a folder's weights that no library looks for, with the same suffix."""
+    return f"weights.{name.rpartition('.')[2]}"

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 from ..common import limits
 from ..common.errors import OutputError, SourceError
 from ..common.lazy import on_first_use
+from ..common.remarks import Code, Remark
 from ..storage.folders import Folder
 from ..storage.output import Output
 from ..tensors import dtypes
 from ..tensors.blobs import Blob
 from ..tensors.files import File
 from ..tensors.tensor import Tensor
+from . import keras_wrappers
 from .checkpoint import Checkpoint
 from .hdf5 import reader
 from .hdf5.parts import MAGIC, Attribute, Attributes, Contents, datatype
@@ -115,13 +117,17 @@ def _checkpoint(skeleton: Skeleton, tensors: dict[str, Tensor]) -> Checkpoint:
             checkpoint.tree[name] = tensors.pop(f"{group}/{weight}")
     for path, tensor in tensors.items():
         if "/" in path and _TRAINING_STATE.match(path):
-            checkpoint.notes = ["The optimizer's and the metrics' state is left out."]
+            text = "The optimizer's and the metrics' state is left out."
+            checkpoint.remarks = [Remark(Code.TRAINING_STATE, text)]
         else:
             checkpoint.tree[path], skeleton.paths[path] = tensor, path
     if any(_POSITIONAL.fullmatch(name) for name in checkpoint.tree):
         checkpoint.convention = "keras3"
         checkpoint.readable_names = {path: _labelled(path, skeleton) for path in checkpoint.tree}
         checkpoint.own_names = {t: _fully_labelled(p, skeleton) for p, t in checkpoint.tree.items()}
+    layers = _listed(skeleton.groups[root], "layer_names")
+    config = "".join(_listed(skeleton.groups[""], "model_config"))
+    checkpoint.numbered_places = keras_wrappers.numbered_places(layers, config)
     checkpoint.layer_names = [f"{path} {skeleton.name_of(path)}" for path in skeleton.groups]
     return checkpoint
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..common import limits
 from ..common.errors import SourceError, cut_off
+from ..common.remarks import Code, Remark
 from ..tensors import dtypes
 from ..tensors.blobs import Blob
 from ..tensors.tensor import Stored
@@ -85,9 +86,8 @@ def read(source: Source) -> Checkpoint:
         checkpoint = Checkpoint(
             "paddle", {f"tensor_{i}": t for i, t in enumerate(tensors)}, "paddle"
         )
-        checkpoint.notes.append(
-            "No .json or .pdmodel lies beside it, so its tensors have no names."
-        )
+        text = "No .json or .pdmodel lies beside it, so its tensors have no names."
+        checkpoint.remarks.append(Remark(Code.SOURCE, text))
         return checkpoint
     names = sorted(program)
     if len(tensors) < len(names):

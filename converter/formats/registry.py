@@ -8,7 +8,7 @@ An adapter may also have these, which `Format.hook` finds:
 
     owns(folder, name)                     whether an entry of an output folder is a part of it
     name_warnings(path, is_folder)         why a loader may miss an output that lies at `path`
-    structure_for(source, settings, warnings)  the output's `structure`, where it holds a config
+    structure_for(source, settings, remarks)   the output's `structure`, where it holds a config
     repaired_format(checkpoint)            the format that `repair` writes, if not the source's own
     write_repaired(checkpoint, tree, output)   where that takes more than `write`; gives notes
 """
@@ -61,6 +61,7 @@ class Format(NamedTuple):
     judge: str = ""  # the framework whose loader reads it, if that has another name
     safe_globals: tuple[str, ...] = ()  # what that loader may be let to import, besides numpy's
     exported_by: str | None = None  # it holds a model's graph, which only this framework can make
+    read_with: tuple[str, str] | None = None  # the module that reading needs, and its extra
     layout: str | None = None  # it holds a model only under this layout's names
 
     @property
@@ -98,7 +99,7 @@ _ONEFLOW = Format(
 )  # fmt: skip
 _ONEFLOW_FILE = Format(
     "oneflow-file", ".oneflow", "oneflow", (), ("oneflow1", "oneflow-1.0"), "write_file",
-    holds_tree=True,
+    holds_tree=True, in_folder="model.of",
 )  # fmt: skip
 _ONEFLOW_SNAPSHOT = Format(
     "oneflow-snapshot", ".oneflow", "oneflow", writer="write_snapshot", is_folder=True,
@@ -124,7 +125,7 @@ _MINDSPORE = Format(
 )
 _ONNX = Format(
     "onnx", ".onnx", None, (".onnx",), writer=None, files=FileSet(beside=(".data",)),
-    name_order="sorted", exported_by="torch",
+    in_folder="model.onnx", name_order="sorted", exported_by="torch",
 )  # fmt: skip
 _GGUF = Format(
     "gguf", ".gguf", "gguf", (".gguf",), ("llama.cpp",), in_folder="model.gguf",
@@ -136,6 +137,7 @@ _FLAX = Format(
 )  # fmt: skip
 _ORBAX = Format(
     "orbax", ".flax.orbax", "flax", is_folder=True, name_order="sorted", judge="jax",
+    read_with=("tensorstore", "orbax"),
     files=FileSet(members=("_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"),
                   fills_folder=True),
 )  # fmt: skip

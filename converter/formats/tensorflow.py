@@ -8,6 +8,7 @@ import struct
 from typing import NamedTuple
 
 from ..common.errors import OutputError, SourceError
+from ..common.remarks import Code, Remark
 from ..storage.folders import Folder
 from ..storage.output import Output
 from ..tensors import dtypes, views
@@ -118,7 +119,8 @@ def read(source: Source) -> Checkpoint:
             if name.endswith(VALUE_SUFFIX):
                 checkpoint.readable_names[name] = name.removesuffix(VALUE_SUFFIX)
     if others := [key.decode("utf-8", "replace") for key in strings if key != _GRAPH]:
-        checkpoint.notes.append(f"Not numbers, so not listed: {', '.join(others[:5])}.")
+        text = f"Not numbers, so not listed: {', '.join(others[:5])}."
+        checkpoint.remarks.append(Remark(Code.SOURCE, text, others))
     graph = _scalar_string(strings[_GRAPH][1]) if _GRAPH in strings else None
     checkpoint.training_state = training_state(checkpoint.tree, graph)
     checkpoint.own_names = {

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 
+from ..common.names import split_leaf
+from ..common.remarks import Code, Remark
+from ..common.text import first_few
 from ..planning.by_links.links import Link
 from ..registry import words
 from ..tensors.differences import are_equal
@@ -17,6 +20,7 @@ from .units import Traced, Unit
 from .watched import Pair
 
 _GUESSED = "no output depended on them, so they are paired by their shapes and their order"
+_MATCHED = "no output depended on them, so they are paired by their shapes or their names"
 _BY_NUMBER = "no input reached them, so they are paired by their experts' numbers"
 _PARTLY = "no input reached some of their experts, which are placed by their numbers"
 _FRESH = "no output depended on them, and the source has nothing for them, so they stay fresh"
@@ -47,14 +51,34 @@ def unreached(
             pool.sort(
                 key=lambda own: (masked(own.name) != usual.get(masked(unit.name)), own.time or 0)
             )
+            namesakes = [other for other in pool if _layer_name(other) == _layer_name(unit)]
+            pool = namesakes or pool
             found = next(
                 (own for own in guesses(unit, pool, candidates, target) if pair.fits(own[1])), None
             )
             if found:
                 free.remove(found[0])
-                yield from ((link, _GUESSED) for link in found[1])
+                has_rivals = any(
+                    sorted(other.shape) == sorted(found[0].shape)
+                    for other in pool
+                    if other is not found[0]
+                )
+                yield from ((link, _GUESSED if has_rivals else _MATCHED) for link in found[1])
             else:
                 yield from ((Link(name), _FRESH) for name in unit.names.values())
+
+
+def _layer_name(unit: Unit) -> str:
+    return split_leaf(unit.name)[0].replace("/", ".") or unit.name
+
+
+def about_guesses(unproved: Mapping[str, str]) -> list[Remark]:
+    """Return a remark on the unreached tensors for which several of the source's would fit."""
+    if not (names := [name for name, reason in unproved.items() if reason is _GUESSED]):
+        return []
+    text = f"No run reached {first_few(names, 4)}, and only their order pairs them."
+    remedy = "Pass --inputs that reach them, or give them the same names in both models."
+    return [Remark(Code.GUESSED_ORDER, text, names, remedy)]
 
 
 def partly_reached(steps: Sequence[Step]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..common.errors import MappingError, listed
 from ..common.records import frozen
+from ..common.remarks import Code, Remark
 from ..live_models.batches import Batch
 from ..live_models.findings import Finding
 from ..live_models.inputs import accepted_batches, more_like
@@ -101,7 +102,7 @@ class Session:
         skipped = exempt.skipped
         pair, found, links = self._search(exempt)
         steps = self._reach_the_rest(pair, found.trail.steps, skipped)
-        warnings = tuple(self._about_zeroed_rows(pair, steps))
+        remarks = list(self._about_zeroed_rows(pair, steps))
         links += [link for step in steps for link in step.way]
         waiting = set(exempt.resize) - {link.to for link in links}
         heads = {own.name: own for own in pair.target.traced.units if own.name in waiting}
@@ -109,6 +110,7 @@ class Session:
         links += resized((pair.source.traced, pair.target.traced), heads.values(), used)
         unreached = dict(leftovers.unreached(pair, steps, skipped))
         unproved = {link.to: reason for link, reason in unreached.items()}
+        remarks += leftovers.about_guesses(unproved)
         links += unreached
         links += list(leftovers.second_names(pair.target.traced, links))
         source = pair.source.traced
@@ -121,7 +123,7 @@ class Session:
             frozen(copies),
             comparable_layers(pair, steps, batch, self._folder),
             found.trail.outputs,
-            warnings,
+            tuple(remarks),
         )
         near_miss = found.first_miss and difference(found.first_miss, pair)
         return Lesson(learnt, near_miss or other_epsilon(steps))
@@ -186,7 +188,7 @@ class Session:
         yield from self._batches[1:]
         yield from more_like(self._batches[0], self._plan, self._source, self._request)
 
-    def _about_zeroed_rows(self, pair: Pair, steps: Sequence[Step]) -> Iterator[str]:
+    def _about_zeroed_rows(self, pair: Pair, steps: Sequence[Step]) -> Iterator[Remark]:
         """Where only one embedding gives zeros for the padding token, the models differ on it."""
         for step in steps:
             for source in step.option.sources[:1] if step.option else ():
@@ -199,7 +201,8 @@ class Session:
                     f"only one of them give zeros there, and the trained row is not zero."
                 )
                 if self._request.inputs or "attention_mask" in self._batches[0]:
-                    yield f"{problem} They agree only where that token is masked or absent."
+                    text = f"{problem} They agree only where that token is masked or absent."
+                    yield Remark(Code.TARGET_MODEL, text, [source.name])
                 else:
                     raise RowIsZeroed(
                         problem, f"{COMPARE_THEM} Leave `padding_idx` out of the port."

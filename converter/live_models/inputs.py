@@ -9,7 +9,7 @@ from itertools import count
 from ..checkpoint.weights import open_weights
 from ..common.errors import UsageError
 from ..common.lazy import Array, np
-from ..common.names import split_leaf
+from ..common.names import is_library, split_leaf
 from ..frameworks import processes
 from ..planning.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
@@ -18,7 +18,6 @@ from .batches import BATCHES, Batch, configured, token_batch, token_ids
 from .findings import CannotRun, Finding
 from .live_model import Side, is_image
 from .request import ModelRequest
-from .specs import is_library
 
 # At 32, a ResNet's last image is one pixel, which hides its kernels' edges and its pooling.
 _IMAGE_SIDES = (64, 32, 28, 16, 8, 224, 12, 24, 48, 96, 128, 6, 10, 14, 20, 256, 299, 240, 384)

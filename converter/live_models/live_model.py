@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from ..common.lazy import Array, np
-from ..common.names import Rename
+from ..common.names import Rename, is_library
 from ..common.records import Config, Json
 from ..formats import registry
 from ..frameworks import processes
@@ -29,7 +29,7 @@ from .batches import length_of
 from .findings import CannotRun, Finding
 from .request import ModelRequest
 from .sketches import Sketch
-from .specs import is_library, named_spec, plain_spec, registry_spec
+from .specs import named_spec, plain_spec, registry_spec
 
 _RESULTS = count()  # each run has a file of its own, which is read only as it is compared
 _USUAL_TOKENS = 512  # a longer sequence gets more time

@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..common.names import matches
+from ..common.names import is_library, matches
 from ..planning.plan import Plan
 from ..registry.model_options import config_words, options_of
 from ..tensors import tree
 from .live_model import Side
 from .request import ModelRequest
-from .specs import is_library
 
 Numbers = Iterable[tuple[str, Any]]  # settings, by the last level of their names
 MOST_TOKENS = 9000  # past Llama 3's range of 8,192; a user may ask for more

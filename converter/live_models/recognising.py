@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ..common.names import is_library
 from ..registry import conventions
-from .specs import is_library
 
 
 def convention_of_model(reference: str | None) -> str | None:

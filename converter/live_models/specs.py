@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..common.errors import UsageError
+from ..common.names import is_library
 from ..common.records import Config, Json
 from ..frameworks.child.messages import ModelSpec
 from ..registry import conventions, presets
@@ -60,11 +61,6 @@ def named_spec(reference: str, own: Config, arguments: ModelArguments) -> ModelS
         config = {k: v for k, v in arguments.config.items() if not _LEFT_OUT.search(k)}
         spec.update(ModelSpec(is_library=True, config=config, optional_arguments=_AS_BUILT))
     return spec
-
-
-def is_library(reference: str | None) -> bool:
-    """Whether a model is named by a module that can be imported, and not by a file."""
-    return bool(reference and not reference.rpartition(":")[0].endswith(".py"))
 
 
 def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -> ModelSpec:

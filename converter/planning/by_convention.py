@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import re
-import shlex
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
 
+from ..checkpoint.weights import Weights
 from ..common import questions
-from ..common.errors import MappingError, UsageError
+from ..common.errors import MappingError
 from ..common.names import split_leaf
+from ..common.remarks import Code, Remark
 from ..common.text import first_few, flag
 from ..registry import patterns
 from ..registry.conventions import Convention, kind
 from ..registry.patterns import Index
 from ..tensors import boxes
-from ..tensors.boxes import Shape
-from ..tensors.operations import ReorderPixels
 from ..tensors.values import Value
 from .candidates import Candidate, Candidates
 from .doubts import Doubt, open_doubts
 from .draft import Draft
+from .file_evidence import Source, are_numbered
 from .flags import Flags
+from .images import Images
+from .kind_choice import KindChoice
 from .known_layers import KnownLayer
 from .layer_finder import Layer, default_settings, find_layers
 from .plan import Equality, LayerPair, Probe
@@ -31,15 +31,19 @@ from .plan import Equality, LayerPair, Probe
 class Numbering:
     """Names for a target that stores a layer under its class and a count, in order of creation."""
 
-    def __init__(self, target: Convention, draft: Draft) -> None:
-        self._classes, self._draft = target.classes, draft
+    def __init__(self, target: Convention, draft: Draft, places: Mapping[str, str]) -> None:
+        """`places` are the source's `numbered_places`."""
+        self._classes, self._draft, self._places = target.classes, draft, places
         self._counts: Counter[str] = Counter()
 
-    def next(self, kind: str, label: str, two_way: bool = False) -> str:
-        """The path of one more layer of this kind."""
-        name = self._classes[kind][1 if two_way else 0]
-        path = f"layers/{name}" + (f"_{self._counts[name]}" if self._counts[name] else "")
-        self._counts[name] += 1
+    def next(self, kind: str, module: str, label: str, two_way: bool) -> str:
+        """The path of one more layer of this kind, which the source has as `module`."""
+        place = self._places.get(module.partition("/")[0], "layers")
+        path = place  # a wrapper holds one layer, which has no number
+        if place.endswith("layers"):
+            path += f"/{self._classes[kind][1 if two_way else 0]}"
+        count, self._counts[path] = self._counts[path], self._counts[path] + 1
+        path += f"_{count}" if count else ""
         self._draft.layer_names[path] = label
         return path
 
@@ -54,21 +58,21 @@ class ByConvention:
         target: Convention,
         flags: Flags,
         known: Mapping[str, KnownLayer],
+        weights: Weights | None = None,
     ) -> None:
         self._values, self._source, self._target, self._flags = values, source, target, flags
-        self._known = known
+        self._known, self._weights = known, weights
         self._draft = Draft(
             "conventions", f"conventions, {source.name} to {target.name}", target.name
         )
         self._settings = default_settings(flags.settings)
         self._draft.asked_settings = self._settings.asked
-        self._numbering = Numbering(target, self._draft)
+        self._numbering = Numbering(
+            target, self._draft, weights.checkpoint.numbered_places if weights else {}
+        )
         self._candidates = Candidates(values, target, self._settings)
         self._declared = self._declared_kinds()
-        self._options: list[list[Candidate]] = []  # for each layer
-        self._layers: list[Layer] = []
         self._doubts: list[Doubt] = []
-        self._guesses: dict[tuple[str, str], list[str]] = {}  # layers, by their kind and its rival
 
     def _declared_kinds(self) -> dict[str, frozenset[str]]:
         """By tensor. What the user states comes first."""
@@ -90,35 +94,65 @@ class ByConvention:
         if bare:
             in_layers = {name: own for name, own in self._values.items() if name not in bare}
         layers, loose = find_layers(in_layers, self._source, self._declared)
-        self._layers, self._options = layers, [self._options_of(layer) for layer in layers]
-        chosen = [
-            self._choose(layer, options) if options[1:] else options[0]
-            for layer, options in zip(layers, self._options)
-        ]
+        source = Source(self._values, self._source, layers, self._declared, self._weights)
+        choice = KindChoice(source, list(map(self._options_of, layers)), self._target, self._flags)
+        chosen = []
+        for layer, option in zip(layers, choice.chosen()):
+            if option:
+                chosen.append((layer, option))
+            else:
+                loose += layer.names.values()
+        self._doubts += choice.doubts
         if self._source.channels_last != self._target.channels_last:
-            chosen = self._after_flatten(layers, chosen)
-        self._doubt_squares(layers, chosen, loose)
-        for layer, option in zip(layers, chosen):
+            images = Images(source, self._known, choice.other_widths, self._flags, self._candidates)
+            chosen = images.reordered(chosen)
+            self._add_image_doubts(images.doubts)
+        self._doubt_squares(chosen, loose)
+        for layer, option in chosen:
             self._add(layer, option)
         for name in [*loose, *bare]:
             self._add_loose(name)
         if self._doubts:
-            raise open_doubts(self._doubts, self._draft.description, self._values)
-        for (taken, rival), modules in self._guesses.items():
-            self._draft.notes.append(
-                f"Guessed to be {taken} and not {rival}: {first_few(modules, 4)}. To "
-                f"correct one, pass --kind {shlex.quote(f'{modules[0]}={rival}')}"
+            raise open_doubts(
+                [*self._doubts, *choice.directions], self._draft.description, self._values
             )
-        used_kinds = {option.kind.name for option in chosen}
+        self._draft.remarks += choice.remarks()
+        used_kinds = {option.kind.name for _, option in chosen}
         for start, caveat in {**self._source.caveats, **self._target.caveats}.items():
-            if any(name.startswith(start) for name in used_kinds):
-                self._draft.warnings.append(caveat)
+            if kinds := sorted(name for name in used_kinds if name.startswith(start)):
+                self._draft.remark(Code.TARGET_MODEL, caveat, *kinds)
         if self._target.classes:
-            self._draft.warnings.append(
-                f"{self._target.title} matches these layers by class and order alone: it must have "
-                "created them in the source's order. Check with `verify --level forward`."
-            )
+            self._draft.remarks.append(self._about_order(source, chosen))
         return self._draft
+
+    def _add_image_doubts(self, doubts: list[Doubt]) -> None:
+        """Add them. --transpose would answer such a doubt too, so it is not offered beside one."""
+        names = {doubt.name for doubt in doubts}
+        for at, doubt in enumerate(self._doubts):
+            if doubt.name in names and doubt.flags[0] == "--transpose {}":
+                self._doubts[at] = doubt._replace(flags=("--kind {}=linear", *doubt.flags[1:]))
+        self._doubts += doubts
+
+    def _about_order(self, source: Source, chosen: list[tuple[Layer, Candidate]]) -> Remark:
+        """Return the remark for a target that tells its layers apart by their order."""
+        rule = f"{self._target.title} matches these layers by class and order alone"
+        alike: dict[object, list[str]] = {}
+        for layer, option in chosen if not source.is_ordered else ():
+            key = self._target.classes[option.kind.name][0], *option.shapes
+            alike.setdefault(key, []).append(layer.module)
+        unordered = [name for names in alike.values() if not are_numbered(names) for name in names]
+        if not unordered:
+            advice = "it must have created them in the source's order"
+            return Remark(
+                Code.TARGET_MODEL, f"{rule}: {advice}. Check with `verify --level forward`."
+            )
+        text = (
+            f"{rule}, and the source's file does not show the order of {first_few(unordered, 4)}."
+        )
+        remedy = (
+            "Pass --like with a fresh save of the target's model, or write a .h5, which has names."
+        )
+        return Remark(Code.GUESSED_ORDER, text, unordered, remedy)
 
     def _options_of(self, layer: Layer) -> list[Candidate]:
         heads = None
@@ -135,140 +169,7 @@ class ByConvention:
             ).asking(questions.question(layer.module, "the target has no such layer", [keep]))
         return found
 
-    @cached_property
-    def _has_transposed(self) -> bool:
-        """Whether some layer can only be a transposed convolution."""
-        return any(all(option.is_transposed for option in own) for own in self._options)
-
-    @cached_property
-    def _first_convolution(self) -> Layer:
-        pairs = zip(self._layers, self._options)
-        return next(layer for layer, own in pairs if "conv" in own[0].kind.name)
-
-    def _choose(self, layer: Layer, options: list[Candidate]) -> Candidate:
-        """One of a layer's candidates. Where their values would differ, it notes a doubt."""
-        options = self._one_direction(layer, options)
-        first, name = options[0], next(iter(layer.names.values()))
-        hinted = [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
-        if all(option.values == first.values and option.names == first.names for option in options):
-            return self._guess(layer, (hinted or options)[0], options)
-        value = self._values[name]
-        if self._flags.matches("transpose", name, value):
-            return first
-        if all(option.values == first.values for option in options) or len(value.tensor.shape) == 1:
-            if value.tensor.shape == (1,) and len(layer.names) == 1:
-                hinted = [o for o in options if o.kind.name == "prelu"]
-            if hinted or (first.kind.presumed and len(layer.names) > 1):
-                return self._guess(layer, (hinted or options)[0], options)
-        elif depthwise := next((o for o in options if o.kind.name.startswith("depthwise")), None):
-            is_depthwise = self._is_depthwise(layer, depthwise in hinted)
-            others = [option for option in hinted if option is not depthwise]
-            return self._guess(
-                layer, depthwise if is_depthwise else (others or options)[0], options
-            )
-        flags = [f"--kind {{}}={option.kind.name}" for option in options]
-        if len(value.tensor.shape) == 2 and not first.keeps_values:
-            flags[0] = "--transpose {}"
-            if options[1].keeps_values and options[1].names == list(layer.names):
-                flags[1] = "--keep {}"
-        kinds = tuple(option.kind.name.replace("_", " ") for option in options)
-        self._doubts.append(
-            Doubt(name, value.tensor.shape, " or ".join(kinds), tuple(flags), kinds)
-        )
-        return first
-
-    def _one_direction(self, layer: Layer, options: list[Candidate]) -> list[Candidate]:
-        """Where a transposed convolution is stored otherwise than a plain one, its name decides.
-
-        A name that says nothing is a plain one's, unless the model has transposed ones too.
-        """
-        turned = [option for option in options if option.is_transposed]
-        plain = [option for option in options if not option.is_transposed]
-        if not turned or not plain or turned[0].values == plain[0].values:
-            return options
-        if re.search(turned[0].kind.hint, layer.module, re.I):
-            return [self._guess(layer, turned[0], options)]
-        if self._has_transposed and "conv" not in layer.module.rpartition(".")[2].lower():
-            return [plain[0], *turned]
-        self._guess(layer, plain[0], [plain[0], *turned])
-        return plain
-
-    def _guess(self, layer: Layer, taken: Candidate, options: list[Candidate]) -> Candidate:
-        """Note it for the summary, with a rival that would be written otherwise."""
-        rivals = [o for o in options if (o.names, o.values) != (taken.names, taken.values)]
-        if self._target.classes:  # the layer's class is part of its name
-            classes = self._target.classes
-            rivals = rivals or [
-                o for o in options if classes[o.kind.name] != classes[taken.kind.name]
-            ]
-        if rivals:
-            self._guesses.setdefault((taken.kind.name, rivals[0].kind.name), []).append(
-                layer.module
-            )
-        return taken
-
-    def _is_depthwise(self, layer: Layer, hinted: bool) -> bool:
-        """With one input channel per filter, a convolution is depthwise or reads a grey image.
-
-        Both hold the same bytes in different shapes, so a mistake here cannot load.
-        """
-        if self._source.channels_last:  # there, any kernel's shape could be a depthwise one's
-            return hinted
-        return hinted or layer is not self._first_convolution
-
-    def _after_flatten(self, layers: list[Layer], chosen: list[Candidate]) -> list[Candidate]:
-        """A flattened image lists its values by channel in one framework, by pixel in the other."""
-        widths = [option.output_channels for option in chosen if "conv" in option.kind.name]
-        linear = [option.weight for option in chosen if option.kind.name == "linear"]
-        result = []
-        for layer, option in zip(layers, chosen):
-            if option.kind.name == "linear":
-                name = next(iter(layer.names.values()))
-                if channels := self._flags.value_for("flatten", name, self._values[name]):
-                    option = self._reading_an_image(name, option, channels)
-                else:
-                    self._doubt_image(name, option.weight, widths, linear)
-            result.append(option)
-        return result
-
-    def _reading_an_image(self, name: str, option: Candidate, channels: str) -> Candidate:
-        """A linear layer with its columns in the target's order of a flattened image."""
-        inputs = option.weight[1]
-        if not channels.isdecimal() or not int(channels) or inputs % int(channels):
-            raise UsageError(
-                f"--flatten: '{name}' has {inputs} inputs, not a multiple of {channels}."
-            )
-        reorder = ReorderPixels(1, int(channels), self._target.channels_last)
-        roles = {**option.roles, "weight": option.roles["weight"].then(reorder)}
-        return self._candidates.with_roles(option, roles)
-
-    def _doubt_image(
-        self, name: str, weight: Shape, widths: list[int], linear: list[Shape]
-    ) -> None:
-        """Ask about a linear layer that could read a convolution's image, and nothing else.
-
-        `widths` are the convolutions' output channels, and `linear` all linear layers' shapes.
-        """
-        outputs, inputs = weight
-        fitting = [width for width in widths if 1 < width < inputs and inputs % width == 0]
-        if not fitting:
-            return
-        readers = sum(shape[1] == inputs for shape in linear)
-        makers = sum(shape[0] == inputs for shape in linear)
-        if outputs == inputs and readers == 1:
-            makers -= 1  # a layer does not feed itself
-        reads_a_layer, reads_a_pooled_image = readers <= makers, inputs == widths[-1]
-        value = self._values[name]
-        is_settled = name in self._known and not self._known[name].may_flatten
-        is_settled = is_settled or self._flags.matches("transpose", name, value)
-        if not (reads_a_layer or reads_a_pooled_image or is_settled):
-            question = f"reading a flattened image of {fitting[-1]} channels or not"
-            flags = (f"--flatten {{}}={fitting[-1]}", "--flatten {}=1")
-            self._doubts.append(Doubt(name, value.tensor.shape, question, flags))
-
-    def _doubt_squares(
-        self, layers: list[Layer], chosen: list[Candidate], loose: list[str]
-    ) -> None:
+    def _doubt_squares(self, chosen: list[tuple[Layer, Candidate]], loose: list[str]) -> None:
         """If some matrices lie the other way round, a square one with its bias proves nothing."""
         alone = {name: self._values[name].tensor.shape for name in loose} | self._flags.kept_shapes
         biases = {split_leaf(n)[0]: s for n, s in alone.items() if split_leaf(n)[1] == "bias"}
@@ -280,8 +181,8 @@ class ByConvention:
             for name, shape in shapes.items()
         ):
             return
-        for layer, option in zip(layers, chosen):
-            name = next(iter(layer.names.values()))
+        for layer, option in chosen:
+            name = layer.first_name
             if (
                 option.kind.name == "linear"
                 and len(layer.names) > 1
@@ -307,7 +208,9 @@ class ByConvention:
                 if index not in numbered:
                     label = patterns.render(f"{module}{{_n}}", (("n", 0), *index))
                     two_way = any(".backward." in role for role in option.roles)
-                    numbered[index] = self._numbering.next(option.kind.name, label, two_way)
+                    numbered[index] = self._numbering.next(
+                        option.kind.name, layer.module, label, two_way
+                    )
                 name = f"{numbered[index]}/{pattern.removeprefix('{_n}/')}"
             if index:  # only the convention's part holds slots; a module's name may hold braces
                 cut = len(name) - len(pattern)
@@ -345,9 +248,8 @@ class ByConvention:
                 f"--kind: '{name}' ({boxes.show(value.tensor.shape)}) does not fit a {stated} "
                 f"layer of {self._source.name}."
             )
-        has_orientation = sum(size > 1 for size in value.tensor.shape) > 1
         if (
-            has_orientation
+            boxes.has_orientation(value.tensor.shape)
             and not self._is_bare(name)
             and not self._flags.matches("transpose", name, value)
         ):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..common.names import split_leaf, unwrapped
+from ..common.remarks import Code, Remark
 from ..tensors.values import Value
 from .draft import Draft
 from .plan import LayerPair, Probe
@@ -11,12 +12,12 @@ from .plan import LayerPair, Probe
 def unchanged(values: dict[str, Value], draft: Draft) -> Draft:
     """Fill an empty draft with the values as they are."""
     draft.outputs = dict(values)
-    draft.notes += _wrapper_notes(list(values))
+    draft.remarks += _about_wrappers(list(values))
     draft.layers = layers_by_name(draft)
     return draft
 
 
-def _wrapper_notes(names: list[str]) -> list[str]:
+def _about_wrappers(names: list[str]) -> list[Remark]:
     """Names pass through as they are, but a plain model would not load these."""
     changed = [(name, bare) for name, bare in zip(names, unwrapped(names)) if name != bare]
     if not changed:
@@ -29,9 +30,10 @@ def _wrapper_notes(names: list[str]) -> list[str]:
         flags = f"--strip-prefix {wrappers.pop()}"
     else:
         flags = " ".join(f"--rename {level}.=" for level in dict.fromkeys(added))
-    return [
+    text = (
         f"The names keep a wrapper's levels, as in '{changed[0][0]}'. A plain model needs {flags}"
-    ]
+    )
+    return [Remark(Code.MAPPING, text, [changed[0][0]])]
 
 
 def layers_by_name(draft: Draft) -> list[LayerPair]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from ..common.errors import MappingError
+from ..common.remarks import Code
 from ..registry.recipes import Recipe
 from ..registry.sections import Section
 from ..registry.settings import Settings
@@ -108,7 +109,7 @@ class RuleFile:
                 settled.add(rule.renamed(name), stored)
             else:
                 add_value(rest, rule.renamed(name), value)
-        settled.warnings = [
-            f"{rule.place}: '{rule.match}' matches no tensor." for rule in self.unused(values)
-        ]
+        for rule in self.unused(values):
+            text = f"{rule.place}: '{rule.match}' matches no tensor."
+            settled.remark(Code.IDLE_FLAG, text, rule.match)
         return settled, rest

@@ -46,6 +46,7 @@ class Candidate:
         # Equal for two candidates that write the same values, and the same names.
         self.values = [value.tensor.identity for _, _, value in outputs]
         self.names = [name for name, _, _ in outputs]
+        self.is_convolution = "conv" in self.kind.name
         self.is_transposed = self.kind.name.startswith("conv_transpose")
 
     @property
@@ -54,9 +55,29 @@ class Candidate:
         return self.roles["weight"].tensor.shape
 
     @property
+    def input_channels(self) -> int:
+        """Of a convolution, for each of its groups."""
+        return self.weight[int(not self.is_transposed)]
+
+    @property
     def output_channels(self) -> int:
         """Of a convolution. A transposed one keeps them on its second axis."""
-        return self.weight[int(self.is_transposed)]
+        return (
+            self.roles["bias"].tensor.shape
+            if "bias" in self.roles
+            else self.weight[int(self.is_transposed) :]
+        )[0]
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """Of the tensors that it writes."""
+        return [value.tensor.shape for _, _, value in self.outputs]
+
+    @cached_property
+    def width(self) -> int:
+        """Of a layer that holds one value for each channel, such as a norm; otherwise 0."""
+        shapes = {value.tensor.shape for role, value in self.roles.items() if role != "count"}
+        return shape[0] if len(shapes) == 1 and len(shape := shapes.pop()) == 1 else 0
 
     @property
     def keeps_values(self) -> bool:

@@ -47,17 +47,22 @@ def questions_about(doubts: Iterable[Doubt], names: Collection[str]) -> list[Jso
     return questions
 
 
+def listing_of(questions: list[Json]) -> str:
+    """Return the questions as text, each with its flags on a line below it."""
+    lines = (
+        f"{asked['subject']}: {asked['question']}\n      "
+        f"{'  or  '.join(choice['flags'] for choice in asked['choices'])}".rstrip()
+        for asked in questions
+    )
+    return listed(lines, 40)
+
+
 def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> OpenDoubts:
     """The error that asks about them all."""
     questions = questions_about(doubts, names)
-    lines = (
-        f"{own['subject']}: {own['question']}\n      "
-        f"{'  or  '.join(choice['flags'] for choice in own['choices'])}".rstrip()
-        for own in questions
-    )
     error = OpenDoubts(
         f"No known architecture fits, and the {method}, leave these tensors in doubt:\n"
-        f"{listed(lines, 40)}",
+        f"{listing_of(questions)}",
         "Add one flag for each. Globs work, as in --transpose '*proj.weight'.",
     )
     error.doubts = doubts

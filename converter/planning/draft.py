@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..common.records import frozen
+from ..common.remarks import Code, Remark
 from ..registry.known_model import KnownModel
 from ..tensors.values import Value, add_value
 from .plan import Equality, LayerPair, Losses, Method, Pairing, Parity, Plan
@@ -33,8 +34,11 @@ class Draft:
         self.parity = Parity()  # without its layers, which grow apart
         self.pairing = Pairing()
         self.asked_settings: set[str] = set()
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
+        self.remarks: list[Remark] = []
+
+    def remark(self, code: Code, text: str, *subjects: str) -> None:
+        """Add a remark that needs no remedy."""
+        self.remarks.append(Remark(code, text, subjects))
 
     def add(self, name: str, value: Value) -> None:
         """Plan one output tensor. No name may be planned twice."""
@@ -53,8 +57,7 @@ class Draft:
         self.equalities += other.equalities
         self.taken_as_tied += other.taken_as_tied
         self.layers += other.layers
-        self.notes += other.notes
-        self.warnings += other.warnings
+        self.remarks += other.remarks
 
     def frozen(self) -> Plan:
         """The plan as it now stands."""
@@ -75,6 +78,5 @@ class Draft:
             catalogued=self.catalogued,
             parity=parity,
             pairing=self.pairing,
-            notes=tuple(self.notes),
-            warnings=tuple(self.warnings),
+            remarks=tuple(self.remarks),
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..common.errors import MappingError, UsageError, nearest
 from ..common.names import Rename, matches, split_leaf, unwrapped
+from ..common.remarks import Code
 from ..registry import conventions
 from ..tensors import boxes
 from ..tensors.dtypes import FLOAT32
@@ -39,7 +40,7 @@ class Flags:
         self._transposed: dict[tuple[str, ...], Value] = {}
         self._dropped: dict[str, str] = {}
         self._dropped_by_user: list[str] = []
-        self._warnings: list[str] = []
+        self._idle_prefixes: list[str] = []
         self._idle_drops: list[str] = []
         self._excusing: set[str] = set()  # globs of --drop that name what the source lacks
         self._heeded: set[tuple[str, str]] = set()  # flags and globs that the mapping asked for
@@ -162,7 +163,7 @@ class Flags:
         names = list(values)
         for prefix in self._edits.strip_prefix:
             if not any(name.startswith(prefix) for name in names):
-                self._warnings.append(f"--strip-prefix {prefix} starts no name.")
+                self._idle_prefixes.append(prefix)
             whole = prefix.endswith((".", "/")) or not any(
                 n.startswith((f"{prefix}.", f"{prefix}/")) for n in names
             )
@@ -220,9 +221,13 @@ class Flags:
             ]
         draft.dropped.update(self._dropped)
         draft.dropped_by_user.update(self._dropped_by_user)
-        draft.warnings += self._warnings
-        idle = (glob for glob in self._idle_drops if glob not in self._excusing)
-        draft.warnings += [f"--drop {glob} matches no tensor." for glob in idle]
+        for prefix in self._idle_prefixes:
+            draft.remark(
+                Code.IDLE_FLAG, f"--strip-prefix {prefix} starts no name.", "--strip-prefix"
+            )
+        for glob in self._idle_drops:
+            if glob not in self._excusing:
+                draft.remark(Code.IDLE_FLAG, f"--drop {glob} matches no tensor.", "--drop")
 
     def output_name(self, name: str) -> str:
         """A name after --add-prefix, and after the renames that fit no source name."""

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from ..common.errors import MappingError
 from ..common.questions import question
+from ..common.remarks import Code, Remark
 from ..formats.checkpoint import Checkpoint
 from ..registry import conventions
 from ..tensors.values import Value
 from .layer_finder import find_layers
+
+_UNSURE = "The source does not say which framework stored it"
 
 
 def likely_conventions(values: Mapping[str, Value]) -> list[str]:
@@ -32,7 +35,12 @@ class Guess(NamedTuple):
     """A convention, or None if the tensors are to pass through; and what to tell the user."""
 
     convention: str | None
-    note: str = ""
+    remark: Remark | None = None
+
+
+def _by_names_and_shapes(convention: str) -> Guess:
+    text = f"{_UNSURE}; its names and shapes are {convention}'s."
+    return Guess(convention, Remark(Code.SOURCE, text, [convention]))
 
 
 def guess_convention(
@@ -41,20 +49,22 @@ def guess_convention(
     """Raises where a mistake would go unseen. `to_reference`: the target stores as that does."""
     reference, assumed = conventions.reference(), checkpoint.assumed_convention
     likely, usual = likely_conventions(values), checkpoint.usual_convention
-    unsure = "The source does not say which framework stored it"
     if not likely:
-        return Guess(assumed) if assumed else Guess(None, f"{unsure}; --source-convention tells.")
+        if assumed:
+            return Guess(assumed)
+        return Guess(None, Remark(Code.SOURCE, f"{_UNSURE}; --source-convention tells."))
     best = likely[0]
     if usual in likely:
         if reference not in likely:
-            return Guess(usual, f"{unsure}; its names and shapes are {usual}'s.")
+            return _by_names_and_shapes(usual)
     elif to_reference:
         if reference in likely:
             return Guess(reference)
         advice = f"--source-convention {best} converts it"
-        return Guess(None, f"{unsure}, and it looks like {best}: {advice}.")
+        text = f"{_UNSURE}, and it looks like {best}: {advice}."
+        return Guess(None, Remark(Code.LIKELY_CONVENTION, text, [best]))
     elif len(likely) == 1 or assumed in likely or not lookalikes(likely):
-        return Guess(best, f"{unsure}; its names and shapes are {best}'s.")
+        return _by_names_and_shapes(best)
     stated = (f"--source-convention {name}" for name in likely)
     raise MappingError(
         f"{checkpoint.label}: it does not say which framework stored it, and its shapes "

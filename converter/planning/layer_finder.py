@@ -36,6 +36,11 @@ class Layer(NamedTuple):
     names: dict[str, str]  # full names, by name below the layer
     readings: list[Reading]
 
+    @property
+    def first_name(self) -> str:
+        """The name of its first tensor, which is its weight if it has one."""
+        return next(iter(self.names.values()))
+
     def roles(
         self, reading: Reading, values: Mapping[str, Value], settings: Settings
     ) -> dict[str, Value]:

@@ -44,7 +44,7 @@ def _by_file(view: SourceView, file: LinkFile, values: dict[str, Value]) -> Draf
     for name, reason in expanded.dropped.items():
         draft.drop(values[name], reason)
     draft.equalities += expanded.equalities
-    draft.warnings += expanded.warnings
+    draft.remarks += expanded.remarks
     draft.parity = Parity(file.source, values, outputs=file.outputs)
     require_all_placed(draft, kept)
     if view.template:

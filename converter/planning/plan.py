@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from ..common.errors import MappingError
 from ..common.questions import question
 from ..common.records import frozen
+from ..common.remarks import Code, Remark
 from ..common.text import flag
 from ..registry.known_model import KnownModel
 from ..registry.recipes import Recipe
@@ -55,7 +56,6 @@ class Parity(NamedTuple):
     source_values: Mapping[str, Value] = frozen({})  # under the names of the source's model
     layers: tuple[LayerPair, ...] = ()
     second_names: frozenset[str] = frozenset()  # tensors that either model lists under two names
-    obstacle: str = ""  # why the two libraries' models cannot agree
     outputs: tuple[tuple[int, int], ...] = ()  # which is which, if not all pair up in turn
 
 
@@ -94,8 +94,7 @@ class Plan(NamedTuple):
     catalogued: tuple[str, ...] = ()  # the catalogue's entries that gave the layers' kinds
     parity: Parity = Parity()
     pairing: Pairing = Pairing()
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    remarks: tuple[Remark, ...] = ()
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -107,9 +106,9 @@ class Plan(NamedTuple):
         """The size of the output's tensors."""
         return sum(value.tensor.nbytes for value in self.outputs.values())
 
-    def check_equalities(self, label: str) -> list[str]:
-        """Read the tensors of which only one is kept. Raises if that loses one; gives warnings."""
-        warnings = []
+    def check_equalities(self, label: str) -> list[Remark]:
+        """Read the tensors of which only one is kept. Raises if that loses one that is used."""
+        remarks = []
         for first, second, is_read in self.equalities:
             if are_equal(first.tensor, second.tensor):
                 continue
@@ -121,8 +120,9 @@ class Plan(NamedTuple):
                     "values differ (they are not tied).",
                     "Pick a layout that holds both, or --drop the one that the model does not use.",
                 ).asking(question("Two tensors", "which the model does not use", answers, means))
-            warnings.append(
+            text = (
                 f"'{dropped}' differs from '{kept}', which the source's model reads and which is "
                 f"kept. To keep the other, pass --drop {kept}"
             )
-        return warnings
+            remarks.append(Remark(Code.LEFT_OUT, text, [dropped]))
+        return remarks

@@ -9,10 +9,11 @@ from ..common.errors import MappingError, SourceError, UsageError
 from ..common.lazy import on_first_use
 from ..common.names import unwrapped
 from ..common.records import frozen
+from ..common.remarks import Code, Remark
 from ..formats.checkpoint import JOIN_THEM
 from ..registry import conventions
 from ..registry.settings import Settings
-from ..tensors import tree
+from ..tensors import boxes, tree
 from ..tensors.operations import Fold
 from ..tensors.values import Value, renamed
 from . import unmerged
@@ -79,7 +80,12 @@ class Planner:
         else:
             draft = self._plan_model(self._values)
         self._describe_source(draft)
+        planned_names = set(draft.outputs) if draft.known else set()
         view.flags.after(draft)
+        if draft.known and not view.template:
+            draft.remarks += registry_planner.about_renaming(
+                draft.known, planned_names, draft.outputs
+            )
         self._account_for_flags(draft)
         if view.quantised:
             view.quantised.check(draft.outputs, view.checkpoint.label)
@@ -133,7 +139,9 @@ class Planner:
         wants_layout = matches and not self._keeps_names(matches[0])
         if wants_layout and (draft := registry_planner.plan_matches(view, matches)):
             if outer_prefix:
-                draft.notes.append(f"The prefix '{outer_prefix}' is left off.")
+                draft.remark(
+                    Code.MAPPING, f"The prefix '{outer_prefix}' is left off.", outer_prefix
+                )
             return draft
         if view.target.needs_layout:
             raise MappingError(
@@ -205,19 +213,18 @@ class Planner:
         self, values: dict[str, Value], kinds: dict[str, str], source: str | None
     ) -> Draft:
         """Layer by layer. Where both sides store alike, everything passes through."""
-        view, wanted, note = self._view, self._view.target.convention, ""
+        view, wanted, remark = self._view, self._view.target.convention, None
         if source is None and wanted:
             to_reference = conventions.alike(conventions.reference(), wanted)
-            source, note = guessing.guess_convention(view.checkpoint, values, to_reference)
-        notes = [note] if note else []
+            source, remark = guessing.guess_convention(view.checkpoint, values, to_reference)
         if source is None or wanted is None or conventions.alike(source, wanted):
             draft = Draft("same", "same convention: names and values pass through", source)
-            draft.notes += notes
-            return unchanged(values, draft)
-        bare = renamed(values, unwrapped(list(values)))
-        sides = conventions.convention(source), conventions.convention(wanted)
-        draft = by_catalogue.plan(bare, view.config, sides, view.flags, kinds)
-        draft.notes += notes
+            draft = unchanged(values, draft)
+        else:
+            bare = renamed(values, unwrapped(list(values)))
+            sides = conventions.convention(source), conventions.convention(wanted)
+            draft = by_catalogue.plan(bare, view.weights, view.config, sides, view.flags, kinds)
+        draft.remarks += [remark] if remark else []
         return draft
 
     def _plan_whole_checkpoint(self) -> Draft:
@@ -238,10 +245,7 @@ class Planner:
         for name, value in rest.items():
             whole.add(name, value)
         if rest:
-            whole.warnings.append(
-                f"Tensors outside the model, such as an optimizer's ({next(iter(rest))}), are "
-                f"carried as they are. {convention} may want them under other names, or transposed."
-            )
+            whole.remarks.append(_about_the_rest(rest, convention))
         return whole
 
     def _describe_source(self, draft: Draft) -> None:
@@ -266,30 +270,36 @@ class Planner:
             reorders = "flatten" in flag and not value.endswith("=1") and _moves_channels(draft)
             if (flag == "axes" or reorders) and not self._learnt:
                 raise UsageError(problem, "Leave it out, or say the same in a mapping file.")
-            draft.warnings.append(problem)
+            draft.remark(Code.IDLE_FLAG, problem, f"--{flag}")
         if draft.known or draft.models:
             return
         for name in sorted(view.flags.settings.keys() - draft.asked_settings):
-            draft.warnings.append(f"--set {name} has no effect: nothing asks for it.")
+            draft.remark(
+                Code.IDLE_FLAG, f"--set {name} has no effect: nothing asks for it.", "--set"
+            )
         if view.named.architecture:
-            draft.warnings.append(
+            text = (
                 f"--mapping {view.choice.mapping} has no effect: the template is not that, "
                 "or has the source's layout."
             )
+            draft.remark(Code.IDLE_FLAG, text, "--mapping")
 
     def _add_notes(self, draft: Draft) -> None:
         view = self._view
         if view.quantised:
-            draft.notes.append(f"It is quantised ({view.quantised.scheme}), and stays so.")
+            draft.remark(Code.MAPPING, f"It is quantised ({view.quantised.scheme}), and stays so.")
         done = {type(step) for value in draft.outputs.values() for step in value.history}
         if any(issubclass(kind, Fold) for kind in done):
-            draft.notes.append(
+            draft.remark(
+                Code.MAPPING,
                 "Masks, weight norm and spectral norm are folded into dense weights; --no-fold "
-                "keeps their parts."
+                "keeps their parts.",
             )
-        draft.notes += unmerged.note(draft.outputs)
+        draft.remarks += unmerged.remarks(draft.outputs)
         if draft.method == "conventions":
-            draft.notes += view.recogniser.near_misses[:1]
+            draft.remarks += [
+                Remark(Code.MAPPING, miss) for miss in view.recogniser.near_misses[:1]
+            ]
 
     def _finished(self, draft: Draft) -> Plan:
         view, tensors = self._view, self._view.weights.selection.tensors
@@ -304,6 +314,19 @@ class Planner:
             dtype=self._dtype,
             quantised=view.quantised.scheme if view.quantised else "",
         )
+
+
+def _about_the_rest(rest: dict[str, Value], convention: str | None) -> Remark:
+    """Return the remark on a whole checkpoint's tensors that belong to none of its models."""
+    matrices = [name for name, value in rest.items() if boxes.has_orientation(value.tensor.shape)]
+    return Remark(
+        Code.LOST_TRAINING_STATE,
+        f"Tensors outside the model, such as an optimizer's ({next(iter(matrices or rest))}), are "
+        f"carried as they are. {convention} may want them under other names, or transposed.",
+        list(rest),
+        "Select the model in place of everything. --with-optimizer then translates its optimizer.",
+        lowered_to=None if matrices else "warning",
+    )
 
 
 def _moves_channels(draft: Draft) -> bool:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ..common.errors import MappingError, listed
 from ..common.questions import question
-from ..common.text import flag
+from ..common.remarks import Code, Remark
+from ..common.text import first_few, flag
 from ..registry import conventions
+from ..registry.known_model import KnownModel
 from ..registry.layouts import Layout
 from ..registry.libraries import library_of
 from .by_registry.match import Match
@@ -37,17 +41,47 @@ def plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
             f"Put its config.json beside it, or pass --mapping {next(iter(drafts))}.",
         ).asking(question("The source", "which architecture it is", answers))
     if others:
-        first.notes.append(
-            f"It could as well be {' or '.join(list(drafts)[1:])}, with the same result."
-        )
+        rivals = list(drafts)[1:]
+        text = f"It could as well be {' or '.join(rivals)}, with the same result."
+        first.remark(Code.MAPPING, text, *rivals)
     architecture = matches[0].variant.architecture
     heads = dict.fromkeys(m.variant.head for m in matches if m.variant.architecture is architecture)
-    if len(heads) > 1:
-        first.notes.append(
-            f"The names fit the heads {', '.join(heads)}. The first was taken; --set head=NAME "
-            "picks another."
-        )
+    if len(heads) > 1 and first.known:
+        first.remarks.append(_about_heads(list(heads), first.known))
     return first
+
+
+def _about_heads(heads: list[str], known: KnownModel) -> Remark:
+    """Return the remark on task heads of the same names. A new config would claim the first."""
+    text = f"The names fit the heads {', '.join(heads)}. The first is taken."
+    remedy = "--set head=NAME says which it is."
+    is_copied = known.config and known.source.layout is known.target.layout
+    is_harmless = len(set(heads) - {"base"}) < 2  # a head that the trunk's names fit is a tied one
+    if is_copied or is_harmless or not library_of(known.target):
+        return Remark(Code.MAPPING, f"{text} {remedy}", heads)
+    asked = question(
+        "The head", "which task it is for", [flag("set", f"head={h}") for h in heads], heads
+    )
+    return Remark(Code.GUESSED_HEAD, text, heads, remedy, [asked], without_config="note")
+
+
+def about_renaming(known: KnownModel, planned: set[str], written: Collection[str]) -> list[Remark]:
+    """Return a remark if flags changed a library's names, so that its class would not find them."""
+    if not library_of(known.target):
+        return []
+    prefixes = known.target.document.get("prefixes", ())  # a loader finds a trunk under any of them
+    lost = [
+        name
+        for name in sorted(planned.difference(written))
+        if not any(
+            prefix + name.removeprefix(known.target_prefix) in written for prefix in prefixes
+        )
+    ]
+    if not lost:
+        return []
+    text = f"The model of {known.target} will not find {first_few(lost, 3)} under the new names."
+    remedy = "Leave out --rename and --add-prefix, or write a single file."
+    return [Remark(Code.MIXED_FOLDER, text, lost, remedy, without_config="note")]
 
 
 def _configured_head(match: Match, layout: Layout) -> str:

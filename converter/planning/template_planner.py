@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ..common.errors import MappingError, UsageError
 from ..common.records import frozen
+from ..common.remarks import Code, Remark
 from ..common.text import plural
 from ..registry import conventions
 from ..registry.settings import MissingSetting
@@ -18,10 +19,10 @@ from .by_template.arrangement import with_stated_images
 from .by_template.assembly import assemble
 from .by_template.conforming import conform
 from .by_template.model import Model
-from .by_template.pair_file import PairFile
+from .by_template.pair_file import BY_ORDER, PairFile
 from .by_template.pairing import infer
 from .by_template.pairs import Port
-from .by_template.questions import open_questions
+from .by_template.questions import by_pattern, open_questions
 from .by_template.template import Template
 from .draft import Draft
 from .guessing import guess_convention
@@ -30,7 +31,6 @@ from .recogniser import identify
 from .request import Answers, MappingChoice
 from .source_view import SourceView
 
-BY_ORDER = "only the order of the layers pairs it"
 _ANSWERS = ("keep", "transpose", "pair", "fused", "unflatten")
 
 
@@ -105,11 +105,12 @@ class TemplatePlanner:
         guesses = frozen(dict.fromkeys(port.by_order, BY_ORDER))
         draft.pairing = Pairing(frozen(Counter(port.bases.values())), frozen(by_order), guesses)
         if by_order:
-            draft.notes.append(_about_order(by_order, len(unproved)))
+            draft.remarks.append(_about_order(port))
         if known := self.known_layouts:
-            draft.warnings.append(
+            draft.remark(
+                Code.UNPROVED,
                 f"The models extend {known[0].variant} and {known[1].variant}, but were paired by "
-                "inference, which sees less than the registry. Verify them at the forward level."
+                "inference, which sees less than the registry. Verify them at the forward level.",
             )
         return draft
 
@@ -122,13 +123,15 @@ class TemplatePlanner:
         return draft
 
 
-def _about_order(by_order: dict[str, str], count: int) -> str:
-    shown = [f"{source} to {target}" for source, target in list(by_order.items())[:4]]
-    if count > len(shown):
-        shown.append("...")
-    return (
-        f"Order alone paired {plural(count, 'layer')} ({', '.join(shown)}). These pairs are "
-        "unproved until a forward check runs both models."
+def _about_order(port: Port) -> Remark:
+    """Return the remark on the layers that only their order of declaration pairs."""
+    listing, asked = by_pattern(port.order_questions, port.names)
+    return Remark(
+        Code.PAIRED_BY_ORDER,
+        f"Order alone pairs {plural(len(port.by_order), 'layer')}, which would load in any order:\n{listing}",
+        port.by_order,
+        "Say which is which with --pair, or pass --source-model and --target-model to run both.",
+        asked,
     )
 
 

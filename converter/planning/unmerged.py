@@ -7,6 +7,7 @@ from collections.abc import Collection
 from ..common.errors import MappingError
 from ..common.questions import question
 from ..common.records import Json
+from ..common.remarks import Code, Remark
 from ..formats.adapters import finding
 from ..formats.checkpoint import Checkpoint
 
@@ -36,8 +37,10 @@ def _about(text: str) -> Json:
     return question("The adapter", f"{text}, or be converted as it is", ["--mapping kinds"])
 
 
-def note(names: Collection[str]) -> list[str]:
+def remarks(names: Collection[str]) -> list[Remark]:
     """For a model that has its wrappers on."""
     if not finding.has_base(names):
         return []
-    return ["It has its LoRA wrappers on. --merge-lora CONFIG.json merges them."]
+    return [
+        Remark(Code.SOURCE, "It has its LoRA wrappers on. --merge-lora CONFIG.json merges them.")
+    ]

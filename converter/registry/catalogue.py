@@ -88,6 +88,14 @@ def types_of(library: str) -> list[str]:
     return list(_index("types")[library]["types"])
 
 
+def keys_read(model_type: Any) -> frozenset[str] | None:
+    """Return the keys of a config that transformers' code reads for a type, if it has the type."""
+    keys = _index("config_keys")
+    if not isinstance(model_type, str) or model_type not in keys["types"]:
+        return None
+    return frozenset(f"{keys['shared']} {keys['types'][model_type]}".split())
+
+
 def entry(library: str, model_type: Any) -> Entry | None:
     """The entry of one model type, if there is one."""
     if not isinstance(model_type, str):

@@ -41,6 +41,21 @@ class KnownModel(NamedTuple):
         settings = self.settings(on_trial=True)
         return {**{name: settings.get(name) for name in architecture.setting_names}, **self.options}
 
+    def assumed_settings(self) -> list[str]:
+        """Return the settings that change the function, and that neither a config nor --set gives."""
+        if self.config:
+            return []
+        settings, options = self.settings(), self.options
+        sizes = self.source.architecture.document.section("trial")
+        return [
+            *(name for name in sizes if settings.get(name) is None),
+            *(
+                option.name
+                for option in options_of(self.source, settings)
+                if option.is_free(options) and option.name not in self.found.given
+            ),
+        ]
+
     def config_for(self, variant: Variant, on_trial: bool = False) -> Json:
         """The config of a layout's model: the source's own, completed from what the shapes say."""
         settings, document = self.settings(on_trial), variant.architecture.document

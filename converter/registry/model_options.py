@@ -9,20 +9,24 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
 from ..common.names import matches
+from ..common.questions import question
 from ..common.records import Config, Json
-from . import documents
+from ..common.remarks import Code, Remark
+from ..common.text import flag
+from . import catalogue, documents
 from .layouts import Variant
+from .libraries import library_of
 from .sections import Section
 from .settings import Settings
 
 ABSENT: Any = object()
+_OWN_CODE = "auto_map"  # it names a repository's own classes, which may read any key
 
 
 @cache
@@ -112,6 +116,19 @@ class Option(NamedTuple):
         only = (self.own or {}).get("only", ())
         return len(only) == 1 and str(only[0]).startswith("=")
 
+    @property
+    def advice(self) -> str:
+        """What the layout advises where another library cannot express its value, if anything."""
+        return str((self.own or {}).get("advice", ""))
+
+    def is_free(self, known: Config) -> bool:
+        """Return whether a config could have given it another value that changes the model."""
+        if self.own is None or self.is_implied:
+            return False
+        return self.matters(known) or (
+            self.common.get("nullable", False) and self.default(known) is not None
+        )
+
     def can_be(self, value: Any, known: Config) -> bool:
         """Whether the layout's model can compute with this value."""
         if not self.matters(known):
@@ -170,7 +187,9 @@ def of_source(variant: Variant, config: Config, settings: Settings) -> Json:
         if option.name in settings.given:
             given = settings.given[option.name]
             known[option.name] = None if str(given).lower() in ("none", "null") else given
-        elif not config:
+        elif not config or (
+            option.own is None and _are_unread(option.common_keys, variant, config)
+        ):
             known[option.name] = option.usual(known)
         elif (
             option.stated(config, known) is ABSENT
@@ -180,6 +199,28 @@ def of_source(variant: Variant, config: Config, settings: Settings) -> Json:
         else:
             known[option.name] = option.read(config, known)
     return known
+
+
+def _are_unread(keys: list[str], variant: Variant, config: Config) -> bool:
+    """Return whether the catalogue shows that the source's library reads none of these keys."""
+    if all(lookup(config, key) is ABSENT for key in keys):
+        return False
+    read = _keys_read(variant, config) if _is_of_transformers(variant) else None
+    return read is not None and read.isdisjoint(key.partition(".")[0] for key in keys)
+
+
+def _is_of_transformers(variant: Variant) -> bool:
+    library = library_of(variant)
+    return bool(library and library.name == "transformers")
+
+
+def _keys_read(variant: Variant, config: Config) -> frozenset[str] | None:
+    """Return the keys that the code of a config's model reads, or None if that code is not known."""
+    writers = [key for key in config if key.endswith("_version")]
+    is_known = _is_of_transformers(variant) or writers == ["transformers_version"]
+    if not is_known or config.get(_OWN_CODE):
+        return None
+    return catalogue.keys_read(config.get("model_type"))
 
 
 def is_harmless(key: str, value: Any) -> bool:
@@ -202,7 +243,16 @@ def unknown_keys(variant: Variant, config: Config, settings: Settings, known: Co
     for option in options_of(variant, settings):
         keys.update(option.common_keys, option.keys(known))
     towers = {f"{key}." for key, own in architecture.section("config").items() if own == {}}
-    return list(_unknown_below(config, "", keys, towers))
+    unknown = [key for key in _unknown_below(config, "", keys, towers) if key != _OWN_CODE]
+    if unknown and (read := _keys_read(variant, config)) is not None:
+        return [key for key in unknown if _outermost(key, towers) in read]
+    return unknown
+
+
+def _outermost(key: str, towers: set[str]) -> str:
+    """Return the first level of a dotted key, within its tower's config if it is in one."""
+    tower = next((tower for tower in towers if key.startswith(tower)), "")
+    return key.removeprefix(tower).partition(".")[0]
 
 
 def _unknown_below(config: Config, start: str, keys: set[str], towers: set[str]) -> Iterator[str]:
@@ -215,12 +265,18 @@ def _unknown_below(config: Config, start: str, keys: set[str], towers: set[str])
             yield name
 
 
-def about_unknown_keys(keys: list[str], whose: str, trusted: tuple[str, ...]) -> list[str]:
-    """A warning about the keys that --harmless does not name, if there are any."""
+def about_unknown_keys(keys: list[str], whose: str, trusted: tuple[str, ...]) -> list[Remark]:
+    """A remark on the keys that --harmless does not name, if there are any."""
     if not (keys := [key for key in keys if not any(matches(key, glob) for glob in trusted)]):
         return []
-    flags = " ".join(f"--harmless {shlex.quote(key)}" for key in keys[:8])
-    return [
+    text = (
         f"{whose} has {', '.join(keys[:8])}, which may change what the model computes, and which "
-        f"the other library is not known to read. If not, pass {flags}"
+        "the other library is not known to read."
+    )
+    answers = [flag("harmless", key) for key in keys]
+    asked = [
+        question(key, "it may change what the model computes", [answer])
+        for key, answer in zip(keys, answers)
     ]
+    remedy = f"For a key that changes nothing, pass {' '.join(answers[:8])}"
+    return [Remark(Code.UNKNOWN_SETTING, text, keys, remedy, asked)]

@@ -109,6 +109,11 @@ def is_output_layer(name: str) -> bool:
     return bool(re.search(vocabulary()["output_layers"], name))
 
 
+def is_statistic(name: str) -> bool:
+    """Return whether a tensor is a batch norm's running statistic, which no optimizer trains."""
+    return bool(re.search(vocabulary()["statistics"], name))
+
+
 def is_buffer(name: str, tensor: Tensor) -> bool:
     """Whether a model could do without it in a file: nothing trains it."""
     side = max(tensor.shape, default=1)

@@ -35,7 +35,7 @@ class Batch(Report):
         return [
             *table([["status", "source", "output", "reason"], *rows], ""),
             *rest,
-            *self.remarks(),
+            *self.note_lines(),
             f"{counts} ({byte_size(self['bytes'])}; {timing})",
         ]
 
@@ -63,7 +63,7 @@ class Batch(Report):
         writer.writerow(CSV_COLUMNS)
         for item in self["items"]:
             cells = [*(item[word] for word in CSV_COLUMNS[:4]), " ".join(item["warnings"])]
-            writer.writerow([*map(_as_text, cells), item["bytes"], f"{item['seconds']:.3f}"])
+            writer.writerow([*map(_as_text, cells), item["bytes"], f"{item['seconds']:.3f}", ""])
         return "\ufeff" + text.getvalue()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..checkpoint.weights import Weights
 from ..common.records import Json
+from ..common.remarks import Code, Remark, report_fields
 from ..common.report import Report
 from ..common.text import byte_size, first_few, plural, table
 from ..planning.plan import Plan
@@ -24,25 +25,30 @@ _ALWAYS_SHOWN = ("renamed", "transposed", "dropped")
 def provenance_lines(provenance: dict[str, str]) -> list[str]:
     """What a training run left beside its checkpoint."""
     lines = [f"Commit: {provenance['commit']}"] if "commit" in provenance else []
-    if config := provenance.get("config", "").splitlines():
-        lines += [
-            "config.yml:",
-            *(f"  {line}" for line in config[:20]),
-            *(["  ..."] if config[20:] else []),
-        ]
+    if name := provenance.get("config_file"):
+        if "config" in provenance:
+            lines += [f"{name}:", *(f"  {line}" for line in provenance["config"].splitlines())]
+        else:
+            lines.append(f"Run's config: {name} (`inspect --show-config` prints it)")
     return lines
 
 
 def discard_notice(names: list[str]) -> str:
-    """The line that comes first whenever trained weights are left out."""
+    """The line at the top whenever trained weights are left out."""
     return f"Discarded trained weights: {first_few(names, 3)}."
+
+
+def accepted_lines(remarks: list[Json]) -> list[str]:
+    """Return a line for each remark that would have stopped the conversion, but was accepted."""
+    return [f"Accepted {own['code']}: {own['text']}" for own in remarks if own["accepted"]]
 
 
 class Conversion(Report):
     """A dry run lists every tensor. A real one gives the counts."""
 
     def lines(self) -> list[str]:
-        lines = [discard_notice(self["discarded"])] if self["discarded"] else []
+        lines = accepted_lines(self["remarks"])
+        lines += [discard_notice(self["discarded"])] if self["discarded"] else []
         if self["dry_run"]:
             lines += table([_row(name, entry) for name, entry in self["tensors"].items()], "")
         lines += [self._headline(), f"Mapping: {self['mapping']['description']}", self._counts()]
@@ -51,7 +57,7 @@ class Conversion(Report):
             lines.append(f"With it: {', '.join(self['companions'])}")
         if self["plan"]:
             lines.append(f"Saved the plan as {self['plan']}")
-        lines += [*provenance_lines(self["provenance"]), *self.remarks()]
+        lines += [*provenance_lines(self["provenance"]), *self.note_lines()]
         if self["loader"]:
             lines += ["Load it with:", *(f"  {line}" for line in self._loading())]
         if self["verification"] is not None:
@@ -101,10 +107,15 @@ def _row(name: str, entry: Json) -> list[str]:
 
 
 def summarise(
-    job: Job, source: Weights, dry_run: bool, seconds: float, lists_tensors: bool = True
+    job: Job,
+    source: Weights,
+    remarks: list[Remark],
+    dry_run: bool,
+    seconds: float,
+    lists_tensors: bool = True,
 ) -> Conversion:
     """The report of a job that has run. A dry run's text needs the list of tensors."""
-    plan, destination, remarks = job.plan, job.destination, job.remarks
+    plan, destination, dropped = job.plan, job.destination, job.account.dropped
     tensors = {
         name: {
             "dtype": value.tensor.dtype.name,
@@ -114,11 +125,9 @@ def summarise(
         }
         for name, value in (plan.outputs.items() if lists_tensors or dry_run else ())
     }
-    warnings = list(remarks.warnings)
-    if destination.removed:
-        warnings.append(
-            f"Removed with the folder's earlier model: {', '.join(destination.removed)}."
-        )
+    if removed := destination.removed:
+        text = f"Removed with the folder's earlier model: {', '.join(removed)}."
+        remarks = [*remarks, Remark(Code.OTHER_FILES, text, removed)]
     report = Conversion(
         ok=True,
         source=source.checkpoint.label,
@@ -128,9 +137,9 @@ def summarise(
         format=destination.format.name,
         dry_run=dry_run,
         mapping=_mapping(plan),
-        counts=_counts(plan, len(remarks.dropped)),
+        counts=_counts(plan, len(dropped)),
         tensors=tensors,
-        dropped=remarks.dropped,
+        dropped=dropped,
         discarded=list(plan.losses.trained),
         companions=job.side_files,
         loader=job.loader,
@@ -139,8 +148,7 @@ def summarise(
         bytes=plan.nbytes,
         seconds=seconds,
         provenance=source.checkpoint.provenance,
-        notes=remarks.notes,
-        warnings=warnings,
+        **report_fields(remarks),
         verification=None,
     )
     report.reads, report.writes = source.checkpoint.reads, destination.writes

@@ -33,5 +33,5 @@ class Diff(Report):
         return [
             *lines,
             f"{verdict}: {summary}; largest error {self['max_error']:.3g}.",
-            *self.remarks(),
+            *self.note_lines(),
         ]

@@ -50,7 +50,7 @@ class Inspection(Report):
         if self["candidates"]:
             lines += ["It holds several models; all are listed. Pick one with:"]
             lines += [f"  --select {key}" for key in self["candidates"]]
-        return lines + provenance_lines(self["provenance"]) + self.remarks()
+        return lines + provenance_lines(self["provenance"]) + self.note_lines()
 
 
 def _details(entry: Json, about: str | None) -> list[str]:

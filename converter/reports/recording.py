@@ -33,6 +33,6 @@ class Recording(Report):
             f"Recorded {model['model']} ({ran}) in {path}, {byte_size(self['bytes'])}:",
             f"  {plural(self['layers'], 'layer')} over {len(self['batches'])} batch(es), and the "
             f"hashes of {plural(self['tensors'], 'tensor')}",
-            *self.remarks(),
+            *self.note_lines(),
             f"Check a conversion with: weightferry verify --reference {shlex.quote(path)} DST",
         ]

@@ -15,5 +15,5 @@ class Repair(Report):
             *(f"changed  {key}: {what}" for key, what in self["changed"].items()),
             f"Wrote {self['destination']}: {plural(self['tensors'], 'tensor')} kept, "
             f"{len(self['removed'])} removed.",
-            *self.remarks(),
+            *self.note_lines(),
         ]

@@ -76,7 +76,7 @@ class Verification(Report):
                 lines.append(f"  ... and {len(findings) - 20} more")
             more = [*influence_of(result, 5), *result.get("remedy", "").splitlines()]
             lines += [f"{'':17} {line}" for line in more]
-        return [*lines, *self.remarks(), self.verdict]
+        return [*lines, *self.note_lines(), self.verdict]
 
 
 def junit(report: Report) -> str:

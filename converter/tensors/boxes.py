@@ -79,3 +79,8 @@ def cut(box: Box, most: int, order: Sequence[int] | None = None) -> Iterator[Box
 def show(shape: Sequence[int]) -> str:
     """As in "3x4"."""
     return "x".join(map(str, shape)) or "scalar"
+
+
+def has_orientation(shape: Shape) -> bool:
+    """Return whether the order of a tensor's axes decides the order of its values."""
+    return sum(size > 1 for size in shape) > 1

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..common.errors import MappingError
 from ..common.records import Config, Json
+from ..common.remarks import Remark
 from ..formats.checkpoint import Checkpoint
 from ..live_models.findings import Finding
 from ..planning.plan import Plan
@@ -34,19 +35,20 @@ class ConfigCheck(NamedTuple):
 
     carried: Config | None = None  # the config itself, if DST has one of its own
     findings: Sequence[Finding] = ()
-    obstacle: str = ""  # a key that only it has, and that nobody knows, bars the forward level
+    obstacles: Sequence[
+        Remark
+    ] = ()  # a key that only it has, and that nobody knows, bars the forward level
 
 
 def check_config(
     plan: Plan, source: Checkpoint, result: Checkpoint, trusted: tuple[str, ...]
 ) -> ConfigCheck:
     """`trusted` are keys that the user calls harmless."""
-    config, known, obstacle = _carried_config(source, result), plan.known, ""
+    config, known = _carried_config(source, result), plan.known
+    obstacles: list[Remark] = []
     if config is None:
         return ConfigCheck()
     if result.invalid_config:
-        if source.invalid_config and not known:  # it is the source's, copied as it was
-            return ConfigCheck(config)
         return ConfigCheck(config, [Finding(_NAME, result.invalid_config.partition(": ")[2])])
     if presets.is_preset(config) and presets.is_preset(source.config):  # it was copied
         wrong = _against_source(source.config, config)
@@ -63,14 +65,14 @@ def check_config(
             kept = {key: lookup(known.config, key) for key in unknown(known.config)}
             wrong |= _against_source(kept, config)
         added = [key for key in unknown(config) if lookup(config, key) != lookup(known.config, key)]
-        obstacle = " ".join(model_options.about_unknown_keys(added, "The output's config", trusted))
+        obstacles = model_options.about_unknown_keys(added, "The output's config", trusted)
     else:
         wrong = _against_source(source.config, config)
     findings = [
         Finding(_NAME, f"{key} is {_shown(have)}, but the source's model has {_shown(want)}")
         for key, (have, want) in wrong.items()
     ]
-    return ConfigCheck(config, findings, obstacle)
+    return ConfigCheck(config, findings, obstacles)
 
 
 def _shown(value: Any) -> str:

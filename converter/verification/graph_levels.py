@@ -10,7 +10,7 @@ from ..live_models.live_model import Side
 from ..live_models.trials import Observed
 from ..planning.plan import Plan
 from .forward_level import check_forward
-from .levels import Levels, source_of
+from .levels import Levels, obstacles_of, source_of
 from .results import CheckRequest, Outcome, not_run
 
 
@@ -19,7 +19,7 @@ class GraphLevels(Levels):
 
     def __init__(self, plan: Plan, path: str, framework: str, request: CheckRequest) -> None:
         self._plan, self._path, self._framework, self._request = plan, path, framework, request
-        self.obstacle = plan.parity.obstacle
+        self.obstacles = obstacles_of(plan)
 
     def weights(self) -> Outcome:
         reason = "an exporter folds and renames weights, so none can be compared"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from ..common.errors import ConverterError, NotInstalledError
 from ..common.limits import FREE_EXPANSION
 from ..common.records import frozen
+from ..common.remarks import DIFFERING, SETTLED_BY_RUNNING, Code, Remark
 from ..formats.checkpoint import Checkpoint
 from ..frameworks.processes import Refused
 from ..live_models.findings import CannotRun, Finding, NoRoom
@@ -27,7 +28,7 @@ from .weights_level import check_weights
 class Levels:
     """The three checks of one output."""
 
-    obstacle = ""  # why the two libraries' models cannot agree
+    obstacles: Sequence[Remark] = ()  # why the two libraries' models cannot agree
 
     def weights(self) -> Outcome:
         """Whether it holds, bit for bit, what the plan makes of the source."""
@@ -42,11 +43,20 @@ class Levels:
         raise NotImplementedError
 
 
-def verdict_of(levels: Levels, request: CheckRequest) -> Verdict:
-    """A level that cannot run is an error only if it was asked for, and nothing has failed yet."""
+def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark]) -> Verdict:
+    """A level that cannot run is an error only if it was asked for, and nothing has failed yet.
+
+    `remarks` are the conversion's. If one says that the models differ, `forward` fails unasked.
+    """
+    differences = [remark for remark in remarks if remark.code in DIFFERING]
+    if request.models.target_model and request.asked_level == "forward":  # that model is run
+        differences = [remark for remark in differences if remark.code not in SETTLED_BY_RUNNING]
     asked = request.asked_level
     outcomes: dict[str, Outcome] = {}
     for level, check in zip(LEVELS, (levels.weights, levels.load, levels.forward)):
+        if level == "forward" and differences:
+            outcomes[level] = _known_to_differ(differences)
+            continue
         if asked and LEVELS.index(level) > LEVELS.index(asked):
             outcomes[level] = not_run("it was not asked for", f"Pass --level {level}.")
             continue
@@ -57,7 +67,20 @@ def verdict_of(levels: Levels, request: CheckRequest) -> Verdict:
         raise NotInstalledError(f"No level can run: {load.summary}", load.remedy or "")
     if request.models.needs_gpu and not outcomes["forward"].has_run:
         require_a_gpu(request.models.device)
-    return Verdict(frozen(outcomes), levels.obstacle)
+    return Verdict(frozen(outcomes), levels.obstacles)
+
+
+def _known_to_differ(remarks: list[Remark]) -> Outcome:
+    """Return a failure with no run, since short inputs could agree by chance."""
+    findings = [Finding(remark.code.word, remark.text.rstrip(".")) for remark in remarks]
+    remedy = "\n".join(dict.fromkeys(remark.remedy for remark in remarks))
+    return Outcome("the models are known to differ, so they were not run", findings, remedy=remedy)
+
+
+def obstacles_of(plan: Plan) -> list[Remark]:
+    """Return the plan's remarks on settings that keep the two libraries' models from agreeing."""
+    codes = (Code.LOST_SETTING, Code.UNKNOWN_SETTING)
+    return [remark for remark in plan.remarks if remark.code in codes]
 
 
 def _attempt(check: Callable[[], Outcome], is_asked: bool, has_failed: bool) -> Outcome:
@@ -87,9 +110,7 @@ class TensorLevels(Levels):
         self._expected, self._source, self._result = expected, source, result
         self._request, self._models = request, request.models
         self._config = check_config(expected.plan, source, result, request.harmless)
-        self.obstacle = " ".join(
-            filter(None, [expected.plan.parity.obstacle, self._config.obstacle])
-        )
+        self.obstacles = [*obstacles_of(expected.plan), *self._config.obstacles]
         self._wrong_tensors: Sequence[Finding] = ()
 
     def weights(self) -> Outcome:
@@ -117,8 +138,14 @@ class TensorLevels(Levels):
     def forward(self) -> Outcome:
         (plan, actual, spare), models = self._expected, self._models
         source = source_of(plan, self._request)
-        if self.obstacle and not models.target_model:
-            raise CannotRun(self.obstacle, "Pass your own with --target-model FILE.py:FUNCTION.")
+        if self.obstacles and not models.target_model:
+            remedies = [
+                remark.remedy for remark in self.obstacles if remark.code is Code.UNKNOWN_SETTING
+            ]
+            raise CannotRun(
+                " ".join(remark.text for remark in self.obstacles),
+                "\n".join([*remedies, "Pass your own with --target-model FILE.py:FUNCTION."]),
+            )
         held = {name: t for name, t in actual.items() if name in plan.outputs or name not in spare}
         held = {name: t for name, t in held.items() if name not in self._result.training_state}
         size = sum(tensor.nbytes for tensor in held.values())

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..common.records import Config, frozen
+from ..common.remarks import Remark
 from ..live_models.findings import Finding
 from ..live_models.request import ModelRequest
 from .references.reference import Reference
@@ -63,7 +64,7 @@ class Verdict(NamedTuple):
     """The outcome of every level."""
 
     levels: Mapping[str, Outcome]
-    obstacle: str  # why the two libraries' models cannot agree, if they cannot
+    obstacles: Sequence[Remark]  # why the two libraries' models cannot agree, if they cannot
 
     @property
     def reached(self) -> str:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from ..checkpoint.folder_choice import module_folders
 from ..common.errors import OutputError, UsageError
+from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
-from ..formats import registry
-from ..formats.file_names import ADAPTER_FILES, MODEL_FILES, SIDE_FILES, whole_of
+from ..formats import config_claims, registry
+from ..formats.file_names import ADAPTER_FILES, MODEL_FILES, SIDE_FILES, plain_name, whole_of
 from ..planning.request import Target
 from ..storage.folders import DiskFolder
 from ..storage.locks import PARTIAL
@@ -24,6 +25,7 @@ class OutputRequest(NamedTuple):
     shard_bytes: int | None = None
     fsync: bool = False
     has_optimizer: bool = False
+    is_for_a_class: bool = False  # the target's model is one that a library has
 
 
 class Destination:
@@ -33,6 +35,7 @@ class Destination:
         if not path or "\0" in path or "://" in path:
             raise UsageError(f"'{path}' is not a local path to write to.")
         self.path, self.rights = path, rights or Rights()
+        self.is_for_a_class = request.is_for_a_class
         self.fsync, self.shard_bytes = request.fsync, request.shard_bytes
         self._has_optimizer = request.has_optimizer
         self.written: list[str] = []  # the files and folders that were put in place
@@ -49,13 +52,28 @@ class Destination:
         has_suffix = path.lower().endswith(format.suffixes)
         implies_folder = os.path.isdir(path) or bool(self.library_folder or self.shard_bytes)
         wants_folder = path.endswith(("/", os.sep)) or (implies_folder and not has_suffix)
-        self.is_folder = format.is_folder or (wants_folder and bool(format.in_folder))
+        self.is_folder = format.is_folder or wants_folder
         self.parent, self.entry = os.path.split(os.path.abspath(path))
         if not self.is_folder:
             self.entry = self.entry.removesuffix(format.files.index_suffix)
         self.name = self.entry
         if self.is_folder and not format.is_folder:
-            self.name = f"{self.entry}/{format.in_folder}"
+            self.name = f"{self.entry}/{self._usual_name}"
+
+    @property
+    def _usual_name(self) -> str:
+        """The name of the weights inside a folder."""
+        return self.format.in_folder or f"model{next(iter(self.format.suffixes), '')}"
+
+    @property
+    def has_room(self) -> bool:
+        """Whether it is a folder that may hold a config and a tokenizer."""
+        return self.is_folder and not self.format.files.fills_folder
+
+    @property
+    def has_config(self) -> bool:
+        """Whether it holds a model's settings, in a file of their own or with the weights."""
+        return self.has_room or bool(self.format.layout)
 
     @property
     def target(self) -> Target:
@@ -81,6 +99,11 @@ class Destination:
             if name.endswith(suffix):
                 self.name = f"{self.entry}/{name}"
 
+    def name_for_no_library(self) -> None:
+        """Give the weights a name that no library looks for, since none could load them."""
+        if os.path.basename(self.name) in MODEL_FILES:
+            self.name = f"{self.entry}/{plain_name(self._usual_name)}"
+
     def footprint(self, label: str = "") -> Footprint:
         """All that it may write or remove, whatever the source turns out to hold."""
         weights = self._weights()
@@ -88,7 +111,9 @@ class Destination:
             return weights._replace(label=label)
         if self.format.files.fills_folder:
             return Footprint(label, self.parent, (self.entry,))
-        return weights._replace(label=label, names=(*weights.names, *SIDE_FILES, *ADAPTER_FILES))
+        plain = (plain_name(self._usual_name),) if self._usual_name in MODEL_FILES else ()
+        names = (*weights.names, *SIDE_FILES, *ADAPTER_FILES)
+        return weights._replace(label=label, names=names, sets=(*weights.sets, *plain))
 
     def _weights(self) -> Footprint:
         """The footprint without the config and the tokenizer."""
@@ -96,13 +121,25 @@ class Destination:
         if self.format.is_folder:
             return Footprint("", self.location, files.members, files.members[:1])
         folder, name = os.path.split(os.path.join(self.parent, self.name))
-        names = [name, *(name + suffix for suffix in files.beside)]
+        wholes = self._names_of_weights(name)
+        names = [*wholes, *(name + suffix for suffix in files.beside)]
         if self.is_folder:
             names += files.pointers
         if self._has_optimizer:
             names += [os.path.splitext(name)[0] + suffix for suffix in files.of_optimizer]
         has_parts = self.format.shardable or files.index_suffix
-        return Footprint("", folder, tuple(names), (name,) if has_parts else ())
+        return Footprint("", folder, tuple(names), wholes if has_parts else ())
+
+    def _names_of_weights(self, name: str) -> tuple[str, ...]:
+        """Return `name`, and the other name that an earlier model in the folder may have."""
+        usual, plain = self._usual_name, plain_name(self._usual_name)
+        if not self.is_folder or usual not in MODEL_FILES:
+            return (name,)
+        if name == plain:
+            return (name, usual)
+        # Anybody's file may have the plain name, so only the folder's config shows it to be ours.
+        is_ours = name == usual and config_claims.are_withheld_in(self.location)
+        return (name, plain) if is_ours else (name,)
 
     def _is_member(self, name: str) -> bool:
         """Whether an entry of the output's folder belongs to an earlier save of its format."""
@@ -120,8 +157,9 @@ class Destination:
         elif self.rights.listed is not None and not self.is_folder:
             names = dict.fromkeys([*names, *filter(weights.covers, self.rights.listed)])
         elif weights.sets and os.path.isdir(weights.folder):
-            stem = os.path.splitext(weights.sets[0])[0]  # a quick look, in a folder of thousands
-            parts = [name for name in os.listdir(weights.folder) if stem in name]
+            stems = tuple(os.path.splitext(name)[0] for name in weights.sets)
+            # A quick look first, in a folder of thousands.
+            parts = [name for name in os.listdir(weights.folder) if name.startswith(stems)]
             names = dict.fromkeys([*names, *filter(weights.covers, parts)])
         paths = (os.path.join(weights.folder, name) for name in names)
         return [path for path in paths if os.path.lexists(path)]
@@ -161,21 +199,26 @@ class Destination:
         if self.is_folder and any(not n.startswith(PARTIAL) for n in os.listdir(self.location)):
             raise already_exists(self.path)
 
-    def warnings(self) -> list[str]:
-        """Why a loader may not find what is about to be written, or may find something else."""
+    def remarks(self) -> list[Remark]:
+        """Return why a loader may not find what is about to be written, or find something else."""
         of_format = self.format.hook("name_warnings")
-        path = os.path.join(self.parent, self.name)
-        warnings: list[str] = of_format(path, self.is_folder) if of_format else []
+        texts = of_format(os.path.join(self.parent, self.name), self.is_folder) if of_format else []
+        remarks = [Remark(Code.NOT_LOADABLE, text, [self.path]) for text in texts]
         if left := self.left_beside():
-            warnings.append(
+            text = (
                 f"{', '.join(left)} beside the output stay, and describe the model that it "
                 "replaces. Name the folder as the output to replace them too."
             )
+            remarks.append(Remark(Code.OTHER_FILES, text, left))
         if others := self.shadowed_by():
-            warnings.append(
-                f"The folder also holds {', '.join(others)}, which a loader may take instead."
+            text = f"The folder also holds {', '.join(others)}, which a loader may take instead."
+            # Every library prefers a file of this kind, and would load the old model unseen.
+            is_preferred = any(whole_of(name) == MODEL_FILES[0] for name in others)
+            code = Code.SHADOWED_OUTPUT if is_preferred else Code.OTHER_FILES
+            remarks.append(
+                Remark(code, text, others, "Move that away, or write to another folder.")
             )
-        return warnings
+        return remarks
 
     def left_beside(self) -> list[str]:
         """The small files of a model folder whose weights alone are forced out."""
@@ -193,4 +236,5 @@ class Destination:
             for name in (*MODEL_FILES, *ADAPTER_FILES)
             if os.path.exists(os.path.join(self.location, name))
         ]
-        return [name for name in present if whole_of(name) != os.path.basename(self.name)]
+        ours = self._names_of_weights(os.path.basename(self.name))
+        return [name for name in present if whole_of(name) not in ours]

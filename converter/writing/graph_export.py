@@ -6,8 +6,11 @@ from contextlib import closing
 
 from ..common.errors import MappingError, listed
 from ..common.lazy import tempfile
+from ..common.remarks import Code, Remark
+from ..frameworks import environments
 from ..live_models.graphs import exporting_side
 from ..live_models.inputs import accepted_batches
+from ..live_models.live_model import Side
 from ..live_models.request import ModelRequest
 from ..planning.plan import Plan
 from ..planning.request import Inputs
@@ -26,10 +29,15 @@ class GraphJob(Job):
         super().__init__(plan, inputs, destination)
         self._models = models
 
-    def run(self, dry_run: bool, progress: Progress | None) -> None:
-        model = exporting_side(self.plan, self._models, self.destination.format.exported_by or "")
-        if dry_run:
-            return
+    def _model(self) -> Side:
+        return exporting_side(self.plan, self._models, self.destination.format.exported_by or "")
+
+    def rehearse(self) -> None:
+        environments.find(self._model().framework)
+        self._check_equalities()
+
+    def write(self, progress: Progress | None) -> None:
+        model = self._model()
         self._check_equalities()
         model.build()
         with closing(model), tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
@@ -39,5 +47,7 @@ class GraphJob(Job):
                     f"The weights do not fit the model:\n{listed(map(str, findings))}"
                 )
             with staged(self.destination, self._sources, self.plan.nbytes) as output:
+                self._add_small_files(output)
                 model.export(folder, batches[0], f"{output.folder}/{output.name}")
-        self.remarks.notes.append(f"Exported from {model.model} by {model.runner}.")
+        text = f"Exported from {model.model} by {model.runner}."
+        self.account.remarks.append(Remark(Code.OUTPUT, text))

@@ -1,4 +1,4 @@
-"""Runs a plan. A job is first laid out, which is all that a dry run does, and then written."""
+"""Runs a plan. A job is first laid out, and then written or, on a dry run, rehearsed."""
 
 from __future__ import annotations
 
@@ -8,17 +8,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..checkpoint.weights import Weights
-from ..common.lazy import on_first_use
+from ..common.lazy import on_first_use, tempfile
 from ..common.records import Config, Json
+from ..common.remarks import Remark, for_output
 from ..common.stamps import present
 from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..storage.output import Contents, Output
 from ..storage.streaming import Progress
+from ..tensors.blobs import Blob
 from ..tensors.tensor import Tensor
 from . import writer
+from .account import Account
 from .destination import Destination
-from .remarks import Remarks
 from .side_files import SideFiles
 from .staging import staged
 from .whole_tree import whole_tree, with_attributes_of
@@ -41,16 +43,37 @@ class Job:
 
     def __init__(self, plan: Plan, inputs: Inputs, destination: Destination) -> None:
         self.plan, self.destination, self._inputs = plan, destination, inputs
-        self.remarks = Remarks(plan, inputs.source)
+        self.account = Account(plan, inputs.source)
+        self._small_files: dict[str, Blob] = {}  # the config and the tokenizer, by their paths
         self.side_files: list[str] = []  # all that is written besides the weights
         self.loader: Json | None = None  # the calls with which a library opens the output
 
-    def run(self, dry_run: bool, progress: Progress | None) -> None:
-        """Write the output. A dry run only finds what would be written, or would stop that."""
+    def lay_out(self) -> None:
+        """Work out the output's files, and add to the account all that is to be said of them."""
+        side_files = SideFiles(self.plan, self._inputs, self.destination, self.account.remarks)
+        self._small_files, self.loader = side_files.files(), side_files.loader
+        self.side_files = list(self._small_files)
+        self.account.remarks += self.destination.remarks()
+
+    def rehearse(self) -> None:
+        """Raise whatever writing would, and write nothing. `lay_out` comes first."""
         raise NotImplementedError
 
+    def write(self, progress: Progress | None) -> None:
+        """Write the output. `lay_out` comes first."""
+        raise NotImplementedError
+
+    def remarks(self, expected_commit: str | None) -> list[Remark]:
+        """Return the remarks on the source and on the output, as they apply to this output."""
+        remarks = [*self._inputs.source.remarks(expected_commit), *self.account.remarks]
+        return for_output(remarks, self.destination.has_config)
+
     def _check_equalities(self) -> None:
-        self.remarks.warnings += self.plan.check_equalities(self._inputs.source.checkpoint.label)
+        self.account.remarks += self.plan.check_equalities(self._inputs.source.checkpoint.label)
+
+    def _add_small_files(self, output: Output) -> None:
+        for name, blob in self._small_files.items():
+            output.file(f"{self.destination.entry}/{name}").blob(blob)
 
     @property
     def _sources(self) -> set[str]:
@@ -71,38 +94,45 @@ class WeightsJob(Job):
         super().__init__(plan, inputs, destination)
         self._optimizer = optimizer
 
-    def run(self, dry_run: bool, progress: Progress | None) -> None:
-        plan, destination = self.plan, self.destination
-        tensors = plan.tensors
-        writer.check_dtypes(tensors, destination, plan.quantised)
-        contents = self._contents(tensors)
-        side_files = SideFiles(plan, self._inputs.source, destination, self.remarks)
-        small_files, self.loader = side_files.files(), side_files.loader
-        self.side_files = [*small_files, *map(os.path.basename, contents.beside)]
-        self.remarks.warnings += destination.warnings()
-        structure = self._structure()
-        if dry_run:
-            return
-        self._check_equalities()
-        with staged(destination, self._sources, plan.nbytes, progress) as output:
-            self._describe(output)
-            output.structure = structure
-            for name, blob in small_files.items():
-                output.file(f"{destination.entry}/{name}").blob(blob)
-            writer.write(contents.main, destination, output)
-            for name, values in contents.beside.items():
-                writer.write(values, destination, output.beside(name))
+    def lay_out(self) -> None:
+        tensors = self.plan.tensors
+        writer.check_dtypes(tensors, self.destination, self.plan.quantised)
+        super().lay_out()  # it settles the name of the weights, which the optimizer's file follows
+        self._contents = self._contents_of(tensors)
+        self.side_files += map(os.path.basename, self._contents.beside)
+        self._structure = self._structure_of_output()
 
-    def _contents(self, tensors: Mapping[str, Tensor]) -> Contents:
+    def rehearse(self) -> None:
+        self._check_equalities()
+        with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
+            if self.destination.is_folder:
+                os.mkdir(os.path.join(folder, self.destination.entry))
+            self._fill(Output(folder, self.destination.name, lambda files: None))
+        writer.check_overflows(self.plan.tensors)
+
+    def write(self, progress: Progress | None) -> None:
+        self._check_equalities()
+        with staged(self.destination, self._sources, self.plan.nbytes, progress) as output:
+            self._fill(output)
+
+    def _fill(self, output: Output) -> None:
+        """Have the format's writer lay out its files. No tensor is read until they are flushed."""
+        self._describe(output)
+        self._add_small_files(output)
+        writer.write(self._contents.main, self.destination, output)
+        for name, values in self._contents.beside.items():
+            writer.write(values, self.destination, output.beside(name))
+
+    def _contents_of(self, tensors: Mapping[str, Tensor]) -> Contents:
         plan, inputs, destination = self.plan, self._inputs, self.destination
         if self._optimizer:
             return optimizer_state.carry_training(
-                plan, inputs, destination, *self._optimizer, self.remarks
+                plan, inputs, destination, *self._optimizer, self.account
             )
         if model := self._file_with_the_same_names:
             tensors = with_attributes_of(model, tensors, destination)
         if inputs.source.is_everything:
-            return Contents(whole_tree(plan, tensors, inputs.source, destination, self.remarks))
+            return Contents(whole_tree(plan, tensors, inputs.source, destination, self.account))
         return Contents(tensors)
 
     @cached_property
@@ -117,13 +147,14 @@ class WeightsJob(Job):
         """Tell the writer what it needs besides the tensors."""
         plan, source = self.plan, self._inputs.source
         output.convention, output.layer_names = plan.convention, dict(plan.layer_names)
+        output.structure = self._structure
         if plan.method not in ("conventions", "template", "flow"):
             output.metadata = source.checkpoint.metadata
 
-    def _structure(self) -> Any:
+    def _structure_of_output(self) -> Any:
         """What the format keeps around its tensors."""
         if make := self.destination.format.hook("structure_for"):
             settings = self.plan.known.all_settings() if self.plan.known else None
-            return make(self._inputs.source.checkpoint, settings, self.remarks.warnings)
+            return make(self._inputs.source.checkpoint, settings, self.account.remarks)
         model = self._file_with_the_same_names
         return model.checkpoint.structure if model else None

@@ -6,18 +6,22 @@ import os
 
 from ..common.errors import OutputError
 from ..common.records import Json
+from ..common.remarks import Code, Remark
 from ..formats.checkpoint import Checkpoint
 from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
 from ..registry import libraries, presets
 from ..registry.known_model import KnownModel
 from ..tensors.blobs import json_file
 from .destination import Destination
-from .remarks import Remarks
 from .tokenizer_files import Files, Tokenizer
 
 
 def for_the_library(
-    files: Files, known: KnownModel, source: Checkpoint, destination: Destination, remarks: Remarks
+    files: Files,
+    known: KnownModel,
+    source: Checkpoint,
+    destination: Destination,
+    remarks: list[Remark],
 ) -> tuple[Files, Json | None]:
     """The files to write, and the calls that open them. `files` are in the source's own forms."""
     library, weights = libraries.library_of(known.target), os.path.basename(destination.name)
@@ -44,9 +48,9 @@ def for_the_library(
         if (own := tokenizer.files_for(library)) is not None:
             files = {**rest, **own}
         else:
-            remarks.warnings.append(
-                f"{library.name} has no class that reads this tokenizer. Use the source's own."
-            )
+            text = f"{library.name} has no class that reads this tokenizer, so it cannot load one."
+            remedy = "Write a single file, and use the source's own tokenizer with it."
+            remarks.append(Remark(Code.LOST_TOKENIZER, text, ["tokenizer"], remedy))
             return files, libraries.loader_of(known.target, weights, has_tokenizer=False)
     _spare_other_assets(destination, files)
     has_tokenizer = any(name in VOCABULARIES for name in files)

@@ -10,6 +10,7 @@ from ..checkpoint.opening import open_checkpoint
 from ..checkpoint.weights import Weights
 from ..common.errors import MappingError, UsageError
 from ..common.records import Config, Json
+from ..common.remarks import Code, Remark
 from ..common.text import plural
 from ..formats import registry
 from ..formats.checkpoint import Checkpoint
@@ -24,8 +25,8 @@ from ..tensors.differences import are_equal
 from ..tensors.operations import CASTS
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value
+from .account import Account
 from .destination import Destination
-from .remarks import Remarks
 
 
 def carry_training(
@@ -34,7 +35,7 @@ def carry_training(
     destination: Destination,
     file: str | None,
     given: Config,
-    remarks: Remarks,
+    account: Account,
 ) -> Contents:
     """The planned weights together with their training state, which may lie in a `file` apart."""
     source, dialect = inputs.source, _dialect_for(destination, inputs.source)
@@ -42,16 +43,15 @@ def carry_training(
     _complete_settings(training, inputs.template, given)
     moved = _moved(training, source, plan)
     carried = {*training.keys.values(), *training.plain}
-    for name in [name for name in remarks.dropped if name.partition("/")[0] in carried]:
-        del remarks.dropped[name]
+    for name in [name for name in account.dropped if name.partition("/")[0] in carried]:
+        del account.dropped[name]
     is_in_order = bool(inputs.template) or _keeps_order(plan)
     placement = Placement(
         plan.tensors, source.selection.key, is_in_order, inputs.template, destination.name,
         destination.path,
     )  # fmt: skip
     contents = dialect.write(moved, placement)
-    remarks.notes += [*moved.notes, _summary(moved)]
-    remarks.warnings += moved.warnings
+    account.remarks += [*moved.remarks, Remark(Code.TRAINING_STATE, _summary(moved))]
     return contents
 
 
@@ -174,5 +174,8 @@ def _summary(training: Training) -> str:
     parts = [f"{kind}'s state for {plural(len(training.slots), 'tensor')}"]
     if training.schedule:
         parts.append(f"the scheduler at {training.schedule.position}")
-    parts += [f"{key} = {value!s:.20}" for key, value in list(training.plain.items())[:4]]
+    for key, value in list(training.plain.items())[:4]:
+        parts.append(
+            key if isinstance(value, str) else f"{key} = {value!s:.20}"
+        )  # text may be a secret
     return f"Carried {', '.join(parts)}."

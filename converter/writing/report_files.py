@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import os
-import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,17 +11,30 @@ from ..common.errors import OutputError, UsageError, listed
 from ..storage.locks import PARTIAL
 from .ownership import Footprint, Rights, already_exists, clashes, refuse_sources
 
-CSV_COLUMNS = ["status", "source", "destination", "reason", "warnings", "bytes", "seconds"]
-_SEAL = re.compile(rb"<!-- weightferry report ([0-9a-f]{8}) -->\n")
-_OPENINGS = re.compile(
-    rb'<testsuite name="weightferry |<title>weightferry verify<|\A### (Passed|FAILED at the level)'
-)
+CSV_COLUMNS = [
+    "status",
+    "source",
+    "destination",
+    "reason",
+    "warnings",
+    "bytes",
+    "seconds",
+    "checksum",
+]
+# Each ends a report, and holds the checksum of all before it.
+_COMMENT_SEAL, _CELL_SEAL = "<!-- weightferry report {:08x} -->\n", "weightferry report {:08x}\r\n"
 _LARGEST = 256 << 20
 
 
 def sealed(text: str) -> str:
     """XML, HTML or Markdown with its checksum in a comment, so that an edit shows."""
-    return f"{text}<!-- weightferry report {zlib.crc32(_encoded(text)):08x} -->\n"
+    return text + _COMMENT_SEAL.format(zlib.crc32(_encoded(text)))
+
+
+def sealed_table(text: str) -> str:
+    """Return CSV with its checksum in the last cell, which must be empty, so that an edit shows."""
+    text = text.removesuffix("\r\n")
+    return text + _CELL_SEAL.format(zlib.crc32(_encoded(text)))
 
 
 def _encoded(text: str) -> bytes:
@@ -35,28 +46,12 @@ def is_report(path: str) -> bool:
     if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST:
         return False
     with open(path, "rb") as file:
-        data = file.read(512)
-        is_table = data.startswith(_encoded("\ufeff" + ",".join(CSV_COLUMNS) + "\r\n"))
-        if not is_table and not _OPENINGS.search(data):
-            return not data
-        data += file.read()
-    if is_table:
-        return _is_plain_table(data)
-    seal = _SEAL.search(data)  # the first release wrote none
-    return seal is None or (
-        seal.end() == len(data) and int(seal[1], 16) == zlib.crc32(data[: seal.start()])
-    )
-
-
-def _is_plain_table(data: bytes) -> bool:
-    """CSV has no place for a seal, but a spreadsheet or an added note changes the rows' form."""
-    try:
-        rows = list(csv.reader(data.decode("utf-8", "replace").splitlines(keepends=True)))[1:]
-    except csv.Error:
-        return False
-    return all(
-        len(row) == len(CSV_COLUMNS) and re.fullmatch(r"\d+\.\d{3}", row[-1]) for row in rows
-    )
+        data = file.read()
+    for seal in (_COMMENT_SEAL, _CELL_SEAL):
+        start = len(data) - len(seal.format(0))
+        if start > 0 and data[start:] == seal.format(zlib.crc32(data[:start])).encode():
+            return True
+    return not data
 
 
 def footprints(paths: Iterable[str]) -> list[Footprint]:

@@ -6,14 +6,15 @@ import json
 from typing import TYPE_CHECKING
 
 from ..checkpoint.folder_choice import module_folders
-from ..checkpoint.weights import Weights
 from ..common.errors import MappingError
 from ..common.lazy import on_first_use
 from ..common.records import Json
+from ..common.remarks import Code, Remark
 from ..formats import config_claims
-from ..formats.checkpoint import Checkpoint
+from ..formats.checkpoint import Checkpoint, damaged_file
 from ..formats.file_names import ADAPTER_CONFIGS, ADAPTER_FILES, SIDE_FILES, has_weights_suffix
 from ..planning.plan import Plan
+from ..planning.request import Inputs
 from ..registry import conventions
 from ..registry.known_model import KnownModel
 from ..registry.model_options import options_of
@@ -21,18 +22,17 @@ from ..registry.settings import MissingSetting
 from ..storage.folders import Folder
 from ..tensors.blobs import Blob, json_file
 from .destination import Destination
-from .remarks import Remarks
 
 if TYPE_CHECKING:
-    from . import library_folder
-else:  # only a folder needs it
+    from . import folder_claims, library_folder
+else:  # only a folder needs these
+    folder_claims = on_first_use("converter.writing.folder_claims")
     library_folder = on_first_use("converter.writing.library_folder")
 
 _CONFIG = "config.json"
-_NO_CONFIG = (
-    "No usable config lay beside the source. The one written has the right sizes, and the "
-    "library's defaults for what weights do not show (activation, epsilon)."
-)
+_LARGEST_PARSED = 1 << 20  # of a JSON file that is only copied; a larger one must end as JSON does
+
+_UNFINISHED = (b"{", b"[", b"version https://git-lfs")  # how a download that did not end may start
 
 
 def is_adapter(checkpoint: Checkpoint) -> bool:
@@ -46,26 +46,26 @@ class SideFiles:
     """Decides which small files go with the weights, and what the config must say."""
 
     def __init__(
-        self, plan: Plan, source: Weights, destination: Destination, remarks: Remarks
+        self, plan: Plan, inputs: Inputs, destination: Destination, remarks: list[Remark]
     ) -> None:
         self._plan, self._destination, self._remarks = plan, destination, remarks
-        self._checkpoint, self._is_selected = source.checkpoint, bool(source.asked_key)
-        self._has_room = destination.is_folder and not destination.format.files.fills_folder
+        self._inputs, self._checkpoint = inputs, inputs.source.checkpoint
+        self._is_selected, self._has_room = bool(inputs.source.asked_key), destination.has_room
         self.loader: Json | None = None  # the calls that open the folder, once `files` has run
 
     def files(self) -> dict[str, Blob]:
         """By their paths inside the output's folder."""
         checkpoint, stages = self._checkpoint, self._later_stages()
         if self._destination.format.layout:  # the file holds them itself
-            if self._plan.known and not self._plan.known.config:
-                self._remarks.warnings.append(_NO_CONFIG)
+            self._doubt_settings()
             return {}
         if not self._has_room:
             if is_adapter(checkpoint):
-                self._remarks.warnings.append(
+                text = (
                     "A single file has no place for adapter_config.json, without which the adapter "
                     "cannot be loaded. Write a folder to keep it."
                 )
+                self._remarks.append(Remark(Code.LEFT_OUT, text, ["adapter_config.json"]))
             self._note_settings()
             return {}
         found = {}
@@ -73,11 +73,15 @@ class SideFiles:
         fits = self._plan.known and self._plan.known.config
         if checkpoint.folder and (checkpoint.is_folder or fits or is_adapter(checkpoint)):
             found = {name: blob for name in SIDE_FILES if (blob := checkpoint.folder.file(name))}
+            found = {name: blob for name, blob in found.items() if self._is_sound(name, blob)}
+            self._remarks += filter(None, [checkpoint.lost_tokenizer])
             if not stages and module_folders(checkpoint.folder):
                 found.pop("modules.json")  # it would name what is not there
         found.update(stages)
         own = checkpoint.config if _CONFIG in found else {}
-        config = self._with_true_claims(self._config(own, is_copied=_CONFIG in found))
+        config = folder_claims.with_true_claims(
+            self._config(own), self._plan, self._inputs, self._destination, self._remarks
+        )
         if config != own:
             found[_CONFIG] = json_file(_CONFIG, config)
         if known := self._plan.known:
@@ -85,6 +89,35 @@ class SideFiles:
                 found, known, checkpoint, self._destination, self._remarks
             )
         return found
+
+    def _is_sound(self, name: str, blob: Blob) -> bool:
+        """Return whether a file may be copied. One that is cut off or no JSON gets a remark."""
+        if not name.endswith(".json"):
+            return True
+        if name == _CONFIG:  # reading it has made the remark
+            return bool(self._checkpoint.config) or not self._checkpoint.invalid_config
+        try:
+            if blob.size <= _LARGEST_PARSED:
+                if (data := bytes(blob.read_all())).startswith(_UNFINISHED):
+                    json.loads(data)
+            elif not bytes(blob.read(blob.size - 64, 64)).rstrip().endswith((b"}", b"]")):
+                raise ValueError("it is cut off")
+        except (ValueError, RecursionError) as error:
+            self._remarks.append(damaged_file(blob.label, f"it is invalid JSON ({error})"))
+            return False
+        return True
+
+    def _doubt_settings(self) -> None:
+        """Add a remark if the output states settings that nothing but a library's defaults gave."""
+        known = self._plan.known
+        if not known or not (names := known.assumed_settings()):
+            return
+        text = (
+            f"No usable config lies beside the source, and the weights do not show {', '.join(names)}. "
+            "The output would have the usual values, and compute otherwise if the model's differ."
+        )
+        remedy = f"Put the model's config.json beside the weights, or pass {_set_flags(names)}"
+        self._remarks.append(Remark(Code.INVENTED_CONFIG, text, names, remedy))
 
     @property
     def _is_preset(self) -> bool:
@@ -94,49 +127,30 @@ class SideFiles:
             known and self._destination.library_folder and "backbone" in known.target.document
         )
 
-    def _config(self, own: Json, is_copied: bool) -> Json:
+    def _config(self, own: Json) -> Json:
         """The config to write, which is `own` where nothing has to change."""
         plan, checkpoint = self._plan, self._checkpoint
         config = dict(self._new_config(has_own=bool(own)) or own)
+        if self._is_preset:
+            self._doubt_settings()
         if not (
             self._is_preset or (plan.known and plan.known.target.document.get("writes_config"))
         ):
             self._note_settings()
         if own and plan.method == "template" and not plan.known:
-            self._remarks.notes.append(
-                "config.json is the source's own. The target may want other keys."
-            )
+            text = "config.json is the source's own. The target may want other keys."
+            self._remarks.append(Remark(Code.OUTPUT, text, [_CONFIG]))
         is_lacking = self._destination.library_folder and not config and not is_adapter(checkpoint)
         is_lacking = is_lacking and not self._is_preset
-        if is_lacking and not (is_copied and checkpoint.invalid_config):
+        if is_lacking:
             why = "the source's is invalid" if checkpoint.invalid_config else "the source has none"
-            self._remarks.warnings.append(
-                f"No config.json is written: {why}, and none can be made."
-            )
+            text = f"No config.json is written: {why}, and none can be made."
+            self._remarks.append(Remark(Code.NOT_LOADABLE, text, [_CONFIG]))
         if plan.dtype:
             config.update(
                 {key: plan.dtype.name for key in config if key in config_claims.DTYPE_KEYS}
             )
         return config
-
-    def _with_true_claims(self, config: Json) -> Json:
-        """Layers that only follow another framework's conventions fit no class of its libraries."""
-        plan, named_in = self._plan, config_claims.source_convention(config)
-        is_home = named_in in conventions.names() and conventions.alike(
-            named_in or "", plan.convention or conventions.reference()
-        )
-        if plan.known or is_home:
-            return config_claims.released(config)
-        if plan.method != "conventions" and not named_in:
-            return config
-        named_in = named_in or plan.parity.source_convention or conventions.reference()
-        modest = config_claims.withheld(config, named_in)
-        if modest != config:
-            self._remarks.notes.append(
-                "config.json has the source's settings, but names no model type or class, since "
-                "no library's class is known to load these names."
-            )
-        return modest
 
     def _new_config(self, has_own: bool) -> Json | None:
         """Where the target's library wants a config, and the source's will not do."""
@@ -145,18 +159,24 @@ class SideFiles:
             return None
         if destination.format.is_folder or (has_own and not _needs_another_config(known)):
             return None
+        # A change of container needs no config, so it gets none that would have to be made up.
+        is_as_it_was = known.source.layout is known.target.layout and not destination.library_folder
         try:
             config = known.config_for(known.target)
         except MissingSetting as missing:
             if destination.library_folder:
                 raise
-            self._remarks.notes.append(
-                f"To get a config.json as well, pass --set {missing.name}=VALUE."
-            )
+            self._note_how_to_get_a_config([missing.name])
             return None
-        if not known.config:
-            self._remarks.warnings.append(_NO_CONFIG)
+        if is_as_it_was and (assumed := known.assumed_settings()):
+            self._note_how_to_get_a_config(assumed)
+            return None
+        self._doubt_settings()
         return config
+
+    def _note_how_to_get_a_config(self, settings: list[str]) -> None:
+        text = f"To get a config.json as well, pass {_set_flags(settings)}."
+        self._remarks.append(Remark(Code.OUTPUT, text, settings))
 
     def _later_stages(self) -> dict[str, Blob]:
         """A sentence-transformers model goes on after its trunk, in subfolders of its own."""
@@ -177,9 +197,8 @@ class SideFiles:
                 f"{checkpoint.file_name} for the trunk, then --select {trained[0]}",
             )
         if files and not self._has_room:
-            self._remarks.notes.append(
-                "The settings of its pooling are left behind; a folder would keep them."
-            )
+            text = "The settings of its pooling are left behind; a folder would keep them."
+            self._remarks.append(Remark(Code.OUTPUT, text, list(files)))
         return files
 
     def _note_settings(self) -> None:
@@ -193,7 +212,12 @@ class SideFiles:
                 option.write(config, known.options)
         if config:
             shown = ", ".join(f"{key} = {json.dumps(value)}" for key, value in config.items())
-            self._remarks.notes.append(f"Build the target's model with {shown}.")
+            text = f"Build the target's model with {shown}."
+            self._remarks.append(Remark(Code.LIBRARY_SETUP, text, list(config)))
+
+
+def _set_flags(settings: list[str]) -> str:
+    return " ".join(f"--set {name}=VALUE" for name in settings)
 
 
 def _needs_another_config(known: KnownModel) -> bool:

@@ -8,12 +8,13 @@ from typing import Any
 from ..checkpoint.weights import Weights
 from ..common.errors import UsageError
 from ..common.records import Json
+from ..common.remarks import Code, Remark
 from ..formats.portable import Portable
 from ..planning.plan import Plan
 from ..tensors import tree
 from ..tensors.tensor import Tensor
+from .account import Account
 from .destination import Destination
-from .remarks import Remarks
 
 
 def whole_tree(
@@ -21,12 +22,12 @@ def whole_tree(
     planned: Mapping[str, Tensor],
     source: Weights,
     destination: Destination,
-    remarks: Remarks,
+    account: Account,
 ) -> Any:
     """What the writer is given. A format that holds only tensors gets the `planned` ones."""
     root = source.selection.node
     if not destination.format.holds_tree:
-        _report_lost_values(root, destination.format.name, remarks)
+        _report_lost_values(root, destination.format.name, account)
         return planned
     if isinstance(root, dict) and all(isinstance(value, Tensor) for value in root.values()):
         return planned
@@ -48,10 +49,11 @@ def whole_tree(
 
     portable = Portable(tree.rebuilt(root, with_planned_tensors), destination.format.name)
     for name in source.selection.others:
-        del remarks.dropped[name]
+        del account.dropped[name]
     for key, what in portable.removed.items():
-        remarks.dropped[key] = f"it names code ({what})"
-    remarks.notes += [f"{key}: {change}." for key, change in portable.changed.items()]
+        account.dropped[key] = f"it names code ({what})"
+    for key, change in portable.changed.items():
+        account.remarks.append(Remark(Code.OUTPUT, f"{key}: {change}.", [key]))
     return portable.tree
 
 
@@ -74,10 +76,9 @@ def _without_nested_tensors(node: Any) -> Json:
     return {key: v for key, v in children if not (tree.is_branch(v) and tree.tensors(v, key))}
 
 
-def _report_lost_values(root: Any, format: str, remarks: Remarks) -> None:
+def _report_lost_values(root: Any, format: str, account: Account) -> None:
     lost = [".".join(path) for path, value in tree.leaves(root) if not isinstance(value, Tensor)]
     if lost:
-        remarks.dropped.update(dict.fromkeys(lost, f"{format} holds tensors only"))
-        remarks.warnings.append(
-            f"{format} holds tensors only: {len(lost)} other values are left out."
-        )
+        account.dropped.update(dict.fromkeys(lost, f"{format} holds tensors only"))
+        text = f"{format} holds tensors only: {len(lost)} other values are left out."
+        account.remarks.append(Remark(Code.LEFT_OUT, text, lost))

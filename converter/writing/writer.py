@@ -43,3 +43,19 @@ def write(content: Any, destination: Destination, output: Output) -> None:
         shards.write_sharded(content, destination.shard_bytes, output, writer)
     else:
         writer(content, output)
+
+
+def check_overflows(tensors: Mapping[str, Tensor]) -> None:
+    """Compute the tensors that are cast to a narrower range, which raises if a value overflows."""
+    for tensor in filter(_may_overflow, tensors.values()):
+        for _ in tensor.blocks():
+            pass
+
+
+def _may_overflow(tensor: Tensor) -> bool:
+    is_narrow = tensor.dtype.name.startswith(("float16", "float8"))
+    return any(
+        _may_overflow(source)
+        or (source.dtype != tensor.dtype and (is_narrow or source.dtype.name == "float64"))
+        for source in tensor.inputs
+    )

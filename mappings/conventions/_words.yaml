@@ -60,6 +60,8 @@ fused:
 by_head: {any: 'query_key_value$', paddle: 'self_attn\.qkv_proj$'}
 # Tensors that a model computes when it is built, and that only some libraries save.
 buffers: '(^|[._/])(inv_freq|freqs(_cis|_cos|_sin)?|(cos|sin)_cached|mask|masked_bias|tril|pe)$'
+# A batch norm's running statistics. Each rank of a data-parallel run has its own.
+statistics: '(^|[./])(running_mean|running_var|num_batches_tracked|_mean|_variance|moving_mean|moving_variance)$'
 # Tensors that change another weight: an adapter's, and scales. Leaving one out is never advised.
 modifiers: '(^|[._/])(lora|ia3|dora)([._/]|$)|(weight|input|layer|output)_scale|scale_inv|[._/]scales$'
 # For each scheme, a tensor that only its quantised layers have, below that layer.
@@ -79,17 +81,26 @@ activation_scales: '(^|[._])((input|output|activation)(_global)?_(scale(_ub)?|ze
 transposed_linear:
   model_types: [gpt2, openai-gpt, imagegpt, decision_transformer, gpt-sw3]
   weights: '(c_attn|q_attn|c_proj|c_fc)\.weight$'
+# Model types that scale the input of their output layer only while that layer is tied.
+scaled_when_tied: [t5, longt5, switch_transformers, udop, umt5, pop2piano]
 # Names of an output layer, which a source may tie to its embedding and leave out.
 output_layers: 'head|decoder\.weight|output\.weight'
-# Paddle names a parameter after its layer's class.
+# Paddle names a parameter after its layer's class. Keras and Flax so name a layer that has no name.
 classes:
   linear: [linear]
   embedding: [embedding]
   conv1d: [conv1d, depthwise_conv1d]
   conv2d: [conv2d, depthwise_conv2d]
+  conv3d: [conv3d]
+  Conv: [conv1d, conv2d, conv3d, depthwise_conv1d, depthwise_conv2d]
+  instance_norm1d: [instance_norm]
+  instance_norm2d: [instance_norm]
+  instance_norm3d: [instance_norm]
   conv1d_transpose: [conv_transpose1d]
   conv2d_transpose: [conv_transpose2d]
   conv3d_transpose: [conv_transpose3d]
+# torch notes each module's version in a state dict. Of the norms with no statistics, only one has 2.
+versions: {"2": [instance_norm]}
 # The embedding that an output layer may share, and the classes that have such a layer.
 input_embeddings: '(^|\.)(shared|embed_tokens|wte|word_embeddings|embed_in)\.weight$'
 language_models: 'CausalLM|LMHead|ConditionalGeneration'

@@ -6,6 +6,9 @@ reads_config: {dim: hidden, n_layers: layers, n_heads: heads, n_kv_heads: kv_hea
 options:
   rope_type:  # with factors that the release fixes in its code, and that params.json leaves out
     spelled: {"Meta's own": {use_scaled_rope: true}}
+    advice: >-
+      For Llama 3.1 and 3.3, pass --set rope_type=llama3 --set rope_factor=8.0 --set rope_low_factor=1.0
+      --set rope_high_factor=4.0 --set rope_positions=8192. The 1B and 3B of Llama 3.2 have the factor 32.0.
   max_position_embeddings: {key: max_seq_len}
   sliding_window: any
 harmless: [multiple_of, ffn_dim_multiplier, max_batch_size]

@@ -1,7 +1,7 @@
 // The files that go with a source: a template, an adapter and so on. Each is uploaded once, as a job.
 
 import { button, byId, element, quiet, withClass } from "./dom.js";
-import { watchPicker } from "./inputs.js";
+import { watchDrops, watchPicker } from "./inputs.js";
 import { deleteJob, followJob, startJob } from "./jobs.js";
 import { PARTS } from "./parts.js";
 import { problemView } from "./questions.js";
@@ -49,7 +49,9 @@ export class Attachments {
     buttons.append(remove);
     refresh();
     const words = element("div", element("strong", title), name, element("br"), quiet(about));
-    return element("li", words, buttons, status);
+    const row = element("li", words, buttons, status);
+    watchDrops(row, row, attach, (text) => status.replaceChildren(...problemView(new Error(text))));
+    return row;
   }
 
   async #upload(part, files, status) {

@@ -1,5 +1,7 @@
 // What the user hands over: dropped files and folders, and typed flags.
 
+export const NO_FILES = "That folder holds no files.";
+
 async function filesBelow(entry) {
   if (entry.isFile) return [[entry.fullPath, await new Promise((...ends) => entry.file(...ends))]];
   if (entry.name === ".git") return [];
@@ -23,8 +25,24 @@ export function watchPicker(input, onPicked) {
   });
 }
 
-// As [path, file] pairs.
-export async function droppedFiles(transfer) {
+// Calls `onDropped` with [path, file] pairs for files that are dropped on `zone`, but on no zone inside it.
+export function watchDrops(zone, highlighted, onDropped, onProblem) {
+  for (const name of ["dragover", "dragleave", "drop"]) {
+    zone.addEventListener(name, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      event.stopPropagation();
+      highlighted.classList.toggle("over", name === "dragover");
+      if (name !== "drop") return;
+      droppedFiles(event.dataTransfer).then(
+        (files) => (files.length ? onDropped(files) : onProblem(NO_FILES)),
+        () => onProblem("The browser cannot read what was dropped. Choose it with a button."),
+      );
+    });
+  }
+}
+
+async function droppedFiles(transfer) {
   const entries = [...transfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
   return entries.length ? (await Promise.all(entries.map(filesBelow))).flat() : pickedFiles(transfer.files);
 }

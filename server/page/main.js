@@ -62,6 +62,12 @@ function noteWhatHasGone(jobs) {
   complainOfSource(SOURCE_HAS_GONE, false);
 }
 
+// A sign-in that had lapsed may be renewed with another token, whose owner must not see the last result.
+async function hideOthersResult() {
+  const shown = shownResult();
+  if (shown && !(await listJobs()).some(({ id }) => id === shown.id)) closeResult();
+}
+
 async function start() {
   const session = await call("GET", "/session");
   const [{ formats }, mappings] = await Promise.all([call("GET", "/formats"), call("GET", "/mappings")]);
@@ -69,6 +75,7 @@ async function start() {
   listModels(mappings);
   fillSelect(byId("to"), formats.map(({ name }) => [name, name]));
   addEventListener("hashchange", openAddress);
+  addEventListener("signedin", hideOthersResult);
   const jobs = await openAddress();
   forgetDrafts(jobs.map(({ id }) => id));
   showSession(session);

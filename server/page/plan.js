@@ -56,11 +56,12 @@ async function review() {
   }
 }
 
-export const remarks = ({ warnings = [], notes = [], discarded = [] }) => [
-  ...(discarded.length ? [`Trained weights are left out: ${discarded.slice(0, 5).join(", ")}${discarded[5] ? " and more" : ""}.`] : [])
-    .concat(warnings).map((text) => withClass("warning", element("li", text))),
-  ...notes.map((text) => element("li", text)),
-];
+export function remarks({ warnings = [], notes = [], discarded = [], remarks = [] }) {
+  const accepted = new Map(remarks.filter((remark) => remark.accepted).map(({ text, code }) => [text, `Accepted ${code}: ${text}`]));
+  const lost = discarded.length ? [`Trained weights are left out: ${discarded.slice(0, 5).join(", ")}${discarded[5] ? " and more" : ""}.`] : [];
+  const serious = [...accepted.values(), ...lost, ...warnings.filter((text) => !accepted.has(text))];
+  return [...serious.map((text) => withClass("warning", element("li", text))), ...notes.map((text) => element("li", text))];
+}
 
 function showReport(report) {
   rows = [

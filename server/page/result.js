@@ -70,10 +70,15 @@ async function convert() {
   }
 }
 
+// The frameworks in which the two models ran, as their runners report them.
+const frameworksOf = ({ source, target }) => [source?.framework, target?.framework];
+
 function verdict(verification) {
   if (!verification) return ["not-run", "Converted, and not verified."];
   if (!verification.ok) return ["failed", "The check failed."];
   const level = Object.keys(VERDICTS).find((name) => verification.levels[name]?.status === "passed");
+  const [from, to] = frameworksOf(verification.levels.forward);
+  if (level === "forward" && from === to) return ["", `Converted. The two models agree, but both ran in ${to}, so no other framework has run the output.`];
   return [level === "forward" ? "passed" : "", VERDICTS[level] ?? "Converted, and not verified."];
 }
 

@@ -33,6 +33,7 @@ function signedIn() {
   if (!waiting.length) return;
   showSigning(false);
   for (const resolve of waiting.splice(0)) resolve();
+  dispatchEvent(new Event("signedin"));
 }
 
 // A header holds bytes, so the token goes as UTF-8.
@@ -55,6 +56,7 @@ async function offerToken(event) {
 
 // Loading anew leaves nothing of the jobs on the screen.
 function signedOut() {
+  byId("work").hidden = true; // the browser may be slow to load, and keeps this page for its Back button
   addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), { capture: true });
   location.replace(location.pathname);
 }
@@ -71,6 +73,7 @@ async function signOut() {
   signedOut();
 }
 
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload()); // it may have been signed out since
 otherTabs.onmessage = ({ data }) => (data === "signed in" ? signedIn() : signedOut());
 byId("signing").addEventListener("submit", offerToken);
 byId("sign-out").addEventListener("click", signOut);

@@ -2,7 +2,7 @@
 
 import { Card } from "./card.js";
 import { byId, byteSize, element } from "./dom.js";
-import { droppedFiles, watchPicker } from "./inputs.js";
+import { NO_FILES, watchDrops, watchPicker } from "./inputs.js";
 import { addressOf, followJob, sourceName, startJob } from "./jobs.js";
 
 const card = new Card("source");
@@ -51,18 +51,11 @@ async function inspect(fields, files) {
 
 function upload(files) {
   if (files.length) inspect([], files.map(([path, file]) => ["file", path, file]));
-  else complainOfSource("That folder holds no files.");
+  else complainOfSource(NO_FILES);
 }
 
 for (const id of ["files", "folder"]) {
   byId(`pick-${id}`).addEventListener("click", () => byId(id).click());
   watchPicker(byId(id), upload);
 }
-for (const name of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(name, (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    byId("drop").classList.toggle("over", name === "dragover");
-    if (name === "drop") droppedFiles(event.dataTransfer).then(upload, () => complainOfSource("The browser cannot read what was dropped. Choose it with a button."));
-  });
-}
+watchDrops(document, byId("drop"), upload, complainOfSource);

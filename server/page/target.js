@@ -8,7 +8,8 @@ import { layoutLabel } from "./models.js";
 import { PARTS } from "./parts.js";
 
 const form = byId("target"), controls = form.elements;
-const OPTIONS = ["to", "select", "layout", "dtype", "verify", "dequantize"]; // each has a control
+const OPTIONS = ["to", "select", "layout", "dtype", "verify", "folder", "dequantize"]; // each has a control
+const CONTEXT_FILES = ["like", "mapping", "plan", "merge_lora"]; // these change what an answer means
 const NO_PART_OF_A_PLAN = ["verify", "dry_run"];
 
 export let target = null; // of the source that is shown
@@ -32,18 +33,24 @@ export function openTarget(source, report, architectures, earlier, jobs) {
   form.hidden = false;
 }
 
+// A job does not say which of its fields were answers, and an answer as a flag would outlast its format.
 function draftOf({ fields }, jobs) {
   const { action, reuse, dry_run, save_plan, ...options } = fields;
-  const draft = { values: { verify: "" }, files: {}, answers: {}, flags: "" }, others = [];
+  const draft = { values: { verify: "", select: "" }, files: {}, answers: {}, flags: "" }, answers = [];
   for (const [name, values] of Object.entries(options)) {
     if (OPTIONS.includes(name)) draft.values[name] = values.at(-1);
-    else others.push(...values.map((value) => `--${name}='${value.replaceAll("'", `'"'"'`)}'`));
+    else answers.push(...values.map((value) => ({ subject: `--${name}`, label: value, options: [[name, value]] })));
   }
   for (const { id, name, holds } of jobs) {
     if (reuse.includes(id) && holds in PARTS) draft.files[holds] = { id, name };
   }
-  return { ...draft, flags: others.join(" ") };
+  draft.answers[contextOf(draft)] = answers;
+  return draft;
 }
+
+// An answer such as "transpose" is wrong for another format, model or template. So each has its own.
+const contextOf = ({ values, files }) =>
+  JSON.stringify([values.to, values.select, ...CONTEXT_FILES.map((part) => files[part]?.id)]);
 
 const valueOf = ({ type, checked, value }) => (type === "checkbox" ? (checked ? "true" : "") : value);
 
@@ -57,6 +64,16 @@ function setControl(name, value) {
   }
 }
 
+// The page has its own buttons for what these two flags do, and would take their jobs for conversions.
+function typedFlags(text) {
+  const pairs = parseFlags(text), buttons = { dry_run: "Review the plan", save_plan: "Save the plan" };
+  for (const [name] of pairs) {
+    const instead = buttons[name.replaceAll("-", "_")];
+    if (instead) throw new Error(`Leave --${name} out of the flags. The button “${instead}” does that.`);
+  }
+  return pairs;
+}
+
 class Target {
   constructor(source, draft) {
     this.source = source;
@@ -68,10 +85,8 @@ class Target {
     this.changed();
   }
 
-  // An answer such as "transpose" is wrong for another format, model or template. So each has its own.
   get answers() {
-    const { values, files, answers } = this.draft;
-    return (answers[JSON.stringify([values.to, values.select, files.like?.name])] ??= []);
+    return (this.draft.answers[contextOf(this.draft)] ??= []);
   }
 
   addAnswers(answers) {
@@ -86,10 +101,10 @@ class Target {
   // An upload may end when another source is already shown.
   #attached(part) {
     const format = part === "like" && this.draft.files.like?.format;
-    if (format) this.draft.values.to = format;
+    if (format && format !== this.draft.values.to) Object.assign(this.draft.values, { to: format, layout: "" });
     if (part === "reference" && this.draft.files.reference) this.draft.values.verify = "true";
     if (target !== this) return saveDraft(this.source.id, this.draft);
-    for (const name of ["to", "verify"]) setControl(name, this.draft.values[name]);
+    for (const name of ["to", "layout", "verify"]) setControl(name, this.draft.values[name]);
     this.changed();
   }
 
@@ -125,7 +140,7 @@ class Target {
       ...[this.source, ...Object.values(files)].map(({ id }) => ["reuse", id]),
       ...Object.entries(values).filter(([, value]) => value),
       ...this.answers.flatMap(({ options }) => options),
-      ...parseFlags(flags),
+      ...typedFlags(flags),
     ];
   }
 
@@ -142,4 +157,7 @@ class Target {
   }
 }
 
-form.addEventListener("input", ({ target: control }) => control.name && target?.changed());
+form.addEventListener("input", ({ target: control }) => {
+  if (control.name === "to") controls.layout.value = ""; // a layout is one framework's
+  if (control.name) target?.changed();
+});

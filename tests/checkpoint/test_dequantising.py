@@ -5,7 +5,7 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from builders import assert_same_tensors, command, llama, saved
+from builders import assert_same_tensors, command, llama, saved, stopped
 from hypothesis import given
 from hypothesis import strategies as st
 from stored_cases import SAVES, assert_matches, config_of, copy_of, edit_json, edit_tensors, refused
@@ -167,10 +167,19 @@ def test_a_way_of_storing_that_is_not_read_is_named(tmp_path, case, change, caus
     refused(model, tmp_path, cause, dequantize=True)
 
 
-def test_gptq_with_no_config_is_warned_of_or_refused(tmp_path):
+def test_gptq_with_no_config_stops_or_is_refused(tmp_path):
     model = copy_of("gptq in any order", tmp_path) / "model"
     (model / "config.json").unlink()
-    assert "gptq_v2" in converter.convert(model, tmp_path / "a.pt", dequantize=True).warnings[0]
+    assert "gptq_v2" in stopped("guessed-quantisation", model, tmp_path / "a.pt", dequantize=True)
+    guessed = converter.convert(
+        model, tmp_path / "a.pt", dequantize=True, accept="guessed-quantisation"
+    )
+    assert "gptq_v2" in guessed.warnings[0]
+    zeros = [name for name in converter.load(model) if name.endswith("qzeros")]
+    shapes = {name: converter.load(model)[name].shape for name in zeros}
+    symmetric = {name: np.full(shape, 0x77777777, "i4") for name, shape in shapes.items()}
+    edit_tensors(model / "model.safetensors", symmetric)
+    assert converter.convert(model, tmp_path / "b.pt", dequantize=True).warnings == []
     edit_tensors(
         model / "model.safetensors",
         {f"{LAYER}.qzeros": np.full((3, 8), 0x88888888, "u4").view("i4")},

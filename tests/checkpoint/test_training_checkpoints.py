@@ -7,7 +7,16 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
-from builders import SAMPLES, assert_same_tensors, converted, layer, pickled, saved, weights
+from builders import (
+    SAMPLES,
+    assert_same_tensors,
+    converted,
+    layer,
+    pickled,
+    saved,
+    stopped,
+    weights,
+)
 
 import converter
 
@@ -76,7 +85,11 @@ def test_a_run_folder_says_which_checkpoint_and_whose_commit(tmp_path):
     run = SAMPLES / "torch-run-folder/run"
     report = converter.convert(run, tmp_path / "out.pt", expect_commit="1a2b3c4d5e")
     assert "checkpoint_10.pth" in str(report) and not report.warnings
-    assert report.provenance == {"commit": "1a2b3c4", "config": "solver:\n  batch_size: 2\n"}
+    assert report.provenance == {"commit": "1a2b3c4", "config_file": "config.yml"}
+    for unasked in (report, converter.inspect(run)):
+        assert "config.yml" in str(unasked) and "batch_size" not in str(unasked) + unasked.to_json()
+    asked = converter.inspect(run, show_config=True)
+    assert asked.provenance["config"] == "solver:\n  batch_size: 2\n" and "batch_size" in str(asked)
     assert "the run's is 1a2b3c4" in converter.inspect(run, expect_commit="fffffff").warnings[0]
 
 
@@ -146,7 +159,10 @@ def test_a_whole_checkpoint_keeps_its_plain_state(tmp_path):
 
 def test_a_whole_checkpoint_changes_convention_in_its_model_only(tmp_path):
     source = SAMPLES / "torch-training-model-state-dict/checkpoint.pt"
-    report = converter.convert(source, tmp_path / "out.pdparams", select=".")
+    stopped("lost-training-state", source, tmp_path / "out.pdparams", select=".")
+    report = converter.convert(
+        source, tmp_path / "out.pdparams", select=".", accept="lost-training-state"
+    )
     before, after = converter.load(source), converter.load(tmp_path / "out.pdparams")
     assert after["fc.weight"].tolist() == before["fc.weight"].T.tolist() and "bn._mean" in after
     assert any("optimizer" in warning for warning in report.warnings)

@@ -1,6 +1,7 @@
 """A part of a model is never taken for the whole, nor one model for another."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from builders import (
     llama,
     resnet,
     saved,
+    stopped,
     tree_of,
     weights,
 )
@@ -101,7 +103,14 @@ def test_params_json_gives_the_settings(tmp_path):
         2,
     )
     (tmp_path / "meta/params.json").write_text(json.dumps(params | {"use_scaled_rope": True}))
-    assert "rope_type" in converter.convert(meta, tmp_path / "scaled", "hf").warnings[0]
+    advised = re.findall(
+        r"--set (\S+\d|rope_type=\w+)", stopped("lost-setting", meta, tmp_path / "scaled", "hf")
+    )
+    assert converter.convert(meta, tmp_path / "scaled", "hf", set=advised).warnings == []
+    assert json.loads((tmp_path / "scaled/config.json").read_text())["rope_scaling"] == {
+        "rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,
+        "original_max_position_embeddings": 8192,
+    }  # fmt: skip
 
 
 @pytest.mark.parametrize("name", ["out.pdparams", "out.pt"])
@@ -246,8 +255,8 @@ def test_an_unjudged_type_is_another_model_whatever_else_its_config_says(tmp_pat
     report = converter.convert(source, tmp_path / "by-kinds.pdparams")
     assert report.mapping["catalogue"] == ["transformers/granite"]
     assert any("'granite'" in note and "--mapping llama" in note for note in report.notes)
-    insisted = converter.convert(source, tmp_path / "out.pdparams", mapping="llama")
-    assert any("'granite'" in warning for warning in insisted.warnings)
+    with pytest.raises(converter.MappingError, match="(?s)'granite'.*--accept unknown-setting"):
+        converter.convert(source, tmp_path / "out.pdparams", mapping="llama")
 
 
 def test_a_config_with_no_type_is_told_by_its_class(tmp_path):

@@ -98,7 +98,7 @@ def with_a_mask():
 
 def whole():
     source = SAMPLES / "torch-training-model-state-dict/checkpoint.pt"
-    return source, "m.pdparams", {"select": "."}
+    return source, "m.pdparams", {"select": ".", "accept": "lost-training-state"}
 
 
 def one_part():

@@ -64,7 +64,7 @@ def test_a_transposed_convolution_is_mirrored_and_a_doubtful_one_is_asked_about(
     source = weights(
         {**layer("conv", 2, 2, 3, 3), "deconv.weight": (2, 4, 3, 3), "deconv.bias": (4,)}
     )
-    report, out = converted(tmp_path, source, "out.msgpack")
+    report, out = converted(tmp_path, source, "out.msgpack", kind="conv=conv2d")
     assert out["conv.kernel"].tolist() == source["conv.weight"].transpose(2, 3, 1, 0).tolist()
     assert (
         out["deconv.kernel"].tolist()
@@ -72,7 +72,7 @@ def test_a_transposed_convolution_is_mirrored_and_a_doubtful_one_is_asked_about(
     )
     assert "transpose_kernel" in report.warnings[0]
     with pytest.raises(converter.MappingError, match="conv2d or conv transpose2d"):
-        converted(tmp_path, source | weights(layer("grow", 2, 2, 3, 3)), "out.msgpack")
+        converted(tmp_path, source, "out.msgpack")
 
 
 def test_a_large_array_is_written_in_chunks(tmp_path, monkeypatch):

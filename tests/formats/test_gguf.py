@@ -5,7 +5,7 @@ import json
 import gguf
 import numpy as np
 import pytest
-from builders import assert_same_tensors, llama, saved, weights
+from builders import assert_same_tensors, llama, saved, stopped, weights
 from stored_cases import config_of, edit_json, refused
 
 import converter
@@ -67,9 +67,10 @@ def test_verify_checks_the_metadata_too(tmp_path):
     )
 
 
-def test_a_setting_that_either_side_lacks_is_warned_of(tmp_path):
-    report = converter.convert(folder_of(tmp_path, hidden_act="gelu"), tmp_path / "m.gguf")
-    assert "cannot express hidden_act" in report.warnings[0]
+def test_a_setting_that_either_side_lacks_stops_it(tmp_path):
+    source = folder_of(tmp_path, hidden_act="gelu")
+    assert "cannot express hidden_act" in stopped("lost-setting", source, tmp_path / "m.gguf")
+    converter.convert(source, tmp_path / "m.gguf", accept="lost-setting")
     reader = gguf.GGUFReader(tmp_path / "m.gguf")
     metadata = {
         key: own.contents() for key, own in reader.fields.items() if key.startswith("llama.")
@@ -78,7 +79,7 @@ def test_a_setting_that_either_side_lacks_is_warned_of(tmp_path):
     odd = written_by_gguf(
         tmp_path / "odd.gguf", tensors, "llama", {**metadata, "llama.logit_scale": 0.5}
     )
-    assert "logit_scale" in converter.convert(odd, tmp_path / "out", "hf").warnings[0]
+    assert "logit_scale" in stopped("unknown-setting", odd, tmp_path / "out", "hf")
 
 
 @pytest.mark.parametrize("kind", ["Q4_0", "Q4_1", "Q5_0", "Q8_0", "TQ2_0", "MXFP4"])

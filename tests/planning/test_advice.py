@@ -282,9 +282,9 @@ def test_guesses_about_convolutions_are_named(tmp_path):
     source = layer("first", 4, 3, 3, 3) | layer("spatial", 4, 1, 3, 3) | layer("grow", 4, 4, 2, 2)
     conversion = Conversion(tmp_path, source, output="out.weights.h5")
     assert "layers/conv2d_1/vars/0" in conversion.run()
-    notes = " ".join(conversion.report.notes)
+    notes = " ".join(conversion.report.warnings)
     assert "depthwise_conv2d and not conv2d: spatial" in notes
-    assert "conv2d and not conv_transpose2d: first, grow" in notes
+    assert "conv2d and not conv_transpose2d: grow" in notes
     assert "layers/conv2d_transpose/vars/0" in conversion.run("--kind grow=conv_transpose2d")
 
 

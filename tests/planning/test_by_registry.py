@@ -160,7 +160,10 @@ def test_near_misses_are_told_apart(tmp_path, tensors, config, architecture):
 
 
 def test_architectures_that_cannot_be_told_apart_are_asked_only_where_it_matters(tmp_path):
-    assert "embeddings.layer_norm.weight" in converted(tmp_path, bert(pooler=False))[1]
+    assert (
+        "embeddings.layer_norm.weight"
+        in converted(tmp_path, bert(pooler=False), drop="pooler.*")[1]
+    )
     with pytest.raises(converter.MappingError, match="bert\n  electra"):
         converted(tmp_path, bert(pooler=False), "out.ckpt", to="tf")
 
@@ -226,7 +229,9 @@ def test_metas_rotary_order_gives_the_same_attention_scores(tmp_path):
 
 def test_a_folder_for_transformers_gets_a_config(tmp_path):
     converted(tmp_path, bert_masked_lm())
-    converter.convert(tmp_path / "out.pdparams", tmp_path / "hf", "hf", set="heads=2")
+    converter.convert(
+        tmp_path / "out.pdparams", tmp_path / "hf", "hf", set="heads=2", accept="invented-config"
+    )
     config = json.loads((tmp_path / "hf/config.json").read_text())
     wanted = {
         "model_type": "bert",
@@ -256,7 +261,7 @@ def test_with_no_layout_for_the_target_the_architecture_still_tells_each_kind(tm
 
 
 def test_models_that_cannot_agree_claim_no_parity(tmp_path):
-    report, _ = converted(tmp_path, resnet(), "out.h5", layout="keras")
+    report, _ = converted(tmp_path, resnet(), "out.h5", layout="keras", accept="lost-setting")
     assert any(
         "No setting makes resnet/keras compute the same" in warning for warning in report.warnings
     )

@@ -111,10 +111,13 @@ def test_numbers_are_an_order_and_not_an_identity(port):
     assert layers_of(found) == {"fc0": "module.fc1", "fc1": "module.fc2", "fc2": "module.fc3"}
 
 
-def test_order_alone_is_said_so(port):
-    found = port(layer("a", 4, 4) | layer("b", 4, 4), dense("y", 4, 4) | dense("x", 4, 4))
-    assert layers_of(found) == {"y": "a", "x": "b"}
-    assert "Order alone paired 2 layers" in str(port.report) and "forward" in str(port.report)
+def test_order_alone_is_asked_about(port):
+    sides = layer("a", 4, 4) | layer("b", 4, 4), dense("y", 4, 4) | dense("x", 4, 4)
+    with pytest.raises(MappingError, match="--pair a=y --pair b=x  or  --pair a=x --pair b=y"):
+        port(*sides)
+    assert layers_of(port(*sides, pair="a=x")) == {"x": "a", "y": "b"}
+    assert layers_of(port(*sides, accept="paired-by-order")) == {"y": "a", "x": "b"}
+    assert str(port.report).startswith("Accepted paired-by-order: Order alone pairs 2 layers")
     assert set(port.report.mapping["unproved"]) == {"x", "y"}
     assert "To prove it: weightferry verify" in str(port.report)
 
@@ -128,7 +131,9 @@ def test_a_bias_of_four_axes_is_no_causal_mask(port):
 
 def test_a_shared_word_does_not_mislead(port):
     source = {"input_layernorm.weight": (4,), "post_attention_layernorm.weight": (4,)}
-    found = port(source, {"attention_norm.weight": (4,), "ffn_norm.weight": (4,)})
+    found = port(
+        source, {"attention_norm.weight": (4,), "ffn_norm.weight": (4,)}, accept="paired-by-order"
+    )
     assert found["attention_norm.weight"] == "input_layernorm.weight"
 
 

@@ -1,4 +1,4 @@
-"""Settings that change the function reach the target, or are warned of; `verify` reads them."""
+"""Settings that change the function reach the target, or stop the conversion; `verify` reads them."""
 
 import json
 import shutil
@@ -56,16 +56,44 @@ def test_rope_scaling_is_written_as_paddlenlp_reads_it(convert):
         ({"model_type": "mistral", "rope_scaling": SCALING}, "rope_type = llama3"),
         ({"rope_scaling": {"type": "yarn", "factor": 2.0}}, "rope_type = yarn"),
         ({"hidden_act": "gelu"}, "hidden_act = gelu"),
-        ({"residual_multiplier": 0.2}, "residual_multiplier"),
+    ],
+)
+def test_what_the_target_cannot_express_stops_it_and_fails_every_check(convert, changes, word):
+    with pytest.raises(MappingError, match=f"(?s){word}.*--accept lost-setting$"):
+        convert(changes)
+    assert not Path("out").exists()
+    assert word in convert(changes, accept="lost-setting")[0]
+    for level in (None, "weights", "forward"):
+        assert not (report := converter.verify("in", "out", level)) and word in str(report)
+    with pytest.raises(converter.ParityError, match="known to differ"):
+        convert(changes, accept="lost-setting", verify=True)
+    assert convert(changes, "hf")[0] == ""
+
+
+@pytest.mark.parametrize(
+    ("changes", "word"),
+    [
+        ({"is_causal": False}, "is_causal"),
+        ({"softcap": 30, "auto_map": {"AutoModel": "own.Model"}}, "softcap"),
         ({"rope_parameters": {"rope_type": "default", "novel": 3}}, "rope_parameters.novel"),
         ({"rope_parameters": {"rope_type": "default", "temperature": 3}}, "s.temperature"),
     ],
 )
-def test_what_the_target_cannot_express_is_warned_of_and_bars_forward(convert, changes, word):
-    assert word in convert(changes)[0]
+def test_a_key_that_the_source_may_read_stops_it_and_bars_forward(convert, changes, word):
+    with pytest.raises(MappingError, match=f"(?s){word}.*--harmless.*--accept unknown-setting$"):
+        convert(changes)
+    assert word in convert(changes, accept="unknown-setting")[0]
     with pytest.raises(NotInstalledError, match=word):
         converter.verify("in", "out", "forward")
     assert convert(changes, "hf")[0] == ""
+
+
+def test_the_remedy_for_a_window_is_a_shorter_longest_input(convert):
+    window = {"model_type": "mistral", "sliding_window": 8}
+    with pytest.raises(MappingError, match="pass --set max_position_embeddings=8"):
+        convert(window)
+    warnings, config = convert(window, set="max_position_embeddings=8", level="weights")
+    assert (warnings, config["max_position_embeddings"]) == ("", 8)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +102,9 @@ def test_what_the_target_cannot_express_is_warned_of_and_bars_forward(convert, c
         {"model_type": "mistral", "sliding_window": None},
         {"model_type": "mistral", "sliding_window": 64},
         {"use_cache": False, "attention_dropout": 0.3, "rope_scaling": None, "novel": None},
+        {"residual_multiplier": 0.2, "trained_by": "us", "name": "ours", "notes": {"by": "us"}},
+        {"auto_map": {"AutoModel": "own.Model"}},
+        {"alibi": True},
     ],
 )
 def test_what_changes_nothing_is_not_warned_of(convert, changes):
@@ -81,8 +112,16 @@ def test_what_changes_nothing_is_not_warned_of(convert, changes):
 
 
 def test_a_key_can_be_declared_harmless(convert):
-    assert "--harmless trained_by" in convert({"trained_by": "us"})[0]
-    assert convert({"trained_by": "us"}, harmless="trained_by")[0] == ""
+    assert convert({"is_causal": True}, harmless="is_causal")[0] == ""
+
+
+def test_a_key_that_transformers_never_reads_stays_harmless_on_the_way_back(convert):
+    config = convert({"trained_by": "us", "alibi": True, "transformers_version": "5.0"})[1]
+    assert (config["trained_by"], config["alibi"]) == ("us", False)  # PaddleNLP would obey it
+    assert converter.convert("out", "back", "hf").warnings == []
+    edit({"paddlenlp_version": "3.0"})
+    with pytest.raises(MappingError, match="--harmless trained_by"):
+        converter.convert("out", "again", "hf")
 
 
 def test_a_single_file_is_told_the_settings_that_it_cannot_hold(convert):
@@ -130,7 +169,8 @@ def test_the_config_of_an_unknown_model_is_compared_key_by_key(convert):
 
 
 def test_an_invalid_config_is_called_invalid(convert):
-    convert({"model_type": "bert", "hidden_size": 8, "rms_norm_eps": None}, tensors=bert())
+    sizes = {"hidden_size": 8, "max_position_embeddings": 9}
+    convert({"model_type": "bert", "rms_norm_eps": None, **sizes}, tensors=bert())
     Path("out/config.json").write_text("{,}")
     assert "invalid JSON" in str(report := converter.verify("in", "out")) and not report
     with pytest.raises(MappingError, match="config.json: it is invalid JSON") as error:

@@ -157,7 +157,7 @@ def test_a_config_may_name_no_code(tmp_path, post):
     config = json.dumps({"model_type": "bert", "hidden_act": {"call": "os:abort"}}).encode()
     response = post(
         [("pytorch_model.bin", model), ("config.json", config)],
-        to="paddle",
+        to="safetensors",
         level="forward",
         set="heads=2",
     )
@@ -201,7 +201,7 @@ def test_a_job_is_fetched_in_ranges_and_deleted(server, post):
 
 
 def test_a_client_that_hangs_up_leaves_nothing(server):
-    head = b"POST /convert HTTP/1.1\r\nHost: x\r\n"
+    head = b"POST /convert HTTP/1.1\r\nHost: localhost\r\n"
     head += b"Content-Type: multipart/form-data; boundary=b\r\nContent-Length: 9000000\r\n\r\n"
     with socket.create_connection(("127.0.0.1", server.base_url.port)) as connection:
         connection.sendall(

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from builders import bert, gpt2, layer, llama, saved, tree_of, weights
+from builders import bert, gpt2, layer, llama, saved, stopped, tree_of, weights
 
 import converter
 from converter import MappingError, OutputError
@@ -48,12 +48,12 @@ def test_a_preset_is_read_with_its_settings_and_its_tokenizer(source, tmp_path):
     assert files["merges.txt"].endswith(b"a b\n") and "tokenizer.json" not in files
 
 
-def test_a_presets_unknown_argument_is_warned_of(source, tmp_path):
+def test_a_presets_unknown_argument_stops_it(source, tmp_path):
     converter.convert(source, tmp_path / "preset", "kerashub")
     config = json.loads((tmp_path / "preset" / "config.json").read_text())
     config["config"]["window"] = 4
     (tmp_path / "preset" / "config.json").write_text(json.dumps(config))
-    assert "has window" in converter.convert(tmp_path / "preset", tmp_path / "b", "hf").warnings[0]
+    assert "has window" in stopped("unknown-setting", tmp_path / "preset", tmp_path / "b", "hf")
     converter.convert(tmp_path / "preset", tmp_path / "again", "kerashub", level="weights")
     before, after = (tree_of(tmp_path / name) for name in ("preset", "again"))
     assert all(after[name] == own for name, own in before.items() if not name.endswith(".h5"))
@@ -76,14 +76,15 @@ def test_no_preset_is_written_of_a_model_that_kerashub_is_not_known_to_have(tmp_
     assert not (tmp_path / "preset").exists()
 
 
-def test_a_tokenizer_that_the_library_cannot_read_is_warned_of(source, tmp_path):
+def test_a_tokenizer_that_the_library_cannot_read_stops_it(source, tmp_path):
     saved(source, llama(), "model.safetensors", {"model_type": "llama", "num_attention_heads": 2})
-    report = converter.convert(source, tmp_path / "preset", "kerashub")
+    stopped("lost-tokenizer", source, tmp_path / "preset", "kerashub")
+    report = converter.convert(source, tmp_path / "preset", "kerashub", accept="lost-tokenizer")
     assert any("no class that reads this tokenizer" in warning for warning in report.warnings)
     assert report.loader["tokenizer"] is None and "preprocessor=None" in str(report)
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"model": 3}', '{"model": {"vocab": [1]}}'])
-def test_a_damaged_tokenizer_does_not_stop_the_weights(source, tmp_path, text):
+def test_a_damaged_tokenizer_gives_no_traceback(source, tmp_path, text):
     (source / "tokenizer.json").write_text(text)
-    assert converter.convert(source, f"{tmp_path}/out/", "paddle").ok
+    assert converter.convert(source, f"{tmp_path}/out/", "paddle", accept="lost-tokenizer").ok

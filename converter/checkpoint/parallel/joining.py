@@ -8,6 +8,7 @@ from functools import cache
 
 from ...common.errors import ConverterError, SourceError
 from ...common.records import Config
+from ...common.remarks import Code, Remark
 from ...formats.checkpoint import Checkpoint
 from ...storage.folders import Folder
 from ...tensors.tensor import Tensor
@@ -64,8 +65,8 @@ def _as_whole(first: Checkpoint, tensors: Tensors, count: int) -> Checkpoint:
     """The first rank's checkpoint, changed to stand for them all."""
     first.tree, first.part, first.paths = dict(tensors), "", []
     first.structure, first.own_names = None, {}
-    first.notes.append(f"The files of {count} ranks are read as one model.")
-    first.warnings = [own for own in first.warnings if "only a part of it" not in own]
+    first.remarks = [remark for remark in first.remarks if remark.code is not Code.PARTIAL_MODEL]
+    first.remarks.append(Remark(Code.SOURCE, f"The files of {count} ranks are read as one model."))
     first.change_config({key: own for key, own in first.config.items() if key not in _DEGREES})
     return first
 
@@ -96,7 +97,7 @@ class _Joiner:
         by_rank = {run.names[0, rank]: self._through_stages(rank) for rank in range(run.size[1])}
         self._require_alike(by_rank, compare_shapes=not shared_out)
         if shared_out:
-            tensors = shares.joined(by_rank, self._label, first.warnings)
+            tensors = shares.joined(by_rank, self._label, first.remarks)
         else:
             splits = self._splits(by_rank[run.first])
             run.require(self._label, stages, ranks or splits.count)

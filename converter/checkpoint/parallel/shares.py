@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ...common.errors import SourceError
+from ...common.remarks import Code, Remark
+from ...registry import words
 from ...tensors import boxes, views
 from ...tensors.boxes import Shape
 from ...tensors.differences import looks_equal
@@ -18,7 +20,7 @@ def rank_count(tensors: Mapping[str, Tensor]) -> int:
 
 
 def joined(
-    ranks: Mapping[str, Mapping[str, Tensor]], label: str, warnings: list[str]
+    ranks: Mapping[str, Mapping[str, Tensor]], label: str, remarks: list[Remark]
 ) -> dict[str, Tensor]:
     """`ranks` are each file's tensors, by the file's name."""
     first, tensors = next(iter(ranks.values())), {}
@@ -33,8 +35,13 @@ def joined(
         tensors[name] = _whole(name, tensor, parts, label) if isinstance(tensor, Share) else tensor
         if tensors[name] is tensor and not all(looks_equal(tensor, own) for own in parts.values()):
             uneven.append(name)
-    if uneven:  # as a batch norm's statistics may
-        warnings.append(f"The ranks differ in {', '.join(uneven[:5])}. The first rank's are taken.")
+    if uneven:
+        text = f"The ranks differ in {', '.join(uneven[:5])}. The first rank's are taken."
+        if all(map(words.is_statistic, uneven)):  # as FSDP's own full state dict does
+            remarks.append(Remark(Code.SOURCE, text, uneven))
+        else:
+            remedy = "Check that the files are of one save, or have the run save a full state dict."
+            remarks.append(Remark(Code.DIFFERING_RANKS, text, uneven, remedy))
     return tensors
 
 

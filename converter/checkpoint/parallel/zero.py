@@ -8,7 +8,9 @@ from typing import Any
 
 from ...common.errors import SourceError
 from ...common.lazy import np
+from ...common.remarks import Code, Remark
 from ...formats.checkpoint import Checkpoint
+from ...registry import words
 from ...tensors import tree, views
 from ...tensors.blobs import Blob, Joined
 from ...tensors.boxes import Shape
@@ -68,11 +70,16 @@ class Zero:
             if module[name].count:
                 found[name] = module[name]
         if lost := [name for name in module if name not in found]:
-            self.first.warnings.append(
-                f"No rank holds values for {', '.join(lost[:5])}. That does no harm if it is tied "
-                "to another weight."
-            )
+            self.first.remarks.append(self._about_lost(lost))
         return {**{name: found[name] for name in module if name in found}, **found}
+
+    def _about_lost(self, names: list[str]) -> Remark:
+        """Return the remark on weights that no rank holds. A tied output layer needs no values."""
+        text = f"No rank holds values for {', '.join(names[:5])}"
+        if self.first.config.get("tie_word_embeddings") and all(map(words.is_output_layer, names)):
+            return Remark(Code.SOURCE, f"{text}, which the config ties to the embedding.", names)
+        remedy = "Save the run with its frozen parameters. For a tied layer, add the config.json."
+        return Remark(Code.MISSING_TENSORS, f"{text}.", names, remedy)
 
     def _shapes(self, sizes: Mapping[str, Any]) -> dict[str, Shape]:
         return {

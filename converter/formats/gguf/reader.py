@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...common.errors import SourceError, damaged
 from ...common.lazy import on_first_use
 from ...common.records import Json, frozen
+from ...common.remarks import Code, Remark
 from ...tensors import dtypes
 from ...tensors.blobs import Blob, json_file
 from ...tensors.tensor import Stored, Tensor
@@ -67,10 +68,11 @@ def read(source: Source) -> Checkpoint:
     if is_known:
         _embed_folder(checkpoint, metadata)
     elif "token_embd.weight" in tensors:
-        checkpoint.warnings.append(
+        text = (
             f"No layout is known for GGUF's architecture '{architecture!s:.40}'. Its tensors keep "
             "llama.cpp's names, and any order of rows or offset that llama.cpp gave them."
         )
+        checkpoint.remarks.append(Remark(Code.NOT_LOADABLE, text, [str(architecture)]))
     return checkpoint
 
 
@@ -104,7 +106,13 @@ def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, Entry]) -> None
         ):
             checkpoint.embedded[name] = partial(_made, name, make, checkpoint)
     elif tokenizer.problem:
-        checkpoint.notes.append(f"Its tokenizer goes only to GGUF: {tokenizer.problem}.")
+        text = f"Its tokenizer cannot be written as a folder's files: {tokenizer.problem}."
+        checkpoint.lost_tokenizer = Remark(
+            Code.LOST_TOKENIZER,
+            text,
+            ["tokenizer.json"],
+            "Write a single file, and use the tokenizer of the original model.",
+        )
     if factors:
         checkpoint.training_state[settings.ROPE_FACTORS] = "the config's rope_scaling stands for it"
         checkpoint.structure = Description(metadata, {settings.ROPE_FACTORS: factors})

@@ -11,9 +11,11 @@ from typing import Any
 from ...common.errors import OutputError
 from ...common.lazy import on_first_use, tempfile
 from ...common.records import Config
+from ...common.remarks import Code, Remark
 from ...storage.output import Output
 from ...tensors.tensor import InMemory, Tensor
 from ..checkpoint import Checkpoint
+from ..file_names import VOCABULARIES
 from . import settings, vocabulary
 from .header import STRING, UINT32, Entry
 from .reader import TYPES, Description
@@ -26,12 +28,14 @@ _OF_THE_OLD_FILE = ("split.", "general.alignment", "general.file_type", "quantiz
 _ALIGNMENT = 32
 
 
-def structure_for(source: Checkpoint, model: Config | None, warnings: list[str]) -> Description:
+def structure_for(source: Checkpoint, model: Config | None, remarks: list[Remark]) -> Description:
     """The metadata to write. `model` has the settings of one that the registry knows."""
     if isinstance(source.structure, Description):
         return source.structure
     if model is None:
-        warnings.append("The file names no architecture, so llama.cpp cannot run it.")
+        text = "The file would name no architecture, so llama.cpp cannot run it."
+        remedy = "Leave out --mapping. `weightferry mappings list gguf` shows the known models."
+        remarks.append(Remark(Code.UNKNOWN_ARCHITECTURE, text, [source.label], remedy))
         return Description({})
     architecture = settings.ARCHITECTURES[model["family"]]
     metadata = {"general.architecture": Entry(architecture, STRING)}
@@ -43,11 +47,21 @@ def structure_for(source: Checkpoint, model: Config | None, warnings: list[str])
     folder = source.folder if source.config or source.is_folder else None
     tokenizer = vocabulary.metadata_of(folder, source.config, model["vocab"]) if folder else None
     if tokenizer is None:
-        warnings.append("No tokenizer lies beside the source, so llama.cpp can run it only on ids.")
+        remarks.append(_without_tokenizer([n for n in VOCABULARIES if folder and folder.file(n)]))
     metadata.update(tokenizer or {f"{vocabulary.PREFIX}model": Entry("none", STRING)})
     return Description(
         metadata, {} if factors is None else {settings.ROPE_FACTORS: InMemory(factors)}
     )
+
+
+def _without_tokenizer(unwritten: list[str]) -> Remark:
+    """Return the remark on a file with no tokenizer. `unwritten` are the source's vocabularies."""
+    if not unwritten:
+        text = "No tokenizer lies beside the source, so llama.cpp can run it only on ids."
+        return Remark(Code.NOT_LOADABLE, text)
+    text = f"The tokenizer in {unwritten[0]} is left out, so llama.cpp can run it only on ids."
+    remedy = "Save the tokenizer again beside the weights, as tokenizer.json."
+    return Remark(Code.LOST_TOKENIZER, text, unwritten, remedy)
 
 
 def write(tensors: Mapping[str, Tensor], output: Output) -> None:

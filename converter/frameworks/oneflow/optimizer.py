@@ -36,7 +36,7 @@ class OneFlowDialect(NumberedDialect):
 
     def saved_state(self, training: Training, entries: dict[int, Json]) -> dict[Any, Any]:
         if len(set(training.steps.values())) > 1:
-            training.warnings.append("OneFlow keeps one step count, so the largest is written.")
+            training.lose("step", "OneFlow keeps one step count, so the largest is written.")
         state: dict[Any, Any] = dict(entries)
         state["step"] = max(training.steps.values(), default=0)
         return state

@@ -12,6 +12,7 @@ from typing import Any
 from ...checkpoint.weights import Weights
 from ...common.errors import MappingError, UsageError
 from ...common.records import Config, Json
+from ...common.remarks import Code, Remark
 from ...storage.output import Contents
 from ...tensors.computed import Filled
 from ...tensors.dtypes import FLOAT32
@@ -61,7 +62,7 @@ class PaddleDialect(Dialect):
                 training.steps[name] = _steps(powers, betas, label)
                 training.groups[0].settings["betas"] = betas
         if "master_weights" in node:
-            training.warnings.append("Paddle's float32 master weights are left out.")
+            training.lose("master_weights", "Paddle's float32 master weights are left out.")
         return training
 
     def write(self, training: Training, placement: Placement) -> Contents:
@@ -71,12 +72,11 @@ class PaddleDialect(Dialect):
                 f"{placement.label}: that name is the optimizer's.", "End it in .pdparams."
             )
         for _, settings in training.groups:
-            if settings.get("dampening") or settings.get("maximize"):
-                training.warnings.append("Paddle's optimizers have no dampening and no maximize.")
+            for name in filter(settings.get, ("dampening", "maximize")):
+                training.lose(name, f"Paddle's optimizers have no {name}.")
             if stated := ", ".join(f"{key}={settings[key]}" for key in _SHOWN if key in settings):
-                training.notes.append(
-                    f"Paddle's file holds no settings. The source's were {stated}."
-                )
+                text = f"Paddle's file holds no settings. The source's were {stated}."
+                training.remarks.append(Remark(Code.TRAINING_STATE, text))
         stem = os.path.splitext(placement.name)[0]
         beside = {f"{stem}.pdopt": self._state(training, own_names, placement.weights)}
         if training.plain:

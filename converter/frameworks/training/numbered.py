@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from ...checkpoint.weights import Weights
 from ...common.errors import MappingError
 from ...common.names import unwrapped
 from ...common.records import Config, Json
+from ...common.remarks import Code, Remark
 from ...storage.output import Contents
 from ...tensors.boxes import Shape
 from ...tensors.tensor import Tensor
@@ -55,10 +57,8 @@ class NumberedDialect(Dialect):
         self._require_known_kind(entries, settings, source.checkpoint.label)
         training, meanings = Training(origin=self.title), self.meanings
         if len(groups) > 1 and "param_names" not in settings[0]:
-            training.warnings.append(
-                "The optimizer's groups list no names, so each is taken to follow the model's "
-                "order."
-            )
+            text = "The optimizer's groups list no names, so they are told by their shapes."
+            training.remarks.append(Remark(Code.TRAINING_STATE, text))
         for names, group, own in zip(_names(entries, settings, source), entries, settings):
             kept = {k: as_number(v) for k, v in own.items() if k not in ("params", "param_names")}
             training.groups.append(Group(names, kept))
@@ -95,11 +95,21 @@ class NumberedDialect(Dialect):
         if training.schedule:
             content[training.keys["scheduler"]] = self.saved_scheduler(training, training.schedule)
         if not placement.is_in_order:
-            training.warnings.append(
-                "The optimizer's state goes by the order of the parameters, which only --like "
-                "makes certain."
-            )
+            training.remarks.append(_about_order(training, placement))
         return Contents(content)
+
+
+def _about_order(training: Training, placement: Placement) -> Remark:
+    """Return the remark on a guessed order. Only the states of equal shapes could swap unseen."""
+    shapes = Counter(placement.weights[name].shape for name in training.slots)
+    alike = [name for name in training.slots if shapes[placement.weights[name].shape] > 1]
+    return Remark(
+        Code.GUESSED_ORDER,
+        "The optimizer's state goes by the order of the target's parameters, which is not known.",
+        alike,
+        "Pass --like with a fresh save of the target's model.",
+        lowered_to=None if alike else "warning",
+    )
 
 
 def _names(entries: list[list[Json]], settings: list[Json], source: Weights) -> list[list[str]]:

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 
 from ...common.errors import MappingError
-from ...registry.words import is_buffer
+from ...registry.words import is_buffer, is_statistic
 from ...tensors.boxes import Shape
 from ...tensors.tensor import Tensor
-
-_STATISTICS = re.compile(r"(.*\.)?(running_mean|running_var|_mean|_variance)")
 
 
 def parameters(tensors: Mapping[str, Tensor]) -> list[str]:
     """As `model.parameters()` lists them: no buffers, and a tied one once."""
     first: dict[Hashable, str] = {}
     for name, tensor in tensors.items():
-        if not is_buffer(name, tensor) and not _STATISTICS.fullmatch(name):
+        if not is_buffer(name, tensor) and not is_statistic(name):
             first.setdefault(tensor.identity, name)
     return list(first.values())
 

@@ -103,7 +103,8 @@ def _read_schedule(training: Training, roots: list[Any]) -> None:
     is_inside = path[0] in {dialect.scheduler_key for dialect in dialects().values()}
     training.keys["scheduler"] = path[0] if len(path) == 1 and not is_inside else "scheduler"
     if len(found) > 1:
-        training.warnings.append(
+        training.lose(
+            "scheduler",
             f"Of several schedulers, only the position of {'/'.join(path)} is carried. Step the "
-            f"others to {position}."
+            f"others to {position}.",
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...common.records import Json
+from ...common.remarks import Code, Remark
 from ...tensors.tensor import Tensor
 
 ONLY_THESE = "--with-optimizer carries the state of SGD, Adam and AdamW."
@@ -41,10 +42,14 @@ class Training:
     schedule: Schedule | None = None
     plain: Json = field(default_factory=dict)  # the epoch, the best score
     keys: dict[str, str] = field(default_factory=dict)  # the source's keys for each part
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
     origin: str = ""  # the framework that saved it, as a message calls it
     usual_settings: str = ""  # a hint for the user, where its files hold no settings
+
+    def lose(self, subject: str, text: str) -> None:
+        """Record a part of the state that is not carried, so that training would go otherwise."""
+        remedy = "Leave out --with-optimizer to convert the weights alone."
+        self.remarks.append(Remark(Code.LOST_TRAINING_STATE, text, [subject], remedy))
 
     @property
     def slot_names(self) -> list[str]:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import shlex
 from collections.abc import Mapping
 
+from ...checkpoint.weights import Weights
 from ...common.records import Config
+from ...common.remarks import Code
 from ...common.text import first_few
 from ...registry.conventions import Convention
+from ...tensors.boxes import has_orientation
 from ...tensors.values import Value
 from ..by_convention import ByConvention
 from ..draft import Draft
@@ -19,6 +22,7 @@ from .knowledge import Catalogued
 
 def plan(
     values: dict[str, Value],
+    source_weights: Weights,
     config: Config,
     sides: tuple[Convention, Convention],
     flags: Flags,
@@ -34,18 +38,21 @@ def plan(
     known = {**found.layers, **{name: of_kind[kind] for name, kind in kinds.items()}}
     # A layout may hold a router as a linear layer, but a port of the source's code would not.
     known.update({name: own for name, own in found.layers.items() if not own.kinds})
-    draft = ByConvention({**values, **restored}, source, target, flags, known).plan()
+    draft = ByConvention(
+        {**values, **restored}, source, target, flags, known, source_weights
+    ).plan()
     if found.labels:
         draft.catalogued = found.labels
         draft.description += f", with the layer kinds of {_label(found)}"
-        draft.notes += _notes(found, values, restored)
+        _add_notes(draft, found, values, restored)
     weights = [name for name in in_own_order if len(values[name].tensor.shape) == 2]
     if weights and source.channels_last != target.channels_last and not flags.answers.flatten:
-        draft.warnings.append(
+        text = (
             f"{first_few(weights, 3)} may read a convolution's flattened output. Its inputs keep "
             "the order that the source's code gives them. If your model flattens with its "
             f"channels last, pass --flatten {shlex.quote(weights[0] + '=CHANNELS')}"
         )
+        draft.remark(Code.TARGET_MODEL, text, *weights)
     return draft
 
 
@@ -63,18 +70,23 @@ def _label(found: Catalogued) -> str:
     return f"{found.labels[0]}{others}, found by names and shapes"
 
 
-def _notes(found: Catalogued, values: dict[str, Value], restored: dict[str, Value]) -> list[str]:
-    notes = [
+def _add_notes(
+    draft: Draft, found: Catalogued, values: dict[str, Value], restored: dict[str, Value]
+) -> None:
+    draft.remark(
+        Code.MAPPING,
         "Only its layer kinds are known, so the names are the source's. The output loads into a "
-        "port that has the same names, and perhaps not into a library's own model."
-    ]
+        "port that has the same names, and perhaps not into a library's own model.",
+    )
     bare = [
         name
         for name, known in found.layers.items()
-        if not known.kinds and sum(size > 1 for size in values[name].tensor.shape) > 1
+        if not known.kinds and has_orientation(values[name].tensor.shape)
     ]
     if bare:
-        notes.append(f"In no layer, and so left as they lie: {first_few(bare, 3)}.")
+        draft.remark(
+            Code.MAPPING, f"In no layer, and so left as they lie: {first_few(bare, 3)}.", *bare
+        )
     if shared := [name for name in found.ties if name not in restored]:
-        notes.append(f"Tied to another tensor, and not stored again: {first_few(shared, 3)}.")
-    return notes
+        text = f"Tied to another tensor, and not stored again: {first_few(shared, 3)}."
+        draft.remark(Code.MAPPING, text, *shared)

@@ -9,6 +9,7 @@ from ...checkpoint.weights import Weights
 from ...common.errors import MappingError, listed
 from ...common.names import unwrapped
 from ...common.records import frozen
+from ...common.remarks import Code, Remark
 from ...common.text import first_few, plural
 from ...registry import conventions
 from ...tensors.operations import KeepBuffer
@@ -36,7 +37,7 @@ def model_weights(source: Weights, masks: Weights | None) -> dict[str, Value]:
 
 def add_links(draft: Draft, links: Sequence[Link], values: Mapping[str, Value]) -> None:
     """Plan each link's tensor."""
-    draft.warnings += _about_parts_left(links)
+    draft.remarks += _about_parts_left(links)
     for link in links:
         try:
             draft.add(link.to, value_of(link, values))
@@ -51,12 +52,14 @@ def add_links(draft: Draft, links: Sequence[Link], values: Mapping[str, Value]) 
             ) from None
 
 
-def _about_parts_left(links: Sequence[Link]) -> list[str]:
+def _about_parts_left(links: Sequence[Link]) -> list[Remark]:
     left: dict[str, set[int]] = {}
     for link in (own for own in links if own.shares and not own.order):
         left.setdefault(link.sources[0], set(range(len(link.shares)))).discard(link.part)
     lost = [f"part {part + 1} of '{name}'" for name, parts in left.items() for part in parts]
-    return [f"Nothing is made of {first_few(lost, 3)}."] if lost else []
+    return (
+        [Remark(Code.LEFT_OUT, f"Nothing is made of {first_few(lost, 3)}.", lost)] if lost else []
+    )
 
 
 def require_all_placed(draft: Draft, values: Mapping[str, Value]) -> None:
@@ -92,15 +95,19 @@ def plan_learnt(learnt: Learnt, values: Mapping[str, Value], template: Template)
     conform(draft, template)
     proved = len(learnt.links) - len(learnt.unproved)
     draft.pairing = Pairing(frozen({"running": proved}), unproved=frozen(learnt.unproved))
-    draft.warnings += [*learnt.warnings, *_about_unproved(learnt.unproved)]
+    draft.remarks += [*learnt.remarks, *_about_unproved(learnt.unproved)]
     return draft
 
 
-def _about_unproved(unproved: Mapping[str, str]) -> list[str]:
+def _about_unproved(unproved: Mapping[str, str]) -> list[Remark]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in unproved.items():
         by_reason.setdefault(reason, []).append(name)
     return [
-        f"Not proved: {plural(len(names), 'tensor')} ({first_few(names, 4)}): {reason}."
+        Remark(
+            Code.UNPROVED,
+            f"Not proved: {plural(len(names), 'tensor')} ({first_few(names, 4)}): {reason}.",
+            names,
+        )
         for reason, names in by_reason.items()
     ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...common.errors import MappingError
 from ...common.records import Config
+from ...common.remarks import Code, Remark
 from ...common.text import flag
 from ...registry import conventions, patterns
 from ...registry.sections import Section
@@ -27,7 +28,7 @@ class Expanded(NamedTuple):
     constants: dict[str, Value]
     dropped: dict[str, str]
     equalities: list[Equality]
-    warnings: list[str]
+    remarks: list[Remark]
 
 
 def sources_of(entry: Config) -> list[str]:
@@ -82,7 +83,8 @@ class LinkFile:
                     "If the target's model lacks that too, delete the entry.",
                 )
             if id(entry) in used and "unproved" in entry:
-                found.warnings.append(f"{entry.place}: '{entry['to']}' is not proved.")
+                text = f"{entry.place}: '{entry['to']}' is not proved."
+                found.remarks.append(Remark(Code.UNPROVED, text, [entry["to"]]))
         return found
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from ...common.records import frozen
+from ...common.remarks import Remark
 from ...registry.recipes import rearrange
 from ...registry.settings import Settings
 from ...tensors.boxes import Shape
@@ -62,7 +63,7 @@ class Learnt(NamedTuple):
     copies: Mapping[str, str] = frozen({})  # those of them that equal another, with its name
     layers: tuple[LayerPair, ...] = ()
     outputs: tuple[tuple[int, int], ...] = ()  # which of the source's is which of the target's
-    warnings: tuple[str, ...] = ()
+    remarks: tuple[Remark, ...] = ()
 
 
 def value_of(link: Link, values: Mapping[str, Value]) -> Value:

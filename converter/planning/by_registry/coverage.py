@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ...common.errors import MappingError, UsageError, listed, nearest
 from ...common.lazy import on_first_use
 from ...common.questions import question
+from ...common.remarks import Code, Remark
 from ...common.text import flag
 from ...registry.conventions import Convention
 from ...registry.layouts import Layout
@@ -42,8 +43,8 @@ def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
             raise UsageError(f"--set {name}={value}: the shapes say {measured[name]}.")
 
 
-def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[str]:
-    """Raises, or returns warnings."""
+def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[Remark]:
+    """Raise unless the source is whole or its gaps are allowed, and return a remark on those."""
     if match.misfits:
         raise MappingError(
             f"It is named like {match.variant}, but:\n{listed(match.misfits)}",
@@ -56,7 +57,11 @@ def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[str]:
         raise _under_another_prefix(match, missing[0], problem) or MappingError(
             problem, completeness.remedy(missing[0])
         )
-    return [problem]
+    remedy = (
+        "A folder's config names a class that needs them. Convert a whole model, or write a "
+        "single file."
+    )
+    return [Remark(Code.MISSING_TENSORS, problem, missing, remedy, without_config="warning")]
 
 
 def _under_another_prefix(match: Match, missing: str, problem: str) -> MappingError | None:
@@ -87,9 +92,10 @@ def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, stri
     draft, architecture = Draft(), match.variant.architecture.name
     if unsettled and same and not strict:
         flagged, more = values, " and more" if unsettled[5:] else ""
-        draft.notes.append(
+        text = (
             f"Not part of {architecture}, and left as they are: {', '.join(unsettled[:5])}{more}."
         )
+        draft.remark(Code.MAPPING, text, *unsettled)
     elif unsettled:
         if not strict:
             draft, unsettled = _as_layers(match, unsettled, target, flags)
@@ -101,10 +107,9 @@ def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, stri
                 "--transpose for a linear layer's weight. "
                 + discarding.drop_advice(unsettled, "--drop leaves one out."),
             ).asking(*questions_about((_uncovered(n, values[n]) for n in unsettled), match.values))
-        modules = listed(pair.source.module for pair in draft.layers)
-        draft.warnings.append(
-            f"Not part of {architecture}, and converted by convention:\n{modules}"
-        )
+        modules = [pair.source.module for pair in draft.layers]
+        text = f"Not part of {architecture}, and converted by convention:\n{listed(modules)}"
+        draft.remark(Code.EXTRA_LAYERS, text, *modules)
     for name, value in flagged.items():
         draft.add(name, value)
     return draft

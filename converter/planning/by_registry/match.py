@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 
 from ...common.errors import MappingError
 from ...common.names import matches
+from ...common.questions import question
 from ...common.records import Config, Json
+from ...common.remarks import Code, Remark
+from ...common.text import flag
 from ...registry import conventions, patterns, presets, stacks
 from ...registry.layouts import Binding, Module, Variant
 from ...registry.model_options import ABSENT, lookup
@@ -58,7 +61,7 @@ class Match:
         self.foreign = ""  # the model type that its config names, where that is another
         self.stated: Json = {}  # the settings that its config gives
         self.contradictions: Json = {}  # those of them that the shapes deny
-        self.warnings: list[str] = []
+        self.remarks: list[Remark] = []
         table = variant.table(prefix)
         ignore = variant.document.section("ignore")
         for name in values:
@@ -148,10 +151,27 @@ class Match:
             self.contradictions = wrong
         is_taken = evidence.owns_config and 2 * len(wrong) < len(sizes)
         if evidence.owns_config or is_ours:
-            said = ", ".join(f"{name} = {n} (not {measured[name]})" for name, n in wrong.items())
-            outcome = "Its other settings are used" if is_taken else "It is ignored"
-            self.warnings.append(f"The config contradicts the shapes, with {said}. {outcome}.")
+            self.remarks += self._about_contradictions(wrong, is_taken, evidence)
         return is_taken
+
+    def _about_contradictions(
+        self, wrong: Json, is_taken: bool, evidence: Evidence
+    ) -> list[Remark]:
+        """Return a remark on the sizes that a config misstates, unless --set corrects them all."""
+        measured = self.settings.measured
+        if is_taken and wrong.keys() <= evidence.given.keys():
+            return []
+        said = ", ".join(f"{name} = {size} (not {measured[name]})" for name, size in wrong.items())
+        outcome = "Its other settings are used" if is_taken else "It is ignored"
+        text = f"The config contradicts the shapes, with {said}. {outcome}."
+        remedy, asked = "Put the model's own config.json beside the weights.", []
+        if is_taken:
+            corrected = " ".join(flag("set", f"{name}={measured[name]}") for name in wrong)
+            remedy += f" If the rest of this one is right, pass {corrected}"
+            asked = [question("The config", f"it has {said}", [corrected])]
+        remark = Remark(Code.CONTRADICTED_CONFIG, text, list(wrong), remedy, asked)
+        # Beside a lone file, it is probably another model's.
+        return [remark if evidence.owns_config else remark._replace(lowered_to="warning")]
 
     def strays(self) -> list[str]:
         """Weights inside its numbered blocks that the architecture does not have."""

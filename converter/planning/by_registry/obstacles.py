@@ -2,39 +2,76 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ...common.records import Config
+from ...common.remarks import Code, Remark
+from ...common.text import flag
 from ...registry.layouts import Variant
-from ...registry.model_options import about_unknown_keys, options_of, unknown_keys
+from ...registry.libraries import library_of
+from ...registry.model_options import Option, about_unknown_keys, options_of, unknown_keys
 from .match import Match
 
+_ELSEWHERE = "Convert it for another library, or pass --mapping kinds for a model of your own."
+_LONGEST_INPUT = "max_position_embeddings"
 
-def obstacles(match: Match, target: Variant, known: Config, trusted: tuple[str, ...]) -> list[str]:
-    """Why the target's model may not compute what the source's does."""
-    source, settings, reasons = match.variant, match.settings, []
+
+def obstacles(
+    match: Match, target: Variant, known: Config, trusted: tuple[str, ...]
+) -> list[Remark]:
+    """Return a remark for each reason why the target's model may not compute what the source's does."""
+    source, remarks = match.variant, []
     if match.foreign:
-        reasons.append(
+        text = (
             f"The config names the type '{match.foreign:.60}', which has not been judged to "
             f"compute what {source.architecture.name} does."
         )
+        remarks.append(Remark(Code.UNKNOWN_SETTING, text, ["model_type"], "Leave out --mapping."))
     libraries = [(v.layout.document.get("model"), v.choices) for v in (source, target)]
-    if libraries[0] == libraries[1] and (libraries[0][0] or source.layout is target.layout):
-        return reasons
+    is_same_library = libraries[0] == libraries[1] and (
+        libraries[0][0] or source.layout is target.layout
+    )
+    if not is_same_library:
+        remarks += _lost_settings(match, target, known)
+        unknown = unknown_keys(source, match.config, match.settings, known)
+        remarks += about_unknown_keys(unknown, "The config", trusted)
     if not source.stores_like(target):
-        reasons += [
-            f"No setting makes {target} compute the same: {reason}."
-            for condition, reason in target.document.section("no_parity_when").items()
-            if match.holds(condition)
-        ]
-    for own, other in zip(options_of(source, settings), options_of(target, settings)):
-        value = known[own.name]
-        if not other.can_be(value, known):
-            reasons.append(
-                f"{target} cannot express {own.name} = {value}, so its model computes otherwise."
-            )
-        elif not own.can_be(value, known):
-            reasons.append(
-                f"The model of {source} does not obey {own.name} = {value}, but that of {target} "
+        return remarks
+    # Only the container changes, so only a config for another library can mislead.
+    if library_of(target) and not is_same_library:
+        return [remark._replace(without_config="warning") for remark in remarks]
+    return [remark._replace(lowered_to="warning") for remark in remarks]
+
+
+def _lost_settings(match: Match, target: Variant, known: Config) -> Iterator[Remark]:
+    """Yield a remark for each setting that only one of the two models obeys."""
+    source, settings = match.variant, match.settings
+    if not source.stores_like(target):
+        for condition, reason in target.document.section("no_parity_when").items():
+            if match.holds(condition):
+                text = f"No setting makes {target} compute the same: {reason}."
+                yield Remark(Code.LOST_SETTING, text, [condition], _ELSEWHERE)
+    for ours, theirs in zip(options_of(source, settings), options_of(target, settings)):
+        name, value = ours.name, known[ours.name]
+        if not theirs.can_be(value, known):
+            text = f"{target} cannot express {name} = {value}, so its model computes otherwise."
+            yield Remark(Code.LOST_SETTING, text, [name], ours.advice or _remedy(theirs, known))
+        elif name not in settings.given and not ours.can_be(value, known):
+            text = (
+                f"The model of {source} does not obey {name} = {value}, but that of {target} "
                 "does, so the two compute otherwise."
             )
-    unknown = unknown_keys(source, match.config, settings, known)
-    return reasons + about_unknown_keys(unknown, "The config", trusted)
+            usual = flag("set", f"{name}={ours.usual(known)}")
+            yield Remark(
+                Code.LOST_SETTING, text, [name], f"To go by the source's model, pass {usual}"
+            )
+
+
+def _remedy(option: Option, known: Config) -> str:
+    """Return what to do about a lost setting. A window does no harm to inputs that fit into it."""
+    value = known[option.name]
+    is_a_length = type(value) is int and _LONGEST_INPUT in known
+    if is_a_length and option.can_be(value, {**known, _LONGEST_INPUT: value}):
+        shorter = flag("set", f"{_LONGEST_INPUT}={value}")
+        return f"If no input is longer than {value:,} tokens, pass {shorter}\n{_ELSEWHERE}"
+    return _ELSEWHERE

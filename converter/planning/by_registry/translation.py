@@ -7,6 +7,7 @@ from collections.abc import Collection
 from ...common.errors import MappingError, UsageError, listed
 from ...common.questions import question
 from ...common.records import frozen
+from ...common.remarks import Code, Remark
 from ...common.text import flag
 from ...registry import model_options, patterns, stacks
 from ...registry.known_model import KnownModel
@@ -19,7 +20,7 @@ from ..doubts import Doubt, questions_about
 from ..draft import Draft
 from ..flags import Flags
 from ..plan import Equality, Parity
-from . import coverage
+from . import completeness, coverage
 from .layer_pairs import LayerPairs
 from .match import Match
 from .obstacles import obstacles
@@ -77,8 +78,11 @@ class ByRegistry:
         source_values = self._source_values()
         copies = {value.sources for _, value in match.copies}
         self._second_names.update(n for n, v in source_values.items() if v.sources in copies)
-        draft.warnings += match.warnings
-        draft.warnings += coverage.check_whole(match, self._flags, self._same and not self._strict)
+        for remark in match.remarks:  # a change of container reads no setting
+            draft.remarks.append(
+                remark._replace(without_config="warning") if self._same else remark
+            )
+        draft.remarks += coverage.check_whole(match, self._flags, self._same and not self._strict)
         extras = coverage.plan_extras(
             match, self._target.convention, self._flags, self._same, self._strict
         )
@@ -91,19 +95,19 @@ class ByRegistry:
             self._keep_the_sources_order()
         else:
             for variant in (self._source, self._target):
-                draft.notes += [f"{variant}: {n}" for n in variant.document.get("agreement", ())]
+                for advice in variant.document.get("agreement", ()):
+                    draft.remark(Code.LIBRARY_SETUP, f"{variant}: {advice}", str(variant))
                 if variant.layout.is_built_in and not variant.layout.is_judged:
-                    draft.notes.append(
+                    text = (
                         f"{variant} is unjudged: no library that installs has a model with these "
                         "names. Check the output with `verify` and your own model."
                     )
-        reasons = obstacles(match, self._target, self._options, self._flags.harmless)
-        draft.warnings += reasons
+                    draft.remark(Code.MAPPING, text, str(variant))
+        draft.remarks += obstacles(match, self._target, self._options, self._flags.harmless)
         draft.taken_as_tied = self._tied
         draft.parity = Parity(
             source_values=source_values,
             second_names=frozenset(self._second_names),
-            obstacle=" ".join(reasons),
         )
         draft.known = KnownModel(
             self._source,
@@ -207,9 +211,25 @@ class ByRegistry:
         self._draft.outputs.update({name: stacks.stacked(own) for name, own in experts.items()})
         self._draft.layers = layers.pairs
         if lacking:
-            self._draft.warnings.append(
-                f"The model of {target} also has these, which the source lacks:\n{listed(lacking)}"
-            )
+            self._draft.remarks.append(self._about_lacking(lacking))
+
+    def _about_lacking(self, names: list[str]) -> Remark:
+        """Return the remark on tensors that the target's model would fill with random values."""
+        text = (
+            f"The model of {self._target} also has these, which the source lacks:\n{listed(names)}"
+        )
+        remedy = (
+            "Convert a checkpoint that has them, or pass --like with a fresh save of the target's "
+            "model and --reinit. For a single file, --drop says that the gap is meant."
+        )
+        is_meant = all(map(self._flags.excuses, names)) or bool(completeness.missing(self._match))
+        return Remark(
+            Code.MISSING_TENSORS,
+            text,
+            names,
+            remedy,
+            without_config="warning" if is_meant else None,
+        )
 
     def _name(self, binding: Binding, pattern: str, index: Index) -> str:
         name = patterns.render(self._target.prefixed(binding, pattern, self._prefix), index)

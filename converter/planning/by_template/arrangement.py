@@ -8,6 +8,7 @@ from math import prod
 
 from ...common.errors import UsageError
 from ...common.names import split_leaf
+from ...common.remarks import Code, Remark
 from ...common.text import flag
 from ...registry import conventions, words
 from ...tensors.boxes import Shape
@@ -20,6 +21,10 @@ from .model import Model
 from .pairs import Pair, Port, Question
 from .questions import described
 from .units import PARAMETER, Unit, squeezed
+
+_ONE_AFTER_THE_OTHER = Remark(
+    Code.MAPPING, "Fused layers are taken to hold their parts one after the other."
+)
 
 
 class Arrangement:
@@ -135,10 +140,8 @@ class Arrangement:
             answers = tuple(flag("fused", f"{source.module}={heads}") for heads in ("1", "HEADS"))
             text = "the fused layer's parts lie one after the other, or alternate head by head"
             self._ask(match, text, answers)
-        elif (
-            note := "Fused layers are taken to hold their parts one after the other."
-        ) not in self._port.notes:
-            self._port.notes.append(note)
+        elif _ONE_AFTER_THE_OTHER not in self._port.remarks:
+            self._port.remarks.append(_ONE_AFTER_THE_OTHER)
         return pair
 
     def _parameter(self, match: Partners) -> Pair:
@@ -250,10 +253,11 @@ class Arrangement:
             return
         showing = flattened_images.with_channels_last(self._source, self._target).convention
         self._port.presumed.append(question)
-        self._port.notes.append(
+        text = (
             f"{source} {verb} {image}, as the {showing.title} model's layers show, so its rows are "
             f"reordered. If a model moves the channels itself, pass {answers[1]}"
         )
+        self._port.remarks.append(Remark(Code.MAPPING, text, [str(source)]))
 
     def _doubtful_norm(self, match: Partners, pair: Pair, field: str, channels: int) -> Pair:
         if stated := self._said(field, match.source):

@@ -68,8 +68,7 @@ class _Assembly:
             draft.drop(self._source.values[name], reason)
         self._account_for_the_rest()
         draft.parity = Parity(self._source.convention.name, self._source.stored_values)
-        draft.notes += port.notes
-        draft.warnings += port.warnings
+        draft.remarks += port.remarks
         return draft
 
     def _layer_roles(self, module: str, kind: str) -> Roles:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...common.errors import MappingError, listed
 from ...common.names import NUMBER, globs_for
+from ...common.remarks import Code
 from ...common.text import flag
 from ...registry import words
 from ...tensors import boxes
@@ -73,7 +74,8 @@ class _Conforming:
         draft.convention = template.convention.name
         self._keep_comparable_layers()
         if kept := [n for n, v in draft.outputs.items() if v.is_default and v.tensor.count > 1]:
-            draft.notes.append(f"These buffers keep the template's values: {', '.join(kept):.200}.")
+            text = f"These buffers keep the template's values: {', '.join(kept):.200}."
+            draft.remark(Code.MAPPING, text, *kept)
 
     def _output(self, name: str, tensor: Tensor) -> Value | None:
         """The value for one of the template's tensors. Where there is none, it notes why."""
@@ -126,7 +128,8 @@ class _Conforming:
         if any(value.has(Resize) for value in draft.outputs.values()):
             changed |= template.resize
         elif template.resize:
-            draft.warnings.append("--resize has no effect: the shapes are the same already.")
+            text = "--resize has no effect: the shapes are the same already."
+            draft.remark(Code.IDLE_FLAG, text, "--resize")
         draft.layers = [
             pair._replace(tensors=tuple(self._stored.get(name, name) for name in pair.tensors))
             for pair in draft.layers

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..images import unfed_widths
 from .assignment import Partners
 from .model import Model
 
@@ -60,6 +61,7 @@ def seams(kinds: dict[Partners, str], source: Model, target: Model) -> Iterator[
         widths = [width(pair, kinds[pair], far) for pair in chain if "conv" in kinds[pair]]
         sizes = {side: [width(pair, "linear", side) for pair in linear] for side in (near, far)}
         met: set[int] = set()
+        unfed = set() if is_ordered else unfed_widths(zip(sizes[near], sizes[far]), widths, ())
         for before, pair in zip([None, *chain], chain):
             if kinds[pair] != "linear":
                 continue
@@ -75,6 +77,7 @@ def seams(kinds: dict[Partners, str], source: Model, target: Model) -> Iterator[
                 sizes[near].count(size) == 1 and width(pair, "linear", far) == size
             )
             is_unexplained = not others or (sizes[near].count(size) > others and size not in met)
+            is_unexplained |= size in unfed
             is_unexplained &= (
                 (size not in widths[-1:]) if is_ordered else len(set(widths) - {size}) > 0
             )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import re
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -14,6 +12,7 @@ from ...registry.conventions import Convention
 from ...tensors.differences import looks_equal
 from ...tensors.operations import Transpose
 from ...tensors.values import Value
+from ..file_evidence import class_of_own_name, is_in_declared_order
 from ..layer_finder import Layer, find_layers
 
 
@@ -103,22 +102,8 @@ class Model:
     @cached_property
     def is_ordered(self) -> bool:
         """Whether the file lists tensors as the model declares them, and not by the alphabet."""
-        by_dtype: dict[object, list[str]] = {}
-        for value in self.values.values():
-            by_dtype.setdefault(value.tensor.dtype, []).append(value.sources[0])
-        if self.convention.classes or self.checkpoint.name_order == "none":
-            return False
-        if any(names != sorted(names) for names in by_dtype.values()):
-            listed = list(self.values)
-            # No framework declares a bias before its weight.
-            return not any(
-                a.endswith(".bias") and a[:-4] + "weight" == b
-                for a, b in itertools.pairwise(listed)
-            )
-        has_biases = any(len(layer.names) > 1 for layer in self.layers)
-        return not has_biases and self.checkpoint.name_order == "declared"
+        return is_in_declared_order(self.checkpoint, self.values, self.convention, self.layers)
 
     def layer_class(self, name: str) -> str:
         """The class that a parameter's own name tells, as in `linear_3.w_0`."""
-        match = re.fullmatch(r"(\w+?)_\d+\.\w+", self.own_names.get(name, ""))
-        return match[1] if match and self.checkpoint.names_parameters else ""
+        return class_of_own_name(self.checkpoint, self.own_names.get(name, ""))

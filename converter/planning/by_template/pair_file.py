@@ -12,6 +12,7 @@ from typing import Any
 from ...common.errors import MappingError, listed
 from ...common.names import split_leaf
 from ...common.records import Json
+from ...common.remarks import Code, Remark
 from ...registry import conventions, documents, patterns
 from ...registry.sections import Section
 from ..block_numbers import with_slots
@@ -20,6 +21,7 @@ from .pairs import Pair, Port, Question, split_address
 from .units import PARAMETER, RECURRENT, split_role
 
 _DETAILS = [field.name for field in fields(Pair)][2:]
+BY_ORDER = "only the order of the layers pairs it"
 _PLAIN = Pair("", "", "")
 
 
@@ -77,8 +79,12 @@ class PairFile:
             else:
                 continue
             used.add(number)
-        port.warnings = [
-            f"{entry.place}: '{entry['from']}' matches nothing."
+        port.remarks = [
+            Remark(
+                Code.IDLE_FLAG,
+                f"{entry.place}: '{entry['from']}' matches nothing.",
+                [entry["from"]],
+            )
             for number, entry in enumerate(self.entries)
             if number not in used and "from" in entry
         ]
@@ -108,7 +114,7 @@ def _pairs(entry: Section, index: patterns.Index, source: Model) -> list[Pair]:
 
 def written(port: Port, source: Model, target: Model) -> str:
     """The text of the file, with each open question as a `doubt` line."""
-    remarks = dict.fromkeys(port.by_order, "#by order alone")
+    remarks = dict.fromkeys(port.by_order, BY_ORDER)
     for question in (*port.presumed, *port.questions):
         prefix = "#presumed: " if question in port.presumed else ""
         text = "other layers could take its place" if question.is_about_rivals else question.text

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...common.errors import UsageError, nearest
 from ...common.names import Rename
+from ...common.remarks import Code, Remark
 from ...registry import conventions, words
 from ..flags import Flags
 from . import assignment, leftovers, questions
@@ -86,6 +87,13 @@ class _Inference:
             port.bases[str(pair.target)] = pair.basis
             if pair.basis == ORDER and not pair.rivals:
                 port.by_order.append(str(pair.target))
+        guessed = set(port.by_order)
+        port.order_questions = questions.about_rivals(
+            [
+                replace(pair, rivals=pair.by_order if str(pair.target) in guessed else [])
+                for pair in matches
+            ]
+        )
         return port
 
     def _left(self, matches: list[Partners]) -> tuple[list[Unit], list[Unit]]:
@@ -144,7 +152,8 @@ class _Inference:
                 continue
             table = next(iter(tables.values()))
             if words.is_output_layer(target.label) and config.get("vocab_size") == table.shape[0]:
-                port.notes.append(f"{target} is tied to {table}, as the source's config says.")
+                text = f"{target} is tied to {table}, as the source's config says."
+                port.remarks.append(Remark(Code.MAPPING, text, [str(target)]))
                 found.append(Partners(*self._comparable(table, table.names[0], target, ""), STATED))
         return found
 

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...common.remarks import Remark
 from ...tensors.boxes import Shape
 
 
@@ -59,6 +60,6 @@ class Port:
     left_over: list[str] = field(default_factory=list)  # source tensors that have no place
     bases: dict[str, str] = field(default_factory=dict)  # what each target's pairing rests on
     by_order: list[str] = field(default_factory=list)  # targets that nothing but order paired
+    order_questions: list[Question] = field(default_factory=list)  # on those pairs
     names: set[str] = field(default_factory=set)  # all that a flag could name, in both models
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from ...common.errors import MappingError, listed
 from ...common.names import Rename, escape, matches
 from ...common.questions import question
+from ...common.records import Json
 from ...common.text import flag
 from ...tensors import boxes
 from .assignment import Partners
@@ -116,10 +117,8 @@ def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
     )
 
 
-def open_questions(
-    questions: list[Question], template: str, names: Collection[str]
-) -> MappingError:
-    """One question for each pattern. `names` are the layers and tensors of both models."""
+def by_pattern(questions: list[Question], names: Collection[str]) -> tuple[str, list[Json]]:
+    """Return one question for each pattern, as text and as data. `names` are both models' layers."""
     groups: dict[object, list[Question]] = {}
     for one in questions:
         pattern = tuple(_NUMBERED.sub("", text) for text in (one.subject, *one.answers))
@@ -132,8 +131,16 @@ def open_questions(
         steps = [_joined(list(own), names) for own in zip(*(q.first_steps for q in same))]
         lines.append(f"{subject}: {text}\n      {'  or  '.join(answers)}".rstrip())
         asked.append(question(subject, text, [*answers, *steps]))
+    return listed(lines, 40), asked
+
+
+def open_questions(
+    questions: list[Question], template: str, names: Collection[str]
+) -> MappingError:
+    """Return the error that asks all that a template leaves open."""
+    text, asked = by_pattern(questions, names)
     return MappingError(
-        f"The template {template} leaves these questions open:\n{listed(lines, 40)}",
+        f"The template {template} leaves these questions open:\n{text}",
         "Answer each with its flags. Given --source-model and --target-model, weightferry settles "
         "pairs and orientations by running both.",
     ).asking(*asked)

@@ -12,6 +12,7 @@ from ...checkpoint.weights import Weights
 from ...common import limits
 from ...common.errors import MappingError, UsageError, listed
 from ...common.records import Json, frozen
+from ...common.remarks import Remark
 from ...formats.checkpoint import Checkpoint
 from ...registry import conventions
 from ...registry.index import Registry
@@ -26,7 +27,7 @@ from ...tensors.tensor import Tensor
 from ...tensors.values import Value
 from ..plan import Equality, LayerPair, Losses, Method, Pairing, Parity, Plan, Probe
 from ..request import Inputs
-from . import fit
+from . import fit, remarks
 from .steps import Decoder
 from .writing import FORMAT_VERSION, KIND
 
@@ -140,9 +141,13 @@ class SavedPlan:
             known=section("known") and _known(section("known"), source, registry),
             parity=self._parity(section("parity")),
             pairing=Pairing(**{key: frozen(own) for key, own in section("pairing").items()}),
-            notes=tuple(map(str, section("notes"))),
-            warnings=tuple(map(str, section("warnings"))),
+            remarks=self._remarks(),
         )
+
+    def _remarks(self) -> tuple[Remark, ...]:
+        if "remarks" in self._document:
+            return tuple(map(remarks.restored, self._section("remarks")))
+        return remarks.from_texts(self._section("notes"), self._section("warnings"))
 
     def _output(self, name: str, entry: Json) -> Value:
         self._place = f"the output '{name}'"
@@ -178,7 +183,6 @@ class SavedPlan:
             frozen(values),
             tuple(layers),
             frozenset(map(str, entry["second_names"])),
-            str(entry["obstacle"]),
             tuple((int(ours), int(theirs)) for ours, theirs in entry.get("outputs", ())),
         )
 

@@ -12,7 +12,7 @@ from ...registry.layouts import Variant
 from ...tensors.values import Value
 from ..plan import Equality, Parity, Plan, Probe
 from ..request import Inputs
-from . import fit
+from . import fit, remarks
 from .steps import encoded
 
 KIND, FORMAT_VERSION = "weightferry plan", 1
@@ -40,8 +40,7 @@ def plan_text(plan: Plan, inputs: Inputs, command: Json) -> str:
         "dtype": plan.dtype and plan.dtype.name,
         "quantised": plan.quantised,
         "pairing": {name: dict(own) for name, own in plan.pairing._asdict().items()},
-        "notes": plan.notes,
-        "warnings": plan.warnings,
+        **remarks.stored(plan.remarks),
         "files": {origin: fit.described(own) for origin, own in files.items() if own},
         "settings": fit.telling_settings(source.checkpoint.config)
         if rests_on_config(plan.method)
@@ -107,7 +106,6 @@ def _parity(parity: Parity) -> Json:
     ]
     return {
         "source_convention": parity.source_convention,
-        "obstacle": parity.obstacle,
         "second_names": sorted(parity.second_names),
         "source_values": {name: encoded(value) for name, value in parity.source_values.items()},
         "layers": layers,

@@ -11,7 +11,7 @@ SCALED = {"rope_parameters": {**LLAMA3, "rope_theta": 50.0}}
 
 
 @pytest.mark.parametrize("cell", random.Random(13).sample(list(cells()), 16), ids=str)
-def test_a_setting_reaches_the_target_or_is_warned_of(models, tmp_path, cell):
+def test_a_setting_reaches_the_target_or_stops_the_conversion(models, tmp_path, cell):
     verdict, report = outcome(models, tmp_path, *cell)
     assert verdict != "wrong", report
 
@@ -19,13 +19,13 @@ def test_a_setting_reaches_the_target_or_is_warned_of(models, tmp_path, cell):
 @pytest.mark.parametrize(
     ("model", "layout", "change", "wanted"),
     [
-        ("llama+mistral.causal_lm", "paddlenlp", {"sliding_window": 4}, "warned"),
+        ("llama+mistral.causal_lm", "paddlenlp", {"sliding_window": 4}, "stopped"),
         ("llama.causal_lm", "paddlenlp", SCALED, "agrees"),
         ("llama.causal_lm", "kerashub", SCALED, "agrees"),
-        ("llama.base", "kerashub", {"rope_scaling": {"type": "linear", "factor": 4.0}}, "warned"),
-        ("electra.classification", "paddlenlp", {"hidden_act": "relu"}, "warned"),
+        ("llama.base", "kerashub", {"rope_scaling": {"type": "linear", "factor": 4.0}}, "stopped"),
+        ("electra.classification", "paddlenlp", {"hidden_act": "relu"}, "stopped"),
         ("electra.base", "paddlenlp", {"hidden_act": "relu"}, "agrees"),
-        ("electra.masked_lm", "flax", {"hidden_act": "relu"}, "warned"),
+        ("electra.masked_lm", "flax", {"hidden_act": "relu"}, "stopped"),
         ("llama+mistral.causal_lm", "flax", {"sliding_window": None}, "agrees"),
     ],
 )

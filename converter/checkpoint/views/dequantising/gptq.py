@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....common.lazy import Array, np
+from ....common.remarks import Code, Remark
 from ....tensors import views
 from ....tensors.boxes import Box
 from ....tensors.coded import UINT8, Codes, Dequantised, Scales, Unpacked, as_bytes
@@ -91,14 +92,19 @@ def _zeros(packed: Tensor, bits: int, count: int, is_one_less: bool) -> Tensor:
 
 
 def _assume_first_format(model: StoredModel, name: str, bits: int) -> None:
-    """A symmetric layer shows that it is in the second: each zero point is the middle code."""
-    packed = model.tensors[name]
+    """Take a file with no config for the format `gptq`, unless its zero points say otherwise.
+
+    A symmetric layer shows its format: each zero point is the middle code, or in `gptq` one less.
+    """
+    packed, middle = model.tensors[name], 1 << bits - 1
     fields = Unpacked(as_bytes(packed), bits, packed.shape[1] * 32 // bits)
-    if (fields.part(((0, 1), (0, fields.shape[1]))) == 1 << bits - 1).all():
+    zeros = fields.part(((0, 1), (0, fields.shape[1])))
+    if (zeros == middle).all():
         raise model.fault(name, "looks like the format gptq_v2, but no config.json says so")
-    warning = "No config says which format of GPTQ this is. The usual one was taken, not gptq_v2."
-    if warning not in model.warnings:
-        model.warnings.append(warning)
+    if not (zeros == middle - 1).all() and not model.remarks:
+        text = "No config says whether this is gptq or gptq_v2, whose zero points differ by one."
+        remedy = "Put the model's config.json beside it. Without that, it is taken for gptq."
+        model.remarks.append(Remark(Code.GUESSED_QUANTISATION, text, [name], remedy))
 
 
 def _awq(model: StoredModel, start: str) -> Tensor:

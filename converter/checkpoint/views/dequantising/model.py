@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from ....common.errors import SourceError
 from ....common.records import Config, Json
+from ....common.remarks import Code, Remark
 from ....common.text import plural
 from ....formats.checkpoint import Checkpoint
 from ....formats.config_claims import stated_dtype
@@ -32,7 +33,7 @@ def dequantised(source: Weights, dtype: DType | None, allow_overflow: bool) -> W
     """With each quantised or sparse weight as a lazy plain one. A plain model stays as it is."""
     checkpoint, stored = source.checkpoint, source.selection.tensors
     if not is_needed(source):
-        checkpoint.notes.append("Nothing in it is quantised or sparse.")
+        checkpoint.remarks.append(Remark(Code.SOURCE, "Nothing in it is quantised or sparse."))
         return source
     rounding = Rounding(
         dtype if dtype in COMPUTED else _own_dtype(stored, checkpoint.config), "", allow_overflow
@@ -43,10 +44,8 @@ def dequantised(source: Weights, dtype: DType | None, allow_overflow: bool) -> W
     dropped = dict.fromkeys(_activation_scales(tensors, stored), _OF_ACTIVATIONS)
     tensors = {name: tensor for name, tensor in tensors.items() if name not in dropped}
     _require_plain(model, found, tensors)
-    checkpoint.notes.append(
-        f"It is read as a plain model, with {plural(len(found), 'weight')} decoded."
-    )
-    checkpoint.warnings += model.warnings
+    text = f"It is read as a plain model, with {plural(len(found), 'weight')} decoded."
+    checkpoint.remarks += [Remark(Code.SOURCE, text), *model.remarks]
     checkpoint.change_files(dict.fromkeys(QUANTISATION_FILES))
     checkpoint.change_config(_without_quantisation(checkpoint.config))
     return replaced(source, tensors, dropped, "--dequantize")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ....common.errors import SourceError
 from ....common.records import Config
+from ....common.remarks import Remark
 from ....tensors import boxes
 from ....tensors.boxes import Shape
 from ....tensors.dtypes import Rounding
@@ -29,7 +30,7 @@ class StoredModel:
     ) -> None:
         self.tensors, self.settings, self.label = tensors, settings, label
         self.method = str(settings.get("quant_method") or "").lower()
-        self.warnings: list[str] = []
+        self.remarks: list[Remark] = []
         self._rounding = rounding
 
     def rounding(self, name: str) -> Rounding:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from ....common.errors import SourceError
 from ....common.records import Config
+from ....common.remarks import Code, Remark
 from ....formats.adapters.adapter import Adapter, Update
 from ....formats.adapters.finding import Settings
 from ....registry import words
@@ -18,6 +19,7 @@ from .layers import merged_bias, merged_weight, other_base
 from .names import skipped_layer, weight_of
 
 _HEAD = "lm_head.weight"
+_UNMERGED = "Run the adapter unmerged, or train it on a base whose layers are not tied."
 
 
 class Merger:
@@ -25,7 +27,7 @@ class Merger:
 
     def __init__(self, base: Mapping[str, Tensor], config: Config, settings: Settings) -> None:
         self.tensors, self.config = dict(base), dict(config)
-        self.warnings: list[str] = []
+        self.remarks: list[Remark] = []
         self.new: list[str] = []  # tensors that the base lacks, such as a classifier's
         self._base, self._settings = base, settings
         self._wide: dict[
@@ -108,10 +110,11 @@ class Merger:
             self._wide.setdefault(name, self.tensors[name].dtype)
             self.tensors[name] = tensor
         if self._is_tied(weight):
-            self.warnings.append(
+            text = (
                 f"'{weight}' is tied to another layer, which its update changes too, as it does in "
                 "merge_and_unload. The merged model computes otherwise than the adapted one."
             )
+            self.remarks.append(Remark(Code.TIED_UPDATE, text, [weight], _UNMERGED))
 
     def _untie(self, name: str) -> None:
         """A module that was trained as a copy no longer shares its weight."""
@@ -121,8 +124,9 @@ class Merger:
             self.tensors.setdefault(_HEAD, self.tensors[self._embedding])
         if self.config and self.config.get("tie_word_embeddings", True):
             self.config["tie_word_embeddings"] = False
-            if self.config.get("is_encoder_decoder"):
-                self.warnings.append(
+            if self.config.get("model_type") in words.vocabulary()["scaled_when_tied"]:
+                text = (
                     f"'{name}' is no longer tied, and the config now says so. T5 and its like "
                     "then stop scaling the input of their output layer."
                 )
+                self.remarks.append(Remark(Code.TIED_UPDATE, text, [name], _UNMERGED))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ....common.errors import SourceError
 from ....common.names import unwrapped
+from ....common.remarks import Code, Remark
 from ....common.text import plural
 from ....formats.adapters import finding
 from ....formats.adapters.adapter import Adapter
@@ -48,15 +49,14 @@ def merged(source: Weights, path: str, dtype: DType | None, allow_overflow: bool
     tensors = merger.tensors
     if merger.new:  # a head's class finds the trunk only under its prefix
         tensors = {trunk_prefix * (name in base) + name: own for name, own in tensors.items()}
-        checkpoint.warnings.append(
+        text = (
             f"The adapter adds '{merger.new[0]}', which the base lacks. The config and any other "
             "head are still the base's."
         )
+        checkpoint.remarks.append(Remark(Code.EXTRA_LAYERS, text, merger.new))
     trained_on = f" It was trained on {settings.base}." if settings.base else ""
-    checkpoint.notes.append(
-        f"An adapter is merged into {plural(len(adapter.updates), 'layer')}.{trained_on}"
-    )
-    checkpoint.warnings += merger.warnings
+    text = f"An adapter is merged into {plural(len(adapter.updates), 'layer')}.{trained_on}"
+    checkpoint.remarks += [Remark(Code.SOURCE, text, [path]), *merger.remarks]
     checkpoint.change_files(dict.fromkeys(ADAPTER_CONFIGS))
     checkpoint.change_config(merger.config)
     if named.weights:
@@ -114,7 +114,8 @@ def _base_and_adapter(source: Weights, named: _Named) -> tuple[Mapping[str, Tens
                 f"Convert the base ({settings.base or 'a whole model'}), with --merge-lora {label}",
             )
         if adapter:
-            source.checkpoint.notes.append(f"Its own LoRA matrices give way to {settings.label}'s.")
+            text = f"Its own LoRA matrices give way to {settings.label}'s."
+            source.checkpoint.remarks.append(Remark(Code.SOURCE, text))
         base, adapter = own.shared, adapter or own._replace(shared={})
     if adapter is None or not adapter.updates:
         raise SourceError(
@@ -129,4 +130,4 @@ def _take_tokenizer(base: Checkpoint, adapter: Checkpoint) -> None:
     folder = adapter.folder
     if folder and any(folder.file(name) for name in VOCABULARIES):
         base.change_files({name: partial(folder.file, name) for name in TOKENIZER_FILES})
-        base.notes.append("The tokenizer is the one beside the adapter.")
+        base.remarks.append(Remark(Code.SOURCE, "The tokenizer is the one beside the adapter."))
