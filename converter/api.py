@@ -141,7 +141,7 @@ def inspect(
     merge_lora: StrPath | None = None,
     show_config: bool = False,
 ) -> Report:
-    """The format, tree, tensors and architecture of `src`, and with `show_config` its run's config."""
+    """The format, tree, tensors and architecture of `src`. `show_config` adds its run's config."""
     masks = None if mask is None else os.fspath(mask)
     views = _views(dequantize, merge_lora, None)[:2]
     return _warned(

@@ -42,7 +42,7 @@ def title(form: Form, part: str, sent: str) -> str:
 
 
 def _main_file(form: Form, part: str) -> Path:
-    """Return the file by which a command finds a part's others: their index, or else the weights."""
+    """Return the file by which a command finds a part's others: their index, or the weights."""
     weights = [path for path in form.files[part] if _WEIGHTS.search(path.name)]
     return min(
         weights or form.files[part],

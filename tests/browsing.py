@@ -66,7 +66,9 @@ class Visitor:
 
     def answer(self, subject, label):
         row = self.page.locator(".questions > li").filter(has_text=subject)
-        row.get_by_role("button", name=re.compile(f"^{re.escape(label)}")).click()
+        row.get_by_role(
+            "button", name=re.compile("^" + re.escape(label).replace("/", r"\/"))
+        ).click()
 
     def convert(self):
         self.button("Convert").click()

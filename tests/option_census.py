@@ -1,6 +1,7 @@
 """Each setting that changes a model's function, against each library that is a target.
 
-A cell is right if the real models agree, or if the conversion stops, and fails its check once accepted.
+A cell is right if the real models agree, or if the conversion stops, and fails its check when
+that is accepted.
 """
 
 import json

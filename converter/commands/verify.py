@@ -235,7 +235,7 @@ def _verdict(
 
 
 def _remarks(plan: Plan, source: Weights, result: Weights) -> list[Remark]:
-    """Return the remarks that would have stopped the conversion, whether or not they were accepted."""
+    """Return the remarks that stop such a conversion unless they are accepted."""
     has_config = result.checkpoint.owns_folder and bool(result.checkpoint.config)
     remarks = for_output([*source.remarks(), *plan.remarks], has_config)
     return [remark for remark in remarks if remark.severity == "stop"]

@@ -169,7 +169,7 @@ def _refusal(remarks: list[Remark]) -> MappingError:
 
 
 def _in_full(remark: Remark) -> str:
-    return f"{remark.text} {remark.remedy}".strip()
+    return f"{remark.text}\n{remark.remedy}".strip()
 
 
 def report_fields(remarks: Iterable[Remark]) -> Json:

@@ -49,12 +49,17 @@ def as_read(config: Json) -> Json:
     return {**{key: own for key, own in _held(config).items() if key in _CLAIMS}, **config}
 
 
+def makes_claims(config: Config) -> bool:
+    """Return whether a config names a library's model type or class."""
+    return any(key in config for key in _CLAIMS)
+
+
 def withheld(config: Config, convention: str, layout: str | None) -> Json:
     """The config without its claims, which held for weights of this convention and layout."""
     claims = {key: config[key] for key in _CLAIMS if key in config}
     rest = {key: value for key, value in config.items() if key not in claims}
     home = {"convention": convention, **({"layout": layout} if layout else {})}
-    return {**rest, KEY: {**home, **claims}} if config else {}
+    return {**rest, KEY: {**home, **claims}} if claims else rest
 
 
 def released(config: Config) -> Json:

@@ -1,4 +1,4 @@
-"""Where a `.weights.h5` file keeps the layers that a `.h5` file has in wrappers and inner models."""
+"""Where a `.weights.h5` keeps the layers that a `.h5` has in wrappers and inner models."""
 
 from __future__ import annotations
 

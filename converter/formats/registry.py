@@ -99,7 +99,7 @@ _ONEFLOW = Format(
 )  # fmt: skip
 _ONEFLOW_FILE = Format(
     "oneflow-file", ".oneflow", "oneflow", (), ("oneflow1", "oneflow-1.0"), "write_file",
-    holds_tree=True, in_folder="model.of",
+    holds_tree=True, in_folder="model.pth",
 )  # fmt: skip
 _ONEFLOW_SNAPSHOT = Format(
     "oneflow-snapshot", ".oneflow", "oneflow", writer="write_snapshot", is_folder=True,

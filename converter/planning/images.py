@@ -75,7 +75,7 @@ def unfed_widths(
 
 
 class Images:
-    """Reorders the layers that the flags name, and records a doubt for each other that may need it."""
+    """Reorders the layers that the flags name, and records a doubt where another may need it."""
 
     def __init__(
         self,
@@ -150,7 +150,7 @@ class Images:
         return found
 
     def _beside(self, at: int, seam: Seam) -> int:
-        """Return the channels of the neighbouring convolution, if the layer's size fits its image."""
+        """Return the channels of the next convolution, if the layer's size fits its image."""
         size, neighbours = self._size(at, seam), self._neighbours(at, seam)
         if not neighbours or not (other := self._stages[neighbours[-1]]).option.is_convolution:
             return 0
@@ -187,7 +187,7 @@ class Images:
         return 0
 
     def _settle_norms(self, at: int, seam: Seam, channels: int) -> None:
-        """Reorder the norms between a layer and its image, which hold a value for each pixel too."""
+        """Reorder the norms between a layer and its image, which hold a value for each pixel."""
         size, is_ordered = self._size(at, seam), self._source.is_ordered
         others = [s for s in self._stages if s.outputs == size and s is not self._stages[at]]
         for norm in self._neighbours(at, seam) if is_ordered else range(len(self._stages)):

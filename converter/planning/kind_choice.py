@@ -24,7 +24,7 @@ class KindChoice:
     ) -> None:
         self._source, self._options, self._target, self._flags = source, options, target, flags
         self.doubts: list[Doubt] = []
-        # By a layer's module: the channels that it would make as a convolution of the other direction.
+        # By module: the channels that a convolution would make if it ran the other way.
         self.other_widths: dict[str, int] = {}
         self.directions: list[Doubt] = []  # guesses that would load if they were wrong
         self._guesses: dict[tuple[str, str], list[str]] = {}  # layers, by their kind and its rival
@@ -50,7 +50,7 @@ class KindChoice:
         if self.directions:
             asked = questions_about(self.directions, self._source.values)
             text = f"These would load as either kind of convolution:\n{listing_of(asked)}"
-            remedy = "Say which each is. Globs work, as in --kind '*conv*=conv2d'. The first kind is the guess."
+            remedy = "Say which each is. With no answer, it is taken for the first."
             names = [doubt.name for doubt in self.directions]
             remarks.append(Remark(Code.GUESSED_KIND, text, names, remedy, asked))
         for (taken, rival), modules in self._guesses.items():
@@ -123,12 +123,12 @@ class KindChoice:
         return [option for option in options if option.kind.name in kinds]
 
     def _of_its_version(self, layer: Layer, options: list[Candidate]) -> list[Candidate]:
-        """Return the options whose class has the version that the state dict notes for the layer."""
+        """Return the options whose class has the version that the state dict notes."""
         kinds = words.vocabulary()["versions"].get(self._source.version_of(layer), ())
         return [option for option in options if option.kind.name in kinds]
 
     def _are_own_parameters(self, layer: Layer, options: list[Candidate]) -> bool:
-        """Return whether vectors that are named as a norm's are a module's own, and keep their names."""
+        """Return whether vectors that are named as a norm's are a module's own parameters."""
         first = options[0]
         is_renamed = first.names != list(layer.names)
         is_certain = len(layer.names) > 2 or layer.first_name in self._source.declared
@@ -138,10 +138,10 @@ class KindChoice:
         is_named_so = "norm" in words.parse(f"{words.levels(layer.module)[-1]}.{layer_class}").words
         if is_named_so or self._of_its_class(layer, options):
             return False
-        # No framework's norm holds other layers. Where only one rare kind fits, its class would show.
+        # No norm holds other layers. Where only a rare kind fits, another class rules it out.
         is_rare = "norm" in first.kind.name and not first.kind.presumed
         if layer.module in self._parents or (is_rare and layer_class):
-            self._guesses.setdefault(("its own parameters", first.kind.name), []).append(
+            self._guesses.setdefault(("a module's own parameters", first.kind.name), []).append(
                 layer.module
             )
             return True
@@ -169,7 +169,7 @@ class KindChoice:
         return inner | {""} if modules else inner
 
     def _one_direction(self, at: int, options: list[Candidate]) -> list[Candidate]:
-        """Return the options that are plain convolutions, or else those that are transposed ones."""
+        """Return a convolution's plain options, or else its transposed ones."""
         layer = self._source.layers[at]
         turned = [option for option in options if option.is_transposed]
         plain = [option for option in options if not option.is_transposed]
@@ -184,7 +184,7 @@ class KindChoice:
         is_turned = bool(_hinted(layer, turned))
         rivals = [turned[0], plain[0]] if is_turned else [plain[0], turned[0]]
         if turned[0].shapes == plain[0].shapes and turned[0].values != plain[0].values:
-            # A name is no proof: `upconv` is often a plain convolution, and `conv2` a transposed one.
+            # A name is no proof: `upconv` is often plain, and `conv2` transposed.
             is_stated = "transpose" in layer.module.lower() and not self._source.convention.caveats
             if not is_stated:
                 self.directions.append(self._doubt(layer, rivals))
@@ -198,7 +198,7 @@ class KindChoice:
     def _channels_show_transposed(
         self, at: int, turned: Candidate, plain: Candidate, is_hinted: bool
     ) -> bool:
-        """Return whether a convolution with no bias is transposed, by its neighbours or its name."""
+        """Return whether a convolution with no bias is transposed, by its neighbours or name."""
         source = self._source
         before = self._channels if source.is_ordered else 0
         after = self._options[at + 1] if source.is_ordered and self._options[at + 1 :] else []

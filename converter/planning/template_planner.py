@@ -125,10 +125,11 @@ class TemplatePlanner:
 
 def _about_order(port: Port) -> Remark:
     """Return the remark on the layers that only their order of declaration pairs."""
+    count = plural(len(port.by_order), "layer")
     listing, asked = by_pattern(port.order_questions, port.names)
     return Remark(
         Code.PAIRED_BY_ORDER,
-        f"Order alone pairs {plural(len(port.by_order), 'layer')}, which would load in any order:\n{listing}",
+        f"Order alone pairs {count}, which would load in any order:\n{listing}",
         port.by_order,
         "Say which is which with --pair, or pass --source-model and --target-model to run both.",
         asked,

@@ -42,7 +42,7 @@ class KnownModel(NamedTuple):
         return {**{name: settings.get(name) for name in architecture.setting_names}, **self.options}
 
     def assumed_settings(self) -> list[str]:
-        """Return the settings that change the function, and that neither a config nor --set gives."""
+        """Return the settings that change the function, and that no config and no --set gives."""
         if self.config:
             return []
         settings, options = self.settings(), self.options

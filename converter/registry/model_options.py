@@ -215,7 +215,7 @@ def _is_of_transformers(variant: Variant) -> bool:
 
 
 def _keys_read(variant: Variant, config: Config) -> frozenset[str] | None:
-    """Return the keys that the code of a config's model reads, or None if that code is not known."""
+    """Return the keys that the code of a config's model reads, or None if that is not known."""
     writers = [key for key in config if key.endswith("_version")]
     is_known = _is_of_transformers(variant) or writers == ["transformers_version"]
     if not is_known or config.get(_OWN_CODE):

@@ -1,4 +1,4 @@
-"""What a conversion has to tell its user of its output. The plan starts it, and writing adds to it."""
+"""What a conversion has to tell its user. The plan starts it, and writing adds to it."""
 
 from __future__ import annotations
 

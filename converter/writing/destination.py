@@ -71,11 +71,6 @@ class Destination:
         return self.is_folder and not self.format.files.fills_folder
 
     @property
-    def has_config(self) -> bool:
-        """Whether it holds a model's settings, in a file of their own or with the weights."""
-        return self.has_room or bool(self.format.layout)
-
-    @property
     def target(self) -> Target:
         """What planning must know of it."""
         folder = self.library_folder
@@ -168,7 +163,8 @@ class Destination:
         """The config and tokenizer of the model in the folder, which must not pass for ours."""
         if not self.is_folder or not os.path.isdir(self.location):
             return []
-        if not self.replaced() and not self.shadowed_by():
+        has_model = self.replaced() or self.shadowed_by()
+        if not has_model and not config_claims.are_withheld_in(self.location):
             return []  # with no model there, somebody laid them out for this one
         names = [*SIDE_FILES, *module_folders(DiskFolder(self.location, self.path, {}))]
         paths = (os.path.join(self.location, name) for name in names)

@@ -15,6 +15,7 @@ from ..formats.file_names import MODEL_FILES
 from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..registry import conventions
+from ..registry.index import Registry
 from ..registry.known_model import KnownModel
 from ..registry.libraries import library_of
 from .destination import Destination
@@ -29,9 +30,10 @@ def with_true_claims(
         remarks.append(mixed)
     if _is_a_librarys(config, plan, inputs, destination):
         return config_claims.released(config)
-    if config or known:  # with no config, no library opens it, and none knows these names
+    is_claimed = config_claims.makes_claims(config)
+    if is_claimed or known:  # otherwise it is the user's own model, for which no library looks
         destination.name_for_no_library()
-    if not config:
+    if not is_claimed:
         return config
     text = (
         "config.json has the source's settings, but names no model type or class, since no "
@@ -46,15 +48,20 @@ def with_true_claims(
 
 def _is_a_librarys(config: Json, plan: Plan, inputs: Inputs, destination: Destination) -> bool:
     """Return whether the class that the folder's config names can load its weights."""
-    known, wanted = plan.known, plan.convention or conventions.reference()
-    if known and library_of(known.target):
+    known, checkpoint = plan.known, inputs.source.checkpoint
+    wanted = plan.convention or checkpoint.usual_convention or conventions.reference()
+    is_sought = os.path.basename(destination.name) in MODEL_FILES  # some library's loader reads it
+    if known and (library_of(known.target) or known.target.document.get("writes_config")):
         return True
+    is_misfiled = not conventions.alike(wanted, destination.target.convention or wanted)
+    if plan.method == "none" and is_sought and is_misfiled:
+        return False  # the tensors stay one framework's, in a file of another
     if home := config_claims.source_convention(config):  # an earlier conversion withheld them
         is_home = home in conventions.names() and conventions.alike(home, wanted)
         layout = config_claims.source_layout(config)
         return is_home and (not known or layout in (None, known.target.layout.name))
     if known:
-        return known.source.stores_like(known.target)
+        return known.source.stores_like(known.target) or not is_sought
     if template := inputs.template:
         if template.checkpoint.owns_folder and template.checkpoint.config:
             return not config_claims.source_convention(template.checkpoint.config)
@@ -77,9 +84,11 @@ def _about_mixing(known: KnownModel, destination: Destination) -> Remark | None:
     asked, layout = destination.library_folder, known.target.layout
     if name not in MODEL_FILES or (library and library.reads(name)):
         return None
-    if library is None:  # its weights get a plain name, unless it is as the source was
-        is_unasked = asked is None or asked.layout == layout.name
-        if is_unasked or known.source.stores_like(known.target):
+    if library is None:  # its weights get a plain name, which is not what --to may ask for
+        has_asked_layout = asked and asked.layout in Registry().layout_names(
+            layout.architecture.name
+        )
+        if not asked or not has_asked_layout or asked.layout == layout.name:
             return None
     text = (
         f"The folder would have the names of {layout} in a file {name}, which another library "

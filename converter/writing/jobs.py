@@ -66,7 +66,14 @@ class Job:
     def remarks(self, expected_commit: str | None) -> list[Remark]:
         """Return the remarks on the source and on the output, as they apply to this output."""
         remarks = [*self._inputs.source.remarks(expected_commit), *self.account.remarks]
-        return for_output(remarks, self.destination.has_config)
+        return for_output(remarks, self._has_config)
+
+    @property
+    def _has_config(self) -> bool:
+        """Whether the output states the model's settings, or would if the source's were sound."""
+        destination, source = self.destination, self._inputs.source.checkpoint
+        would_copy = destination.has_room and source.invalid_config
+        return bool("config.json" in self._small_files or destination.format.layout or would_copy)
 
     def _check_equalities(self) -> None:
         self.account.remarks += self.plan.check_equalities(self._inputs.source.checkpoint.label)

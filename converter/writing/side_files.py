@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from ..checkpoint.folder_choice import module_folders
@@ -10,6 +12,7 @@ from ..common.errors import MappingError
 from ..common.lazy import on_first_use
 from ..common.records import Json
 from ..common.remarks import Code, Remark
+from ..common.text import first_few
 from ..formats import config_claims
 from ..formats.checkpoint import Checkpoint, damaged_file
 from ..formats.file_names import ADAPTER_CONFIGS, ADAPTER_FILES, SIDE_FILES, has_weights_suffix
@@ -32,6 +35,9 @@ else:  # only a folder needs these
 _CONFIG = "config.json"
 _LARGEST_PARSED = 1 << 20  # of a JSON file that is only copied; a larger one must end as JSON does
 
+_VOCABULARY = re.compile(
+    r".*vocab.*\.(json|txt|bpe)|.*\.(tiktoken|spm|bpe)|.*token\w*\.model(\..*)?"
+)
 _UNFINISHED = (b"{", b"[", b"version https://git-lfs")  # how a download that did not end may start
 
 
@@ -71,10 +77,13 @@ class SideFiles:
         found = {}
         # Beside a lone file they may be another model's, unless its config fits the weights.
         fits = self._plan.known and self._plan.known.config
-        if checkpoint.folder and (checkpoint.is_folder or fits or is_adapter(checkpoint)):
+        is_its_own = checkpoint.is_folder or checkpoint.owns_folder
+        if checkpoint.folder and (is_its_own or fits or is_adapter(checkpoint)):
             found = {name: blob for name in SIDE_FILES if (blob := checkpoint.folder.file(name))}
             found = {name: blob for name, blob in found.items() if self._is_sound(name, blob)}
-            self._remarks += filter(None, [checkpoint.lost_tokenizer])
+            self._remarks += filter(
+                None, [checkpoint.lost_tokenizer, _unknown_vocabulary(checkpoint.folder, found)]
+            )
             if not stages and module_folders(checkpoint.folder):
                 found.pop("modules.json")  # it would name what is not there
         found.update(stages)
@@ -91,7 +100,7 @@ class SideFiles:
         return found
 
     def _is_sound(self, name: str, blob: Blob) -> bool:
-        """Return whether a file may be copied. One that is cut off or no JSON gets a remark."""
+        """Return whether a file may be copied. One that is cut off gets a remark."""
         if not name.endswith(".json"):
             return True
         if name == _CONFIG:  # reading it has made the remark
@@ -103,7 +112,8 @@ class SideFiles:
             elif not bytes(blob.read(blob.size - 64, 64)).rstrip().endswith((b"}", b"]")):
                 raise ValueError("it is cut off")
         except (ValueError, RecursionError) as error:
-            self._remarks.append(damaged_file(blob.label, f"it is invalid JSON ({error})"))
+            remark = damaged_file(blob.label, f"it is invalid JSON ({error})")
+            self._remarks.append(remark._replace(without_config=None))
             return False
         return True
 
@@ -113,8 +123,9 @@ class SideFiles:
         if not known or not (names := known.assumed_settings()):
             return
         text = (
-            f"No usable config lies beside the source, and the weights do not show {', '.join(names)}. "
-            "The output would have the usual values, and compute otherwise if the model's differ."
+            "No usable config lies beside the source, and the weights do not show "
+            f"{', '.join(names)}. The output gets the usual values, and computes otherwise if the "
+            "model's differ."
         )
         remedy = f"Put the model's config.json beside the weights, or pass {_set_flags(names)}"
         self._remarks.append(Remark(Code.INVENTED_CONFIG, text, names, remedy))
@@ -214,6 +225,18 @@ class SideFiles:
             shown = ", ".join(f"{key} = {json.dumps(value)}" for key, value in config.items())
             text = f"Build the target's model with {shown}."
             self._remarks.append(Remark(Code.LIBRARY_SETUP, text, list(config)))
+
+
+def _unknown_vocabulary(folder: Folder, copied: Collection[str]) -> Remark | None:
+    """Return a remark if the source's tokenizer reads files that no output gets."""
+    if "tokenizer_config.json" not in copied or "tokenizer.json" in copied:
+        return None
+    names = [n for n in folder.names() if _VOCABULARY.fullmatch(n) and n not in SIDE_FILES]
+    if not names:
+        return None
+    text = f"The tokenizer would be written without {first_few(names, 3)}."
+    remedy = "Copy that into the output afterwards."
+    return Remark(Code.LOST_TOKENIZER, text, names, remedy)
 
 
 def _set_flags(settings: list[str]) -> str:

@@ -66,7 +66,7 @@ class _Mirror:
             local = os.path.join(self.folder, name)
             is_own = rights.own.get(f"{self.base}/{name}") == remote.version(entry)
             is_compared = rights.may_repeat and not is_own and not rights.force
-            if name.rpartition("/")[2] in (*_POINTERS, "modules.json") or (
+            if name.rpartition("/")[2] in (*_POINTERS, "modules.json", "config.json") or (
                 is_compared and clashes([footprint], [local])
             ):
                 remote.retried(self.url, partial(self.system.get_file, entry["name"], local))

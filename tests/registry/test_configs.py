@@ -1,4 +1,4 @@
-"""Settings that change the function reach the target, or stop the conversion; `verify` reads them."""
+"""Settings that change the function reach the target, or stop the conversion."""
 
 import json
 import shutil

@@ -359,3 +359,14 @@ def test_a_first_record_gives_no_right_to_what_the_user_put_there():
     write("out/model.npz")
     assert statuses("a", "out", "npz") == ["failed"]
     assert Path("out/model.npz").read_text() == "mine"
+
+
+@pytest.mark.parametrize("flag", ["--junit", "--csv"])
+def test_only_a_report_whose_checksum_holds_is_replaced(tmp_path, flag):
+    source, report = saved(tmp_path, weights(layer("fc", 2, 3))), tmp_path / "report"
+    batch = ["batch", source, "--out", tmp_path / "out", "--to", "paddle", flag, report]
+    assert command(*batch).returncode == command(*batch).returncode == 0
+    written = report.read_bytes()
+    for edited in (written.replace(b"source.pt", b"others.pt"), written[:-30], written + b"\n"):
+        report.write_bytes(edited)
+        assert command(*batch).returncode == 2 and report.read_bytes() == edited

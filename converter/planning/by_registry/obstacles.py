@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...common.questions import question
 from ...common.records import Config
 from ...common.remarks import Code, Remark
 from ...common.text import flag
@@ -12,14 +13,15 @@ from ...registry.libraries import library_of
 from ...registry.model_options import Option, about_unknown_keys, options_of, unknown_keys
 from .match import Match
 
-_ELSEWHERE = "Convert it for another library, or pass --mapping kinds for a model of your own."
+_BY_KINDS = "--mapping kinds"
+_ELSEWHERE = f"Convert it for another library, or with {_BY_KINDS} for a model of your own."
 _LONGEST_INPUT = "max_position_embeddings"
 
 
 def obstacles(
     match: Match, target: Variant, known: Config, trusted: tuple[str, ...]
 ) -> list[Remark]:
-    """Return a remark for each reason why the target's model may not compute what the source's does."""
+    """Return a remark for each reason why the target's model may compute something else."""
     source, remarks = match.variant, []
     if match.foreign:
         text = (
@@ -50,28 +52,35 @@ def _lost_settings(match: Match, target: Variant, known: Config) -> Iterator[Rem
         for condition, reason in target.document.section("no_parity_when").items():
             if match.holds(condition):
                 text = f"No setting makes {target} compute the same: {reason}."
-                yield Remark(Code.LOST_SETTING, text, [condition], _ELSEWHERE)
+                yield _lost(condition, text, _ELSEWHERE, [_BY_KINDS])
     for ours, theirs in zip(options_of(source, settings), options_of(target, settings)):
         name, value = ours.name, known[ours.name]
         if not theirs.can_be(value, known):
             text = f"{target} cannot express {name} = {value}, so its model computes otherwise."
-            yield Remark(Code.LOST_SETTING, text, [name], ours.advice or _remedy(theirs, known))
+            if ours.advice:
+                yield Remark(Code.LOST_SETTING, text, [name], ours.advice)
+            elif _is_a_window(theirs, known):
+                shorter = flag("set", f"{_LONGEST_INPUT}={value}")
+                remedy = f"If no input is longer than {value:,} tokens, pass {shorter}"
+                yield _lost(name, text, f"{remedy}\n{_ELSEWHERE}", [shorter, _BY_KINDS])
+            else:
+                yield _lost(name, text, _ELSEWHERE, [_BY_KINDS])
         elif name not in settings.given and not ours.can_be(value, known):
             text = (
                 f"The model of {source} does not obey {name} = {value}, but that of {target} "
                 "does, so the two compute otherwise."
             )
             usual = flag("set", f"{name}={ours.usual(known)}")
-            yield Remark(
-                Code.LOST_SETTING, text, [name], f"To go by the source's model, pass {usual}"
-            )
+            yield _lost(name, text, f"To go by the source's model, pass {usual}", [usual])
 
 
-def _remedy(option: Option, known: Config) -> str:
-    """Return what to do about a lost setting. A window does no harm to inputs that fit into it."""
+def _lost(setting: str, text: str, remedy: str, answers: list[str]) -> Remark:
+    asked = question(setting, f"{text}\n{remedy}", answers)
+    return Remark(Code.LOST_SETTING, text, [setting], remedy, [asked])
+
+
+def _is_a_window(option: Option, known: Config) -> bool:
+    """Return whether an option is a length that changes nothing for inputs which fit into it."""
     value = known[option.name]
     is_a_length = type(value) is int and _LONGEST_INPUT in known
-    if is_a_length and option.can_be(value, {**known, _LONGEST_INPUT: value}):
-        shorter = flag("set", f"{_LONGEST_INPUT}={value}")
-        return f"If no input is longer than {value:,} tokens, pass {shorter}\n{_ELSEWHERE}"
-    return _ELSEWHERE
+    return is_a_length and option.can_be(value, {**known, _LONGEST_INPUT: value})

@@ -118,7 +118,7 @@ def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
 
 
 def by_pattern(questions: list[Question], names: Collection[str]) -> tuple[str, list[Json]]:
-    """Return one question for each pattern, as text and as data. `names` are both models' layers."""
+    """Return one question for each pattern, as text and as data. `names` are both models'."""
     groups: dict[object, list[Question]] = {}
     for one in questions:
         pattern = tuple(_NUMBERED.sub("", text) for text in (one.subject, *one.answers))

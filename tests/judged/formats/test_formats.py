@@ -149,3 +149,10 @@ def test_a_tensor_past_4_gib_loads(tmp_path, to):
         processes.close_all()
         for path in tmp_path.iterdir():
             path.unlink()
+
+
+def test_keras_3_loads_the_wrappers_and_inner_models_of_keras_2(tmp_path):
+    run_script("tensorflow", "keras_wrappers.py", "save", tmp_path)
+    for name in ("weights", "whole"):
+        converter.convert(tmp_path / f"{name}.h5", tmp_path / f"{name}.weights.h5")
+    assert run_script("tensorflow", "keras_wrappers.py", "load", tmp_path) < 1e-5

@@ -1,4 +1,4 @@
-"""The same program twice, with the same names: a learnable scalar `scale` and `bias` (PP-LCNetV3)."""
+"""The same program twice: a learnable scalar `scale` and `bias` (PP-LCNetV3)."""
 
 
 def source():
