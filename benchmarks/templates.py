@@ -26,7 +26,10 @@ def count(folder: Path) -> None:
     outcomes = {case: porting.port_own(folder, *case) for case in porting.OWN}
     outcomes |= {case: porting.port_registrys(folder, models, *case) for case in porting.REGISTRY}
     for case, (outcome, reason) in outcomes.items():
-        print(f"{outcome:6} {' '.join(case)}" + ("" if outcome == "right" else f"\n{reason}"))
+        print(
+            f"{outcome:8} {' '.join(case)}"
+            + ("" if outcome in ("right", "by order") else f"\n{reason}")
+        )
     print(dict(Counter(outcome for outcome, _ in outcomes.values())), "of", len(outcomes))
 
 

@@ -130,16 +130,25 @@ def models_of(model, source, target):
 
 
 def _outcome(source, output, template, checking, **flags):
+    verdict = "right"
     try:
         converter.convert(source, output, like=template, force=True, **flags)
     except converter.MappingError as error:
-        return "asked", str(error)
+        if [remark["code"] for remark in error.remarks] != ["paired-by-order"]:
+            return "asked", str(error)
+        converter.convert(
+            source, output, like=template, force=True, accept="paired-by-order", **flags
+        )
+        verdict = "by order"
     report = converter.verify(source, output, "forward", **checking)
-    return "right" if report else "wrong", str(report)
+    return verdict if report else "wrong", str(report)
 
 
 def port_own(folder, model, source, target, with_models=False):
-    """(right, asked or wrong; why). The check is given the models only after the conversion."""
+    """(right, by order, asked or wrong; why). "by order" is right once that is accepted.
+
+    The check is given the models only after the conversion.
+    """
     trained, template = path(folder, model, source, "trained"), path(folder, model, target, "fresh")
     models = models_of(model, source, target)
     output = path(folder, model, target, f"from-{source}")

@@ -25,7 +25,7 @@ def infer(src: str, options: Options) -> Inferred:
     assert view.template is not None
     planner = TemplatePlanner(view, view.template, view.prepare(None)[1])
     port = planner.inferred
-    doubts = [*port.unpaired, *port.questions, *port.order_questions]
+    doubts = [*port.unpaired, *port.questions, *port.order_questions, *port.direction_questions]
     remarks = []
     if doubts:
         text = f"Open questions: {len(doubts)}. See the `doubt` lines."

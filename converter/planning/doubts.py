@@ -10,6 +10,7 @@ from ..common.errors import MappingError, listed
 from ..common.names import NUMBER, globs_for
 from ..common.questions import question
 from ..common.records import Json
+from ..common.remarks import Code, Remark
 from ..tensors import boxes
 
 
@@ -55,6 +56,13 @@ def listing_of(questions: list[Json]) -> str:
         for asked in questions
     )
     return listed(lines, 40)
+
+
+def about_directions(names: list[str], listing: str, questions: list[Json]) -> Remark:
+    """Return the remark on square convolutions, which may be plain or transposed ones."""
+    text = f"These would load as either kind of convolution:\n{listing}"
+    remedy = "Say which each is. With no answer, it is taken for the first."
+    return Remark(Code.GUESSED_KIND, text, names, remedy, questions)
 
 
 def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> OpenDoubts:

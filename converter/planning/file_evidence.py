@@ -11,6 +11,7 @@ from typing import Any
 from ..checkpoint.weights import Weights
 from ..common.names import NUMBER, split_leaf
 from ..formats.checkpoint import Checkpoint
+from ..registry import words
 from ..registry.conventions import Convention
 from ..tensors.values import Value
 from .layer_finder import Layer
@@ -77,7 +78,13 @@ def is_in_declared_order(
     return not has_biases and checkpoint.name_order == "declared"
 
 
-def class_of_own_name(checkpoint: Checkpoint, own_name: str) -> str:
-    """Return the class that a parameter's own name tells, as in `linear_3.w_0`, or else ""."""
-    match = re.fullmatch(r"(\w+?)_\d+\.\w+", own_name)
-    return match[1] if match and checkpoint.names_parameters else ""
+def class_of(checkpoint: Checkpoint, convention: Convention, module: str, own_name: str) -> str:
+    """Return the class that a file tells for a layer, or else "".
+
+    A parameter's own name tells it, as in `linear_3.w_0`, or a layer's default one, as in `Conv_0`.
+    """
+    if checkpoint.names_parameters:
+        match = re.fullmatch(r"(\w+?)_\d+\.\w+", own_name)
+        return match[1] if match else ""
+    name = re.sub(r"_\d+$", "", words.levels(module)[-1])
+    return name if convention.channels_last and name in words.vocabulary()["classes"] else ""

@@ -10,8 +10,8 @@ from ..common.text import first_few, flag
 from ..registry import words
 from ..registry.conventions import Convention
 from .candidates import Candidate
-from .doubts import Doubt, listing_of, questions_about
-from .file_evidence import Source, class_of_own_name
+from .doubts import Doubt, about_directions, listing_of, questions_about
+from .file_evidence import Source, class_of
 from .flags import Flags
 from .layer_finder import Layer
 
@@ -49,10 +49,8 @@ class KindChoice:
         remarks = []
         if self.directions:
             asked = questions_about(self.directions, self._source.values)
-            text = f"These would load as either kind of convolution:\n{listing_of(asked)}"
-            remedy = "Say which each is. With no answer, it is taken for the first."
             names = [doubt.name for doubt in self.directions]
-            remarks.append(Remark(Code.GUESSED_KIND, text, names, remedy, asked))
+            remarks.append(about_directions(names, listing_of(asked), asked))
         for (taken, rival), modules in self._guesses.items():
             text = (
                 f"Guessed to be {taken} and not {rival}: {first_few(modules, 4)}. To "
@@ -110,13 +108,11 @@ class KindChoice:
         return taken
 
     def _class_of(self, layer: Layer) -> str:
-        """Return the class that the file tells: by a parameter's own name, or by a default name."""
-        checkpoint, tensor = self._source.checkpoint, self._source.values[layer.first_name].tensor
-        if checkpoint and checkpoint.names_parameters:
-            return class_of_own_name(checkpoint, checkpoint.own_names.get(tensor, ""))
-        name = re.sub(r"_\d+$", "", words.levels(layer.module)[-1])
-        is_default = self._source.convention.channels_last and name in words.vocabulary()["classes"]
-        return name if is_default else ""
+        source = self._source
+        if (checkpoint := source.checkpoint) is None:
+            return ""
+        own_name = checkpoint.own_names.get(source.values[layer.first_name].tensor, "")
+        return class_of(checkpoint, source.convention, layer.module, own_name)
 
     def _of_its_class(self, layer: Layer, options: list[Candidate]) -> list[Candidate]:
         kinds = words.vocabulary()["classes"].get(self._class_of(layer), ())

@@ -24,6 +24,7 @@ from .by_template.pairing import infer
 from .by_template.pairs import Port
 from .by_template.questions import by_pattern, open_questions
 from .by_template.template import Template
+from .doubts import about_directions
 from .draft import Draft
 from .guessing import guess_convention
 from .plan import Pairing
@@ -106,6 +107,9 @@ class TemplatePlanner:
         draft.pairing = Pairing(frozen(Counter(port.bases.values())), frozen(by_order), guesses)
         if by_order:
             draft.remarks.append(_about_order(port))
+        if directions := port.direction_questions:
+            names = [question.targets[0] for question in directions]
+            draft.remarks.append(about_directions(names, *by_pattern(directions, port.names)))
         if known := self.known_layouts:
             draft.remark(
                 Code.UNPROVED,

@@ -127,3 +127,18 @@ def test_a_file_that_sorts_its_names_cannot_order_layers_for_keras(tmp_path):
     assert codes(converter.convert(saved(tmp_path, weights(shapes)), output)) == ["target-model"]
     numbered = layer("fc1", 4, 4) | layer("fc2", 4, 4)
     assert converter.convert(written(tmp_path, numbered, "b.safetensors"), output, force=True)
+
+
+def test_a_template_cannot_tell_a_square_convolutions_direction_either(tmp_path):
+    tensors, output = weights(layer("grow", 4, 4, 3, 3)), tmp_path / "out.msgpack"
+    source = saved(tmp_path, tensors)
+    fresh = saved(tmp_path, weights({"up.kernel": (3, 3, 4, 4), "up.bias": (4,)}), "a.msgpack")
+    stopped("guessed-kind", source, output, like=fresh)
+    assert "doubt:" in converter.infer_mapping(source, fresh).mapping
+    converter.convert(source, output, like=fresh, kind="grow=conv_transpose2d")
+    mirrored = tensors["grow.weight"].transpose(2, 3, 0, 1)[::-1, ::-1]
+    assert converter.load(output)["up.kernel"].tolist() == mirrored.tolist()
+    fresh = saved(
+        tmp_path, weights({"Conv_0.kernel": (3, 3, 4, 4), "Conv_0.bias": (4,)}), "b.msgpack"
+    )
+    assert converter.convert(source, output, like=fresh, force=True).warnings == []

@@ -80,6 +80,7 @@ class Arrangement:
         kinds = [kind for kind, shapes in source.kinds.items() if target.kinds.get(kind) == shapes]
         if kinds != ["linear", "embedding"]:
             named = [k for k in kinds if "conv_transpose" in k and "up" in source.name.words]
+            self._doubt_direction(match, (named or kinds)[0], kinds)
             return (named or kinds)[0]
         hints = {words.kind_hint(unit.label) for unit in (source, target)} - {None}
         if len(hints) == 1:
@@ -89,6 +90,21 @@ class Arrangement:
             answers = tuple(flag("kind", f"{source.module}={kind}") for kind in kinds)
             self._ask(match, "a linear layer or an embedding", answers)
         return "linear"
+
+    def _doubt_direction(self, match: Partners, taken: str, kinds: list[str]) -> None:
+        """Ask about a square convolution whose values depend on whether it is a transposed one."""
+        rivals = [kind for kind in kinds if ("transpose" in kind) != ("transpose" in taken)]
+        if not rivals or match.source.shape[0] != match.source.shape[1]:
+            return
+        sides = self._source.convention, self._target.convention
+        stores_alike = {side.forms[taken][0] == side.forms[rivals[0]][0] for side in sides}
+        if len(stores_alike) > 1 and "transpose" not in match.source.label.lower():
+            answers = tuple(
+                flag("kind", f"{match.source.module}={own}") for own in (taken, rivals[0])
+            )
+            text = "a plain or a transposed convolution"
+            question = Question(described(match.source), text, answers, (str(match.target),))
+            self._port.direction_questions.append(question)
 
     def _oriented(self, match: Partners, pair: Pair) -> Pair:
         """A matrix is flipped beyond the conventions only where the user says so."""

@@ -12,7 +12,7 @@ from ...registry.conventions import Convention
 from ...tensors.differences import looks_equal
 from ...tensors.operations import Transpose
 from ...tensors.values import Value
-from ..file_evidence import class_of_own_name, is_in_declared_order
+from ..file_evidence import class_of, is_in_declared_order
 from ..layer_finder import Layer, find_layers
 
 
@@ -104,6 +104,7 @@ class Model:
         """Whether the file lists tensors as the model declares them, and not by the alphabet."""
         return is_in_declared_order(self.checkpoint, self.values, self.convention, self.layers)
 
-    def layer_class(self, name: str) -> str:
-        """The class that a parameter's own name tells, as in `linear_3.w_0`."""
-        return class_of_own_name(self.checkpoint, self.own_names.get(name, ""))
+    def layer_class(self, layer: Layer) -> str:
+        """The class that the file tells for a layer, if any."""
+        own_name = self.own_names.get(layer.first_name, "")
+        return class_of(self.checkpoint, self.convention, layer.module, own_name)

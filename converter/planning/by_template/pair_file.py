@@ -115,7 +115,7 @@ def _pairs(entry: Section, index: patterns.Index, source: Model) -> list[Pair]:
 def written(port: Port, source: Model, target: Model) -> str:
     """The text of the file, with each open question as a `doubt` line."""
     remarks = dict.fromkeys(port.by_order, BY_ORDER)
-    for question in (*port.presumed, *port.questions):
+    for question in (*port.presumed, *port.questions, *port.direction_questions):
         prefix = "#presumed: " if question in port.presumed else ""
         text = "other layers could take its place" if question.is_about_rivals else question.text
         for name in question.targets:  # one doubt must not hide another

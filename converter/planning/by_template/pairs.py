@@ -61,5 +61,6 @@ class Port:
     bases: dict[str, str] = field(default_factory=dict)  # what each target's pairing rests on
     by_order: list[str] = field(default_factory=list)  # targets that nothing but order paired
     order_questions: list[Question] = field(default_factory=list)  # on those pairs
+    direction_questions: list[Question] = field(default_factory=list)  # on square convolutions
     names: set[str] = field(default_factory=set)  # all that a flag could name, in both models
     remarks: list[Remark] = field(default_factory=list)

@@ -143,7 +143,7 @@ def _layer_units(
 ) -> Iterator[Unit]:
     """One unit for a plain layer, and one for each part of a composite one."""
     names = tuple(layer.names.values())
-    stated = words.vocabulary()["classes"].get(model.layer_class(names[0]), ())
+    stated = words.vocabulary()["classes"].get(model.layer_class(layer), ())
     readings = [r for r in readings if r[0].kind.name in stated] or readings
     label = _label(model, layer)
     parts = list(readings[0][1])

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from builders import stopped
 from judges import assert_forward_parity, record, run_script
 from stored_cases import assert_matches, config_of, refused, with_head
 
@@ -61,7 +62,11 @@ def test_a_dequantised_model_goes_to_another_framework(quantised, tmp_path, case
 @pytest.mark.parametrize("case", ADAPTED)
 def test_merging_gives_what_merge_and_unload_does(adapted, tmp_path, case):
     folder = adapted / case
-    converter.convert(folder / "base", tmp_path / "out", "hf", merge_lora=folder / "adapter")
+    flags = {"merge_lora": folder / "adapter"}
+    if case == "tied embedding":
+        stopped("tied-update", folder / "base", tmp_path / "out", "hf", **flags)
+        flags["accept"] = "tied-update"
+    converter.convert(folder / "base", tmp_path / "out", "hf", **flags)
     assert_matches(with_head(converter.load(tmp_path / "out"), folder), folder, exactly=False)
     wrapped = converter.load(
         folder / "wrapped.pt", merge_lora=folder / "adapter/adapter_config.json"

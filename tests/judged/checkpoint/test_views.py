@@ -51,7 +51,9 @@ def test_a_savedmodels_kernels_are_permuted_both_ways(keras_files):
 def test_paddlenlp_reads_our_safetensors_and_we_read_its_bfloat16(models, tmp_path):
     source, dtypes = models / "llama.causal_lm", ("float32", "bfloat16")
     for dtype in dtypes:
-        converter.convert(source, tmp_path / dtype, "hf", layout="paddlenlp", dtype=dtype)
+        converter.convert(
+            source, tmp_path / dtype, "hf", layout="paddlenlp", dtype=dtype, accept="mixed-folder"
+        )
     run_script("paddle", "paddlenlp_safetensors.py", *(tmp_path / dtype for dtype in dtypes))
     for dtype in dtypes:
         converter.convert(source, tmp_path / f"{dtype}.pt", dtype=dtype)

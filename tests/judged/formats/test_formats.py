@@ -108,10 +108,8 @@ def test_every_dtype_loads_in_the_real_framework(tmp_path, to, name, options):
 @pytest.mark.parametrize("to", ["torch", "paddle", "oneflow"])
 def test_a_whole_training_checkpoint_loads(tmp_path, to):
     source = SAMPLES / "torch-training-model-state-dict/checkpoint.pt"
-    assert (
-        converter.convert(source, tmp_path / "out", to, select=".", level="load").verification.level
-        == "load"
-    )
+    flags = {"select": ".", "level": "load", "accept": ["lost-training-state"] * (to == "paddle")}
+    assert converter.convert(source, tmp_path / "out", to, **flags).verification.level == "load"
 
 
 def test_an_object_checkpoint_keeps_its_graph(tmp_path):

@@ -25,7 +25,9 @@ def test_model_types_convert_with_no_flag_and_none_wrongly(tmp_path):
     assert [own for own in outcomes if own.verdict == "wrong"] == []
     configured = [own for own in outcomes if not own.to.endswith("-bare")]
     assert {own.verdict for own in configured if own.label in CHOSEN} == {"right"}
-    assert [own for own in configured if own.verdict == "asked"] == []
+    # KerasHub's ResNet, which is the layout for TensorFlow, has no grouped blocks.
+    asked = [(own.label, own.to) for own in configured if own.verdict == "asked"]
+    assert asked == [("timm/resnext101_64x4d", "tensorflow")]
     assert sum(own.verdict in ("right", "named") for own in configured) >= 0.8 * len(configured)
 
 

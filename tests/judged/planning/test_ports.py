@@ -14,6 +14,25 @@ from converter.cli.main import main
 pytestmark = pytest.mark.judged
 
 ASKED = [("towers", "torch", "paddle"), ("nested_encoder", "torch", "tensorflow")]
+# Keras's default names only count the layers, so most ports to and from it rest on their order.
+BY_ORDER = [
+    ("separable", "torch", "paddle"),
+    *(
+        (model, "torch", "tensorflow")
+        for model in (
+            "mlp",
+            "cnn",
+            "unet",
+            "tagger",
+            "gru_tagger",
+            "encoder",
+            "separable",
+            "autoencoder",
+        )
+    ),
+    *((model, "tensorflow", "torch") for model in ("cnn", "tagger", "encoder")),
+    ("gru_tagger", "tensorflow", "paddle"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +44,9 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("case", porting.OWN, ids="-".join)
 def test_a_port_is_right_or_asked_about(folder, case):
     outcome, reason = porting.port_own(folder, *case)
-    assert outcome == ("asked" if case in ASKED else "right"), reason
+    assert outcome == ("asked" if case in ASKED else "by order" if case in BY_ORDER else "right"), (
+        reason
+    )
 
 
 @pytest.mark.parametrize("case", ASKED, ids="-".join)
@@ -56,9 +77,11 @@ def test_tensorflows_own_loaders_take_the_structure(folder, tmp_path):
     source = porting.path(folder, "cnn", "torch", "trained")
     for name in ("keras3.ckpt", "keras2.ckpt", "keras2.h5"):
         answers = {"flatten": "fc1=4"} if name.endswith("ckpt") else {}
+        answers["accept"] = "paired-by-order"
         converter.convert(source, tmp_path / f"ported-{name}", like=tmp_path / name, **answers)
     reference = tmp_path / "reference.weights.h5"
-    converter.convert(source, reference, like=porting.path(folder, "cnn", "tensorflow", "fresh"))
+    fresh = porting.path(folder, "cnn", "tensorflow", "fresh")
+    converter.convert(source, reference, like=fresh, accept="paired-by-order")
     assert run_script("tensorflow", "restore_structures.py", "load", tmp_path) < 1e-6
 
 

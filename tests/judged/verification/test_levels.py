@@ -237,7 +237,7 @@ def test_onnx_of_ones_own_model_fails_against_other_weights(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "flags"), [("gpt2.base", {}), ("bert.masked_lm", {"set": {"head": "base"}})]
+    ("model", "flags"), [("gpt2.base", {}), ("bert.pretraining", {"set": {"head": "base"}})]
 )
 def test_models_with_different_heads_are_compared_below_them(models, tmp_path, model, flags):
     """The published GPT-2 is a bare trunk, whose config names the language model."""

@@ -85,7 +85,9 @@ def test_a_folder_that_would_not_open_fails_the_load_level(
 
 @pytest.mark.parametrize("to", ["hf", "paddle"])
 def test_a_key_that_the_library_does_not_use_fails_the_load_level(models, tmp_path, to):
-    converter.convert(models / "bert.base", f"{tmp_path}/out/", to, add_prefix="my.")
+    converter.convert(
+        models / "bert.base", f"{tmp_path}/out/", to, add_prefix="my.", accept="mixed-folder"
+    )
     load = converter.verify(models / "bert.base", tmp_path / "out", "load", add_prefix="my.")
     assert not load.ok
     problems = {own["problem"].partition(" ")[2] for own in load.levels["load"]["findings"]}

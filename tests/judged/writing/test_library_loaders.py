@@ -27,7 +27,13 @@ def test_from_pretrained_finds_every_weight_after_to_hf(models, tmp_path):
         converter.convert(models / name, tmp_path / f"{name}.pdparams")
         settings = {"head": name.partition(".")[2]} | ({} if "resnet" in name else {"heads": 4})
         settings |= {"layers": 4} if "albert" in name else {}
-        converter.convert(tmp_path / f"{name}.pdparams", tmp_path / "hf" / name, "hf", set=settings)
+        converter.convert(
+            tmp_path / f"{name}.pdparams",
+            tmp_path / "hf" / name,
+            "hf",
+            set=settings,
+            accept="invented-config",
+        )
     assert run_script("torch", "load_pretrained.py", tmp_path / "hf") == {
         name: [] for name in names
     }
