@@ -104,8 +104,10 @@ class ByConvention:
                 loose += layer.names.values()
         self._doubts += choice.doubts
         if self._source.channels_last != self._target.channels_last:
-            images = Images(source, self._known, choice.other_widths, self._flags, self._candidates)
-            chosen = images.reordered(chosen)
+            images = Images(
+                chosen, source, self._known, choice.other_widths, self._flags, self._candidates
+            )
+            chosen = images.reordered()
             self._add_image_doubts(images.doubts)
         self._doubt_squares(chosen, loose)
         for layer, option in chosen:

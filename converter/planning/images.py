@@ -19,9 +19,8 @@ from .flags import Flags
 from .known_layers import KnownLayer
 from .layer_finder import Layer
 
-Seam: TypeAlias = Literal[
-    "flatten", "unflatten"
-]  # the flag that says a layer reads one, or makes one
+# The flag that says that a layer reads a flattened image, or makes one.
+Seam: TypeAlias = Literal["flatten", "unflatten"]
 _MOST_WIDENING = 8  # of a block that widens a convolution's channels, and narrows them again
 _MOST_COLOURS = 4  # a convolution with more input channels does not read the model's input
 _RECURRENT_INPUTS = ("0.forward.input_weight", "0.backward.input_weight")
@@ -52,6 +51,10 @@ class _Stage(NamedTuple):
     def is_linear(self) -> bool:
         return self.option.kind.name == "linear"
 
+    @property
+    def reads_vectors(self) -> bool:
+        return self.inputs > 0 and not self.option.is_convolution
+
 
 def unfed_widths(
     linear: Iterable[tuple[int, int]], channels: Collection[int], fed: Collection[int]
@@ -79,6 +82,7 @@ class Images:
 
     def __init__(
         self,
+        chosen: list[tuple[Layer, Candidate]],
         source: Source,
         known: Mapping[str, KnownLayer],
         other_widths: Mapping[str, int],
@@ -89,9 +93,6 @@ class Images:
         self._source, self._known, self._other_widths = source, known, other_widths
         self._flags, self._candidates = flags, candidates
         self.doubts: list[Doubt] = []
-
-    def reordered(self, chosen: list[tuple[Layer, Candidate]]) -> list[tuple[Layer, Candidate]]:
-        """Return the layers, with the pixels of each stated image in the target's order."""
         stages = self._stages = [_Stage.of(layer, option) for layer, option in chosen]
         self._options = [stage.option for stage in stages]
         convolutions = [stage for stage in stages if stage.option.is_convolution]
@@ -99,20 +100,28 @@ class Images:
         self._inputs = list(dict.fromkeys(stage.inputs for stage in convolutions))
         self._readers = Counter(stage.inputs for stage in stages if stage.is_linear)
         self._makers = Counter(stage.outputs for stage in stages if stage.is_linear)
-        readers = [at for at, s in enumerate(stages) if s.inputs and not s.option.is_convolution]
-        fed = {s.outputs for s in stages if not (s.is_linear or s.option.is_convolution)}
-        fed.update(
-            stages[at].outputs
-            for at in readers
-            if self._stated(at, "flatten") or self._beside(at, "flatten")
-        )
         linear = ((stage.inputs, stage.outputs) for stage in stages if stage.is_linear)
-        self._unfed = unfed_widths(linear, self._widths, fed)
-        for at in readers:
-            self._settle(at, "flatten")
-            if stages[at].is_linear:
-                self._settle(at, "unflatten")
-        return [(stage.layer, option) for stage, option in zip(stages, self._options)]
+        self._unfed = unfed_widths(linear, self._widths, self._fed_widths())
+
+    def reordered(self) -> list[tuple[Layer, Candidate]]:
+        """Return the layers, with the pixels of each stated image in the target's order."""
+        for at, stage in enumerate(self._stages):
+            if stage.reads_vectors:
+                self._settle(at, "flatten")
+                if stage.is_linear:
+                    self._settle(at, "unflatten")
+        return [(stage.layer, option) for stage, option in zip(self._stages, self._options)]
+
+    def _fed_widths(self) -> set[int]:
+        """Return the widths made by embeddings, recurrent layers, and readers of a known image."""
+        fed = set()
+        for at, stage in enumerate(self._stages):
+            reads_image = stage.reads_vectors and (
+                self._stated(at, "flatten") or self._beside(at, "flatten")
+            )
+            if reads_image or not (stage.is_linear or stage.option.is_convolution):
+                fed.add(stage.outputs)
+        return fed
 
     def _stated(self, at: int, seam: Seam) -> str | None:
         name = self._stages[at].layer.first_name

@@ -141,7 +141,8 @@ class KindChoice:
                 layer.module
             )
             return True
-        is_odd = is_rare or (first.width == 1) == (len(layer.names) > 1)
+        # A scale with no bias, or a pair of scalars, is more often a module's own than a norm's.
+        is_odd = is_rare or (first.width == 1 if len(layer.names) > 1 else first.width > 1)
         are_all_norms = all("norm" in option.kind.name for option in options)
         if not is_odd or not are_all_norms or _hinted(layer, options):
             return False
@@ -174,9 +175,8 @@ class KindChoice:
         if of_its_class := self._of_its_class(layer, options):
             return of_its_class
         if turned[0].output_channels != turned[0].weight[1]:
-            return (
-                plain  # it would need groups, and the frameworks that have those store both alike
-            )
+            # It would need groups, and the frameworks that have those store both ways alike.
+            return plain
         is_turned = bool(_hinted(layer, turned))
         rivals = [turned[0], plain[0]] if is_turned else [plain[0], turned[0]]
         if turned[0].shapes == plain[0].shapes and turned[0].values != plain[0].values:
@@ -197,7 +197,8 @@ class KindChoice:
         """Return whether a convolution with no bias is transposed, by its neighbours or name."""
         source = self._source
         before = self._channels if source.is_ordered else 0
-        after = self._options[at + 1] if source.is_ordered and self._options[at + 1 :] else []
+        has_next = source.is_ordered and at + 1 < len(self._options)
+        after = self._options[at + 1] if has_next else []
         fits_turned, fits_plain = (_may_read(after, o.output_channels) for o in (turned, plain))
         if before:
             is_possible = before == turned.input_channels and turned.output_channels > 1

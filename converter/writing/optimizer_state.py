@@ -175,7 +175,6 @@ def _summary(training: Training) -> str:
     if training.schedule:
         parts.append(f"the scheduler at {training.schedule.position}")
     for key, value in list(training.plain.items())[:4]:
-        parts.append(
-            key if isinstance(value, str) else f"{key} = {value!s:.20}"
-        )  # text may be a secret
+        # A text may be a secret.
+        parts.append(key if isinstance(value, str) else f"{key} = {value!s:.20}")
     return f"Carried {', '.join(parts)}."

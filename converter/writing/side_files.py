@@ -35,9 +35,7 @@ else:  # only a folder needs these
 _CONFIG = "config.json"
 _LARGEST_PARSED = 1 << 20  # of a JSON file that is only copied; a larger one must end as JSON does
 
-_VOCABULARY = re.compile(
-    r".*vocab.*\.(json|txt|bpe)|.*\.(tiktoken|spm|bpe)|.*token\w*\.model(\..*)?"
-)
+_VOCABULARY = r".*vocab.*\.(json|txt|bpe)|.*\.(tiktoken|spm|bpe)|.*token\w*\.model(\..*)?"
 _UNFINISHED = (b"{", b"[", b"version https://git-lfs")  # how a download that did not end may start
 
 
@@ -231,7 +229,7 @@ def _unknown_vocabulary(folder: Folder, copied: Collection[str]) -> Remark | Non
     """Return a remark if the source's tokenizer reads files that no output gets."""
     if "tokenizer_config.json" not in copied or "tokenizer.json" in copied:
         return None
-    names = [n for n in folder.names() if _VOCABULARY.fullmatch(n) and n not in SIDE_FILES]
+    names = [n for n in folder.names() if re.fullmatch(_VOCABULARY, n) and n not in SIDE_FILES]
     if not names:
         return None
     text = f"The tokenizer would be written without {first_few(names, 3)}."

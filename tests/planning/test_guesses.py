@@ -66,9 +66,8 @@ def test_a_block_that_widens_and_narrows_reads_no_image(tmp_path):
 def test_a_square_convolution_is_asked_about_whatever_its_name(tmp_path, name):
     shapes = CONV | layer(name, 8, 8, 3, 3)
     stopped("guessed-kind", saved(tmp_path, weights(shapes)), tmp_path / "out.msgpack")
-    assert (
-        converted(tmp_path, weights(shapes), "out.h5")[0].warnings == []
-    )  # Keras stores both alike
+    # Keras stores both alike.
+    assert converted(tmp_path, weights(shapes), "out.h5")[0].warnings == []
 
 
 def test_blocks_are_asked_about_once(tmp_path):
