@@ -10,6 +10,7 @@ import argparse
 import random
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -19,6 +20,7 @@ from catalogue_census import Outcome, census, model_types
 
 VERDICTS = ("right", "named", "asked", "wrong", "unsaved", "unbuilt")
 AT_ONCE = 40
+warnings.filterwarnings("ignore", module="catalogue_census")  # it judges each guess itself
 
 
 def some(labels: list[str]) -> list[Outcome]:

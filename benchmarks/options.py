@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from judges import run_script
 from option_census import cells, outcome
+
+warnings.filterwarnings("ignore", module="option_census")  # each verdict is printed instead
 
 with tempfile.TemporaryDirectory() as scratch:
     (models := Path(scratch, "models")).mkdir()

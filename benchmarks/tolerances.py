@@ -26,7 +26,9 @@ LENGTHS = [(SMOL, "paddle", 1025), (SMOL, "kerashub", 1025), (SMOL, "paddle", 43
 
 def measure(model: str, to: str, *variations: dict[str, object]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        weightferry.convert(f"hf://{model}", f"{folder}/out/", to)
+        # KerasHub has no class for SmolLM2's tokenizer, and the inputs here are ids.
+        accept = ["lost-tokenizer"] if to == "kerashub" else []
+        weightferry.convert(f"hf://{model}", f"{folder}/out/", to, accept=accept)
         for flags in variations:
             print(f"{model} to {to}, {flags}: ", end="")
             try:

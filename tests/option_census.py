@@ -79,7 +79,7 @@ CHANGES = {
     "qwen3_moe": [DECODER[2], {"num_experts_per_tok": 3}, {"norm_topk_prob": False}],
     "qwen2_moe": [DECODER[0], {"num_experts_per_tok": 3}, {"norm_topk_prob": True}],
     "mixtral": [*DECODER[:3], {"sliding_window": 4}],
-    "deepseek_v3": [{"routed_scaling_factor": 1.5}, {"rope_interleave": False}, DECODER[0]],
+    "deepseek_v3": [{"routed_scaling_factor": 1.5}, {"rope_interleave": False}, *DECODER[:2]],
     "gemma": DECODER[:3],
     "gemma2": [
         {"query_pre_attn_scalar": 4},

@@ -205,6 +205,8 @@ def _are_unread(keys: list[str], variant: Variant, config: Config) -> bool:
     """Return whether the catalogue shows that the source's library reads none of these keys."""
     if all(lookup(config, key) is ABSENT for key in keys):
         return False
+    if any(key in config_words()["once_read"] for key in keys):
+        return False  # the model may have been trained with a release that read it
     read = _keys_read(variant, config) if _is_of_transformers(variant) else None
     return read is not None and read.isdisjoint(key.partition(".")[0] for key in keys)
 

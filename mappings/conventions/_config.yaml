@@ -94,6 +94,8 @@ harmless:
   - tie_word_embeddings
   - tie_weights_
   - add_pooling_layer
+# Options that transformers 4 obeys, and that the release in the catalogue no longer reads.
+once_read: [position_embedding_type, is_decoder, hidden_activation]
 # For models that the registry does not know: keys that count the entries of a numbered list. The
 # check is made where the names hold one such list, or with `each` for all of them. `unless` names
 # keys under which the count means something else.

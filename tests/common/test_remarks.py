@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import pytest
-from builders import codes, command, layer, llama, saved, stopped, weights
+from builders import bert, codes, command, layer, llama, saved, stopped, weights
 
 import converter
 from converter.common.remarks import Code
@@ -86,6 +86,19 @@ def test_each_function_warns_at_its_callers_line(tmp_path):
             with pytest.warns(converter.ConversionWarning, match="--seed has no effect") as found:
                 call()
             assert [warning.filename for warning in found] == [__file__]
+
+
+@pytest.mark.parametrize("layout", ["oneflow", "mindone"])
+def test_another_frameworks_model_stops_though_it_has_the_same_names(
+    tmp_path, no_frameworks, layout
+):
+    config = {"model_type": "bert", "num_attention_heads": 2, "position_embedding_type": "rotary"}
+    source = saved(tmp_path / "bert", bert(), "pytorch_model.bin", config).parent
+    output, to = tmp_path / "out.ckpt", layout.replace("mindone", "mindspore")
+    stopped("lost-setting", source, output, to, layout=layout)
+    converter.convert(source, output, to, layout=layout, accept="lost-setting")
+    assert not converter.verify(source, output, "weights", layout=layout).ok
+    assert converter.convert(source, tmp_path / "same.safetensors").warnings == []
 
 
 def test_a_manifest_accepts_for_one_item(mistral, tmp_path):

@@ -8,8 +8,8 @@ from ...common.questions import question
 from ...common.records import Config
 from ...common.remarks import Code, Remark
 from ...common.text import flag
+from ...registry import conventions
 from ...registry.layouts import Variant
-from ...registry.libraries import library_of
 from ...registry.model_options import Option, about_unknown_keys, options_of, unknown_keys
 from .match import Match
 
@@ -39,10 +39,12 @@ def obstacles(
         remarks += about_unknown_keys(unknown, "The config", trusted)
     if not source.stores_like(target):
         return remarks
-    # Only the container changes, so only a config for another library can mislead.
-    if library_of(target) and not is_same_library:
+    # The tensors stay as they are, so only another library's model can compute otherwise.
+    if is_same_library or not target.document.get("model"):
+        return [remark._replace(lowered_to="warning") for remark in remarks]
+    if target.layout.convention.name == conventions.reference():  # as any .safetensors file has
         return [remark._replace(without_config="warning") for remark in remarks]
-    return [remark._replace(lowered_to="warning") for remark in remarks]
+    return remarks
 
 
 def _lost_settings(match: Match, target: Variant, known: Config) -> Iterator[Remark]:

@@ -47,7 +47,7 @@ FAMILIES = [
     ("qwen3_moe", "Qwen3Moe", {**MOE, "head_dim": 6, "num_experts": 5, "norm_topk_prob": True, "rms_norm_eps": 1e-6}, DECODER),
     ("qwen2_moe", "Qwen2Moe", {**MOE, "num_experts": 5, "shared_expert_intermediate_size": 20}, DECODER),
     ("mixtral", "Mixtral", {**LLAMA, "num_local_experts": 5, "num_experts_per_tok": 3}, DECODER),
-    ("deepseek_v3", "DeepseekV3", {**MOE, **LATENT, **ROUTING, "v_head_dim": 6, "rope_scaling": YARN, "num_key_value_heads": 4}, DECODER),
+    ("deepseek_v3", "DeepseekV3", {**MOE, **LATENT, **ROUTING, "v_head_dim": 6, "rope_scaling": YARN, "num_key_value_heads": 4, "rms_norm_eps": 1e-6}, DECODER),
     ("gemma", "Gemma", {**GROUPED, "rms_norm_eps": 1e-6, "head_dim": 6}, DECODER),
     ("gemma2", "Gemma2", {**GEMMA, "final_logit_softcapping": 3.0, "attn_logit_softcapping": None}, DECODER),
     ("gemma3", "Gemma3Text", {**GEMMA, "num_hidden_layers": 7, "rope_parameters": LINEAR}, {"base": "Model"}),
