@@ -117,9 +117,11 @@ def test_the_first_answers_printed_port_a_librarys_model(
     fresh, out = tmp_path / f"fresh.{suffix}", tmp_path / f"out.{suffix}"
     run_script(framework, "library_ports.py", theirs, fresh)
     words = ["convert", str(models / name), str(out), "--like", str(fresh)]
-    if main(words):
+    for _ in ("open questions", "pairs that rest on order alone"):
+        main([*words, "--dry-run"])
         answers = re.findall(r"^ +(--.*?)(?:  or  |$)", capsys.readouterr().err, re.MULTILINE)
-        assert main(words + shlex.split(" ".join(answers))) == 0
+        words += shlex.split(" ".join(answers))
+    assert main(words) == 0
     run_script("torch", "library_ports.py", ours, models / name, tmp_path / "wanted.npy")
     run_script(framework, "library_ports.py", theirs, out, tmp_path / "given.npy")
     wanted, given = np.load(tmp_path / "wanted.npy"), np.load(tmp_path / "given.npy")
