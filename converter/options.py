@@ -34,6 +34,7 @@ FOR_RECORDING = (
     "select", "mask", "no_fold", "dequantize", "merge_lora", "dtype", "source_convention", "set",
     "mapping", "harmless", "strip_prefix", "drop", "expect_commit", "source_model", "model_args",
     "inputs", "input_shape", "seed", "device", "compute_dtype", "sequence_length", "force",
+    "text", "image", "audio",
 )  # fmt: skip
 
 _FORMATS = [format.name for format in BUILT_IN if "-" not in format.name]
@@ -226,6 +227,21 @@ class Options:
     )
     select_template: str | None = _option(
         None, "port", "KEY", "which model to take, where the template holds several"
+    )
+    outputs: tuple[str, ...] = _option(
+        (),
+        "check",
+        "NAME[=NAME]",
+        "compare only this output, or pair it with the target's so named",
+    )
+    text: tuple[str, ...] = _option(
+        (), "check", "TEXT", "a sample for both tokenizers and models, beside the built-in ones"
+    )
+    image: tuple[str, ...] = _option(
+        (), "check", "FILE", "a picture for both preprocessors and models", local=True
+    )
+    audio: tuple[str, ...] = _option(
+        (), "check", "FILE", "a recording for both preprocessors and models", local=True
     )
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """Converts a small random model of each type, and judges it by its modules' classes."""
 
+import re
 import shutil
 from collections import defaultdict
 from typing import NamedTuple
@@ -26,15 +27,18 @@ def model_types(folder):
 
 
 def wrong_tensors(expected, to, written):
-    by_shape = defaultdict(list)
-    for array in written.values():
-        by_shape[array.shape].append(array)
+    """Each key of `expected` is a target, a tensor of the source, and a pattern of its new name."""
+    by_shape = defaultdict(dict)
+    for name, array in written.items():
+        by_shape[array.shape][name.replace("/", ".")] = array
     for key, want in expected.items():
-        if key.startswith(f"{to} "):
-            is_folded = "parametrizations" in key or key.split()[1].endswith(("_g", "_v"))
-            near = (own for own in by_shape[want.shape] if abs(own.flat[0] - want.flat[0]) < 0.01)
-            if not any(np.allclose(own, want, 1e-5 * is_folded, 0) for own in near):
-                yield key.split()[1]
+        target, source, pattern = key.split()
+        if target == to:
+            is_folded = "parametrizations" in source or source.endswith(("_g", "_v"))
+            fits = re.compile(pattern).fullmatch
+            named = (own for name, own in by_shape[want.shape].items() if fits(name))
+            if not any(np.allclose(own, want, 1e-5 * is_folded, 0) for own in named):
+                yield source
 
 
 def judged(source, expected, to, with_config):

@@ -13,7 +13,10 @@ from builders import assert_same_tensors
 import converter
 
 CASES = sorted((Path(__file__).parent / "data" / "faults").iterdir())
-RUN_MODELS = ("onnx-folder", "scalar-scale")
+RUN_MODELS = (
+    "onnx-folder", "scalar-scale", "dinov2-real-size", "forgotten-relu", "nested-output",
+    "resize-unrun-table", "training-heads",
+)  # fmt: skip
 
 
 def shell(script, folder, variables):

@@ -13,6 +13,7 @@ from typing import Any
 from ..common.errors import UsageError
 from ..common.records import Config, Json, frozen
 from ..formats.checkpoint import Checkpoint
+from ..formats.folder_settings import no_files
 from ..live_models.recognising import convention_of_model
 from ..live_models.request import ModelArguments, ModelRequest
 from ..options import Options
@@ -20,11 +21,9 @@ from ..registry import conventions
 from ..tensors.dtypes import COMPUTED, parse_cast_target
 from ..verification.results import LEVELS, CheckRequest
 
-_NO_CONFIG: Config = frozen({})
 
-
-def model_request(options: Options, config: Config = _NO_CONFIG) -> ModelRequest:
-    """For whichever step runs the models. `config` is the source's."""
+def model_request(options: Options, source: Checkpoint | None = None) -> ModelRequest:
+    """For whichever step runs the models."""
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", options.device):
         raise UsageError(
             f"--device {options.device}: it is unknown.", "Use one of auto, cpu, cuda, cuda:N."
@@ -39,10 +38,22 @@ def model_request(options: Options, config: Config = _NO_CONFIG) -> ModelRequest
         _whole_number("seed", options.seed),
         options.number("rtol"),
         options.number("atol"),
-        _arguments(options, config),
+        _arguments(options, source.config if source else {}),
         None if options.compute_dtype is None else _computed(options.compute_dtype),
         None if length is None else _whole_number("sequence-length", length),
+        options.outputs,
+        options.text,
+        _files("image", options.image),
+        _files("audio", options.audio),
+        source.own_file if source else no_files,
     )
+
+
+def _files(flag: str, paths: tuple[str, ...]) -> tuple[str, ...]:
+    for path in paths:
+        if not os.path.isfile(path):
+            raise UsageError(f"--{flag}: there is no file {path}.")
+    return paths
 
 
 def _whole_number(flag: str, text: str) -> int:
@@ -87,11 +98,11 @@ def _literal(text: str) -> Any:
     return text
 
 
-def check_request(options: Options, config: Config = _NO_CONFIG) -> CheckRequest:
+def check_request(options: Options, source: Checkpoint | None = None) -> CheckRequest:
     """For `verification`."""
     if options.level is not None:
         _require_one_of("level", options.level, LEVELS)
-    return CheckRequest(options.level, model_request(options, config), options.harmless)
+    return CheckRequest(options.level, model_request(options, source), options.harmless)
 
 
 def _require_one_of(flag: str, value: str, known: Sequence[str]) -> None:

@@ -194,6 +194,6 @@ def _refuse_for_a_graph(options: Options) -> None:
 
 def _job(plan: Plan, inputs: Inputs, destination: Destination, options: Options) -> Job:
     if destination.format.exported_by:
-        models = check_requests.model_request(options, inputs.source.checkpoint.config)
+        models = check_requests.model_request(options, inputs.source.checkpoint)
         return graph_export.GraphJob(plan, inputs, destination, models)
     return WeightsJob(plan, inputs, destination, optimizer_request(options))

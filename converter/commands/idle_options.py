@@ -14,8 +14,9 @@ _OF_MODELS = (
     "device",
     "model_args",
 )
-_OF_THE_PROOF = ("rtol", "atol", "compute_dtype", "sequence_length")
-_OF_THE_RECORDING = ("inputs", "input_shape", "seed", "sequence_length", "source_model")
+_SAMPLES = ("text", "image", "audio")
+_OF_THE_PROOF = ("rtol", "atol", "compute_dtype", "sequence_length", "outputs", *_SAMPLES)
+_OF_THE_RECORDING = ("inputs", "input_shape", "seed", "sequence_length", "source_model", *_SAMPLES)
 
 
 def idle_options(options: Options, runs_forward: bool, runs_models: bool) -> list[Remark]:

@@ -11,6 +11,7 @@ from ..common.errors import ConverterError, MappingError, NotInstalledError, Usa
 from ..common.remarks import SETTLED_BY_RUNNING, Code, Remark, limited_check
 from ..frameworks.processes import Refused
 from ..learning.explaining import COMPARE_THEM, ModelsDiffer
+from ..learning.namesakes import stated_pairs
 from ..learning.session import Exempt, Lesson, RowIsZeroed, Session
 from ..live_models.live_model import source_side, target_side
 from ..live_models.recognising import convention_of_model
@@ -51,7 +52,7 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
     wanted = wanted or convention_of_model(options.target_model) or stored_by
     weights = model_weights(source, inputs.masks)
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
-    models = model_request(options, source.checkpoint.config)
+    models = model_request(options, source.checkpoint)
     with closing(Session(weights, (stored_by, wanted), models, folder)) as session:
         try:
             session.start()
@@ -68,6 +69,9 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
             {name for name, value in weights.items() if flags.matches("drop", name, value)},
             {values[name].sources[0] for name in template.reinit},
             {values[name].sources[0] for name in template.resize},
+            stated_pairs(
+                request.answers.pair, weights, {n: v.sources[0] for n, v in values.items()}
+            ),
         )
         lesson = session.learn({v.sources[0]: v.tensor for v in values.values()}, exempt)
     plan = Planner(inputs, target, request, lesson.learnt).plan()
@@ -101,20 +105,24 @@ def proved_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
 def proved(planned: Planned, options: Options) -> Plan:
     """The plan, if both models, strictly loaded, agree by it on inputs that it has not seen."""
     plan, template = planned.plan, planned.inputs.template
-    models = model_request(options, planned.inputs.source.checkpoint.config)
+    models = model_request(options, planned.inputs.source.checkpoint)
     models = models._replace(seed=models.seed + 1)
     state = template.checkpoint.training_state if template else {}
     held = {name: tensor for name, tensor in plan.tensors.items() if name not in state}
     sides = source_side(plan, models), target_side(plan, models, plan.convention, held)
-    outcome = check_forward(plan, sides, models, {}, counts_influence=False)
+    new_outputs = planned.lesson.new_outputs if planned.lesson else ()
+    outcome = check_forward(plan, sides, models, {}, counts_influence=False, exempt=new_outputs)
     first = outcome.details.get("first_divergence")
     is_changed = any(value.has((Reinit, Resize)) for value in plan.outputs.values())
-    if is_changed and first and not first["tensors"]:  # a new head must give other outputs
+    # A new head must give other outputs. Only a search tells which those are.
+    ends_early = is_changed and not planned.lesson and first and not first["tensors"]
+    if ends_early or (new_outputs and not outcome.findings):
         note = "Both models were run, and agree up to the layers that are new or resized."
     elif outcome.findings:
         near_miss = planned.lesson and planned.lesson.near_miss
         raise near_miss or ModelsDiffer(
-            f"The two models do not agree:\n{listed(map(str, outcome.findings))}", COMPARE_THEM
+            f"The two models do not agree:\n{listed(map(str, outcome.findings))}",
+            outcome.remedy or COMPARE_THEM,
         )
     else:
         note = f"Proved: {outcome.summary}."

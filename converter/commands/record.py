@@ -46,7 +46,7 @@ def record(src: str, out: str, options: Options) -> Recording:
     source.readable()
     if source.checkpoint.part:
         raise SourceError(f"{src}: {source.checkpoint.part}.", JOIN_THEM)
-    request = model_request(options, source.checkpoint.config)
+    request = model_request(options, source.checkpoint)
     check_reports([out], present(source.checkpoint.reads), options.force, "A reference")
     with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
         plan, observed = _observed(_plans(inputs, options), request, folder)
@@ -113,9 +113,9 @@ def _observed(plans: list[Plan], request: ModelRequest, folder: str) -> tuple[Pl
 def _require_finite(observed: Observed) -> None:
     """No conversion could ever pass against such a run."""
     for trial in observed.trials:
-        outputs = [trial.run.array(f"output {at}") for at in range(trial.run.outputs)]
+        outputs = [trial.run.array(f"output {at}") for at in range(len(trial.run.outputs))]
         values = [unpadded(own, trial.mask) for own in outputs]
-        if not values or not all(own.size and np.isfinite(own).all() for own in values):
+        if not any(own.size for own in values) or not all(np.isfinite(v).all() for v in values):
             raise MappingError(
                 "The source's model gives an empty output, or one that holds NaN or infinity.",
                 "`weightferry inspect --stats` shows whether its weights do.",

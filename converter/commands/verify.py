@@ -75,7 +75,7 @@ def verify(src: str | None, dst: str | None, options: Options) -> Verification:
         with suppress(ConverterError):
             if report := _by_learning(inputs, src, result, dst, options):
                 return report
-    if verdict.levels["weights"].findings and not options.plan:
+    if _may_lack_flags(verdict) and not options.plan:
         verdict = _advised(verdict, missing_flags.advice(src, result, options))
     return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
 
@@ -91,6 +91,12 @@ def _sides(src: str | None, dst: str | None, options: Options) -> tuple[str | No
             "verify needs SRC and DST.", "Or pass --reference FILE.wfref, and DST alone."
         )
     return src, dst, options
+
+
+def _may_lack_flags(verdict: Verdict) -> bool:
+    """No flag explains what is wrong with a tokenizer or with labels, which have a remedy."""
+    weights = verdict.levels["weights"]
+    return bool(weights.findings) and weights.remedy is None
 
 
 def _advised(verdict: Verdict, remedy: str) -> Verdict:
@@ -110,8 +116,8 @@ def _without_source(reference: Reference, dst: str, given: Settled) -> Verificat
         if verdict.ok:
             return _report(verdict, expected.plan, label, inputs.source, dst, result, options)
         failed.append((len(verdict.levels["weights"].findings), verdict, expected.plan))
-    wrong, verdict, plan = min(failed, key=lambda own: own[0])
-    if wrong and not options.plan:
+    _, verdict, plan = min(failed, key=lambda own: own[0])
+    if _may_lack_flags(verdict) and not options.plan:
         verdict = _advised(verdict, _SAME_FLAGS)
     return _report(verdict, plan, label, inputs.source, dst, result, options)
 
@@ -225,10 +231,12 @@ def _verdict(
     options: Options,
     reference: Reference | None,
 ) -> Verdict:
-    request = check_request(options, source.checkpoint.config)._replace(reference=reference)
+    request = check_request(options, source.checkpoint)._replace(reference=reference)
     levels: Levels
     if framework := registry.by_name(result.checkpoint.format).exported_by:
-        levels = GraphLevels(expected.plan, result.checkpoint.paths[0], framework, request)
+        levels = GraphLevels(
+            expected.plan, source.checkpoint, result.checkpoint, framework, request
+        )
     else:
         levels = TensorLevels(expected, source.checkpoint, result.checkpoint, request)
     return verdict_of(levels, request, _remarks(expected.plan, source, result))

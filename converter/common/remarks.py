@@ -25,6 +25,7 @@ class Code(Enum):
     CONTRADICTED_CONFIG = "contradicted-config", "stop"
     DAMAGED_FILE = "damaged-file", "stop"
     MISSING_TENSORS = "missing-tensors", "stop"
+    FRESH_WEIGHTS = "fresh-weights", "stop"
     PARTIAL_MODEL = "partial-model", "stop"
     DIFFERING_RANKS = "differing-ranks", "stop"
     MIXED_FOLDER = "mixed-folder", "stop"

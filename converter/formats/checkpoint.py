@@ -94,6 +94,12 @@ class Checkpoint:
                 self._ignore(blob.label, "it is invalid, since it holds no JSON object")
         return {}
 
+    def own_file(self, path: str) -> Blob | None:
+        """Return a file of the model's folder. Beside a lone file, it may be a stranger's."""
+        return (
+            self.folder.file(path) if self.folder and (self.owns_folder or self.is_folder) else None
+        )
+
     def change_files(self, files: Mapping[str, MadeFile]) -> None:
         """Have other small files lie beside the weights, for all that reads or copies them."""
         self.folder = Overlaid(self.folder, files)

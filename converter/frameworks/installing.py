@@ -72,7 +72,7 @@ def _run(*command: str) -> None:
 
 
 def _build(framework: str, recipe: InstallRecipe) -> None:
-    """Make the environment, run the recipe's steps, and see that the framework starts."""
+    """Make the environment, run the recipe's steps, and see that its libraries run."""
     folder = home(framework)
     if os.path.isdir(folder) and os.listdir(folder) and not os.path.exists(f"{folder}/pyvenv.cfg"):
         raise UsageError(
@@ -84,6 +84,8 @@ def _build(framework: str, recipe: InstallRecipe) -> None:
     pip = (python, "-m", "pip", "install")
     _run(*pip, "uv")
     for step in recipe["steps"]:
+        if "unless" in step and not _attempt(python, "-c", step["unless"]).returncode:
+            continue
         _say(f"  {' '.join(step['install'])}")
         # uv is several times faster, but does not read pip's configuration.
         uv = (python, "-m", "uv", "pip", "install", "--python", python, *step["install"])
@@ -91,6 +93,8 @@ def _build(framework: str, recipe: InstallRecipe) -> None:
             _run(*uv)
         elif step.get("with") == "pip" or _attempt(*uv).returncode:
             _run(*pip, *step["install"])
+    if recipe["checks"]:
+        _run(python, "-c", "; ".join(recipe["checks"]))
     Runner(framework, Interpreter(python, "")).close()
 
 

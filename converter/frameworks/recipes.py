@@ -16,7 +16,8 @@ class InstallRecipe(TypedDict):
 
     version: int
     python: list[str]  # the versions that will do, the preferred one first
-    steps: list[Json]
+    steps: list[Json]  # one with `unless` is left out if that line of Python runs
+    checks: list[str]  # lines of Python, as a user would write them, that must then run
 
 
 class Gpu(NamedTuple):
@@ -36,7 +37,12 @@ class Choice(NamedTuple):
 def recipe_for(framework: str, gpu: Gpu | None) -> Choice:
     """With the first CUDA build that suits `gpu`. Raises if there are some, and none does."""
     written = documents.parse(file_of(framework, "recipe.yaml"))
-    recipe = InstallRecipe(version=1, python=written["python"], steps=written["steps"])
+    recipe = InstallRecipe(
+        version=1,
+        python=written["python"],
+        steps=written["steps"],
+        checks=written.get("checks", []),
+    )
     cuda = written.get("cuda", {})
     if gpu is None:
         return Choice(recipe)

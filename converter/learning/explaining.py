@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from math import prod
 
 from ..common.errors import MappingError, listed
-from ..common.text import flag, plural
+from ..common.text import first_few, flag, plural
+from ..planning.discarding import counterparts
 from ..tensors import boxes
 from .fingerprints import Fingerprint
 from .trail import Miss, Step, Trail
@@ -33,7 +34,8 @@ def difference(trail: Trail, pair: Pair) -> ModelsDiffer:
     elif at < len(trail.steps):
         place, cause = _at_step(trail.steps[at], trail, at, source)
     else:
-        place, cause = "the output", _at_the_output(trail, source)
+        name = trail.ending.differing if trail.ending else ""
+        place, cause = f"the output {name}".strip(), _at_the_output(trail, source)
     problem = f"The two models first differ at {place}: {cause}."
     return ModelsDiffer(f"{problem}\n{paired_so_far(trail.steps[:at])}", COMPARE_THEM)
 
@@ -133,10 +135,13 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
     taken = _taken(trail.steps[:at])
     waiting = _next_in(source, taken)
     is_familiar = step.choice.input_gap <= trail.tolerance
-    if call is None or call.input is None or is_familiar or waiting is None:
-        return _place(None, unit), _without_partner(step, trail, source)
+    fitting = _fitting(unit, source, taken)
+    # A port that lacks an activation reads a value that the source computes too, just before it.
+    partner = next((own for own in fitting if own.calls), None)
+    if not call or not call.input or not waiting or (is_familiar and not partner):
+        return _place(None, unit), _without_partner(step, trail, source, fitting)
     options = (own for own in step.choice.options if own.sources and own.sources[0] not in taken)
-    likely = next((option.sources[0] for option in options), waiting)
+    likely = next((option.sources[0] for option in options), partner or waiting)
     if not likely.calls or likely.calls[0].input is None:
         return _place(likely, unit), "what enters it is nothing that the source computes"
     ours = likely.calls[0]
@@ -145,6 +150,8 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
     if factor := _factor(ours.input, call.input):
         who = "a dropout" if taken else "preprocessing"
         cause = f"a scale of {factor:.4g} before it in the target, such as {who} may apply"
+    elif side := _side_with_a_relu(ours.input, call.input):
+        cause = f"an activation before it: only the {side} applies `relu`"
     elif not taken:
         cause = "another preprocessing of the input"
     elif sorted(ours.input.shape) != sorted(call.input.shape):
@@ -162,6 +169,22 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
         cause += f", or {waiting}, which only the source has used by then"
     steps = _between(ours.passed, call.passed)
     return _place(likely, unit), f"what enters it differs; the likely cause is {cause}{steps}"
+
+
+def _fitting(unit: Unit, source: Traced, taken: set[Unit]) -> list[Unit]:
+    """The source's unpaired units that have its size, or make it up, or that it is a part of."""
+    left = [own for own in source.units if own not in taken and own not in source.buffers]
+    left.sort(key=lambda own: (own.time is None, own.time))
+    return counterparts({unit: prod(unit.shape)}, {own: prod(own.shape) for own in left}).get(
+        unit, []
+    )
+
+
+def _side_with_a_relu(ours: Fingerprint, theirs: Fingerprint) -> str:
+    for side, after, before in (("source", ours, theirs), ("target", theirs, ours)):
+        if before.lowest < 0 and before.rectified().gap(after) < _SAME:
+            return side
+    return ""
 
 
 def _without_place(steps: Sequence[Step], trail: Trail) -> list[str]:
@@ -210,8 +233,11 @@ def _with_same_input(miss: Miss, target: Unit) -> str:
     return f"{start} another setting, or kind, of layer: {kinds}"
 
 
-def _without_partner(step: Step, trail: Trail, source: Traced) -> str:
+def _without_partner(step: Step, trail: Trail, source: Traced, fitting: list[Unit]) -> str:
     unit, call = step.choice.unit, step.choice.call
+    if fitting:  # fresh values here would throw trained ones away
+        names = first_few(list(map(str, fitting)), 3)
+        return f"the source's {names} may hold its values, but the models do not agree with them"
     entering = call and call.input
     readers = [
         f"{own} ({boxes.show(own.shape)})"
@@ -228,7 +254,7 @@ def _without_partner(step: Step, trail: Trail, source: Traced) -> str:
 
 def _at_the_output(trail: Trail, source: Traced) -> str:
     cause = "another activation or other operation after the last layer"
-    if factor := trail.output_factor:
+    if factor := trail.ending and trail.ending.factor:
         cause = f"a scale of {factor:.4g} in the target"
     elif lost := _without_place(trail.steps[-1:], trail):
         cause = f"{lost[-1]}, for which the target has no place"

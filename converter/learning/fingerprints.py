@@ -52,6 +52,12 @@ class Fingerprint(NamedTuple):
         sums = tuple(own * factor ** (1 + at // 2) for at, own in enumerate(self.sums))
         return self._replace(lowest=self.lowest * factor, highest=self.highest * factor, sums=sums)
 
+    def rectified(self) -> Fingerprint:
+        """Of the same values after a ReLU."""
+        size, total, square, signed = self.sums
+        first, second = (size + total) / 2, (square + signed) / 2
+        return self._replace(lowest=0.0, sums=(first, first, second, second))
+
     @property
     def largest(self) -> float:
         """The size of the value that is farthest from 0."""

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from ..common.errors import RunnerError
 from ..common.records import Json, frozen
+from ..live_models.output_pairs import OutputRule
 from ..planning.by_links.links import Link
 from .candidates import Candidates
 from .fingerprints import smallest_gap
 from .linking import Way
 from .options import choice_for
+from .outputs import Outputs
 from .trail import Choice, Miss, Option, Step, Trail
 from .units import Call, Unit
 from .watched import Pair
@@ -35,10 +37,11 @@ class Forced(NamedTuple):
 class Follower:
     """Makes runs of the target on one batch."""
 
-    def __init__(self, pair: Pair, skipped: Collection[str]) -> None:
+    def __init__(self, pair: Pair, skipped: Collection[str], rule: OutputRule) -> None:
         """`skipped` are the target's tensors that need no decision."""
         self._pair, self._target, self._skipped = pair, pair.target.traced, skipped
         self._candidates = Candidates(pair.source.traced)
+        self._outputs = Outputs(pair, rule, skipped)
         # Code may look at a layer's weight, as for its dtype, before it calls the layer.
         self._quiet = {n for u in self._target.units if u.calls for n in u.names.values()}
         self._pending: list[Link] = []
@@ -51,7 +54,7 @@ class Follower:
         """
         names = unit.names.values()
         if unit.name not in self._is_idle:
-            self._is_idle.update(dict.fromkeys(names, self._pair.is_idle(names)))
+            self._is_idle.update(dict.fromkeys(names, self._pair.outputs_fed_by(names) == set()))
         return self._is_idle[unit.name]
 
     def run(self, steps: Sequence[Step], forced: Forced | None, tolerance: float) -> Trail:
@@ -79,11 +82,9 @@ class Follower:
             with suppress(RunnerError):
                 target.stop()
         trail.last_steps = tuple(event["passed"])
-        trail.outputs, trail.output_gap = self._pair.compare_outputs(trail.tolerance)
-        trail.output_factor = None if trail.outputs else self._pair.output_factor()
         # A new head gives other outputs, so then the last layer that is paired must agree.
         ends_early = bool(self._skipped) and trail.progress == 2 * len(trail.steps)
-        trail.is_complete = bool(trail.outputs) or ends_early
+        trail.ending = self._outputs.compare(trail.tolerance, may_be_new=ends_early)
         return trail
 
     def _units_at(self, event: Json, wanted: set[str]) -> list[Unit]:

@@ -29,7 +29,7 @@ def comparable_layers(
         target.run(folder, batch, [layer.target.module for layer in layers]),
     )
     comparer = Comparer(plan, _LOOSE, source.channels_last != target.channels_last)
-    compared = comparer.compare(*runs, None, outputs_must_pair=False)
+    compared = comparer.compare(*runs, None, outputs=[])
     agreeing = {own.pair for own in compared} - {own.pair for own in compared if own.diverges}
     return tuple(layer for layer in layers if layer in agreeing)
 

@@ -2,83 +2,149 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 
-from ..common.names import split_leaf
+from ..common.names import NUMBER, split_leaf
 from ..common.remarks import Code, Remark
-from ..common.text import first_few
+from ..common.text import first_few, flag
 from ..planning.by_links.links import Link
+from ..planning.discarding import WRITE_A_MAPPING, counterparts
 from ..registry import words
+from ..tensors import boxes
 from ..tensors.differences import are_equal
 from ..tensors.tensor import Tensor
 from .candidates import Candidates
 from .experts import like_its_fellows, masked
+from .linking import filled
+from .namesakes import StatedPair, namesakes
 from .options import guesses
 from .trail import Step
 from .units import Traced, Unit
 from .watched import Pair
 
-_GUESSED = "no output depended on them, so they are paired by their shapes and their order"
-_MATCHED = "no output depended on them, so they are paired by their shapes or their names"
+_LAYER = re.compile("Linear|Dense|Conv|Embed")  # classes whose weights are random, frozen or not
+GUESSED = "no output depended on them, so they are paired by their shapes and their order"
+NAMED = "no output depended on them, so they are paired by their names, or by --pair"
 _BY_NUMBER = "no input reached them, so they are paired by their experts' numbers"
 _PARTLY = "no input reached some of their experts, which are placed by their numbers"
-_FRESH = "no output depended on them, and the source has nothing for them, so they stay fresh"
+_FRESH = "no run reached them, and the source has nothing for them, so they stay fresh"
+_BUFFER = "no run read them, and nothing trains them, so they stay as the target makes them"
+_IDLE = "they run to no effect, and the source has nothing for them, so they get zeros or ones"
 _NEVER_USED = "the source never uses it, and the target has no place for it"
 _NO_PLACE = "the target has no place for it, and its outputs agree without it"
 
 
-def unreached(
-    pair: Pair, steps: Sequence[Step], skipped: Collection[str]
-) -> Iterator[tuple[Link, str]]:
-    """A link for each tensor of the target that had no effect, with why it is not proved."""
-    source, target = pair.source.traced, pair.target.traced
-    links = {link.to: link for step in steps for link in step.way}
-    done = {*links, *skipped}
-    used = {name for step in steps for link in step.way for name in link.sources}
-    candidates = Candidates(source)
-    free = [unit for unit in source.units if used.isdisjoint(unit.names.values())]
-    # An expert that no token chose is paired as the others were.
-    usual = {masked(own.to): masked(own.sources[0]) for s in steps for own in s.way if own.sources}
-    for whole in target.units:
-        roles = [role for role, name in whole.names.items() if name not in done]
-        for unit in [whole] if len(roles) == len(whole.names) else map(whole.only, roles):
-            done.update(unit.names.values())
-            if sliced := like_its_fellows(unit, source, target, links):
-                yield from ((link, _BY_NUMBER) for link in sliced)
-                continue
-            pool = [own for own in free if prod(own.shape) == prod(unit.shape)]
-            pool.sort(
-                key=lambda own: (masked(own.name) != usual.get(masked(unit.name)), own.time or 0)
+class Unreached:
+    """Finds a link for each tensor of the target that had no effect, and why it is not proved."""
+
+    def __init__(self, pair: Pair, links: Sequence[Link], stated: Mapping[str, StatedPair]) -> None:
+        """`links` are those that are settled."""
+        self._pair, self._stated = pair, stated
+        self._source, self._target = pair.source.traced, pair.target.traced
+        self._settled = {link.to: link for link in links}
+        used = {name for link in links for name in link.sources}
+        self.free = [unit for unit in self._source.units if used.isdisjoint(unit.names.values())]
+        self._candidates = Candidates(self._source)
+        self._usual = {masked(own.to): masked(own.sources[0]) for own in links if own.sources}
+
+    def links(self, skipped: Collection[str]) -> dict[Link, str]:
+        """All names are followed first, so that no guess takes a layer from its namesake."""
+        found: dict[Link, str] = {}
+        waiting = list(self._open_units(skipped))
+        for find in (self._by_name, self._by_number, self._by_guess, self._without_source):
+            for unit in list(waiting):
+                if own := find(unit):
+                    found.update(own)
+                    waiting.remove(unit)
+        return found
+
+    def _open_units(self, skipped: Collection[str]) -> Iterator[Unit]:
+        done = {*self._settled, *skipped}
+        for whole in self._target.units:
+            roles = [role for role, name in whole.names.items() if name not in done]
+            yield from [whole] if len(roles) == len(whole.names) else map(whole.only, roles)
+            done.update(whole.names.values())
+
+    def _by_name(self, unit: Unit) -> dict[Link, str]:
+        return self._from_one_of(namesakes(unit, self.free, self._stated), unit, NAMED)
+
+    def _by_number(self, unit: Unit) -> dict[Link, str]:
+        """An expert that no token chose is paired as the others were."""
+        if sliced := like_its_fellows(unit, self._source, self._target, self._settled):
+            return dict.fromkeys(sliced, _BY_NUMBER)
+        usual, numbers = self._usual.get(masked(unit.name)), NUMBER.findall(unit.name)
+        alike = [own for own in self.free if masked(own.name) == usual]
+        fellows = [own for own in alike if _numbered_alike(NUMBER.findall(own.name), numbers)]
+        return self._from_one_of(fellows if len(fellows) == 1 else [], unit, _BY_NUMBER)
+
+    def _by_guess(self, unit: Unit) -> dict[Link, str]:
+        if unit.name in self._stated or namesakes(unit, self.free, {}):  # of another size
+            return {}
+        return self._from_one_of(sorted(self.free, key=lambda own: own.time or 0), unit, GUESSED)
+
+    def _without_source(self, unit: Unit) -> dict[Link, str]:
+        if unit.time is not None and unit not in self._target.buffers:
+            scale = None if unit.is_norm and len(unit.names) > 1 else 0.0
+            return {filled(unit, role, scale): _IDLE for role in unit.names}
+        is_trained = not set(unit.names.values()).isdisjoint(unit.owner.trained)
+        reason = _FRESH if is_trained or _LAYER.search(unit.owner.kind) else _BUFFER
+        return {Link(name): reason for name in unit.names.values()}
+
+    def _from_one_of(self, pool: list[Unit], unit: Unit, reason: str) -> dict[Link, str]:
+        pool = [own for own in pool if prod(own.shape) == prod(unit.shape)]
+        for source, way in guesses(unit, pool, self._candidates, self._target):
+            if self._pair.fits(way):
+                self.free.remove(source)
+                return dict.fromkeys(way, reason)
+        return {}
+
+    def remarks(self, unproved: Mapping[Link, str]) -> Iterator[Remark]:
+        """Yield the remarks that stop a conversion over guessed pairs, and over random values."""
+        layers: dict[str, dict[str, Link]] = {GUESSED: {}, _FRESH: {}}
+        for link, reason in unproved.items():
+            layers.get(reason, {}).setdefault(self._address(link.to, self._target), link)
+        if guessed := layers[GUESSED]:
+            pairs = [f"{self._address(v.sources[0], self._source)}={k}" for k, v in guessed.items()]
+            yield Remark(
+                Code.GUESSED_ORDER,
+                f"No run reached {first_few(list(guessed), 4)}, and no name tells their sources.",
+                [link.to for link, reason in unproved.items() if reason == GUESSED],
+                "Pass --inputs that reach them, give them the same names in both models, or state "
+                f"each pair, as in {' '.join(flag('pair', own) for own in pairs[:4])}",
             )
-            namesakes = [other for other in pool if _layer_name(other) == _layer_name(unit)]
-            pool = namesakes or pool
-            found = next(
-                (own for own in guesses(unit, pool, candidates, target) if pair.fits(own[1])), None
+        if fresh := layers[_FRESH]:
+            units = [self._target.holders[link.to] for link in fresh.values()]
+            yield Remark(
+                Code.FRESH_WEIGHTS,
+                f"No run reached {first_few(list(fresh), 4)}, and no layer of the source is paired "
+                "with them, so they would keep their random values.",
+                [link.to for link, reason in unproved.items() if reason == _FRESH],
+                "\n".join(self._advice(unit) for unit in units[:4]),
             )
-            if found:
-                free.remove(found[0])
-                has_rivals = any(
-                    sorted(other.shape) == sorted(found[0].shape)
-                    for other in pool
-                    if other is not found[0]
-                )
-                yield from ((link, _GUESSED if has_rivals else _MATCHED) for link in found[1])
-            else:
-                yield from ((Link(name), _FRESH) for name in unit.names.values())
+
+    def _advice(self, unit: Unit) -> str:
+        address = self._address(unit.name, self._target)
+        if own := namesakes(unit, self.free, {}):
+            shapes = f"{boxes.show(own[0].shape)} in the source, and {boxes.show(unit.shape)} here"
+            return f"{address} is {shapes}. To keep its rows, pass {flag('resize', address)}"
+        sizes = {own: prod(own.shape) for own in self.free}
+        if fitting := counterparts({unit: prod(unit.shape)}, sizes).get(unit):
+            names = first_few([own.layer for own in fitting], 3)
+            return f"The source's {names} may hold the values of {address}: {WRITE_A_MAPPING}."
+        return f"If {address} is new, pass {flag('reinit', address)}"
+
+    @staticmethod
+    def _address(name: str, model: Traced) -> str:
+        """A tensor's layer as a flag names it, or the tensor itself where it is in none."""
+        unit = model.holders.get(name)
+        return (split_leaf(name)[0] if unit and unit.is_alone else "") or name
 
 
-def _layer_name(unit: Unit) -> str:
-    return split_leaf(unit.name)[0].replace("/", ".") or unit.name
-
-
-def about_guesses(unproved: Mapping[str, str]) -> list[Remark]:
-    """Return a remark on the unreached tensors for which several of the source's would fit."""
-    if not (names := [name for name, reason in unproved.items() if reason is _GUESSED]):
-        return []
-    text = f"No run reached {first_few(names, 4)}, and only their order pairs them."
-    remedy = "Pass --inputs that reach them, or give them the same names in both models."
-    return [Remark(Code.GUESSED_ORDER, text, names, remedy)]
+def _numbered_alike(ours: list[str], theirs: list[str]) -> bool:
+    """A layer's own name may hold a number on one side, as `w1` does beside `gate_proj`."""
+    return all(a == b for a, b in zip(ours[:2], theirs[:2]))
 
 
 def partly_reached(steps: Sequence[Step]) -> dict[str, str]:

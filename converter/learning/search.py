@@ -106,7 +106,7 @@ def _gap_at_end(trail: Trail) -> float:
             return step.miss.gap
         if step.option is None:
             return min(step.choice.input_gap, step.miss.gap if step.miss else 1.0)
-    return 1.0 if trail.output_gap is None else trail.output_gap
+    return trail.ending.gap if trail.ending else 1.0
 
 
 def _has_other_epsilon(trail: Trail) -> bool:

@@ -9,10 +9,12 @@ from typing import NamedTuple
 from ..common.errors import MappingError, listed
 from ..common.records import frozen
 from ..common.remarks import Code, Remark
+from ..frameworks.processes import Refused
 from ..live_models.batches import Batch
 from ..live_models.findings import Finding
 from ..live_models.inputs import accepted_batches, more_like
 from ..live_models.live_model import build_both, source_alone, source_side, target_side
+from ..live_models.output_pairs import OutputRule, choosing_advice
 from ..live_models.request import ModelRequest
 from ..planning.by_links.links import Learnt, Link
 from ..tensors.tensor import Tensor
@@ -21,6 +23,7 @@ from . import leftovers
 from .explaining import COMPARE_THEM, ModelsDiffer, difference, other_epsilon
 from .following import Follower
 from .layer_pairs import comparable_layers
+from .namesakes import StatedPair, require_followed
 from .resizing import resized
 from .search import Found, search
 from .trail import Step
@@ -40,6 +43,7 @@ class Exempt(NamedTuple):
     dropped: Collection[str] = ()  # of the source
     reinit: Collection[str] = ()
     resize: Collection[str] = ()
+    pairs: Mapping[str, StatedPair] = frozen({})  # by the target's tensors
 
     @property
     def skipped(self) -> set[str]:
@@ -52,6 +56,7 @@ class Lesson(NamedTuple):
 
     learnt: Learnt
     near_miss: ModelsDiffer | None
+    new_outputs: Collection[str]  # the source's, whose partners a new or resized layer feeds
 
 
 class Session:
@@ -100,20 +105,26 @@ class Session:
         findings = self._target.load(self._folder, batch)
         _require_loaded(findings, "--target-model must build the model that the template is of.")
         skipped = exempt.skipped
-        pair, found, links = self._search(exempt)
+        pair, found, resizing = self._search(exempt)
         steps = self._reach_the_rest(pair, found.trail.steps, skipped)
         remarks = list(self._about_zeroed_rows(pair, steps))
-        links += [link for step in steps for link in step.way]
+        steps = self._reach_by_training(pair, steps, skipped, remarks)
+        links = [*resizing, *(link for step in steps for link in step.way)]
         waiting = set(exempt.resize) - {link.to for link in links}
         heads = {own.name: own for own in pair.target.traced.units if own.name in waiting}
         used = {name for link in links for name in link.sources}
-        links += resized((pair.source.traced, pair.target.traced), heads.values(), used)
-        unreached = dict(leftovers.unreached(pair, steps, skipped))
-        unproved = {link.to: reason for link, reason in unreached.items()}
-        remarks += leftovers.about_guesses(unproved)
+        resizing |= resized(pair.traced, heads.values(), used, exempt.pairs)
+        links = list(dict.fromkeys([*links, *resizing]))
+        rest = leftovers.Unreached(pair, links, exempt.pairs)
+        unreached = rest.links(skipped)
         links += unreached
+        require_followed(exempt.pairs, links)
+        unreached |= {link: reason for link, reason in resizing.items() if reason}
+        unproved = {link.to: reason for link, reason in unreached.items()}
+        remarks += rest.remarks(unreached)
         links += list(leftovers.second_names(pair.target.traced, links))
-        source = pair.source.traced
+        source, ending = pair.source.traced, found.trail.ending
+        assert ending is not None
         unused, copies = leftovers.unused(source, self._source.weights, links, exempt.dropped)
         learnt = Learnt(
             self._source.convention.name,
@@ -122,13 +133,13 @@ class Session:
             frozen(unused),
             frozen(copies),
             comparable_layers(pair, steps, batch, self._folder),
-            found.trail.outputs,
+            ending.by_value,
             tuple(remarks),
         )
         near_miss = found.first_miss and difference(found.first_miss, pair)
-        return Lesson(learnt, near_miss or other_epsilon(steps))
+        return Lesson(learnt, near_miss or other_epsilon(steps), ending.new)
 
-    def _search(self, exempt: Exempt) -> tuple[Pair, Found, list[Link]]:
+    def _search(self, exempt: Exempt) -> tuple[Pair, Found, dict[Link, str]]:
         """With noise in the source's constant parameters; failing that, with them as they are.
 
         The links are those of resized embeddings, without which no later layer could agree.
@@ -140,10 +151,11 @@ class Session:
             has_changed = is_enlivened and pair.enliven(self._request.seed)
             pair.source.record(batch)
             pair.target.record(batch)
+            self._require_partners(pair)
             tables = [u for u in pair.target.traced.units if u.is_table and u.name in exempt.resize]
-            links = list(resized((source.traced, pair.target.traced), tables, ()))
+            links = resized(pair.traced, [own for own in tables if own.time], (), exempt.pairs)
             pair.put_first_rows(links)
-            found = search(Follower(pair, exempt.skipped), self._allowed)
+            found = search(Follower(pair, exempt.skipped, self._rule), self._allowed)
             if found.trail.is_complete:
                 return pair, found, links
             failure = failure or difference(found.first_miss or found.trail, pair)
@@ -152,6 +164,48 @@ class Session:
             self._source.load(self._folder, batch)
         assert failure is not None
         raise failure
+
+    @property
+    def _rule(self) -> OutputRule:
+        of_libraries = self._source.is_a_librarys, self._target.is_a_librarys
+        return OutputRule(self._request.outputs, of_libraries=of_libraries)
+
+    def _require_partners(self, pair: Pair) -> None:
+        """Raise if one model returns what the other does not. No weights would change that."""
+        found = self._rule.pair(pair.source.paths, pair.target.paths)
+        if self._rule.forbids(found):
+            advice = choosing_advice(found, pair.source.paths)
+            raise ModelsDiffer(f"The two models' outputs differ: {found.lack}.", advice)
+
+    def _reach_by_training(
+        self, pair: Pair, steps: list[Step], skipped: Collection[str], remarks: list[Remark]
+    ) -> list[Step]:
+        """The steps, and those that a run in training mode adds, as for an auxiliary head."""
+        done = {link.to for step in steps for link in step.way}.union(skipped)
+        waiting = [unit for unit in pair.source.traced.units if unit.time is None]
+        unpaired = [own for own in pair.target.traced.units if own.name not in done]
+        if not waiting or all(unit.time for unit in unpaired):
+            return steps
+        pair.source.train(waiting)
+        pair.target.train(unpaired)
+        try:
+            pair.source.record(self._batches[0])
+            if not any(unit.time for unit in waiting):
+                return steps
+            pair.target.record(self._batches[0])
+            follower = Follower(pair, skipped, self._rule._replace(chosen=()))
+            trail = search(follower, self._allowed, steps).trail
+        except Refused:  # it may need labels
+            return steps
+        finally:
+            pair.source.train(())
+            pair.target.train(())
+        if trail.is_complete:
+            return trail.steps
+        place = difference(trail, pair).problem.splitlines()[0]
+        text = f"A run in training mode pairs nothing. {place}"
+        remarks.append(Remark(Code.TARGET_MODEL, text))
+        return steps
 
     def _reach_the_rest(
         self, pair: Pair, steps: list[Step], skipped: Collection[str]
@@ -179,7 +233,7 @@ class Session:
     ) -> list[Step]:
         """The steps, and those that a new batch adds. The source has run on it already."""
         pair.target.record(batch)
-        found = search(Follower(pair, skipped), self._allowed, steps)
+        found = search(Follower(pair, skipped, self._rule), self._allowed, steps)
         if not found.trail.is_complete:
             raise difference(found.trail, pair)
         return found.trail.steps

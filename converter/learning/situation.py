@@ -169,7 +169,8 @@ class Situation:
 
 def _turns(unit: Unit, model: Traced) -> bool:
     """Whether its rows are likely to be stored last."""
-    is_loose = not unit.calls and not unit.count(BIAS)
+    is_unused_layer = unit.time is None and unit.owner.kind.endswith(("Linear", "Dense"))
+    is_loose = not unit.calls and not unit.count(BIAS) and not is_unused_layer
     if unit.is_table or is_loose:
         return False
     return model.convention.turns("lstm" if unit.twin else "linear")

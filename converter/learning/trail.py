@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .fingerprints import Fingerprint
 from .linking import WHOLE, Fusion, Way
+from .outputs import Ending
 from .styles import PLAIN, Style
 from .units import Call, Unit
 
@@ -73,11 +74,13 @@ class Trail:
     taken_by: dict[str, Option] = field(default_factory=dict)  # by the name of the target's unit
     used: set[str] = field(default_factory=set)  # the source's tensors
     last_source: Unit | None = None
-    is_complete: bool = False  # the models agree to the end
-    outputs: tuple[tuple[int, int], ...] = ()  # the pairs of outputs, once they agree
-    output_gap: float | None = None  # if the run got that far
-    output_factor: float | None = None  # if that is all by which the first outputs differ
+    ending: Ending | None = None  # if the run got as far as the outputs
     last_steps: tuple[str, ...] = ()
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the models agree to the end."""
+        return self.ending is not None and self.ending.agrees
 
     @property
     def now(self) -> int:

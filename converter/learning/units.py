@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from math import prod
 from typing import NamedTuple
 
+from ..common.names import split_leaf
 from ..common.records import Json
 from ..planning.by_template.units import squeezed
 from ..registry.conventions import Convention
@@ -90,8 +91,15 @@ class Unit:
 
     @property
     def is_table(self) -> bool:
-        """Whether whole numbers pick its rows."""
+        """Whether whole numbers pick its rows. Of a layer that never ran, its class tells."""
+        if self.time is None:
+            return self.owner.kind.endswith(("Embedding", "Embed"))
         return any(call.input and not call.input.is_float for call in self.calls)
+
+    @property
+    def layer(self) -> str:
+        """The name of its layer, with dots between the levels; or its own, if it is in none."""
+        return (split_leaf(self.name)[0] if self.is_alone else "").replace("/", ".") or self.name
 
     @property
     def is_stack(self) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..common.lazy import Array, np
 from ..common.records import Json
+from ..frameworks.child.messages import OutputPath
 from ..frameworks.processes import Refused
 from ..live_models.batches import Batch
-from ..live_models.layer_comparison import Comparer, Tolerance
 from ..live_models.live_model import Side
 from ..planning.by_links.links import Link, value_of
 from ..registry import words
@@ -19,9 +19,7 @@ from ..tensors.computed import cast
 from ..tensors.statistics import corner_of
 from ..tensors.tensor import InMemory, Tensor
 from ..tensors.values import Value
-from .units import MEAN, Traced
-
-_OUTPUT_NOISE = 30  # single values are so many times noisier than fingerprints
+from .units import MEAN, Traced, Unit
 
 
 class Watched:
@@ -43,11 +41,18 @@ class Watched:
         }
         self.traced = Traced(described, shapes, side.convention, buffers)
         self._inputs, self._is_waiting = "", False
+        self.paths: list[OutputPath] = []  # of the outputs of its last whole run
 
     def record(self, batch: Batch) -> None:
         """Run it on a batch, which later runs are fed too."""
         self._inputs = self.side.feed(self._folder, batch)
-        self.traced.add_run(self.side.ask("record", inputs=self._inputs, result=self._result))
+        reply = self.side.ask("record", inputs=self._inputs, result=self._result)
+        self.traced.add_run(reply)
+        self.paths = [tuple(path) for path in reply["paths"]]
+
+    def train(self, units: Iterable[Unit]) -> None:
+        """Have later runs put the modules around these units in training mode. None ends that."""
+        self.side.ask("train", names=[name for unit in units for name in unit.names.values()])
 
     def outputs(self) -> list[Array]:
         """Of its last whole run."""
@@ -81,6 +86,7 @@ class Watched:
         self._is_waiting = False
         event = self.side.ask(action, **request)
         self._is_waiting = "end" not in event
+        self.paths = [tuple(path) for path in event.get("paths", self.paths)]
         return event
 
 
@@ -92,8 +98,12 @@ class Pair:
         self.values = {name: Value.stored(name, own) for name, own in source.side.weights.items()}
         self._held: dict[str, Link] = {}  # what each of the target's variables has now
         self._numbers = count()
-        moves_channels = source.side.channels_last != target.side.channels_last
-        self.comparer = Comparer(source.side.plan, Tolerance(0, 1, False), moves_channels)
+        self.resized_tables: set[str] = set()
+
+    @property
+    def traced(self) -> tuple[Traced, Traced]:
+        """What the runs have shown of the source, and of the target."""
+        return self.source.traced, self.target.traced
 
     def enliven(self, seed: int) -> bool:
         """Put noise into the source's constant parameters. Returns whether it has any.
@@ -136,18 +146,21 @@ class Pair:
             rows = cast(self._tensor(link), dtypes.FLOAT32, "", True).numpy()
             resized = np.resize(rows, self.target.side.weights[link.to].shape)
             self.target.put({link.to: self._file(InMemory(resized))})
+            self.resized_tables.add(link.to)
 
-    def is_idle(self, names: Collection[str]) -> bool:
-        """Whether the target's outputs stay just as they are when these variables hold NaN."""
+    def outputs_fed_by(self, names: Collection[str]) -> set[int] | None:
+        """The target's outputs that change when these variables hold NaN; None if it then fails."""
         shapes = {name: self.target.side.weights[name].shape for name in names}
-        before = self.target.run_through()
+        before, paths = self.target.run_through(), self.target.paths
         self.target.put(
             {name: self._file(InMemory(np.full(own, np.nan, "f4"))) for name, own in shapes.items()}
         )
         try:
-            return all(map(np.array_equal, before, self.target.run_through()))
+            after = self.target.run_through()
+            changed = {at for at, own in enumerate(zip(before, after)) if not np.array_equal(*own)}
+            return changed if self.target.paths == paths else None
         except Refused:
-            return False
+            return None
         finally:
             held = [self._held.pop(name, Link(name)) for name in names]
             self.target.put(self.files_for(held))
@@ -161,34 +174,6 @@ class Pair:
         path = f"{self._folder}/{next(self._numbers)}.npy"
         np.save(path, cast(tensor, dtypes.FLOAT32, "", True).numpy())
         return path
-
-    def compare_outputs(self, tolerance: float) -> tuple[tuple[tuple[int, int], ...], float]:
-        """Which of the source's outputs is which of the target's, and the largest gap.
-
-        One model may give more than the other. There are no pairs unless all of the other's agree.
-        """
-        ours, theirs = self.source.outputs(), self.target.outputs()
-        gaps = sorted(
-            (self.comparer.gap(own, other, None).error / _OUTPUT_NOISE, at, other_at)
-            for at, own in enumerate(ours)
-            for other_at, other in enumerate(theirs)
-        )
-        pairs, largest = dict[int, int](), 0.0
-        for gap, at, other_at in gaps:
-            if at not in pairs and other_at not in pairs.values():
-                pairs[at], largest = other_at, max(largest, gap)
-        if largest <= min(tolerance, 0.1 / _OUTPUT_NOISE):
-            return tuple(sorted(pairs.items())), largest
-        return (), largest if largest < 0.1 / _OUTPUT_NOISE else 1.0
-
-    def output_factor(self) -> float | None:
-        """The number that makes the target's first output of the source's, if there is one."""
-        for ours, theirs in zip(self.source.outputs()[:1], self.target.outputs()):
-            if ours.shape == theirs.shape and ours.dtype.kind == "f" and ours.any():
-                factor = float(np.abs(theirs).max() / np.abs(ours).max())
-                is_scaled = np.abs(ours * factor - theirs).max() < 1e-3 * np.abs(theirs).max()
-                return factor if is_scaled and abs(factor - 1) > 1e-2 else None
-        return None
 
 
 def _disputed_buffers(ours: Mapping[str, Tensor], theirs: Mapping[str, Tensor]) -> set[str]:

@@ -15,6 +15,7 @@ BATCHES = 3
 _SPECIAL_TOKENS = 3  # the lowest ids, among which is padding
 _FEW_TOKENS = 100  # which any vocabulary has
 _USUAL_SIDE = 224
+_MANY_PIXELS = 400 * 400
 _FRAMES = 16  # that a model's convolutions make of raw sound
 
 
@@ -53,6 +54,31 @@ def length_of(batch: Batch) -> int:
     """The number of tokens in each row of its first input; 0 if that holds no tokens."""
     first = next(iter(batch.values()))
     return int(first.shape[1]) if first.dtype.kind == "i" and first.ndim == 2 else 0
+
+
+def token_input(batch: Batch) -> str | None:
+    """Return the name of the input that takes a text's tokens."""
+    name = "input_ids" if "input_ids" in batch else next(iter(batch))
+    return name if length_of({name: batch[name]}) and "decoder" not in name else None
+
+
+def image_input(batch: Batch) -> str | None:
+    """Return the name of the input that takes pictures."""
+    return next((n for n, own in batch.items() if own.dtype.kind == "f" and own.ndim == 4), None)
+
+
+def with_images(random: np.random.Generator, batch: Batch, size: tuple[int, ...]) -> Batch:
+    """Return the batch with other pictures, of this height and width. Large ones come alone."""
+    name, rows = image_input(batch) or "", 1 if prod(size) > _MANY_PIXELS else None
+    kept = {own: values[:rows] for own, values in batch.items()}
+    return {**kept, name: random.standard_normal((*kept[name].shape[:2], *size), "f4")}
+
+
+def other_size(size: tuple[int, ...]) -> tuple[int, int]:
+    """Return a size that is not square, and that the usual strides divide as they do this one."""
+    height, width = size
+    step = min(32, max(height // 2, 1))
+    return height + (-step if height > 64 else step), width + (step if height > 64 else 2 * step)
 
 
 def resized(

@@ -47,9 +47,13 @@ class GraphSide(Side):
         self.variant, self._path = variant, os.path.abspath(path)
 
     def _build(self, place: Place) -> None:
-        self._device = place.device
+        self._device, self.dtype = place.device, "float32"
         self.library = f"onnxruntime {self._ask_run()['version']}"
         self.model = f"the graph under {self.library}"
+
+    @property
+    def is_a_librarys(self) -> bool:
+        return True  # it returns what the exported model does
 
     def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
         return []  # it holds its own weights

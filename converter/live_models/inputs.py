@@ -14,7 +14,7 @@ from ..frameworks import processes
 from ..planning.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
 from ..tensors.values import Value
-from .batches import BATCHES, Batch, configured, token_batch, token_ids
+from .batches import BATCHES, Batch, configured, image_input, token_batch, token_ids, with_images
 from .findings import CannotRun, Finding
 from .live_model import Side, is_image
 from .request import ModelRequest
@@ -146,6 +146,28 @@ def _unnamed_tokens(values: Mapping[str, Value]) -> list[int]:
 
 def _last_levels(name: str) -> str:
     return " ".join(re.split("[./]", name)[-3:])
+
+
+def at_the_real_size(
+    batches: list[Batch], source: Side, request: ModelRequest, folder: str, target: Side | None
+) -> list[Batch]:
+    """Return batches with pictures of the preprocessor's size, if the loaded source takes those.
+
+    One batch stands for all, since each of its pixels has a part in the comparison.
+    """
+    name, size = image_input(batches[0]), request.image_size
+    if not name or not size or request.inputs or request.input_shape:
+        return batches
+    if batches[0][name].shape[2:] == size:
+        return batches
+    real = with_images(np.random.default_rng([request.seed, 2]), batches[0], size)
+    try:
+        source.run(folder, real, [])
+        if target and not target.variant:
+            target.ask("try_inputs", inputs=target.feed(folder, real))
+    except processes.Refused:
+        return batches
+    return [real]
 
 
 def accepted_batches(

@@ -14,9 +14,9 @@ from ..registry.settings import Settings
 from ..tensors import boxes
 from ..tensors.tensor import InMemory
 from .live_model import Run
+from .output_pairs import Pairs, label_of
 from .sketches import Sketch, side_by_side
 
-OUTPUT = "(output)"
 _STEPS = dict.fromkeys(("lstm", "gru", "rnn"), 32)  # as deep as a short sequence is long
 _EXACT_ANGLES = 1024  # past so many tokens, the rounding of a rotary angle outgrows other noise
 
@@ -66,7 +66,7 @@ class Comparer:
         self, plan: Plan, tolerance: Tolerance, moves_channels: bool, heads_differ: bool = False
     ) -> None:
         self._plan, self.tolerance, self._moves_channels = plan, tolerance, moves_channels
-        self._heads_differ = heads_differ  # then outputs of two sizes are two different things
+        self.heads_differ = heads_differ  # then outputs of two sizes are two different things
         self._settings = plan.known.settings() if plan.known else Settings()
 
     def _arrangements(self, a: Array | Sketch, b: Array) -> Iterator[Array]:
@@ -123,9 +123,9 @@ class Comparer:
         return values.columns(own) if isinstance(values, Sketch) else values[..., own]
 
     def compare(
-        self, source: Run, target: Run, mask: Array | None, outputs_must_pair: bool, length: int = 0
+        self, source: Run, target: Run, mask: Array | None, outputs: Pairs, length: int = 0
     ) -> list[Compared]:
-        """In the order that the source ran them, with the model's outputs last."""
+        """In the order that the source ran them, with these pairs of outputs last."""
         calls = [_calls_by_name(run) for run in (source, target)]
         found = []
         for pair in self._plan.parity.layers:
@@ -156,20 +156,11 @@ class Comparer:
             for c, d in zip(found, depths[1:])
         ]
         allowed = self.tolerance.widening(max(depths[-1], len(self._plan.parity.layers)), length)
-        stated = self._plan.parity.outputs
-        pairs = stated or [(at, at) for at in range(min(source.outputs, target.outputs))]
-        is_uneven = outputs_must_pair and not stated and source.outputs != target.outputs
-        if (
-            not pairs
-            or is_uneven
-            or any(a >= source.outputs or b >= target.outputs for a, b in pairs)
-        ):
-            problem = f"the source gives {source.outputs} tensors and the target {target.outputs}"
-            return [*found, Compared(OUTPUT, None, 0, 0, Gap(np.inf, np.inf, np.inf, problem))]
-        for at, other in pairs:
+        for at, other in outputs:
             first, second = source.arrays[f"output {at}"], target.array(f"output {other}")
-            if first.size == second.size or not self._heads_differ:
-                name, gap = f"(output {at + 1})" if at else OUTPUT, self.gap(first, second, mask)
+            is_empty = not first.size and not second.size  # as where a detector finds nothing
+            if not is_empty and (first.size == second.size or not self.heads_differ):
+                name, gap = label_of(source.outputs, at), self.gap(first, second, mask)
                 found.append(Compared(name, None, at, other, gap, allowed))
         return found
 

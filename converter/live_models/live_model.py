@@ -14,6 +14,7 @@ from ..common.names import Rename, is_library
 from ..common.records import Config, Json
 from ..formats import registry
 from ..frameworks import processes
+from ..frameworks.child.messages import OutputPath
 from ..planning.layer_finder import find_layers
 from ..planning.plan import LayerPair, Parity, Plan, Probe
 from ..registry import conventions, documents
@@ -32,6 +33,7 @@ from .sketches import Sketch
 from .specs import named_spec, plain_spec, registry_spec
 
 _RESULTS = count()  # each run has a file of its own, which is read only as it is compared
+_CONTAINERS = ("Sequential", "SequentialCell", "Functional", "Model")  # of a user's own layers
 _USUAL_TOKENS = 512  # a longer sequence gets more time
 
 
@@ -52,7 +54,7 @@ class Run(NamedTuple):
 
     arrays: Mapping[str, Array | Sketch]  # a reference holds sketches
     calls: list[str]
-    outputs: int
+    outputs: Sequence[OutputPath]
     epsilons: dict[str, float | None]
     device: str
     classes: Mapping[str, str] = {}
@@ -155,12 +157,19 @@ class Side:
     def _build(self, place: Place) -> None:
         built = self.ask("build", spec=self.spec, device=place.device, dtype=place.dtype)
         self.model, self.library = built["class"], built["library"]
+        self.dtype, self.generates = built["dtype"], built["generates"]
         self._takes_channels_first = bool(built.get("takes_channels_first"))
 
     @property
     def takes_channels_last(self) -> bool:
         """Whether its images go in as its layers hold them, with their channels last."""
         return self.channels_last and not self._takes_channels_first
+
+    @property
+    def is_a_librarys(self) -> bool:
+        """Whether a library's class, and not the user's code, decides what it returns."""
+        is_published = bool(self.library) and self.model not in _CONTAINERS
+        return is_published or is_library(self.spec["model"])
 
     def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
         """Findings of the strict load."""
@@ -219,9 +228,9 @@ class Side:
             layers={name: self.spelled(name) for name in layers},
             keep_inputs=keep_inputs,
         )
-        outputs = reply["outputs"]
+        outputs = [tuple(path) for path in reply["outputs"]]
         if self.variant:  # a layout may say that its library's further outputs are its own affair
-            outputs = min(outputs, self.variant.document.get("outputs") or outputs)
+            outputs = outputs[: self.variant.document.get("outputs")]
         further = {key: reply[key] for key in Run._field_defaults if key in reply}
         calls, epsilons, self.last_device = reply["calls"], reply["epsilons"], reply["device"]
         return Run(np.load(result), calls, outputs, epsilons, self.last_device, **further)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..common.records import Config, frozen
+from ..formats.folder_settings import Files, image_size_of, no_files, preprocessing_in
 
 
 class ModelArguments(NamedTuple):
@@ -30,6 +31,16 @@ class ModelRequest(NamedTuple):
     arguments: ModelArguments = ModelArguments()
     dtype: str | None = None  # what to compute in, if the user says
     sequence_length: int | None = None  # of the long batch; 0 for none
+    outputs: tuple[str, ...] = ()  # the only ones to compare
+    texts: tuple[str, ...] = ()  # the user's own samples
+    images: tuple[str, ...] = ()
+    sounds: tuple[str, ...] = ()
+    files: Files = no_files  # those of the source's folder
+
+    @property
+    def image_size(self) -> tuple[int, int] | None:
+        """The height and width that the source's preprocessor gives."""
+        return image_size_of(preprocessing_in(self.files), self.arguments.config)
 
     @property
     def needs_gpu(self) -> bool:

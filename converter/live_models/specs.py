@@ -10,7 +10,7 @@ from ..common.errors import UsageError
 from ..common.names import is_library
 from ..common.records import Config, Json
 from ..frameworks.child.messages import ModelSpec
-from ..registry import conventions, presets
+from ..registry import conventions, libraries, presets
 from ..registry.known_model import KnownModel
 from ..registry.layouts import Variant
 from ..registry.settings import Settings
@@ -60,6 +60,7 @@ def named_spec(reference: str, own: Config, arguments: ModelArguments) -> ModelS
         _refuse_code(dict(arguments.config), "config")
         config = {k: v for k, v in arguments.config.items() if not _LEFT_OUT.search(k)}
         spec.update(ModelSpec(is_library=True, config=config, optional_arguments=_AS_BUILT))
+        spec["patch"] = libraries.patch_for(reference)
     return spec
 
 
@@ -89,6 +90,7 @@ def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -
         arguments=arguments,
         optional_arguments=optional,
         attributes=settings.filled(document.section("attributes")),
+        patch=libraries.patch_for(model),
         setup=document.get("setup"),
         loads_into=loads_into,
         converts_on_load=document.get("converts_on_load", False),

@@ -7,17 +7,22 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ..common.lazy import Array, np
 from ..common.records import Json
+from ..formats.folder_settings import generation_in
 from ..frameworks.processes import Refused
 from ..planning.plan import Plan
-from .batches import Batch, length_of, resized
+from ..tensors import boxes
+from .batches import Batch, image_input, length_of, other_size, resized, with_images
 from .findings import Finding
-from .inputs import accepted_batches, vocabulary_of
+from .greedy import continuation
+from .inputs import accepted_batches, at_the_real_size, vocabulary_of
 from .live_model import Run, Side
 from .placement import Placer, Room
 from .reach import MOST_TOKENS, Reach, reaches
 from .request import ModelRequest
+from .samples import Samples
+from .sampling import Sampler
 
-Purpose: TypeAlias = Literal["usual", "length", "experts"]
+Purpose: TypeAlias = Literal["usual", "length", "experts", "size", "sample"]
 _KEPT_TOKENS = 32  # about so many of a long sequence are compared
 _WIDE = (32, 8)  # many short rows, so that a near tie spoils few tokens
 _MOST_WIDE, _BLIND_WIDE = 12, 2  # batches for the experts; the second, where no routing is seen
@@ -30,7 +35,7 @@ class Trial(NamedTuple):
     batch: Batch
     run: Run
     purpose: Purpose = "usual"
-    reaches: str = ""  # for a long batch, as in "the window of 4,096 tokens"
+    reaches: str = ""  # as in "the window of 4,096 tokens", or "the sample picture"
     every: int = 1  # one token in so many is compared
 
     @property
@@ -60,6 +65,9 @@ class Observed(NamedTuple):
     takes_channels_last: bool
     findings: Sequence[Finding] = ()  # of its strict load
     remarks: Sequence[str] = ()
+    is_a_librarys: bool = False  # a library's class decides what it returns
+    samples: Samples = Samples()
+    has_nested_outputs: bool = True  # False for a reference of version 1, which left them out
 
 
 def observe(
@@ -84,6 +92,8 @@ def observe(
         source.takes_channels_last,
         findings,
         [*placer.remarks, *trials.remarks],
+        source.is_a_librarys,
+        trials.samples,
     )
 
 
@@ -103,7 +113,7 @@ def has_experts(plan: Plan) -> bool:
 
 
 class _Trials:
-    """The usual batches, then a long one, then as many as it takes to reach every expert."""
+    """The usual batches, the samples, another size or a long row, and those for the experts."""
 
     def __init__(
         self, source: Side, layers: Sequence[str], request: ModelRequest, folder: str
@@ -111,12 +121,17 @@ class _Trials:
         self._source, self._layers, self._request, self._folder = source, layers, request, folder
         self._random = np.random.default_rng([request.seed, 1])
         self.done: list[Trial] = []
+        self.samples = Samples()
         self.remarks: list[str] = []
 
     def run(self, batches: list[Batch], room: Room, target: Side | None) -> None:
         """Fill `done`."""
         plan, request = self._source.plan, self._request
+        batches = at_the_real_size(batches, self._source, request, self._folder, target)
         self.done += [Trial(*self._steady(batch)) for batch in batches]
+        self._add_samples()
+        if image_input(batches[0]) and not (request.inputs or request.input_shape):
+            self._add_other_size()
         if not length_of(batches[0]):
             if request.sequence_length:
                 self.remarks.append("--sequence-length has no effect: the model takes no tokens.")
@@ -127,6 +142,46 @@ class _Trials:
             self.remarks += unreached(reach.what, why)
         if has_experts(plan) and not (request.inputs or request.input_shape):
             self._add_wide()
+
+    def _add_samples(self) -> None:
+        source, request, usual = self._source, self._request, self.done[0].batch
+        sampler, row = Sampler(source, request, self._folder), {n: v[:1] for n, v in usual.items()}
+        self.samples = sampler.prepare()
+        for name, batch, is_the_users in sampler.batches(self.samples, usual):
+            if (request.inputs or request.input_shape) and not is_the_users:
+                continue
+            try:
+                run = source.run(self._folder, batch, self._layers, keep_inputs=True)
+            except Refused as refusal:
+                if is_the_users:
+                    raise
+                self.remarks.append(f"The source's model refuses {name} ({refusal.cause:.200}).")
+            else:
+                self.done.append(Trial(batch, run, "sample", name))
+        self.remarks += sampler.remarks
+        texts = (own.batch for own in self.done if own.purpose == "sample")
+        token_ids = generation_in(request.files, request.arguments.config)
+        answer = continuation(source, next(texts, row), token_ids, self._folder)
+        self.samples = self.samples._replace(continuation=answer)
+
+    def _add_other_size(self) -> None:
+        """Two programs may agree at one size alone, as by how they pool, pad or resize a table."""
+        first, real = self.done[0], self._request.image_size
+        size = first.batch[image_input(first.batch) or ""].shape[2:]
+        if real and size != real:
+            shown = boxes.show(real)
+            self.remarks.append(f"A model refuses the preprocessor's size, {shown}.")
+        batch = with_images(self._random, first.batch, other := other_size(size))
+        try:
+            run = self._source.run(self._folder, batch, self._layers, keep_inputs=True)
+        except Refused:  # it takes one size
+            return
+        # A model that reshapes with -1 may take further pixels for further rows.
+        rows = [len(next(iter(own.values()))) for own in (first.batch, batch)]
+        if run.outputs and first.run.outputs:
+            before, after = (own.array("output 0").shape[:1] for own in (first.run, run))
+            if before != (rows[0],) or after == (rows[1],):
+                self.done.append(Trial(batch, run, "size", f"pictures of {boxes.show(other)}"))
 
     def _like_the_first(self, shape: tuple[int, int]) -> Batch:
         vocabulary = vocabulary_of(self._source.plan, self._source)

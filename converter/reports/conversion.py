@@ -8,6 +8,7 @@ from ..common.remarks import Code, Remark, report_fields
 from ..common.report import Report
 from ..common.text import byte_size, first_few, plural, table
 from ..planning.plan import Plan
+from ..registry.libraries import lines_of
 from ..tensors import boxes
 from ..tensors.operations import Tie
 from ..tensors.values import Value
@@ -59,23 +60,11 @@ class Conversion(Report):
             lines.append(f"Saved the plan as {self['plan']}")
         lines += [*provenance_lines(self["provenance"]), *self.note_lines()]
         if self["loader"]:
-            lines += ["Load it with:", *(f"  {line}" for line in self._loading())]
+            loading = lines_of(self["loader"], self["destination"])
+            lines += ["Load it with:", *(f"  {line}" for line in loading)]
         if self["verification"] is not None:
             lines += self["verification"].lines()
         return lines
-
-    def _loading(self) -> list[str]:
-        """Two lines of Python."""
-        loader, folder = self["loader"], repr(self["destination"])
-        more = "".join(f", {key}={value!r}" for key, value in loader["arguments"].items())
-        calls = {"model": f"{loader['model']}.{loader['method']}({folder}{more})"}
-        if loader["tokenizer"]:
-            calls["tokenizer"] = f"{loader['tokenizer']}.{loader['method']}({folder})"
-        classes = ", ".join(loader[name] for name in calls)
-        return [
-            f"from {loader['package']} import {classes}",
-            f"{', '.join(calls)} = {', '.join(calls.values())}",
-        ]
 
     def _headline(self) -> str:
         size = f"{plural(self['counts']['written'], 'tensor')}, {byte_size(self['bytes'])}"

@@ -76,7 +76,15 @@ class Verification(Report):
                 lines.append(f"  ... and {len(findings) - 20} more")
             more = [*influence_of(result, 5), *result.get("remedy", "").splitlines()]
             lines += [f"{'':17} {line}" for line in more]
-        return [*lines, *self.note_lines(), self.verdict]
+        return [*lines, *self.note_lines(), *self._frameworks(), self.verdict]
+
+    def _frameworks(self) -> list[str]:
+        forward = self["levels"]["forward"]
+        if "target" not in forward:
+            return []
+        ours, theirs = (forward[side]["framework"] for side in ("source", "target"))
+        how = "was recorded" if "reference" in forward["source"] else "ran"
+        return [f"The source's model {how} in {ours}, and the target's ran in {theirs}."]
 
 
 def junit(report: Report) -> str:

@@ -21,6 +21,12 @@ class Updated(Tensor):
     def order(self) -> Shape:
         return 0, 1
 
+    @property
+    def largest_update(self) -> float:
+        _, left, right = self.inputs
+        rows, columns = np.linalg.norm(left.numpy(), axis=1), np.linalg.norm(right.numpy(), axis=0)
+        return float(abs(self._scale) * rows.max(initial=0) * columns.max(initial=0))
+
     def read(self, box: Box, out: Array) -> None:
         base, left, right = self.inputs
         rank = (0, left.shape[1])

@@ -57,6 +57,11 @@ class Tensor:
         return self.inputs[0].order if self.inputs else tuple(range(len(self.shape)))
 
     @property
+    def largest_update(self) -> float:
+        """A bound on what a matrix product added to it, whose rounding varies by run."""
+        return max((own.largest_update for own in self.inputs), default=0.0)
+
+    @property
     def identity(self) -> Hashable:
         """Equal for tensors that are known to be the same without reading them."""
         return id(self)

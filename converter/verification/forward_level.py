@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
 
 from ..common.lazy import tempfile
@@ -16,6 +16,7 @@ from ..live_models.findings import Finding
 from ..live_models.layer_comparison import Compared, Comparer, Tolerance
 from ..live_models.live_model import Run, Side, build_both
 from ..live_models.memory import Need
+from ..live_models.output_pairs import OutputPairs, OutputRule, at_the_top, choosing_advice
 from ..live_models.placement import Placer, Room, require_a_gpu
 from ..live_models.reach import MOST_TOKENS, reaches
 from ..live_models.request import ModelRequest
@@ -24,6 +25,7 @@ from ..planning.plan import Plan
 from .diagnosis import Diagnosis
 from .influence import Influence
 from .results import Outcome
+from .usage import OpenedFolder, Usage
 
 # docs/verification.md explains these. By the narrowest dtype that DST's weights were rounded to:
 _OF_WEIGHTS = {"float16": 1e-2, "bfloat16": 8e-2, "float8_e4m3fn": 0.5, "float8_e5m2": 0.5}
@@ -40,11 +42,10 @@ def tolerance_for(plan: Plan, target: Side, request: ModelRequest, *dtypes: str)
     is_narrow = default != _FLOAT32
     for name, tensor in target.weights.items():
         value = plan.outputs.get(name)
-        if (
-            value
-            and value.sources
-            and stored.get(value.sources, stored.get(value.sources[:1])) != tensor.dtype
-        ):
+        if not value or not value.sources:
+            continue
+        is_cast = stored.get(value.sources, stored.get(value.sources[:1])) != tensor.dtype
+        if is_cast or value.tensor.largest_update:  # a merge is rounded anew each time
             default = max(default, _OF_WEIGHTS.get(tensor.dtype.name, _FLOAT32))
     rtol, atol = request.rtol, request.atol
     if rtol is None and atol is None:
@@ -75,8 +76,13 @@ def check_forward(
     request: ModelRequest,
     causes: Mapping[str, str],
     counts_influence: bool = True,
+    exempt: Collection[str] = (),
+    opened: OpenedFolder | None = None,
 ) -> Outcome:
-    """The source is a model, or a reference's record of one. `causes` are the weights level's."""
+    """The source is a model, or a reference's record of one. `causes` are the weights level's.
+
+    The outputs in `exempt` are not compared. A folder that has `opened` is also put to use.
+    """
     source, target = sides
     frameworks = [side.framework for side in sides if isinstance(side, Side)]
     for framework in frameworks:
@@ -96,21 +102,32 @@ def check_forward(
             source = observe(source, layers, request, folder, target if is_small else None)
         observed = source
 
-        def work(room: Room) -> Outcome:
-            tolerance = tolerance_for(
-                plan, target, request, observed.described["dtype"], room.dtype
-            )
-            check = _Check(plan, observed, target, tolerance, folder)
-            return check.run(room, causes, counts_influence)
+        def check_of(side: Side) -> _Check:
+            dtypes = observed.described["dtype"], side.dtype
+            tolerance = tolerance_for(plan, side, request, *dtypes)
+            of_libraries = observed.is_a_librarys, side.is_a_librarys
+            rule = OutputRule(request.outputs, plan.parity.outputs, of_libraries, exempt)
+            return _Check(observed, side, tolerance, rule, folder)
 
-        placer = Placer(target, request, work)
+        placer = Placer(
+            target, request, lambda room: check_of(target).run(room, causes, counts_influence)
+        )
         outcome = placer.run()
-    models = {"source": dict(observed.described), "target": placer.described}
-    both = " and ".join(map(_in_a_word, models.values()))
-    remarks = [*observed.remarks, *placer.remarks, *outcome.details.get("remarks", ())]
+        models = {"source": dict(observed.described), "target": placer.described}
+        if outcome.details["layers"]:
+            both = " and ".join(map(_in_a_word, models.values()))
+            outcome = outcome._replace(summary=f"{both} {outcome.summary}")
+        remarks = [*observed.remarks, *placer.remarks, *outcome.details.get("remarks", ())]
+        used: list[str] = []
+        if opened and not outcome.findings:
+            usage = Usage(opened, observed, target, folder)
+            findings = usage.check(lambda loaded, trial: check_of(loaded).of_outputs(trial))
+            outcome, remarks = outcome.also(findings, "in use it differs"), remarks + usage.remarks
+            if not findings and (used := usage.done):
+                in_use = f"the printed lines agree too: {', '.join(used)}"
+                outcome = outcome._replace(summary=f"{outcome.summary}; {in_use}")
     details = {**models, **outcome.details, "memory": memory, "remarks": [*dict.fromkeys(remarks)]}
-    summary = f"{both} {outcome.summary}" if details["layers"] else outcome.summary
-    return outcome._replace(summary=summary, details=details)
+    return outcome._replace(details={**details, "in_use": used})
 
 
 def _in_a_word(model: Mapping[str, str]) -> str:
@@ -124,8 +141,9 @@ class _Check:
     """Runs the target's model on the batches that the source's has had."""
 
     def __init__(
-        self, plan: Plan, source: Observed, target: Side, tolerance: Tolerance, folder: str
+        self, source: Observed, target: Side, tolerance: Tolerance, rule: OutputRule, folder: str
     ) -> None:
+        plan, self._rule = target.plan, rule
         self._plan, self._source, self._target, self._folder = plan, source, target, folder
         moves_channels = source.channels_last != target.convention.channels_last
         known = plan.known if target.variant and not source.is_own else None
@@ -146,8 +164,32 @@ class _Check:
                 return self._run(trial)
             except Refused as refusal:
                 why = f"the target's model refuses the batch ({refusal.cause:.200})"
-        self._remarks += unreached(trial.reaches, why)
+        if trial.purpose in ("size", "sample"):
+            self._remarks.append(f"The models were not compared on {trial.reaches}: {why}.")
+        else:
+            self._remarks += unreached(trial.reaches, why)
         return None
+
+    def _output_pairs(self, source: Run, target: Run) -> OutputPairs:
+        if self._source.has_nested_outputs:
+            return self._rule.pair(source.outputs, target.outputs)
+        top = at_the_top(list(enumerate(target.outputs)))
+        found = self._rule.pair(source.outputs, [path for _, path in top])
+        return found._replace(pairs=[(ours, top[theirs][0]) for ours, theirs in found.pairs])
+
+    def of_outputs(self, trial: Trial) -> tuple[list[Finding], float]:
+        """Run a loaded model. Return the findings on its outputs, and their tolerance."""
+        run = self._target.run(self._folder, trial.batch, [])
+        pairs = self._output_pairs(trial.run, run).pairs
+        compared = self._comparer.compare(trial.run, run, trial.mask, pairs)
+        findings = [Finding(own.name, self._off_by(own)) for own in compared if own.diverges]
+        widening = max((own.allowed for own in compared), default=1.0)
+        tolerance = self._comparer.tolerance
+        return findings, 2 * widening * (tolerance.atol + tolerance.rtol)
+
+    def _off_by(self, layer: Compared) -> str:
+        scale = "root mean square" if self._comparer.tolerance.on_average else "largest value"
+        return layer.gap.problem or f"it is off by {layer.gap.error:.2e} of its {scale}"
 
     def run(self, room: Room, causes: Mapping[str, str], counts_influence: bool) -> Outcome:
         """Stops at the first batch on which a layer diverges."""
@@ -157,19 +199,26 @@ class _Check:
             return Outcome("the weights do not load strictly", findings, {"layers": []})
         worst: dict[tuple[str, str], Compared] = {}  # by the layer's names in the two models
         influence, fed, first = Influence(target), [], None
-        are_own_models = source.is_own and not target.variant
+        outputs, remedy = OutputPairs([]), None
         for trial in source.trials:
             if (run := self._attempt(trial, room)) is None:
                 continue
             fed.append(trial)
-            length = length_of(trial.batch)
-            compared = self._comparer.compare(trial.run, run, trial.mask, are_own_models, length)
+            length, outputs = length_of(trial.batch), self._output_pairs(trial.run, run)
+            compared = self._comparer.compare(trial.run, run, trial.mask, outputs.pairs, length)
             for layer in compared:
                 key = layer.name, layer.pair.target.module if layer.pair else ""
                 worst[key] = max(worst.get(key, layer), layer, key=_badness)
             if first := next((layer for layer in compared if layer.diverges), None):
                 before = compared[: compared.index(first)]
                 findings.append(self._explain(first, before, trial, causes))
+                if not first.pair:
+                    later = compared[compared.index(first) + 1 :]
+                    findings += [Finding(c.name, self._off_by(c)) for c in later if c.diverges]
+            if self._rule.forbids(outputs):
+                findings.append(Finding("(outputs)", outputs.lack))
+                remedy = choosing_advice(outputs, trial.run.outputs)
+            if findings:
                 break
             influence.add(trial, run, compared)
         count = sum(layer.pair is not None for layer in worst.values())
@@ -179,7 +228,15 @@ class _Check:
                 "no layer was compared: the models' modules are not named as their tensors are"
             )
             findings.append(Finding("(all)", problem))
+        if (
+            not findings
+            and not self._comparer.heads_differ
+            and len(worst) == count
+            and not self._rule.exempt
+        ):
+            findings.append(Finding("(outputs)", "none was compared: the models return no values"))
         details = self._details(worst, count)
+        details["unpaired_outputs"] = {"source": outputs.source_only, "target": outputs.target_only}
         details.update(batches=[own.described() for own in fed], remarks=self._remarks)
         details.update(first_divergence=None, influence=None)
         if first:
@@ -189,11 +246,15 @@ class _Check:
         if not findings and counts_influence and target.weights:
             details["influence"] = influence.report(self._folder, fed[0])
         longest = max((length_of(own.batch) for own in fed if own.purpose == "length"), default=0)
-        output = "and the output" if len(worst) > count else "below their different heads"
+        output = (
+            "and the output" if len(worst) == count + 1 else f"and {len(worst) - count} outputs"
+        )
+        output = output if len(worst) > count else "below their different heads"
         agree = f"agree at {plural(count, 'layer')} {output}, over {len(fed)} batch(es)"
         agree += f" of up to {longest:,} tokens" if longest else ""
         largest = f"largest error {details['max_error']:.1e}"
-        return Outcome(f"{'differ' if findings else agree}; {largest}", findings, details)
+        largest += f"; {outputs.lack}" if outputs.lack and not findings else ""
+        return Outcome(f"{'differ' if findings else agree}; {largest}", findings, details, remedy)
 
     def _details(self, worst: dict[tuple[str, str], Compared], count: int) -> Json:
         """The report's figures for each layer."""
@@ -232,6 +293,11 @@ class _Check:
             cause = (
                 f"only a sequence of {length_of(trial.batch):,} tokens shows it{past}, so the "
                 "models differ in a sliding window, in their rotary scaling or in their positions"
+            )
+        elif trial.purpose == "size":
+            cause = (
+                f"only {trial.reaches} show it, so the models pad, pool or resize a table "
+                "differently. If you use one size alone, pass it with --input-shape"
             )
         elif trial.purpose == "experts":
             cause = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..formats.checkpoint import Checkpoint
 from ..frameworks import processes
 from ..frameworks.processes import Refused
 from ..live_models.findings import CannotRun, Finding
@@ -10,15 +11,23 @@ from ..live_models.live_model import Side
 from ..live_models.trials import Observed
 from ..planning.plan import Plan
 from .forward_level import check_forward
-from .levels import Levels, obstacles_of, source_of
+from .levels import OTHER_FILES, Levels, folder_findings, obstacles_of, source_of
 from .results import CheckRequest, Outcome, not_run
 
 
 class GraphLevels(Levels):
     """The plan is the one that put the source's weights into the exporting framework's model."""
 
-    def __init__(self, plan: Plan, path: str, framework: str, request: CheckRequest) -> None:
-        self._plan, self._path, self._framework, self._request = plan, path, framework, request
+    def __init__(
+        self,
+        plan: Plan,
+        source: Checkpoint,
+        result: Checkpoint,
+        framework: str,
+        request: CheckRequest,
+    ) -> None:
+        self._plan, self._path, self._framework = plan, result.paths[0], framework
+        self._request, self._of_the_folder = request, folder_findings(plan, source, result, request)
         self.obstacles = obstacles_of(plan)
 
     def weights(self) -> Outcome:
@@ -33,7 +42,8 @@ class GraphLevels(Levels):
         except Refused as refusal:
             return Outcome("onnxruntime refuses it", [Finding(self._path, refusal.cause)])
         judge = f"onnxruntime {reply['version']}"
-        return Outcome(f"{judge} loads it", details={"judge": judge})
+        outcome = Outcome(f"{judge} loads it", details={"judge": judge})
+        return outcome.also(self._of_the_folder, OTHER_FILES)
 
     def forward(self) -> Outcome:
         plan, models = self._plan, self._request.models

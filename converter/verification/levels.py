@@ -9,20 +9,26 @@ from ..common.limits import FREE_EXPANSION
 from ..common.records import frozen
 from ..common.remarks import DIFFERING, SETTLED_BY_RUNNING, Code, Remark
 from ..formats.checkpoint import Checkpoint
+from ..formats.folder_settings import settings_in
 from ..frameworks.processes import Refused
 from ..live_models.findings import CannotRun, Finding, NoRoom
 from ..live_models.live_model import Side, source_side, target_side
 from ..live_models.placement import require_a_gpu
 from ..live_models.trials import Observed
 from ..planning.plan import Plan
+from ..registry import conventions
 from ..registry.settings import MissingSetting
 from . import forward_level, load_level
 from .config_check import check_config
 from .expectation import Expectation
-from .library_load import with_library
+from .folder_check import check_folder, has_its_own_folder
+from .library_load import folder_of, with_library
 from .results import FAILED, LEVELS, CheckRequest, Outcome, Verdict, not_run
+from .usage import OpenedFolder
 from .weights_by_reference import against_reference
 from .weights_level import check_weights
+
+OTHER_FILES = "the files beside the weights are not the source's"
 
 
 class Levels:
@@ -101,6 +107,18 @@ def source_of(plan: Plan, request: CheckRequest) -> Side | Observed:
     return source_side(plan, request.models)
 
 
+def folder_findings(
+    plan: Plan, source: Checkpoint, result: Checkpoint, request: CheckRequest
+) -> list[Finding]:
+    """Return what is wrong with the files beside DST, if it has a folder of its own."""
+    if not has_its_own_folder(source, result):
+        return []
+    reference = request.reference
+    if reference and source is reference.source.checkpoint:
+        return check_folder(plan, reference.settings, result)
+    return check_folder(plan, settings_in(source.own_file, source.config), result)
+
+
 class TensorLevels(Levels):
     """For every format that holds the plan's tensors under their names."""
 
@@ -111,7 +129,9 @@ class TensorLevels(Levels):
         self._request, self._models = request, request.models
         self._config = check_config(expected.plan, source, result, request.harmless)
         self.obstacles = [*obstacles_of(expected.plan), *self._config.obstacles]
+        self._of_the_folder = folder_findings(expected.plan, source, result, request)
         self._wrong_tensors: Sequence[Finding] = ()
+        self._opened: OpenedFolder | None = None
 
     def weights(self) -> Outcome:
         try:
@@ -127,13 +147,19 @@ class TensorLevels(Levels):
                 outcome = check_weights(self._expected)
             outcome = outcome.also(self._config.findings, "the config is wrong")
         self._wrong_tensors = outcome.findings
-        return outcome
+        if self._of_the_folder and not outcome.findings:
+            outcome = outcome._replace(remedy="Convert again, or correct those files.")
+        return outcome.also(self._of_the_folder, OTHER_FILES)
 
     def load(self) -> Outcome:
         outcome = load_level.check_load(self._result)
         outcome = outcome.also(self._config.findings, "the config would build another model")
         known, config = self._expected.plan.known, self._config.carried
-        return with_library(outcome, known, self._result, config) if known and config else outcome
+        if known and config:
+            outcome = with_library(outcome, known, self._result, config)
+        if loader := outcome.details.get("opened_with"):
+            self._opened = OpenedFolder(folder_of(self._result), loader)
+        return outcome
 
     def forward(self) -> Outcome:
         (plan, actual, spare), models = self._expected, self._models
@@ -155,8 +181,24 @@ class TensorLevels(Levels):
         convention = self._result.convention or plan.convention
         target = target_side(plan, models, convention, held, self._config.carried)
         causes = {found.tensor: found.cause or found.problem for found in self._wrong_tensors}
-        outcome = forward_level.check_forward(plan, (source, target), models, causes)
+        sides = source, target
+        outcome = forward_level.check_forward(plan, sides, models, causes, opened=self._opened)
         if outcome.findings:
             return outcome
         # Short inputs may not show what a wrong setting changes.
-        return outcome.also(self._config.findings, "the config is wrong")
+        outcome = outcome.also(self._config.findings, "the config is wrong")
+        outcome = outcome.also(self._of_the_folder, OTHER_FILES)
+        if not outcome.findings:
+            self._require_its_framework(target, outcome)
+        return outcome
+
+    def _require_its_framework(self, target: Side, outcome: Outcome) -> None:
+        """Raise if the target's model ran in another framework than the one that DST is for."""
+        stored_by = self._result.convention
+        own = conventions.convention(stored_by).framework if stored_by else target.framework
+        if own != target.framework and target.variant and "runs_in" not in target.variant.document:
+            raise CannotRun(
+                f"No library has this model in {own}, so nothing ran there. {outcome.summary}, "
+                f"which is no proof of an output for {own}.",
+                f"Pass your own model in {own} with --target-model FILE.py:FUNCTION.",
+            )

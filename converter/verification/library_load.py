@@ -9,11 +9,12 @@ import re
 from ..common.names import matches
 from ..common.records import Config
 from ..formats.checkpoint import Checkpoint
-from ..formats.file_names import VOCABULARIES
+from ..formats.folder_settings import has_tokenizer, medium_of, preprocessing_in
 from ..frameworks import processes
 from ..live_models.findings import Finding
 from ..registry import documents, libraries
 from ..registry.known_model import KnownModel
+from ..registry.libraries import Holdings
 from .results import Outcome
 
 # With these in its config, a library may fetch and run code.
@@ -24,9 +25,10 @@ def with_library(
     outcome: Outcome, known: KnownModel, result: Checkpoint, config: Config
 ) -> Outcome:
     """`outcome` is the framework's, on the weights alone. `config` lies with them."""
-    target, folder = known.target, os.path.dirname(os.path.abspath(result.paths[0]))
-    has_tokenizer = any(os.path.isfile(os.path.join(folder, name)) for name in VOCABULARIES)
-    loader = libraries.loader_of(target, result.file_name, has_tokenizer)
+    target, folder = known.target, folder_of(result)
+    files = result.own_file
+    holdings = Holdings(has_tokenizer(files), medium_of(preprocessing_in(files)), config)
+    loader = libraries.loader_of(target, result.file_name, holdings)
     if loader is None or outcome.findings or documents.is_untrusted(target.layout.document.place):
         return outcome
     call = f"{loader['model']}.{loader['method']}"
@@ -55,6 +57,11 @@ def with_library(
     opened = f"{call} opens it as {reply['model']}"
     opened += f", with {reply['tokenizer']}" if reply["tokenizer"] else ""
     return _said(outcome, opened)._replace(details={**outcome.details, "opened_with": loader})
+
+
+def folder_of(result: Checkpoint) -> str:
+    """Return the path of the folder in which DST's weights lie."""
+    return os.path.dirname(os.path.abspath(result.paths[0]))
 
 
 def _said(outcome: Outcome, clause: str) -> Outcome:

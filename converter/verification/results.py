@@ -28,7 +28,9 @@ class CheckRequest(NamedTuple):
         """Naming a model, its inputs or its dtype asks for the forward level."""
         models = self.models
         named = models.source_model, models.target_model, models.inputs, models.dtype
-        return self.level or ("forward" if any(named) or models.sequence_length else None)
+        samples = models.texts, models.images, models.sounds, models.outputs
+        is_implied = any(named) or any(samples) or models.sequence_length
+        return self.level or ("forward" if is_implied else None)
 
 
 class Outcome(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
+from math import isclose
 from typing import NamedTuple
 
 from ..common.lazy import np
@@ -22,7 +23,7 @@ from .expectation import Expectation
 from .references.digests import Digest, Recorded, digest_of
 from .references.reference import Reference
 from .results import Outcome
-from .weights_level import check_weights, misfit_of, overflow_of, precision, tally_of
+from .weights_level import allowance_for, check_weights, misfit_of, overflow_of, tally_of
 
 _EXPLAINED = 20
 
@@ -42,11 +43,18 @@ def against_reference(expected: Expectation, reference: Reference) -> Outcome:
 
     def compare(name: str) -> None:
         own = recorded.get(name)
-        if not isinstance(own, Recorded) or digest_of(stored[name]) not in own.digests.values():
+        if not isinstance(own, Recorded) or not _is_the_recorded(stored[name], own):
             findings.append(Finding(name, "it is not the tensor that the reference was made of"))
 
     run_all(partial(compare, name) for name in stored)
     return check_weights(expected).also(sorted(findings), "the source is not the recorded one")
+
+
+def _is_the_recorded(tensor: Tensor, recorded: Recorded) -> bool:
+    """No hash tells a merged tensor, whose last bits vary by machine. The forward level does."""
+    if recorded.largest_update:
+        return isclose(tensor.largest_update, recorded.largest_update, rel_tol=1e-4)
+    return digest_of(tensor) in recorded.digests.values()
 
 
 def _leaves(value: Value) -> Iterator[Value]:
@@ -158,7 +166,8 @@ class _WithoutSource:
         findings: dict[str, Finding] = {}
         for number, own in enumerate(wrong):
             agreements = {name: self._agrees_where_known(name) for name in own.outputs}
-            if any(is_near and not is_same for is_same, is_near in agreements.values()):
+            is_merged = own.recorded.largest_update > 0
+            if any(near and (is_merged or not same) for same, near in agreements.values()):
                 hashed -= set(own.outputs)  # another program has rounded it in another way
                 continue
             cause = _cause(own, wrong) if number < _EXPLAINED else ""
@@ -187,15 +196,14 @@ class _WithoutSource:
         value, have = self._values[name], self._expected.actual[name]
         if not have.dtype.is_float:
             return True, True
-        rounds = 4 if any(operation.rounds for operation in value.history) else 0
-        allowed = precision(have) * (rounds or value.tensor.dtype != have.dtype)
+        rtol, atol = allowance_for(value, have) or (0.0, 0.0)
         want, is_same = value.cast(have.dtype, name, True).tensor, True
         for box in boxes.cut(boxes.whole(have.shape), 1 << 22):
             with np.errstate(all="ignore"):
                 a, b = (own.part(box).view(have.dtype.numpy) for own in (want, have))
                 a, b = a[a == a].astype("f8"), b[a == a].astype("f8")
             is_same = is_same and np.array_equal(a, b)
-            if not np.allclose(b, a, allowed, 0):
+            if not np.allclose(b, a, rtol, atol):
                 return False, False
         return is_same, True
 

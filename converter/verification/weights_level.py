@@ -18,6 +18,7 @@ from .expectation import Expectation
 from .results import Outcome
 
 _EXPLAINED = 20
+_OF_A_PRODUCT = 1e-6  # float32's rounding of a short sum of products
 
 
 class Tally(NamedTuple):
@@ -27,6 +28,7 @@ class Tally(NamedTuple):
     compared: int
     recast: int  # of them
     extra: int  # of the findings
+    merged: int  # of those compared
 
     def outcome(self, planned: int) -> Outcome:
         """For a plan of so many tensors."""
@@ -34,6 +36,8 @@ class Tally(NamedTuple):
             not self.compared
         )
         how = f"({self.recast} within the rounding of a cast)" if self.recast else "bit for bit"
+        if self.merged:
+            how = f"({self.merged} within the rounding of a merge)"
         summary = f"{plural(self.compared, 'tensor')} match {how}"
         if findings:
             summary = f"{plural(len(findings) - self.extra, 'tensor')} wrong, of {planned}"
@@ -65,15 +69,32 @@ def tally_of(expected: Expectation) -> Tally:
     findings += [Finding(name, "nothing in the source maps to it") for name in extra]
 
     def allowance(name: str) -> Allowance | None:
-        if any(operation.rounds for operation in outputs[name].history):
-            return 4 * precision(pairs[name][1]), 0.0
-        return (precision(pairs[name][1]), 0.0) if name in recast else None
+        return allowance_for(outputs[name], pairs[name][1])
 
     differing = {name: d for name, d in compare_all(pairs, allowance).items() if d.count}
     for name in sorted(recast - differing.keys()):
         findings += overflow_of(name, outputs[name].tensor, actual[name])
+    merged = sum(outputs[name].tensor.largest_update > 0 for name in pairs)
     findings += _explained(differing, {name: pairs[name] for name in differing})
-    return Tally(findings, len(pairs), len(recast), len(extra))
+    return Tally(findings, len(pairs), len(recast), len(extra), merged)
+
+
+def allowance_for(value: Value, have: Tensor) -> Allowance | None:
+    """Return how far rounding may move a tensor's elements; None if it must match bit for bit."""
+    step = precision(have)
+    if step and (update := value.tensor.largest_update):
+        # Where a weight and its update nearly cancel, the update's rounding outgrows their sum's.
+        step = max(step, _coarsest_rounding(value.tensor), _OF_A_PRODUCT)
+        return step, step * update / 2
+    if any(operation.rounds for operation in value.history):
+        return 4 * step, 0.0
+    return None if value.tensor.dtype == have.dtype else (step, 0.0)
+
+
+def _coarsest_rounding(tensor: Tensor) -> float:
+    """Of the dtypes that a tensor went through after its update."""
+    later = (own for own in tensor.inputs if own.largest_update)
+    return max([precision(tensor), *map(_coarsest_rounding, later)])
 
 
 def misfit_of(name: str, value: Value, have: Tensor) -> Finding | None:

@@ -9,7 +9,7 @@ from ..common.lazy import tempfile
 from ..common.remarks import Code, Remark
 from ..frameworks import environments
 from ..live_models.graphs import exporting_side
-from ..live_models.inputs import accepted_batches
+from ..live_models.inputs import accepted_batches, at_the_real_size
 from ..live_models.live_model import Side
 from ..live_models.request import ModelRequest
 from ..planning.plan import Plan
@@ -46,8 +46,11 @@ class GraphJob(Job):
                 raise MappingError(
                     f"The weights do not fit the model:\n{listed(map(str, findings))}"
                 )
+            example = at_the_real_size(batches, model, self._models, folder, None)[0]
+            if not self._models.inputs:  # the exporter takes a size of 1 for a fixed one
+                example = {n: own.repeat(1 + (len(own) == 1), 0) for n, own in example.items()}
             with staged(self.destination, self._sources, self.plan.nbytes) as output:
                 self._add_small_files(output)
-                model.export(folder, batches[0], f"{output.folder}/{output.name}")
+                model.export(folder, example, f"{output.folder}/{output.name}")
         text = f"Exported from {model.model} by {model.runner}."
         self.account.remarks.append(Remark(Code.OUTPUT, text))

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 
 from ..common.errors import OutputError
-from ..common.records import Json
+from ..common.records import Config, Json
 from ..common.remarks import Code, Remark
 from ..formats.checkpoint import Checkpoint
-from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
+from ..formats.file_names import TOKENIZER_FILES
+from ..formats.folder_settings import has_tokenizer, medium_of, preprocessing_in
 from ..registry import libraries, presets
 from ..registry.known_model import KnownModel
+from ..registry.libraries import Holdings
 from ..tensors.blobs import json_file
 from .destination import Destination
 from .tokenizer_files import Files, Tokenizer
@@ -18,12 +20,16 @@ from .tokenizer_files import Files, Tokenizer
 
 def for_the_library(
     files: Files,
+    stated: Config,
     known: KnownModel,
     source: Checkpoint,
     destination: Destination,
     remarks: list[Remark],
 ) -> tuple[Files, Json | None]:
-    """The files to write, and the calls that open them. `files` are in the source's own forms."""
+    """The files to write, and the calls that open them.
+
+    `files` are in the source's own forms, and `stated` is what their config.json says.
+    """
     library, weights = libraries.library_of(known.target), os.path.basename(destination.name)
     if library is None or not library.reads(weights):
         return files, None
@@ -44,18 +50,25 @@ def for_the_library(
             settings.size(name)
         config = presets.config_of(library, known.target, settings)
         files = rest = {"config.json": json_file("config.json", config)}
+    medium = medium_of(preprocessing_in(files.get))
     if tokenizer and tokenizer.exists:
-        if (own := tokenizer.files_for(library)) is not None:
+        feeds = known.target.architecture.document.section("inputs").get("feeds", ())
+        if (
+            own := tokenizer.files_for(library, {"input_ids", "attention_mask", *feeds})
+        ) is not None:
             files = {**rest, **own}
         else:
             text = f"{library.name} has no class that reads this tokenizer, so it cannot load one."
             remedy = "Write a single file, and use the source's own tokenizer with it."
             remarks.append(Remark(Code.LOST_TOKENIZER, text, ["tokenizer"], remedy))
-            return files, libraries.loader_of(known.target, weights, has_tokenizer=False)
+            return files, libraries.loader_of(
+                known.target, weights, Holdings(False, medium, stated)
+            )
     _spare_other_assets(destination, files)
-    has_tokenizer = any(name in VOCABULARIES for name in files)
-    has_config = "config.json" in files
-    return files, libraries.loader_of(known.target, weights, has_tokenizer) if has_config else None
+    if "config.json" not in files:
+        return files, None
+    holdings = Holdings(has_tokenizer(files.get), medium, stated)
+    return files, libraries.loader_of(known.target, weights, holdings)
 
 
 def _spare_other_assets(destination: Destination, files: Files) -> None:

@@ -93,7 +93,7 @@ class SideFiles:
             found[_CONFIG] = json_file(_CONFIG, config)
         if known := self._plan.known:
             found, self.loader = library_folder.for_the_library(
-                found, known, checkpoint, self._destination, self._remarks
+                found, config, known, checkpoint, self._destination, self._remarks
             )
         return found
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..storage.folders import Folder
 from ..tensors.blobs import Blob, Bytes, json_file
 
 _WHOLE, _SETTINGS = "tokenizer.json", "tokenizer_config.json"
+_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 Files = dict[str, Blob]
 
 
@@ -50,8 +51,8 @@ class Tokenizer:
         """Whether the source has one at all."""
         return any(name in VOCABULARIES for name in self._files)
 
-    def files_for(self, library: Library) -> Files | None:
-        """None if the library has no class that can read it."""
+    def files_for(self, library: Library, feeds: Collection[str]) -> Files | None:
+        """None if the library has no class that can read it. `feeds` are the model's inputs."""
         own_class = self._kind.get(library.tokenizers_as)
         vocabulary = self._vocabulary() if own_class else None
         if library.has_presets:
@@ -72,6 +73,8 @@ class Tokenizer:
             return None
         settings = {key: own for key, own in self._settings.items() if key != "init_class"}
         settings["tokenizer_class"] = own_class
+        if own_class == library.about["any_tokenizer"]:  # its defaults are no model's
+            settings.setdefault("model_input_names", [own for own in _INPUTS if own in feeds])
         if isinstance(settings.get("extra_special_tokens"), list):  # only transformers 5 takes that
             settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
         return {**self._files, **vocabulary, _SETTINGS: json_file(_SETTINGS, settings)}

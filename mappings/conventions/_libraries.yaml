@@ -1,5 +1,6 @@
 # How users open a folder with each library. A layout belongs to the library whose `package` its
-# `model` comes from, and whose `convention` it has.
+# `model` comes from, and whose `convention` it has. The lines that open a folder start with the
+# library's `patch`, and end with its `finish`. With `greedy`, its `generate` takes the best token.
 version: 1
 libraries:
   transformers:
@@ -19,6 +20,9 @@ libraries:
       question_answering: AutoModelForQuestionAnswering
     tokenizer: AutoTokenizer
     any_tokenizer: PreTrainedTokenizerFast  # it needs only tokenizer.json
+    processors: &processors {image: AutoImageProcessor, audio: AutoFeatureExtractor}
+    greedy: &greedy {do_sample: false, num_beams: 1, repetition_penalty: 1.0, no_repeat_ngram_size: 0,
+                     min_length: 0, forced_bos_token_id: null, forced_eos_token_id: null}
   transformers for TensorFlow:
     package: transformers
     convention: keras
@@ -26,6 +30,8 @@ libraries:
     weights: [tf_model.h5]
     auto: *auto
     auto_prefix: TF
+    processors: *processors
+    greedy: *greedy
     tokenizer: AutoTokenizer
     tokenizers_as: transformers
     any_tokenizer: PreTrainedTokenizerFast
@@ -36,6 +42,8 @@ libraries:
     weights: [flax_model.msgpack]
     auto: *auto
     auto_prefix: Flax
+    processors: *processors
+    greedy: *greedy
     tokenizer: AutoTokenizer
     tokenizers_as: transformers
     any_tokenizer: PreTrainedTokenizerFast
@@ -55,6 +63,12 @@ libraries:
       question_answering: AutoModelForQuestionAnswering
     tokenizer: AutoTokenizer
     any_tokenizer: PretrainedTokenizerFast
+    processors: {image: AutoImageProcessor}
+    # Paddle computes in the config's dtype, and has few kernels for a narrow one on a CPU.
+    if_narrow: &widened {dtype: float32}
+    finish: &evaluating [model.eval()]  # it loads a model with dropout on
+    greedy: &in_paddle {decode_strategy: greedy_search, repetition_penalty: 1.0, min_length: 0,
+                        no_repeat_ngram_size: null, forced_bos_token_id: null, forced_eos_token_id: null}
   PaddleFormers:
     package: paddleformers.transformers
     convention: paddle
@@ -63,6 +77,13 @@ libraries:
     arguments: {convert_from_hf: false, load_checkpoint_format: ""}
     weights: [model_state.pdparams]
     auto: {causal_lm: AutoModelForCausalLM}
+    patch:
+      - "import sys, unittest.mock  # PaddleFormers imports two modules that it does not need here"
+      - sys.modules.setdefault('aistudio_sdk.file_download', unittest.mock.MagicMock())
+      - sys.modules.setdefault('paddle.distributed.communication.deep_ep', unittest.mock.MagicMock())
+    if_narrow: *widened
+    finish: *evaluating
+    greedy: *in_paddle
     tokenizer: AutoTokenizer
     tokenizers_as: transformers
     any_tokenizer: PreTrainedTokenizerFast
@@ -73,6 +94,7 @@ libraries:
     weights: [model.weights.h5]
     auto: {base: Backbone, causal_lm: CausalLM}
     tokenizer: Tokenizer
+    greedy: {}
     without_tokenizer: {CausalLM: {preprocessor: null}}
     preset:
       registered_as: keras_hub>

@@ -25,7 +25,10 @@ modules:
   lm_head: lm_head
 heads:
   base: {class: "{Family}Model"}
-  causal_lm: {class: "{Family}ForCausalLM"}
+  causal_lm:
+    class: "{Family}ForCausalLM"
+    loader_lines:
+      - "model.prepare_attention_mask_for_generation = lambda ids, *_: ids >= 0  # its own does not fit the model"
 variants:
   tied:
     false: {}

@@ -12,10 +12,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-if torch.version.cuda is None:  # torchvision's CUDA build lacks these beside a CPU torch
-    for _operator in ("nms", "qnms"):
-        torch.library.define(f"torchvision::{_operator}", "(Tensor a, Tensor b, float c) -> Tensor")
-
 timm, torchvision, transformers, diffusers = (
     importlib.import_module(name) for name in ("timm", "torchvision", "transformers", "diffusers")
 )

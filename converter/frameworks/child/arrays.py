@@ -47,7 +47,7 @@ def widened(dtype: str, array: Array) -> Array:
 
 def thinned(tensor: Any, length: int, every: int) -> Any:
     """One position in `every`, and the last one, of each axis that is as long as the sequence."""
-    if every == 1 or length not in tuple(tensor.shape):
+    if every == 1 or length not in tuple(getattr(tensor, "shape", ())):
         return tensor
     kept = slice((length - 1) % every, None, every)
     return tensor[tuple(kept if size == length else slice(None) for size in tensor.shape)]

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from .arrays import StoredArrays, widened
-from .building import argument, construct, library_of, resolve
+from .building import argument, construct, executed, library_of, resolve
 from .folders import OpensFolders
-from .messages import ON_A_CARD, ModelSpec, Reply
+from .messages import ON_A_CARD, ModelSpec, OutputPath, Reply
+from .results import outputs_in
 from .watchable import Watchable
 
 Array = Any
@@ -37,6 +38,7 @@ class Model:
         self.module, self.spec, self.device, self.dtype = module, spec, device, dtype
         self.variables: Named = {}  # by the file's names
         self.layers: dict[Any, Any] = {}  # a runner's own index of them
+        self.training: list[Any] = []  # the modules that a watched run puts in training mode
 
 
 class Framework(Watchable, OpensFolders):
@@ -116,13 +118,15 @@ class Framework(Watchable, OpensFolders):
 
     def values(self, tensor: Any) -> Array | None:
         """A tensor's values, in a dtype that numpy can save."""
+        if isinstance(tensor, (np.ndarray, np.generic, int, float)):
+            return np.array(tensor)
         found = self.bits(tensor)
         return None if found is None else np.array(widened(*found))
 
     def computed(self, model: Model, inputs: dict[str, Array]) -> list[Array]:
         """The outputs of one run."""
         outputs = self.outputs(self.call(model, *self.arguments(model, inputs)))
-        return [self.values(output) for output in outputs]
+        return [self.values(output) for output in outputs.values()]
 
     def save(self, side: str, path: str, format: str) -> Reply:
         """Save a model's weights as its users would, in this format if the framework has it."""
@@ -158,7 +162,7 @@ class Framework(Watchable, OpensFolders):
     def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         """Build a model, and keep it under the name `side`."""
         self.use_device(device)
-        self.before_libraries()
+        executed(spec.get("patch", []))
         if setup := spec.get("setup"):
             resolve(setup)()
         with self.making(dtype):
@@ -166,7 +170,22 @@ class Framework(Watchable, OpensFolders):
         for name, value in spec.get("attributes", {}).items():
             *path, last = name.split(".")
             setattr(reduce(getattr, path, model.module), last, argument(value))
-        return {"class": type(model.module).__name__, "library": library_of(model.module)}
+        if "lines" in spec:  # the library has chosen its dtype
+            stated = str(getattr(model.module, "dtype", ""))
+            model.dtype = next((own for own in ("bfloat16", "float16") if own in stated), dtype)
+        name, library = type(model.module).__name__, library_of(model.module)
+        generates = hasattr(model.module, "generate")
+        return {"class": name, "library": library, "dtype": model.dtype, "generates": generates}
+
+    def generate(self, side: str, inputs: Named, count: int, keywords: Named) -> Reply:
+        """The tokens that `generate` adds to a tokenizer's output. For 0, only call the model."""
+        model = self.models[side]
+        tensors = {name: self.tensor(np.array([row]), model) for name, row in inputs.items()}
+        if not count:
+            model.module(**tensors)
+            return {}
+        tokens = self.continued(model.module, tensors, count, keywords)
+        return {"tokens": np.asarray(self.values(tokens)).tolist()}
 
     def try_inputs(self, side: str, inputs: str) -> Reply:
         """Run a model with whatever weights it has. It raises if it does not take these inputs."""
@@ -275,9 +294,13 @@ class Framework(Watchable, OpensFolders):
             return list(result.values())
         return list(result) if isinstance(result, (list, tuple)) else [result]
 
-    def outputs(self, result: Any) -> list[Any]:
-        """The tensors at the top of a result. Nested ones are caches and states."""
+    def top_tensors(self, result: Any) -> list[Any]:
+        """The tensors at the top of a layer's result. Nested ones are caches and states."""
         return [item for item in self.items(result) if self.is_tensor(item)]
+
+    def outputs(self, result: Any) -> dict[OutputPath, Any]:
+        """All the tensors and numbers in a model's result, by their paths."""
+        return outputs_in(result, self.is_tensor)
 
     def forget(self, side: str, is_large: bool) -> Reply:
         """Let a model go, and say whether a card's memory is free again."""

@@ -41,8 +41,17 @@ def argument(value: Any) -> Any:
     return resolve(value[1:]) if isinstance(value, str) and value.startswith("@") else value
 
 
+def executed(lines: list[str]) -> dict[str, Any]:
+    """Run lines of Python that weightferry prints, and return the names that they define."""
+    names: dict[str, Any] = {}
+    exec("\n".join(lines), names)
+    return names
+
+
 def construct(spec: ModelSpec) -> Any:
     """The model, from its config if its library has such."""
+    if "lines" in spec:
+        return executed(spec["lines"])["model"]
     make = resolve(spec["model"])
     keywords = {key: argument(value) for key, value in spec["arguments"].items()}
     if spec.get("is_library"):

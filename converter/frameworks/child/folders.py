@@ -1,4 +1,4 @@
-"""Opens a model's folder with a library's own loader, as that library's users do."""
+"""Opens a model's folder with a library's own loader, and uses it as that library's users do."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .building import executed
 from .messages import Reply
 
 Opened = tuple[Any, list[str], list[str]]  # a model, its missing keys and its unexpected ones
@@ -21,8 +22,8 @@ class OpensFolders:
     def open_folder(self, folder: str, loader: dict[str, Any]) -> Reply:
         """The classes that came of it, and the tensors that do not fit."""
         self.use_device("cpu")
-        self.before_libraries()
         try:
+            executed(loader["patch"])
             package, tokenizer = importlib.import_module(loader["package"]), None
             opened = getattr(getattr(package, loader["model"]), loader["method"])
             model, missing, unexpected = self.opened(
@@ -40,10 +41,13 @@ class OpensFolders:
             "unexpected": sorted(unexpected),
         }
 
-    def before_libraries(self) -> None:
-        """Whatever the framework's model libraries need before they can be imported."""
-
     def opened(self, load: Callable[..., Any], folder: str) -> Opened:
         """Call a library's loader. This is how transformers says what did not fit."""
         model, report = load(output_loading_info=True, trust_remote_code=False)
         return model, list(report["missing_keys"]), list(report["unexpected_keys"])
+
+    def continued(self, module: Any, inputs: Any, count: int, keywords: dict[str, Any]) -> Any:
+        """Return the tokens that `generate` adds to a prompt, as transformers gives them."""
+        result = module.generate(**inputs, max_new_tokens=count, **keywords)
+        start = 1 if module.config.is_encoder_decoder else inputs["input_ids"].shape[1]
+        return getattr(result, "sequences", result)[0, start:]

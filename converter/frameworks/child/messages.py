@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 Reply = dict[str, Any]
+OutputPath = tuple[str | int, ...]  # the keys and places that lead to an output in a model's result
 ON_A_CARD = "WEIGHTFERRY_RUNNER_ON_A_CARD"  # is set for a runner that is to compute on a GPU
 ROUTERS = ("gate", "router", "gating")  # names of the module beside experts that picks among them
 
@@ -13,6 +14,7 @@ class ModelSpec(TypedDict, total=False):
     """How to build a model, and how strictly to load it. Only `model` must be there."""
 
     model: str  # `package.module:name` or `file.py:name`
+    lines: list[str]  # these define `model` instead, with its weights
     arguments: dict[str, Any]
     optional_arguments: dict[str, Any]  # passed only if the model takes them
     shared_arguments: dict[str, Any]  # meant for either model, so **kwargs takes them too
@@ -21,6 +23,7 @@ class ModelSpec(TypedDict, total=False):
     config: dict[str, Any]
     config_attributes: dict[str, Any]  # set again, since some constructors ignore them
     attributes: dict[str, Any]  # set on the built model
+    patch: list[str]  # lines of Python without which its library cannot be imported
     setup: str | None  # called first
     loads_into: str | None  # the attribute that holds the weights
     converts_on_load: bool  # only the library's own loader can put the file's tensors in place

@@ -40,7 +40,7 @@ class _Bank:
             stack.callback(wrap(self._router, self._on_router))
 
     def _tensors(self, given: Any) -> list[Any]:
-        return self._framework.outputs([*given[0], *given[1].values()])
+        return self._framework.top_tensors([*given[0], *given[1].values()])
 
     def _on_member(self, number: int, given: Any, call: Callable[[], Any]) -> Any:
         for tensor in self._tensors(given)[:1]:
@@ -59,7 +59,7 @@ class _Bank:
 
     def _on_router(self, given: Any, call: Callable[[], Any]) -> Any:
         result = call()
-        for tensor in self._framework.outputs(result):
+        for tensor in self._framework.top_tensors(result):
             if tuple(tensor.shape)[-1:] == (self.count,):
                 self._scores = np.asarray(self._framework.values(tensor)).reshape(-1, self.count)
                 break

@@ -40,7 +40,7 @@ class Running:
             def record(first_input: Any, output: Any) -> None:
                 kept = {"layer": output, "input": first_input} if keep_inputs else {"layer": output}
                 for prefix, value in kept.items():
-                    if found := framework.outputs(value):
+                    if found := framework.top_tensors(value):
                         arrays[f"{prefix} {len(calls)}"] = framework.values(
                             thinned(found[0], *thinning)
                         )
@@ -60,14 +60,16 @@ class Running:
             outputs = framework.outputs(
                 framework.call(model, *framework.arguments(model, dict(np.load(inputs))))
             )
-        for at, output in enumerate(outputs):
+        for at, output in enumerate(outputs.values()):
             arrays[f"output {at}"] = framework.values(thinned(output, *thinning))
         np.savez(result, **arrays)
         return {
             "calls": calls,
-            "outputs": len(outputs),
+            "outputs": list(outputs),
             "epsilons": epsilons,
             "classes": classes,
-            "device": framework.device_of(model, outputs[0] if outputs else None),
+            "device": framework.device_of(
+                model, next(filter(framework.is_tensor, outputs.values()), None)
+            ),
             **routing.report(),
         }

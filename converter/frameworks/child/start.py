@@ -27,11 +27,12 @@ def _runner(framework: str) -> Any:
 
 def _handler(framework: Any, action: str, converse: Callable[[Any], Any]) -> Any:
     """Whichever object takes this request."""
-    running, examining, tracing = (
+    running, examining, preparing, tracing = (
         importlib.import_module(f"weightferry_runners.child.{name}")
-        for name in ("running", "examining", "tracing")
+        for name in ("running", "examining", "preparing", "tracing")
     )
-    handlers = framework, running.Running(framework), examining.Examiner(framework)
+    others = running.Running(framework), examining.Examiner(framework), preparing.Preparing()
+    handlers = framework, *others
     found = next((own for own in handlers if hasattr(own, action)), None)
     return found or tracing.Tracer(framework, converse)
 

@@ -45,6 +45,16 @@ class Structure:
         for name, inner in below.items():
             self._visit(inner, f"{path}.{name}".lstrip("."), sizes)
 
+    def around(self, names: set[str]) -> list[Any]:
+        """The modules that hold one of these variables, however deep, and are no layers."""
+        layers = set(map(id, self.layers.values()))
+        return [
+            module
+            for module in self.modules
+            if id(module) not in layers
+            if names & {*self._names_below(module), *map(self._name, self._own(module).values())}
+        ]
+
     def _name(self, variable: Any) -> str:
         return self.names.get(self._framework.identity(variable), "")
 

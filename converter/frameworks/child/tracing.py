@@ -51,10 +51,12 @@ class _Watch:
             for step in structure.steps:
                 stack.callback(framework.wrap(step, partial(self._on_step, step)))
             stack.enter_context(framework.watching_reads(structure.modules, self._on_read))
+            if model.training:
+                stack.enter_context(framework.in_training(model.module, model.training))
             outputs = framework.outputs(framework.call(model, *arguments))
-        arrays: list[Any] = [framework.values(output) for output in outputs]
+        arrays: list[Any] = [framework.values(output) for output in outputs.values()]
         np.savez(result, *arrays)
-        return {"passed": self._passed}
+        return {"passed": self._passed, "paths": list(outputs)}
 
     def _on_layer(self, number: int, arguments: Any, call: Callable[[], Any]) -> Any:
         if self._is_busy:
@@ -169,6 +171,12 @@ class Tracer:
         """The modules that hold variables, and the first name of each tied variable."""
         structure = Structure(self.framework, self.framework.models[side])
         return {"owners": structure.owners, "first_names": structure.first_names}
+
+    def train(self, side: str, names: list[str]) -> Reply:
+        """Have later runs put the modules around these variables in training mode."""
+        model = self.framework.models[side]
+        model.training = Structure(self.framework, model).around(set(names))
+        return {}
 
     def record(self, side: str, inputs: str, result: str) -> Reply:
         """Run the model, and list its events."""

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 Around = Callable[[Any, Callable[[], Any]], Any]  # a module's arguments, and what makes its call
 _ACTIVATION = "act"  # a module inside a layer, as timm's norms have one
+_DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
+
+
+def _switched_off(dropout: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        given = inspect.signature(dropout).bind(*arguments, **keywords)
+        given.arguments["training"] = False
+        return dropout(*given.args, **given.kwargs)
+
+    return call
 
 
 class Watchable:
@@ -17,6 +29,7 @@ class Watchable:
     children = "_modules"  # the attribute in which a module keeps those below it
     holders: tuple[str, ...] = ("_parameters", "_buffers")  # those that hold its own variables
     forward = "forward"  # the method that a module's call runs
+    functional: Any = None  # the Python module that has its dropout functions
 
     def below(self, module: Any) -> dict[str, Any]:
         """The modules just below one."""
@@ -65,6 +78,21 @@ class Watchable:
             stack.callback(self.wrap(activation, around))
             result = call()
         return [*entering[-1:], result]
+
+    @contextmanager
+    def in_training(self, root: Any, modules: list[Any]) -> Iterator[None]:
+        """Meanwhile these modules take their paths for training, but nothing is dropped out.
+
+        Layers stay in evaluation mode, so that batch norms keep their statistics.
+        """
+        with ExitStack() as stack:
+            for module in modules:
+                stack.callback(setattr, module, "training", False)
+                module.training = True
+            for name in _DROPOUTS:
+                if dropout := getattr(self.functional, name, None):
+                    stack.enter_context(patch.object(self.functional, name, _switched_off(dropout)))
+            yield
 
     def wrap(self, module: Any, around: Around) -> Callable[[], object]:
         """Have `around` make each call of a module, until the result is called."""

@@ -7,7 +7,6 @@ import importlib
 import importlib.util
 import os
 from collections.abc import Callable
-from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -37,7 +36,6 @@ class Jax(Framework):
         else:
             jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_default_matmul_precision", "highest")
-        jax.numpy.clip = partial(_with_old_names, jax.numpy.clip)
 
     def hello(self) -> Reply:
         """Asking JAX for its devices would take hold of every card."""
@@ -118,6 +116,8 @@ class Jax(Framework):
         return self.hook_before_activation(layer, record)
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
+        if "lines" in model.spec:  # it has its own weights
+            return model.module(*arguments, **keywords)
         return model.layers["built"].call((arguments, keywords))
 
     def opened(self, load: Callable[..., Any], folder: str) -> Opened:
@@ -139,11 +139,6 @@ def _has_a_driver() -> bool:
     except OSError:
         return False
     return True
-
-
-def _with_old_names(clip: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    """transformers 4's T5 calls its bounds `a_min` and `a_max`, which JAX no longer takes."""
-    return clip(*arguments, **{key.removeprefix("a_"): own for key, own in keywords.items()})
 
 
 def _without_values(node: Any) -> Any:

@@ -20,6 +20,7 @@ class MindSpore(Framework):
     children = "_cells"
     holders = ("_params",)
     forward = "construct"
+    functional = mindspore.ops
 
     def __init__(self) -> None:
         super().__init__()

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import MagicMock, patch
+from unittest.mock import patch
 
 import numpy as np
 import paddle
@@ -22,6 +20,7 @@ class Paddle(Framework):
     """In dynamic mode. The device is a global setting, so each request sets it again."""
 
     children = "_sub_layers"
+    functional = paddle.nn.functional
     dtypes = ("float32", "bfloat16", "float16")
 
     def hello(self) -> Reply:
@@ -66,19 +65,6 @@ class Paddle(Framework):
             paddle.base.core.set_cublas_switch(False)  # these two allow TF32
             paddle.base.core.set_cudnn_switch(False)
 
-    def before_libraries(self) -> None:
-        """PaddleFormers imports two modules that a check never uses, and that may be absent.
-
-        PaddleNLP needs a release of the SDK that lacks the first. The second is for GPUs alone.
-        """
-        for name in ("aistudio_sdk.file_download", "paddle.distributed.communication.deep_ep"):
-            try:
-                importlib.import_module(name)
-            except ImportError:
-                if parent := sys.modules.get(name.rpartition(".")[0]):
-                    sys.modules[name] = MagicMock()
-                    setattr(parent, name.rpartition(".")[2], sys.modules[name])
-
     def opened(self, load: Callable[..., Any], folder: str) -> Opened:
         """Its libraries only log what did not fit, so the values are compared with the file's."""
         model, stored = load(), {}
@@ -96,6 +82,10 @@ class Paddle(Framework):
             else:
                 unexpected.append(name)
         return model, [name for name, own in state.items() if id(own) not in loaded], unexpected
+
+    def continued(self, module: Any, inputs: Any, count: int, keywords: Named) -> Any:
+        """Its libraries give only the new tokens, and then their scores."""
+        return module.generate(**inputs, max_new_tokens=count, **keywords)[0][0]
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         model.module.eval()

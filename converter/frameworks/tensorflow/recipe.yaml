@@ -11,7 +11,10 @@ steps:
       - kagglehub
       - regex
       - sentencepiece
+      - pillow
+      - soundfile
   - install: [--no-deps, keras-hub==0.32.*]
+checks: ["import keras_hub; from transformers import TFBertModel"]
 # With --gpu, the first build that suits the driver and the card takes the place of `replaces`.
 cuda:
   replaces: [tensorflow-cpu, tensorflow]

@@ -10,7 +10,8 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 from weakref import WeakValueDictionary
@@ -70,7 +71,7 @@ class TensorFlow(Framework):
 
     def __init__(self) -> None:
         super().__init__()
-        self._place = "/CPU:0"
+        self._place, self._is_training = "/CPU:0", False
         # A Normalization layer computes with copies of its variables, which go stale.
         self._normalizations: WeakValueDictionary[int, Any] = WeakValueDictionary()
         gpus = tf.config.list_physical_devices("GPU") if IS_FOR_A_CARD else []
@@ -162,6 +163,17 @@ class TensorFlow(Framework):
             )
         spare = len(names) - len(model.weights)
         return model, [], [f"({spare} of its {len(names)} tensors)"] if spare > 0 else []
+
+    def continued(self, module: Any, inputs: Any, count: int, keywords: Named) -> Any:
+        """KerasHub takes its sampler in `compile`, and fills the padding of its input."""
+        if not hasattr(module, "from_preset"):
+            return super().continued(module, inputs, count, keywords)
+        prompt, module.preprocessor = inputs["input_ids"], None
+        module.compile(sampler="greedy", jit_compile=False)
+        tokens = np.pad(prompt, [(0, 0), (0, count)])
+        mask = np.arange(tokens.shape[1])[None] < prompt.shape[1]
+        result = module.generate({"token_ids": tokens, "padding_mask": mask}, stop_token_ids=None)
+        return np.asarray(result["token_ids"])[0, prompt.shape[1] :]
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         with tf.device(self._place), self.making(model.dtype):
@@ -273,6 +285,24 @@ class TensorFlow(Framework):
         with patch.object(operations.BaseResourceVariable, "_handle", handle, create=True):
             yield
 
+    @contextmanager
+    def in_training(self, root: Any, modules: list[Any]) -> Iterator[None]:
+        """Keras hands the mode down from call to call, so every other layer is told to evaluate."""
+
+        def evaluating(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+            return call(
+                *arguments, **keywords | dict.fromkeys(keywords.keys() & {"training"}, False)
+            )
+
+        with ExitStack() as stack:
+            stack.enter_context(patch.object(self, "_is_training", True))
+            for layer in root._flatten_layers():
+                if not any(layer is own for own in modules):
+                    stack.enter_context(
+                        patch.dict(vars(layer), call=partial(evaluating, layer.call))
+                    )
+            yield
+
     def tensor(self, values: Array, model: Model) -> Any:
         with tf.device(self._place):
             tensor = tf.identity(values.astype("i4") if values.dtype == "i8" else values)
@@ -314,7 +344,7 @@ class TensorFlow(Framework):
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
         with tf.device(self._place):
-            return model.module(*arguments, **keywords, training=False)
+            return model.module(*arguments, **keywords, training=self._is_training)
 
     def device_of(self, model: Model, output: Any) -> str:
         kind, _, number = getattr(output, "device", "").rpartition("device:")[2].partition(":")

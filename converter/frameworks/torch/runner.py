@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
-import sys
+import importlib
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -21,7 +20,7 @@ from ..child.modules import ModuleFramework
 class Torch(ModuleFramework):
     """It also exports ONNX graphs, and runs them with onnxruntime."""
 
-    library = torch
+    library, functional = torch, torch.nn.functional
 
     def __init__(self) -> None:
         super().__init__()
@@ -143,21 +142,6 @@ class Torch(ModuleFramework):
         finally:
             torch.backends.mha.set_fastpath_enabled(was_fast)
 
-    def before_libraries(self) -> None:
-        """Beside a CPU torch, torchvision's CUDA build fails over operators that we never use."""
-        if "torchvision" in sys.modules or not importlib.util.find_spec("torchvision"):
-            return
-        try:
-            importlib.import_module("torchvision")
-        except RuntimeError:
-            for name in [name for name in sys.modules if name.startswith("torchvision")]:
-                del sys.modules[name]
-            for operator in ("nms", "qnms"):
-                torch.library.define(
-                    f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor"
-                )
-            importlib.import_module("torchvision")
-
     def export(self, side: str, inputs: str, path: str) -> Reply:
         """Write a model as an ONNX graph whose batch size and sequence length are free."""
         model = self.models[side]
@@ -173,9 +157,7 @@ class Torch(ModuleFramework):
             def forward(self, *tensors: Any) -> Any:
                 named = {**keywords, **({} if arguments else dict(zip(names, tensors)))}
                 result = self.model(*(tensors if arguments else ()), **named)
-                return tuple(
-                    item for item in runner.items(result) if isinstance(item, torch.Tensor)
-                )
+                return tuple(map(torch.as_tensor, runner.outputs(result).values()))
 
         example = tuple(self.tensor(values, model) for values in fed.values())
         free = torch.export.Dim.AUTO
@@ -223,7 +205,7 @@ class Torch(ModuleFramework):
         )
         outputs = [thinned(output, *thinning) for output in session.run(None, feed)]
         np.savez(result, **{f"output {at}": output for at, output in enumerate(outputs)})
-        return {**reply, "outputs": len(outputs)}
+        return {**reply, "outputs": [[at] for at in range(len(outputs))]}
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         if any(map(torch.nn.parameter.is_lazy, model.module.parameters())):

@@ -167,5 +167,5 @@ def _about_target(
             [flag("drop", source.names[1])],
         )
     else:
-        text = f"its tensors are not those of the source's {source}"
+        text, answers = f"its tensors are not those of the source's {source}; {WRITE_A_MAPPING}", []
     return Question(subject, text, tuple(answers))

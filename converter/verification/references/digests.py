@@ -66,10 +66,12 @@ class Recorded(Tensor):
         kept: Array,
         is_whole: bool,
         first_name: str,
+        largest_update: float,
     ) -> None:
         """`kept` holds the bytes of its `kept_boxes`. Tied tensors share their `first_name`."""
         self.dtype, self.shape, self.digests = dtype, shape, digests
         self.is_whole, self._first_name = is_whole, first_name
+        self._largest_update = largest_update
         self._kept: list[tuple[Box, Array]] = []
         values, start = kept.view(dtype.carrier), 0
         for box in kept_boxes(shape, is_whole):
@@ -79,6 +81,10 @@ class Recorded(Tensor):
     @property
     def identity(self) -> Hashable:
         return Recorded, self._first_name
+
+    @property
+    def largest_update(self) -> float:
+        return self._largest_update
 
     def read(self, box: Box, out: Array) -> None:
         out[...] = np.frombuffer(b"\xff" * self.dtype.size, self.dtype.carrier)[0]  # a float's NaN

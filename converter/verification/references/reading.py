@@ -13,10 +13,14 @@ from ...common import limits
 from ...common.errors import SourceError
 from ...common.lazy import Array, np
 from ...common.records import Json
+from ...common.remarks import limited_check
 from ...common.stamps import Stamps
 from ...formats.checkpoint import Checkpoint, Selection
+from ...formats.folder_settings import FolderSettings, Vocabulary, no_files, settings_in
 from ...formats.not_weights import refuse_known_mistakes
+from ...frameworks.child.messages import OutputPath
 from ...live_models.live_model import Run
+from ...live_models.samples import Choice, Continuation, Preprocessed, Samples, Tokenized
 from ...live_models.sketches import Sketch, count_of_rows
 from ...live_models.trials import Observed, Purpose, Trial
 from ...registry import conventions
@@ -27,6 +31,10 @@ from .reference import Reference
 from .writing import ARRAYS, DOCUMENT, FACTS, FORMAT_VERSION, KIND, PEAK_STEPS
 
 _AGAIN = "Make it again with `weightferry record SRC -o FILE.wfref`."
+_OLD = (
+    "A reference of version 1 cannot show nested outputs, the tokenizer, the chat template, the "
+    "preprocessor, generation, or a second image size. Record it again to have them checked."
+)
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -55,7 +63,7 @@ def _members(path: str, reads: Stamps) -> tuple[Json, bytes]:
         document = text and json.loads(text.read_all())
     if not isinstance(document, dict) or document.get("kind") != KIND:
         raise SourceError(f"{path}: it is not a reference, which `record` writes.", _AGAIN)
-    if (version := document.get("version")) != FORMAT_VERSION:
+    if (version := document.get("version")) not in (1, FORMAT_VERSION):
         raise SourceError(
             f"{path}: the reference's version {version!r:.20} is unknown.", "Upgrade weightferry."
         )
@@ -71,6 +79,30 @@ def _typed(value: Any, *kinds: type) -> Any:
     return value
 
 
+def _listed(values: Any, kind: type = int) -> list[Any]:
+    return [_typed(own, kind) for own in _typed(values, list)]
+
+
+def _settings(vocabularies: list[Any], **others: Any) -> FolderSettings:
+    hashes = [
+        Vocabulary(_typed(k, str), _typed(n, int), _typed(h, str)) for k, n, h in vocabularies
+    ]
+    for own in (*others.values(), *others["sentences"].values()):
+        _typed(own, dict)
+    return FolderSettings(**others, vocabularies=hashes)
+
+
+def _tokenized(tokenizer: str, texts: list[str], made: Json) -> Tokenized:
+    for key in ("plain", "ids") if "ids" in made else ("plain",):
+        if len([_listed(own) for own in made[key]]) != len(texts):
+            raise ValueError("a text has no tokens")
+    if "ids" in made:
+        _listed(made["inputs"], str)
+        _listed([*made["pair"], *(made["pair_types"] or ())])
+    _typed(made.get("chat"), str, type(None))
+    return Tokenized(_typed(tokenizer, str), [_typed(own, str) for own in texts], made)
+
+
 class _Reader:
     """Turns the document into records. Whatever does not fit raises."""
 
@@ -80,6 +112,7 @@ class _Reader:
     def reference(self) -> Reference:
         """The whole of it."""
         document = self._document
+        is_old = document["version"] == 1
         described = {key: _typed(own, str) for key, own in document["model"].items()}
         if not {"model", "library", "framework", "device", "dtype"} <= described.keys():
             raise ValueError("it does not say which model was run")
@@ -95,7 +128,40 @@ class _Reader:
             remarks=[f"As it was recorded: {own}" for own in document["remarks"]],
         )
         layers = {name: frozenset(map(str, own)) for name, own in document["layers"].items()}
-        return Reference(self._source(), _typed(document["flags"], dict), observed, layers)
+        source, flags = self._source(), _typed(document["flags"], dict)
+        if is_old:
+            source.checkpoint.remarks += limited_check([_OLD])
+            observed = observed._replace(
+                remarks=[*observed.remarks, _OLD],
+                is_a_librarys=not observed.is_own or bool(described["library"]),
+                has_nested_outputs=False,
+            )
+            stated = settings_in(no_files, source.checkpoint.config)
+            return Reference(source, flags, observed, layers, stated._replace(generation=None))
+        observed = observed._replace(
+            is_a_librarys=_typed(document["is_a_librarys"], bool),
+            samples=self._samples(**document["samples"]),
+        )
+        return Reference(source, flags, observed, layers, _settings(**document["folder"]))
+
+    def _samples(self, tokenized: Any, preprocessed: Any, continuation: Any) -> Samples:
+        if tokenized is not None:
+            tokenized = _tokenized(**tokenized)
+        if preprocessed is not None:
+            given = {name: self._array(own) for name, own in preprocessed["given"].items()}
+            made = [self._array(own) for own in preprocessed["made"]]
+            names = (_typed(preprocessed[key], str) for key in ("processor", "input"))
+            rate = _typed(preprocessed["rate"], int, type(None))
+            preprocessed = Preprocessed(next(names), next(names), rate, given, made)
+        if continuation is not None:
+            choices = [
+                Choice(_listed(tokens), _listed(behind, float))
+                for tokens, behind in continuation["choices"]
+            ]
+            if not all(0 < len(own.tokens) == len(own.behind) for own in choices):
+                raise ValueError("a greedy token is missing")
+            continuation = Continuation(_listed(continuation["prompt"]), choices)
+        return Samples(tokenized, preprocessed, continuation)
 
     def _array(self, entry: list[Any]) -> Array:
         dtype, shape, start = DTYPES[entry[0]], checked_shape(entry[1], self._path), entry[2]
@@ -134,6 +200,7 @@ class _Reader:
             self._array(entry["kept"]),
             _typed(entry["is_whole"], bool),
             _typed(entry["first_name"], str),
+            _typed(entry.get("largest_update", 0.0), float),
         )
 
     def _trial(self, entry: Json) -> Trial:
@@ -142,7 +209,7 @@ class _Reader:
         run = Run(
             sketches,
             [_typed(name, str) for name in entry["calls"]],
-            _typed(entry["outputs"], int),
+            self._paths(entry),
             {name: _typed(own, float) for name, own in entry["epsilons"].items()},
             self._document["model"]["device"],
             experts=[
@@ -158,9 +225,18 @@ class _Reader:
         trial = Trial(batch, run, entry["purpose"], _typed(entry["reaches"], str), entry["every"])
         for key, own in entry["sketches"].items():
             sketches[key] = self._sketch(own, trial.mask)
-        if not all(f"output {at}" in sketches for at in range(run.outputs)):
+        if not all(f"output {at}" in sketches for at in range(len(run.outputs))):
             raise ValueError("an output is missing")
         return trial
+
+    def _paths(self, trial: Json) -> list[OutputPath]:
+        """Version 1 only counted the outputs."""
+        if self._document["version"] == 1:
+            count = min(_typed(trial["outputs"], int), len(trial["sketches"]) + 1)
+            return [(at,) for at in range(count)]
+        if not all(_typed(path, list) for path in trial["outputs"]):
+            raise ValueError("an output has no name")
+        return [tuple(_typed(key, str, int) for key in path) for path in trial["outputs"]]
 
     def _sketch(self, entry: Json, mask: Array | None) -> Sketch:
         shape, rows = checked_shape(entry["shape"], self._path), self._array(entry["rows"])

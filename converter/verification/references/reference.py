@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...checkpoint.weights import Weights
 from ...common.names import split_leaf
 from ...common.records import Config
+from ...formats.folder_settings import FolderSettings
 from ...live_models.inputs import channels_first
 from ...live_models.trials import Observed
 from ...planning.plan import Plan
@@ -21,6 +22,7 @@ class Reference(NamedTuple):
     flags: Config  # those of `record` that say what the source is
     observed: Observed
     layers: Mapping[str, frozenset[str]]  # the stored tensors that each recorded layer holds
+    settings: FolderSettings
 
     def observed_for(self, plan: Plan) -> Observed:
         """With the layers named as this plan names them, and the batches as any check has them."""

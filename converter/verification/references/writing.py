@@ -15,7 +15,9 @@ from ...common.lazy import Array, hashlib, np
 from ...common.parallel import run_all
 from ...common.records import Config, Json
 from ...common.version import VERSION
+from ...formats.folder_settings import settings_in
 from ...live_models.live_model import is_image
+from ...live_models.samples import Samples
 from ...live_models.sketches import Sketch
 from ...live_models.trials import Observed, Trial
 from ...planning.plan import Plan
@@ -23,7 +25,7 @@ from ...tensors.tensor import Tensor
 from .digests import digests_of, is_vector, kept_boxes
 from .reference import tensors_held
 
-KIND, FORMAT_VERSION = "weightferry reference", 1
+KIND, FORMAT_VERSION = "weightferry reference", 2
 DOCUMENT, ARRAYS = "reference.json", "arrays.bin"
 # What planning reads of a checkpoint, besides its tensors, with the type of each.
 FACTS: Mapping[str, tuple[type, ...]] = {
@@ -60,7 +62,7 @@ class _Arrays:
 def reference_bytes(source: Weights, flags: Config, plan: Plan, observed: Observed) -> bytes:
     """The same source, flags and run give the same bytes."""
     arrays, checkpoint = _Arrays(), source.checkpoint
-    outputs = sum(len(own.run.calls) + own.run.outputs for own in observed.trials)
+    outputs = sum(len(own.run.calls) + len(own.run.outputs) for own in observed.trials)
     most = min(_MOST_OF_ONE, _SKETCHED // max(outputs, 1))
     layers = tensors_held(plan, (name for own in observed.trials for name in own.run.calls))
     document = {
@@ -72,7 +74,10 @@ def reference_bytes(source: Weights, flags: Config, plan: Plan, observed: Observ
         "is_own": observed.is_own,
         "channels_last": observed.channels_last,
         "takes_channels_last": observed.takes_channels_last,
+        "is_a_librarys": observed.is_a_librarys,
         "remarks": observed.remarks,
+        "folder": settings_in(checkpoint.own_file, checkpoint.config)._asdict(),
+        "samples": _samples(observed.samples, arrays),
         "checkpoint": {name: getattr(checkpoint, name) for name in FACTS},
         "tensors": _tensors(source, arrays),
         "layers": {name: sorted(tensors) for name, tensors in layers.items()},
@@ -107,6 +112,8 @@ def _tensors(source: Weights, arrays: _Arrays) -> Json:
             "is_whole": name in whole,
             "kept": arrays.add(np.concatenate(parts).view("u1")),
         }
+        if update := tensor.largest_update:
+            entries[name]["largest_update"] = update
 
     def add_digests(name: str) -> None:
         entries[name]["digests"] = digests_of(meant[name])
@@ -149,6 +156,18 @@ def _trial(trial: Trial, most: int, arrays: _Arrays, keeps_inputs: bool) -> Json
         "experts": [arrays.add(np.array(block)) for block in run.experts],
         "sketches": sketches,
     }
+
+
+def _samples(samples: Samples, arrays: _Arrays) -> Json:
+    tokenized, preprocessed, continuation = samples
+    entries: Json = {"tokenized": tokenized and tokenized._asdict(), "preprocessed": None}
+    if preprocessed:
+        entries["preprocessed"] = {
+            **preprocessed._asdict(),
+            "given": {name: arrays.add(own) for name, own in preprocessed.given.items()},
+            "made": [arrays.add(own) for own in preprocessed.made],  # the batches hold these too
+        }
+    return {**entries, "continuation": continuation and continuation._asdict()}
 
 
 def _sketch(sketch: Sketch, arrays: _Arrays) -> Json:

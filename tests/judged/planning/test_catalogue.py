@@ -33,4 +33,11 @@ def test_model_types_convert_with_no_flag_and_none_wrongly(tmp_path):
 
 def test_the_judge_sees_a_square_matrix_that_was_not_turned():
     matrix = np.arange(4.0).reshape(2, 2)
-    assert list(wrong_tensors({"paddle w 0": matrix.T}, "paddle", {"w": matrix})) == ["w"]
+    assert list(wrong_tensors({"paddle w w": matrix.T}, "paddle", {"w": matrix})) == ["w"]
+
+
+def test_the_judge_sees_right_values_under_wrong_names():
+    expected = {"paddle a a": np.zeros(2), "paddle b b": np.ones(2)}
+    assert list(wrong_tensors(expected, "paddle", {"a": np.zeros(2), "b": np.ones(2)})) == []
+    swapped = {"b": np.zeros(2), "a": np.ones(2)}
+    assert list(wrong_tensors(expected, "paddle", swapped)) == ["a", "b"]

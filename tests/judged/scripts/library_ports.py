@@ -14,12 +14,6 @@ TOKENS = np.random.default_rng(0).integers(3, 53, (2, 9))
 
 def in_transformers(name):
     import torch
-
-    if torch.version.cuda is None:  # as in make_torch_models.py
-        for operator in ("nms", "qnms"):
-            torch.library.define(
-                f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor"
-            )
     import transformers
 
     model = getattr(transformers, name).from_pretrained(WEIGHTS).eval().requires_grad_(False)

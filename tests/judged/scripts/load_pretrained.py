@@ -4,12 +4,6 @@ import json
 import sys
 from pathlib import Path
 
-import torch
-
-if torch.version.cuda is None and int(__import__("transformers").__version__[0]) >= 5:
-    for operator in ("nms", "qnms"):  # torchvision's CUDA build lacks them beside a CPU torch
-        torch.library.define(f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor")
-
 import transformers
 
 problems = {}

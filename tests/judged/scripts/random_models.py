@@ -1,14 +1,9 @@
 """Imports torch's libraries, and gives every parameter and buffer of a model a random value."""
 
+import timm  # noqa: F401
 import torch
-
-for operator in ("nms", "qnms"):  # torchvision's CUDA build lacks them beside a CPU torch
-    if torch.version.cuda is None:
-        torch.library.define(f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor")
-
-import timm  # noqa: E402, F401
-import transformers  # noqa: E402, F401
-from torchvision import models  # noqa: E402, F401
+import transformers  # noqa: F401
+from torchvision import models  # noqa: F401
 
 torch.manual_seed(0)
 HEADS = {

@@ -26,6 +26,7 @@ logging.disable()
 torch.set_num_threads(1)
 transformers.utils.logging.disable_progress_bar()
 CONVOLUTION = nn.modules.conv._ConvNd
+NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm)
 MOST_VALUES = 4_000_000
 FEW_EXPERTS = {r"(num_local_experts|num_experts|n_routed_experts|moe_num_experts)": 8}
 SMALL = {
@@ -174,6 +175,52 @@ def expected(model, owner, name, stored):
     return [stored], [stored]
 
 
+def leaves_of(module, leaf):
+    """What Paddle's layer and Keras's call a tensor, as patterns."""
+    statistics = {"running_mean": "mean", "running_var": "variance"}
+    if leaf in statistics:
+        return f"_{statistics[leaf]}", f"moving_{statistics[leaf]}"
+    if isinstance(module, nn.PReLU):
+        return "_weight", "alpha"
+    if isinstance(module, (nn.Linear, CONVOLUTION)) and leaf == "weight":
+        return leaf, "(depthwise_)?kernel" if isinstance(module, CONVOLUTION) else "kernel"
+    if isinstance(module, nn.Embedding) and leaf == "weight":
+        return leaf, "embeddings"
+    if isinstance(module, NORMS) and leaf in ("weight", "bias"):
+        is_scale = leaf == "weight" and isinstance(module, nn.modules.instancenorm._InstanceNorm)
+        return "scale" if is_scale else leaf, "gamma|scale" if leaf == "weight" else "beta"
+    # A class of the library's own may stand for any of Keras's layers, or for none.
+    others = {"weight": "|kernel|embeddings|gamma|scale", "bias": "|beta"}
+    return re.escape(leaf), re.escape(leaf) + others.get(leaf, "")
+
+
+def expected_names(model, owner, name):
+    """A pattern for each tensor that `expected` gives, with dots between the levels."""
+    path, module = owner[:2]
+    parent = model.get_submodule(path.rpartition(".")[0])
+    if "parametrizations" in path:
+        module = model.get_submodule(path.partition(".parametrizations")[0])
+    name = re.sub(r"(parametrizations\.weight\.original\d?|weight_[gv])$", "weight", name)
+    layer, leaf = name[: name.rfind(".") + 1], name.rpartition(".")[2]
+    role = "bias" if "bias" in leaf else "weight"
+    in_keras = role.replace("weight", "kernel")
+    if isinstance(module, nn.MultiheadAttention) and "proj" in leaf:
+        parts = [own for own in ("query", "key", "value") if leaf[0] in ("i", own[0])]
+        both = [f"{own[0]}_proj.{role}" for own in parts], [f"{own}.{in_keras}" for own in parts]
+    elif isinstance(parent, nn.MultiheadAttention):
+        layer = layer.removesuffix("out_proj.")
+        both = [f"out_proj.{role}"], [f"attention_output.{in_keras}"]
+    elif isinstance(module, nn.RNNBase):
+        level = re.search(r"_l(\d+)", leaf)[1]
+        way = r"backward_\w+." if "reverse" in leaf else r"(forward_\w+.)?"
+        kernel = "recurrent_kernel" if "_hh_" in leaf else "kernel"
+        layer, stacked = layer[:-1], "" if level == "0" else f"_{level}"
+        both = [f".{leaf}"], [rf"{stacked}.{way}\w+_cell.{kernel}"]
+    else:
+        both = [[own] for own in leaves_of(module, leaf)]
+    return [[f"{re.escape(layer)}({own})" for own in names] for names in both]
+
+
 def save(library, model_type, folder):
     if (model := built(library, model_type)) is None:
         return "unbuilt"
@@ -194,9 +241,10 @@ def save(library, model_type, folder):
             stored = tensor.detach().float().numpy()
             holders = owners[int(stored.flat[0])]
             named = (own for own in holders if f".{own[0].rpartition('.')[2]}." in f".{name}")
-            both = expected(model, next(named, holders[0]), name, stored)
-            for to, own in zip(("paddle", "tensorflow"), both):
-                arrays.update({f"{to} {name} {at}": array for at, array in enumerate(own)})
+            owner = next(named, holders[0])
+            both = expected(model, owner, name, stored), expected_names(model, owner, name)
+            for to, own, patterns in zip(("paddle", "tensorflow"), *both):
+                arrays.update({f"{to} {name} {n}": array for n, array in zip(patterns, own)})
     np.savez(f"{folder}.npz", **arrays)
     return "saved"
 

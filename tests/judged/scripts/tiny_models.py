@@ -1,17 +1,6 @@
 """Small transformers models, random in every parameter, for the scripts that write files."""
 
-import sys
-
 import torch
-
-try:
-    import torchvision  # noqa: F401
-except RuntimeError:  # a build of it for another torch lacks its operators
-    for name in [name for name in sys.modules if name.startswith("torchvision")]:
-        del sys.modules[name]
-    for operator in ("nms", "qnms"):
-        torch.library.define(f"torchvision::{operator}", "(Tensor a, Tensor b, float c) -> Tensor")
-
 import transformers
 from safetensors.torch import save_file
 

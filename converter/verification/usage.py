@@ -1,0 +1,166 @@
+"""The end of the `forward` level: the printed lines open the folder, and are put to use."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import zip_longest
+from typing import NamedTuple
+
+from ..common.errors import NotInstalledError
+from ..common.records import Config, Json
+from ..common.text import plural
+from ..frameworks import processes
+from ..frameworks.processes import Refused
+from ..live_models import memory, samples
+from ..live_models.findings import Finding
+from ..live_models.greedy import first_other_token, writes_text
+from ..live_models.layer_comparison import Comparer, Tolerance
+from ..live_models.live_model import Side
+from ..live_models.memory import Need
+from ..live_models.placement import Room
+from ..live_models.samples import Continuation, Preprocessed, Tokenized
+from ..live_models.trials import Observed, Trial
+from ..registry import libraries
+
+# Libraries resize with filters that differ by a level or two of a byte.
+_OF_PREPROCESSING = Tolerance(0.02, 0.02, False, on_average=True)
+_LINES = "the printed lines"
+# What a tokenizer may give for a text with these ids.
+_OF_A_TOKENIZER: Mapping[str, Callable[[Sequence[int]], Sequence[int]]] = {
+    "input_ids": lambda ids: ids,
+    "attention_mask": lambda ids: [1] * len(ids),
+    "token_type_ids": lambda ids: [0] * len(ids),
+    "position_ids": lambda ids: range(len(ids)),
+}
+_DATE = re.compile(r"\d{1,2} [A-Z][a-z]+ \d{4}|[A-Z][a-z]+ \d{1,2}, \d{4}|\d{4}-\d\d-\d\d")
+
+
+class OpenedFolder(NamedTuple):
+    """A folder that passed the `load` level, and the calls that open it."""
+
+    path: str
+    loader: Json
+
+    def lines(self, *parts: str) -> list[str]:
+        """Return the printed lines; or, given some of their names, what defines only those."""
+        left_out = {"model", "tokenizer", "processor"} - set(parts) if parts else set()
+        loader = {**self.loader, **dict.fromkeys(left_out), **({"finish": []} if parts else {})}
+        return libraries.lines_of(loader, self.path)
+
+
+# Runs a model on a batch, and gives the findings on its outputs, and their tolerance.
+Judge = Callable[[Side, Trial], tuple[Sequence[Finding], float]]
+
+
+class Usage:
+    """Runs on the CPU. `done` lists what agreed, and `remarks` what could not be tried."""
+
+    def __init__(self, opened: OpenedFolder, source: Observed, target: Side, folder: str) -> None:
+        self._opened, self._source, self._target, self._folder = opened, source, target, folder
+        self._runner = processes.runner(target.framework)
+        self.done: list[str] = []
+        self.remarks: list[str] = []
+        self._input_names = ["input_ids"]  # what a user passes on from the tokenizer
+
+    def check(self, judge: Judge) -> list[Finding]:
+        """Compare the tokenizers, the preprocessors, and the model as the lines leave it."""
+        made, loader = self._source.samples, self._opened.loader
+        findings: list[Finding] = []
+        if made.tokenized and not loader["tokenizer"]:
+            self.remarks.append("The output has no tokenizer, so only its model was compared.")
+        try:
+            if made.tokenized and loader["tokenizer"]:
+                findings += self._of_tokenizers(made.tokenized)
+            if made.preprocessed and loader["processor"]:
+                findings += self._of_preprocessors(made.preprocessed)
+            if self._target.variant and not self._source.is_own:
+                findings += self._of_the_model(judge)
+        except Refused as refusal:
+            if refusal.lacks_memory:
+                self.remarks.append(f"The printed lines ran out of memory ({refusal.cause:.200}).")
+            else:
+                findings.append(Finding(_LINES, f"they fail in use: {refusal.cause:.600}"))
+        except NotInstalledError as error:
+            findings.append(Finding(_LINES, error.problem.rstrip(".")))
+        return findings
+
+    def _of_tokenizers(self, wanted: Tokenized) -> Iterator[Finding]:
+        have = samples.tokenized(self._runner, self._opened.lines("tokenizer"), wanted.texts)
+        ours, theirs = wanted.made, have.made
+        # What the source's tokenizer also gives in vain, its users already leave out.
+        idle = set(ours.get("inputs", ())) - set(self._source.trials[0].batch)
+        self._input_names = [own for own in theirs.get("inputs", ["input_ids"]) if own not in idle]
+        key = "ids" if "ids" in ours and "ids" in theirs else "plain"
+        cases = list(zip((f"{text!r:.80}" for text in wanted.texts), ours[key], theirs[key]))
+        if key == "ids":
+            cases.append(("a pair of texts", ours["pair"], theirs["pair"]))
+            if any(ours["pair_types"] or ()):
+                cases.append(("a pair's token types", ours["pair_types"], theirs["pair_types"]))
+        for what, want, own in cases:
+            if own != want:
+                yield Finding(have.tokenizer, f"for {what} {_other_ids(own or [], want)}")
+        # A template may write the day's date, which a reference holds of another day.
+        if ours.get("chat") and "chat" in theirs and _undated(theirs) != _undated(ours):
+            shown = f"{theirs['chat']!r:.200}, and the source's {ours['chat']!r:.200}"
+            yield Finding(have.tokenizer, f"its chat template gives {shown}")
+        self.done.append(f"the tokenizer on {plural(len(wanted.texts), 'text')}")
+
+    def _of_preprocessors(self, wanted: Preprocessed) -> Iterator[Finding]:
+        lines = self._opened.lines("processor")
+        have = samples.preprocessed(self._runner, lines, wanted.given, wanted.rate, self._folder)
+        comparer = Comparer(self._target.plan, _OF_PREPROCESSING, moves_channels=False)
+        for name, want, own in zip(wanted.given, wanted.made, have.made):
+            gap = comparer.gap(want, own, None)
+            if gap.excess > 1 or want.shape != own.shape:
+                size = gap.problem or f"it is off by {gap.error:.0%} of its root mean square"
+                yield Finding(have.processor, f"it makes something else of {name}: {size}")
+        self.done.append(f"the preprocessor on {', '.join(wanted.given)}")
+
+    def _of_the_model(self, judge: Judge) -> Iterator[Finding]:
+        if lack := Room(Need.of(self._target.plan), "float32", memory.available()).lack_for(0):
+            self.remarks.append(f"The model was not loaded by the printed lines: {lack}.")
+            return
+        loaded = copy.copy(self._target)
+        loaded.spec = {**loaded.spec, "lines": self._opened.lines()}
+        trials = self._source.trials
+        with closing(loaded):
+            loaded.build()
+            trial = next((own for own in trials if own.purpose == "sample"), trials[0])
+            findings, tolerance = judge(loaded, trial)
+            for found in findings:
+                yield found._replace(problem=f"loaded by {_LINES}, {found.problem}")
+            self.done.append("the model")
+            wanted = self._source.samples.continuation
+            if wanted and loaded.generates and writes_text(loaded):
+                yield from self._of_generation(loaded, wanted, tolerance)
+            elif self._input_names[1:] and trial.batch.keys() <= _OF_A_TOKENIZER.keys():
+                inputs = self._as_tokenized(trial.batch["input_ids"][0].tolist())
+                loaded.ask("generate", inputs=inputs, count=0, keywords={})
+
+    def _as_tokenized(self, ids: Sequence[int]) -> dict[str, list[int]]:
+        known = [name for name in self._input_names if name in _OF_A_TOKENIZER]
+        return {name: list(_OF_A_TOKENIZER[name](ids)) for name in known}
+
+    def _of_generation(
+        self, loaded: Side, wanted: Continuation, tolerance: float
+    ) -> Iterator[Finding]:
+        library = libraries.described()["libraries"][self._opened.loader["library"]]
+        best, inputs = [own.tokens[0] for own in wanted.choices], self._as_tokenized(wanted.prompt)
+        count, keywords = len(best), dict(library["greedy"])
+        tokens = loaded.ask("generate", inputs=inputs, count=count, keywords=keywords)["tokens"]
+        if first_other_token(wanted, tokens, tolerance) is not None:
+            yield Finding("generate", f"its greedy tokens are {tokens}, and the source's {best}")
+        self.done.append(plural(count, "greedy token"))
+
+
+def _other_ids(have: Sequence[int], want: Sequence[int]) -> str:
+    at = next(at for at, (own, other) in enumerate(zip_longest(have, want)) if own != other)
+    own, other = (list(ids[at : at + 5]) for ids in (have, want))
+    return f"it gives {own} from the place {at} on, and the source's gives {other}"
+
+
+def _undated(made: Config) -> str:
+    return _DATE.sub("", made["chat"] or "")
