@@ -270,6 +270,11 @@ class Options:
         """The options that differ from their defaults."""
         return {name: own for name, own in vars(self).items() if own != getattr(Options, name)}
 
+    def each(self, name: str) -> tuple[str, ...]:
+        """An option's values, whether or not it is repeatable."""
+        value = getattr(self, name) or ()
+        return (value,) if isinstance(value, str) else value
+
     def pairs(self, name: str) -> list[tuple[str, str]]:
         """The entries of a `LEFT=RIGHT` option."""
         pairs = [entry.partition("=") for entry in getattr(self, name)]

@@ -29,6 +29,8 @@ FILE_PARTS = (
     "plan",
     "merge_lora",
     "reference",
+    "image",
+    "audio",
 )
 _SPELLINGS = {"src": "file", "source": "file", "dst": "converted", "template": "like"}
 _BATCH = 1 << 20  # handed to a thread at a time

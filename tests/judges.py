@@ -4,6 +4,7 @@ import json
 import os
 import random
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -59,8 +60,9 @@ def record(**result):
 
 
 def printed_lines(report):
-    """The two lines that a conversion's summary gives for loading its output."""
-    return [line.strip() for line in str(report).partition("Load it with:\n")[2].splitlines()[:2]]
+    """The lines that a conversion's summary gives for loading its output."""
+    after = str(report).partition("Load it with:\n")[2].splitlines()
+    return [line[2:] for line in takewhile(lambda line: line.startswith("  "), after)]
 
 
 def use_folders(framework, folder, jobs):

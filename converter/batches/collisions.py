@@ -74,7 +74,7 @@ def _footprint(item: Item) -> Footprint:
 def _named_by(item: Item) -> Iterator[str]:
     yield item.found.place
     for name in PATH_OPTIONS:
-        if path := getattr(item.options, name):
+        for path in item.options.each(name):
             yield path.rpartition(":")[0] if name.endswith("_model") else path
     if os.path.lexists(item.options.mapping):
         yield item.options.mapping

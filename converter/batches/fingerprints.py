@@ -52,6 +52,9 @@ class Fingerprints:
         changed = {name: own for name, own in options.changes().items() if name not in _NO_EFFECT}
         for name in changed.keys() & PATH_OPTIONS:
             path, function = changed[name], ""
+            if isinstance(path, tuple):
+                changed[name] = [sorted(self._stamps(own).values()) for own in path]
+                continue
             if name.endswith("_model"):
                 path, _, function = path.rpartition(":")
             found = self._stamps(path) or self._stamps(f"{path}.index")

@@ -130,6 +130,9 @@ def _from_manifest(
 def _with_paths(values: Json, home: str) -> Json:
     result = dict(values)
     for name in values.keys() & {*PATH_OPTIONS, "mapping", "save_plan"}:
+        if isinstance(values[name], (list, tuple)):
+            result[name] = [locations.located(home, str(own)) for own in values[name]]
+            continue
         path = locations.located(home, str(values[name]))
         is_module = name.endswith("_model") and ".py:" not in path
         if not is_module and (name != "mapping" or os.path.lexists(path)):

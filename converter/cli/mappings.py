@@ -14,7 +14,7 @@ from .common import add_json, add_options, options_from, show
 _NOT_FOR_INFERRING = (
     "to", "mapping", "layout", "like", "add_prefix", "mask", "dtype", "allow_overflow", "level",
     "max_shard_size", "expect_commit", "verify", "dry_run", "with_optimizer", "optimizer", "fsync",
-    "plan", "save_plan", "reference",
+    "plan", "save_plan", "reference", "text", "image", "audio",
 )  # fmt: skip
 _FOR_LEARNING = (
     "to", "like", "select", "source_convention", "drop", "source_model", "target_model",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import glob
 import json
 import os
 import re
@@ -50,10 +51,14 @@ def model_request(options: Options, source: Checkpoint | None = None) -> ModelRe
 
 
 def _files(flag: str, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the files that a repeatable option names. A folder stands for those in it."""
+    files: list[str] = []
     for path in paths:
-        if not os.path.isfile(path):
+        inside = sorted(glob.glob(os.path.join(glob.escape(path), "*")))
+        if not (found := list(filter(os.path.isfile, [path, *inside]))):
             raise UsageError(f"--{flag}: there is no file {path}.")
-    return paths
+        files += found
+    return tuple(files)
 
 
 def _whole_number(flag: str, text: str) -> int:

@@ -44,6 +44,11 @@ def are_withheld_in(folder: str) -> bool:
         return False
 
 
+def is_narrow(config: Config) -> bool:
+    """Whether a config has its library compute in fewer bits than float32's."""
+    return any(config.get(key) not in (None, "float32") for key in DTYPE_KEYS)
+
+
 def as_read(config: Json) -> Json:
     """With the withheld keys in their usual places too."""
     return {**{key: own for key, own in _held(config).items() if key in _CLAIMS}, **config}

@@ -71,7 +71,7 @@ def settings_in(files: Files, config: Config) -> FolderSettings:
         {key: config[key] for key in ("id2label", "label2id", "problem_type") if config.get(key)},
         _telling(generation) or {key: config[key] for key in GENERATION_DEFAULTS if key in config},
         {key: config[key] for key in TOKEN_IDS if config.get(key) is not None},
-        _chat_templates(files, own),
+        chat_templates_in(files),
         preprocessing_in(files),
         {name: found for name in _OF_SENTENCES if (found := _parsed(files, name))},
         tokenizer | {key: whole[key] for key in _STEPS if whole.get(key)},
@@ -153,7 +153,9 @@ def _in_order(vocabulary: Any) -> list[str]:
     return sorted(vocabulary, key=vocabulary.__getitem__)
 
 
-def _chat_templates(files: Files, tokenizer: Config) -> Json:
+def chat_templates_in(files: Files) -> Json:
+    """Return a folder's chat templates by their names, from the file that transformers prefers."""
+    tokenizer = _parsed(files, "tokenizer_config.json")
     stated = _parsed(files, "chat_template.json").get("chat_template")
     stated = _text(files, "chat_template.jinja") or stated or tokenizer.get("chat_template")
     if isinstance(stated, list):

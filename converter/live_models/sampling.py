@@ -105,7 +105,7 @@ class Sampler:
             return None
         texts = [*TEXTS, *self._request.texts]
         try:
-            lines = self._lines(Holdings(True, None, {}))
+            lines = self._lines(Holdings(True, None))
             return samples.tokenized(self._runner, lines, texts, adds_special=True)
         except (Refused, NotInstalledError) as error:
             self._go_without("tokenizer", error, is_needed=bool(self._request.texts))
@@ -121,7 +121,7 @@ class Sampler:
         if not given and rate:
             given = {"the sample sound": samples.sample_sound(min(int(rate), 96_000))}
         try:
-            lines = self._lines(Holdings(False, medium, {}))
+            lines = self._lines(Holdings(False, medium))
             given = given or {"the sample picture": samples.sample_picture()}
             return samples.preprocessed(self._runner, lines, given, rate, self._folder)
         except (Refused, NotInstalledError) as error:
@@ -132,6 +132,7 @@ class Sampler:
         if is_needed:
             raise error
         cause = " ".join(getattr(error, "cause", error.problem).split())
+        cause = cause.replace(f"{self._folder}/source", "its folder")
         self.remarks.append(f"The source's {what} does not run, so none was compared: {cause:.200}")
 
     def _read(self, medium: str, path: str) -> Array:

@@ -22,7 +22,7 @@ from .request import ModelRequest
 from .samples import Samples
 from .sampling import Sampler
 
-Purpose: TypeAlias = Literal["usual", "length", "experts", "size", "sample"]
+Purpose: TypeAlias = Literal["usual", "length", "experts", "size", "sample", "given"]
 _KEPT_TOKENS = 32  # about so many of a long sequence are compared
 _WIDE = (32, 8)  # many short rows, so that a near tie spoils few tokens
 _MOST_WIDE, _BLIND_WIDE = 12, 2  # batches for the experts; the second, where no routing is seen
@@ -43,6 +43,11 @@ class Trial(NamedTuple):
         """True for each token that is no padding."""
         mask = self.batch.get("attention_mask")
         return None if mask is None or self.every > 1 else mask.astype(bool)
+
+    @property
+    def is_a_sample(self) -> bool:
+        """Whether it holds a real text, picture or sound: a built-in one, or the user's."""
+        return self.purpose in ("sample", "given")
 
     @property
     def is_whole(self) -> bool:
@@ -157,9 +162,9 @@ class _Trials:
                     raise
                 self.remarks.append(f"The source's model refuses {name} ({refusal.cause:.200}).")
             else:
-                self.done.append(Trial(batch, run, "sample", name))
+                self.done.append(Trial(batch, run, "given" if is_the_users else "sample", name))
         self.remarks += sampler.remarks
-        texts = (own.batch for own in self.done if own.purpose == "sample")
+        texts = (own.batch for own in self.done if own.is_a_sample)
         token_ids = generation_in(request.files, request.arguments.config)
         answer = continuation(source, next(texts, row), token_ids, self._folder)
         self.samples = self.samples._replace(continuation=answer)

@@ -13,6 +13,7 @@ from ..registry.known_model import KnownModel
 from ..registry.layouts import Layout
 from ..registry.libraries import library_of
 from .by_registry.match import Match
+from .by_registry.obstacles import about_image_size
 from .by_registry.translation import ByRegistry
 from .draft import Draft
 from .source_view import SourceView
@@ -40,6 +41,8 @@ def plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
             f"{view.checkpoint.label}: its tensors fit several architectures:\n{listed(drafts)}",
             f"Put its config.json beside it, or pass --mapping {next(iter(drafts))}.",
         ).asking(question("The source", "which architecture it is", answers))
+    if first.known:
+        first.remarks += about_image_size(first.known, view.checkpoint)
     if others:
         rivals = list(drafts)[1:]
         text = f"It could as well be {' or '.join(rivals)}, with the same result."

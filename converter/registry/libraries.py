@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from ..common.records import Config, Json
+from ..common.records import Json
 from . import conventions, documents
 from .layouts import Variant
 from .sections import Section
@@ -69,7 +69,7 @@ class Holdings(NamedTuple):
 
     has_tokenizer: bool
     medium: str | None  # what its preprocessor takes, if it has one
-    config: Config
+    is_narrow: bool = False  # its config names a dtype below float32
 
 
 def preparer_of(library: Library, holdings: Holdings) -> Json:
@@ -112,15 +112,13 @@ def loader_of(variant: Variant, weights: str, holdings: Holdings) -> Json | None
     auto = about["auto"].get(f"{kind} {head}", about["auto"].get(head))
     auto = variant.document.get("auto_class", auto and about.get("auto_prefix", "") + auto)
     more = {} if holdings.has_tokenizer else about.section("without_tokenizer").section(auto)
-    dtypes = [holdings.config.get(key) for key in ("dtype", "torch_dtype")]
-    is_narrow = any(own not in (None, "float32") for own in dtypes)
     return {
         **preparer_of(library, holdings),
         "model": auto or variant.worded(variant.document["model"]).partition(":")[2],
         "arguments": {
             **about.section("arguments"),
             **variant.document.section("loader_arguments"),
-            **(about.section("if_narrow") if is_narrow else {}),
+            **(about.section("if_narrow") if holdings.is_narrow else {}),
             **more,
         },
         "finish": [*about.get("finish", ()), *variant.document.get("loader_lines", ())],

@@ -9,7 +9,7 @@ from ..common.limits import FREE_EXPANSION
 from ..common.records import frozen
 from ..common.remarks import DIFFERING, SETTLED_BY_RUNNING, Code, Remark
 from ..formats.checkpoint import Checkpoint
-from ..formats.folder_settings import settings_in
+from ..formats.folder_settings import generation_in, settings_in
 from ..frameworks.processes import Refused
 from ..live_models.findings import CannotRun, Finding, NoRoom
 from ..live_models.live_model import Side, source_side, target_side
@@ -158,7 +158,11 @@ class TensorLevels(Levels):
         if known and config:
             outcome = with_library(outcome, known, self._result, config)
         if loader := outcome.details.get("opened_with"):
-            self._opened = OpenedFolder(folder_of(self._result), loader)
+            self._opened = OpenedFolder(
+                folder_of(self._result),
+                loader,
+                generation_in(self._result.own_file, self._result.config),
+            )
         return outcome
 
     def forward(self) -> Outcome:

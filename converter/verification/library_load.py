@@ -9,6 +9,7 @@ import re
 from ..common.names import matches
 from ..common.records import Config
 from ..formats.checkpoint import Checkpoint
+from ..formats.config_claims import is_narrow
 from ..formats.folder_settings import has_tokenizer, medium_of, preprocessing_in
 from ..frameworks import processes
 from ..live_models.findings import Finding
@@ -27,7 +28,7 @@ def with_library(
     """`outcome` is the framework's, on the weights alone. `config` lies with them."""
     target, folder = known.target, folder_of(result)
     files = result.own_file
-    holdings = Holdings(has_tokenizer(files), medium_of(preprocessing_in(files)), config)
+    holdings = Holdings(has_tokenizer(files), medium_of(preprocessing_in(files)), is_narrow(config))
     loader = libraries.loader_of(target, result.file_name, holdings)
     if loader is None or outcome.findings or documents.is_untrusted(target.layout.document.place):
         return outcome

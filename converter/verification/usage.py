@@ -16,14 +16,17 @@ from ..frameworks import processes
 from ..frameworks.processes import Refused
 from ..live_models import memory, samples
 from ..live_models.findings import Finding
-from ..live_models.greedy import first_other_token, writes_text
+from ..live_models.greedy import continuation, first_other_token, writes_text
 from ..live_models.layer_comparison import Comparer, Tolerance
 from ..live_models.live_model import Side
 from ..live_models.memory import Need
 from ..live_models.placement import Room
+from ..live_models.request import ModelRequest
 from ..live_models.samples import Continuation, Preprocessed, Tokenized
 from ..live_models.trials import Observed, Trial
 from ..registry import libraries
+from .comparison import Comparison
+from .results import Outcome
 
 # Libraries resize with filters that differ by a level or two of a byte.
 _OF_PREPROCESSING = Tolerance(0.02, 0.02, False, on_average=True)
@@ -43,6 +46,7 @@ class OpenedFolder(NamedTuple):
 
     path: str
     loader: Json
+    token_ids: Config  # those with which an answer starts and ends
 
     def lines(self, *parts: str) -> list[str]:
         """Return the printed lines; or, given some of their names, what defines only those."""
@@ -51,36 +55,51 @@ class OpenedFolder(NamedTuple):
         return libraries.lines_of(loader, self.path)
 
 
-# Runs a model on a batch, and gives the findings on its outputs, and their tolerance.
-Judge = Callable[[Side, Trial], tuple[Sequence[Finding], float]]
-
-
 class Usage:
-    """Runs on the CPU. `done` lists what agreed, and `remarks` what could not be tried."""
+    """Runs on the CPU, with nothing of ours between the lines and the model."""
 
-    def __init__(self, opened: OpenedFolder, source: Observed, target: Side, folder: str) -> None:
-        self._opened, self._source, self._target, self._folder = opened, source, target, folder
+    def __init__(
+        self,
+        opened: OpenedFolder,
+        source: Observed,
+        target: Side,
+        request: ModelRequest,
+        folder: str,
+    ) -> None:
+        self._opened, self._source, self._target = opened, source, target
+        self._request, self._folder = request, folder
         self._runner = processes.runner(target.framework)
-        self.done: list[str] = []
-        self.remarks: list[str] = []
+        self._done: list[str] = []  # what was compared
+        self._remarks: list[str] = []
         self._input_names = ["input_ids"]  # what a user passes on from the tokenizer
 
-    def check(self, judge: Judge) -> list[Finding]:
-        """Compare the tokenizers, the preprocessors, and the model as the lines leave it."""
+    def added_to(self, outcome: Outcome) -> Outcome:
+        """Return the outcome of comparing the two models, with that of using the folder."""
+        findings = self._findings()
+        remarks = [*outcome.details["remarks"], *self._remarks]
+        outcome = outcome._replace(
+            details={**outcome.details, "remarks": remarks, "in_use": self._done}
+        )
+        if findings or not self._done:
+            return outcome.also(findings, "in use it differs")
+        agreement = f"the printed lines agree too: {', '.join(self._done)}"
+        return outcome._replace(summary=f"{outcome.summary}; {agreement}")
+
+    def _findings(self) -> list[Finding]:
         made, loader = self._source.samples, self._opened.loader
         findings: list[Finding] = []
         if made.tokenized and not loader["tokenizer"]:
-            self.remarks.append("The output has no tokenizer, so only its model was compared.")
+            self._remarks.append("The output has no tokenizer, so only its model was compared.")
         try:
             if made.tokenized and loader["tokenizer"]:
                 findings += self._of_tokenizers(made.tokenized)
             if made.preprocessed and loader["processor"]:
                 findings += self._of_preprocessors(made.preprocessed)
             if self._target.variant and not self._source.is_own:
-                findings += self._of_the_model(judge)
+                findings += self._of_the_model()
         except Refused as refusal:
             if refusal.lacks_memory:
-                self.remarks.append(f"The printed lines ran out of memory ({refusal.cause:.200}).")
+                self._remarks.append(f"The printed lines ran out of memory ({refusal.cause:.200}).")
             else:
                 findings.append(Finding(_LINES, f"they fail in use: {refusal.cause:.600}"))
         except NotInstalledError as error:
@@ -97,7 +116,7 @@ class Usage:
         cases = list(zip((f"{text!r:.80}" for text in wanted.texts), ours[key], theirs[key]))
         if key == "ids":
             cases.append(("a pair of texts", ours["pair"], theirs["pair"]))
-            if any(ours["pair_types"] or ()):
+            if "token_type_ids" not in idle and any(ours["pair_types"] or ()):
                 cases.append(("a pair's token types", ours["pair_types"], theirs["pair_types"]))
         for what, want, own in cases:
             if own != want:
@@ -106,7 +125,7 @@ class Usage:
         if ours.get("chat") and "chat" in theirs and _undated(theirs) != _undated(ours):
             shown = f"{theirs['chat']!r:.200}, and the source's {ours['chat']!r:.200}"
             yield Finding(have.tokenizer, f"its chat template gives {shown}")
-        self.done.append(f"the tokenizer on {plural(len(wanted.texts), 'text')}")
+        self._done.append(f"the tokenizer on {plural(len(wanted.texts), 'text')}")
 
     def _of_preprocessors(self, wanted: Preprocessed) -> Iterator[Finding]:
         lines = self._opened.lines("processor")
@@ -117,28 +136,35 @@ class Usage:
             if gap.excess > 1 or want.shape != own.shape:
                 size = gap.problem or f"it is off by {gap.error:.0%} of its root mean square"
                 yield Finding(have.processor, f"it makes something else of {name}: {size}")
-        self.done.append(f"the preprocessor on {', '.join(wanted.given)}")
+        self._done.append(f"the preprocessor on {', '.join(wanted.given)}")
 
-    def _of_the_model(self, judge: Judge) -> Iterator[Finding]:
+    def _of_the_model(self) -> Iterator[Finding]:
         if lack := Room(Need.of(self._target.plan), "float32", memory.available()).lack_for(0):
-            self.remarks.append(f"The model was not loaded by the printed lines: {lack}.")
+            self._remarks.append(f"The model was not loaded by the printed lines: {lack}.")
             return
         loaded = copy.copy(self._target)
         loaded.spec = {**loaded.spec, "lines": self._opened.lines()}
         trials = self._source.trials
         with closing(loaded):
             loaded.build()
-            trial = next((own for own in trials if own.purpose == "sample"), trials[0])
-            findings, tolerance = judge(loaded, trial)
-            for found in findings:
+            trial = next((own for own in trials if own.is_a_sample), trials[0])
+            comparison = Comparison(self._source, loaded, self._request, self._folder)
+            findings = comparison.of_one_trial(trial)
+            for found in findings or ():
                 yield found._replace(problem=f"loaded by {_LINES}, {found.problem}")
-            self.done.append("the model")
-            wanted = self._source.samples.continuation
-            if wanted and loaded.generates and writes_text(loaded):
-                yield from self._of_generation(loaded, wanted, tolerance)
-            elif self._input_names[1:] and trial.batch.keys() <= _OF_A_TOKENIZER.keys():
+            self._done += ["the model"] if findings is not None else []
+            if loaded.generates and writes_text(loaded):
+                # A bare trunk gives no tokens, so `generate` is then held to plain runs.
+                wanted = self._source.samples.continuation or self._by_plain_runs(loaded, trial)
+                if wanted:
+                    yield from self._of_generation(loaded, wanted, comparison.tie_margin)
+            if self._input_names[1:] and trial.batch.keys() <= _OF_A_TOKENIZER.keys():
                 inputs = self._as_tokenized(trial.batch["input_ids"][0].tolist())
                 loaded.ask("generate", inputs=inputs, count=0, keywords={})
+
+    def _by_plain_runs(self, loaded: Side, trial: Trial) -> Continuation | None:
+        row = {name: values[:1] for name, values in trial.batch.items()}
+        return continuation(loaded, row, self._opened.token_ids, self._folder)
 
     def _as_tokenized(self, ids: Sequence[int]) -> dict[str, list[int]]:
         known = [name for name in self._input_names if name in _OF_A_TOKENIZER]
@@ -153,7 +179,7 @@ class Usage:
         tokens = loaded.ask("generate", inputs=inputs, count=count, keywords=keywords)["tokens"]
         if first_other_token(wanted, tokens, tolerance) is not None:
             yield Finding("generate", f"its greedy tokens are {tokens}, and the source's {best}")
-        self.done.append(plural(count, "greedy token"))
+        self._done.append(plural(count, "greedy token"))
 
 
 def _other_ids(have: Sequence[int], want: Sequence[int]) -> str:

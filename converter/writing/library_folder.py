@@ -8,6 +8,7 @@ from ..common.errors import OutputError
 from ..common.records import Config, Json
 from ..common.remarks import Code, Remark
 from ..formats.checkpoint import Checkpoint
+from ..formats.config_claims import is_narrow
 from ..formats.file_names import TOKENIZER_FILES
 from ..formats.folder_settings import has_tokenizer, medium_of, preprocessing_in
 from ..registry import libraries, presets
@@ -62,12 +63,12 @@ def for_the_library(
             remedy = "Write a single file, and use the source's own tokenizer with it."
             remarks.append(Remark(Code.LOST_TOKENIZER, text, ["tokenizer"], remedy))
             return files, libraries.loader_of(
-                known.target, weights, Holdings(False, medium, stated)
+                known.target, weights, Holdings(False, medium, is_narrow(stated))
             )
     _spare_other_assets(destination, files)
     if "config.json" not in files:
         return files, None
-    holdings = Holdings(has_tokenizer(files.get), medium, stated)
+    holdings = Holdings(has_tokenizer(files.get), medium, is_narrow(stated))
     return files, libraries.loader_of(known.target, weights, holdings)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from ..common.errors import SourceError
 from ..common.records import Json
 from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
+from ..formats.folder_settings import chat_templates_in
 from ..registry import libraries, presets
 from ..registry.libraries import Library
 from ..storage.folders import Folder
@@ -58,11 +59,7 @@ class Tokenizer:
         if library.has_presets:
             if not (own_class and vocabulary and self._is_usual):
                 return None
-            paths = libraries.described()["preset_assets"]
-            files = {paths[name]: blob for name, blob in vocabulary.items()}
-            arguments = library.about["preset"]["tokenizer_arguments"].get(min(vocabulary), {})
-            described = presets.serialised(library, own_class, arguments)
-            return {**files, _WHOLE: json_file(_WHOLE, described)}
+            return self._as_a_preset(library, own_class, vocabulary)
         is_exact = self._is_usual and not self._kind.get("exact")
         reads_whole = "tokenizers_as" in library.about or library.name == "transformers"
         if self._whole and own_class and reads_whole:
@@ -73,11 +70,33 @@ class Tokenizer:
             return None
         settings = {key: own for key, own in self._settings.items() if key != "init_class"}
         settings["tokenizer_class"] = own_class
-        if own_class == library.about["any_tokenizer"]:  # its defaults are no model's
+        # These classes' defaults may leave out the mask, or give what the model does not take.
+        if own_class == library.about["any_tokenizer"] or not reads_whole:
             settings.setdefault("model_input_names", [own for own in _INPUTS if own in feeds])
+        if not reads_whole and (template := chat_templates_in(self._files.get).get("default")):
+            settings["chat_template"] = template  # it looks for no .jinja file
         if isinstance(settings.get("extra_special_tokens"), list):  # only transformers 5 takes that
             settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
         return {**self._files, **vocabulary, _SETTINGS: json_file(_SETTINGS, settings)}
+
+    def _as_a_preset(self, library: Library, own_class: str, vocabulary: Files) -> Files:
+        """A preset has no file for added tokens, so they go into its vocabulary and its config."""
+        about, paths = library.about["preset"], libraries.described()["preset_assets"]
+        arguments = dict(about["tokenizer_arguments"].get(min(vocabulary), {}))
+        for name in vocabulary.keys() & about["added_tokens"]:
+            if self._added and (whole := self._made(name)):
+                vocabulary = {**vocabulary, name: whole}
+                arguments[about["added_tokens"][name]] = list(self._added)
+        described = presets.serialised(library, own_class, arguments)
+        files = {paths[name]: blob for name, blob in vocabulary.items()}
+        return {**files, _WHOLE: json_file(_WHOLE, described)}
+
+    @property
+    def _added(self) -> dict[str, int]:
+        """The ids of the tokens that are never split."""
+        with suppress(LookupError, TypeError):
+            return {token["content"]: token["id"] for token in self._whole["added_tokens"]}
+        return {}
 
     def _vocabulary(self) -> Files | None:
         """The files that its kind reads. transformers 5 saves their contents in tokenizer.json."""
@@ -86,8 +105,7 @@ class Tokenizer:
 
     def _made(self, name: str) -> Blob | None:
         with suppress(LookupError, TypeError, AttributeError, UnicodeError):
-            model = self._whole["model"]
-            added = {token["content"]: token["id"] for token in self._whole.get("added_tokens", ())}
+            model, added = self._whole["model"], self._added
             if name == "vocab.json":
                 return json_file(name, {**model["vocab"], **added})
             if name == "merges.txt":

@@ -6,6 +6,7 @@ config_class: transformers:BartConfig
 writes_config: true
 prefixes: ["", model.]
 always: [logits_bias]
+may_lack: [final_logits_bias]  # the model makes it, of zeros
 ignore:
   "*coder.version": the version of fairseq's format, which no model reads
 modules:

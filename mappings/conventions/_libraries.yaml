@@ -99,13 +99,15 @@ libraries:
     preset:
       registered_as: keras_hub>
       tokenizer_arguments: {tokenizer.model: {proto: null}}  # by the file that the tokenizer reads
+      added_tokens: {vocab.json: unsplittable_tokens}  # the argument for them, likewise
       harmless: [name, trainable, dtype, dropout]
 
 # Each kind of tokenizer, under the model type that it is usual for: the files that it reads, and
 # its class in each library. With `exact`, only tokenizer.json says how it splits a text.
 tokenizers:
   bert: {files: &wordpiece [vocab.txt], transformers: BertTokenizer, PaddleNLP: BertTokenizer}
-  distilbert: {files: *wordpiece, transformers: DistilBertTokenizer, PaddleNLP: DistilBertTokenizer}
+  distilbert: {files: *wordpiece, transformers: DistilBertTokenizer,
+               PaddleNLP: BertTokenizer}  # its DistilBertTokenizer gives no tensors
   electra: {files: *wordpiece, transformers: BertTokenizer, PaddleNLP: ElectraTokenizer}
   ernie: {files: *wordpiece, transformers: BertTokenizer, PaddleNLP: ErnieTokenizer}
   megatron-bert: {files: *wordpiece, transformers: BertTokenizer, PaddleNLP: BertTokenizer}

@@ -9,4 +9,6 @@ export const PARTS = {
   mask: { title: "Masks", about: "Pruning masks to multiply into the weights.", takesFolder: true, isRare: true },
   optimizer: { title: "Optimizer", about: "Its state, if that was saved apart, to resume training.", takesFolder: true, isRare: true },
   inputs: { title: "Inputs", about: "An .npz of the arrays that a check feeds the models.", isRare: true },
+  image: { title: "Picture", about: "A sample that a check gives to both preprocessors and models.", isRare: true },
+  audio: { title: "Recording", about: "A sample of sound for the same, as WAV or FLAC.", isRare: true },
 };

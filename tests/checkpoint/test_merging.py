@@ -153,3 +153,26 @@ def test_a_number_in_quotes_is_named(tmp_path, key):
     adapter = copy_of("lora", tmp_path) / "adapter"
     edit_json(adapter / "adapter_config.json", **{key: "4"})
     refused(LORA / "base", tmp_path, f"no number as {key} for", merge_lora=adapter)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_merge_that_is_rounded_otherwise_passes_where_weight_and_update_cancel(tmp_path, dtype):
+    tensors = weights({"down": (16, 64), "up": (64, 16), "rest": (64, 64)})
+    update = tensors["up"].astype("f8") @ tensors["down"]
+    weight = (1e-4 * tensors["rest"] - update).astype(dtype)
+    base, adapter = saved(tmp_path, {"fc.weight": weight}), tmp_path / "adapter"
+    adapter.mkdir()
+    matrices = {"A": tensors["down"], "B": tensors["up"]}
+    named = {f"base_model.model.fc.lora_{key}.weight": own for key, own in matrices.items()}
+    saved(adapter, named, "adapter_model.safetensors")
+    settings = {"peft_type": "LORA", "r": 16, "lora_alpha": 16, "target_modules": ["fc"]}
+    (adapter / "adapter_config.json").write_text(json.dumps(settings))
+    ours = converter.load(base, merge_lora=adapter)["fc.weight"]
+
+    def verified(factor):
+        merged = (weight.astype("f8") + factor * update).astype(dtype)
+        assert not np.array_equal(merged, ours)
+        output = saved(tmp_path, {"fc.weight": merged}, "merged.pt")
+        return converter.verify(base, output, "weights", merge_lora=adapter).ok
+
+    assert verified(1) and not verified(1.05) and not verified(0)

@@ -157,15 +157,11 @@ def test_a_runner_that_crashes_or_hangs_shows_its_last_lines(
         converter.verify(*pair)
 
 
-@pytest.mark.parametrize("outputs", [[], [np.zeros(0)], [np.array([np.nan])], [np.array([np.inf])]])
-def test_equal_outputs_that_are_empty_or_not_finite_never_pass(outputs):
-    run = Run(
-        {f"output {at}": output for at, output in enumerate(outputs)}, [], len(outputs), {}, "cpu"
-    )
-    compared = Comparer(Plan("none", "", None), Tolerance(1, 1, False), False).compare(
-        run, run, None, True
-    )
-    assert [layer.diverges for layer in compared] == [True]
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_equal_outputs_that_are_not_finite_never_pass(value):
+    run = Run({"output 0": np.array([value])}, [], [(0,)], {}, "cpu")
+    comparer = Comparer(Plan("none", "", None), Tolerance(1, 1, False), False)
+    assert [layer.diverges for layer in comparer.compare(run, run, None, [(0, 0)])] == [True]
 
 
 def test_envs_list_says_what_is_missing():

@@ -170,7 +170,7 @@ def test_what_is_no_reference_is_named(tmp_path, recorded):
         (tmp_path / "none.wfref", "no such file"),
         (output, "not a reference"),
         (tmp_path / "lfs.wfref", "git lfs pull"),
-        (rewritten(reference, lambda own: own.update(version=2)), "Upgrade weightferry"),
+        (rewritten(reference, lambda own: own.update(version=3)), "Upgrade weightferry"),
     ):
         with pytest.raises(converter.SourceError, match=words):
             converter.verify(output, reference=path)

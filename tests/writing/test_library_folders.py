@@ -25,7 +25,10 @@ def test_paddlenlp_gets_its_own_names_for_the_type_and_the_tokenizer(source, tmp
     report = converter.convert(source, f"{tmp_path}/it's/", "paddle")
     files = tree_of(tmp_path / "it's")
     assert json.loads(files["config.json"])["model_type"] == "gpt"
-    assert json.loads(files["tokenizer_config.json"]) == {"tokenizer_class": "GPTTokenizer"}
+    assert json.loads(files["tokenizer_config.json"]) == {
+        "tokenizer_class": "GPTTokenizer",
+        "model_input_names": ["input_ids", "attention_mask"],
+    }
     assert json.loads(files["vocab.json"])["<|endoftext|>"] == 3
     assert files["merges.txt"] == b"#version: 0.2\na b\n"
     assert f'AutoModelForCausalLM.from_pretrained("{tmp_path}/it\'s/")' in str(report)

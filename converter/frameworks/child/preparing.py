@@ -10,7 +10,7 @@ import numpy as np
 from .building import executed
 from .messages import Reply
 
-_MOST_SPECIAL = 8  # of a tokenizer's special tokens, for one sample
+_MOST = 5  # of a tokenizer's special tokens, and of its added ones, for one sample
 _LONGEST_SIDE, _MOST_SECONDS = 1024, 30  # of what is kept of a user's picture or recording
 
 
@@ -23,7 +23,8 @@ class Preparing:
         if hasattr(tokenizer, "from_preset"):  # it adds no special tokens, and knows no pairs
             plain = [np.asarray(tokenizer(text)).tolist() for text in texts]
             return {"class": type(tokenizer).__name__, "texts": texts, "made": {"plain": plain}}
-        if adds_special and (special := tokenizer.all_special_tokens[:_MOST_SPECIAL]):
+        added = sorted(tokenizer.get_added_vocab()) if adds_special else []
+        if adds_special and (special := {*tokenizer.all_special_tokens[:_MOST], *added[-_MOST:]}):
             # With no spaces: releases of transformers disagree on those beside a special token.
             texts = [*texts, "and".join(sorted(special))]
         pair = tokenizer(texts[0], texts[1])

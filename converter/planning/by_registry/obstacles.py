@@ -8,7 +8,10 @@ from ...common.questions import question
 from ...common.records import Config
 from ...common.remarks import Code, Remark
 from ...common.text import flag
+from ...formats.checkpoint import Checkpoint
+from ...formats.folder_settings import image_size_of, preprocessing_in
 from ...registry import conventions
+from ...registry.known_model import KnownModel
 from ...registry.layouts import Variant
 from ...registry.model_options import Option, about_unknown_keys, options_of, unknown_keys
 from .match import Match
@@ -45,6 +48,22 @@ def obstacles(
     if target.layout.convention.name == conventions.reference():  # as any .safetensors file has
         return [remark._replace(without_config="warning") for remark in remarks]
     return remarks
+
+
+def about_image_size(known: KnownModel, source: Checkpoint) -> Iterator[Remark]:
+    """Yield a remark if one model is exact at a single size, and the preprocessor gives another."""
+    if known.source.layout is known.target.layout:
+        return
+    for variant in (known.source, known.target):
+        if name := variant.document.get("exact_at"):
+            size = image_size_of(preprocessing_in(source.own_file), source.config)
+            if (side := known.settings().get(name)) and size and size != (side, side):
+                text = (
+                    f"The model of {variant} agrees with the others only on pictures of {side} "
+                    f"pixels a side, but the preprocessor gives {size[0]} x {size[1]}."
+                )
+                remedy = f"Set that size in preprocessor_config.json.\n{_ELSEWHERE}"
+                yield _lost(name, text, remedy, [_BY_KINDS])
 
 
 def _lost_settings(match: Match, target: Variant, known: Config) -> Iterator[Remark]:

@@ -194,7 +194,7 @@ def leaves_of(module, leaf):
     return re.escape(leaf), re.escape(leaf) + others.get(leaf, "")
 
 
-def expected_names(model, owner, name):
+def expected_names(model, owner, name, stored):
     """A pattern for each tensor that `expected` gives, with dots between the levels."""
     path, module = owner[:2]
     parent = model.get_submodule(path.rpartition(".")[0])
@@ -216,6 +216,8 @@ def expected_names(model, owner, name):
         kernel = "recurrent_kernel" if "_hh_" in leaf else "kernel"
         layer, stacked = layer[:-1], "" if level == "0" else f"_{level}"
         both = [f".{leaf}"], [rf"{stacked}.{way}\w+_cell.{kernel}"]
+    elif stored.ndim == 2 and stored.size > 1 and np.array_equal(stored.T, owner[3]):
+        both = [leaf], [f"kernel|{leaf}"]  # its library stores it as another kind of layer's
     else:
         both = [[own] for own in leaves_of(module, leaf)]
     return [[f"{re.escape(layer)}({own})" for own in names] for names in both]
@@ -242,7 +244,7 @@ def save(library, model_type, folder):
             holders = owners[int(stored.flat[0])]
             named = (own for own in holders if f".{own[0].rpartition('.')[2]}." in f".{name}")
             owner = next(named, holders[0])
-            both = expected(model, owner, name, stored), expected_names(model, owner, name)
+            both = expected(model, owner, name, stored), expected_names(model, owner, name, stored)
             for to, own, patterns in zip(("paddle", "tensorflow"), *both):
                 arrays.update({f"{to} {name} {n}": array for n, array in zip(patterns, own)})
     np.savez(f"{folder}.npz", **arrays)

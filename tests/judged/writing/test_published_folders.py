@@ -9,7 +9,7 @@ import converter
 
 pytestmark = pytest.mark.hub
 
-FRAMEWORKS = {"paddle": "paddle", "kerashub": "tensorflow", "keras": "tensorflow"}
+FRAMEWORKS = {"paddle": "paddle", "kerashub": "tensorflow", "keras": "tensorflow", "flax": "jax"}
 TEXT = "The ferry left Dover at 1045, and crossed to the"
 
 
@@ -23,13 +23,14 @@ TEXT = "The ferry left Dover at 1045, and crossed to the"
         ("openai-community/gpt2", "paddle", {"task": "greedy"}),
         ("openai-community/gpt2", "kerashub", {"task": "greedy"}),
         ("HuggingFaceTB/SmolLM2-135M-Instruct", "paddle", {"task": "greedy"}),
-        ("google-t5/t5-small", "paddle", {"task": "greedy", "start": 0}),
-        ("facebook/bart-large-cnn", "paddle", {"task": "greedy", "start": 2}),
+        ("google-t5/t5-small", "paddle", {"task": "greedy"}),
+        ("facebook/bart-large-cnn", "paddle", {"task": "greedy"}),
+        ("google/flan-t5-small", "flax", {"task": "greedy"}),
         ("google/vit-base-patch16-224", "keras", {"task": "image"}),
     ],
 )
 def test_a_published_model_gives_the_same_there_and_back(tmp_path, model, to, job):
-    flags = {"level": "load", "dtype": "float32"}
+    flags = {"level": "load"}
     reports = [converter.convert(f"hf://{model}", f"{tmp_path}/there/", to, **flags)]
     reports.append(converter.convert(tmp_path / "there", f"{tmp_path}/back/", "hf", **flags))
     assert job["task"] == "ids" or all(report.mapping["head"] != "base" for report in reports)
