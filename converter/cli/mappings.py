@@ -19,7 +19,7 @@ _NOT_FOR_INFERRING = (
 _FOR_LEARNING = (
     "to", "like", "select", "source_convention", "drop", "source_model", "target_model",
     "model_args", "inputs", "input_shape", "seed", "device", "rtol", "atol", "force", "dequantize",
-    "merge_lora", "compute_dtype", "sequence_length", "outputs", "pair",
+    "merge_lora", "compute_dtype", "sequence_length", "outputs", "pair", "accept",
 )  # fmt: skip
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 
 from ..common.errors import UsageError
-from ..common.remarks import Code, Remark
+from ..common.remarks import Code, Remark, decide
 from ..common.text import first_few
 from ..formats import registry
 from ..live_models.recognising import convention_of_model
@@ -37,7 +37,9 @@ def learn(src: str, options: Options) -> Inferred:
             plan.parity.source_convention,
             inputs.source.checkpoint.config,
         )
-    remarks = [remark for remark in plan.remarks if remark.severity != "note"]
+    # A guess would stand in the file as if it were proved. Fresh values have no line there.
+    remarks = [own for own in plan.remarks if own.severity != "note"]
+    remarks = decide([own for own in remarks if own.code is not Code.FRESH_WEIGHTS], options.accept)
     if left_out:
         lack = (
             f"The file cannot make {first_few(left_out, 3)}. Convert with --like, or let the "

@@ -11,7 +11,7 @@ from ..planning.discarding import counterparts
 from ..tensors import boxes
 from .fingerprints import Fingerprint
 from .trail import Miss, Step, Trail
-from .units import Traced, Unit
+from .units import Call, Traced, Unit
 from .watched import Pair
 
 _AGREEING = 4  # layers in a row that clear a blind step before them
@@ -137,7 +137,7 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
     is_familiar = step.choice.input_gap <= trail.tolerance
     fitting = _fitting(unit, source, taken)
     # A port that lacks an activation reads a value that the source computes too, just before it.
-    partner = next((own for own in fitting if own.calls), None)
+    partner = next((u for u in fitting if u.calls and not _reads(u, call, trail.tolerance)), None)
     if not call or not call.input or not waiting or (is_familiar and not partner):
         return _place(None, unit), _without_partner(step, trail, source, fitting)
     options = (own for own in step.choice.options if own.sources and own.sources[0] not in taken)
@@ -175,9 +175,15 @@ def _fitting(unit: Unit, source: Traced, taken: set[Unit]) -> list[Unit]:
     """The source's unpaired units that have its size, or make it up, or that it is a part of."""
     left = [own for own in source.units if own not in taken and own not in source.buffers]
     left.sort(key=lambda own: (own.time is None, own.time))
-    return counterparts({unit: prod(unit.shape)}, {own: prod(own.shape) for own in left}).get(
-        unit, []
-    )
+    size = prod(unit.shape)
+    sizes = {own: prod(own.shape) for own in left if own.time or prod(own.shape) == size}
+    return counterparts({unit: size}, sizes).get(unit, [])
+
+
+def _reads(unit: Unit, call: Call | None, tolerance: float) -> bool:
+    """Whether a unit of the source first reads what this call of the target's does."""
+    ours, theirs = unit.calls[0].input if unit.calls else None, call and call.input
+    return bool(ours and theirs and ours.gap(theirs) <= tolerance)
 
 
 def _side_with_a_relu(ours: Fingerprint, theirs: Fingerprint) -> str:
@@ -238,12 +244,10 @@ def _without_partner(step: Step, trail: Trail, source: Traced, fitting: list[Uni
     if fitting:  # fresh values here would throw trained ones away
         names = first_few(list(map(str, fitting)), 3)
         return f"the source's {names} may hold its values, but the models do not agree with them"
-    entering = call and call.input
     readers = [
         f"{own} ({boxes.show(own.shape)})"
         for own in source.units
-        for other in own.calls[:1]
-        if entering and other.input and other.input.gap(entering) <= trail.tolerance
+        if _reads(own, call, trail.tolerance)
     ]
     there = f"; the same input goes to {', '.join(readers[:3])} there" if readers else ""
     return (

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 
-from ..common.names import NUMBER, split_leaf
+from ..common.names import NUMBER
 from ..common.remarks import Code, Remark
 from ..common.text import first_few, flag
 from ..planning.by_links.links import Link
@@ -24,7 +23,6 @@ from .trail import Step
 from .units import Traced, Unit
 from .watched import Pair
 
-_LAYER = re.compile("Linear|Dense|Conv|Embed")  # classes whose weights are random, frozen or not
 GUESSED = "no output depended on them, so they are paired by their shapes and their order"
 NAMED = "no output depended on them, so they are paired by their names, or by --pair"
 _BY_NUMBER = "no input reached them, so they are paired by their experts' numbers"
@@ -89,7 +87,7 @@ class Unreached:
             scale = None if unit.is_norm and len(unit.names) > 1 else 0.0
             return {filled(unit, role, scale): _IDLE for role in unit.names}
         is_trained = not set(unit.names.values()).isdisjoint(unit.owner.trained)
-        reason = _FRESH if is_trained or _LAYER.search(unit.owner.kind) else _BUFFER
+        reason = _FRESH if is_trained or unit.is_a_layer else _BUFFER  # a layer may be frozen
         return {Link(name): reason for name in unit.names.values()}
 
     def _from_one_of(self, pool: list[Unit], unit: Unit, reason: str) -> dict[Link, str]:
@@ -125,21 +123,20 @@ class Unreached:
             )
 
     def _advice(self, unit: Unit) -> str:
-        address = self._address(unit.name, self._target)
+        address = unit.address
         if own := namesakes(unit, self.free, {}):
             shapes = f"{boxes.show(own[0].shape)} in the source, and {boxes.show(unit.shape)} here"
             return f"{address} is {shapes}. To keep its rows, pass {flag('resize', address)}"
         sizes = {own: prod(own.shape) for own in self.free}
         if fitting := counterparts({unit: prod(unit.shape)}, sizes).get(unit):
-            names = first_few([own.layer for own in fitting], 3)
+            names = first_few([own.address for own in fitting], 3)
             return f"The source's {names} may hold the values of {address}: {WRITE_A_MAPPING}."
         return f"If {address} is new, pass {flag('reinit', address)}"
 
     @staticmethod
     def _address(name: str, model: Traced) -> str:
         """A tensor's layer as a flag names it, or the tensor itself where it is in none."""
-        unit = model.holders.get(name)
-        return (split_leaf(name)[0] if unit and unit.is_alone else "") or name
+        return unit.address if (unit := model.holders.get(name)) else name
 
 
 def _numbered_alike(ours: list[str], theirs: list[str]) -> bool:

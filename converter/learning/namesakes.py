@@ -72,10 +72,10 @@ def namesakes(unit: Unit, pool: Sequence[Unit], stated: Mapping[str, StatedPair]
         return [own for own in pool if own.name in pair.sources]
     reserved = {name for own in stated.values() for name in own.sources}
     free = [own for own in pool if own.name not in reserved]
-    if equal := [own for own in free if own.layer == unit.layer]:
+    if equal := [own for own in free if own.dotted == unit.dotted]:
         return equal
-    longer = [own for own in free if _ends_with(own.layer, unit.layer)]
-    found = longer or [own for own in free if _ends_with(unit.layer, own.layer)]
+    longer = [own for own in free if _ends_with(own.dotted, unit.dotted)]
+    found = longer or [own for own in free if _ends_with(unit.dotted, own.dotted)]
     return found if len(found) == 1 else []
 
 

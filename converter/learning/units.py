@@ -21,6 +21,7 @@ _ROLES = {
     "mean": MEAN, "var": VARIANCE, "variance": VARIANCE,
 }  # fmt: skip
 _WEIGHT_NORM = ("g", "v")  # a length and a direction, neither of which the bias follows
+_LAYER = re.compile(r"Linear|Dense|Conv|Embed(ding)?$|Norm|PReLU")  # in a class's name
 _FILLERS = {"", "weight", "weights", "kernel", "gamma", "scale", "w", "running", "moving"}
 
 
@@ -97,9 +98,21 @@ class Unit:
         return any(call.input and not call.input.is_float for call in self.calls)
 
     @property
-    def layer(self) -> str:
-        """The name of its layer, with dots between the levels; or its own, if it is in none."""
-        return (split_leaf(self.name)[0] if self.is_alone else "").replace("/", ".") or self.name
+    def is_a_layer(self) -> bool:
+        """Whether it is all of a layer, and no parameter that a model's own code reads."""
+        return self.is_alone and (len(self.names) > 1 or bool(_LAYER.search(self.owner.kind)))
+
+    @property
+    def address(self) -> str:
+        """Its layer's name, as a flag takes it; or its own, if it is in none."""
+        return (
+            split_leaf(self.name)[0].removesuffix("/vars") if self.is_a_layer else ""
+        ) or self.name
+
+    @property
+    def dotted(self) -> str:
+        """Its address, as any framework would spell it."""
+        return self.address.replace("/", ".")
 
     @property
     def is_stack(self) -> bool:

@@ -38,6 +38,9 @@ def continuation(side: Side, row: Batch, token_ids: Config, folder: str) -> Cont
         return None
     tokens, choices = [start] if _DECODER in row else list(prompt), list[Choice]()
     length = len(tokens) + _STEPS
+    if _DECODER in row and (forced := token_ids.get("forced_bos_token_id")) is not None:
+        choices.append(Choice([forced], [1.0]))
+        tokens.append(forced)
     while len(tokens) < length and not (choices and tokens[-1] in ends):
         # No token sees those after it, and a shape that stays the same is compiled only once.
         padded = tokens + tokens[-1:] * (length - len(tokens))

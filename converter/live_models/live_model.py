@@ -74,6 +74,7 @@ class Side:
     _takes_channels_first = False  # whatever its layers do; it says so once it is built
     place: Place | None = None  # while it is built
     last_device = "cpu"  # on which its last output was really computed
+    stand_ins: Sequence[str] = ()  # the operators of its last run that its runner had to supply
 
     def __init__(
         self,
@@ -231,6 +232,7 @@ class Side:
         outputs = [tuple(path) for path in reply["outputs"]]
         if self.variant:  # a layout may say that its library's further outputs are its own affair
             outputs = outputs[: self.variant.document.get("outputs")]
+        self.stand_ins = reply.get("stand_ins", ())
         further = {key: reply[key] for key in Run._field_defaults if key in reply}
         calls, epsilons, self.last_device = reply["calls"], reply["epsilons"], reply["device"]
         return Run(np.load(result), calls, outputs, epsilons, self.last_device, **further)

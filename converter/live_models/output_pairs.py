@@ -7,8 +7,10 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ..common.errors import UsageError
+from ..common.names import matches
 from ..common.text import first_few, flag
 from ..frameworks.child.messages import OutputPath
+from ..registry import libraries
 
 Pairs: TypeAlias = list[tuple[int, int]]  # by the outputs' places in the two runs
 _Numbered: TypeAlias = list[tuple[int, OutputPath]]
@@ -58,6 +60,8 @@ class OutputRule(NamedTuple):
         """Pair the outputs of two runs, given their paths."""
         source, target = list(enumerate(ours)), list(enumerate(theirs))
         pairs = self._usual_pairs(source, target)
+        for glob in libraries.described()["unlike_outputs"] if self.may_lack else ():
+            pairs = [own for own in pairs if not matches(name_of(ours[own[0]]), glob)]
         if self.chosen:
             source, target, pairs = self._chosen_pairs(source, target, pairs)
         left = _without(source, [at for at, _ in pairs]), _without(target, [at for _, at in pairs])

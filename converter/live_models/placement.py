@@ -107,6 +107,12 @@ class Placer(Generic[Result]):
         with closing(side):
             side.build(Place(started(), dtype))
             result = self._work(Room(self._need, dtype, free))
+        if side.stand_ins:
+            self.remarks.append(
+                f"The {side.name}'s model uses operators that {side.runner} may lack on a CPU: "
+                f"{', '.join(side.stand_ins)}. The check put equal ones in their place, so it does "
+                "not show that the model runs there as it stands."
+            )
         self.described = {"model": side.model, "library": side.library}
         self.described.update(framework=str(side.runner), device=side.last_device, dtype=dtype)
         return result

@@ -176,16 +176,17 @@ class _Trials:
         if real and size != real:
             shown = boxes.show(real)
             self.remarks.append(f"A model refuses the preprocessor's size, {shown}.")
-        batch = with_images(self._random, first.batch, other := other_size(size))
+        row = {name: values[:1] for name, values in first.batch.items()}
+        batch = with_images(self._random, row, other := other_size(size))
         try:
             run = self._source.run(self._folder, batch, self._layers, keep_inputs=True)
         except Refused:  # it takes one size
             return
         # A model that reshapes with -1 may take further pixels for further rows.
-        rows = [len(next(iter(own.values()))) for own in (first.batch, batch)]
+        rows = len(next(iter(first.batch.values())))
         if run.outputs and first.run.outputs:
             before, after = (own.array("output 0").shape[:1] for own in (first.run, run))
-            if before != (rows[0],) or after == (rows[1],):
+            if before != (rows,) or after == (1,):
                 self.done.append(Trial(batch, run, "size", f"pictures of {boxes.show(other)}"))
 
     def _like_the_first(self, shape: tuple[int, int]) -> Batch:

@@ -147,13 +147,18 @@ class Usage:
         trials = self._source.trials
         with closing(loaded):
             loaded.build()
+            if writes_text(loaded) and not loaded.generates:
+                self._remarks.append(
+                    f"The printed lines open {loaded.model}, which has no head. It was not run."
+                )
+                return
             trial = next((own for own in trials if own.is_a_sample), trials[0])
             comparison = Comparison(self._source, loaded, self._request, self._folder)
             findings = comparison.of_one_trial(trial)
             for found in findings or ():
                 yield found._replace(problem=f"loaded by {_LINES}, {found.problem}")
             self._done += ["the model"] if findings is not None else []
-            if loaded.generates and writes_text(loaded):
+            if writes_text(loaded):
                 # A bare trunk gives no tokens, so `generate` is then held to plain runs.
                 wanted = self._source.samples.continuation or self._by_plain_runs(loaded, trial)
                 if wanted:
@@ -176,7 +181,9 @@ class Usage:
         library = libraries.described()["libraries"][self._opened.loader["library"]]
         best, inputs = [own.tokens[0] for own in wanted.choices], self._as_tokenized(wanted.prompt)
         count, keywords = len(best), dict(library["greedy"])
-        tokens = loaded.ask("generate", inputs=inputs, count=count, keywords=keywords)["tokens"]
+        # One more, since a model may force its last token to be the end.
+        reply = loaded.ask("generate", inputs=inputs, count=count + 1, keywords=keywords)
+        tokens = reply["tokens"][:count]
         if first_other_token(wanted, tokens, tolerance) is not None:
             yield Finding("generate", f"its greedy tokens are {tokens}, and the source's {best}")
         self._done.append(plural(count, "greedy token"))

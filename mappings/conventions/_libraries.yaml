@@ -22,7 +22,7 @@ libraries:
     any_tokenizer: PreTrainedTokenizerFast  # it needs only tokenizer.json
     processors: &processors {image: AutoImageProcessor, audio: AutoFeatureExtractor}
     greedy: &greedy {do_sample: false, num_beams: 1, repetition_penalty: 1.0, no_repeat_ngram_size: 0,
-                     min_length: 0, forced_bos_token_id: null, forced_eos_token_id: null}
+                     min_length: 0}
   transformers for TensorFlow:
     package: transformers
     convention: keras
@@ -66,9 +66,8 @@ libraries:
     processors: {image: AutoImageProcessor}
     # Paddle computes in the config's dtype, and has few kernels for a narrow one on a CPU.
     if_narrow: &widened {dtype: float32}
-    finish: &evaluating [model.eval()]  # it loads a model with dropout on
-    greedy: &in_paddle {decode_strategy: greedy_search, repetition_penalty: 1.0, min_length: 0,
-                        no_repeat_ngram_size: null, forced_bos_token_id: null, forced_eos_token_id: null}
+    finish: [model.eval()]  # it loads a model with dropout on
+    greedy: &in_paddle {decode_strategy: greedy_search, repetition_penalty: 1.0, min_length: 0, no_repeat_ngram_size: 0}
   PaddleFormers:
     package: paddleformers.transformers
     convention: paddle
@@ -82,7 +81,9 @@ libraries:
       - sys.modules.setdefault('aistudio_sdk.file_download', unittest.mock.MagicMock())
       - sys.modules.setdefault('paddle.distributed.communication.deep_ep', unittest.mock.MagicMock())
     if_narrow: *widened
-    finish: *evaluating
+    finish:
+      - model.eval()
+      - "model.prepare_attention_mask_for_generation = lambda ids, *_: ids >= 0  # its own does not fit the model"
     greedy: *in_paddle
     tokenizer: AutoTokenizer
     tokenizers_as: transformers
@@ -101,6 +102,9 @@ libraries:
       tokenizer_arguments: {tokenizer.model: {proto: null}}  # by the file that the tokenizer reads
       added_tokens: {vocab.json: unsplittable_tokens}  # the argument for them, likewise
       harmless: [name, trainable, dtype, dropout]
+
+# Outputs whose names two libraries share, but not their meaning. transformers 5 projects these.
+unlike_outputs: ["*_model_output.pooler_output"]
 
 # Each kind of tokenizer, under the model type that it is usual for: the files that it reads, and
 # its class in each library. With `exact`, only tokenizer.json says how it splits a text.

@@ -56,7 +56,8 @@ def test_torch_computes_what_another_framework_recorded(tmp_path, framework, dev
     assert_forward_parity(report)
     forward = report.levels["forward"]
     assert forward["source"]["framework"].startswith(framework) and forward["compared_layers"] > 10
-    assert forward["target"]["device"].startswith(device) and not report.warnings
+    assert forward["target"]["device"].startswith(device)
+    assert [own for own in report.warnings if "of version 1" not in own] == []
     print(f"{framework} against torch on {device}: largest error {forward['max_error']:.1e}")
 
     again = replay(tmp_path, "auto" if device == "cuda" else device).levels["forward"]

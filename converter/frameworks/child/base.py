@@ -48,6 +48,7 @@ class Framework(Watchable, OpensFolders):
 
     def __init__(self) -> None:
         self.models: dict[str, Model] = {}
+        self.stand_ins: set[str] = set()  # the operators of a run that the runner had to supply
 
     def hello(self) -> Reply:
         """The framework's `version`, and whether it sees a GPU, as `cuda`.

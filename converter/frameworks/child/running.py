@@ -32,6 +32,7 @@ class Running:
         framework = self._framework
         model = framework.models[side]
         framework.use_device(model.device)
+        framework.stand_ins.clear()
         arrays: dict[str, Array] = {}
         calls: list[str] = []
         epsilons, classes = {}, {}
@@ -68,6 +69,7 @@ class Running:
             "outputs": list(outputs),
             "epsilons": epsilons,
             "classes": classes,
+            "stand_ins": sorted(framework.stand_ins),
             "device": framework.device_of(
                 model, next(filter(framework.is_tensor, outputs.values()), None)
             ),

@@ -30,16 +30,28 @@ class MindSpore(Framework):
     def _add_cpu_operators(self) -> None:
         """`mindspore.mint` has these for Ascend only; `mindspore.ops` has them for a CPU."""
         mint, ops = mindspore.mint, mindspore.ops
-        mint.arange = ops.arange
-        mint.addmm = lambda bias, left, right: bias + ops.matmul(left, right)
-        mint.nn.Embedding.construct = lambda layer, ids: ops.gather(layer.weight, ids, 0)
-        mint.nn.LayerNorm.construct = lambda layer, x: ops.LayerNorm(-1, -1, layer.eps)(
-            x, layer.weight, layer.bias
-        )[0]
-        mint.nn.functional.pad = lambda x, pad, *more, **named: (
-            ops.pad(x, pad, *more, **named) if any(pad) else x
+
+        def layer_norm(layer: Any, x: Any) -> Any:
+            return ops.LayerNorm(-1, -1, layer.eps)(x, layer.weight, layer.bias)[0]
+
+        def padded(x: Any, pad: Any, *more: Any, **named: Any) -> Any:
+            return ops.pad(x, pad, *more, **named) if any(pad) else x
+
+        self._stand_in(mint, "arange", ops.arange)
+        self._stand_in(mint, "addmm", lambda bias, left, right: bias + ops.matmul(left, right))
+        self._stand_in(
+            mint.nn.Embedding, "construct", lambda own, ids: ops.gather(own.weight, ids, 0)
         )
-        mint.nn.functional.gelu = ops.gelu
+        self._stand_in(mint.nn.LayerNorm, "construct", layer_norm)
+        self._stand_in(mint.nn.functional, "pad", padded)
+        self._stand_in(mint.nn.functional, "gelu", ops.gelu)
+
+    def _stand_in(self, holder: Any, name: str, function: Callable[..., Any]) -> None:
+        def noted(*arguments: Any, **keywords: Any) -> Any:
+            self.stand_ins.add(holder.__name__ if isinstance(holder, type) else name)
+            return function(*arguments, **keywords)
+
+        setattr(holder, name, noted)
 
     def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         """A library's initialisers lack CPU kernels too, and the weights replace their work."""

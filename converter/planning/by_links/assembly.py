@@ -12,7 +12,8 @@ from ...common.records import frozen
 from ...common.remarks import Code, Remark
 from ...common.text import first_few, plural
 from ...registry import conventions
-from ...tensors.operations import KeepBuffer
+from ...tensors.dtypes import FLOAT32
+from ...tensors.operations import Fill, KeepBuffer
 from ...tensors.values import Value, renamed, stored_values
 from ..by_template.conforming import conform
 from ..by_template.template import Template
@@ -78,12 +79,16 @@ def plan_learnt(learnt: Learnt, values: Mapping[str, Value], template: Template)
     between = f"{learnt.source_convention} to {template.convention.name}"
     draft = Draft("flow", f"learnt from the models' data flow, {between}")
     readable = template.readable_names
-    made = [link for link in learnt.links if link.sources or link.fill is not None]
-    add_links(draft, [link._replace(to=readable[link.to]) for link in made], values)
+    made = []
     for link in learnt.links:
-        if not link.sources and link.fill is None:
+        if link.fill is not None and link.to in learnt.unproved:  # any values would do there
+            draft.add(readable[link.to], Value.made(Fill(FLOAT32, link.shape, link.fill)))
+        elif link.sources or link.fill is not None:
+            made.append(link._replace(to=readable[link.to]))
+        else:
             kept = Value.read(KeepBuffer(link.to), template.tensors[link.to])
             draft.add(readable[link.to], kept)
+    add_links(draft, made, values)
     for name, reason in learnt.unused.items():
         draft.drop(values[name], reason)
     draft.equalities += [Equality(values[first], values[n]) for n, first in learnt.copies.items()]

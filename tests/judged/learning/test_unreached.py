@@ -15,6 +15,7 @@ HEADS = {"low.weight": (8, 8), "high.weight": (8, 8)}
 LAYERS = layer("body", 8, 6) | layer("head", 3, 8) | layer("box", 2, 8) | batch_norm("norm", 8)
 SOURCE = weights(LAYERS | HEADS)
 SOURCE["norm.running_var"] = abs(SOURCE["norm.running_var"])
+MODELS = {"source_model": f"{CODE}:in_torch", "target_model": f"{CODE}:in_paddle"}
 RENAMED = {"target.names": '["a", "b"]'}
 NEVER = {"runs": False}
 
@@ -22,8 +23,7 @@ NEVER = {"runs": False}
 @pytest.fixture
 def port(tmp_path):
     def run(arguments, **flags):
-        models = {"source_model": f"{CODE}:in_torch", "target_model": f"{CODE}:in_paddle"}
-        out, flags = tmp_path / "out.pdparams", {**models, "model_args": arguments, **flags}
+        out, flags = tmp_path / "out.pdparams", {**MODELS, "model_args": arguments, **flags}
         report = weightferry.convert(source, out, force=True, **flags)
         return report, weightferry.load(out)
 
@@ -74,12 +74,21 @@ def test_a_pair_that_cannot_hold_is_never_ignored(port, pair, says):
         port(RENAMED, pair=pair)
 
 
-def test_random_values_are_kept_only_when_asked_for(port):
+def test_random_values_are_kept_only_when_asked_for(port, tmp_path):
     with pytest.raises(weightferry.MappingError, match="--reinit extra\n.*--accept fresh-weights"):
         port({"target.extra": "unused"})
     assert port({"target.extra": "unused"}, reinit="extra")[1]["extra.weight"].any()
     report, tensors = port({"target.extra": "idle"})
     assert not tensors["extra.weight"].any() and "extra.weight" in report.mapping["unproved"]
+    other = saved(
+        tmp_path, {**tensors, "extra.weight": tensors["extra.weight"] + 1}, "other.pdparams"
+    )
+    assert weightferry.verify(report.source, other, **MODELS, model_args={"target.extra": "idle"})
+
+
+def test_a_guess_is_not_written_into_a_mapping_file(tmp_path):
+    with pytest.raises(weightferry.MappingError, match="--accept guessed-order"):
+        weightferry.learn_mapping(saved(tmp_path, SOURCE), **MODELS, model_args=NEVER | RENAMED)
 
 
 @pytest.mark.parametrize("flag", ["reinit", "resize"])

@@ -1,5 +1,6 @@
 """Every layout, as a live target and as a recorded source, judged by somebody else's model."""
 
+import json
 import shutil
 
 import pytest
@@ -61,7 +62,12 @@ def test_layout_computes_what_its_source_does(models, tmp_path, model, layout):
     source, there, back = models / model, tmp_path / name, tmp_path / "back" / "model.pt"
     options = {"layout": layout, "set": {"head": head}}
     converter.convert(source, there, to, **options)
-    onward = converter.verify(source, there, "forward", **options)
+    size = {}
+    if REGISTRY.layout(architecture, layout).document.get("exact_at"):
+        assert "only pictures of" in str(converter.verify(source, there, "forward", **options))
+        side = json.loads((source / "config.json").read_text())["image_size"]
+        size = {"input_shape": f"2x3x{side}x{side}"}
+    onward = converter.verify(source, there, "forward", **options, **size)
     assert_forward_parity(onward)
 
     if (source / "config.json").exists():
@@ -70,7 +76,7 @@ def test_layout_computes_what_its_source_does(models, tmp_path, model, layout):
     home = "insightface" if architecture == "iresnet" else first.layout
     options = {"layout": home, "set": {"head": head}}
     assert converter.convert(there, back, **options).mapping["source_layout"] == layout
-    converter.record(there, tmp_path / "there.wfref", set={"head": head})
+    converter.record(there, tmp_path / "there.wfref", set={"head": head}, **size)
     returned = converter.verify(tmp_path / "there.wfref", back, "forward", layout=home)
     assert_forward_parity(returned)
 

@@ -64,6 +64,6 @@ for job in json.loads(Path(sys.argv[2]).read_text()):
         saved.append(runner.save("model", job["save"], job["convention"])["path"])
     else:
         load(model.module, job["load"])
-    outputs = runner.outputs(runner.call(model, *runner.arguments(model, inputs)))
+    outputs = runner.top_tensors(runner.call(model, *runner.arguments(model, inputs)))
     np.savez(job["outputs"], *map(runner.values, outputs))
 print("RESULT", json.dumps(saved))

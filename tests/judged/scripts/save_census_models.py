@@ -216,8 +216,8 @@ def expected_names(model, owner, name, stored):
         kernel = "recurrent_kernel" if "_hh_" in leaf else "kernel"
         layer, stacked = layer[:-1], "" if level == "0" else f"_{level}"
         both = [f".{leaf}"], [rf"{stacked}.{way}\w+_cell.{kernel}"]
-    elif stored.ndim == 2 and stored.size > 1 and np.array_equal(stored.T, owner[3]):
-        both = [leaf], [f"kernel|{leaf}"]  # its library stores it as another kind of layer's
+    elif not layer or (stored.ndim == 2 and np.array_equal(stored.T, owner[3]) and stored.size > 1):
+        both = [leaf], [f"kernel|{leaf}"]  # its library does not store it as that layer's
     else:
         both = [[own] for own in leaves_of(module, leaf)]
     return [[f"{re.escape(layer)}({own})" for own in names] for names in both]

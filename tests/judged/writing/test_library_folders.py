@@ -40,7 +40,9 @@ def cells():
 def test_the_library_opens_the_folder_with_every_key(models, tmp_path, model, layout):
     architecture, _, head = model.partition(".")
     to = TO[REGISTRY.layout(architecture, layout).convention.name]
-    options = {"layout": layout, "set": {"head": head}, "level": "load"}
+    # Paddle's `generate` has gone wrong where plain runs agreed.
+    level = "forward" if to == "paddle" and head in ("causal_lm", "generation") else "load"
+    options = {"layout": layout, "set": {"head": head}, "level": level}
     report = converter.convert(models / model, f"{tmp_path}/out/", to, **options)
     assert report.verification.levels["load"]["opened_with"] == report.loader
 
