@@ -29,7 +29,7 @@ _BY_NUMBER = "no input reached them, so they are paired by their experts' number
 _PARTLY = "no input reached some of their experts, which are placed by their numbers"
 _FRESH = "no run reached them, and the source has nothing for them, so they stay fresh"
 _BUFFER = "no run read them, and nothing trains them, so they stay as the target makes them"
-_IDLE = "they run to no effect, and the source has nothing for them, so they get zeros or ones"
+_IDLE = "no output depends on them, and the source has nothing for them, so they get zeros or ones"
 _NEVER_USED = "the source never uses it, and the target has no place for it"
 _NO_PLACE = "the target has no place for it, and its outputs agree without it"
 
@@ -83,10 +83,12 @@ class Unreached:
         return self._from_one_of(sorted(self.free, key=lambda own: own.time or 0), unit, GUESSED)
 
     def _without_source(self, unit: Unit) -> dict[Link, str]:
-        if unit.time is not None and unit not in self._target.buffers:
+        # A library's class may always hold a parameter for pretraining, such as a mask token.
+        is_spare = self._pair.target.side.is_a_librarys and not unit.is_a_layer
+        is_trained = not set(unit.names.values()).isdisjoint(unit.owner.trained)
+        if (unit.time or (is_spare and is_trained)) and unit not in self._target.buffers:
             scale = None if unit.is_norm and len(unit.names) > 1 else 0.0
             return {filled(unit, role, scale): _IDLE for role in unit.names}
-        is_trained = not set(unit.names.values()).isdisjoint(unit.owner.trained)
         reason = _FRESH if is_trained or unit.is_a_layer else _BUFFER  # a layer may be frozen
         return {Link(name): reason for name in unit.names.values()}
 

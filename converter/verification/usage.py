@@ -10,6 +10,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from ..common.errors import NotInstalledError
+from ..common.lazy import Array, np
 from ..common.records import Config, Json
 from ..common.text import plural
 from ..frameworks import processes
@@ -17,7 +18,6 @@ from ..frameworks.processes import Refused
 from ..live_models import memory, samples
 from ..live_models.findings import Finding
 from ..live_models.greedy import continuation, first_other_token, writes_text
-from ..live_models.layer_comparison import Comparer, Tolerance
 from ..live_models.live_model import Side
 from ..live_models.memory import Need
 from ..live_models.placement import Room
@@ -25,11 +25,12 @@ from ..live_models.request import ModelRequest
 from ..live_models.samples import Continuation, Preprocessed, Tokenized
 from ..live_models.trials import Observed, Trial
 from ..registry import libraries
+from ..tensors import boxes
 from .comparison import Comparison
 from .results import Outcome
 
 # Libraries resize with filters that differ by a level or two of a byte.
-_OF_PREPROCESSING = Tolerance(0.02, 0.02, False, on_average=True)
+_OF_PREPROCESSING = 0.02
 _LINES = "the printed lines"
 # What a tokenizer may give for a text with these ids.
 _OF_A_TOKENIZER: Mapping[str, Callable[[Sequence[int]], Sequence[int]]] = {
@@ -130,12 +131,9 @@ class Usage:
     def _of_preprocessors(self, wanted: Preprocessed) -> Iterator[Finding]:
         lines = self._opened.lines("processor")
         have = samples.preprocessed(self._runner, lines, wanted.given, wanted.rate, self._folder)
-        comparer = Comparer(self._target.plan, _OF_PREPROCESSING, moves_channels=False)
         for name, want, own in zip(wanted.given, wanted.made, have.made):
-            gap = comparer.gap(want, own, None)
-            if gap.excess > 1 or want.shape != own.shape:
-                size = gap.problem or f"it is off by {gap.error:.0%} of its root mean square"
-                yield Finding(have.processor, f"it makes something else of {name}: {size}")
+            if problem := _other_array(own, want):
+                yield Finding(have.processor, f"it makes something else of {name}: {problem}")
         self._done.append(f"the preprocessor on {', '.join(wanted.given)}")
 
     def _of_the_model(self) -> Iterator[Finding]:
@@ -193,6 +191,17 @@ def _other_ids(have: Sequence[int], want: Sequence[int]) -> str:
     at = next(at for at, (own, other) in enumerate(zip_longest(have, want)) if own != other)
     own, other = (list(ids[at : at + 5]) for ids in (have, want))
     return f"it gives {own} from the place {at} on, and the source's gives {other}"
+
+
+def _other_array(have: Array, want: Array) -> str:
+    """Return how a preprocessor's array differs; "" if no more than resizing explains."""
+    if have.shape != want.shape:
+        return f"it is {boxes.show(have.shape)}, and the source's {boxes.show(want.shape)}"
+    size, error = (float(np.sqrt(np.mean(own**2))) for own in (want, have - want))
+    # A grey picture is all but zero once it is normalised.
+    return (
+        "" if error <= _OF_PREPROCESSING * max(size, 1) else f"it is off by {error:.2g} on average"
+    )
 
 
 def _undated(made: Config) -> str:

@@ -56,16 +56,15 @@ def test_a_difference_comes_with_the_pairs_so_far(own):
     assert "Paired so far (9 layers)" in message and "blocks.0.up -> blocks.0.up" in message
 
 
-def test_a_branch_for_training_only_is_not_proved(own):
+def test_a_branch_for_training_only_is_proved_in_training_mode(own):
     [outcome] = [o for pair, o in own[1].items() if pair.target == "paddle_auxiliary"]
-    assert "Not proved: 2 tensors (c.weight, c.bias)" in outcome.message
-    assert outcome.unproved == ("c.weight", "c.bias")
+    assert outcome.verdict == "right" and not outcome.unproved
 
 
 def test_a_branch_that_is_run_and_discarded_is_not_proved(own):
     [outcome] = [o for pair, o in own[1].items() if pair.target == "torch_with_idle_pooler"]
     assert set(outcome.unproved) == {f"pooler.{at}.{n}" for at in "01" for n in ("weight", "bias")}
-    assert "they stay fresh" in outcome.message
+    assert "they get zeros or ones" in outcome.message
 
 
 def test_further_batches_reach_every_expert(own):

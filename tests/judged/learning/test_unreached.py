@@ -88,7 +88,9 @@ def test_random_values_are_kept_only_when_asked_for(port, tmp_path):
 
 def test_a_guess_is_not_written_into_a_mapping_file(tmp_path):
     with pytest.raises(weightferry.MappingError, match="--accept guessed-order"):
-        weightferry.learn_mapping(saved(tmp_path, SOURCE), **MODELS, model_args=NEVER | RENAMED)
+        weightferry.learn_mapping(
+            saved(tmp_path, SOURCE), **MODELS, to="paddle", model_args=NEVER | RENAMED
+        )
 
 
 @pytest.mark.parametrize("flag", ["reinit", "resize"])

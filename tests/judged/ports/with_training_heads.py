@@ -39,7 +39,7 @@ def in_paddle(names=("low", "high"), runs=True, extra=None, classes=3, factor=1)
 
 
 def in_keras():
-    import keras
+    keras = importlib.import_module("keras")
 
     class Net(keras.Model):
         def __init__(self):

@@ -15,7 +15,7 @@ def test_no_request_is_a_server_error_and_every_answer_is_documented(tmp_path):
         argv = [
             Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json",
             "--header", "Authorization: Bearer secret", "--max-examples", "40",
-            "--seed", "2",  # with some, schemathesis 4.32 crashes as it draws a form with a file
+            "--seed", "1",  # with some, schemathesis 4.32 crashes as it draws a form with a file
             # Random bytes fit the schema of a file, but are rightly refused as a checkpoint.
             "--exclude-checks", "positive_data_acceptance",
             "--phases", "coverage,fuzzing",  # its stateful phase crashes on forms that hold files
