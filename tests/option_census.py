@@ -138,6 +138,8 @@ def outcome(models, folder, model, layout, change):
         converter.convert(source, output, to, accept="lost-setting", **flags)
         report = converter.verify(source, output, "weights", **flags)
         return "wrong" if report.ok else "stopped", str(report)
+    if own.document.get("exact_at"):
+        flags["input_shape"] = f"2x3x{config['image_size']}x{config['image_size']}"
     report = converter.verify(source, output, **flags)
     is_proved = report.ok and report.levels["forward"]["status"] == "passed"
     return "agrees" if is_proved else "wrong", str(report)
