@@ -1,6 +1,7 @@
 """Every layout, as a live target and as a recorded source, judged by somebody else's model."""
 
 import json
+import random
 import shutil
 
 import pytest
@@ -41,6 +42,24 @@ SPECIAL = {
     "convnext+tiny.classification": ["torchvision"],
 }
 
+# These are built at their published sizes, so CI runs one layout of each.
+LARGE = ("densenet", "efficientnet", "mobilenet", "regnet", "resnet+", "shufflenet", "vgg")
+
+
+def sampled(all_cells):
+    by_model = {}
+    for cell in all_cells:
+        by_model.setdefault(cell.values[0], []).append(cell)
+    for model, own in by_model.items():
+        usual = [cell for cell in own if not cell.marks]
+        others = [cell for cell in usual if cell.values[1] != "torchvision"] or usual
+        kept = (
+            random.Random(model).sample(others, 1) if model.startswith(LARGE) and usual else usual
+        )
+        yield from (
+            c if c in kept else pytest.param(*c.values, marks=pytest.mark.census) for c in own
+        )
+
 
 def cells():
     for architecture in REGISTRY.names():
@@ -52,10 +71,10 @@ def cells():
                 if has_model and is_made:
                     yield cell_of(architecture, layout, head, most=1)
     for model, layouts in SPECIAL.items():
-        yield from ((model, layout) for layout in layouts)
+        yield from (pytest.param(model, layout) for layout in layouts)
 
 
-@pytest.mark.parametrize(("model", "layout"), list(cells()))
+@pytest.mark.parametrize(("model", "layout"), list(sampled(cells())))
 def test_layout_computes_what_its_source_does(models, tmp_path, model, layout):
     architecture, head = model.partition(".")[0].partition("+")[0], model.partition(".")[2]
     name, to = OUTPUTS[REGISTRY.layout(architecture, layout).convention.name]

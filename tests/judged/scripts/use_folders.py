@@ -12,8 +12,7 @@ import numpy as np
 
 framework, jobs = sys.argv[1], json.loads(Path(sys.argv[2]).read_text())
 TENSORS = {"torch": "pt", "paddle": "pd", "tensorflow": "tf", "jax": "np"}[framework]
-PLAIN = {"min_length": 0, "no_repeat_ngram_size": 0, "forced_bos_token_id": None,
-         "forced_eos_token_id": None, "max_new_tokens": 8}  # fmt: skip
+PLAIN = {"min_length": 0, "no_repeat_ngram_size": 0, "max_new_tokens": 8}
 
 
 def first_output(result):
@@ -46,7 +45,9 @@ def use(job):
         scores = first_output(model(**made["processor"](picture, return_tensors=TENSORS)))
         return np.argsort(-scores)[:5].tolist()
     if task == "greedy":
-        return greedy(model, tokenizer, job["text"]).tolist()
+        tokens = greedy(model, tokenizer, job["text"]).tolist()
+        end = getattr(tokenizer, "eos_token_id", None)  # Flax pads what follows it
+        return tokens[: tokens.index(end)] if end in tokens else tokens
     if task == "ids" and hasattr(tokenizer, "from_preset"):
         return np.asarray(tokenizer(job["text"])).tolist()
     if task == "ids":
