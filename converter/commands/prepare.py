@@ -89,11 +89,8 @@ def open_inputs(src: str | Weights, options: Options) -> Inputs:
     if isinstance(source, str):  # a reference's is open, and was recorded through the views
         source = viewed(open_weights(source, options.select), views_request(options))
     needy = [name for name in _NEED_TEMPLATE if getattr(options, name)]
-    is_made = learns(options) and {*needy} <= {
-        "pair",
-        "reinit",
-        "resize",
-    }  # from the target's model
+    # The target's model makes its own template.
+    is_made = learns(options) and {*needy} <= {"pair", "reinit", "resize"}
     if needy and not (options.like or options.plan or is_made):
         raise UsageError(f"--{needy[0]} needs a template.", "Add --like TEMPLATE.")
     if options.like and (source.is_everything or options.add_prefix):

@@ -64,16 +64,16 @@ def no_files(path: str) -> None:
 
 def settings_in(files: Files, config: Config) -> FolderSettings:
     """Read a folder's settings. `config` is its config.json. A damaged file counts as absent."""
-    own, whole = _parsed(files, "tokenizer_config.json"), _parsed(files, "tokenizer.json")
+    own, whole = json_in(files, "tokenizer_config.json"), json_in(files, "tokenizer.json")
     tokenizer = {key: _content(own[key]) for key in _OF_A_TOKENIZER if key in own}
-    generation = _parsed(files, "generation_config.json")
+    generation = json_in(files, "generation_config.json")
     return FolderSettings(
         {key: config[key] for key in ("id2label", "label2id", "problem_type") if config.get(key)},
         _telling(generation) or {key: config[key] for key in GENERATION_DEFAULTS if key in config},
         {key: config[key] for key in TOKEN_IDS if config.get(key) is not None},
         chat_templates_in(files),
         preprocessing_in(files),
-        {name: found for name in _OF_SENTENCES if (found := _parsed(files, name))},
+        {name: found for name in _OF_SENTENCES if (found := json_in(files, name))},
         tokenizer | {key: whole[key] for key in _STEPS if whole.get(key)},
         [vocabulary_of(kind, entries) for _, kind, entries in vocabularies_in(files)],
     )
@@ -81,8 +81,8 @@ def settings_in(files: Files, config: Config) -> FolderSettings:
 
 def preprocessing_in(files: Files) -> Json:
     """Return the settings of a folder's image processor or feature extractor."""
-    found = _parsed(files, "preprocessor_config.json")
-    nested = _parsed(files, "processor_config.json")
+    found = json_in(files, "preprocessor_config.json")
+    nested = json_in(files, "processor_config.json")
     for own in (nested.get(key) for key in _PROCESSORS):
         found.update(own if isinstance(own, dict) else {})
     return _telling(found)
@@ -90,7 +90,7 @@ def preprocessing_in(files: Files) -> Json:
 
 def generation_in(files: Files, config: Config) -> Json:
     """Return the config, as far as the folder's generation settings do not overrule it."""
-    stated = {**config, **_parsed(files, "generation_config.json")}
+    stated = {**config, **json_in(files, "generation_config.json")}
     return {key: own for key, own in stated.items() if own is not None}
 
 
@@ -123,8 +123,8 @@ def has_tokenizer(files: Files) -> bool:
 def vocabularies_in(files: Files) -> Iterator[tuple[str, str, Sequence[Any]]]:
     """Yield each file that holds a vocabulary, with its kind and its entries."""
     models = {
-        "tokenizer.json": _parsed(files, "tokenizer.json").get("model", {}),
-        "vocab.json": {"vocab": _parsed(files, "vocab.json")},
+        "tokenizer.json": json_in(files, "tokenizer.json").get("model", {}),
+        "vocab.json": {"vocab": json_in(files, "vocab.json")},
     }
     for name, own in models.items():
         with suppress(TypeError, LookupError, AttributeError):
@@ -155,8 +155,8 @@ def _in_order(vocabulary: Any) -> list[str]:
 
 def chat_templates_in(files: Files) -> Json:
     """Return a folder's chat templates by their names, from the file that transformers prefers."""
-    tokenizer = _parsed(files, "tokenizer_config.json")
-    stated = _parsed(files, "chat_template.json").get("chat_template")
+    tokenizer = json_in(files, "tokenizer_config.json")
+    stated = json_in(files, "chat_template.json").get("chat_template")
     stated = _text(files, "chat_template.jinja") or stated or tokenizer.get("chat_template")
     if isinstance(stated, list):
         return {str(own.get("name")): own.get("template") for own in stated if type(own) is dict}
@@ -186,7 +186,8 @@ def _lines(files: Files, name: str) -> list[str]:
     return text.split("\n") if text else []
 
 
-def _parsed(files: Files, name: str) -> Json:
+def json_in(files: Files, name: str) -> Json:
+    """Return the object in one of a folder's JSON files; nothing if it is absent or damaged."""
     with suppress(ValueError, RecursionError, SourceError):
         if (blob := files(name)) and isinstance(content := json.loads(blob.read_all()), dict):
             return content

@@ -56,6 +56,11 @@ def length_of(batch: Batch) -> int:
     return int(first.shape[1]) if first.dtype.kind == "i" and first.ndim == 2 else 0
 
 
+def first_row(batch: Batch) -> Batch:
+    """Return a batch that holds only the first row of each input."""
+    return {name: values[:1] for name, values in batch.items()}
+
+
 def token_input(batch: Batch) -> str | None:
     """Return the name of the input that takes a text's tokens."""
     name = "input_ids" if "input_ids" in batch else next(iter(batch))

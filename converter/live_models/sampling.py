@@ -15,7 +15,7 @@ from ..frameworks.processes import Refused
 from ..registry import libraries
 from ..registry.libraries import Holdings
 from . import samples
-from .batches import Batch, image_input, token_input
+from .batches import Batch, first_row, image_input, token_input
 from .inputs import vocabulary_of
 from .live_model import Side
 from .request import ModelRequest
@@ -58,7 +58,7 @@ class Sampler:
 
     def batches(self, made: Samples, usual: Batch) -> Iterator[Sample]:
         """Yield the samples that the models are fed. Other inputs keep a row of `usual`."""
-        request, row = self._request, {name: own[:1] for name, own in usual.items()}
+        request, row = self._request, first_row(usual)
         tokens, image = token_input(usual), image_input(usual)
         for flag, given, name in (
             ("text", request.texts, tokens),

@@ -11,7 +11,7 @@ from ..formats.folder_settings import generation_in
 from ..frameworks.processes import Refused
 from ..planning.plan import Plan
 from ..tensors import boxes
-from .batches import Batch, image_input, length_of, other_size, resized, with_images
+from .batches import Batch, first_row, image_input, length_of, other_size, resized, with_images
 from .findings import Finding
 from .greedy import continuation
 from .inputs import accepted_batches, at_the_real_size, vocabulary_of
@@ -150,7 +150,7 @@ class _Trials:
 
     def _add_samples(self) -> None:
         source, request, usual = self._source, self._request, self.done[0].batch
-        sampler, row = Sampler(source, request, self._folder), {n: v[:1] for n, v in usual.items()}
+        sampler, row = Sampler(source, request, self._folder), first_row(usual)
         self.samples = sampler.prepare()
         for name, batch, is_the_users in sampler.batches(self.samples, usual):
             if (request.inputs or request.input_shape) and not is_the_users:
@@ -176,8 +176,7 @@ class _Trials:
         if real and size != real:
             shown = boxes.show(real)
             self.remarks.append(f"A model refuses the preprocessor's size, {shown}.")
-        row = {name: values[:1] for name, values in first.batch.items()}
-        batch = with_images(self._random, row, other := other_size(size))
+        batch = with_images(self._random, first_row(first.batch), other := other_size(size))
         try:
             run = self._source.run(self._folder, batch, self._layers, keep_inputs=True)
         except Refused:  # it takes one size

@@ -22,10 +22,15 @@ _NAME = "config.json"
 Mismatches: TypeAlias = dict[str, tuple[Any, Any]]  # by key: what it is, and what it ought to be
 
 
+def lie_together(source: Checkpoint, result: Checkpoint) -> bool:
+    """Whether SRC and DST share a folder, whose small files are then the source's."""
+    homes = [getattr(own.folder, "path", own.label) for own in (source, result)]
+    return homes[0] == homes[1]
+
+
 def _carried_config(source: Checkpoint, result: Checkpoint) -> Config | None:
     """None where DST has none of its own: beside a lone file, a config may be any model's."""
-    homes = [getattr(own.folder, "path", own.label) for own in (source, result)]
-    if not result.owns_folder or not result.folder or homes[0] == homes[1]:
+    if not result.owns_folder or not result.folder or lie_together(source, result):
         return None
     return result.config if result.folder.file(_NAME) else None
 

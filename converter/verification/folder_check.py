@@ -14,14 +14,14 @@ from ..live_models.findings import Finding
 from ..planning.plan import Plan
 from ..registry import presets
 from ..tensors.operations import Reinit, Resize
+from .config_check import lie_together
 
 _TOKENIZER, _CONFIG = "the tokenizer", "config.json"
 
 
 def has_its_own_folder(source: Checkpoint, result: Checkpoint) -> bool:
     """Whether DST lies in a folder of its own with a config, and so claims to be a whole model."""
-    homes = [getattr(own.folder, "path", own.label) for own in (source, result)]
-    return homes[0] != homes[1] and not result.embedded and bool(result.own_file(_CONFIG))
+    return not (lie_together(source, result) or result.embedded) and bool(result.own_file(_CONFIG))
 
 
 def check_folder(plan: Plan, wanted: FolderSettings, result: Checkpoint) -> list[Finding]:

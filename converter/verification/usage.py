@@ -16,6 +16,7 @@ from ..common.text import plural
 from ..frameworks import processes
 from ..frameworks.processes import Refused
 from ..live_models import memory, samples
+from ..live_models.batches import first_row
 from ..live_models.findings import Finding
 from ..live_models.greedy import continuation, first_other_token, writes_text
 from ..live_models.live_model import Side
@@ -166,8 +167,7 @@ class Usage:
                 loaded.ask("generate", inputs=inputs, count=0, keywords={})
 
     def _by_plain_runs(self, loaded: Side, trial: Trial) -> Continuation | None:
-        row = {name: values[:1] for name, values in trial.batch.items()}
-        return continuation(loaded, row, self._opened.token_ids, self._folder)
+        return continuation(loaded, first_row(trial.batch), self._opened.token_ids, self._folder)
 
     def _as_tokenized(self, ids: Sequence[int]) -> dict[str, list[int]]:
         known = [name for name in self._input_names if name in _OF_A_TOKENIZER]

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..common.errors import SourceError
-from ..common.records import Json
-from ..formats.file_names import TOKENIZER_FILES, VOCABULARIES
-from ..formats.folder_settings import chat_templates_in
+from ..formats.file_names import TOKENIZER_FILES
+from ..formats.folder_settings import chat_templates_in, has_tokenizer, json_in
 from ..registry import libraries, presets
 from ..registry.libraries import Library
 from ..storage.folders import Folder
@@ -21,20 +18,13 @@ _INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 Files = dict[str, Blob]
 
 
-def _parsed(blob: Blob | None) -> Json:
-    with suppress(ValueError, RecursionError, SourceError):
-        if blob and isinstance(content := json.loads(blob.read_all()), dict):
-            return content
-    return {}
-
-
 class Tokenizer:
     """The source's tokenizer, with its files as the hub's folders have them."""
 
     def __init__(self, files: Files, folder: Folder, model_types: list[str]) -> None:
         """`model_types` are those that the model goes by, its own first."""
         self._files = {name: blob for name, blob in files.items() if name in TOKENIZER_FILES}
-        self._whole, self._settings = _parsed(files.get(_WHOLE)), _parsed(files.get(_SETTINGS))
+        self._whole, self._settings = json_in(files.get, _WHOLE), json_in(files.get, _SETTINGS)
         named = self._settings.get("tokenizer_class") or self._settings.get("init_class") or ""
         if presets.is_preset(self._whole):
             assets = libraries.described()["preset_assets"].items()
@@ -50,7 +40,7 @@ class Tokenizer:
     @property
     def exists(self) -> bool:
         """Whether the source has one at all."""
-        return any(name in VOCABULARIES for name in self._files)
+        return has_tokenizer(self._files.get)
 
     def files_for(self, library: Library, feeds: Collection[str]) -> Files | None:
         """None if the library has no class that can read it. `feeds` are the model's inputs."""
