@@ -23,7 +23,6 @@ from ..formats.file_names import (
     index_of,
     is_part,
     looks_like_weights,
-    whole_of,
 )
 from ..formats.shards import SHARD
 from ..registry.model_options import config_words
@@ -53,7 +52,6 @@ class Finder:
 
     def __init__(self) -> None:
         self.entries = cache(locations.entries)
-        self._saves_in = cache(self._by_save)
         self._is_save = cache(self._look_for_save)
         self._passed_over: list[str] = []
 
@@ -163,17 +161,6 @@ class Finder:
             if name not in siblings:
                 return Found(folder or ".", f"{shard[1]}-00001-of-{shard[3]}{shard[4]}")
         return Found(os.path.join(folder, name))
-
-    def parts_of(self, folder: str, name: str) -> list[str]:
-        """The names in a folder that make one save with `name`: shards, indexes and data."""
-        saves = self._saves_in(folder)
-        return [part for whole in {name, whole_of(name)} for part in saves.get(whole, ())]
-
-    def _by_save(self, folder: str) -> dict[str, list[str]]:
-        saves: dict[str, list[str]] = {}
-        for name in self.entries(folder):
-            saves.setdefault(whole_of(name), []).append(name)
-        return saves
 
     def files_of(self, found: Found) -> list[str]:
         """All that a conversion of it may read: its parts, and the config beside it."""

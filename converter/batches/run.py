@@ -157,7 +157,7 @@ class _Run:
             state.own_files(item) if is_known else {},
             may_repeat=is_known or is_vacant,  # a worker may write it, and not live to say so
             may_enter=is_known or is_vacant,
-            listed=self._finder.parts_of(folder, name),
+            is_swept=True,
             may_leave_stage=self._outputs_in[folder] > 1,
         )
         state.claim(item)

@@ -61,7 +61,7 @@ def choose(folder: Folder, found: list[str]) -> Choice:
     """Of its `saves`: the only one, the usual model file, or the last of a run. Or else it asks."""
     if len(found) == 1:
         return Choice(found[0])
-    for name in (*MODEL_FILES, *ADAPTER_FILES):
+    for name in (*MODEL_FILES, *ADAPTER_FILES, "model.onnx"):
         if name in found:
             others = ", ".join(other for other in found if other != name)
             return Choice(name, f"Read {name}; the folder also holds {others:.200}.")

@@ -10,14 +10,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..common import limits
-from ..common.errors import ConverterError, SourceError, damaged, nearest
+from ..common.errors import ConverterError, LimitError, SourceError, damaged, nearest
 from ..common.lazy import on_first_use
 from ..common.names import is_url
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..formats import registry, shards
 from ..formats.checkpoint import Checkpoint
-from ..formats.file_names import MODEL_FILES, USUAL_WEIGHTS, whole_of
+from ..formats.file_names import MODEL_FILES, USUAL_WEIGHTS, has_weights_suffix, whole_of
 from ..formats.multi_file import read_index, whole_save
 from ..formats.not_weights import refuse_known_mistakes, unknown_format
 from ..formats.source import Source
@@ -79,10 +79,22 @@ def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint
     checkpoint.owns_folder = checkpoint.file_name in MODEL_FILES or (
         checkpoint.is_folder and not opener.has_chosen
     )
+    if checkpoint.format == "onnx":
+        _find_exports_folder(checkpoint)
+    checkpoint.remarks += opener.remarks
     if checkpoint.embedded:
         checkpoint.folder = Overlaid(ListedFolder(label), checkpoint.embedded)
         checkpoint.is_folder = checkpoint.owns_folder = True
     return checkpoint, opener.select
+
+
+def _find_exports_folder(checkpoint: Checkpoint) -> None:
+    """An exported model lies beside its config, or in a folder `onnx` below that."""
+    folder = checkpoint.folder
+    if folder and not folder.file("config.json") and (above := folder.above("onnx")):
+        folder = above if above.file("config.json") else folder
+    if folder and re.fullmatch(r"model(_\w+)?\.onnx", checkpoint.file_name):
+        checkpoint.folder, checkpoint.owns_folder = folder, True
 
 
 def _in_words(error: Exception) -> str:
@@ -130,6 +142,7 @@ class _Opener:
         self.entered = False
         self.has_chosen = False  # among several saves in the last folder that was entered
         self.has_joined = False  # the files of a parallel run's ranks
+        self.remarks: list[Remark] = []
         self._containers = 0
 
     def from_hub(self, url: str) -> Source:
@@ -138,6 +151,9 @@ class _Opener:
         found = hub.locate(url, USUAL_WEIGHTS, self.reads)
         if isinstance(found, str):
             return locate(found, self.reads, url)
+        if found.is_from_cache:
+            text = "The hub cannot be reached, so this is the revision that was last downloaded."
+            self.remarks.append(Remark(Code.UNEXPECTED_SOURCE, text, [url]))
         self.entered = found.is_whole
         return Source(found.folder.need(found.name, url), found.name, found.folder, Spool())
 
@@ -284,12 +300,27 @@ def _mark_part(checkpoint: Checkpoint, source: Source, folder: Folder) -> None:
 def _read(source: Source) -> Checkpoint | None:
     for format in registry.formats():
         if format.adapter.sniff(source):
-            checkpoint: Checkpoint = format.adapter.read(source)
+            checkpoint = _read_as(format, source)
             checkpoint.name_order = format.name_order
             if not checkpoint.paths and (path := source.path):
                 checkpoint.paths = [path]
             return checkpoint
     return None
+
+
+def _read_as(format: registry.Format, source: Source) -> Checkpoint:
+    """A file that only starts as this format's do, and has another's name, is not damaged."""
+    suffix = os.path.splitext(source.name)[1]
+    is_foreign = (
+        not format.has_signature and suffix[1:].isalpha() and not has_weights_suffix(suffix)
+    )
+    try:
+        checkpoint: Checkpoint = format.adapter.read(source)
+    except (SourceError, *_MALFORMED) as error:
+        if is_foreign and not isinstance(error, LimitError):
+            raise unknown_format(source) from None
+        raise
+    return checkpoint
 
 
 def _read_file(source: Source) -> Checkpoint:

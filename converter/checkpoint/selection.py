@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 from ..common.errors import SourceError, UsageError, listed, nearest
+from ..common.lazy import np
 from ..common.questions import question
 from ..common.text import flag, plural
 from ..formats.checkpoint import Checkpoint, Selection
 from ..registry import conventions
 from ..tensors import tree
-from ..tensors.tensor import Tensor
+from ..tensors.tensor import InMemory, Tensor, Unreadable
 
 _TRAINING_KEY = re.compile(
     r"(.*[_.-])?(opt|optim(izer)?s?|sched(uler)?s?|amp|scaler|rng|random|"
@@ -61,6 +62,8 @@ def select(checkpoint: Checkpoint, key: str | None) -> Selection:
     """The part that `key` names; with no key, the only model in the checkpoint."""
     if checkpoint.model and not key:
         return checkpoint.model
+    if key in checkpoint.other_models:
+        return checkpoint.other_models[key]
     root, label = checkpoint.tree, checkpoint.label
     if not key and tree.is_flat(root) and root:
         return Selection(".", root, tree.tensors(root, label), {})
@@ -75,6 +78,8 @@ def select(checkpoint: Checkpoint, key: str | None) -> Selection:
     if aside:
         chosen = chosen._replace(node={k: v for k, v in chosen.node.items() if k not in aside})
     tensors = tree.tensors(chosen.node, label)
+    lists = _number_lists(chosen.node) if key != "." else {}
+    tensors |= _listed_weights(lists)
     if not tensors and key != ".":
         named = sorted({v.name for _, v in tree.leaves(root) if isinstance(v, tree.Placeholder)})
         raise SourceError(
@@ -88,8 +93,39 @@ def select(checkpoint: Checkpoint, key: str | None) -> Selection:
         for path, value in tree.leaves(chosen.node)
         if not isinstance(value, Tensor) and len(path) == 1
     }
+    others.update((name, "a list of numbers") for name in lists if name not in tensors)
     others.update([*((str(k), reason) for k, reason in aside.items()), *_beside(root, chosen.path)])
     return Selection(chosen.key, chosen.node, tensors, others)
+
+
+def _number_lists(node: Any, path: tree.Path = ()) -> dict[str, list[Any]]:
+    """Return the lists below a node that hold floats, at any depth, by their names."""
+    first = node
+    while isinstance(first, list) and first:
+        first = first[0]
+    if first is not node and type(first) is float:
+        return {".".join(path): node}
+    found = {}
+    for key, child in tree.children(node):
+        if tree.is_branch(child):
+            found.update(_number_lists(child, (*path, key)))
+    return found
+
+
+def _listed_weights(lists: Mapping[str, list[Any]]) -> dict[str, Tensor]:
+    """Return as tensors the lists that are named as parameters are, as `tolist()` leaves them."""
+    tensors: dict[str, Tensor] = {}
+    for name, numbers in lists.items():
+        if _PARAMETER.fullmatch(name):
+            try:
+                values = np.array(numbers, "f8")
+            except (ValueError, TypeError):
+                tensors[name] = Unreadable("a ragged list of numbers")
+                continue
+            with np.errstate(over="ignore"):
+                narrow = values.astype("f4")
+            tensors[name] = InMemory(narrow if np.array_equal(narrow, values) else values)
+    return tensors
 
 
 def _beside(root: Any, path: tree.Path) -> Iterator[tuple[str, str]]:

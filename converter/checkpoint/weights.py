@@ -27,6 +27,8 @@ class Weights(NamedTuple):
         """Return what the user should know of the source, and of how its weights were found."""
         key, part = self.selection.key, self.checkpoint.part
         remarks = [*self.checkpoint.remarks, *self._about_commit(expected_commit)]
+        if key in (models := self.checkpoint.other_models):  # the pointer to it has done its job
+            remarks = [own for own in remarks if models.keys().isdisjoint(own.subjects)]
         if part:  # planning refuses it, unless the user asks for the part as it is
             remarks.append(Remark(Code.SOURCE, f"{part}.", [self.checkpoint.file_name]))
         if key != ".":

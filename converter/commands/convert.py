@@ -104,6 +104,8 @@ def _convert(
     checkpoint = inputs.source.checkpoint
     if is_adapter(checkpoint):
         destination.name_as_adapter()
+    elif "_class_name" in checkpoint.config:
+        destination.name_for_diffusers()
     destination.check(present(checkpoint.reads))
     decide(_as_asked(inputs.source.remarks(), options), options.accept)  # before any question
 

@@ -147,7 +147,10 @@ def target_of(result: Checkpoint, options: Options) -> Target:
     """What a conversion into an existing output's format would have been planned for."""
     format = registry.by_name(result.format)
     convention = format.convention_of("")
-    if conventions.numbers_layers(result.convention):
+    written_for = [own for own in registry.BUILT_IN if own.takes_reference]
+    if conventions.numbers_layers(result.convention) or any(
+        own.convention == result.convention for own in written_for
+    ):
         convention = result.convention
     # A preset shows by its config that it was written as one.
     folder = registry.library_folder(options.to) or registry.folder_holding(result)

@@ -17,6 +17,7 @@ __all__ = [
     "Array",
     "bz2",
     "chardet",
+    "cramjam",
     "ctypes",
     "difflib",
     "filecmp",
@@ -28,6 +29,7 @@ __all__ = [
     "lap",
     "lzma",
     "ml_dtypes",
+    "msgspec",
     "np",
     "on_first_use",
     "optional",
@@ -76,12 +78,14 @@ if TYPE_CHECKING:
     import tempfile
 
     import chardet
+    import cramjam
     import google_crc32c
     import h5py
     import jsonschema
     import junitparser
     import lap
     import ml_dtypes
+    import msgspec
     import numpy as np
     import tenacity
     import yaml
@@ -91,6 +95,7 @@ if TYPE_CHECKING:
 else:
     bz2 = on_first_use("bz2")
     chardet = on_first_use("chardet")
+    cramjam = on_first_use("cramjam")
     ctypes = on_first_use("ctypes")
     difflib = on_first_use("difflib")
     filecmp = on_first_use("filecmp")
@@ -102,6 +107,7 @@ else:
     lap = on_first_use("lap")
     lzma = on_first_use("lzma")
     ml_dtypes = on_first_use("ml_dtypes")
+    msgspec = on_first_use("msgspec")
     tempfile = on_first_use("tempfile")
     tenacity = on_first_use("tenacity")
     yaml = on_first_use("yaml")

@@ -44,6 +44,7 @@ ENTRIES = Limit("tensors or files", 500_000, "WEIGHTFERRY_MAX_ENTRIES")
 VALUES = Limit("values in one tree", 2_000_000, "WEIGHTFERRY_MAX_VALUES")
 HEADER = Limit("header size in bytes", 100_000_000, "WEIGHTFERRY_MAX_HEADER")
 EXPANSION = Limit("expansion per stored byte", 200, "WEIGHTFERRY_MAX_EXPANSION")
+STALL = Limit("seconds without an answer", 45, "WEIGHTFERRY_MAX_STALL")
 
 FREE_EXPANSION = 256 << 20  # small files of zeros compress a thousandfold, and are ordinary
 CORES = usable_cores()

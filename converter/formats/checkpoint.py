@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..common.errors import SourceError
-from ..common.records import Json
+from ..common.json_data import json_value
+from ..common.records import Config, Json, frozen
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..storage.folders import Folder, MadeFile, Overlaid
 from ..tensors.blobs import Blob, json_file
 from ..tensors.tensor import Tensor
-from . import config_claims
+from ..tensors.values import Value
+from . import config_claims, config_types
 
 # How a file lists its tensors: as the model declares them, perhaps sorted, or in no telling order.
 NameOrder: TypeAlias = Literal["declared", "sorted", "none"]
@@ -34,6 +35,16 @@ class Selection(NamedTuple):
     others: dict[str, str]  # what the checkpoint holds besides, and why it is left out
 
 
+class Restored(NamedTuple):
+    """A model's tensors as ordinary layers, where its file stores some in a form of its own."""
+
+    values: dict[str, Value]
+    convention: str
+    kinds: Mapping[str, str] = frozen({})  # of the layers of some tensors
+    remarks: Sequence[Remark] = ()
+    asked_settings: Sequence[str] = ()
+
+
 class Checkpoint:
     """A tree of lazy tensors, and what its files say about them."""
 
@@ -41,6 +52,7 @@ class Checkpoint:
         self.format = format
         self.tree = tree
         self.model: Selection | None = None  # where the format itself tells which part that is
+        self.other_models: dict[str, Selection] = {}  # by --select's key, such as averaged weights
         self.convention = convention  # None where the container does not tell
         self.usual_convention: str | None = None  # where it only suggests one
         self.assumed_convention: str | None = None  # where nothing else tells either
@@ -67,6 +79,10 @@ class Checkpoint:
         # By stored name: why a tensor is no weight, and a name that shows its layer and role.
         self.training_state: dict[str, str] = {}
         self.readable_names: dict[str, str] = {}
+        # By stored or readable name: that of a composite layer's tensor, in a layer of its own.
+        self.part_names: dict[str, str] = {}
+        # Makes ordinary layers of the stored values, given the settings from --set.
+        self.restore: Callable[[dict[str, Value], Config], Restored] | None = None
         # Tensors that are stored twice, with their first names; None where several could be that.
         self.copies: dict[str, str | None] = {}
         # The framework's own name for a tensor, such as Paddle's linear_0.w_0.
@@ -84,14 +100,14 @@ class Checkpoint:
         for name in self.config_names:
             if self.folder and (blob := self.folder.file(name)):
                 try:
-                    config = json.loads(blob.read_all())
-                except (ValueError, RecursionError, SourceError) as error:
+                    config = config_types.checked(
+                        json_value(blob.read_all(), blob.label), blob.label
+                    )
+                except SourceError as error:
                     # It may be some other program's file, so it does not stop the conversion.
-                    self._ignore(blob.label, f"it is invalid JSON ({error})")
+                    self._ignore(blob.label, error.problem.removeprefix(f"{blob.label}: ")[:-1])
                     continue
-                if isinstance(config, dict):
-                    return config_claims.as_read(config)
-                self._ignore(blob.label, "it is invalid, since it holds no JSON object")
+                return config_claims.as_read(config)
         return {}
 
     def own_file(self, path: str) -> Blob | None:

@@ -14,6 +14,7 @@ MODEL_FILES = tuple(
                  "model.weights.h5", "flax_model.msgpack")
     for suffix in ("", ".index.json")
 )  # fmt: skip
+DIFFUSERS_FILES = ("diffusion_pytorch_model.safetensors", "diffusion_pytorch_model.bin")
 ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin", "lora_model_state.pdparams")
 ADAPTER_CONFIGS = ("adapter_config.json", "lora_config.json")
 # A folder has a tokenizer if it has one of these.
@@ -26,6 +27,7 @@ TOKENIZER_FILES = (
     "chat_template.jinja", "chat_template.json", "merges.txt", "bpe.codes", "normalizer.json",
     "target.spm", "tekken.json",
 )  # fmt: skip
+NAMED_TEMPLATES = "additional_chat_templates"  # a folder, with NAME.jinja for each
 QUANTISATION_FILES = ("quantize_config.json", "quant_config.json", "hf_quant_config.json")
 # The small files that belong to the model of a folder.
 SIDE_FILES = (
@@ -42,11 +44,17 @@ SAVE_MARKERS = (
 )  # of a folder that is one
 _WEIGHTS = re.compile(
     r".*\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|h5|hdf5|keras|npz|onnx|index"
-    r"|gguf|msgpack|index\.json|weights\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
+    r"|gguf|msgpack|eqx|index\.json|weights\.json|tar|zip|gz|tgz)|checkpoint[-_]\d+",
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_WEIGHTS = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|params)[\w-]*\.\w+")
-USUAL_WEIGHTS = (*MODEL_FILES, *ADAPTER_FILES, "model.weights.json")
+USUAL_WEIGHTS = (
+    *MODEL_FILES,
+    *ADAPTER_FILES,
+    "model.weights.json",
+    "model.onnx",
+    "onnx/model.onnx",
+)
 # These make a set of files readable, so they are written last and removed first.
 INDEXES = (".index", ".index.json", "pickled_data", "snapshot_done", "_METADATA")
 # These name no other file. Anything else may, as an index or an ONNX model does.
@@ -57,7 +65,7 @@ BUNDLE_PART = re.compile(r"(.*)\.(?:meta|data-\d{5}-of-\d{5})", re.DOTALL)
 _PART_SUFFIXES = (".index", ".json", ".pdmodel", ".pdopt", ".pdstates", ".data")
 _SUFFIX = re.compile(
     r"(\.(safetensors|pt|pth|bin|ckpt|pkl|pickle|pdparams|pdiparams|weights\.(h5|json)|h5|hdf5|keras"
-    r"|npz|onnx|of|gguf|msgpack))?"
+    r"|npz|npy|eqx|pb|onnx|of|gguf|msgpack))?"
     r"(\.(index\.json|index|zip|tgz|tar))?(\.(gz|bz2|xz))?\Z",
     re.IGNORECASE,
 )

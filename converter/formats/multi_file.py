@@ -18,6 +18,8 @@ def whole_save(source: Source) -> Source:
         return source
     if source.name == "data.pkl" and isinstance(folder.child("data"), Folder):
         return Source(folder, "", None, source.spool)  # an unpacked torch file
+    if source.name == "checkpoint" and by_name("flax").adapter.sniff(source):
+        return Source(folder, "", None, source.spool)  # an early save of Orbax's
     if shard := shards.KERAS_SHARD.fullmatch(source.name):
         name = f"{shard[1]}.weights.json"
         if index := folder.file(name):

@@ -1,24 +1,38 @@
-"""numpy's `.npz`: a zip of `.npy` files. A single `.npy` reads too."""
+"""numpy's `.npz`: a zip of `.npy` files. A file of one `.npy`, or of several in a row, reads too."""
 
 from __future__ import annotations
 
+import re
 from ast import literal_eval
 from collections.abc import Iterator
-from typing import Any
+from math import prod
+from typing import TYPE_CHECKING, Any
 
+from ..common import limits
 from ..common.errors import OutputError, SourceError, damaged
+from ..common.lazy import np, on_first_use
 from ..storage.archives.zip import ZipWriter
 from ..storage.folders import Folder, ListedFolder, levels
 from ..storage.output import Output
 from ..tensors import dtypes
 from ..tensors.blobs import Blob
-from ..tensors.tensor import Stored, Tensor
-from ..tensors.tree import Placeholder
+from ..tensors.tensor import Stored, Tensor, checked_shape
 from .checkpoint import Checkpoint
+from .flax import variables
 from .source import Source
 
+if TYPE_CHECKING:
+    from .pickles import interpreter, parser
+else:  # only an array of objects needs these
+    interpreter = on_first_use("converter.formats.pickles.interpreter")
+    parser = on_first_use("converter.formats.pickles.parser")
+
 DTYPES = tuple(dtypes.BY_CODE.values())
+# numpy saves bfloat16, which it does not know, as two bytes of no type.
+_DTYPES_READ = {**dtypes.BY_CODE, "V2": dtypes.BFLOAT16}
 _MAGIC = b"\x93NUMPY"
+# Equinox advises a line of JSON, with the model's settings, before its arrays.
+_START = re.compile(rb"(\{.*\}\r?\n)?(?=\x93NUMPY)")
 _COMMENT = b"convention="  # the zip's comment says whose way round the matrices are
 
 
@@ -33,21 +47,43 @@ def sniff(source: Source) -> bool:
     """Whether it is one array, or a zip of nothing but arrays."""
     if source.head.startswith(b"PK") and isinstance(source.members, ListedFolder):
         return 0 < len(source.members.paths) == sum(1 for _ in _arrays(source.members))
-    return source.head.startswith(_MAGIC)
+    return bool(_START.match(source.head))
 
 
 def read(source: Source) -> Checkpoint:
-    """Each array, under its member's name."""
-    if source.head.startswith(_MAGIC):
-        return Checkpoint("npz", {source.name.removesuffix(".npy"): _array(source.file)}, None)
+    """Each array, under its member's name. Arrays in a row are numbered."""
+    checkpoint = Checkpoint("npz", {}, None)
+    if start := _START.match(source.head):
+        arrays = list(_in_a_row(source, start.end(), checkpoint))
+        checkpoint.tree = {str(number): array for number, array in enumerate(arrays)}
+        if len(arrays) == 1:
+            name = source.name.removesuffix(".npy")
+            checkpoint.tree = arrays[0] if isinstance(arrays[0], dict) else {name: arrays[0]}
+    else:
+        for name, blob in _arrays(source.members):
+            checkpoint.tree[name], size = _array(blob, source, checkpoint)
+            if size != blob.size:
+                raise damaged(blob.label, f"{blob.size - size:,} bytes follow its array")
     comment = getattr(source.members, "comment", b"")
-    convention = comment.removeprefix(_COMMENT).decode() if comment.startswith(_COMMENT) else None
-    return Checkpoint("npz", {name: _array(b) for name, b in _arrays(source.members)}, convention)
+    if comment.startswith(_COMMENT):
+        checkpoint.convention = comment.removeprefix(_COMMENT).decode()
+    else:
+        variables.recognise(checkpoint)
+    return checkpoint
 
 
-def _array(blob: Blob) -> Any:
-    """The tensor of one `.npy` file."""
+def _in_a_row(source: Source, at: int, checkpoint: Checkpoint) -> Iterator[Any]:
+    file = source.file
+    for _ in range(limits.ENTRIES.most):
+        array, size = _array(file.window(at, file.size - at), source, checkpoint)
+        yield array
+        if (at := at + size) == file.size:
+            return
+    raise limits.ENTRIES.error(source.label)
 
+
+def _array(blob: Blob, source: Source, checkpoint: Checkpoint) -> tuple[Any, int]:
+    """Return what the `.npy` at the start of a blob holds, and how many bytes it takes."""
     head = blob.read(0, 12)
     start = 10 if head[6] == 1 else 12
     size = int.from_bytes(head[8:start], "little")
@@ -59,12 +95,18 @@ def _array(blob: Blob) -> Any:
         )
     except (SyntaxError, MemoryError):
         raise damaged(blob.label, "its array header is unreadable") from None
-    code = header["descr"]
-    if not isinstance(code, str) or code[1:] not in dtypes.BY_CODE:
-        return Placeholder(f"a numpy array of {code!s:.40}")
-    data = blob.window(start + size, blob.size - start - size)
-    dtype = dtypes.BY_CODE[code[1:]]
-    return Stored.filling(data, dtype, header["shape"], header["fortran_order"], code[0] == ">")
+    code, shape, at = header["descr"], checked_shape(header["shape"], blob.label), start + size
+    if code == "|O":  # numpy pickles an array of objects, such as a dict of weights
+        pickle = parser.Pickle(blob, at)
+        checkpoint.code |= pickle.globals
+        return interpreter.Interpreter(blob.label, source.spool, {}).tree(pickle.root), pickle.end
+    dtype = _DTYPES_READ.get(code[1:]) if isinstance(code, str) else None
+    if dtype is None:
+        size = prod(shape) * np.lib.format.descr_to_dtype(code).itemsize
+        return interpreter.other_array(code), at + blob.window(at, size).size
+    data = blob.window(at, prod(shape) * dtype.size)
+    tensor = Stored.filling(data, dtype, shape, header["fortran_order"], code[0] == ">")
+    return tensor, at + data.size
 
 
 def write(tensors: dict[str, Tensor], output: Output) -> None:

@@ -9,6 +9,7 @@ from ..tensors import dtypes, tree, views
 from ..tensors.tensor import Stored, Tensor, checked_shape
 from . import paddle_inference
 from .checkpoint import Checkpoint
+from .flax import variables
 from .pickles.interpreter import Interpreter
 from .pickles.writer import InlinePickleWriter
 from .source import Source
@@ -44,6 +45,8 @@ def read(source: Source) -> Checkpoint:
     if is_paddle:
         checkpoint.convention, checkpoint.names_parameters = "paddle", True
         checkpoint.tree, checkpoint.own_names = _state_dict(root) or _any_tree(root)
+    elif not tree.is_flat(root):
+        variables.recognise(checkpoint)
     return checkpoint
 
 

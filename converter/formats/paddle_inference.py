@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from ..common import limits
 from ..common.errors import SourceError, cut_off
+from ..common.json_data import json_value
 from ..common.remarks import Code, Remark
 from ..tensors import dtypes
 from ..tensors.blobs import Blob
@@ -56,7 +56,8 @@ def _json_parameters(node: Any) -> Iterator[tuple[str, list[int]]]:
     for region in node.get("regions", ()):
         for block in region["blocks"]:
             for operation in block["ops"]:
-                if operation["#"] == "p":
+                # A recurrent layer's dropout state is a parameter that is not saved.
+                if operation["#"] == "p" and operation.get("OA", [True])[0]:
                     yield operation["A"][3], operation["O"]["TT"]["D"][1]
                 yield from _json_parameters(operation)
 
@@ -64,7 +65,7 @@ def _json_parameters(node: Any) -> Iterator[tuple[str, list[int]]]:
 def _program(source: Source, stem: str) -> dict[str, list[int]] | None:
     """The shape of each parameter that the program names."""
     if blob := source.sibling(f"{stem}.json"):
-        return dict(_json_parameters(json.loads(blob.read_all())["program"]))
+        return dict(_json_parameters(json_value(blob.read_all(), blob.label)["program"]))
     if blob := source.sibling(f"{stem}.pdmodel") or source.sibling("__model__"):
         return {
             variable.text(1): variable.message(2).message(3).message(1).integers(2)

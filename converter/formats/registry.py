@@ -23,6 +23,8 @@ from typing import Any, NamedTuple
 from ..common.errors import UsageError, nearest
 from ..common.lazy import on_first_use
 from ..common.records import Json
+from ..tensors.tensor import Tensor
+from . import mlx
 from .checkpoint import Checkpoint, NameOrder
 
 _metadata = on_first_use("importlib.metadata")
@@ -63,6 +65,10 @@ class Format(NamedTuple):
     exported_by: str | None = None  # it holds a model's graph, which only this framework can make
     read_with: tuple[str, str] | None = None  # the module that reading needs, and its extra
     layout: str | None = None  # it holds a model only under this layout's names
+    borrowed_suffix: str = ""  # of its files, where that suffix alone means another format
+    # Says of a model in the reference's convention whether it suits this format's as it is.
+    takes_reference: Callable[[Mapping[str, Tensor]], bool] | None = None
+    has_signature: bool = True  # False where other programs' files start as its own do
 
     @property
     def adapter(self) -> Any:
@@ -85,6 +91,10 @@ _SAFETENSORS = Format(
     "safetensors", ".safetensors", "torch", (".safetensors",), ("st",),
     in_folder="model.safetensors", shardable=True, name_order="sorted", shares_tensors=False,
     judge="torch",
+)  # fmt: skip
+_MLX = _SAFETENSORS._replace(
+    name="mlx", convention="mlx", suffixes=(), spellings=(), writer="write_for_mlx", takes_reference=mlx.stores_as_torch,
+    borrowed_suffix=".safetensors",
 )  # fmt: skip
 _TORCH = Format(
     "torch", ".torch", "torch", (".pt", ".pth", ".bin", ".pth.tar"), ("pt", "pytorch", "pth"),
@@ -111,21 +121,27 @@ _PADDLE = Format(
     files=FileSet(of_optimizer=(".pdopt", ".pdstates")),
 )  # fmt: skip
 _TENSORFLOW = Format(
-    "tensorflow", ".tensorflow", "tensorflow", (), ("tf",), in_folder="model.ckpt",
+    "tensorflow", ".tensorflow.bundle", "tensorflow", (), ("tf",), in_folder="model.ckpt",
     files=FileSet(index_suffix=".index", pointers=("checkpoint",)), name_order="none",
 )  # fmt: skip
 _KERAS = Format(
-    "keras", ".keras", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5",
+    "keras", ".keras.files", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5",
     conventions_by_suffix={".weights.h5": "keras3"}, written_instead={".keras": ".weights.h5"},
     judge="tensorflow",
 )  # fmt: skip
 _NPZ = Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz", judge="numpy")
 _MINDSPORE = Format(
-    "mindspore", ".mindspore", "mindspore", (".ckpt",), ("ms",), in_folder="model.ckpt"
+    "mindspore",
+    ".mindspore",
+    "mindspore",
+    (".ckpt",),
+    ("ms",),
+    in_folder="model.ckpt",
+    has_signature=False,
 )
 _ONNX = Format(
-    "onnx", ".onnx", None, (".onnx",), writer=None, files=FileSet(beside=(".data",)),
-    in_folder="model.onnx", name_order="sorted", exported_by="torch",
+    "onnx", ".onnx.reader", None, (".onnx",), writer=None, files=FileSet(beside=(".data",)),
+    in_folder="model.onnx", name_order="sorted", exported_by="torch", has_signature=False,
 )  # fmt: skip
 _GGUF = Format(
     "gguf", ".gguf", "gguf", (".gguf",), ("llama.cpp",), in_folder="model.gguf",
@@ -133,7 +149,7 @@ _GGUF = Format(
 )  # fmt: skip
 _FLAX = Format(
     "flax", ".flax.msgpack", "flax", (".msgpack",), ("jax", "msgpack", "linen"),
-    in_folder="flax_model.msgpack", name_order="sorted", judge="jax",
+    in_folder="flax_model.msgpack", name_order="sorted", judge="jax", has_signature=False,
 )  # fmt: skip
 _ORBAX = Format(
     "orbax", ".flax.orbax", "flax", is_folder=True, name_order="sorted", judge="jax",
@@ -144,7 +160,7 @@ _ORBAX = Format(
 _NNX = _ORBAX._replace(name="nnx", convention="nnx", writer="write_nnx")
 
 # In sniffing order: formats with a signature come before those without one.
-BUILT_IN = (_SAFETENSORS, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE, _TENSORFLOW,
+BUILT_IN = (_SAFETENSORS, _MLX, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE, _TENSORFLOW,
             _KERAS, _NPZ, _GGUF, _FLAX, _ORBAX, _NNX, _MINDSPORE, _ONNX)  # fmt: skip
 
 
@@ -233,7 +249,7 @@ def output_name(stem: str, to: str, like: str | None = None) -> str:
     for suffix in (*format.conventions_by_suffix, *format.written_instead):
         if like and like.endswith(suffix):
             return stem + format.written_instead.get(suffix, suffix)
-    return stem + next(iter(format.suffixes), ".of")
+    return stem + next(iter(format.suffixes), format.borrowed_suffix or ".of")
 
 
 def by_suffix(path: str) -> Format:

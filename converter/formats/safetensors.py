@@ -15,6 +15,7 @@ from ..tensors import dtypes
 from ..tensors.blobs import Blob
 from ..tensors.dtypes import DType
 from ..tensors.tensor import Stored, Tensor, Unreadable
+from . import mlx
 from .checkpoint import Checkpoint
 from .source import Source
 
@@ -106,16 +107,23 @@ def read(source: Source) -> Checkpoint:
     checkpoint = Checkpoint("safetensors", tensors, convention)
     checkpoint.metadata, checkpoint.assumed_convention = metadata, "torch"
     checkpoint.usual_convention = "paddle" if tag == "np" else None
+    if tag == mlx.TAG:
+        mlx.describe(checkpoint)
     return checkpoint
 
 
-def write(tensors: dict[str, Tensor], output: Output) -> None:
-    """The metadata is tagged with the output's convention."""
+def write_for_mlx(tensors: dict[str, Tensor], output: Output) -> None:
+    """Write with MLX's tag, also where the tensors are the same as torch's."""
+    write(tensors, output, mlx.TAG if output.convention == "torch" else "")
+
+
+def write(tensors: dict[str, Tensor], output: Output, tag: str = "") -> None:
+    """The metadata is tagged with the output's convention, unless `tag` is given."""
     if "__metadata__" in tensors:
         raise OutputError("safetensors reserves the name '__metadata__'.", "Use --rename.")
     metadata = {"format": "pt", **output.metadata}  # with no convention known, the source's tag
     if convention := output.convention:
-        metadata["format"] = _TAGS.get(convention, convention)
+        metadata["format"] = tag or _TAGS.get(convention, convention)
     if convention == "paddle":
         metadata[_OWN_KEY] = convention
     elif convention and metadata.get(_OWN_KEY) == "paddle":

@@ -5,17 +5,29 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from typing import TypedDict
 
 from ..common import limits
 from ..common.errors import SourceError, listed
+from ..common.json_data import json_record
 from ..storage.folders import Folder
 from ..storage.output import Output
+from ..tensors.blobs import Blob
 from ..tensors.tensor import Tensor
 from .checkpoint import Checkpoint
 from .source import Source
 
 SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(\..*)", re.DOTALL)
 KERAS_SHARD = re.compile(r"(.*)_(\d{5})\.weights\.h5", re.DOTALL)
+
+
+class _Index(TypedDict):
+    weight_map: dict[str, str]
+
+
+def places_in(index: Blob) -> dict[str, str]:
+    """Return the file that holds each tensor, as an index lists them."""
+    return json_record(_Index, index.read_all(), index.label)["weight_map"]
 
 
 def is_index(source: Source) -> bool:
@@ -29,7 +41,7 @@ def read_indexed(
     source: Source, folder: Folder, read: Callable[[Source], Checkpoint]
 ) -> Checkpoint:
     """All the shards that an index lists, as one checkpoint."""
-    places = json.loads(source.file.read_all())["weight_map"]
+    places = places_in(source.file)
     limits.ENTRIES.check(source.label, len(places))
     checkpoint = read_all(list(dict.fromkeys(places.values())), source, folder, read)
     if missing := [
@@ -66,6 +78,10 @@ def read_all(
         first.tree.update(shard.tree)
         first.paths += shard.paths
         first.code |= shard.code
+        if first.convention == first.assumed_convention and shard.convention:
+            first.convention = shard.convention  # only some of MLX's shards may show it
+        first.restore = first.restore or shard.restore
+        limits.ENTRIES.check(source.label, len(first.tree))
     return first
 
 

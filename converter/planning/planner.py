@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..checkpoint.selection import models_in
-from ..common.errors import MappingError, SourceError, UsageError
+from ..common.errors import MappingError, SourceError, UsageError, listed
 from ..common.lazy import on_first_use
 from ..common.names import unwrapped
 from ..common.records import frozen
@@ -15,7 +16,7 @@ from ..registry import conventions
 from ..registry.settings import Settings
 from ..tensors import boxes, tree
 from ..tensors.operations import Fold
-from ..tensors.values import Value, renamed
+from ..tensors.values import Value, renamed, tensors_of
 from . import unmerged
 from .by_name import layers_by_name, unchanged
 from .by_registry import completeness
@@ -42,6 +43,13 @@ else:  # a conversion loads only the route that it takes; a template's needs num
 
 def make_plan(inputs: Inputs, target: Target, request: Request) -> Plan:
     """The plan for one conversion. It raises MappingError where something must be asked."""
+    if target.takes_reference and not inputs.template:
+        with suppress(MappingError):  # the target's own convention may ask less
+            plan = Planner(
+                inputs, target._replace(convention=conventions.reference()), request
+            ).plan()
+            if target.takes_reference(tensors_of(plan.outputs)):
+                return plan
     return Planner(inputs, target, request).plan()
 
 
@@ -56,11 +64,12 @@ class Planner:
         checkpoint = inputs.source.checkpoint
         if checkpoint.part and request.choice.mapping != "none":
             raise SourceError(f"{checkpoint.label}: {checkpoint.part}.", JOIN_THEM)
-        self._view = view = view_of(inputs, target, request)
+        self._view = view = view_of(inputs, target, request, runs_models=learnt is not None)
         self._dtype = request.casting.dtype
         self._all_values, self._values = view.prepare(inputs.masks)
         self._refuse_quantised()
         self._refuse_unmerged()
+        self._refuse_ungathered()
         named = view.named
         if view.choice.layout and (
             view.choice.mapping == "none" or named.file or named.keeps_names
@@ -80,6 +89,9 @@ class Planner:
         else:
             draft = self._plan_model(self._values)
         self._describe_source(draft)
+        if view.restored:
+            draft.remarks += view.restored.remarks
+            draft.asked_settings.update(view.restored.asked_settings)
         planned_names = set(draft.outputs) if draft.known else set()
         view.flags.after(draft)
         if draft.known and not view.template:
@@ -115,6 +127,17 @@ class Planner:
             return
         if refusal := unmerged.refusal(view.checkpoint, self._values):
             raise refusal
+
+    def _refuse_ungathered(self) -> None:
+        """ZeRO 3 leaves a weight that it has not gathered as a vector with no elements."""
+        empty = [name for name, value in self._values.items() if value.tensor.shape == (0,)]
+        weights = [name for name in empty if name.endswith((".weight", "_weight"))]
+        if weights and self._view.choice.mapping != "none":
+            raise SourceError(
+                f"{self._view.checkpoint.label}: these weights are empty, as ZeRO 3 leaves them "
+                f"unless it gathers them for saving:\n{listed(weights, 4)}",
+                "Convert the folder of the run's checkpoint, which holds the files of all ranks.",
+            )
 
     def _plan_model(self, values: dict[str, Value]) -> Draft:
         view, named = self._view, self._view.named
@@ -223,6 +246,7 @@ class Planner:
         else:
             bare = renamed(values, unwrapped(list(values)))
             sides = conventions.convention(source), conventions.convention(wanted)
+            kinds = {**view.kinds, **kinds}
             draft = by_catalogue.plan(bare, view.weights, view.config, sides, view.flags, kinds)
         draft.remarks += [remark] if remark else []
         return draft
@@ -251,7 +275,7 @@ class Planner:
     def _describe_source(self, draft: Draft) -> None:
         """Say how the source's own model would be loaded, where the planner has not."""
         checkpoint, values = self._view.checkpoint, draft.parity.source_values
-        if not values:
+        if not values or checkpoint.part_names:
             state = checkpoint.training_state
             weights = self._all_values
             if state:

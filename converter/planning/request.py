@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from ..checkpoint.weights import Weights
 from ..common.records import Config, frozen
 from ..tensors.dtypes import DType
+from ..tensors.tensor import Tensor
 
 Pairs: TypeAlias = tuple[tuple[str, str], ...]  # of a flag that is written LEFT=RIGHT
 
@@ -76,6 +78,8 @@ class Target(NamedTuple):
     shares_tensors: bool = True  # False where the format's users leave tied tensors out
     needs_layout: bool = False  # the output is of no use without `layout`
     is_folder: bool = False  # it gets a config, which names the model's class
+    # Says of a model in the reference's convention whether it suits the target as it is.
+    takes_reference: Callable[[Mapping[str, Tensor]], bool] | None = None
 
 
 class Inputs(NamedTuple):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..checkpoint.views import bfloat16, folding, quantised
 from ..checkpoint.weights import Weights
 from ..common.lazy import on_first_use
+from ..formats.checkpoint import Restored
 from ..registry import conventions
 from ..registry.index import Registry
 from ..tensors.values import Value, renamed, stored_values
@@ -32,6 +34,7 @@ class SourceView:
         target: Target,
         request: Request,
         template: templates.Template | None = None,
+        runs_models: bool = False,
     ) -> None:
         self.weights, self.checkpoint = source, source.checkpoint
         self.target, self.template, self.choice = target, template, request.choice
@@ -40,20 +43,50 @@ class SourceView:
         self.convention = self.checkpoint.convention
         if stated := request.choice.source_convention:
             self.convention = conventions.convention(stated.lower()).name
+        self.registry = Registry()
+        self.named = named_mapping(request.choice, self.registry)
+        self._runs_models = runs_models
+        if template and self._sees_layers:
+            template.name_parts()
+        self.restored = self._restored()
+        if self.restored:
+            self.convention = self.restored.convention
         config = {} if self.choice.mapping == "none" else self.checkpoint.config
         if template and not config:
             config = template.checkpoint.config
         evidence = Evidence(
             self.convention, config, self.flags.settings, self.checkpoint.owns_folder
         )
-        self.registry = Registry()
-        self.named = named_mapping(request.choice, self.registry)
         self.recogniser = Recogniser(
             self.checkpoint, evidence, self.registry, self.named.architecture
         )
         self.config = config
         as_meant = bfloat16.restored_tensors(source.selection.tensors, self._stored_by)
         self.quantised = quantised.find(as_meant, config)
+
+    @property
+    def _sees_layers(self) -> bool:
+        """Whether planning goes by layers, and not by a file that names tensors as stored."""
+        named = self.named
+        is_by_stored_names = (
+            named.rules or named.links or (named.pairs and not named.pairs.has_parts)
+        )
+        return not (self._is_verbatim or is_by_stored_names or self._runs_models)
+
+    def _restored(self) -> Restored | None:
+        """Return the source as ordinary layers, unless the output can store them as it does."""
+        restore, tensors = self.checkpoint.restore, self.weights.selection.tensors
+        if restore is None or not self._sees_layers or self.choice.source_convention:
+            return None
+        is_stored_alike = bool(self.convention) and self.shares_convention
+        if self.template:
+            is_stored_alike = is_stored_alike and self.template.tensors.keys() <= tensors.keys()
+        return None if is_stored_alike else restore(stored_values(tensors), self.flags.settings)
+
+    @property
+    def kinds(self) -> Mapping[str, str]:
+        """The kinds of layer that the source's file states, by their tensors' names."""
+        return self.restored.kinds if self.restored else {}
 
     @property
     def _stored_by(self) -> str | None:
@@ -82,10 +115,13 @@ class SourceView:
             is_respelled = not self.shares_convention
         if not self._is_verbatim and checkpoint.readable_names and is_respelled:
             values = renamed(values, [checkpoint.readable_names.get(n, n) for n in values])
+        rest, parts = values, checkpoint.part_names
+        if parts and self._sees_layers and (is_by_pairs or not self.shares_convention):
+            rest = renamed(values, [parts.get(name, name) for name in values])
         left_out = {} if self._is_verbatim else checkpoint.training_state
         if self.shares_convention and not is_by_pairs:  # the object graph still names the copies
             left_out = {n: why for n, why in left_out.items() if n not in checkpoint.copies}
-        rest = self.flags.before(values, left_out)
+        rest = self.flags.before(rest, left_out)
         if template and not named.file:
             folding.require_like(rest, template.values, no_fold=not self._folds)
         return values, rest
@@ -95,7 +131,8 @@ class SourceView:
         tensors, checkpoint = self.weights.selection.tensors, self.checkpoint
         if not self._stored_by and not self._is_verbatim:
             bfloat16.refuse_suspects(tensors, checkpoint.label)
-        values = bfloat16.restored(stored_values(tensors), self._stored_by)
+        values = self.restored.values if self.restored else stored_values(tensors)
+        values = bfloat16.restored(values, self._stored_by)
         if self._folds and not self._is_verbatim:
             values = self._folded(values)
         if masks:
@@ -116,7 +153,9 @@ class SourceView:
         )
 
 
-def view_of(inputs: Inputs, target: Target, request: Request) -> SourceView:
+def view_of(
+    inputs: Inputs, target: Target, request: Request, runs_models: bool = False
+) -> SourceView:
     """The view of a source that is to be converted. A template decides the target's convention."""
     source, template = inputs.source, None
     if inputs.template:
@@ -124,4 +163,4 @@ def view_of(inputs: Inputs, target: Target, request: Request) -> SourceView:
             inputs.template, request.fit, request.casting, target.convention
         )
         target = Target(template.convention.name)
-    return SourceView(source, target, request, template)
+    return SourceView(source, target, request, template, runs_models)

@@ -99,7 +99,12 @@ class TemplatePlanner:
             return self._by_registry
         port = self.inferred
         if questions := [*port.unpaired, *port.questions]:
-            raise open_questions(questions, self._template.checkpoint.label, port.names)
+            error = open_questions(questions, self._template.checkpoint.label, port.names)
+            restored = self._view.restored
+            for remark in restored.remarks if restored and port.unpaired else ():
+                if remark.code is Code.MISSING_TENSORS:  # no flag brings those back
+                    error = MappingError(remark.text, remark.remedy)
+            raise error
         draft = self._assembled(port)
         unproved = set(port.by_order)
         by_order = {pair.source: pair.target for pair in port.pairs if pair.target in unproved}
@@ -146,7 +151,10 @@ def _source_model(view: SourceView, values: dict[str, Value]) -> Model:
         stored_by or guess_convention(view.checkpoint, values, to_reference=False).convention
     )
     return Model(
-        view.checkpoint, values, conventions.convention(stored_by or conventions.reference())
+        view.checkpoint,
+        values,
+        conventions.convention(stored_by or conventions.reference()),
+        kinds=view.kinds,
     )
 
 

@@ -53,7 +53,8 @@ def patterns_of(names: Collection[str]) -> list[str]:
 
 
 @cache
-def _index(name: str) -> Json:
+def table(name: str) -> Json:
+    """Return one of the catalogue's JSON files."""
     with open(os.path.join(_FOLDER, f"{name}.json"), "rb") as file:
         return dict(json.load(file))
 
@@ -80,17 +81,17 @@ def _entry(library: str, start: int) -> Entry:
 
 def versions() -> dict[str, str]:
     """The release of each library that its entries were generated from."""
-    return {library: about["version"] for library, about in _index("types").items()}
+    return {library: about["version"] for library, about in table("types").items()}
 
 
 def types_of(library: str) -> list[str]:
     """The model types that a library has entries for."""
-    return list(_index("types")[library]["types"])
+    return list(table("types")[library]["types"])
 
 
 def keys_read(model_type: Any) -> frozenset[str] | None:
     """Return the keys of a config that transformers' code reads for a type, if it has the type."""
-    keys = _index("config_keys")
+    keys = table("config_keys")
     if not isinstance(model_type, str) or model_type not in keys["types"]:
         return None
     return frozenset(f"{keys['shared']} {keys['types'][model_type]}".split())
@@ -100,7 +101,7 @@ def entry(library: str, model_type: Any) -> Entry | None:
     """The entry of one model type, if there is one."""
     if not isinstance(model_type, str):
         return None
-    types = _index("types").get(library, {}).get("types", {})
+    types = table("types").get(library, {}).get("types", {})
     for name in (model_type, model_type.partition(".")[0]):  # timm adds a tag for the weights
         if name in types:
             return _entry(library, types[name])._replace(label=f"{library}/{name}")
@@ -119,7 +120,7 @@ def named_by(config: Config, depth: int = 0) -> Iterator[tuple[Entry, Config]]:
 
 def anchored_in(patterns: Iterable[str]) -> list[Entry]:
     """The entries that have one of their telling layers among these, below any prefix."""
-    anchors, places = _index("anchors"), set()
+    anchors, places = table("anchors"), set()
     for pattern in patterns:
         levels = pattern.split(".")
         for start in range(len(levels)):

@@ -149,6 +149,8 @@ class Option(NamedTuple):
     def write(self, config: Json, known: Config) -> None:
         """Make a config say the value that `known` has."""
         value = self.to_write(known)
+        if "only" in (self.own or {}) and not self.is_implied and not self.can_be(value, known):
+            value = self.default(known)  # the library would reject a config that says otherwise
         if self.own is None and self.common.get("matters_if") is False:
             return  # it is read only for the sake of other options
         if spelled := (self.own or {}).get("spelled", {}):

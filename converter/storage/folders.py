@@ -49,6 +49,10 @@ class Folder:
         """The entry of this name, if there is one."""
         raise NotImplementedError
 
+    def above(self, name: str) -> Folder | None:
+        """Return the folder that holds it, if its own name is `name` and that can be reached."""
+        return None
+
     def hidden_names(self) -> Sequence[str]:
         """Those of its names that start with a dot."""
         return [name for name in self.names() if name.startswith(".")]
@@ -96,6 +100,10 @@ class DiskFolder(Folder):
 
     def child(self, name: str) -> Blob | Folder | None:
         return self._at(os.path.join(self.path, name), os.path.join(self.label, name))
+
+    def above(self, name: str) -> Folder | None:
+        path, own = os.path.split(self.path)
+        return DiskFolder(path, os.path.dirname(self.label), self._seen) if own == name else None
 
     def get(self, path: str) -> Blob | Folder | None:
         """With one look, not one for each level."""

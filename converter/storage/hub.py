@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -14,6 +17,7 @@ from ..common.lazy import optional
 from ..common.stamps import Stamps
 from ..tensors.blobs import Blob
 from .folders import DiskFolder, Folder
+from .stalling import Watch
 
 # A revision with a slash of its own is written with %2F, except for the hub's own refs.
 _REVISION = r"(?:@(refs/(?:pr/\d+|(?:convert|heads|tags)/[\w.-]+)|[\w.%+-]+))?"
@@ -53,19 +57,42 @@ def _explained(url: str) -> Iterator[None]:
         ) from None
 
 
+def _listing_path(home: Path, commit: str) -> Path:
+    return home / ".weightferry" / f"{commit}.json"
+
+
 class _Repository(NamedTuple):
-    """One revision of one model, with the paths of its files."""
+    """One commit of one model, with the paths of its files."""
 
     hub: Any
     url: str
     address: Address
+    commit: str
     files: list[str]
+    is_from_cache: bool = False  # the hub cannot be reached
 
     def fetch(self, path: str) -> str:
         """Download a file into the hub's cache, and give its path there."""
         with _explained(self.url):
-            model, revision, _ = self.address
-            return str(self.hub.hf_hub_download(model, path, revision=revision))
+            download = partial(
+                self.hub.hf_hub_download, self.address.model, path, revision=self.commit
+            )
+            return str(download(local_files_only=True) if self.is_from_cache else download())
+
+    def remember(self, fetched: str, path: str) -> None:
+        """Note in the cache what the revision and the listing are, for a time with no connection.
+
+        The client notes a revision only if a download names that, and ours name the commit.
+        """
+        home = Path(fetched).parents[path.count("/") + 2]
+        notes = {_listing_path(home, self.commit): json.dumps(self.files)}
+        if self.address.revision != self.commit:
+            notes[home / "refs" / (self.address.revision or "main")] = self.commit
+        with suppress(OSError):  # a cache may be read-only
+            for note, text in notes.items():
+                if not note.exists() or note.read_text() != text:
+                    note.parent.mkdir(parents=True, exist_ok=True)
+                    note.write_text(text)
 
     def names_in(self, prefix: str) -> list[str]:
         """The entries directly below a prefix."""
@@ -94,6 +121,12 @@ class HubFolder(DiskFolder):
             return HubFolder(repository, f"{inner}/", path, label, self._seen)
         return super().child(name)
 
+    def above(self, name: str) -> Folder | None:
+        if not f"/{self._prefix}".endswith(f"/{name}/"):
+            return None
+        path, label = os.path.dirname(self.path), os.path.dirname(self.label)
+        return HubFolder(self._repository, self._prefix[: -len(name) - 1], path, label, self._seen)
+
 
 class Fetched(NamedTuple):
     """Weights that have been downloaded."""
@@ -101,12 +134,13 @@ class Fetched(NamedTuple):
     folder: DiskFolder
     name: str  # of the weights there
     is_whole: bool  # the URL names the folder, and not the file
+    is_from_cache: bool
 
 
 def locate(url: str, usual: Sequence[str], seen: Stamps) -> Fetched | str:
     """Fetch the weights, which have one of the `usual` names unless the URL names a file.
 
-    Offline, it gives the path of what the cache holds.
+    In the client's offline mode, it may give the path of whatever another program left in the cache.
     """
     meanings = addresses(url)
     hub = optional("huggingface_hub", "An hf:// source", "hub")
@@ -124,26 +158,60 @@ def locate(url: str, usual: Sequence[str], seen: Stamps) -> Fetched | str:
             f"Name the file: hf://{repository.address.model}/FILE. It holds: "
             f"{', '.join(files[:20])}",
         )
-    home, name = os.path.split(repository.fetch(weights))
-    label = os.path.dirname(url) if named else url.rstrip("/")
-    return Fetched(HubFolder(repository, prefix, home, label, seen), name, not named)
+    home, name = os.path.split(fetched := repository.fetch(weights))
+    repository.remember(fetched, weights)
+    below = os.path.dirname(weights.removeprefix(prefix))
+    label = os.path.dirname(url) if named else f"{url.rstrip('/')}/{below}".rstrip("/")
+    folder = HubFolder(repository, weights.removesuffix(name), home, label, seen)
+    return Fetched(folder, name, not named, repository.is_from_cache)
 
 
 def _find(hub: Any, url: str, meanings: list[Address]) -> _Repository | str:
-    """The first meaning that the hub knows; offline, the path of one that its cache holds."""
+    """Return the first meaning that the hub knows. Only if it cannot be reached does the cache count."""
     errors = []
     for address in meanings:
         try:
-            files = hub.HfApi().list_repo_files(address.model, revision=address.revision)
-            return _Repository(hub, url, address, list(files))
+            return Watch().run(partial(_listed, hub, url, address))
         except Exception as error:
             errors.append(error)
-    for model, revision, path in meanings:
-        try:
-            cached = hub.snapshot_download(
-                model, revision=revision, local_files_only=True, allow_patterns=[]
-            )
-            return os.path.join(cached, path)
-        except Exception as error:
-            errors.append(error)
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if status is None:
+                return _cached(hub, url, meanings, error)
+            if status >= 429:  # it may know this meaning, and is only out of order
+                raise
     raise errors[0]
+
+
+def _listed(hub: Any, url: str, address: Address) -> _Repository:
+    """A branch may move at any time, so its commit is asked for once, and serves for all files."""
+    api = hub.HfApi()
+    commit = api.repo_info(address.model, revision=address.revision).sha
+    return _Repository(
+        hub, url, address, commit, list(api.list_repo_files(address.model, revision=commit))
+    )
+
+
+def _cached(hub: Any, url: str, meanings: list[Address], cause: Exception) -> _Repository | str:
+    """A cache holds only the files that were asked for. Our listing shows if one is missing."""
+    for address in meanings:
+        try:
+            snapshot = Path(
+                hub.snapshot_download(
+                    address.model,
+                    revision=address.revision,
+                    local_files_only=True,
+                    allow_patterns=[],
+                )
+            )
+        except OSError:
+            continue
+        with suppress(OSError, ValueError):
+            files = json.loads(_listing_path(snapshot.parents[1], snapshot.name).read_bytes())
+            return _Repository(hub, url, address, snapshot.name, files, is_from_cache=True)
+        if hub.constants.HF_HUB_OFFLINE:
+            return str(snapshot / address.path)
+        raise SourceError(
+            f"{url}: the hub cannot be reached, and its cache may hold only some of the files.",
+            "Check the connection. To read just what the cache holds, set HF_HUB_OFFLINE=1.",
+        )
+    raise cause

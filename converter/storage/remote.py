@@ -21,6 +21,7 @@ from ..common.stamps import Stamps
 from ..tensors import kernel
 from ..tensors.blobs import Blob
 from .folders import Folder
+from .stalling import Stalled, Watch
 
 T = TypeVar("T")
 _PAGE, _MOST_AHEAD = 1 << 14, 16 << 20
@@ -36,6 +37,10 @@ _VERSION_KEYS = (
     "LastModified",
     "created",
 )
+
+
+class Denied(SourceError):
+    """The store is sound, but does not let us do that."""
 
 
 def filesystem(url: str) -> tuple[Any, str]:
@@ -54,7 +59,12 @@ def filesystem(url: str) -> tuple[Any, str]:
     return system, str(path).rstrip("/")
 
 
-def retried(label: str, action: Callable[[], T], failure: type[ConverterError] = SourceError) -> T:
+def retried(
+    label: str,
+    action: Callable[[], T],
+    failure: type[ConverterError] = SourceError,
+    watch: Watch | None = None,
+) -> T:
     """The action's result. A dropped connection is tried again, and then raises `failure`."""
     # One upload may itself outlast the patience, so there is always a second attempt.
     out_of_patience = tenacity.stop_after_attempt(2) & tenacity.stop_after_delay(_PATIENCE)
@@ -65,21 +75,34 @@ def retried(label: str, action: Callable[[], T], failure: type[ConverterError] =
         reraise=True,
     )
     try:
-        return attempts(action)
+        return attempts(lambda: (watch or Watch()).run(action))
     except (ConverterError, FileNotFoundError):
         raise
     except Exception as error:
         verb = "write" if failure is OutputError else "read"
-        raise failure(
+        raise (Denied if failure is SourceError and _is_denied(error) else failure)(
             f"{label}: cannot {verb} it: {str(error) or type(error).__name__:.300}.",
             "Check the address, the credentials and the connection.",
         ) from None
 
 
+def reporting_to(watch: Watch) -> Any:
+    """Return a callback for a transfer, which tells the watch of each part that arrives."""
+    callbacks = optional("fsspec.callbacks", "A URL", "remote")
+    return callbacks.Callback(hooks={"progress": watch.note_progress})
+
+
+def _is_denied(error: BaseException) -> bool:
+    status = getattr(error, "status", None) or getattr(error, "code", None)
+    return isinstance(error, (PermissionError, NotImplementedError)) or status in (401, 403, 405)
+
+
 def _may_pass(error: BaseException) -> bool:
     """Every client has its own errors for a dropped connection, so the others are listed."""
-    final = (ConverterError, FileNotFoundError, PermissionError, NotImplementedError, ValueError)
-    is_final = isinstance(error, final) or "Credentials" in type(error).__name__
+    final = (ConverterError, FileNotFoundError, ValueError, Stalled)
+    is_final = (
+        isinstance(error, final) or _is_denied(error) or "Credentials" in type(error).__name__
+    )
     return isinstance(error, Exception) and not is_final
 
 
@@ -172,7 +195,7 @@ class RemoteFile(Blob):
             return bytes(data)
 
         try:
-            data = memoryview(retried(self.label, fetch))
+            data = memoryview(retried(self.label, fetch, watch=Watch(stop - start)))
             with self._cache.lock:
                 self._cache.file.seek(self._start + start)
                 while len(data):
@@ -211,23 +234,45 @@ class RemoteFolder(Folder):
         self._cache = cache or _Cache()
         self._entries: dict[str, Json] | None = None
         self._children: dict[str, Blob | Folder] = {}
+        self._absent: set[str] = set()
 
     def _listing(self) -> dict[str, Json]:
         if self._entries is None:
             try:
                 self._entries = listing(self._system, self._path, self.label)
-            except SourceError:  # a file may be readable in a bucket that cannot be listed
+            except Denied:
+                if not self._children:
+                    raise
                 self._entries = {}
         return self._entries
 
     def names(self) -> list[str]:
-        return sorted(self._listing())
+        return sorted(self._listing() or self._children)
 
     def child(self, name: str) -> Blob | Folder | None:
-        if name not in self._children and (entry := self._listing().get(name)):
+        if name not in self._children and (entry := self._entry(name)):
             self.adopt(name, entry)
         self._seen.setdefault(f"{self.label}/{name}", None)
         return self._children.get(name)
+
+    def _entry(self, name: str) -> Json | None:
+        """Files may be readable in a folder that cannot be listed. There each is asked for."""
+        if (entries := self._listing()) or not self._children or name in self._absent:
+            return entries.get(name)
+        self._absent.add(name)
+        try:
+            return info(self._system, f"{self._path}/{name}", f"{self.label}/{name}")
+        except Denied:  # such a store does not say that a file is missing
+            return None
+
+    def above(self, name: str) -> Folder | None:
+        path, _, own = self._path.rpartition("/")
+        label = os.path.dirname(self.label)
+        return (
+            RemoteFolder(self._system, path, label, self._seen, self._cache)
+            if own == name and path
+            else None
+        )
 
     def adopt(self, name: str, entry: Json) -> None:
         """Add an entry that is known without a listing."""

@@ -51,15 +51,15 @@ def files_held_open() -> Iterator[None]:
 class File(Blob):
     """Opened for each read, since a save may hold more files than a process can keep open."""
 
-    __slots__ = ("_modified", "label", "path", "size")
+    __slots__ = ("_times", "label", "path", "size")
 
     def __init__(self, path: str, label: str, stamp: Stamp | None = None) -> None:
         """A `stamp` that has just been taken of an absolute path spares a second look at it."""
         if stamp is None:
             path, status = os.path.abspath(path), os.stat(path)
-            stamp = [status.st_size, status.st_mtime_ns]
+            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         self.path, self.label = path, label
-        self.size, self._modified = stamp[0], stamp[1]
+        self.size, self._times = stamp[0], (stamp[1], stamp[2])
 
     def read_into(self, offset: int, out: memoryview) -> None:
         size = len(out)
@@ -94,7 +94,9 @@ class File(Blob):
             status = os.fstat(opened.descriptor)
         except OSError as error:
             raise SourceError(f"{self.label}: cannot read it: {error.strerror}.") from None
-        if not is_whole or status.st_size != self.size or status.st_mtime_ns != self._modified:
+        # A copy may keep the size and the time of modification, but not the time of change.
+        times = status.st_mtime_ns, status.st_ctime_ns
+        if not is_whole or status.st_size != self.size or times != self._times:
             raise SourceError(
                 f"{self.label}: the file changed while it was being read.",
                 "Wait until whatever writes it has finished, then try again.",

@@ -172,6 +172,23 @@ class _Reshaped(Tensor):
             kernel.copy(out, np.ndarray(out.shape, out.dtype, values, skip * out.itemsize, strides))
 
 
+class Broadcast(Tensor):
+    """A tensor repeated along its axes of size 1, as numpy broadcasts it."""
+
+    def __init__(self, source: Tensor, shape: Shape) -> None:
+        if len(source.shape) != len(shape) or any(
+            a not in (1, b) for a, b in zip(source.shape, shape)
+        ):
+            raise ValueError(f"cannot broadcast {source!r} to {boxes.show(shape)}")
+        self.inputs, self.dtype, self.shape = (source,), source.dtype, shape
+
+    def read(self, box: Box, out: Array) -> None:
+        source = self.inputs[0]
+        out[...] = source.part(
+            tuple(side if n > 1 else (0, 1) for side, n in zip(box, source.shape))
+        )
+
+
 class Reversed(Tensor):
     """Back to front along some axes."""
 

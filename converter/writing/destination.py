@@ -11,7 +11,15 @@ from ..common.errors import OutputError, UsageError
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..formats import config_claims, registry
-from ..formats.file_names import ADAPTER_FILES, MODEL_FILES, SIDE_FILES, plain_name, whole_of
+from ..formats.file_names import (
+    ADAPTER_FILES,
+    DIFFUSERS_FILES,
+    MODEL_FILES,
+    NAMED_TEMPLATES,
+    SIDE_FILES,
+    plain_name,
+    whole_of,
+)
 from ..planning.request import Target
 from ..storage.folders import DiskFolder
 from ..storage.locks import PARTIAL
@@ -49,7 +57,7 @@ class Destination:
                 f"{format.name} has no shards.",
                 f"--max-shard-size works for {', '.join(others)} and {last}.",
             )
-        has_suffix = path.lower().endswith(format.suffixes)
+        has_suffix = path.lower().endswith(format.suffixes or format.borrowed_suffix or ())
         implies_folder = os.path.isdir(path) or bool(self.library_folder or self.shard_bytes)
         wants_folder = path.endswith(("/", os.sep)) or (implies_folder and not has_suffix)
         self.is_folder = format.is_folder or wants_folder
@@ -80,6 +88,7 @@ class Destination:
             self.format.shares_tensors,
             needs_layout=bool(self.format.layout or (folder and folder.needs_layout)),
             is_folder=self.is_folder,
+            takes_reference=self.format.takes_reference,
         )
 
     @property
@@ -92,6 +101,14 @@ class Destination:
         suffix = os.path.splitext(self.format.in_folder)[1]
         for name in ADAPTER_FILES if self.is_folder and suffix else ():
             if name.endswith(suffix):
+                self.name = f"{self.entry}/{name}"
+
+    def name_for_diffusers(self) -> None:
+        """diffusers looks for its models' weights under names of its own."""
+        suffix = os.path.splitext(self.format.in_folder)[1]
+        for name in DIFFUSERS_FILES if self.is_folder and suffix else ():
+            if name.endswith(suffix):
+                self.format = self.format._replace(in_folder=name)
                 self.name = f"{self.entry}/{name}"
 
     def name_for_no_library(self) -> None:
@@ -107,8 +124,10 @@ class Destination:
         if self.format.files.fills_folder:
             return Footprint(label, self.parent, (self.entry,))
         plain = (plain_name(self._usual_name),) if self._usual_name in MODEL_FILES else ()
-        names = (*weights.names, *SIDE_FILES, *ADAPTER_FILES)
-        return weights._replace(label=label, names=names, sets=(*weights.sets, *plain))
+        names = (*weights.names, *SIDE_FILES, NAMED_TEMPLATES, *ADAPTER_FILES)
+        return weights._replace(
+            label=label, names=names, sets=(*weights.sets, *plain, *DIFFUSERS_FILES)
+        )
 
     def _weights(self) -> Footprint:
         """The footprint without the config and the tokenizer."""
@@ -149,8 +168,6 @@ class Destination:
         names: Iterable[str] = weights.names
         if self.format.is_folder:
             names = [n for n in os.listdir(self.location) if self._is_member(n)]
-        elif self.rights.listed is not None and not self.is_folder:
-            names = dict.fromkeys([*names, *filter(weights.covers, self.rights.listed)])
         elif weights.sets and os.path.isdir(weights.folder):
             stems = tuple(os.path.splitext(name)[0] for name in weights.sets)
             # A quick look first, in a folder of thousands.
@@ -166,7 +183,11 @@ class Destination:
         has_model = self.replaced() or self.shadowed_by()
         if not has_model and not config_claims.are_withheld_in(self.location):
             return []  # with no model there, somebody laid them out for this one
-        names = [*SIDE_FILES, *module_folders(DiskFolder(self.location, self.path, {}))]
+        names = [
+            *SIDE_FILES,
+            NAMED_TEMPLATES,
+            *module_folders(DiskFolder(self.location, self.path, {})),
+        ]
         paths = (os.path.join(self.location, name) for name in names)
         return [path for path in paths if os.path.lexists(path) and self.rights.allow(path)]
 
@@ -209,7 +230,8 @@ class Destination:
         if others := self.shadowed_by():
             text = f"The folder also holds {', '.join(others)}, which a loader may take instead."
             # Every library prefers a file of this kind, and would load the old model unseen.
-            is_preferred = any(whole_of(name) == MODEL_FILES[0] for name in others)
+            preferred = DIFFUSERS_FILES if self._usual_name in DIFFUSERS_FILES else MODEL_FILES
+            is_preferred = any(whole_of(name) == preferred[0] for name in others)
             code = Code.SHADOWED_OUTPUT if is_preferred else Code.OTHER_FILES
             remarks.append(
                 Remark(code, text, others, "Move that away, or write to another folder.")

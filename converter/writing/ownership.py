@@ -45,7 +45,7 @@ class Rights(NamedTuple):
     own: Mapping[str, Stamp | None] = {}  # what an earlier run wrote there, as it left it
     may_repeat: bool = False  # a file of doubtful origin may be replaced by the very same bytes
     may_enter: bool = False  # a folder may already hold other things
-    listed: Sequence[str] | None = None  # the files of its name, shards too, that a batch saw there
+    is_swept: bool = False  # a batch clears what dead runs left in the folder, once for all
     may_leave_stage: bool = False  # more outputs follow in this folder, and a batch then sweeps it
 
     def allow(self, path: str) -> bool:

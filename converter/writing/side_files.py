@@ -15,7 +15,13 @@ from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..formats import config_claims
 from ..formats.checkpoint import Checkpoint, damaged_file
-from ..formats.file_names import ADAPTER_CONFIGS, ADAPTER_FILES, SIDE_FILES, has_weights_suffix
+from ..formats.file_names import (
+    ADAPTER_CONFIGS,
+    ADAPTER_FILES,
+    NAMED_TEMPLATES,
+    SIDE_FILES,
+    has_weights_suffix,
+)
 from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..registry import conventions
@@ -79,6 +85,9 @@ class SideFiles:
         if checkpoint.folder and (is_its_own or fits or is_adapter(checkpoint)):
             found = {name: blob for name in SIDE_FILES if (blob := checkpoint.folder.file(name))}
             found = {name: blob for name, blob in found.items() if self._is_sound(name, blob)}
+            if isinstance(named := checkpoint.folder.child(NAMED_TEMPLATES), Folder):
+                files = {name: named.file(name) for name in named.names()}
+                found.update({f"{NAMED_TEMPLATES}/{n}": blob for n, blob in files.items() if blob})
             self._remarks += filter(
                 None, [checkpoint.lost_tokenizer, _unknown_vocabulary(checkpoint.folder, found)]
             )

@@ -33,7 +33,7 @@ def staged(
         with ExitStack() as stack:
             stack.callback(_remove_folders, created)
             _make_folders(home, created)
-            if destination.rights.listed is None:  # a batch sweeps once for all its outputs
+            if not destination.rights.is_swept:
                 sweep(home, _ABANDONED_AFTER)
             may_stay = destination.rights.may_leave_stage and not merges
             stage = stack.enter_context(hidden_folder(home, may_stay))

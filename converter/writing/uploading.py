@@ -14,10 +14,12 @@ from ..common.stamps import files_below, present, stamp_of
 from ..formats.file_names import INDEXES
 from ..formats.registry import BUILT_IN
 from ..storage import remote
+from ..storage.stalling import Watch
 from .destination import Destination, OutputRequest
 from .ownership import Footprint, Rights, as_path, clashes, is_a_source
 
 _SMALLEST_PART, _MOST_PARTS = 16 << 20, 10_000  # S3 takes no more parts than that
+_PARTS_AT_ONCE = 2
 
 
 _POINTERS = {name for format in BUILT_IN for name in format.files.pointers}
@@ -69,10 +71,14 @@ class _Mirror:
             if name.rpartition("/")[2] in (*_POINTERS, "modules.json", "config.json") or (
                 is_compared and clashes([footprint], [local])
             ):
-                remote.retried(self.url, partial(self.system.get_file, entry["name"], local))
+                watch = Watch(min(entry["size"], _SMALLEST_PART))
+                fetch = partial(
+                    self.system.get_file, entry["name"], local, callback=remote.reporting_to(watch)
+                )
+                remote.retried(self.url, fetch, watch=watch)
             os.utime(local, (0, 0))
             own[local] = stamp_of(local) if is_own else None
-        return rights._replace(own=own, listed=None, may_leave_stage=False)
+        return rights._replace(own=own, is_swept=False, may_leave_stage=False)
 
     def send(self, report: Report) -> None:
         """Make the store hold what the local folder now does."""
@@ -91,7 +97,9 @@ class _Mirror:
                 removal = partial(self.system.rm_file, f"{self.home}/{name}")
                 remote.retried(self.url, removal, OutputError)
             for name in sorted(new, key=lambda name: (name.endswith(INDEXES), name)):
-                remote.retried(self.url, partial(self._put, name), OutputError)
+                size = os.path.getsize(os.path.join(self.folder, name))
+                watch = Watch(min(size, _PARTS_AT_ONCE * part_size(size)))
+                remote.retried(self.url, partial(self._put, name, watch), OutputError, watch)
         except FileNotFoundError:
             raise OutputError(f"{self.url}: cannot write it: its bucket does not exist.") from None
         report.update(destination=self.url, files=[f"{self.base}/{name}" for name in sorted(new)])
@@ -101,13 +109,18 @@ class _Mirror:
             if os.path.join(self.folder, name) in report.writes
         }
 
-    def _put(self, name: str) -> None:
+    def _put(self, name: str, watch: Watch) -> None:
         """The object appears when its last part has arrived."""
         local, path = os.path.join(self.folder, name), f"{self.home}/{name}"
         if "file" in self.system.protocol:
             self.system.makedirs(path.rpartition("/")[0], exist_ok=True)
-        parts = {"chunksize": part_size(os.path.getsize(local)), "max_concurrency": 2}
-        self.system.put_file(local, path, **(parts if "s3" in self.system.protocol else {}))
+        parts = {"chunksize": part_size(os.path.getsize(local)), "max_concurrency": _PARTS_AT_ONCE}
+        self.system.put_file(
+            local,
+            path,
+            callback=remote.reporting_to(watch),
+            **(parts if "s3" in self.system.protocol else {}),
+        )
 
 
 def convert_to_url(

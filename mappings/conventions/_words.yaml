@@ -83,6 +83,13 @@ transposed_linear:
   weights: '(c_attn|q_attn|c_proj|c_fc)\.weight$'
 # Model types that scale the input of their output layer only while that layer is tied.
 scaled_when_tied: [t5, longt5, switch_transformers, udop, umt5, pop2piano]
+# Words that show a tensor to be a recurrent layer's, in whatever form.
+recurrent: '(?i)lstm|gru|rnn|recurrent|(^|[._/])cell([._/]|$)'
+# AutoGPTQ gives every layer a bias of zeros. These types have one only where a key of the config says so.
+optional_biases:
+  model_types: [llama, mistral, mixtral, qwen2, qwen2_moe, qwen3, qwen3_moe, gemma, gemma2, gemma3_text, phi3]
+  keys: {'self_attn\.': attention_bias, 'mlp\.|experts\.': mlp_bias}
+  always: {qwen2: &qkv '[qkv]_proj', qwen2_moe: *qkv}
 # Names of an output layer, which a source may tie to its embedding and leave out.
 output_layers: 'head|decoder\.weight|output\.weight'
 # Paddle names a parameter after its layer's class. Keras and Flax so name a layer that has no name.
@@ -102,5 +109,8 @@ classes:
 # torch notes each module's version in a state dict. Of the norms with no statistics, only one has 2.
 versions: {"2": [instance_norm]}
 # The embedding that an output layer may share, and the classes that have such a layer.
-input_embeddings: '(^|\.)(shared|embed_tokens|wte|word_embeddings|embed_in)\.weight$'
+input_embeddings: '(^|\.)(shared|embed_tokens|wte|word_embeddings?|embed_in|embeddings|tok_embeddings|tokens_embed|token_embeddings?|embed|w)\.weight$'
 language_models: 'CausalLM|LMHead|ConditionalGeneration'
+# Biases with an entry for each token, and matrices with a row for each label.
+token_biases: 'final_logits_bias$|(head|predictions|decoder|projector)\.bias$'
+classifiers: '(^|\.)(classifier(\.out_proj|\.\d+)?|classification_head\.out_proj|score)\.weight$'

@@ -1,4 +1,4 @@
-"""`python -m tools.catalogue [LIBRARY | config_keys ...]` generates the catalogue anew."""
+"""`python -m tools.catalogue [LIBRARY | config_keys | loading]` generates the catalogue anew."""
 
 import subprocess
 import sys

@@ -16,9 +16,10 @@ import torch
 from .config_keys import keys_by_type
 from .entries import Entry
 from .libraries import LIBRARIES, on_meta
+from .loading import loading_by_type
 
 FOLDER = Path(__file__).parents[2] / "mappings" / "catalogue"
-_KEYS = "config_keys"
+_TABLES = {"config_keys": keys_by_type, "loading": loading_by_type}
 _line = partial(json.dumps, sort_keys=True, separators=(",", ":"))
 
 
@@ -76,9 +77,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable()
     torch.set_num_threads(1)
-    for name in sys.argv[1:] or [*LIBRARIES, _KEYS]:
-        if name == _KEYS:
-            (FOLDER / f"{_KEYS}.json").write_text(_line(keys_by_type()) + "\n", newline="\n")
+    for name in sys.argv[1:] or [*LIBRARIES, *_TABLES]:
+        if name in _TABLES:
+            (FOLDER / f"{name}.json").write_text(_line(_TABLES[name]()) + "\n", newline="\n")
         else:
             write_library(name)
     write_indexes()

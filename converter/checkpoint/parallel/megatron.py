@@ -16,12 +16,21 @@ _KEYS = {
     "tensor_model_parallel_size": "tensor_parallel_degree",
     "pipeline_model_parallel_size": "pipeline_parallel_degree",
 }  # fmt: skip
-# Where one of these is switched on, it is listed under its own name, and a conversion warns of it.
+# Where one of these is switched on, it is listed under its own name, and a conversion stops at it.
 _SWITCHES = (
     "apply_layernorm_1p", "layernorm_zero_centered_gamma", "squared_relu", "quick_geglu",
     "apply_residual_connection_post_layernorm", "rotary_seq_len_interpolation_factor",
     "use_rope_scaling", "rotary_interleaved", "window_size", "no_rope_freq", "qk_l2_norm",
+    "use_mup", "softmax_scale", "glu_linear_offset", "activation_func_clamp_value", "mrope_section",
+    "attention_output_gate", "multi_latent_attention", "experimental_attention_variant",
+    "hybrid_override_pattern", "hybrid_layer_pattern", "final_logit_softcapping",
 )  # fmt: skip
+# And so is one of these, where it has another value than those that the layouts compute with.
+_CHOICES = {
+    "position_embedding_type": ("rope", "learned_absolute"),
+    "softmax_type": ("vanilla",),
+    "rope_type": ("rope",),
+}
 
 
 def is_megatron(root: Any) -> bool:
@@ -35,16 +44,24 @@ def config_of(root: Any) -> Json:
     arguments = root["args"]
     config = {key: arguments[own] for own, key in _KEYS.items() if arguments.get(own) is not None}
     config.update({own: arguments[own] for own in _SWITCHES if arguments.get(own)})
-    if arguments.get("position_embedding_type") == "rope":
+    for name, usual in _CHOICES.items():
+        if arguments.get(name) not in (None, *usual):
+            config[f"megatron_{name}"] = str(arguments[name])
+    kind = arguments.get("position_embedding_type")
+    if kind == "rope" or (kind is None and arguments.get("use_rotary_position_embeddings")):
         config["rope_theta"] = float(arguments.get("rotary_base") or 10000)
         config["partial_rotary_factor"] = arguments.get("rotary_percent", 1.0)
         config["hidden_act"] = "silu" if arguments.get("swiglu") else "gelu"
     else:  # its fused kernel approximates, as GPT-2 does
         is_tanh = arguments.get("openai_gelu") or arguments.get("bias_gelu_fusion")
         config["activation_function"] = "gelu_new" if is_tanh else "gelu"
+        if arguments.get("add_position_embedding") is False:
+            config["megatron_position_embedding_type"] = "none"
     if root["checkpoint_version"] < 2:  # its heads lay in another order
         config["checkpoint_version_before_2"] = True
-    return {key: own for key, own in config.items() if isinstance(own, (int, float, str, tuple))}
+    return {
+        key: own for key, own in config.items() if isinstance(own, (int, float, str, tuple, list))
+    }
 
 
 def tensors_of(root: Any, label: str) -> dict[str, Tensor]:

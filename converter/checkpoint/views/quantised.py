@@ -14,6 +14,7 @@ from ...tensors.tensor import Tensor
 from ...tensors.values import Value
 
 _SCALE = re.compile(r"(.*[._])?(scales?|scale_inv|scale_weight|scale_2|zero_point)", re.DOTALL)
+_COUNTED_CODES = re.compile(r"(^|/)vars/[01]$")
 CONFIG_KEYS = ("quantization_config", "compression_config", "quantization")
 _METHOD_KEYS = ("quant_method", "weight_quantize_algo", "quant_type", "quant_algo", "bits",
                 "load_in_4bit", "load_in_8bit", "config_groups")  # fmt: skip
@@ -118,6 +119,9 @@ def find(tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> Quantised 
         if is_weight and (method or scaled & {layer, name}):
             is_fp8 = tensors[name].dtype.is_float
             schemes[layer] = "FP8 with scales" if is_fp8 else "integers with scales"
+    # Where variables are numbered, a layer's codes come first, or after its bias.
+    counted = (name.rpartition("/")[0] for name in coded if _COUNTED_CODES.search(name))
+    schemes.update((layer, "integers with scales") for layer in counted if f"{layer}/1" in tensors)
     if coded or any(not dtype.is_float for dtype in types):
         schemes.update(_named_schemes(tensors))
     if not schemes:
@@ -125,5 +129,5 @@ def find(tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> Quantised 
     layers: dict[str, list[str]] = {layer: [] for layer in schemes}
     for name in tensors:
         layer = re.sub(r"(^|\.)(weight|_packed_params)\..*|(^|\.)[^.]*$", "", name, count=1)
-        layers.get(layer, []).append(name)
+        layers.get(name.rpartition("/")[0] if "vars/" in name else layer, []).append(name)
     return Quantised(method or ", ".join(dict.fromkeys(schemes.values())), layers)

@@ -1,1 +1,1 @@
-"""LoRA adapters, as PEFT and PaddleNLP save them."""
+"""LoRA adapters, as PEFT, PaddleNLP, diffusers and kohya's scripts save them."""

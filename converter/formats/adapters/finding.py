@@ -2,33 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection
-from typing import Any, NamedTuple
 
-from ...common.errors import SourceError
+from ...common.json_data import json_record
 from ...common.lazy import on_first_use
-from ...common.records import Config
+from ...common.records import Json
 from ...common.text import decode
 from ...storage.folders import Folder
 from ...tensors.blobs import Blob
+from ..checkpoint import Checkpoint
+from ..file_names import ADAPTER_FILES
+from .adapter import Settings
 
 _MATRIX = re.compile(r"(.+)\.lora_(?:embedding_)?A(?:\.[^.]+)?(?:\.weight)?")
 _LIBRARIES = {"adapter_config.json": "peft", "lora_config.json": "paddlenlp"}
-
-
-class Settings(NamedTuple):
-    """An adapter's config, and the module that reads its tensors."""
-
-    config: Config
-    label: str
-    library: Any
-
-    @property
-    def base(self) -> str:
-        """The model that it was trained on, if it says."""
-        return str(self.config.get("base_model_name_or_path") or "")[:200]
+_OF_DIFFUSION = re.compile(r"[._]lora(_A|_linear_layer\.down|[._]down)\.weight$")
+_DIFFUSERS_CONFIG = "lora_adapter_metadata"  # a key of the safetensors header
 
 
 def adapted_layers(names: Collection[str]) -> list[str]:
@@ -44,6 +34,20 @@ def has_base(names: Collection[str]) -> bool:
     return all(not layers.isdisjoint((own, f"{own}.base_layer")) for own in adapted)
 
 
+def settings_for(adapter: Checkpoint, names: Collection[str]) -> Settings | None:
+    """Return the config of an adapter. A diffusion model's has none beside it, and needs none."""
+    is_of_peft = any(name.startswith("base_model.model.") for name in names)
+    beside = settings_in(adapter.folder)
+    if _DIFFUSERS_CONFIG not in adapter.metadata:
+        # A stranger's config may lie beside a file that kohya or diffusers named.
+        if is_of_peft or not any(map(_OF_DIFFUSION.search, names)):
+            return beside
+        if adapter.file_name in ADAPTER_FILES or (beside and adapter.is_folder):
+            return beside
+    config = json_record(Json, adapter.metadata.get(_DIFFUSERS_CONFIG, "{}"), adapter.label)
+    return Settings(config, adapter.label, on_first_use(f"{__package__}.diffusion"))
+
+
 def settings_in(folder: Folder | None) -> Settings | None:
     """The config that lies in a folder."""
     found = (folder.file(name) for name in _LIBRARIES) if folder else ()
@@ -52,11 +56,6 @@ def settings_in(folder: Folder | None) -> Settings | None:
 
 def settings_of(blob: Blob) -> Settings:
     """A config that goes by neither library's name is taken for PEFT's."""
-    try:
-        config = json.loads(decode(blob.read_all()).text)
-    except (ValueError, RecursionError) as error:
-        raise SourceError(f"{blob.label}: it is invalid JSON ({error}).") from None
-    if not isinstance(config, dict):
-        raise SourceError(f"{blob.label}: it holds no JSON object.")
+    config = json_record(Json, decode(blob.read_all()).text, blob.label)
     library = next((own for name, own in _LIBRARIES.items() if blob.label.endswith(name)), "peft")
     return Settings(config, blob.label, on_first_use(f"{__package__}.{library}"))

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...common import limits
-from ...tensors.blobs import Blob, Bytes
+from ...tensors.blobs import Blob, Bytes, Joined
 
 _MASK = (1 << 64) - 1
+_CONTINUED = bytes(range(0x80, 0x100))  # a number ends with any other byte
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
@@ -89,6 +90,16 @@ class Message:
         blob = self.last(number)
         return str(blob.read_all().decode("utf-8", "replace")) if blob else ""
 
+    def texts(self, number: int) -> list[str]:
+        """Each string of a repeated field."""
+        return [blob.read_all().decode("utf-8", "replace") for blob in self.all(number)]
+
+    def fixed(self, number: int, width: int, label: str) -> Blob | None:
+        """The bytes of a repeated field of floats, packed or not. None if it has no value."""
+        items = self.all(number)
+        parts = [Bytes(i.to_bytes(width, "little"), label) if type(i) is int else i for i in items]
+        return Joined(parts, label) if parts[1:] else next(iter(parts), None)
+
     def message(self, number: int) -> Message:
         """A nested message."""
         return Message(self.last(number))
@@ -105,10 +116,17 @@ class Message:
                 values.append(signed(item))
                 continue
             data, at = item.read_all(), 0
+            limits.VALUES.check(item.label, len(values) + len(data.translate(None, _CONTINUED)))
             while at < len(data):
                 value, at = read_varint(data, at)
                 values.append(signed(value))
         return values
+
+
+def packed_integers(values: list[int], size: int, label: str) -> Blob:
+    """Return the lowest `size` bytes of each number. Narrow floats are listed as their bits."""
+    mask = (1 << 8 * size) - 1
+    return Bytes(b"".join((value & mask).to_bytes(size, "little") for value in values), label)
 
 
 def varint(value: int) -> bytes:

@@ -6,13 +6,15 @@ import struct
 from collections.abc import Iterator
 
 from ...common import limits
-from ...common.errors import SourceError, cut_off, damaged
+from ...common.errors import cut_off, damaged
+from ...common.lazy import cramjam
 from ...tensors.blobs import Blob
 from ...tensors.checksums import CRC32C
 from .protobuf import read_varint, varint
 
 MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER, _BLOCK = 48, 1 << 18
+_SNAPPY = 1
 _MASK_DELTA = 0xA282EAD8
 
 
@@ -40,23 +42,37 @@ def read_table(blob: Blob) -> dict[bytes, bytes]:
     _, at = read_varint(data, len(data) - _FOOTER)
     _, at = read_varint(data, at)
     entries: dict[bytes, bytes] = {}
-    for handle in dict.fromkeys(value for _, value in _block(data, data[at : at + 20], blob.label)):
-        entries.update(_block(data, handle, blob.label))
+    index, size = _block(data, data[at : at + 20], blob.label), 0
+    for handle in dict.fromkeys(value for _, value in _entries(index, blob.label)):
+        block = _block(data, handle, blob.label)
+        limits.HEADER.check(blob.label, size := size + len(block))
+        entries.update(_entries(block, blob.label))
         limits.ENTRIES.check(blob.label, len(entries))
     return entries
 
 
-def _block(data: bytes, handle: bytes, label: str) -> Iterator[tuple[bytes, bytes]]:
-    """The entries of one block."""
+def _block(data: bytes, handle: bytes, label: str) -> bytes:
+    """Return the block that a handle points to, checked and decompressed."""
     start, at = read_varint(handle, 0)
     end = start + read_varint(handle, at)[0]
     compression, checksum = struct.unpack_from("<BI", data, end)
     if CRC32C.of(data[start : end + 1]) != unmask(checksum):
         raise damaged(label, "a checksum in the index does not match")
-    if compression:
-        raise SourceError(f"{label}: its index is compressed.", "Save it again with TensorFlow.")
-    end -= 4 + 4 * struct.unpack_from("<I", data, end - 4)[0]  # the restart points
-    key, at = b"", start
+    if compression not in (0, _SNAPPY):
+        raise damaged(label, "its index is compressed in an unknown way")
+    if not compression:
+        return data[start:end]
+    limits.HEADER.check(label, read_varint(data, start)[0])
+    try:
+        return bytes(cramjam.snappy.decompress_raw(data[start:end]))
+    except cramjam.DecompressionError:
+        raise damaged(label, "a block of its index cannot be decompressed") from None
+
+
+def _entries(data: bytes, label: str) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the keys and values of one block."""
+    end = len(data) - 4 - 4 * int.from_bytes(data[-4:], "little")  # the restart points follow
+    key, at = b"", 0
     while at < end:
         shared, at = read_varint(data, at)
         fresh, at = read_varint(data, at)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...common import limits
@@ -20,9 +20,11 @@ from . import variables
 _msgpack = on_first_use("msgpack")
 
 DTYPES = tuple(own for own in dtypes.DTYPES.values() if not own.name.startswith("float8"))
-_ARRAY, _SCALAR = 1, 3  # Flax's extension types
+_ARRAY, _COMPLEX, _SCALAR, _TUPLE = 1, 2, 3, 4  # Flax's extension types, and Orbax's last
+_PLACEHOLDER, _NIL = "PLACEHOLDER://", 0xC0
+_LENGTH_BYTES = {0xDC: 2, 0xDD: 4, 0xDE: 2, 0xDF: 4}  # by the first byte of a long list or map
 _CHUNKED, _CHUNK = "__msgpack_chunked_array__", 1 << 30  # msgpack holds no array of 4 GB
-_MAPS, _LISTS = (*range(0x80, 0x90), 0xDE, 0xDF), (*range(0x90, 0xA0), 0xDC, 0xDD)
+_MAPS, _LISTS = {*range(0x80, 0x90), 0xDE, 0xDF}, {*range(0x90, 0xA0), 0xDC, 0xDD}
 _TEXTS = (*range(0xA1, 0xC0), 0xD9)
 # By an extension's first byte: how many bytes give its size, or else what that size is.
 _SIZED, _FIXED = {0xC7: 1, 0xC8: 2, 0xC9: 4}, {0xD4: 1, 0xD5: 2, 0xD6: 4, 0xD7: 8, 0xD8: 16}
@@ -30,72 +32,121 @@ _SIZED, _FIXED = {0xC7: 1, 0xC8: 2, 0xC9: 4}, {0xD4: 1, 0xD5: 2, 0xD6: 4, 0xD7: 
 
 def sniff(source: Source) -> bool:
     """Whether it starts as a map whose first key is a word."""
-    head = source.head.ljust(8, b"\0")
+    return starts_as_a_tree(source.head)
+
+
+def starts_as_a_tree(head: bytes) -> bool:
+    """Return whether a file's first bytes are those of such a map."""
+    head = head.ljust(8, b"\0")
     start = {0xDE: 3, 0xDF: 5}.get(head[0], 1)
-    return head[0] in _MAPS[1:] and head[start] in _TEXTS and head[start + 2] < 0xE0
+    return head[0] in _MAPS and head[0] != 0x80 and head[start] in _TEXTS and head[start + 2] < 0xE0
 
 
 def read(source: Source) -> Checkpoint:
     """The arrays stay in the file."""
-    parser = _Parser(source.file)
+    return variables.checkpoint_of("flax", tree_of(source.file), source.label)
+
+
+def tree_of(blob: Blob, elsewhere: Callable[[str], Tensor] | None = None) -> Any:
+    """Parse a file. `elsewhere` gives an array for which Orbax has left only a name there."""
+    parser = _Parser(blob, elsewhere)
     root = parser.value(0)
-    if parser.at != source.file.size:
+    if parser.at != blob.size:
         raise ValueError("more follows its tree")
-    return variables.checkpoint_of("flax", root, source.label)
+    return root
 
 
 class _Parser:
     """Has the library decode all but the arrays, which it would read whole."""
 
-    def __init__(self, blob: Blob) -> None:
+    def __init__(self, blob: Blob, elsewhere: Callable[[str], Tensor] | None) -> None:
         self._blob, self._file, self.at = blob, blob.stream(), 0
-        self._count, self._most = 0, (limits.VALUES.most, limits.HEADER.most)
+        self._elsewhere, self._most_bytes = elsewhere, limits.HEADER.most
+        self._values_left, self._arrays_left = limits.VALUES.most, limits.ENTRIES.most
+        self._most_depth = limits.NESTING.most
 
     def _next(self, method: str = "unpack") -> Any:
         self._file.seek(self.at)
-        reader = _msgpack.Unpacker(self._file, read_size=256, max_buffer_size=self._most[1])
+        reader = _msgpack.Unpacker(
+            self._file,
+            read_size=256,
+            max_buffer_size=self._most_bytes,
+            max_array_len=limits.MAX_RANK,
+            max_map_len=0,
+        )
         try:
             value = getattr(reader, method)()
         except _msgpack.OutOfData:
             raise cut_off(self._blob.label, "it ends inside its tree") from None
+        except _msgpack.BufferFull:
+            raise limits.HEADER.error(self._blob.label) from None
         except _msgpack.UnpackException:
             raise ValueError("its tree makes no sense") from None
         self.at += reader.tell()
         return value
 
+    def _length(self, first: int) -> int:
+        """Read the start of a map or a list, and count its values before any is read."""
+        width = _LENGTH_BYTES.get(first, 0)
+        length = int.from_bytes(self._blob.read(self.at + 1, width), "big") if width else first & 15
+        self.at += 1 + width
+        self._values_left -= length
+        if self._values_left < 0:
+            raise limits.VALUES.error(self._blob.label)
+        return length
+
     def value(self, depth: int) -> Any:
         """The node that starts at `at`."""
-        limits.NESTING.check(self._blob.label, depth)
-        self._count += 1
-        if self._count > self._most[0]:
-            raise limits.VALUES.error(self._blob.label)
+        if depth > self._most_depth:
+            raise limits.NESTING.error(self._blob.label)
         first = self._blob.read(self.at, 1)[0]
+        if first < 0x80 or first == _NIL:
+            self.at += 1
+            return None if first == _NIL else first
         if first in _MAPS:
-            node = {
-                self._next(): self.value(depth + 1) for _ in range(self._next("read_map_header"))
-            }
+            node = {self._next(): self.value(depth + 1) for _ in range(self._length(first))}
+            if node.get("driver") == "zarr" and "kvstore" in node:  # as T5X and early Orbax have it
+                return self._stored_apart(node["kvstore"]["path"])
             return self._unchunked(node) if _CHUNKED in node else node
         if first in _LISTS:
-            return [self.value(depth + 1) for _ in range(self._next("read_array_header"))]
+            return [self.value(depth + 1) for _ in range(self._length(first))]
         if first in _SIZED or first in _FIXED:
-            return self._extension(first)
+            return self._extension(first, depth)
         value = self._next()
-        if isinstance(value, str) and value.startswith("PLACEHOLDER://"):
-            raise SourceError(
-                f"{self._blob.label}: it belongs to an Orbax checkpoint that has no _METADATA.",
-                "Restore it with Orbax, and save it again.",
-            )
+        if isinstance(value, str) and value.startswith(_PLACEHOLDER):
+            return self._stored_apart(value.removeprefix(_PLACEHOLDER))
         return value
 
-    def _extension(self, first: int) -> Any:
+    def _stored_apart(self, name: str) -> Tensor:
+        if self._elsewhere is None:
+            raise SourceError(
+                f"{self._blob.label}: it is one part of an Orbax checkpoint.",
+                "Name the checkpoint's folder, in which this file must be called `checkpoint`.",
+            )
+        self._count_array()
+        return self._elsewhere(name)
+
+    def _count_array(self) -> None:
+        self._arrays_left -= 1
+        if self._arrays_left < 0:
+            raise limits.ENTRIES.error(self._blob.label)
+
+    def _extension(self, first: int, depth: int) -> Any:
         width = _SIZED.get(first, 0)
         *size, kind = self._blob.read(self.at + 1, width + 1)
         self.at += width + 2
         end = self.at + (int.from_bytes(bytes(size), "big") if width else _FIXED[first])
         self._blob.require(self.at, end - self.at)
-        tensor = self._array(end) if kind in (_ARRAY, _SCALAR) else None
+        value: Any = Unreadable(f"of msgpack's extension type {kind}")
+        if kind in (_ARRAY, _SCALAR):
+            self._count_array()
+            value = self._array(end)
+        elif kind == _COMPLEX:
+            value = complex(*self._next())
+        elif kind == _TUPLE:
+            value = self.value(depth + 1)
         self.at = end
-        return tensor
+        return value
 
     def _array(self, end: int) -> Tensor:
         """Its shape, the name of its dtype, and its bytes."""

@@ -1,4 +1,8 @@
-"""Orbax: a folder in which `_METADATA` lists a tree's leaves, and each array is a Zarr store."""
+"""Orbax: a folder in which `_METADATA` lists a tree's leaves, and each array is a Zarr store.
+
+Saves of 2023 and 2024 also have a msgpack file `checkpoint`, which holds the tree with some or all
+of its arrays. The earliest have no `_METADATA`.
+"""
 
 from __future__ import annotations
 
@@ -6,18 +10,21 @@ import json
 import os
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from ...common import limits
 from ...common.errors import OutputError, SourceError
+from ...common.json_data import json_record
 from ...common.lazy import on_first_use
 from ...common.records import Json
 from ...storage.output import Output
-from ...tensors import dtypes
+from ...tensors import dtypes, tree
 from ...tensors.tensor import Tensor
 from ..checkpoint import Checkpoint
 from ..source import Source
-from . import variables
+from . import msgpack, variables
 from .variables import Keys
 
 if TYPE_CHECKING:
@@ -27,13 +34,71 @@ else:
 
 DTYPES = tuple(own for own in dtypes.DTYPES.values() if not own.name.startswith("float8"))
 _TREE, _RECORD, _DONE = "_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"
+_AGGREGATE = "checkpoint"
+_ARRAY_TYPES = ("jax.Array", "np.ndarray")
 _HANDLER = "orbax.checkpoint._src.handlers.standard_checkpoint_handler.StandardCheckpointHandler"
 _DICT_KEY = 2  # as opposed to a place in a list
 
 
+@dataclass(frozen=True)
+class _Key:
+    key: str | int
+
+
+@dataclass(frozen=True)
+class _Value:
+    value_type: str = ""
+    skip_deserialize: bool = False  # it has no store of its own
+
+
+@dataclass(frozen=True)
+class _Leaf:
+    key_metadata: list[_Key]
+    value_metadata: _Value
+
+
+@dataclass(frozen=True)
+class _Index:
+    """What `_METADATA` holds."""
+
+    tree_metadata: dict[str, _Leaf]
+    use_zarr3: bool = False
+    use_ocdbt: bool | None = None
+    store_array_data_equal_to_fill_value: bool = False
+
+
 def sniff(source: Source) -> bool:
-    """Whether it is a folder with Orbax's index."""
-    return source.members.file(_TREE) is not None
+    """Whether it is a folder with Orbax's index, or with its msgpack file."""
+    if source.members.file(_TREE):
+        return True
+    file = source.members.file(_AGGREGATE)
+    return bool(file and msgpack.starts_as_a_tree(file.read(0, min(file.size, 8))))
+
+
+def _leaves(source: Source) -> dict[Keys, Tensor]:
+    """Return every array by its path, wherever it is stored."""
+    listing, aggregate = source.members.file(_TREE), source.members.file(_AGGREGATE)
+    index = json_record(_Index, listing.read_all(), listing.label) if listing else _Index({})
+    limits.ENTRIES.check(source.label, len(index.tree_metadata))
+    keeps_zeros = index.store_array_data_equal_to_fill_value
+    arrays = cache(lambda: stores.Stores(source, index.use_zarr3, index.use_ocdbt, keeps_zeros))
+    # Where there is an index, it says which of the names left there stand for arrays.
+    find: Any = (lambda name: None) if listing else lambda name: arrays().tensor(name)
+    held = dict(tree.leaves(msgpack.tree_of(aggregate, find))) if aggregate else {}
+    leaves = {} if listing else {p: leaf for p, leaf in held.items() if isinstance(leaf, Tensor)}
+    for entry in index.tree_metadata.values():
+        path, about = tuple(str(key.key) for key in entry.key_metadata), entry.value_metadata
+        limits.NESTING.check(source.label, len(path))
+        if isinstance(held.get(path), Tensor):
+            leaves[path] = held[path]
+        elif not about.skip_deserialize and about.value_type != "string":
+            leaves[path] = arrays().tensor(".".join(path))
+        elif about.value_type in _ARRAY_TYPES and path not in held:
+            raise SourceError(
+                f"{source.label}: '{'.'.join(path)}' is missing from its file `{_AGGREGATE}`.",
+                "The checkpoint is incomplete. Get a fresh copy of all its files.",
+            )
+    return leaves
 
 
 def read(source: Source) -> Checkpoint:
@@ -42,19 +107,7 @@ def read(source: Source) -> Checkpoint:
         raise SourceError(
             f"{source.label}: Orbax has not finished saving it.", "Name another save."
         )
-    index = json.loads(source.members.need(_TREE, source.label).read_all())
-    entries = list(index["tree_metadata"].values())
-    limits.ENTRIES.check(source.label, len(entries))
-    arrays = stores.Stores(source, index)
-    leaves: dict[Keys, Tensor] = {}
-    for entry in entries:
-        path, about = (
-            tuple(str(key["key"]) for key in entry["key_metadata"]),
-            entry["value_metadata"],
-        )
-        limits.NESTING.check(source.label, len(path))
-        if not about.get("skip_deserialize") and about["value_type"] != "string":
-            leaves[path] = arrays.tensor(".".join(path))
+    leaves = _leaves(source)
     is_nnx = any(
         path[-2:] == (leaf, "value") for path in leaves for leaf in ("kernel", "embedding")
     )

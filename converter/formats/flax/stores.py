@@ -8,12 +8,12 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from math import prod
 from typing import Any
 
 from ...common import limits
 from ...common.errors import SourceError
 from ...common.lazy import np, optional, tempfile
-from ...common.records import Json
 from ...storage.folders import Folder, levels
 from ...tensors import boxes
 from ...tensors.blobs import CHUNK, Blob, Deferred
@@ -25,12 +25,15 @@ from ..source import Source
 class Stores:
     """A chunk is compressed as a whole, so each array is unpacked to a temporary file once."""
 
-    def __init__(self, source: Source, index: Json) -> None:
+    def __init__(
+        self, source: Source, is_zarr3: bool, is_database: bool | None, keeps_zeros: bool
+    ) -> None:
         self._library = optional("tensorstore", "Reading an Orbax checkpoint", "orbax")
-        self._label, self._spool, self._index = source.label, source.spool, index
+        self._label, self._spool = source.label, source.spool
+        self._driver, self._keeps_zeros = "zarr3" if is_zarr3 else "zarr", keeps_zeros
         files = dict(_files(source.members, ""))
         self._stored = sum(blob.size for blob in files.values())
-        self._is_database = index.get("use_ocdbt", "manifest.ocdbt" in files)
+        self._is_database = "manifest.ocdbt" in files if is_database is None else is_database
         self._folder = source.path if source.blob is None else ""
         if not self._folder:  # the library reads only from a disk
             self._folder = tempfile.mkdtemp(prefix="weightferry-")
@@ -48,11 +51,11 @@ class Stores:
         """Only its description is read."""
         files = {"driver": "file", "path": f"{self._folder}/"}
         spec = {
-            "driver": "zarr3" if self._index.get("use_zarr3") else "zarr",
+            "driver": self._driver,
             "kvstore": {"driver": "ocdbt", "base": files} if self._is_database else files,
             "path": "/".join(levels(name, self._label)),
             # An older save leaves out a chunk of zeros. In any other, such a chunk is lost.
-            "fill_missing_data_reads": not self._index.get("store_array_data_equal_to_fill_value"),
+            "fill_missing_data_reads": not self._keeps_zeros,
         }
         with self._naming(name):
             store = self._library.open(spec, read=True, context=self._context).result()
@@ -61,6 +64,9 @@ class Stores:
         shape = checked_shape(store.shape, self._label)
         size = boxes.count(boxes.whole(shape)) * dtype.size
         limits.check_expansion(self._label, self._stored, size)
+        # The library sets aside a whole chunk, however small the array, and aborts if it cannot.
+        for chunk in (store.chunk_layout.read_chunk, store.chunk_layout.write_chunk):
+            limits.check_expansion(self._label, self._stored, prod(chunk.shape or ()) * dtype.size)
         unpacked = Deferred(size, self._label, partial(self._unpacked, store, name))
         return Stored(unpacked, dtype, shape)
 

@@ -6,6 +6,7 @@ a layer's together. Both are `norm.scale` and `norm.mean` here.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -20,6 +21,11 @@ Keys = tuple[Any, ...]  # NNX numbers the entries of a list with integers
 _COLLECTIONS = ("params", "batch_stats")
 _STATISTICS = ("mean", "var")
 _OF_TRAINING = ("opt_state", "optimizer", "step", "rngs", "metrics", "tx")
+_ONLY_OF_FLAX = re.compile(
+    r"(^|/)(params|batch_stats)/.*/(kernel|scale|embedding|mean)$|/embedding$|/out/kernel$"
+    r"|(^|/)(Dense|Conv|ConvTranspose|\w+Norm|\w+Attention)_\d+/(\w+/)?(kernel|scale)$"
+)
+_NEVER_OF_FLAX = re.compile(r"/(gamma|moving_mean|embeddings|recurrent_kernel)$|:0$")
 
 
 class Places(NamedTuple):
@@ -50,6 +56,26 @@ def checkpoint_of(format: str, root: Any, label: str) -> Checkpoint:
     if tensors:
         checkpoint.model = Selection("/".join(map(str, path)) or ".", tensors, tensors, others)
     return checkpoint
+
+
+def recognise(checkpoint: Checkpoint) -> None:
+    """Mark a pickle's or an npz's tree as Flax's, if its names are ones that only Flax gives."""
+    leaves = tree.leaves(checkpoint.tree)
+    paths = ["/".join(path) for path, leaf in leaves if isinstance(leaf, Tensor)]
+    if not any(map(_ONLY_OF_FLAX.search, paths)) or any(map(_NEVER_OF_FLAX.search, paths)):
+        return
+    checkpoint.convention = "flax"
+    for path in paths:
+        levels = path.split("/")
+        # A selection starts at any level, and joins nested levels with dots.
+        for start in range(len(levels)):
+            own = levels[start:]
+            plain = ".".join(own[own[0] in _COLLECTIONS and len(own) > 1 :])
+            checkpoint.readable_names[".".join(own)] = checkpoint.readable_names["/".join(own)] = (
+                plain
+            )
+    if tree.is_flat(checkpoint.tree):
+        checkpoint.structure = Places({path: tuple(path.split("/")) for path in paths})
 
 
 def _has_collections(node: Any) -> bool:

@@ -18,6 +18,12 @@ from ...tensors.tensor import STRIPE, Encoded, Stored, Tensor, Unreadable
 from .header import Place
 
 
+def size_of(place: Place) -> int | None:
+    """Return how many bytes a tensor takes, if the package knows its type."""
+    width, size = dict[int, tuple[int, int]](gguf.GGML_QUANT_SIZES.items()).get(place.type, (0, 0))
+    return prod(place.shape) // width * size if width else None
+
+
 def encoded(blob: Blob, place: Place) -> Tensor:
     """A tensor that `--dequantize` can read, if the package knows its type."""
     try:

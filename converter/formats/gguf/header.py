@@ -37,7 +37,7 @@ class Header:
 
     def __init__(self, blob: Blob) -> None:
         self._blob, self._file, self._most = blob, blob.stream(), limits.HEADER.most
-        self._at = 0
+        self._at, self._values = 0, 0
         _, version, tensor_count, entry_count = struct.unpack("<4sIQQ", self._bytes(24))
         if version not in (2, 3):
             kind = "big-endian" if version > 0xFFFF else f"of version {version}"
@@ -51,9 +51,11 @@ class Header:
         if len(places) + len(self.metadata) != tensor_count + entry_count:
             raise damaged(blob.label, "its header has a name twice")
         alignment = self.metadata.get("general.alignment", Entry(32, UINT32)).value
-        start = self._at + -self._at % alignment
+        if type(alignment) is not int or alignment < 1 or alignment & alignment - 1:
+            raise damaged(blob.label, "its alignment is no power of two")
+        self.alignment, self.start = alignment, self._at + -self._at % alignment
         self.places = {
-            name: own._replace(offset=start + own.offset) for name, own in places.items()
+            name: own._replace(offset=self.start + own.offset) for name, own in places.items()
         }
 
     def _bytes(self, size: int) -> bytes:
@@ -76,7 +78,8 @@ class Header:
         if kind != ARRAY:
             return Entry(self._text() if kind == STRING else self._numbers(_NUMBERS[kind])[0], kind)
         item_type, count = struct.unpack("<IQ", self._bytes(12))
-        limits.VALUES.check(self._blob.label, count)
+        self._values += count
+        limits.VALUES.check(self._blob.label, self._values)
         if item_type == STRING:
             return Entry([self._text() for _ in range(count)], ARRAY, STRING)
         return Entry(list(self._numbers(_NUMBERS[item_type], count)), ARRAY, item_type)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
+from ...common import limits
 from ...common.errors import SourceError, damaged
 from ...common.lazy import on_first_use
-from ...common.records import Json, frozen
+from ...common.records import Config, Json, frozen
 from ...common.remarks import Code, Remark
 from ...tensors import dtypes
 from ...tensors.blobs import Blob, json_file
+from ...tensors.operations import Summand
 from ...tensors.tensor import Stored, Tensor
-from ..checkpoint import Checkpoint
+from ...tensors.values import Value
+from ..checkpoint import Checkpoint, Restored
 from ..shards import SHARD
 from ..source import Source
 from . import settings
@@ -28,6 +32,11 @@ else:  # the `gguf` package is slow to load, and a file of plain floats does wit
 TYPES = dtypes.table(
     float32=0, float16=1, int8=24, int16=25, int32=26, int64=27, float64=28, bfloat16=30
 )
+# The keys by which a Llama's config gives its layers biases.
+_BIASES = {
+    "attention_bias": {f"blk.0.attn_{part}.bias" for part in ("q", "k", "v", "output")},
+    "mlp_bias": {f"blk.0.ffn_{part}.bias" for part in ("gate", "up", "down")},
+}
 
 
 class Description(NamedTuple):
@@ -47,13 +56,17 @@ def read(source: Source) -> Checkpoint:
     blobs, headers = _all_parts(source, Header(source.file))
     tensors: dict[str, Tensor] = {}
     for blob, header in zip(blobs, headers):
+        _require_packed(blob, header)
         for name, place in header.places.items():
+            if name in tensors:
+                raise damaged(blob.label, f"two of its parts hold '{name}'")
             dtype = TYPES.get(place.type)
             tensors[name] = (
                 Stored(blob, dtype, place.shape, place.offset)
                 if dtype
                 else blocks.encoded(blob, place)
             )
+    limits.ENTRIES.check(source.label, len(tensors))
     metadata = headers[0].metadata
     if (count := metadata.get("split.tensors.count")) and count.value != len(tensors):
         raise SourceError(f"{source.label}: its parts come from different saves.", "Get all again.")
@@ -74,6 +87,23 @@ def read(source: Source) -> Checkpoint:
         )
         checkpoint.remarks.append(Remark(Code.NOT_LOADABLE, text, [str(architecture)]))
     return checkpoint
+
+
+def _require_packed(blob: Blob, header: Header) -> None:
+    """Each tensor starts at the first aligned byte after the one before, as llama.cpp demands."""
+    end: int | None = header.start
+    for name, place in sorted(
+        header.places.items(), key=lambda item: (item[1].offset, prod(item[1].shape))
+    ):
+        is_next = end is None or place.offset == end + -end % header.alignment
+        if not is_next or place.offset % header.alignment:
+            raise damaged(
+                blob.label,
+                f"the bytes of '{name}' are not aligned, overlap another's or leave a gap",
+            )
+        dtype = TYPES.get(place.type)
+        size = prod(place.shape) * dtype.size if dtype else blocks.size_of(place)
+        end = None if size is None else place.offset + size
 
 
 def _all_parts(source: Source, own: Header) -> tuple[list[Blob], list[Header]]:
@@ -98,6 +128,12 @@ def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, Entry]) -> None
     config["vocab_size"] = tensors["token_embd.weight"].shape[0]
     config["tie_word_embeddings"] = "output.weight" not in tensors
     config.update({f"{role}_token_id": n for role, n in tokenizer.ids().items() if role != "unk"})
+    if len(ends := tokenizer.end_ids()) > 1:
+        config["eos_token_id"] = ends
+    if config["model_type"] == "llama":
+        config.update({key: True for key, names in _BIASES.items() if tensors.keys() & names})
+        if config.get("attention_bias") and "blk.0.attn_output.bias" not in tensors:
+            checkpoint.restore = _with_output_biases
     checkpoint.embedded = {"config.json": lambda: json_file("config.json", config)}
     if tokenizer.exist:
         for name, make in (
@@ -116,6 +152,15 @@ def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, Entry]) -> None
     if factors:
         checkpoint.training_state[settings.ROPE_FACTORS] = "the config's rope_scaling stands for it"
         checkpoint.structure = Description(metadata, {settings.ROPE_FACTORS: factors})
+
+
+def _with_output_biases(values: dict[str, Value], settings: Config) -> Restored:
+    """transformers' Llama has a bias on all four of an attention's layers, or on none."""
+    result = dict(values)
+    for name, norm in values.items():
+        if name.endswith(".attn_norm.weight"):  # the second of its summands is zeros of its width
+            result[name.replace("attn_norm.weight", "attn_output.bias")] = norm.then(Summand(1))
+    return Restored(result, "gguf")
 
 
 def _made(name: str, make: Callable[[], Json], checkpoint: Checkpoint) -> Blob:

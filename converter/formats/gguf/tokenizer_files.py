@@ -8,7 +8,7 @@ from typing import Any
 from ...common.records import Json
 from . import splitters
 from .header import Entry
-from .vocabulary import CONTROL, NORMAL, PREFIX, SPECIAL, UNKNOWN, USER_DEFINED
+from .vocabulary import CONTROL, END_SLOTS, NORMAL, PREFIX, SPECIAL, TEMPLATE, UNKNOWN, USER_DEFINED
 
 _SPACE = "▁"
 
@@ -20,7 +20,11 @@ class TokenizerFiles:
         self._own = {
             k.removeprefix(PREFIX): e.value for k, e in metadata.items() if k.startswith(PREFIX)
         }
-        self._template = metadata.get("tokenizer.chat_template")
+        self._templates = {
+            key[len(TEMPLATE) + 1 :] or "default": entry.value
+            for key, entry in metadata.items()
+            if f"{key}.".startswith(f"{TEMPLATE}.")
+        }
         self._tokens: list[str] = self._own.get("tokens", [])
         self._is_pieces = self._own.get("model") == "llama"
         name = str(self._own.get("pre"))
@@ -43,10 +47,22 @@ class TokenizerFiles:
         found = {role: self._own.get(f"{word}_token_id") for role, word in SPECIAL.items()}
         return {role: n for role, n in found.items() if type(n) is int and n < len(self._tokens)}
 
+    def end_ids(self) -> list[int]:
+        """Return every token at which the model stops."""
+        listed = self._own.get("eos_token_ids")
+        found = [self._own.get(f"{word}_token_id") for word in ("eos", *END_SLOTS)]
+        found = listed if isinstance(listed, list) else found
+        return list(dict.fromkeys(n for n in found if type(n) is int and n < len(self._tokens)))
+
     def settings(self) -> Json:
         """tokenizer_config.json."""
         special = {f"{role}_token": self._tokens[number] for role, number in self.ids().items()}
-        template = {"chat_template": self._template.value} if self._template else {}
+        template: Json = (
+            {"chat_template": self._templates.get("default")} if self._templates else {}
+        )
+        if self._templates.keys() - {"default"}:
+            named = [{"name": name, "template": own} for name, own in self._templates.items()]
+            template = {"chat_template": named}
         return {"tokenizer_class": "PreTrainedTokenizerFast", **special, **template}
 
     def whole(self) -> Json:

@@ -3,30 +3,47 @@
 from __future__ import annotations
 
 import json
+import re
 import struct
 from typing import Any
 
 from ...common.errors import OutputError
 from ...common.records import Config, Json
+from ...common.remarks import Code, Remark
 from ...storage.folders import Folder
 from ...tensors.blobs import Blob, Bytes
 from ..containers.protobuf import Message
+from ..file_names import NAMED_TEMPLATES
+from ..folder_settings import chat_templates_in, json_in
 from . import splitters
 from .header import ARRAY, BOOL, FLOAT32, INT32, STRING, UINT32, Entry
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)  # as SentencePiece numbers them
 SPECIAL = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}  # GGUF's words for them
 PREFIX = "tokenizer.ggml."
+TEMPLATE = "tokenizer.chat_template"
+END_SLOTS = ("eot", "eom")  # llama.cpp stops at these too, as at the token `eos`
+# It also stops at any token with one of these texts.
+_KNOWN_ENDS = (
+    "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|endoftext|>", "<|end_of_text|>",
+    "<end_of_turn>",
+)  # fmt: skip
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, struct.error)
+_MARKING_SPACES = (
+    {"type": "Prepend", "prepend": "▁"},
+    {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+)
 _WITHOUT = (
     "Convert a copy of the folder without its tokenizer's files, or use llama.cpp's converter."
 )
 
 
-def metadata_of(folder: Folder, config: Config, rows: int) -> dict[str, Entry] | None:
+def metadata_of(
+    folder: Folder, config: Config, rows: int, remarks: list[Remark]
+) -> dict[str, Entry] | None:
     """None where the folder has no tokenizer. `rows` is the size of the model's vocabulary."""
     try:
-        return _Vocabulary(folder, config).metadata(rows)
+        return _Vocabulary(folder, config, remarks).metadata(rows)
     except _MALFORMED as error:
         raise OutputError(
             f"{folder.label}: its tokenizer is damaged, or of a kind that is not written to GGUF.",
@@ -37,8 +54,8 @@ def metadata_of(folder: Folder, config: Config, rows: int) -> dict[str, Entry] |
 class _Vocabulary:
     """Each token's text, type and score, by its id."""
 
-    def __init__(self, folder: Folder, config: Config) -> None:
-        self._folder, self._config = folder, config
+    def __init__(self, folder: Folder, config: Config, remarks: list[Remark]) -> None:
+        self._folder, self._config, self._remarks = folder, config, remarks
         self._whole, self._settings = (
             self._json("tokenizer.json"),
             self._json("tokenizer_config.json"),
@@ -58,8 +75,10 @@ class _Vocabulary:
         if model and not model.get("byte_fallback"):
             splitter = splitters.name_of(self._whole["pre_tokenizer"])
             self._byte_level(model["vocab"], model["merges"], splitter)
+            self._check_steps(model, splitters.SPLITTERS[splitter or ""].prefers_whole_words)
         elif model:
             self._pieces_by_merges(model)
+            self._check_steps(model, None)
         elif pieces:
             self._sentencepiece(pieces)
         elif merges := self._folder.file("merges.txt"):
@@ -73,8 +92,26 @@ class _Vocabulary:
         self._add_tokens()
         self._list_tokens(rows)
         self._name_special_tokens()
+        self._name_other_ends()
         entries = {PREFIX + key: entry for key, entry in self._entries.items()}
-        return {**entries, **self._chat_template()}
+        return {**entries, **self._chat_templates()}
+
+    def _differs(self, cause: str) -> None:
+        text = f"llama.cpp would give other tokens than the source's tokenizer, which {cause}."
+        remedy = "Run the model in another library, or give llama.cpp the tokens' ids and no text."
+        self._remarks.append(Remark(Code.LOST_TOKENIZER, text, ["tokenizer"], remedy))
+
+    def _check_steps(self, model: Json, prefers_whole_words: bool | None) -> None:
+        """llama.cpp normalises nothing, and its way of splitting decides how words are merged."""
+        normaliser = self._whole.get("normalizer") or {"normalizers": []}
+        for step in normaliser.get("normalizers", [normaliser]):
+            marks_spaces = prefers_whole_words is None and step in _MARKING_SPACES
+            if step["type"] != "NFC" and not marks_spaces:
+                self._differs(f"first changes the text ({step['type']!s:.40})")
+        if prefers_whole_words not in (None, bool(model.get("ignore_merges"))):
+            self._differs(f"has ignore_merges: {str(not prefers_whole_words).lower()}")
+        for key in filter(model.get, ("continuing_subword_prefix", "end_of_word_suffix")):
+            self._differs(f"has a {key}")
 
     def _byte_level(self, ids: Json, merges: list[Any], splitter: str | None) -> None:
         if splitter is None:
@@ -110,6 +147,8 @@ class _Vocabulary:
         for number, piece in enumerate(model.messages(1)):
             (score,) = struct.unpack("<f", piece.last(2, 0).to_bytes(4, "little"))
             self._tokens[number] = (piece.text(1), piece.integer(3, NORMAL), score)
+        if (rules := model.message(3).last(2)) and rules.size:
+            self._differs(f"first changes the text ({model.message(3).text(1):.40})")
         self._as_pieces(bool(model.message(3).integer(3, default=1)))
 
     def _as_pieces(self, starts_with_space: bool) -> None:
@@ -174,9 +213,37 @@ class _Vocabulary:
                 )
             self._entries[f"add_{role}_token"] = Entry(bool(is_added), BOOL)
 
-    def _chat_template(self) -> dict[str, Entry]:
-        blob = self._folder.file("chat_template.jinja")
-        template = blob.read_all().decode() if blob else self._settings.get("chat_template")
-        if isinstance(template, list):  # by name
-            template = next((own["template"] for own in template if own["name"] == "default"), None)
-        return {"tokenizer.chat_template": Entry(template, STRING)} if template else {}
+    def _name_other_ends(self) -> None:
+        """A chat model stops at several tokens, which its two configs list."""
+        tokens, eos = self._entries["tokens"].value, self._entries.get("eos_token_id")
+        ends = [eos.value] if eos else []
+        for config in (json_in(self._folder.file, "generation_config.json"), self._config):
+            stated = config.get("eos_token_id")
+            ends += stated if isinstance(stated, list) else [stated]
+            if stated is not None:  # the first overrules the second
+                break
+        ends = [n for n in dict.fromkeys(ends) if type(n) is int and 0 <= n < len(tokens)]
+        if ends[1:]:
+            self._entries["eos_token_ids"] = Entry(ends, ARRAY, INT32)
+        others = sorted(ends[bool(eos) :], key=lambda number: tokens[number] in _KNOWN_ENDS)
+        for word, number in zip(END_SLOTS, others):
+            self._entries[f"{word}_token_id"] = Entry(number, UINT32)
+        if lost := [tokens[n] for n in others[len(END_SLOTS) :] if tokens[n] not in _KNOWN_ENDS]:
+            text = f"GGUF has room for three end tokens, so llama.cpp would not stop at {lost[0]}."
+            remedy = "Give llama.cpp that text as a stop word."
+            self._remarks.append(Remark(Code.LOST_TOKENIZER, text, lost, remedy))
+
+    def _chat_templates(self) -> dict[str, Entry]:
+        """Each but the default stands under its name, of which only letters and digits are kept."""
+        templates, folder = (
+            chat_templates_in(self._folder.file),
+            self._folder.child(NAMED_TEMPLATES),
+        )
+        for name in folder.names() if isinstance(folder, Folder) else ():
+            if name.endswith(".jinja") and (blob := self._folder.file(f"{NAMED_TEMPLATES}/{name}")):
+                templates[name.removesuffix(".jinja")] = blob.read_all().decode()
+        default = templates.pop("default", None)
+        named = {re.sub(r"[^A-Za-z0-9]", "_", name): own for name, own in templates.items()}
+        entries = {f"{TEMPLATE}.{name}": Entry(own, STRING) for name, own in named.items()}
+        entries[f"{TEMPLATE}s"] = Entry(list(named), ARRAY, STRING)
+        return {**entries, **({TEMPLATE: Entry(default, STRING)} if default else {})}

@@ -45,7 +45,9 @@ def structure_for(source: Checkpoint, model: Config | None, remarks: list[Remark
     except (TypeError, ValueError):
         raise OutputError(f"{source.label}: its config's rope_scaling is incomplete.") from None
     folder = source.folder if source.config or source.is_folder else None
-    tokenizer = vocabulary.metadata_of(folder, source.config, model["vocab"]) if folder else None
+    tokenizer = (
+        vocabulary.metadata_of(folder, source.config, model["vocab"], remarks) if folder else None
+    )
     if tokenizer is None:
         remarks.append(_without_tokenizer([n for n in VOCABULARIES if folder and folder.file(n)]))
     metadata.update(tokenizer or {f"{vocabulary.PREFIX}model": Entry("none", STRING)})

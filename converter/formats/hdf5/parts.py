@@ -129,6 +129,23 @@ def is_any_text(described: bytes) -> bool:
 Attributes: TypeAlias = dict[str, Attribute]
 
 
+class Dataset(NamedTuple):
+    """What the HDF5 library says of a dataset."""
+
+    dtype: str  # numpy's name for it; "" for text, or where it holds nothing
+    shape: Shape
+    offset: int | None  # None where only the library can decode it
+    stored_size: int
+    is_big_endian: bool
+
+
+class Listing(NamedTuple):
+    """A file's groups and datasets by their paths, as the HDF5 library lists them."""
+
+    groups: dict[str, Attributes]
+    datasets: dict[str, Dataset]
+
+
 class Contents(NamedTuple):
     """A file's groups and datasets by their paths, depth first. The root's path is empty."""
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from math import prod
 from typing import Any, TypeAlias
 
 from ...common import limits
 from ...storage.spool import Spool
 from ...tensors.blobs import Blob, Bytes, Deferred
-from ...tensors.dtypes import BY_CODE, DTYPES, DType
-from ...tensors.tensor import Stored, Tensor, checked_shape
+from ...tensors.dtypes import BFLOAT16, BY_CODE, DTYPES, DType
+from ...tensors.tensor import Stored, Tensor, Unreadable, checked_shape
 from ...tensors.tree import BRANCHES, Placeholder, Record, is_branch
 from ...tensors.views import permute
 from .parser import Call, Global, LongText, Persistent
@@ -20,6 +22,8 @@ Meaning: TypeAlias = Callable[["Interpreter", Call], Any]
 
 _ATOMS = {str, int, float, bool, bytes, type(None)}
 _are_atoms = _ATOMS.issuperset
+_MLX_BFLOAT16 = 12
+_ARRAY_CLASS = re.compile(r"array|tensor|matrix", re.IGNORECASE)
 _PENDING = (Placeholder("a reference to an enclosing object"), False, None)
 
 
@@ -164,7 +168,23 @@ def unknown_object(reader: Interpreter, call: Call) -> Any:
     record = Record(call.name, reader.entries(attributes(call).items()))
     if reader.tensors_met == before:
         record.update((str(index), reader.value(a)) for index, a in enumerate(call.arguments))
-    return record if reader.tensors_met > before else Placeholder(call.name)
+    if reader.tensors_met == before and not attributes(call):  # a state of its own making
+        record = Record(call.name, [("state", reader.value(call.state))])
+    if reader.tensors_met > before:
+        return record
+    if _ARRAY_CLASS.search(call.name.rpartition(".")[2]) and _holds_bytes(
+        (call.arguments, call.state)
+    ):
+        return Unreadable(f"an array of the class {call.name:.80}")
+    return Placeholder(call.name)
+
+
+def _holds_bytes(node: Any, depth: int = 0) -> bool:
+    """Return whether raw bytes lie among the first values of a call's arguments or its state."""
+    if isinstance(node, (tuple, list, dict)) and depth < 4:
+        values = islice(node.values() if isinstance(node, dict) else node, 16)
+        return any(_holds_bytes(value, depth + 1) for value in values)
+    return isinstance(node, (bytes, Blob)) or getattr(node, "name", "") == "_codecs.encode"
 
 
 def _dict(reader: Interpreter, call: Call) -> Record:
@@ -218,15 +238,38 @@ def _numpy_dtype(node: Any) -> tuple[DType | None, bool]:
     code = node.arguments[0]
     if isinstance(code, Global):  # ml_dtypes names its types
         return DTYPES.get(code.name.rpartition(".")[2]), False
+    if code == "V2" and node.state[3] is None:  # two bytes that have no fields
+        return BFLOAT16, False
     return BY_CODE.get(code), node.state[1] == ">"
+
+
+def other_array(code: object) -> Placeholder | Unreadable:
+    """Return what stands for a numpy array of a type that is no tensor's."""
+    if isinstance(code, str) and re.match(r"[<>|]?[USMm]\d", code):
+        return Placeholder("a numpy array of text or dates")
+    return Unreadable(f"a numpy array of the type {code!s:.60}")
+
+
+def _jax_array(reader: Interpreter, call: Call) -> Any:
+    """Its arguments are how numpy would rebuild it, and then that array's state."""
+    return _array(reader, *call.arguments[2][-4:])
+
+
+def _mlx_array(reader: Interpreter, call: Call) -> Any:
+    """Its state is a numpy array. A later release adds the number of its type."""
+    tensor, *code = (
+        reader.value(call.state) if type(call.state) is tuple else [reader.value(call.state)]
+    )
+    return tensor.retyped(BFLOAT16) if code == [_MLX_BFLOAT16] else tensor
 
 
 def _array(reader: Interpreter, shape: Any, type_node: Any, fortran: Any, data: Any) -> Any:
     dtype, big_endian = _numpy_dtype(type_node)
     if dtype is None:
         if isinstance(data, list):
-            return reader.value(data)
-        return Placeholder("a numpy array of text or records")
+            items = reader.value(data)
+            return items[0] if shape == () and items else items
+        return other_array(getattr(type_node.arguments[0], "name", type_node.arguments[0]))
     size = dtype.size * prod(checked_shape(shape, reader.label))
     return Stored.filling(reader.data(data, size), dtype, shape, bool(fortran), big_endian)
 
@@ -254,6 +297,12 @@ _MEANINGS: dict[str, Meaning] = {
     "collections.OrderedDict": _dict,
     "collections.defaultdict": _dict,
     "collections.Counter": _dict,
+    "flax.core.frozen_dict.FrozenDict": _dict,
+    "haiku._src.data_structures.FlatMap": _dict,
+    "haiku._src.data_structures.FlatMapping": _dict,
+    "jax._src.array._reconstruct_array": _jax_array,
+    "jax._src.device_array.reconstruct_device_array": _jax_array,
+    "mlx.core.array": _mlx_array,
     "builtins.tuple": lambda reader, call: tuple(reader.value(call.arguments[0])),
     "builtins.set": plain_value,
     "builtins.complex": plain_value,

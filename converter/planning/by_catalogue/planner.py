@@ -34,7 +34,7 @@ def plan(
     restored = knowledge.output_layers(found, values, config) if target.turns("linear") else {}
     in_own_order = [] if found.is_by_names else _spelled_out_by_code(found)
     kinds = {**dict.fromkeys([*in_own_order, *restored], "linear"), **from_registry}
-    of_kind = {kind: KnownLayer(frozenset({kind})) for kind in set(kinds.values())}
+    of_kind = {kind: KnownLayer(frozenset({kind} - {"parameter"})) for kind in set(kinds.values())}
     known = {**found.layers, **{name: of_kind[kind] for name, kind in kinds.items()}}
     # A layout may hold a router as a linear layer, but a port of the source's code would not.
     known.update({name: own for name, own in found.layers.items() if not own.kinds})

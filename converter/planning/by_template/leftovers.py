@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from math import prod
@@ -12,7 +13,7 @@ from ..discarding import MERGE_FIRST, WRITE_A_MAPPING, changes_a_weight, counter
 from .model import Model
 from .pairs import Port, Question
 from .questions import described, glob_of
-from .units import PARAMETER, Unit, loose_unit, squeezed
+from .units import PARAMETER, RECURRENT, Unit, loose_unit, squeezed
 
 
 def is_buffer(unit: Unit, model: Model) -> bool:
@@ -90,6 +91,11 @@ def settle(
     sizes = [{unit: prod(unit.shape) for unit in side} for side in (sources, targets)]
     sizes[1] = {u: n for u, n in sizes[1].items() if not all(name in reinit for name in u.names)}
     alike = counterparts(*sizes) | counterparts(*sizes[::-1])
+    if cells := _unmatched_cells(sources, targets, reinit):
+        port.unpaired.append(_about_cells(*cells))
+        port.left_over += [name for unit in cells[0] for name in unit.names]
+        sources = [unit for unit in sources if unit not in cells[0]]
+        targets = [unit for unit in targets if unit not in cells[1]]
     for target in reversed(targets):  # an output layer comes last in both
         near = [(s, d) for s in reversed(sources) if (d := _differences(s, target)) is not None]
         near = [(s, d) for s, d in near if not d or not (s in alike or target in alike)]
@@ -120,6 +126,30 @@ def settle(
             answers = []
         port.unpaired.append(Question(described(source), text, tuple(answers)))
         port.left_over += source.names
+
+
+def _unmatched_cells(
+    sources: list[Unit], targets: list[Unit], reinit: Collection[str]
+) -> tuple[list[Unit], list[Unit]] | None:
+    """Return the recurrent layers that are left on both sides, where one side's is in no known form."""
+    wanted = [unit for unit in targets if not all(name in reinit for name in unit.names)]
+    pattern = re.compile(words.vocabulary()["recurrent"])
+    ours, theirs = (
+        [unit for unit in side if unit.kind in RECURRENT or pattern.search(unit.label)]
+        for side in (sources, wanted)
+    )
+    has_other_form = any(unit.kind not in RECURRENT for unit in (*ours, *theirs))
+    return (ours, theirs) if ours and theirs and has_other_form else None
+
+
+def _about_cells(sources: list[Unit], targets: list[Unit]) -> Question:
+    """Taking the template's own values here would throw trained ones away."""
+    text = (
+        f"the source's {described(sources[0])} is of another kind of cell. One with peepholes or a "
+        "projection, and a GRU that resets its state before multiplying it, compute what the usual "
+        f"layer cannot. Give the target the same cell; {WRITE_A_MAPPING}"
+    )
+    return Question(f"the template's {described(targets[0])}", text, ())
 
 
 def _about_alike(target: Unit, sources: list[Unit]) -> Question:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 
 from ...common.names import split_leaf, unwrapped
+from ...common.records import frozen
 from ...formats.checkpoint import Checkpoint
 from ...registry import words
 from ...registry.conventions import Convention
@@ -14,6 +16,8 @@ from ...tensors.operations import Transpose
 from ...tensors.values import Value
 from ..file_evidence import class_of, is_in_declared_order
 from ..layer_finder import Layer, find_layers
+
+_STATED = re.compile(r"linear|embedding|conv.*")
 
 
 class Model:
@@ -25,6 +29,7 @@ class Model:
         values: dict[str, Value],
         convention: Convention,
         is_template: bool = False,
+        kinds: Mapping[str, str] = frozen({}),
     ) -> None:
         self.checkpoint, self.convention = checkpoint, convention
         self.values = dict(zip(unwrapped(list(values)), values.values()))
@@ -34,13 +39,17 @@ class Model:
             for name, value in self.values.items()
             if value.tensor in checkpoint.own_names
         }
-        self.layers, self.loose = find_layers(self.values, convention)
+        # `kinds` are those that the file states. They count where shapes leave the axes open.
+        declared = {
+            name: frozenset({kind}) for name, kind in kinds.items() if _STATED.fullmatch(kind)
+        }
+        self.layers, self.loose = find_layers(self.values, convention, declared)
         self.ties = self._ties() if is_template else self._equal_heads() | self._ties()
         self.turned: set[str] = set()  # matrices that lie against their convention
         left_out = self.ties.keys() if is_template else ()
         if self._turn_matrices() or left_out:
             rest = {name: value for name, value in self.values.items() if name not in left_out}
-            self.layers, self.loose = find_layers(rest, convention)
+            self.layers, self.loose = find_layers(rest, convention, declared)
 
     def _ties(self) -> dict[str, str]:
         """Each later name of a tensor, with its first. Two in one layer are the layer's affair."""

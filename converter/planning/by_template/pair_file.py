@@ -32,6 +32,7 @@ class PairFile:
         self.label, self.entries = label, document["pairs"]
         self.source = conventions.convention(document["source"])
         self.target = conventions.convention(document["target"])
+        self.has_parts = bool(document.get("parts"))
         for entry in self.entries:
             if "to" in entry:
                 conventions.kind(entry["kind"])
@@ -114,6 +115,9 @@ def _pairs(entry: Section, index: patterns.Index, source: Model) -> list[Pair]:
 
 def written(port: Port, source: Model, target: Model) -> str:
     """The text of the file, with each open question as a `doubt` line."""
+    has_parts = any(
+        side.checkpoint.part_names or side.checkpoint.restore for side in (source, target)
+    )
     remarks = dict.fromkeys(port.by_order, BY_ORDER)
     for question in (*port.presumed, *port.questions, *port.direction_questions):
         prefix = "#presumed: " if question in port.presumed else ""
@@ -141,6 +145,7 @@ def written(port: Port, source: Model, target: Model) -> str:
         "# Made by `weightferry mappings infer`. Use it with `convert SRC DST --mapping "
         "THIS_FILE`.",
         f"version: {documents.FORMAT_VERSION}",
+        *["parts: true"] * has_parts,
         f"source: {source.convention.name}",
         f"target: {target.convention.name}",
         "pairs:",

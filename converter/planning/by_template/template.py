@@ -52,6 +52,13 @@ class Template:
         self.reinit = self._named_by("reinit", fit.reinit)
         self.resize = self._named_by("resize", fit.resize)
 
+    def name_parts(self) -> None:
+        """Name the parts of composite layers as layers of their own. Call it before `model`."""
+        parts = self.checkpoint.part_names
+        self.values = {parts.get(name, name): value for name, value in self.values.items()}
+        self.reinit = {parts.get(name, name) for name in self.reinit}
+        self.resize = {parts.get(name, name) for name in self.resize}
+
     @cached_property
     def model(self) -> Model:
         """Its layers and its ties."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-from contextlib import suppress
 from math import prod
 from typing import Any, get_args
 
@@ -11,6 +9,7 @@ from ...checkpoint.opening import locate
 from ...checkpoint.weights import Weights
 from ...common import limits
 from ...common.errors import SourceError
+from ...common.json_data import json_value
 from ...common.lazy import Array, np
 from ...common.records import Json
 from ...common.remarks import limited_check
@@ -59,8 +58,8 @@ def _members(path: str, reads: Stamps) -> tuple[Json, bytes]:
     text, arrays = (source.members.file(name) for name in (DOCUMENT, ARRAYS))
     if source.blob and not text:
         refuse_known_mistakes(source)
-    with suppress(ValueError, RecursionError):
-        document = text and json.loads(text.read_all())
+    if text:
+        document = json_value(text.read_all(), path)
     if not isinstance(document, dict) or document.get("kind") != KIND:
         raise SourceError(f"{path}: it is not a reference, which `record` writes.", _AGAIN)
     if (version := document.get("version")) not in (1, FORMAT_VERSION):

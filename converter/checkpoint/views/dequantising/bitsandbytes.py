@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import lcm, prod
 
 from ....common import limits
-from ....common.records import Json
+from ....common.json_data import json_record
 from ....tensors import views
 from ....tensors.coded import Codes, Dequantised, Scales, as_bytes
 from ....tensors.computed import Combined, cast
@@ -17,6 +17,16 @@ from .stored import Plain, StoredModel
 
 METHODS = ("bitsandbytes",)
 _PARTS = ("absmax", "quant_map", "nested_absmax", "nested_quant_map")
+
+
+@dataclass(frozen=True)
+class _State:
+    """A layer's shape and sizes."""
+
+    shape: list[int]
+    blocksize: int
+    nested_blocksize: int | None = None
+    nested_offset: float | None = None
 
 
 def weights(model: StoredModel) -> Iterator[Plain]:
@@ -32,16 +42,14 @@ def weights(model: StoredModel) -> Iterator[Plain]:
         yield Plain(f"{start}weight", _eight_bits(model, start), parts)
 
 
-def _state(model: StoredModel, name: str) -> Json:
+def _state(model: StoredModel, name: str) -> _State:
     """A layer's shape and sizes are JSON, stored as a tensor of bytes."""
     text = model.need(name, "uint8", 1)
     limits.HEADER.check(model.label, text.nbytes)
-    try:
-        state = dict(json.loads(text.numpy().tobytes()))
-        sizes = [*state["shape"], state["blocksize"], state.get("nested_blocksize", 1)]
-    except (ValueError, TypeError, LookupError):
-        sizes = [0]
-    if not all(type(size) is int and size > 0 for size in sizes):
+    state = json_record(_State, text.numpy().tobytes(), f"{model.label}: '{name}'")
+    is_half_nested = (state.nested_blocksize is None) != (state.nested_offset is None)
+    nested = 1 if state.nested_blocksize is None else state.nested_blocksize
+    if is_half_nested or min(*state.shape, state.blocksize, nested) < 1:
         raise model.fault(name, "does not hold the layer's shape and block size")
     return state
 
@@ -50,9 +58,9 @@ def _flat(tensor: Tensor) -> Tensor:
     return views.reshape(tensor, (1, tensor.count))
 
 
-def _four_bits(model: StoredModel, name: str, state: Json) -> Tensor:
+def _four_bits(model: StoredModel, name: str, state: _State) -> Tensor:
     """The codes run through all rows. They may be stored as wider words, for FSDP's sake."""
-    shape, width = checked_shape(state["shape"], model.label), state["blocksize"]
+    shape, width = checked_shape(state.shape, model.label), state.blocksize
     packed, count = as_bytes(_flat(model.need(name))), prod(shape)
     if packed.count != (count + 1) // 2:
         raise model.fault(name, f"has {packed.count:,} bytes for {count:,} codes of four bits")
@@ -68,11 +76,11 @@ def _four_bits(model: StoredModel, name: str, state: Json) -> Tensor:
     return views.reshape(matrix, shape)
 
 
-def _block_scales(model: StoredModel, name: str, state: Json, count: int) -> Tensor:
+def _block_scales(model: StoredModel, name: str, state: _State, count: int) -> Tensor:
     model.require_shape(f"{name}.absmax", (count,))
-    if "nested_blocksize" not in state:
+    if state.nested_blocksize is None:
         return model.need(f"{name}.absmax", "float")
-    width, offset = state["nested_blocksize"], float(state["nested_offset"])
+    width, offset = state.nested_blocksize, state.nested_offset or 0.0
     model.require_shape(f"{name}.nested_absmax", (-(-count // width),))
     model.require_shape(f"{name}.nested_quant_map", (256,))
     codes = Codes(

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from ....common.lazy import np
 from ....tensors import boxes, views
 from ....tensors.boxes import Shape
@@ -17,19 +14,13 @@ _USUAL_BLOCK = (128, 128)
 _POWER_OF_TWO = DTYPES["float8_e8m0fnu"]
 
 
-def weight_schemes(model: StoredModel) -> list[Mapping[str, Any]]:
-    """What compressed-tensors' config says of the weights of each of its groups of layers."""
-    groups = model.settings.get("config_groups") or {}
-    return [group["weights"] for group in groups.values() if group.get("weights")]
-
-
 def _stated_blocks(model: StoredModel, shape: Shape) -> list[Shape]:
     """The blocks that the config allows. It may have another for each group of layers."""
-    blocks = [tuple(size) for size in [model.settings.get("weight_block_size")] if size]
-    for scheme in weight_schemes(model):
-        structure, width = scheme.get("block_structure"), scheme.get("group_size") or 0
+    blocks = [tuple(size) for size in [model.settings.weight_block_size] if size]
+    for scheme in model.settings.weight_schemes:
+        structure, width = scheme.block_structure, scheme.group_size or 0
         if isinstance(structure, str):
-            structure = map(int, structure.split("x"))
+            structure = [int(side) for side in structure.split("x")]
         blocks.append(tuple(structure) if structure else (1, width if width > 0 else shape[1]))
     if not all(len(block) == 2 and min(block) > 0 for block in blocks):
         raise ValueError("a block has no size")

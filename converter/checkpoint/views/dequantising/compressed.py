@@ -10,7 +10,7 @@ from ....tensors.coded import Codes, Dequantised, Scales, Unpacked, as_bytes
 from ....tensors.computed import Combined, cast
 from ....tensors.dtypes import FLOAT32
 from ....tensors.tensor import Tensor
-from .blocks import scales_of, weight_schemes, with_groups
+from .blocks import scales_of, with_groups
 from .stored import Plain, StoredModel
 
 METHODS = ("compressed-tensors",)
@@ -19,9 +19,9 @@ _PARTS = ("packed", "scale", "shape", "zero_point", "g_idx", "global_scale")
 
 def weights(model: StoredModel) -> Iterator[Plain]:
     """Its 8-bit weights are not packed, and `scaled.py` reads those."""
-    if model.settings.get("transform_config"):
+    if model.settings.transform_config:
         raise model.unread("a model whose transform_config rotates its activations")
-    if (model.settings.get("sparsity_config") or {}).get("format", "dense") != "dense":
+    if (sparsity := model.settings.sparsity_config) and sparsity.format != "dense":
         raise model.unread("compressed-tensors' bitmasks")
     for start in model.starts_of("weight_packed"):
         name = f"{start}weight"
@@ -36,7 +36,7 @@ def _scales(model: StoredModel, name: str, shape: Shape) -> Scales:
 
 def _floats(model: StoredModel, name: str) -> Tensor:
     packed = model.need(f"{name}_packed", "uint8", 2)
-    stated = [(own.get("type"), own.get("num_bits")) for own in weight_schemes(model)]
+    stated = [(own.type, own.num_bits) for own in model.settings.weight_schemes]
     if any(
         kind != "int" and (kind, bits) not in (("float", 4), ("float", 8)) for kind, bits in stated
     ):
@@ -56,7 +56,9 @@ def _integers(model: StoredModel, name: str) -> Tensor:
     packed = model.need(f"{name}_packed", "int32", 2)
     model.require_shape(f"{name}_shape", (2,))
     rows, columns = map(int, model.need(f"{name}_shape", "int").numpy())
-    stated = {own["num_bits"] for own in weight_schemes(model)}.intersection(range(1, 9)) or {4, 8}
+    stated = {own.num_bits or 0 for own in model.settings.weight_schemes}.intersection(
+        range(1, 9)
+    ) or {4, 8}
     fitting = [bits for bits in stated if packed.shape == (rows, -(-columns * bits // 32))]
     if len(fitting) != 1:
         widths = " or ".join(map(str, sorted(stated)))
@@ -72,7 +74,7 @@ def _integers(model: StoredModel, name: str) -> Tensor:
         else:
             model.require_shape(f"{name}_zero_point", model.tensors[f"{name}_scale"].shape)
         scales = scales._replace(zeros=views.reshape(zeros, (count, groups)))
-    elif {own.get("symmetric") for own in weight_schemes(model)} == {False}:
+    elif {own.symmetric for own in model.settings.weight_schemes} == {False}:
         model.need(f"{name}_zero_point")
     if f"{name}_g_idx" in model.tensors:
         scales = with_groups(model, scales, f"{name}_g_idx", columns)

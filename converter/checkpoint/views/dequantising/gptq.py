@@ -10,6 +10,7 @@ from ....tensors import views
 from ....tensors.boxes import Box
 from ....tensors.coded import UINT8, Codes, Dequantised, Scales, Unpacked, as_bytes
 from ....tensors.computed import Combined
+from ....tensors.dtypes import Rounding
 from ....tensors.tensor import Tensor
 from .blocks import with_groups
 from .stored import Plain, StoredModel
@@ -21,6 +22,11 @@ _ONE_IN_EACH_FIELD = {2: 0x55555555, 4: 0x11111111, 8: 0x01010101}
 
 def weights(model: StoredModel) -> Iterator[Plain]:
     """Where no config names the method, the shapes tell."""
+    divisors = [
+        f"{start}scales"
+        for start in model.starts_of("scales")
+        if f"{start}qweight" not in model.tensors
+    ]
     for start in model.starts_of("qweight"):
         words = model.need(f"{start}qweight", "int32", 2)
         scales = model.need(f"{start}scales", rank=2)
@@ -28,19 +34,26 @@ def weights(model: StoredModel) -> Iterator[Plain]:
         if method not in METHODS:
             raise model.unread(f"the qweight of the method '{method:.40}'")
         format = _format(model, method)
-        tensor = _gptq(model, start, format) if method == "gptq" else _awq(model, start)
-        parts = (start + leaf for leaf in ("qweight", "qzeros", "scales", "g_idx"))
+        parts = [start + leaf for leaf in ("qweight", "qzeros", "scales", "g_idx")]
+        if method == "gptq":
+            tensor = _gptq(model, start, format)
+        elif divisor := _activation_scales(model, start, divisors):
+            tensor = _over_columns(model, start, divisor)
+            parts.append(divisor)
+        else:
+            tensor = _awq(model, start, model.rounding(f"{start}weight"))
         yield Plain(f"{start}weight", tensor, model.present(parts))
 
 
 def _format(model: StoredModel, method: str) -> str:
-    said = (model.settings.get(key) for key in ("checkpoint_format", "format", "version"))
+    settings = model.settings
+    said = (settings.checkpoint_format, settings.format, settings.version)
     format = str(next(filter(None, said), _FORMATS[method][0])).lower()
-    if model.settings.get("is_marlin_format"):
+    if model.settings.is_marlin_format:
         format = "marlin"
-    if option := next(filter(model.settings.get, ("rotation", "adapter")), None):
+    if option := next(filter(model.stated.get, ("rotation", "adapter")), None):
         raise model.unread(f"a model whose quantization_config has '{option}'")
-    if format not in _FORMATS[method] or model.settings.get("backend") == "llm-awq":
+    if format not in _FORMATS[method] or model.settings.backend == "llm-awq":
         raise model.unread(f"{method.upper()} that is packed for one kernel ({format:.40})")
     return format
 
@@ -56,8 +69,8 @@ def _scales(model: StoredModel, start: str, rows: int, columns: int) -> Scales:
     scales = Scales(views.permute(stored, (1, 0)), (1, columns))
     if f"{start}g_idx" in model.tensors:
         return with_groups(model, scales, f"{start}g_idx", columns)
-    width = model.settings.get("group_size") or model.settings.get("q_group_size")
-    if width is None or model.settings.get("dynamic"):
+    width = model.settings.group_size or model.settings.q_group_size
+    if width is None or model.settings.dynamic:
         width = max(1, columns // groups)
     width = columns if width < 0 else width
     model.require_shape(name, (-(-columns // width), rows))
@@ -67,15 +80,15 @@ def _scales(model: StoredModel, start: str, rows: int, columns: int) -> Scales:
 def _gptq(model: StoredModel, start: str, format: str) -> Tensor:
     words, packed = model.tensors[f"{start}qweight"], model.need(f"{start}qzeros", "int32", 2)
     rows = words.shape[1]
-    bits = model.settings.get("bits")
-    if bits is None or model.settings.get("dynamic"):  # layers may differ
+    bits = model.settings.bits
+    if bits is None or model.settings.dynamic:  # layers may differ
         bits = packed.shape[1] * 32 // rows
     if bits not in (2, 3, 4, 8):
         raise model.unread(f"'{start}qweight', whose codes have {bits} bits")
     columns = words.shape[0] * 32 // bits
     scales = _scales(model, start, rows, columns)
     model.require_shape(f"{start}qzeros", (scales.values.shape[1], -(-rows * bits // 32)))
-    if not model.settings:
+    if not model.stated:
         _assume_first_format(model, f"{start}qzeros", bits)
     zeros = _zeros(packed, bits, rows, is_one_less=format == "gptq")
     codes = Codes.of_fields(views.permute(words, (1, 0)), bits, columns)
@@ -107,16 +120,46 @@ def _assume_first_format(model: StoredModel, name: str, bits: int) -> None:
         model.remarks.append(Remark(Code.GUESSED_QUANTISATION, text, [name], remedy))
 
 
-def _awq(model: StoredModel, start: str) -> Tensor:
+def _activation_scales(model: StoredModel, start: str, divisors: list[str]) -> str | None:
+    """Return the scales by which AutoAWQ divides the activation that this layer reads, if any.
+
+    They belong to a sibling of the layer, and no other sibling has as many inputs.
+    """
+    parent, inputs = (
+        start[: start.rfind(".", 0, -1) + 1],
+        model.tensors[f"{start}qweight"].shape[:1],
+    )
+    for name in divisors:
+        if (
+            name.startswith(parent)
+            and name.count(".", len(parent)) == 1
+            and model.tensors[name].shape == inputs
+        ):
+            siblings = (own for own in model.starts_of("qweight") if own.startswith(parent))
+            if sum(model.tensors[f"{own}qweight"].shape[:1] == inputs for own in siblings) > 1:
+                raise model.unread(f"'{name}', which may scale the input of several layers")
+            return name
+    return None
+
+
+def _over_columns(model: StoredModel, start: str, divisor: str) -> Tensor:
+    """A plain model does not divide the activation, so the weight's columns are divided."""
+    weight = _awq(model, start, model.unrounded(f"{start}weight"))
+    scales = views.reshape(model.need(divisor, "float"), (1, weight.shape[1]))
+    divided = Combined(np.divide, weight, views.Broadcast(scales, weight.shape))
+    return model.rounded(divided, f"{start}weight")
+
+
+def _awq(model: StoredModel, start: str, rounding: Rounding) -> Tensor:
     words = model.tensors[f"{start}qweight"]
-    if (bits := model.settings.get("bits") or model.settings.get("w_bit") or 4) != 4:
+    if (bits := model.settings.bits or model.settings.w_bit or 4) != 4:
         raise model.unread(f"'{start}qweight', whose codes have {bits} bits")
     rows, columns = 8 * words.shape[1], words.shape[0]
     scales = _scales(model, start, rows, columns)
     model.require_shape(f"{start}qzeros", (scales.values.shape[1], words.shape[1]))
     scales = scales._replace(zeros=_AwqFields(model.need(f"{start}qzeros", "int32")))
     codes = Codes.of_values(_AwqFields(words))
-    return Dequantised((rows, columns), codes, scales, model.rounding(f"{start}weight"))
+    return Dequantised((rows, columns), codes, scales, rounding)
 
 
 class _AwqFields(Tensor):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping
 
 from ....common.errors import SourceError
+from ....common.json_data import json_record
 from ....common.records import Config, Json
 from ....common.remarks import Code, Remark
 from ....common.text import plural
@@ -21,12 +21,14 @@ from ....tensors.tensor import Encoded, Tensor
 from ...weights import Weights
 from .. import quantised
 from ..replacing import replaced
-from . import bitsandbytes, compressed, encoded, gptq, mxfp4, scaled
+from . import bitsandbytes, compressed, encoded, gptq, grouped, mxfp4, positional, scaled
 from .stored import Plain, StoredModel
 
-_SCHEMES = (encoded, scaled, compressed, gptq, bitsandbytes, mxfp4)
+_SCHEMES = (encoded, scaled, compressed, gptq, bitsandbytes, mxfp4, grouped, positional)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 _OF_ACTIVATIONS = "it quantises activations, which a plain model does not"
+_MARKER = "it marks the file as quantised"
+_ADDED_BIAS = "the quantiser added these zeros, and the model has no such bias"
 
 
 def dequantised(source: Weights, dtype: DType | None, allow_overflow: bool) -> Weights:
@@ -42,7 +44,12 @@ def dequantised(source: Weights, dtype: DType | None, allow_overflow: bool) -> W
     found = _read(model)
     tensors = _in_place(model, found, checkpoint.config)
     dropped = dict.fromkeys(_activation_scales(tensors, stored), _OF_ACTIVATIONS)
+    dropped.update((name, _MARKER) for name in tensors if f".{name}".endswith(".scaled_fp8"))
+    dropped.update(dict.fromkeys(_added_biases(tensors, found, checkpoint.config), _ADDED_BIAS))
     tensors = {name: tensor for name, tensor in tensors.items() if name not in dropped}
+    for weight in found:
+        if own_name := checkpoint.own_names.get(stored[weight.parts[0]]):
+            checkpoint.own_names[weight.tensor] = own_name
     _require_plain(model, found, tensors)
     text = f"It is read as a plain model, with {plural(len(found), 'weight')} decoded."
     checkpoint.remarks += [Remark(Code.SOURCE, text), *model.remarks]
@@ -75,10 +82,7 @@ def _settings(checkpoint: Checkpoint) -> Config:
     settings: Json = {}
     for name in QUANTISATION_FILES:
         if checkpoint.folder and (blob := checkpoint.folder.file(name)):
-            try:
-                settings.update(json.loads(blob.read_all()))
-            except (ValueError, TypeError, RecursionError):
-                raise SourceError(f"{blob.label}: it holds no JSON object.") from None
+            settings.update(json_record(Json, blob.read_all(), blob.label))
     return {**settings, **quantised.stated_settings(checkpoint.config)}
 
 
@@ -102,7 +106,7 @@ def _in_place(model: StoredModel, found: list[Plain], config: Config) -> dict[st
         if (weight := by_part.get(name)) is None:
             tensors[name] = tensor
             continue
-        if weight.name in model.tensors and weight.name not in weight.parts:
+        if weight.name in model.tensors and weight.name not in by_part:
             raise model.fault(weight.name, f"is stored both plain and as '{name}'")
         tensors[weight.name] = weight.tensor
         # These libraries turn a layer that computes x @ W into an ordinary linear one.
@@ -123,6 +127,21 @@ def _activation_scales(tensors: Mapping[str, Tensor], stored: Mapping[str, Tenso
     return names
 
 
+def _added_biases(tensors: Mapping[str, Tensor], found: list[Plain], config: Config) -> list[str]:
+    """Return the biases of zeros that AutoGPTQ saves for layers which have none."""
+    about, added = words.vocabulary()["optional_biases"], []
+    if config.get("model_type") not in about["model_types"]:
+        return []
+    kept = [layers for layers, key in about["keys"].items() if config.get(key)]
+    kept += filter(None, [about["always"].get(config["model_type"])])
+    for weight in found:
+        bias = weight.name.removesuffix("weight") + "bias"
+        is_optional = bias in tensors and not any(re.search(layers, bias) for layers in kept)
+        if is_optional and not tensors[bias].numpy().any():
+            added.append(bias)
+    return added
+
+
 def _require_plain(model: StoredModel, found: list[Plain], tensors: Mapping[str, Tensor]) -> None:
     """Whatever else a quantised layer holds may change its weight, as a smoothing scale does."""
     if left := quantised.find(tensors, {}):
@@ -135,10 +154,11 @@ def _require_plain(model: StoredModel, found: list[Plain], tensors: Mapping[str,
     for name, tensor in tensors.items():
         layer, dot, leaf = name.rpartition(".")
         is_stray = layer + dot in layers and leaf not in ("weight", "bias")
+        is_stray = is_stray or (leaf == "scales" and model.method == "awq")
         if is_stray or leaf.endswith(("weight_scale", "_scale_inv")):
             raise model.unread(f"'{name}', which may change a weight")
         is_code = tensor.dtype.size == 1 and leaf == "weight" and len(tensor.shape) > 1
-        if is_code and (found or model.settings) and name in model.tensors:
+        if is_code and (found or model.stated) and name in model.tensors:
             raise model.fault(name, f"is {tensor.dtype}, but its scales are missing")
 
 

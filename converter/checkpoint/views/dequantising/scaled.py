@@ -25,7 +25,9 @@ def weights(model: StoredModel) -> Iterator[Plain]:
         for scale in model.present(spellings)[:1]:
             if not codes.dtype.is_float and scale != f"{name}_scale":
                 raise model.unread(f"'{name}', whose integers may be pairs of four-bit floats")
-            extras = model.present([f"{name}_zero_point", f"{name}_g_idx"])
+            extras = model.present(
+                [f"{name}_zero_point", f"{name}_g_idx", name.removesuffix("weight") + "comfy_quant"]
+            )
             zeros = model.tensors.get(f"{name}_zero_point")
             tensor = _scaled(model, name, scale, (codes, model.need(scale), zeros))
             yield Plain(name, tensor, (name, scale, *extras))

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ....common.errors import SourceError
+from ....common.json_data import typed
 from ....common.records import Config
 from ....common.remarks import Remark
 from ....tensors import boxes
 from ....tensors.boxes import Shape
-from ....tensors.dtypes import Rounding
+from ....tensors.computed import cast
+from ....tensors.dtypes import FLOAT32, Rounding
 from ....tensors.tensor import Tensor
+from .settings import Settings
 
 
 class Plain(NamedTuple):
@@ -23,19 +26,28 @@ class Plain(NamedTuple):
 
 
 class StoredModel:
-    """`settings` are the config's entry on quantisation. They are empty for a lone file."""
+    """`stated` is the config's entry on quantisation. It is empty for a lone file."""
 
     def __init__(
-        self, tensors: Mapping[str, Tensor], settings: Config, label: str, rounding: Rounding
+        self, tensors: Mapping[str, Tensor], stated: Config, label: str, rounding: Rounding
     ) -> None:
-        self.tensors, self.settings, self.label = tensors, settings, label
-        self.method = str(settings.get("quant_method") or "").lower()
+        self.tensors, self.stated, self.label = tensors, stated, label
+        self.settings = typed(Settings, stated, f"{label}'s quantization_config")
+        self.method = (self.settings.quant_method or "").lower()
         self.remarks: list[Remark] = []
         self._rounding = rounding
 
     def rounding(self, name: str) -> Rounding:
         """For the weight of this name."""
         return self._rounding._replace(name=name)
+
+    def unrounded(self, name: str) -> Rounding:
+        """For a weight that is computed further, and then given to `rounded`."""
+        return Rounding(FLOAT32, name)
+
+    def rounded(self, weight: Tensor, name: str) -> Tensor:
+        """Return a weight that was computed in float32 in the model's dtype."""
+        return cast(weight, self._rounding.dtype, name, self._rounding.allow_overflow)
 
     def starts_of(self, leaf: str) -> list[str]:
         """What stands before each name that has this last level, with its dot."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from ....common.errors import SourceError
-from ....formats.adapters.adapter import Update
+from ....formats.adapters.adapter import Rows, Update
 from ....tensors import boxes, views
 from ....tensors.computed import Combined, WeightNorm, cast
 from ....tensors.dtypes import FLOAT32
@@ -28,6 +28,12 @@ def merged_weight(weight: Tensor, update: Update, is_square_turned: bool) -> Ten
     if up.shape[1:2] != (rank,) or up.count != up.shape[0] * rank:
         raise ValueError(f"has matrices of {boxes.show(down.shape)} and {boxes.show(up.shape)}")
     shape, is_turned = (up.shape[0], *down.shape[1:]), update.is_turned
+    if (
+        is_turned is False
+        and weight.shape[:2] == shape[:2]
+        and weight.count == prod(shape[:2]) == prod(shape)
+    ):
+        shape = weight.shape  # kohya stores a 1x1 convolution and a linear layer for one another
     if is_turned is None:
         is_turned = is_square_turned if shape == shape[::-1] else weight.shape != shape
     if weight.shape != (shape[::-1] if is_turned else shape) or not weight.dtype.is_float:
@@ -46,6 +52,50 @@ def merged_weight(weight: Tensor, update: Update, is_square_turned: bool) -> Ten
         lengths = views.reshape(update.magnitude, (1, shape[0]) if is_turned else (shape[0], 1))
         result = WeightNorm(result, lengths)
     return views.reshape(result, weight.shape)
+
+
+def stack_orientation(stack: Tensor, update: Update) -> bool | None:
+    """Return whether each expert of a stack is (in, out), which squares do not show.
+
+    Raises ValueError where the update fits the stack neither way round.
+    """
+    sides = (update.up.shape[0], update.down.shape[-1])
+    if len(stack.shape) not in (2, 3) or stack.shape[-2:] not in (sides, sides[::-1]):
+        raise ValueError(f"is {boxes.show(stack.shape)}, but its update is {boxes.show(sides)}")
+    if update.down.shape[0] != prod(stack.shape[:-2]) * update.rank:
+        raise ValueError(f"is {boxes.show(stack.shape)}, but its update has other experts")
+    return None if sides[0] == sides[1] else stack.shape[-2:] != sides
+
+
+def merged_stack(stack: Tensor, update: Update, is_turned: bool) -> Tensor:
+    """Merge an update into stacked experts, in float32.
+
+    `down` lists one expert's rows after another's, while `up` interleaves their columns.
+    """
+    if len(stack.shape) == 2:
+        return merged_weight(stack, update, False)
+    experts = stack.shape[0]
+    downs = views.reshape(update.down, (experts, update.rank, update.down.shape[1]))
+    ups = views.permute(
+        views.reshape(update.up, (update.up.shape[0], update.rank, experts)), (2, 0, 1)
+    )
+    merged = []
+    for at in range(experts):
+        of_expert = update._replace(down=views.entry(downs, at), up=views.entry(ups, at))
+        merged.append(merged_weight(views.entry(stack, at), of_expert, is_turned))
+    return views.stack(merged)
+
+
+def with_rows(table: Tensor, rows: Rows, name: str) -> Tensor:
+    """Return a table with some of its rows replaced. Raises as `merged_weight` does."""
+    is_inside = all(0 <= at < table.shape[0] for at in rows.places)
+    if rows.values.shape != (len(rows.places), *table.shape[1:]) or not is_inside:
+        raise ValueError(f"is {boxes.show(table.shape)}, which the trained tokens do not fit")
+    values, parts, start = cast(rows.values, table.dtype, name, False), [], 0
+    for place, at in sorted({place: at for at, place in enumerate(rows.places)}.items()):
+        parts += [views.narrow(table, 0, start, place - start), views.narrow(values, 0, at, 1)]
+        start = place + 1
+    return views.concatenate([*parts, views.narrow(table, 0, start, table.shape[0] - start)])
 
 
 def merged_bias(bias: Tensor | None, update: Update) -> Tensor:

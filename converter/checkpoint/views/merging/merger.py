@@ -2,131 +2,157 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from ....common.errors import SourceError
 from ....common.records import Config
 from ....common.remarks import Code, Remark
-from ....formats.adapters.adapter import Adapter, Update
-from ....formats.adapters.finding import Settings
-from ....registry import words
+from ....formats.adapters.adapter import Adapter, Settings, Update
+from ....registry import loading, words
 from ....tensors import boxes
 from ....tensors.computed import cast
 from ....tensors.dtypes import DType
-from ....tensors.tensor import Tensor
-from .layers import merged_bias, merged_weight, other_base
+from ....tensors.tensor import Tensor, Unreadable
+from . import layers
 from .names import skipped_layer, weight_of
 
-_HEAD = "lm_head.weight"
-_UNMERGED = "Run the adapter unmerged, or train it on a base whose layers are not tied."
+UNMERGED = "Run the adapter unmerged, or train it on a base whose layers are not tied."
 
 
 class Merger:
-    """Holds the model's tensors and config as the adapter changes them."""
+    """Holds the model's tensors as the adapter changes them. Tied tensors are one object."""
 
     def __init__(self, base: Mapping[str, Tensor], config: Config, settings: Settings) -> None:
-        self.tensors, self.config = dict(base), dict(config)
+        self.tensors = dict(base)
         self.remarks: list[Remark] = []
         self.new: list[str] = []  # tensors that the base lacks, such as a classifier's
-        self._base, self._settings = base, settings
-        self._wide: dict[
-            str, DType
-        ] = {}  # tensors that are in float32 for now, with their own dtype
-        pattern = re.compile(words.vocabulary()["input_embeddings"])
-        self._embedding = next(filter(pattern.search, base), None)
-        self._ties: dict[object, list[str]] = {}
+        self._base, self._config, self._settings = base, config, settings
+        self._wide: dict[str, DType] = {}  # tensors that are in float32 for now: their own dtype
+        self._copied: set[str] = set()  # these no longer share their weight
+        self._ties: dict[int, list[str]] = {}
         for name, tensor in base.items():
-            self._ties.setdefault(tensor.identity, []).append(name)
-        # A file may leave out the output layer that shares its embedding.
-        self._lacks_head = bool(
-            self._embedding and _HEAD not in base and config.get("tie_word_embeddings", True)
-        )
+            self._ties.setdefault(id(tensor), []).append(name)
 
     def apply(self, adapter: Adapter, dtype: DType | None, allow_overflow: bool) -> None:
         """Merged weights are rounded once: to `dtype`, or else to their own."""
         for name, tensor in adapter.shared.items():
-            for tied in self._tied_to(name):
-                self._replace(tied, tensor, may_be_new=False)
+            if name in self.tensors:
+                self._replace(self._tied_to(name), tensor)
+            elif name not in adapter.copies and not words.is_buffer(name, tensor):
+                raise self._misfit(f"the base has no '{name}'")
+        for name, tensor in adapter.copies.items():
+            self._add_copy(name, tensor, adapter.ties_copies)
+        for name, rows in adapter.rows.items():
+            with self._fitting(name) as table:
+                self._replace(self._tied_to(name), layers.with_rows(table, rows, name))
         for update in adapter.updates:
-            self._merge(update, adapter.turns_squares)
+            self._merge(update, adapter)
+        self._merge_parameters(adapter)
         if skipped := skipped_layer(adapter, self._base):
             raise self._misfit(f"it has no update for '{skipped}', which its config targets")
-        for name, own in self._wide.items():
-            self.tensors[name] = cast(self.tensors[name], dtype or own, name, allow_overflow)
-        for name, tensor in adapter.copies.items():
-            self._untie(name)
-            self._replace(name, tensor, may_be_new=True)
-        if self._embedding and "vocab_size" in self.config:
-            rows = self.tensors[self._embedding].shape[0]
-            if rows != self._base[self._embedding].shape[0]:
-                self.config["vocab_size"] = rows
+        for name in list(self._wide):
+            if own := self._wide.get(name):
+                rounded = cast(self.tensors[name], dtype or own, name, allow_overflow)
+                for tied in self._tied_to(name):
+                    self.tensors[tied] = rounded
+                    del self._wide[tied]
+
+    def untied(self) -> list[str]:
+        """Return the copies that have come apart from a tensor to which the base ties them."""
+        tied = (names for names in self._ties.values() if len(names) > 1)
+        return [name for names in tied for name in names if name in self._copied]
 
     def _misfit(self, problem: str) -> SourceError:
-        return other_base(self._settings.label, problem, self._settings.base)
+        return layers.other_base(self._settings.label, problem, self._settings.base)
+
+    @contextmanager
+    def _fitting(self, name: str) -> Iterator[Tensor]:
+        """Give one of the tensors. A ValueError inside says why the adapter does not fit it."""
+        if name not in self.tensors:
+            raise self._misfit(f"the base has no '{name}'")
+        if isinstance(tensor := self.tensors[name], Unreadable):
+            raise SourceError(
+                f"{self._settings.label}: it changes '{name}', which is {tensor.kind}.",
+                "Merge it with the library that trained it, and convert the result.",
+            )
+        try:
+            yield tensor
+        except ValueError as reason:
+            raise self._misfit(f"'{name}' {reason}") from None
 
     def _tied_to(self, name: str) -> list[str]:
-        """All the names under which the base stores this tensor."""
-        if name == _HEAD and self._lacks_head and self._embedding:
-            name = self._embedding
-        return self._ties[self._base[name].identity] if name in self._base else [name]
+        """Return all the names that this tensor has."""
+        if name in self._copied:
+            return [name]
+        return [tied for tied in self._ties[id(self._base[name])] if tied not in self._copied]
 
-    def _is_tied(self, name: str) -> bool:
-        has_head = self._lacks_head and any(
-            re.search(words.vocabulary()["language_models"], str(own))
-            for own in self.config.get("architectures") or ()
-        )
-        is_implied = (name == _HEAD and self._lacks_head) or (name == self._embedding and has_head)
-        return is_implied or len(self._tied_to(name)) > 1
-
-    def _replace(self, name: str, tensor: Tensor, may_be_new: bool) -> None:
+    def _replace(self, names: Sequence[str], tensor: Tensor) -> None:
         """A vocabulary or a classifier may have another number of rows."""
-        if (own := self.tensors.get(name)) is None:
-            if not may_be_new:
-                raise self._misfit(f"the base has no '{name}'")
-            self.new.append(name)
-            own = self.tensors[self._embedding] if self._embedding else tensor
-        elif own.shape[1:] != tensor.shape[1:] or len(own.shape) != len(tensor.shape):
-            raise self._misfit(
-                f"'{name}' is {boxes.show(own.shape)}, not {boxes.show(tensor.shape)}"
-            )
-        self.tensors[name] = cast(tensor, own.dtype if own.dtype.is_float else None, name, False)
+        with self._fitting(names[0]) as own:
+            if own.shape[1:] != tensor.shape[1:] or len(own.shape) != len(tensor.shape):
+                raise ValueError(f"is {boxes.show(own.shape)}, not {boxes.show(tensor.shape)}")
+        narrowed = cast(tensor, own.dtype if own.dtype.is_float else None, names[0], False)
+        self.tensors.update(dict.fromkeys(names, narrowed))
 
-    def _merge(self, update: Update, turns_squares: bool) -> None:
+    def _add_copy(self, name: str, tensor: Tensor, keeps_ties: bool) -> None:
+        if name not in self.tensors:
+            self.new.append(name)
+            largest = max(self._base.values(), key=lambda own: own.dtype.is_float * own.count)
+            self.tensors[name] = cast(tensor, largest.dtype, name, False)
+        if name in self.new or not keeps_ties:
+            self._copied.add(name)
+        self._replace(self._tied_to(name), tensor)
+
+    def _widen(self, name: str, merged: Tensor) -> None:
+        for tied in self._tied_to(name):
+            self._wide.setdefault(tied, self.tensors[tied].dtype)
+            self.tensors[tied] = merged
+
+    def _merge(self, update: Update, adapter: Adapter) -> None:
         weight, bias = weight_of(update.layer, self.tensors), f"{update.layer}.bias"
-        names = self._tied_to(weight)
-        if names[0] not in self.tensors:
-            raise self._misfit(f"the base has no '{weight}'")
-        is_turned = words.is_transposed_linear(weight, self.config)
-        try:
-            own = self.tensors[names[0]]
-            merged = merged_weight(own, update, turns_squares if is_turned is None else is_turned)
-            changes = dict.fromkeys(names, merged)
+        is_turned = words.is_transposed_linear(weight, self._config)
+        turns_squares = adapter.turns_squares if is_turned is None else is_turned
+        with self._fitting(weight) as own:
+            is_tied = len(self._tied_to(weight)) > 1
+            if is_tied and adapter.ties_updates and weight in self._wide:
+                return  # the tied layers share one update too
+            self._widen(weight, layers.merged_weight(own, update, turns_squares))
             if update.bias:
-                changes[bias] = merged_bias(self.tensors.get(bias), update)
-        except ValueError as reason:
-            raise self._misfit(f"'{weight}' {reason}") from None
-        for name, tensor in changes.items():
-            self._wide.setdefault(name, self.tensors[name].dtype)
-            self.tensors[name] = tensor
-        if self._is_tied(weight):
+                self._widen(bias, layers.merged_bias(self.tensors.get(bias), update))
+        if is_tied and not adapter.ties_updates:
             text = (
                 f"'{weight}' is tied to another layer, which its update changes too, as it does in "
                 "merge_and_unload. The merged model computes otherwise than the adapted one."
             )
-            self.remarks.append(Remark(Code.TIED_UPDATE, text, [weight], _UNMERGED))
+            self.remarks.append(Remark(Code.TIED_UPDATE, text, [weight], UNMERGED))
 
-    def _untie(self, name: str) -> None:
-        """A module that was trained as a copy no longer shares its weight."""
-        if not self._is_tied(name):
-            return
-        if self._lacks_head and self._embedding and name in (_HEAD, self._embedding):
-            self.tensors.setdefault(_HEAD, self.tensors[self._embedding])
-        if self.config and self.config.get("tie_word_embeddings", True):
-            self.config["tie_word_embeddings"] = False
-            if self.config.get("model_type") in words.vocabulary()["scaled_when_tied"]:
-                text = (
-                    f"'{name}' is no longer tied, and the config now says so. T5 and its like "
-                    "then stop scaling the input of their output layer."
-                )
-                self.remarks.append(Remark(Code.TIED_UPDATE, text, [name], _UNMERGED))
+    def _merge_parameters(self, adapter: Adapter) -> None:
+        """Square experts lie as the adapter's other experts do, or else as PEFT assumes."""
+        chosen = [self._chosen(choices) for choices in adapter.of_parameters]
+        stacks = (way for update, way in chosen if len(self.tensors[update.layer].shape) == 3)
+        usual = next((way for way in stacks if way is not None), None)
+        if chosen and usual is None:
+            usual = loading.has_transposed_experts(self._config) in adapter.turns_stacks_if_marked
+        for update, _ in chosen:
+            with self._fitting(update.layer) as stack:
+                self._widen(update.layer, layers.merged_stack(stack, update, bool(usual)))
+
+    def _chosen(self, choices: Sequence[Update]) -> tuple[Update, bool | None]:
+        """A file does not say which of a module's parameters an update is for, but shapes do."""
+        fitting, errors = [], []
+        for update in [own for own in choices if own.layer in self.tensors] or choices[:1]:
+            try:
+                with self._fitting(update.layer) as stack:
+                    fitting.append((update, layers.stack_orientation(stack, update)))
+            except SourceError as error:
+                errors.append(error)
+        if len(fitting) > 1:
+            raise SourceError(
+                f"{self._settings.label}: one of its updates fits both '{fitting[0][0].layer}' and "
+                f"'{fitting[1][0].layer}', and it does not say which is meant.",
+                "Merge it with the library that trained it, and convert the result.",
+            )
+        if not fitting:
+            raise errors[0]
+        return fitting[0]

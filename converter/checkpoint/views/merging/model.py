@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 from ....common.errors import SourceError
 from ....common.names import unwrapped
+from ....common.records import Json
 from ....common.remarks import Code, Remark
 from ....common.text import plural
 from ....formats.adapters import finding
-from ....formats.adapters.adapter import Adapter
-from ....formats.adapters.finding import Settings
+from ....formats.adapters.adapter import Adapter, Settings
 from ....formats.checkpoint import Checkpoint
 from ....formats.file_names import ADAPTER_CONFIGS, TOKENIZER_FILES, VOCABULARIES
-from ....registry import conventions
+from ....registry import conventions, words
 from ....tensors.dtypes import COMPUTED, DType
 from ....tensors.tensor import Tensor
 from ...opening import locate
 from ...weights import Weights, open_weights
 from .. import bfloat16
 from ..replacing import replaced
-from .merger import Merger
+from . import components, ties
+from .merger import UNMERGED, Merger
 from .names import fitted
-
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, re.error)
+from .resizing import resized
 
 
 class _Named(NamedTuple):
@@ -43,10 +42,20 @@ def merged(source: Weights, path: str, dtype: DType | None, allow_overflow: bool
     settings = named.settings
     _require_same_convention(checkpoint, settings)
     base, adapter = _base_and_adapter(source, named)
-    adapter, trunk_prefix = fitted(adapter, base)
-    merger = Merger(base, checkpoint.config, settings)
+    if settings.library.IS_FOR_PIPELINES:
+        adapter = components.placed(adapter, base, checkpoint, settings.label)
+    config = checkpoint.config
+    adapter, loaded, trunk_prefix, _ = fitted(
+        adapter, ties.with_ties(base, config, adapter.changed_names()), config
+    )
+    merger = Merger(loaded.tensors, config, settings)
     merger.apply(adapter, dtype if dtype in COMPUTED else None, allow_overflow)
-    tensors = merger.tensors
+    config = resized(loaded.tensors, merger.tensors, config, settings.label)
+    tensors = loaded.stored_with(merger.tensors)
+    if untied := merger.untied():
+        config = _untied(config, untied[0], merger.remarks)
+    else:  # the tied tensors stay out of the file
+        tensors = {name: tensors[name] for name in (*base, *merger.new)}
     if merger.new:  # a head's class finds the trunk only under its prefix
         tensors = {trunk_prefix * (name in base) + name: own for name, own in tensors.items()}
         text = (
@@ -54,14 +63,28 @@ def merged(source: Weights, path: str, dtype: DType | None, allow_overflow: bool
             "head are still the base's."
         )
         checkpoint.remarks.append(Remark(Code.EXTRA_LAYERS, text, merger.new))
+    count = len(adapter.updates) + len(adapter.of_parameters)
     trained_on = f" It was trained on {settings.base}." if settings.base else ""
-    text = f"An adapter is merged into {plural(len(adapter.updates), 'layer')}.{trained_on}"
+    text = f"An adapter is merged into {plural(count, 'layer')}.{trained_on}"
     checkpoint.remarks += [Remark(Code.SOURCE, text, [path]), *merger.remarks]
     checkpoint.change_files(dict.fromkeys(ADAPTER_CONFIGS))
-    checkpoint.change_config(merger.config)
+    checkpoint.change_config(config)
     if named.weights:
         _take_tokenizer(checkpoint, named.weights.checkpoint)
     return replaced(source, tensors, adapter.unused, "--merge-lora")
+
+
+def _untied(config: Json, name: str, remarks: list[Remark]) -> Json:
+    """Return the config of a model in which the tensor `name` was trained as a copy."""
+    if not config or not config.get("tie_word_embeddings", True):
+        return config
+    if config.get("model_type") in words.vocabulary()["scaled_when_tied"]:
+        text = (
+            f"'{name}' is no longer tied, and the config now says so. T5 and its like "
+            "then stop scaling the input of their output layer."
+        )
+        remarks.append(Remark(Code.TIED_UPDATE, text, [name], UNMERGED))
+    return ties.untied(config)
 
 
 def _open(path: str, base: Checkpoint) -> _Named:
@@ -70,7 +93,7 @@ def _open(path: str, base: Checkpoint) -> _Named:
     weights = open_weights(path)
     if weights.checkpoint.part:
         raise SourceError(f"{path}: {weights.checkpoint.part}.", "Save the adapter as a whole.")
-    settings = finding.settings_in(weights.checkpoint.folder)
+    settings = finding.settings_for(weights.checkpoint, weights.selection.tensors)
     base.reads.update(weights.checkpoint.reads)
     if settings is None:
         raise SourceError(
@@ -96,10 +119,7 @@ def _read(weights: Weights, settings: Settings) -> tuple[Adapter, bool]:
     stored = bfloat16.restored_tensors(weights.readable(), settings.library.CONVENTION)
     tensors = dict(zip(unwrapped(list(stored)), stored.values()))
     has_base = finding.has_base(tensors)
-    try:
-        return settings.library.read(tensors, settings.config, settings.label, has_base), has_base
-    except _MALFORMED as error:
-        raise SourceError(f"{settings.label}: one of its entries has the wrong type.") from error
+    return settings.library.read(tensors, settings.config, settings.label, has_base), has_base
 
 
 def _base_and_adapter(source: Weights, named: _Named) -> tuple[Mapping[str, Tensor], Adapter]:
@@ -117,7 +137,7 @@ def _base_and_adapter(source: Weights, named: _Named) -> tuple[Mapping[str, Tens
             text = f"Its own LoRA matrices give way to {settings.label}'s."
             source.checkpoint.remarks.append(Remark(Code.SOURCE, text))
         base, adapter = own.shared, adapter or own._replace(shared={})
-    if adapter is None or not adapter.updates:
+    if adapter is None or not (adapter.updates or adapter.of_parameters):
         raise SourceError(
             f"{(named.weights or source).checkpoint.label}: it holds no LoRA matrices.",
             "Pass --merge-lora the folder that the adapter was saved to.",

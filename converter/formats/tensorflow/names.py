@@ -5,14 +5,16 @@ from __future__ import annotations
 
 import re
 
-from ..common.names import natural
-from ..tensors.blobs import Blob
-from ..tensors.tensor import Tensor
-from .checkpoint import Checkpoint
-from .containers.protobuf import Message
+from ...common.names import natural
+from ...common.remarks import Code, Remark
+from ...tensors.blobs import Blob
+from ...tensors.tensor import Tensor
+from ..checkpoint import Checkpoint, Selection
+from ..containers.protobuf import Message
 
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 _OPTIMIZER = "optimizer state"
+_AVERAGE = "ExponentialMovingAverage"
 _COUNTER = re.compile(r"(.*/)?(global_step|save_counter|good_steps|(current_)?loss_scale)(_\d+)?")
 _OPTIMIZER_SCALAR = re.compile(
     r"(.*/)?(beta_?[12](_power)?|iter(ations?)?|learning_rate|decay|momentum|rho)(_\d+)?"
@@ -55,13 +57,37 @@ def training_state(tensors: dict[str, Tensor], graph: Blob | None) -> dict[str, 
             elif re.match(r"(keras_api/)?_?metrics/", name) or "seed_generator" in name:
                 reasons[name] = "the state of a metric or a random generator"
         elif _is_slot(name, tensors):
-            is_average = name.endswith("/ExponentialMovingAverage")
+            is_average = name.endswith(f"/{_AVERAGE}")
             reasons[name] = "a moving average of a weight" if is_average else _OPTIMIZER
     if _OPTIMIZER in reasons.values():
         for name, tensor in tensors.items():
             if not tensor.shape and _OPTIMIZER_SCALAR.fullmatch(name):
                 reasons[name] = _OPTIMIZER
     return reasons
+
+
+def add_averaged_model(checkpoint: Checkpoint) -> None:
+    """Let --select reach the model in which each weight is its moving average, if it has one."""
+    tensors, averages = checkpoint.tree, {}
+    for name in tensors:
+        *levels, leaf = name.split("/")[-32:]
+        if leaf == _AVERAGE:  # the scope in which the averages were made may stand before it
+            owners = ("/".join(levels[start:]) for start in range(len(levels)))
+            averages[next((owner for owner in owners if owner in tensors), "")] = name
+    weights = [name for name in tensors if name not in checkpoint.training_state]
+    if averages.keys().isdisjoint(weights):
+        return
+    model = {name: tensors[averages.get(name, name)] for name in weights}
+    used = {averages.get(name, name) for name in weights}
+    reasons = {**dict.fromkeys(weights, "its moving average is taken"), **checkpoint.training_state}
+    others = {name: reason for name, reason in reasons.items() if name not in used}
+    for key in (_AVERAGE, "ema"):
+        checkpoint.other_models[key] = Selection(key, model, model, others)
+    text = (
+        "It holds two models: the weights as they were last trained, and their moving averages, "
+        f"which are often the ones to run. The averages are read only with --select {_AVERAGE}"
+    )
+    checkpoint.remarks.append(Remark(Code.LEFT_OUT, text, [_AVERAGE]))
 
 
 def variable_names(graph: Blob | None) -> dict[str, str]:

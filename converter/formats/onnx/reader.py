@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-import struct
+from functools import partial
 
-from ..common import limits
-from ..common.errors import SourceError, cut_off, damaged
-from ..tensors import dtypes
-from ..tensors.blobs import Blob, Bytes, Joined
-from ..tensors.tensor import Stored, Tensor, Unreadable
-from .checkpoint import Checkpoint
-from .containers.protobuf import Message
-from .source import Source
+from ...common import limits
+from ...common.errors import SourceError, cut_off, damaged
+from ...tensors import dtypes
+from ...tensors.blobs import Blob
+from ...tensors.tensor import Stored, Tensor, Unreadable
+from ..checkpoint import Checkpoint
+from ..containers.protobuf import Message, packed_integers
+from ..source import Source
+from . import layers
 
 _CODES = dtypes.table(
     float32=1, uint8=2, int8=3, uint16=4, int16=5, int32=6, int64=7, bool=9, float16=10, float64=11,
@@ -47,13 +48,16 @@ def _graph(graph: Message, source: Source, found: dict[str, Tensor], depth: int 
 
 
 def read(source: Source) -> Checkpoint:
-    """The initializers. Their convention is unknown, since an exporter may have moved them."""
+    """The initializers, as the exporter named and moved them. Only the graph shows their layers."""
     model = Message(source.file)
     if model.last(7) is None:
         raise cut_off(source.label, "the ONNX model has no graph")
     tensors: dict[str, Tensor] = {}
     _graph(model.message(7), source, tensors)
-    return Checkpoint("onnx", tensors, None)
+    checkpoint = Checkpoint("onnx", tensors, None)
+    checkpoint.restore = partial(layers.restored, model)
+    checkpoint.training_state = layers.plumbing(tensors)
+    return checkpoint
 
 
 def _tensor(message: Message, source: Source) -> Tensor:
@@ -76,10 +80,6 @@ def _tensor(message: Message, source: Source) -> Tensor:
 
 def _listed(message: Message, size: int, label: str) -> Blob:
     """Values stored as a list. Packed floats are raw bytes; narrow floats are listed as bits."""
-    for number, code in ((4, "<I"), (10, "<Q")):
-        if items := message.all(number):
-            parts = [Bytes(struct.pack(code, i), label) if type(i) is int else i for i in items]
-            return parts[0] if len(parts) == 1 else Joined(parts, label)
-    values = message.integers(5) + message.integers(7) + message.integers(11)
-    mask = (1 << 8 * size) - 1
-    return Bytes(b"".join((value & mask).to_bytes(size, "little") for value in values), label)
+    floats = message.fixed(4, 4, label) or message.fixed(10, 8, label)
+    integers = message.integers(5) + message.integers(7) + message.integers(11)
+    return floats or packed_integers(integers, size, label)

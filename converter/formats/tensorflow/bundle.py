@@ -5,31 +5,29 @@ from __future__ import annotations
 import os
 import re
 import struct
+from functools import partial
 from typing import NamedTuple
 
-from ..common.errors import OutputError, SourceError
-from ..common.remarks import Code, Remark
-from ..storage.folders import Folder
-from ..storage.output import Output
-from ..tensors import dtypes, views
-from ..tensors.blobs import Blob, Bytes, Checked
-from ..tensors.checksums import CRC32C
-from ..tensors.files import File
-from ..tensors.tensor import Stored, Tensor, Unreadable, checked_shape
-from .checkpoint import Checkpoint
-from .containers import table
-from .containers.protobuf import Message, field, read_varint
-from .source import Source
-from .tensorflow_names import VALUE_SUFFIX, name_counted_variables, training_state, variable_names
+from ...common.errors import OutputError, SourceError
+from ...common.remarks import Code, Remark
+from ...storage.folders import Folder
+from ...storage.output import Output
+from ...tensors import views
+from ...tensors.blobs import Blob, Bytes, Checked
+from ...tensors.checksums import CRC32C
+from ...tensors.files import File
+from ...tensors.tensor import Stored, Tensor, Unreadable, checked_shape
+from ..checkpoint import Checkpoint
+from ..containers import table
+from ..containers.protobuf import Message, field, read_varint
+from ..keras import parts
+from ..source import Source
+from . import cells, graph, names
+from .types import CODES, STRING, VARIANT
 
-_CODES = dtypes.table(
-    float32=1, float64=2, int32=3, uint8=4, int16=5, int8=6, complex64=8, int64=9, bool=10,
-    bfloat16=14, uint16=17, complex128=18, float16=19, uint32=22, uint64=23, float8_e5m2=24,
-    float8_e4m3fn=25,
-)  # fmt: skip
-DTYPES = {dtype: code for code, dtype in _CODES.items()}
-_STRING, _VARIANT = 7, 21
+DTYPES = {dtype: code for code, dtype in CODES.items()}
 _GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
+_SAVED_MODEL = "saved_model.pb"
 _PART = re.compile(r"(.*)\.(?:index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
 
 
@@ -56,19 +54,39 @@ def _find(source: Source) -> _Bundle | None:
         return _Bundle(source.parent, match[1])
     if latest := re.match(rb'model_checkpoint_path: "(?:[^"]*[/\\])?([^"/\\]+)"', source.head):
         return _Bundle(source.parent, latest[1].decode())  # the folder may have moved since
-    if source.name in ("saved_model.pb", "saved_model.pbtxt"):
+    if source.name in (_SAVED_MODEL, "saved_model.pbtxt"):
         return _find(Source(source.parent, "", None, source.spool))
     return None
 
 
 def sniff(source: Source) -> bool:
-    """Whether it is an index, or leads to one."""
-    return _find(source) is not None or bool(source.blob and table.is_table(source.blob))
+    """Whether it is an index, leads to one, or is a frozen graph."""
+    is_index = _find(source) is not None or bool(source.blob and table.is_table(source.blob))
+    return is_index or graph.starts_as_a_graph(source.head) or _saved_model(source) is not None
+
+
+def _saved_model(source: Source) -> Blob | None:
+    """Return a SavedModel's graph, which holds the weights if the model has no variables."""
+    return source.blob if source.name == _SAVED_MODEL else source.members.file(_SAVED_MODEL)
+
+
+def _read_frozen(source: Source) -> Checkpoint:
+    if (file := _saved_model(source)) is None:
+        return graph.read_frozen(Message(source.file), source.label)
+    saved = Message(file).message(2).message(2)
+    if any(node.text(2) in ("VarHandleOp", "VariableV2") for node in saved.messages(1)):
+        raise SourceError(
+            f"{source.label}: its part 'variables/variables.index' is missing.",
+            "The SavedModel is incomplete. Keep its folder `variables` beside it.",
+        )
+    return graph.read_frozen(saved, source.label)
 
 
 def read(source: Source) -> Checkpoint:
     """Every variable. One that was saved in slices is put together."""
     bundle = _find(source)
+    if bundle is None and not (source.blob and table.is_table(source.blob)):
+        return _read_frozen(source)
     if bundle is None:
         raise SourceError(
             f"{source.label}: it is a TensorFlow index without its name PREFIX.index, "
@@ -90,7 +108,7 @@ def read(source: Source) -> Checkpoint:
         )
 
     def tensor(entry: Message, name: str) -> Tensor:
-        if (dtype := _CODES.get(entry.integer(1))) is None:
+        if (dtype := CODES.get(entry.integer(1))) is None:
             return Unreadable(f"of TensorFlow's type {entry.integer(1)}")
         shape = checked_shape([dim.integer(1) for dim in entry.message(2).messages(2)], index.label)
         pieces = []
@@ -112,23 +130,28 @@ def read(source: Source) -> Checkpoint:
         if key.startswith(b"\0"):
             continue  # a slice, reached through its variable
         name, entry = key.decode("utf-8", "replace"), Message(Bytes(value, index.label))
-        if entry.integer(1) in (_STRING, _VARIANT):
+        if entry.integer(1) in (STRING, VARIANT):
             strings[key] = (entry, data(entry, name))
         else:
             checkpoint.tree[name], sums[name] = tensor(entry, name), entry.integer(6)
-            if name.endswith(VALUE_SUFFIX):
-                checkpoint.readable_names[name] = name.removesuffix(VALUE_SUFFIX)
+            if name.endswith(names.VALUE_SUFFIX):
+                checkpoint.readable_names[name] = name.removesuffix(names.VALUE_SUFFIX)
     if others := [key.decode("utf-8", "replace") for key in strings if key != _GRAPH]:
         text = f"Not numbers, so not listed: {', '.join(others[:5])}."
         checkpoint.remarks.append(Remark(Code.SOURCE, text, others))
-    graph = _scalar_string(strings[_GRAPH][1]) if _GRAPH in strings else None
-    checkpoint.training_state = training_state(checkpoint.tree, graph)
+    objects = _scalar_string(strings[_GRAPH][1]) if _GRAPH in strings else None
+    checkpoint.training_state = names.training_state(checkpoint.tree, objects)
     checkpoint.own_names = {
         checkpoint.tree[key]: name
-        for key, name in variable_names(graph).items()
+        for key, name in names.variable_names(objects).items()
         if key in checkpoint.tree
     }
-    name_counted_variables(checkpoint, sums)
+    names.name_counted_variables(checkpoint, sums)
+    names.add_averaged_model(checkpoint)
+    parts.name_parts(checkpoint)
+    if objects is None and cells.kernels_in(checkpoint.tree):
+        meta = partial(bundle.folder.file, f"{bundle.prefix}.meta")
+        checkpoint.restore = partial(cells.as_keras_cells, meta)
     return checkpoint
 
 

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from typing import TYPE_CHECKING, TypedDict
 
-from ..common import limits
-from ..common.errors import OutputError, SourceError
-from ..common.lazy import on_first_use
-from ..common.remarks import Code, Remark
-from ..storage.folders import Folder
-from ..storage.output import Output
-from ..tensors import dtypes
-from ..tensors.blobs import Blob
-from ..tensors.files import File
-from ..tensors.tensor import Tensor
-from . import keras_wrappers
-from .checkpoint import Checkpoint
-from .hdf5 import reader
-from .hdf5.parts import MAGIC, Attribute, Attributes, Contents, datatype
-from .shards import KERAS_SHARD
-from .source import Source
+from ...common import limits
+from ...common.errors import OutputError, SourceError
+from ...common.json_data import json_record
+from ...common.lazy import on_first_use
+from ...common.remarks import Code, Remark
+from ...storage.folders import Folder
+from ...storage.output import Output
+from ...tensors import dtypes
+from ...tensors.blobs import Blob
+from ...tensors.files import File
+from ...tensors.tensor import Tensor
+from ..checkpoint import Checkpoint
+from ..hdf5 import reader
+from ..hdf5.parts import MAGIC, Attribute, Attributes, Contents, datatype
+from ..shards import KERAS_SHARD
+from ..source import Source
+from . import parts, wrappers
 
 if TYPE_CHECKING:
-    from .hdf5 import by_library, writer
+    from ..hdf5 import by_library, writer
 else:
     by_library = on_first_use("converter.formats.hdf5.by_library")
     writer = on_first_use("converter.formats.hdf5.writer")
@@ -36,6 +37,12 @@ _TRUE = Attribute(datatype(dtypes.DTYPES["bool"]), (), b"\1")
 _POSITIONAL = re.compile(r"(.*/)?vars/\d+")
 _TRAINING_STATE = re.compile(r"(optimizer\w*|_?metrics)(/|$)")
 _MIXED_SAVES = "The index and the shards come from different saves. Get all of them again."
+
+
+class _Index(TypedDict):
+    """What `model.weights.json` holds."""
+
+    weight_map: dict[str, str | list[str]]
 
 
 class Skeleton:
@@ -54,9 +61,18 @@ class Skeleton:
 def sniff(source: Source) -> bool:
     """Whether it is an HDF5 file, or a `.keras` archive."""
     members = source.members
-    return source.head.startswith(MAGIC) or bool(
+    return _is_hdf5(source) or bool(
         members.file("model.weights.h5") and members.file("metadata.json")
     )
+
+
+def _is_hdf5(source: Source) -> bool:
+    """A block of the user's own may come first, whose size is a power of two from 512 on."""
+    if source.head.startswith(MAGIC) or source.head[512:].startswith(MAGIC):
+        return True
+    size = source.file.size if source.blob and source.name.endswith((".h5", ".hdf5")) else 0
+    starts = (1 << power for power in range(10, (size - len(MAGIC)).bit_length()) if size)
+    return any(source.file.read(start, len(MAGIC)) == MAGIC for start in starts)
 
 
 def read(source: Source) -> Checkpoint:
@@ -68,7 +84,7 @@ def read(source: Source) -> Checkpoint:
 
 def read_sharded(index: Source, folder: Folder) -> Checkpoint:
     """Keras 3's `model.weights.json` lists, for each group of variables, the files that hold it."""
-    places = json.loads(index.file.read_all())["weight_map"]
+    places = json_record(_Index, index.file.read_all(), index.label)["weight_map"]
     limits.ENTRIES.check(index.label, len(places))
     files = {file for own in places.values() for file in ([own] if isinstance(own, str) else own)}
     # Early versions list only the last file of a group that spans several.
@@ -125,11 +141,25 @@ def _checkpoint(skeleton: Skeleton, tensors: dict[str, Tensor]) -> Checkpoint:
         checkpoint.convention = "keras3"
         checkpoint.readable_names = {path: _labelled(path, skeleton) for path in checkpoint.tree}
         checkpoint.own_names = {t: _fully_labelled(p, skeleton) for p, t in checkpoint.tree.items()}
+        checkpoint.remarks += _about_gaps(checkpoint.tree)
+    parts.name_parts(checkpoint)
     layers = _listed(skeleton.groups[root], "layer_names")
     config = "".join(_listed(skeleton.groups[""], "model_config"))
-    checkpoint.numbered_places = keras_wrappers.numbered_places(layers, config)
+    checkpoint.numbered_places = wrappers.numbered_places(layers, config)
     checkpoint.layer_names = [f"{path} {skeleton.name_of(path)}" for path in skeleton.groups]
     return checkpoint
+
+
+def _about_gaps(paths: Collection[str]) -> list[Remark]:
+    """Keras counts a layer's variables from 0, so a gap shows that one is lost."""
+    numbered = (path.rpartition("/") for path in paths if _POSITIONAL.fullmatch(path))
+    before = (f"{group}/{int(number[:9]) - 1}" for group, _, number in numbered if number != "0")
+    if not (missing := [path for path in before if path not in paths]):
+        return []
+    text = f"'{missing[0]}' is missing, though its layer has later variables."
+    return [
+        Remark(Code.MISSING_TENSORS, text, missing, "The file may be damaged. Get a fresh copy.")
+    ]
 
 
 def _fully_labelled(path: str, skeleton: Skeleton) -> str:

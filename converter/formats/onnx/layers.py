@@ -1,0 +1,264 @@
+"""Makes a model's layers of an ONNX graph's initializers, as torch would store them.
+
+An exporter keeps the names of the weights that it uses as they are. Those that it transposes, joins
+or folds get names such as `onnx::MatMul_95`, and only the nodes that read them show what they were.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ...common.records import Config
+from ...common.remarks import Code, Remark
+from ...common.text import first_few
+from ...tensors import boxes
+from ...tensors.operations import Transpose
+from ...tensors.tensor import Tensor
+from ...tensors.values import Value
+from ..checkpoint import Restored
+from ..containers.protobuf import Message
+from . import recurrent
+from .graph import Graph, Node
+
+_MADE_UP = re.compile(
+    r"onnx::.*|_v_\d+|\d+|val_\d+|/.*_output_\d+|(permute|t|transpose|unsqueeze|const)(_\d+)?"
+)
+_TORCH_LEAF = re.compile(r"(.+\.)?(weight|bias)")
+_NORMS = {
+    "BatchNormalization": ("batch_norm", ("weight", "bias", "running_mean", "running_var")),
+    "LayerNormalization": ("layer_norm", ("weight", "bias")),
+    "RMSNormalization": ("rms_norm", ("weight",)),
+    "InstanceNormalization": ("instance_norm", ("weight", "bias")),
+    "GroupNormalization": ("group_norm", ("weight", "bias")),
+}
+
+
+def plumbing(tensors: Mapping[str, Tensor]) -> dict[str, str]:
+    """Return the initializers that are no weights, such as shapes and axes, each with the reason."""
+    return {
+        name: "a constant of the graph"
+        for name, tensor in tensors.items()
+        if _MADE_UP.fullmatch(name)
+        and (not tensor.shape or tensor.dtype.name in ("int64", "int32", "bool"))
+    }
+
+
+def restored(model: Message, values: dict[str, Value], settings: Config) -> Restored:
+    """Return the initializers as layers. One that no known node reads stays as it is."""
+    return _Layers(Graph(model.message(7)), values, model.text(2) == "pytorch").restored()
+
+
+class _Layers:
+    """Goes through the nodes in their order, which is also that of the layers."""
+
+    def __init__(self, graph: Graph, values: dict[str, Value], is_of_torch: bool) -> None:
+        self._graph, self._stored, self._is_of_torch = graph, dict(values), is_of_torch
+        self._values: dict[str, Value] = {}
+        self._kinds: dict[str, str] = {}
+        self._placed: set[str] = set()  # initializers that a layer has taken
+        self._counts: Counter[str] = Counter()
+        self._folded: list[str] = []  # layers that a norm was folded into
+        for (
+            node
+        ) in graph.nodes:  # of equal weights only one is stored, and copied under the others' names
+            if node.operation == "Identity" and node.input(0) in self._stored and node.outputs:
+                is_weight = is_of_torch and self._stored[node.inputs[0]].tensor.dtype.is_float
+                if is_weight:
+                    self._stored[node.outputs[0]] = self._stored[node.inputs[0]]
+
+    def restored(self) -> Restored:
+        """Return the layers, and then whatever is left."""
+        for node in self._graph.nodes:
+            with suppress(ValueError):  # its shapes are no layer's
+                self._add(node)
+        for name, value in self._stored.items():
+            if name not in self._placed:
+                self._values.setdefault(name, value)
+        return Restored(self._values, "torch", self._kinds, self._remarks())
+
+    def _add(self, node: Node) -> None:
+        weight = self._stored.get(node.input(1))
+        rank = len(weight.tensor.shape) if weight and weight.tensor.dtype.is_float else 0
+        if node.operation in ("MatMul", "Gemm") and rank == 2:
+            self._add_linear(node)
+        elif node.operation in ("Conv", "ConvTranspose") and rank in (3, 4, 5):
+            self._add_convolution(node, rank)
+        elif node.operation in _NORMS:
+            self._add_norm(node)
+        elif node.operation == "PRelu" and rank:
+            self._put(node, "prelu", {"weight": node.inputs[1]}, as_vectors=True)
+        elif node.operation in recurrent.GATES and recurrent.has_counterpart(node, self._stored):
+            self._add_recurrent(node)
+        elif node.operation == "Gather" and (table := self._stored.get(node.input(0))):
+            is_table = table.tensor.dtype.is_float and len(table.tensor.shape) == 2
+            if is_table and not node.integer("axis") and not self._is_bare(node.inputs[0]):
+                self._put(node, "embedding", {"weight": node.inputs[0]})
+        elif node.operation == "Transpose" and self._graph.after(node, "MatMul"):
+            is_weight = self._is_named(node.input(0)) and node.inputs[0].endswith(".weight")
+            if is_weight:
+                self._put(node, "linear", {"weight": node.inputs[0]})
+
+    def _is_named(self, name: str) -> bool:
+        """Return whether an initializer has the name that torch's model gave it."""
+        return self._is_of_torch and name in self._stored and not _MADE_UP.fullmatch(name)
+
+    def _is_bare(self, name: str) -> bool:
+        return self._is_named(name) and not _TORCH_LEAF.fullmatch(name)
+
+    def _operand(self, node: Node | None, size: int) -> str:
+        """Return the initializer of so many values that a node adds or multiplies by; else ""."""
+        for name in node.inputs if node else ():
+            if name in self._stored and self._stored[name].tensor.count == size:
+                is_vector = size in self._stored[name].tensor.shape
+                return name if is_vector and self._stored[name].tensor.dtype.is_float else ""
+        return ""
+
+    def _add_linear(self, node: Node) -> None:
+        name, is_turned = node.inputs[1], not node.integer("transB")
+        if self._is_bare(name) or not (node.is_one("alpha") and node.is_one("beta")):
+            return
+        outputs = self._stored[name].tensor.shape[is_turned]
+        bias = node.input(2) or self._operand(self._graph.after(node, "Add"), outputs)
+        if self._is_named(bias) and not bias.endswith("bias"):
+            bias = ""  # some other parameter is added to the layer's result
+        tensors = {"weight": name, **({"bias": bias} if bias in self._stored else {})}
+        if is_turned and self._is_named(name):  # the model itself computes x @ W
+            self._put(node, "transposed_linear", tensors)
+        else:
+            self._put(node, "linear", tensors, is_turned=is_turned)
+
+    def _add_convolution(self, node: Node, rank: int) -> None:
+        shape, groups = self._stored[node.inputs[1]].tensor.shape, node.integer("group", 1)
+        kind, outputs = f"conv{rank - 2}d", shape[0]
+        if node.operation == "ConvTranspose":
+            kind, outputs = f"conv_transpose{rank - 2}d", shape[1] * groups
+        elif groups == outputs > 1 and shape[1] == 1 and rank < 5:
+            kind = f"depthwise_{kind}"
+        bias = node.input(2)
+        if not bias and not self._is_of_torch:  # Paddle adds it in a node of its own
+            bias = self._operand(self._graph.after(node, "Add"), outputs)
+        tensors = {"weight": node.inputs[1], **({"bias": bias} if bias in self._stored else {})}
+        layer = self._put(node, kind, tensors)
+        has_made_up_bias = "bias" in tensors and not _TORCH_LEAF.fullmatch(bias)
+        is_rewritten = "BatchNorm" in node.notes.get("pkg.onnxscript.rewriter.rule_name", "")
+        if layer is not None and self._is_of_torch and (has_made_up_bias or is_rewritten):
+            self._folded.append(layer)
+
+    def _add_norm(self, node: Node) -> None:
+        kind, leaves = _NORMS[node.operation]
+        tensors = {leaf: n for leaf, n in zip(leaves, node.inputs[1:]) if n in self._stored}
+        # torch exports a group norm as an instance norm of ones, and then scales and shifts that.
+        reshaped = self._graph.after(node, "Reshape") if kind == "instance_norm" else None
+        if reshaped and not self._is_named(node.inputs[1]):
+            return self._add_group_norm(reshaped)
+        self._put(node, kind, tensors)
+        return None
+
+    def _add_group_norm(self, reshaped: Node) -> None:
+        scaled = self._graph.after(reshaped, "Mul")
+        weight = (
+            next((name for name in scaled.inputs if name in self._stored), "") if scaled else ""
+        )
+        if scaled and weight:
+            bias = self._operand(
+                self._graph.after(scaled, "Add"), self._stored[weight].tensor.count
+            )
+            tensors = {"weight": weight, **({"bias": bias} if bias else {})}
+            self._put(scaled, "group_norm", tensors, as_vectors=True)
+
+    def _add_recurrent(self, node: Node) -> None:
+        if node.inputs[1] in self._placed:  # the layer is called again
+            return
+        kind = node.operation.lower()
+        layer = node.module or self._numbered(kind)
+        level = self._counts[f"{layer} levels"]
+        for leaf, value in recurrent.tensors_of(node, self._stored, level).items():
+            self._values[f"{layer}.{leaf}"], self._kinds[f"{layer}.{leaf}"] = value, kind
+        self._counts[f"{layer} levels"] += 1
+        self._placed.update(node.inputs[1:4])
+
+    def _numbered(self, kind: str) -> str:
+        self._counts[kind] += 1
+        return f"{kind}_{self._counts[kind] - 1}"
+
+    def _names_for(self, node: Node, kind: str, tensors: Mapping[str, str]) -> dict[str, str]:
+        """Return each tensor's name: its own, or one beside a sibling's, or one below its module."""
+        named = {leaf: name for leaf, name in tensors.items() if self._is_named(name)}
+        for leaf, name in named.items():
+            if name.endswith(leaf):  # also for `in_proj_bias`, whose sibling is `in_proj_weight`
+                start = name.removesuffix(leaf)
+                return {
+                    own: start + own if own not in named or own == "bias" else named[own]
+                    for own in tensors
+                }
+        if named.keys() == tensors.keys():
+            return named
+        first = next(iter(tensors.values()))
+        layer = node.module if self._is_of_torch else re.sub(r"[./][^./]*$", "", first)
+        if not layer or (not self._is_of_torch and (layer == first or _MADE_UP.fullmatch(first))):
+            layer = self._numbered(kind)
+        elif f"{layer}.weight" in self._values or (
+            self._is_of_torch and f"{layer}.weight" in self._stored
+        ):
+            layer = f"{layer}.{self._numbered(kind)}"
+        return {leaf: f"{layer}.{leaf}" for leaf in tensors}
+
+    def _put(
+        self,
+        node: Node,
+        kind: str,
+        tensors: Mapping[str, str],
+        is_turned: bool = False,
+        as_vectors: bool = False,
+    ) -> str | None:
+        """Add a layer of these initializers, by their leaves. Returns its name, if it is new."""
+        if not tensors or self._placed.issuperset(tensors.values()):
+            return None
+        names = self._names_for(node, kind, tensors)
+        if not self._values.keys().isdisjoint(
+            names[n] for n in tensors if tensors[n] not in self._placed
+        ):
+            return None
+        for leaf, stored in tensors.items():
+            value = self._stored[stored]
+            if leaf == "weight" and is_turned:
+                value = value.then(Transpose())
+            elif as_vectors or (leaf == "bias" and "norm" not in kind):
+                value = value.reshaped([value.tensor.count])
+            self._values[names[leaf]] = value
+            if _TORCH_LEAF.fullmatch(names[leaf]) and not names[leaf].endswith(
+                ("out_proj.weight", "out_proj.bias")
+            ):
+                self._kinds[names[leaf]] = kind
+        self._placed.update(tensors.values())
+        return next(iter(names.values())).rpartition(".")[0]
+
+    def _remarks(self) -> list[Remark]:
+        remarks = []
+        if self._folded:
+            text = (
+                f"The exporter has folded a batch norm into {first_few(self._folded, 3)}, so the "
+                "weights fit only a model whose convolutions have a bias, and no norm after them."
+            )
+            remedy = (
+                "Take the weights from the original model, or export it without folding constants."
+            )
+            remarks.append(
+                Remark(Code.MISSING_TENSORS, text, self._folded, remedy, without_config="warning")
+            )
+        unplaced = [
+            name
+            for name, value in self._stored.items()
+            if name not in self._placed and not self._is_named(name)
+            if value.tensor.dtype.is_float and boxes.has_orientation(value.tensor.shape)
+        ]
+        if unplaced:
+            text = f"The graph does not show which layer holds {first_few(unplaced, 3)}, which stays as it is."
+            remedy = "Convert an export that no optimiser has rewritten, or the original model."
+            remarks.append(
+                Remark(Code.GUESSED_KIND, text, unplaced, remedy, without_config="warning")
+            )
+        return remarks

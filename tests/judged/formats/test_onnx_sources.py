@@ -1,0 +1,68 @@
+"""An exported graph gives back the state dict of the model that it was exported from."""
+
+import numpy as np
+import pytest
+from builders import assert_same_tensors
+from judges import run_script
+
+import converter
+
+pytestmark = pytest.mark.judged
+
+
+@pytest.fixture(scope="module")
+def exports(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exports")
+    run_script("torch", "write_onnx_exports.py", folder)
+    return folder
+
+
+def by_name(path):
+    return dict(sorted(converter.load(path).items()))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(f"{way} {model}" for way in ("traced", "dynamo") for model in ("layers", "recurrent", "bert")),
+        "dynamo llama", "dynamo gpt2", "unfolded layers", "fresh layers",
+    ],
+)  # fmt: skip
+def test_the_initializers_become_the_models_own_tensors(exports, tmp_path, case):
+    converter.convert(exports / case / "onnx/model.onnx", tmp_path / "out.pt")
+    assert_same_tensors(
+        by_name(tmp_path / "out.pt"), by_name(exports / case / "expected.safetensors")
+    )
+
+
+def test_the_graph_tells_the_kinds_that_shapes_cannot(exports, tmp_path):
+    flags = {"keep": "gain"}
+    converter.convert(
+        exports / "traced layers/onnx/model.onnx", tmp_path / "out.npz", "tf", **flags
+    )
+    ours = converter.load(tmp_path / "out.npz")
+    theirs = converter.load(exports / "traced layers/expected.safetensors")
+    assert np.array_equal(ours["table/embeddings"], theirs["table.weight"])
+    assert np.array_equal(ours["blocks/0/kernel"], theirs["blocks.0.weight"].T)
+
+
+@pytest.mark.parametrize("way", ["traced", "dynamo"])
+def test_a_folded_norm_is_named(exports, tmp_path, way):
+    folder = exports / f"{way} folded"
+    report = converter.convert(folder / "onnx/model.onnx", tmp_path / "out.pt")
+    assert any("folded a batch norm into 0" in text for text in report.warnings)
+    with pytest.raises(converter.MappingError, match="folded a batch norm") as raised:
+        converter.convert(
+            folder / "onnx", tmp_path / "like.pt", like=folder / "expected.safetensors"
+        )
+    assert "--reinit" not in str(raised.value)
+
+
+def test_a_published_export_becomes_its_transformers_folder(tmp_path):
+    converter.convert("hf://Xenova/all-MiniLM-L6-v2", tmp_path / "out", "hf")
+    original = converter.load("hf://sentence-transformers/all-MiniLM-L6-v2")
+    exported = {
+        n: own for n, own in original.items() if not n.startswith("pooler") and "_ids" not in n
+    }
+    assert_same_tensors(by_name(tmp_path / "out"), dict(sorted(exported.items())))
+    assert {"config.json", "tokenizer.json"} <= {path.name for path in (tmp_path / "out").iterdir()}
