@@ -43,6 +43,7 @@ class Restored(NamedTuple):
     kinds: Mapping[str, str] = frozen({})  # of the layers of some tensors
     remarks: Sequence[Remark] = ()
     asked_settings: Sequence[str] = ()
+    left_out: Mapping[str, str] = frozen({})  # why some stored tensors are no weights
 
 
 class Checkpoint:

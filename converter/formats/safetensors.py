@@ -49,6 +49,7 @@ _CONVENTIONS = {
     "gguf": "gguf",
 }
 _OWN_KEY = "convention"
+_VALUES_OF_A_TENSOR = 9  # these count under the limit on tensors
 _Entry: TypeAlias = tuple[int, int, Any, Any]  # where its bytes start and end, its dtype, its shape
 
 
@@ -71,7 +72,8 @@ def _object(pairs: list[tuple[str, Any]]) -> Json | _Entry:
 def _header(blob: Blob, size: int) -> Json:
     limits.HEADER.check(blob.label, size)
     text = blob.read(8, size)
-    limits.ENTRIES.check(blob.label, text.count(b'"data_offsets"'))
+    limits.ENTRIES.check(blob.label, tensors := text.count(b'"data_offsets"'))
+    limits.VALUES.check(blob.label, text.count(b",") - _VALUES_OF_A_TENSOR * tensors)
     header: Json = json.loads(text, object_pairs_hook=_object)
     return header
 

@@ -119,6 +119,8 @@ class SourceView:
         if parts and self._sees_layers and (is_by_pairs or not self.shares_convention):
             rest = renamed(values, [parts.get(name, name) for name in values])
         left_out = {} if self._is_verbatim else checkpoint.training_state
+        if self.restored:
+            left_out = {**left_out, **self.restored.left_out}
         if self.shares_convention and not is_by_pairs:  # the object graph still names the copies
             left_out = {n: why for n, why in left_out.items() if n not in checkpoint.copies}
         rest = self.flags.before(rest, left_out)

@@ -137,7 +137,7 @@ def test_blocks_that_only_a_config_could_tell_are_asked_for(tmp_path):
         ("gptq in any order", "g_idx", np.full(96, 3, "i4"), "a group outside the 3"),
         ("gptq in any order", "qzeros", np.ones((3, 4), "i4"), "3x4, but its layer needs 3x8"),
         ("nf4", "weight.absmax", np.ones(95, "f4"), "95, but its layer needs 96"),
-        ("nf4", "weight.quant_state.bitsandbytes__nf4", np.ones(9, "u1"), "shape and block size"),
+        ("nf4", "weight.quant_state.bitsandbytes__nf4", np.ones(9, "u1"), "invalid JSON"),
         ("w4a16 with zeros", "weight_zero_point", None, "is missing"),
         ("w4a16 with zeros", "weight_scale", np.ones((64, 4), "f4"), "in blocks of 1x32"),
     ],
@@ -156,7 +156,7 @@ def test_a_part_that_does_not_fit_is_named(tmp_path, case, leaf, value, cause):
         ("gptq in any order", {"checkpoint_format": "marlin"}, "marlin"),
         ("gptq in any order", {"rotation": "hadamard"}, "rotation"),
         ("w4a16 with zeros", {"transform_config": {"config_groups": {}}}, "transform_config"),
-        ("fp8 by block", {"weight_block_size": [0, "x"]}, "make no sense"),
+        ("fp8 by block", {"weight_block_size": [0, "x"]}, "wrong type.*weight_block_size"),
     ],
 )
 def test_a_way_of_storing_that_is_not_read_is_named(tmp_path, case, change, cause):

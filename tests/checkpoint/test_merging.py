@@ -59,7 +59,7 @@ def test_an_adapter_alone_stays_one_or_names_its_base(tmp_path):
 @pytest.mark.parametrize(
     ("key", "value"),
     [("peft_type", "IA3"), ("init_lora_weights", "pissa"), ("layer_replication", [[0, 1]]),
-     ("target_parameters", ["w"]), ("alora_invocation_tokens", [1]), ("a_future_option", True)],
+     ("use_qalora", True), ("alora_invocation_tokens", [1]), ("a_future_option", True)],
 )  # fmt: skip
 def test_an_option_that_is_not_implemented_is_an_error(tmp_path, key, value):
     adapter = copy_of("lora", tmp_path) / "adapter"
@@ -149,10 +149,12 @@ def test_a_batch_merges_anew_once_the_adapter_has_changed(tmp_path, named):
 
 
 @pytest.mark.parametrize("key", ["r", "lora_alpha"])
-def test_a_number_in_quotes_is_named(tmp_path, key):
+def test_a_number_may_have_a_point_but_may_not_be_a_word(tmp_path, key):
     adapter = copy_of("lora", tmp_path) / "adapter"
-    edit_json(adapter / "adapter_config.json", **{key: "4"})
-    refused(LORA / "base", tmp_path, f"no number as {key} for", merge_lora=adapter)
+    edit_json(adapter / "adapter_config.json", r=4.0, lora_alpha="10")
+    assert_matches(converter.load(LORA / "base", merge_lora=adapter), LORA, exactly=False)
+    edit_json(adapter / "adapter_config.json", **{key: "four"})
+    refused(LORA / "base", tmp_path, f"wrong type: .*{key}", merge_lora=adapter)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

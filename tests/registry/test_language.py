@@ -130,7 +130,10 @@ def test_the_index_is_current():
 def test_the_index_rules_out_most_layouts():
     registry = Registry()
     assert [str(own) for own in registry.candidates(["conv1.weight", "fc.weight"])] == []
-    assert {own.architecture.name for own in registry.candidates(llama(), "llama")} == {"llama"}
+    assert {own.architecture.name for own in registry.candidates(llama(), "llama")} == {
+        "llama",
+        "biased_llama",
+    }
 
 
 def test_every_key_of_the_language_is_documented():

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
@@ -22,12 +23,17 @@ def hub(tmp_path, monkeypatch):
     def home(root, model, revision):
         return Path(root, model, (revision or "main").replace("/", "_"))
 
-    def list_files(self, model, revision=None):
-        folder = home("served", model, revision)
-        if not folder.is_dir():
-            raise OSError(
+    def about(self, model, revision=None):
+        if not home("served", model, revision).is_dir():
+            error = OSError(
                 "401 Client Error.\n\nCannot access gated repo.\nAccept its licence first."
             )
+            error.response = SimpleNamespace(status_code=401)
+            raise error
+        return SimpleNamespace(sha=revision or "main")
+
+    def list_files(self, model, revision=None):
+        folder = home("served", model, revision)
         return [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
 
     def download(model, name, revision=None):
@@ -38,6 +44,7 @@ def hub(tmp_path, monkeypatch):
             shutil.copy(home("served", model, revision) / name, cached)
         return str(cached)
 
+    monkeypatch.setattr(huggingface_hub.HfApi, "repo_info", about)
     monkeypatch.setattr(huggingface_hub.HfApi, "list_repo_files", list_files)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     return fetched

@@ -30,8 +30,9 @@ def has_base(names: Collection[str]) -> bool:
     """Whether every adapted layer's own weight is there too, as in a model with its wrappers on."""
     if not (adapted := adapted_layers(names)):
         return False
-    layers = {name.rpartition(".")[0] for name in names if ".lora_" not in name}
-    return all(not layers.isdisjoint((own, f"{own}.base_layer")) for own in adapted)
+    weights = (name for name in names if ".lora_" not in name and not name.endswith("bias"))
+    layers = {name.replace(".base_layer", "").rpartition(".")[0] for name in weights}
+    return layers.issuperset(layer.replace(".base_layer", "") for layer in adapted)
 
 
 def settings_for(adapter: Checkpoint, names: Collection[str]) -> Settings | None:

@@ -10,6 +10,8 @@ from ...common import limits
 from ..containers.protobuf import Message
 
 _SCOPES = "pkg.torch.onnx.name_scopes"
+_SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
+_ORIGINAL = re.compile(r"(?:PARAMETER|BUFFER) target='([^']+)'(?: persistent=(\w+))?")
 
 
 class Node:
@@ -73,6 +75,10 @@ class Graph:
 
     def __init__(self, message: Message) -> None:
         self.nodes = list(_nodes(message, 0))
+        notes = {entry.text(1): entry.text(2) for entry in message.messages(16)}
+        # The model's own names for its weights, which only torch's newer exporter records.
+        found = _ORIGINAL.findall(notes.get(_SIGNATURE, ""))
+        self.original_names = [name for name, is_saved in found if is_saved != "False"]
         self._readers: dict[str, list[Node]] = {}
         for node in self.nodes:
             for name in node.inputs:

@@ -7,26 +7,21 @@ or folds get names such as `onnx::MatMul_95`, and only the nodes that read them 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping
 from contextlib import suppress
 
 from ...common.records import Config
-from ...common.remarks import Code, Remark
-from ...common.text import first_few
-from ...tensors import boxes
 from ...tensors.operations import Transpose
-from ...tensors.tensor import Tensor
 from ...tensors.values import Value
 from ..checkpoint import Restored
 from ..containers.protobuf import Message
 from . import recurrent
 from .graph import Graph, Node
+from .initializers import Initializers, about_folding
 
-_MADE_UP = re.compile(
-    r"onnx::.*|_v_\d+|\d+|val_\d+|/.*_output_\d+|(permute|t|transpose|unsqueeze|const)(_\d+)?"
-)
 _TORCH_LEAF = re.compile(r"(.+\.)?(weight|bias)")
+_RULE = "pkg.onnxscript.rewriter.rule_name"  # a note on a node that an optimiser made of several
 _NORMS = {
     "BatchNormalization": ("batch_norm", ("weight", "bias", "running_mean", "running_var")),
     "LayerNormalization": ("layer_norm", ("weight", "bias")),
@@ -34,16 +29,6 @@ _NORMS = {
     "InstanceNormalization": ("instance_norm", ("weight", "bias")),
     "GroupNormalization": ("group_norm", ("weight", "bias")),
 }
-
-
-def plumbing(tensors: Mapping[str, Tensor]) -> dict[str, str]:
-    """Return the initializers that are no weights, such as shapes and axes, each with the reason."""
-    return {
-        name: "a constant of the graph"
-        for name, tensor in tensors.items()
-        if _MADE_UP.fullmatch(name)
-        and (not tensor.shape or tensor.dtype.name in ("int64", "int32", "bool"))
-    }
 
 
 def restored(model: Message, values: dict[str, Value], settings: Config) -> Restored:
@@ -55,29 +40,28 @@ class _Layers:
     """Goes through the nodes in their order, which is also that of the layers."""
 
     def __init__(self, graph: Graph, values: dict[str, Value], is_of_torch: bool) -> None:
-        self._graph, self._stored, self._is_of_torch = graph, dict(values), is_of_torch
+        self._initializers = Initializers(graph, values, is_of_torch)
+        self._graph, self._stored, self._is_of_torch = graph, self._initializers.values, is_of_torch
+        self._is_named = self._initializers.is_named
         self._values: dict[str, Value] = {}
         self._kinds: dict[str, str] = {}
         self._placed: set[str] = set()  # initializers that a layer has taken
         self._counts: Counter[str] = Counter()
         self._folded: list[str] = []  # layers that a norm was folded into
-        for (
-            node
-        ) in graph.nodes:  # of equal weights only one is stored, and copied under the others' names
-            if node.operation == "Identity" and node.input(0) in self._stored and node.outputs:
-                is_weight = is_of_torch and self._stored[node.inputs[0]].tensor.dtype.is_float
-                if is_weight:
-                    self._stored[node.outputs[0]] = self._stored[node.inputs[0]]
 
     def restored(self) -> Restored:
         """Return the layers, and then whatever is left."""
         for node in self._graph.nodes:
             with suppress(ValueError):  # its shapes are no layer's
                 self._add(node)
-        for name, value in self._stored.items():
-            if name not in self._placed:
-                self._values.setdefault(name, value)
-        return Restored(self._values, "torch", self._kinds, self._remarks())
+        initializers = self._initializers
+        rest = initializers.rest(self._placed)
+        values = {**self._values, **{n: own for n, own in rest.items() if n not in self._values}}
+        missing = initializers.missing(values)
+        constants = initializers.constants(rest, bool(initializers.originals) and not missing)
+        doubtful = {name: value for name, value in rest.items() if name not in constants}
+        remarks = about_folding(self._folded, missing) or initializers.about_the_rest(doubtful)
+        return Restored(values, "torch", self._kinds, remarks, left_out=constants)
 
     def _add(self, node: Node) -> None:
         weight = self._stored.get(node.input(1))
@@ -100,10 +84,6 @@ class _Layers:
             is_weight = self._is_named(node.input(0)) and node.inputs[0].endswith(".weight")
             if is_weight:
                 self._put(node, "linear", {"weight": node.inputs[0]})
-
-    def _is_named(self, name: str) -> bool:
-        """Return whether an initializer has the name that torch's model gave it."""
-        return self._is_of_torch and name in self._stored and not _MADE_UP.fullmatch(name)
 
     def _is_bare(self, name: str) -> bool:
         return self._is_named(name) and not _TORCH_LEAF.fullmatch(name)
@@ -143,7 +123,7 @@ class _Layers:
         tensors = {"weight": node.inputs[1], **({"bias": bias} if bias in self._stored else {})}
         layer = self._put(node, kind, tensors)
         has_made_up_bias = "bias" in tensors and not _TORCH_LEAF.fullmatch(bias)
-        is_rewritten = "BatchNorm" in node.notes.get("pkg.onnxscript.rewriter.rule_name", "")
+        is_rewritten = "BatchNorm" in node.notes.get(_RULE, "")
         if layer is not None and self._is_of_torch and (has_made_up_bias or is_rewritten):
             self._folded.append(layer)
 
@@ -178,7 +158,7 @@ class _Layers:
         for leaf, value in recurrent.tensors_of(node, self._stored, level).items():
             self._values[f"{layer}.{leaf}"], self._kinds[f"{layer}.{leaf}"] = value, kind
         self._counts[f"{layer} levels"] += 1
-        self._placed.update(node.inputs[1:4])
+        self._placed.update(filter(None, node.inputs[1:4]))
 
     def _numbered(self, kind: str) -> str:
         self._counts[kind] += 1
@@ -186,25 +166,34 @@ class _Layers:
 
     def _names_for(self, node: Node, kind: str, tensors: Mapping[str, str]) -> dict[str, str]:
         """Return each tensor's name: its own, or one beside a sibling's, or one below its module."""
+        originals = self._initializers.originals
         named = {leaf: name for leaf, name in tensors.items() if self._is_named(name)}
+        # Tied or equal weights are stored once, under the name of any of their layers.
+        is_its_own = all(f"{node.module}.{leaf}" in originals for leaf in tensors)
+        if is_its_own and _RULE not in node.notes:
+            return {leaf: f"{node.module}.{leaf}" for leaf in tensors}
         for leaf, name in named.items():
             if name.endswith(leaf):  # also for `in_proj_bias`, whose sibling is `in_proj_weight`
-                start = name.removesuffix(leaf)
-                return {
-                    own: start + own if own not in named or own == "bias" else named[own]
-                    for own in tensors
-                }
+                return {own: named.get(own, name.removesuffix(leaf) + own) for own in tensors}
         if named.keys() == tensors.keys():
             return named
-        first = next(iter(tensors.values()))
-        layer = node.module if self._is_of_torch else re.sub(r"[./][^./]*$", "", first)
-        if not layer or (not self._is_of_torch and (layer == first or _MADE_UP.fullmatch(first))):
-            layer = self._numbered(kind)
-        elif f"{layer}.weight" in self._values or (
-            self._is_of_torch and f"{layer}.weight" in self._stored
-        ):
-            layer = f"{layer}.{self._numbered(kind)}"
+        layer = self._layer_for(node, kind, next(iter(tensors.values())))
         return {leaf: f"{layer}.{leaf}" for leaf in tensors}
+
+    def _layer_for(self, node: Node, kind: str, weight: str) -> str:
+        """Return the name of a layer none of whose tensors has kept its own."""
+        if not self._is_of_torch:  # other exporters keep a variable's name, with a leaf of theirs
+            layer = re.sub(r"([./]\w+(/ReadVariableOp\w*)?(:0)?)$", "", weight)
+            is_free = layer not in ("", weight) and f"{layer}.weight" not in self._values
+            return layer if is_free else self._numbered(kind)
+        first_call = re.sub(r"_\d+$", "", node.module)
+        for layer in (first_call, node.module):
+            earlier = self._values.get(f"{layer}.weight")
+            if earlier and earlier.sources == self._stored[weight].sources:
+                return layer
+        if node.module and f"{node.module}.weight" not in ChainMap(self._values, self._stored):
+            return node.module
+        return f"{node.module}.{self._numbered(kind)}".lstrip(".")
 
     def _put(
         self,
@@ -215,12 +204,12 @@ class _Layers:
         as_vectors: bool = False,
     ) -> str | None:
         """Add a layer of these initializers, by their leaves. Returns its name, if it is new."""
-        if not tensors or self._placed.issuperset(tensors.values()):
+        names = self._names_for(node, kind, tensors) if tensors else {}
+        originals = self._initializers.originals
+        if not names or (originals and names[next(iter(names))] not in originals):
             return None
-        names = self._names_for(node, kind, tensors)
-        if not self._values.keys().isdisjoint(
-            names[n] for n in tensors if tensors[n] not in self._placed
-        ):
+        self._placed.update(tensors.values())
+        if self._values.keys() >= set(names.values()):  # the layer is called again
             return None
         for leaf, stored in tensors.items():
             value = self._stored[stored]
@@ -233,32 +222,4 @@ class _Layers:
                 ("out_proj.weight", "out_proj.bias")
             ):
                 self._kinds[names[leaf]] = kind
-        self._placed.update(tensors.values())
         return next(iter(names.values())).rpartition(".")[0]
-
-    def _remarks(self) -> list[Remark]:
-        remarks = []
-        if self._folded:
-            text = (
-                f"The exporter has folded a batch norm into {first_few(self._folded, 3)}, so the "
-                "weights fit only a model whose convolutions have a bias, and no norm after them."
-            )
-            remedy = (
-                "Take the weights from the original model, or export it without folding constants."
-            )
-            remarks.append(
-                Remark(Code.MISSING_TENSORS, text, self._folded, remedy, without_config="warning")
-            )
-        unplaced = [
-            name
-            for name, value in self._stored.items()
-            if name not in self._placed and not self._is_named(name)
-            if value.tensor.dtype.is_float and boxes.has_orientation(value.tensor.shape)
-        ]
-        if unplaced:
-            text = f"The graph does not show which layer holds {first_few(unplaced, 3)}, which stays as it is."
-            remedy = "Convert an export that no optimiser has rewritten, or the original model."
-            remarks.append(
-                Remark(Code.GUESSED_KIND, text, unplaced, remedy, without_config="warning")
-            )
-        return remarks

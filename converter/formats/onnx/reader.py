@@ -56,7 +56,6 @@ def read(source: Source) -> Checkpoint:
     _graph(model.message(7), source, tensors)
     checkpoint = Checkpoint("onnx", tensors, None)
     checkpoint.restore = partial(layers.restored, model)
-    checkpoint.training_state = layers.plumbing(tensors)
     return checkpoint
 
 

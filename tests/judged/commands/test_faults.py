@@ -1,7 +1,10 @@
 """The cases of tests/data/faults that run models."""
 
+import json
+
 import pytest
 from fault_cases import CASES, RUN_MODELS, check_case
+from judges import run_script
 
 pytestmark = pytest.mark.judged
 
@@ -11,3 +14,13 @@ pytestmark = pytest.mark.judged
 )
 def test_fault_gives_what_it_must(case, tmp_path):
     check_case(case, tmp_path)
+
+
+def test_transformers_loads_the_outputs_as_the_models_that_they_must_be(tmp_path):
+    folders = []
+    for case in CASES:
+        if names := json.loads((case / "expected.json").read_text()).get("loads_like"):
+            check_case(case, tmp_path / case.name)
+            folders += [tmp_path / case.name / "case" / name for name in names]
+    differences = run_script("torch", "compare_folders.py", *folders)
+    assert len(differences) >= 5 and not any(differences), differences

@@ -18,7 +18,7 @@ def saves(tmp_path_factory):
 
 def test_models_compute_the_same_in_both_directions(saves):
     converter.convert(saves / "torch.pt", saves / "out.safetensors", "mlx")
-    converter.convert(saves / "mlx.safetensors", saves / "out.pt")
+    converter.convert(saves / "mlx.safetensors", saves / "out.pt", flatten="head.weight=1")
     converter.convert(saves / "llama", f"{saves}/llama-mlx/", "mlx")
     errors = run_script("writers", "use_mlx.py", "run", saves)
     assert len(errors) == 3 and max(errors.values()) < 1e-4, errors

@@ -36,7 +36,7 @@ def test_the_initializers_become_the_models_own_tensors(exports, tmp_path, case)
 
 
 def test_the_graph_tells_the_kinds_that_shapes_cannot(exports, tmp_path):
-    flags = {"keep": "gain"}
+    flags = {"keep": "gain", "set": "heads=2", "flatten": "*=1"}
     converter.convert(
         exports / "traced layers/onnx/model.onnx", tmp_path / "out.npz", "tf", **flags
     )
@@ -56,6 +56,11 @@ def test_a_folded_norm_is_named(exports, tmp_path, way):
             folder / "onnx", tmp_path / "like.pt", like=folder / "expected.safetensors"
         )
     assert "--reinit" not in str(raised.value)
+
+
+def test_a_table_that_fixed_sizes_have_folded_away_stops_a_folder(exports, tmp_path):
+    with pytest.raises(converter.MappingError, match="position_embeddings"):
+        converter.convert(exports / "fixed bert/onnx/model.onnx", tmp_path / "out", "hf")
 
 
 def test_a_published_export_becomes_its_transformers_folder(tmp_path):

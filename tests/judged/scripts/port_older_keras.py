@@ -18,9 +18,9 @@ class Net(nn.Module):
     def __init__(self):
         super().__init__()
         self.sep = nn.ModuleDict(
-            {"depthwise": nn.Conv1d(3, 3, 2, groups=3), "pointwise": nn.Conv1d(3, 4, 1)}
+            {"depthwise": nn.Conv1d(3, 3, 2, groups=3, bias=False), "pointwise": nn.Conv1d(3, 7, 1)}
         )
-        self.lstm = nn.LSTM(4, 3, bidirectional=True, batch_first=True)
+        self.lstm = nn.LSTM(7, 3, bidirectional=True, batch_first=True)
         self.gru, self.rnn = nn.GRU(6, 5, batch_first=True), nn.RNN(5, 8, batch_first=True)
         self.attention = nn.MultiheadAttention(8, 2, batch_first=True)
 
@@ -46,7 +46,7 @@ def randomised(model):
 
 def keras_net(keras):
     layers, start = keras.layers, keras.Input((5, 3))
-    x = layers.SeparableConv1D(4, 2, name="sep")(start)
+    x = layers.SeparableConv1D(7, 2, name="sep")(start)
     x = layers.Bidirectional(layers.LSTM(3, return_sequences=True))(x)
     x = layers.SimpleRNN(8, return_sequences=True)(layers.GRU(5, return_sequences=True)(x))
     return randomised(keras.Model(start, layers.MultiHeadAttention(2, 4)(x, x)))

@@ -128,7 +128,10 @@ def write(class_name, option, folder):
                 parameter.add_(torch.randn(parameter.shape) * 0.1)
     resized = {"save_embedding_layers": True} if "tokens" in option else {}
     adapted.save_pretrained(folder / "adapter", safe_serialization=not is_old, **resized)
-    torch.save(adapted.merge_and_unload().state_dict(), folder / "expected.pt")
+    if option == "tied update":  # merge_and_unload would add the one update once for each layer
+        model.get_input_embeddings().merge()
+    merged = adapted.unload() if option == "tied update" else adapted.merge_and_unload()
+    torch.save(merged.state_dict(), folder / "expected.pt")
     return ""
 
 

@@ -84,7 +84,7 @@ def with_original_numbers(name):
 def fuse(case):
     absent = dict.fromkeys(("vae", "tokenizer", "scheduler", "safety_checker", "feature_extractor"))
     pipeline = Pipeline(**copy.deepcopy(MODELS), **absent, requires_safety_checker=False)
-    pipeline.load_lora_weights(OUT / case, weight_name="lora.safetensors")
+    pipeline.load_lora_weights(OUT / case, weight_name="lora.safetensors", unet_config=unet.config)
     pipeline.fuse_lora()
     pipeline.unload_lora_weights()
     for name in MODELS:

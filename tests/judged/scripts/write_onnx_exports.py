@@ -10,6 +10,7 @@ from tiny_models import gpt2, language_model, randomised, save_tensors
 from torch import nn
 
 OUT = Path(sys.argv[1])
+FREE = {"dynamic_shapes": ({0: "batch", 1: "length"},)}
 warnings.simplefilter("ignore")
 
 
@@ -31,13 +32,14 @@ class Layers(nn.Module):
 
 
 class Recurrent(nn.Module):
-    def __init__(self):
+    def __init__(self, has_rnn):
         super().__init__()
         self.lstm = nn.LSTM(4, 4, 2, bidirectional=True)
-        self.gru, self.rnn = nn.GRU(8, 4, 2), nn.RNN(4, 4, bias=False)
+        self.gru, self.rnn = nn.GRU(8, 4, 2), nn.RNN(4, 4, bias=False) if has_rnn else None
 
     def forward(self, x):
-        return self.rnn(self.gru(self.lstm(x)[0])[0])[0]
+        x = self.gru(self.lstm(x)[0])[0]
+        return self.rnn(x)[0] if self.rnn else x
 
 
 class Bert(transformers.BertModel):
@@ -61,10 +63,14 @@ bert = Bert(transformers.BertConfig(**sizes, num_attention_heads=2))
 with_norm = nn.Sequential(nn.Conv2d(2, 3, 1), nn.BatchNorm2d(3))
 for name, dynamo in (("traced", False), ("dynamo", True)):
     export(f"{name} layers", randomised(Layers()), ids, dynamo)
-    export(f"{name} recurrent", randomised(Recurrent()), torch.ones(3, 2, 4), dynamo)
-    export(f"{name} bert", randomised(bert), ids, dynamo)
+    # The newer exporter unrolls an RNN.
+    export(
+        f"{name} recurrent", randomised(Recurrent(has_rnn=not dynamo)), torch.ones(3, 2, 4), dynamo
+    )
+    export(f"{name} bert", randomised(bert), ids, dynamo, **(FREE if dynamo else {}))
     export(f"{name} folded", randomised(with_norm), torch.ones(1, 2, 4, 4), dynamo)
 export("dynamo llama", language_model(), ids, True)
-export("dynamo gpt2", gpt2(), ids, True)
+export("dynamo gpt2", gpt2(), ids, True, **FREE)
+export("fixed bert", randomised(bert), ids, True)
 export("unfolded layers", randomised(Layers()), ids, False, do_constant_folding=False)
 export("fresh layers", Layers().eval(), ids, False)  # equal tensors are stored once

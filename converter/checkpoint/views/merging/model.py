@@ -14,7 +14,7 @@ from ....common.text import plural
 from ....formats.adapters import finding
 from ....formats.adapters.adapter import Adapter, Settings
 from ....formats.checkpoint import Checkpoint
-from ....formats.file_names import ADAPTER_CONFIGS, TOKENIZER_FILES, VOCABULARIES
+from ....formats.file_names import ADAPTER_CONFIGS, ADAPTER_FILES, TOKENIZER_FILES, VOCABULARIES
 from ....registry import conventions, words
 from ....tensors.dtypes import COMPUTED, DType
 from ....tensors.tensor import Tensor
@@ -118,7 +118,8 @@ def _read(weights: Weights, settings: Settings) -> tuple[Adapter, bool]:
     """The adapter in a file, and whether its base lies there too."""
     stored = bfloat16.restored_tensors(weights.readable(), settings.library.CONVENTION)
     tensors = dict(zip(unwrapped(list(stored)), stored.values()))
-    has_base = finding.has_base(tensors)
+    # An adapter for embeddings alone holds their weights, and is still no whole model.
+    has_base = finding.has_base(tensors) and weights.checkpoint.file_name not in ADAPTER_FILES
     return settings.library.read(tensors, settings.config, settings.label, has_base), has_base
 
 
