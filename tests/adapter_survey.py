@@ -25,12 +25,13 @@ _GENERATORS = (
     "Qwen2VL",
     "PaliGemma",
 )
+_OF_IMAGES = ("ViT", "DeiT", "Dinov2", "Beit")
 _OPTIONS = {
     **{f"{name}ForCausalLM": _OF_TEXT for name in _DECODERS},
     **{f"{name}ForCausalLM": ("linear", "experts", "copied tokens") for name in _MIXTURES},
     **{f"{name}ForMaskedLM": (*_OF_TEXT, "task") for name in _ENCODERS},
     **{f"{name}ForConditionalGeneration": _OF_TEXT for name in _GENERATORS},
-    **{f"{name}ForImageClassification": ("linear", "biases") for name in ("ViT", "DeiT", "Dinov2", "Beit")},
+    **{f"{name}ForImageClassification": ("linear", "biases") for name in _OF_IMAGES},
     "GPT2LMHeadModel": (*_OF_TEXT, "task"),
     "LlamaForCausalLM": (*_OF_TEXT, "task"),
     "CLIPModel": ("linear", "biases"),

@@ -1,4 +1,4 @@
-"""numpy's `.npz`: a zip of `.npy` files. A file of one `.npy`, or of several in a row, reads too."""
+"""numpy's `.npz`: a zip of `.npy` files. One `.npy`, or several in a row, read too."""
 
 from __future__ import annotations
 

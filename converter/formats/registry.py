@@ -93,8 +93,8 @@ _SAFETENSORS = Format(
     judge="torch",
 )  # fmt: skip
 _MLX = _SAFETENSORS._replace(
-    name="mlx", convention="mlx", suffixes=(), spellings=(), writer="write_for_mlx", takes_reference=mlx.stores_as_torch,
-    borrowed_suffix=".safetensors",
+    name="mlx", convention="mlx", suffixes=(), spellings=(), writer="write_for_mlx", 
+    takes_reference=mlx.stores_as_torch, borrowed_suffix=".safetensors",
 )  # fmt: skip
 _TORCH = Format(
     "torch", ".torch", "torch", (".pt", ".pth", ".bin", ".pth.tar"), ("pt", "pytorch", "pth"),
@@ -160,8 +160,8 @@ _ORBAX = Format(
 _NNX = _ORBAX._replace(name="nnx", convention="nnx", writer="write_nnx")
 
 # In sniffing order: formats with a signature come before those without one.
-BUILT_IN = (_SAFETENSORS, _MLX, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE, _TENSORFLOW,
-            _KERAS, _NPZ, _GGUF, _FLAX, _ORBAX, _NNX, _MINDSPORE, _ONNX)  # fmt: skip
+BUILT_IN = (_SAFETENSORS, _MLX, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE,
+            _TENSORFLOW, _KERAS, _NPZ, _GGUF, _FLAX, _ORBAX, _NNX, _MINDSPORE, _ONNX)  # fmt: skip
 
 
 class LibraryFolder(NamedTuple):

@@ -74,6 +74,11 @@ def python_in(folder: str) -> str:
 
 def not_installed(framework: str, problem: str = "") -> NotInstalledError:
     """The error for a framework that cannot be started."""
+    if framework not in FRAMEWORKS and not problem:
+        return NotInstalledError(
+            f"weightferry cannot run models in {framework}.",
+            "Check the weights with --level load, and compare the models' outputs yourself.",
+        )
     return NotInstalledError(
         problem or f"{framework} is not installed.",
         f"Run `weightferry envs install {framework}`, or set "

@@ -236,7 +236,9 @@ class ByConvention:
         whence = layer.module
         if self._source.classes:
             below, name = next(iter(layer.names.items()))
-            whence = self._values[name].sources[0].removesuffix(f"/{below}")
+            stored = self._values[name].sources[0]
+            parts = self._weights.checkpoint.part_names if self._weights else {}
+            whence = parts.get(stored, stored).removesuffix(f"/{below}")  # a part has no output
         source = Probe(whence)
         probe = source if where == whence else Probe(where)
         draft.layers.append(LayerPair(option.kind.name, source, probe, tuple(names)))

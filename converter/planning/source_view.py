@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from ..checkpoint.views import bfloat16, folding, quantised
 from ..checkpoint.weights import Weights
 from ..common.lazy import on_first_use
+from ..common.names import matches
 from ..formats.checkpoint import Restored
 from ..registry import conventions
 from ..registry.index import Registry
+from ..tensors.operations import Transpose
 from ..tensors.values import Value, renamed, stored_values
 from .by_registry.match import Evidence
 from .flags import Flags
@@ -81,7 +83,13 @@ class SourceView:
         is_stored_alike = bool(self.convention) and self.shares_convention
         if self.template:
             is_stored_alike = is_stored_alike and self.template.tensors.keys() <= tensors.keys()
-        return None if is_stored_alike else restore(stored_values(tensors), self.flags.settings)
+        if is_stored_alike:
+            return None
+        restored = restore(stored_values(tensors), self.flags.settings)
+        # --transpose for a stored name says how that tensor lies, and must not turn it back.
+        turned = (own.sources[0] for own in restored.values.values() if own.has(Transpose))
+        globs = self.flags.answers.transpose
+        return None if any(matches(name, glob) for name in turned for glob in globs) else restored
 
     @property
     def kinds(self) -> Mapping[str, str]:

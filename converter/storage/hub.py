@@ -140,7 +140,7 @@ class Fetched(NamedTuple):
 def locate(url: str, usual: Sequence[str], seen: Stamps) -> Fetched | str:
     """Fetch the weights, which have one of the `usual` names unless the URL names a file.
 
-    In the client's offline mode, it may give the path of whatever another program left in the cache.
+    In the client's offline mode, it may give the path of what another program has cached.
     """
     meanings = addresses(url)
     hub = optional("huggingface_hub", "An hf:// source", "hub")
@@ -167,7 +167,7 @@ def locate(url: str, usual: Sequence[str], seen: Stamps) -> Fetched | str:
 
 
 def _find(hub: Any, url: str, meanings: list[Address]) -> _Repository | str:
-    """Return the first meaning that the hub knows. Only if it cannot be reached does the cache count."""
+    """Return the first meaning that the hub knows, or the cache's if the hub cannot be reached."""
     errors = []
     for address in meanings:
         try:

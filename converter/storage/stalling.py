@@ -19,7 +19,7 @@ class Stalled(Exception):
 
 
 class Watch:
-    """Allows the limit's seconds between signs of life, and more for the bytes that are on the way."""
+    """Allows the limit's seconds between signs of life, and more for bytes that are on the way."""
 
     def __init__(self, in_flight: int = 0) -> None:
         self._seconds = limits.STALL.most + in_flight / _SLOWEST

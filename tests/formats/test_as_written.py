@@ -54,6 +54,10 @@ def test_a_flax_tree_in_an_npz_or_a_pickle_needs_no_flag(tmp_path):
     assert converter.diff(tmp_path / "out.msgpack", FAULTS / "flax-npz/model.msgpack")
 
 
+def test_a_dict_of_layers_in_an_npy_is_one_model():
+    assert len(converter.load(FAULTS / "npy-dict/net.npy")) == 4
+
+
 class Boxed:
     def __init__(self, state):
         self.state = state

@@ -19,9 +19,20 @@ from converter.formats.containers.protobuf import field
 
 DATA = Path(__file__).parents[1] / "data"
 MANY = weights({f"layer{number}.weight": (2,) for number in range(60)})
-WRITTEN = {"safetensors": "m.safetensors", "torch": "m.pt", "paddle": "m.pdparams", "keras": "m.h5",
-           "tensorflow": "m.ckpt", "npz": "m.npz", "flax": "m.msgpack", "orbax": "m", "oneflow": "m",
-           "oneflow-file": "m.of", "oneflow-snapshot": "m", "mindspore": "m.ckpt"}  # fmt: skip
+WRITTEN = {
+    "safetensors": "m.safetensors",
+    "torch": "m.pt",
+    "paddle": "m.pdparams",
+    "keras": "m.h5",
+    "tensorflow": "m.ckpt",
+    "npz": "m.npz",
+    "flax": "m.msgpack",
+    "orbax": "m",
+    "oneflow": "m",
+    "oneflow-file": "m.of",
+    "oneflow-snapshot": "m",
+    "mindspore": "m.ckpt",
+}
 HUGE = 20_000_000
 
 
@@ -40,11 +51,19 @@ def test_the_limit_on_tensors_holds_for_what_we_write(tmp_path, monkeypatch, to)
 
 @pytest.mark.parametrize(
     "path",
-    ["faults/gguf-llama-biases/qkv.gguf", "faults/onnx-rnn/model.onnx", "faults/tf-frozen-graph/frozen.pb",
-     "faults/npy-several-arrays/model.eqx", "faults/npy-dict/net.npy", "faults/jax-pickle/params.pkl",
-     "faults/paddle-inference-rnn/infer", "faults/keras-int8/model.keras", "orbax/0.2.7-tree",
-     "orbax/0.5.3-aggregated"],
-)  # fmt: skip
+    [
+        "faults/gguf-llama-biases/qkv.gguf",
+        "faults/onnx-rnn/model.onnx",
+        "faults/tf-frozen-graph/frozen.pb",
+        "faults/npy-several-arrays/model.eqx",
+        "faults/npy-dict/net.npy",
+        "faults/jax-pickle/params.pkl",
+        "faults/paddle-inference-rnn/infer",
+        "faults/keras-int8/model.keras",
+        "orbax/0.2.7-tree",
+        "orbax/0.5.3-aggregated",
+    ],
+)
 def test_the_limit_on_tensors_holds_for_what_we_only_read(monkeypatch, path):
     monkeypatch.setenv("WEIGHTFERRY_MAX_ENTRIES", "1")
     with pytest.raises(converter.LimitError, match="MAX_ENTRIES"):
@@ -154,8 +173,20 @@ def changes(node):
 
 
 JSON_FILES = [
-    ("faults/lora-new-tokens", "adapter/adapter_config.json", "base", "out/", {"merge_lora": "adapter"}),
-    ("faults/lora-tied-bert-mlm", "base/config.json", "base", "out.pdparams", {"merge_lora": "adapter"}),
+    (
+        "faults/lora-new-tokens",
+        "adapter/adapter_config.json",
+        "base",
+        "out/",
+        {"merge_lora": "adapter"},
+    ),
+    (
+        "faults/lora-tied-bert-mlm",
+        "base/config.json",
+        "base",
+        "out.pdparams",
+        {"merge_lora": "adapter"},
+    ),
     ("faults/awq-act-scales", "in/config.json", "in", "out/", {"dequantize": True}),
     ("faults/mlx-quantised", "model/config.json", "model", "out.gguf", {"dequantize": True}),
     ("faults/gguf-several-eos", "model/generation_config.json", "model", "out.gguf", {}),
@@ -163,7 +194,7 @@ JSON_FILES = [
     ("faults/meta-llama31", "in/params.json", "in", "out/", {"accept": "lost-setting"}),
     ("faults/diffusers-folder", "model/config.json", "model", "out.pdparams", {}),
     ("orbax", "0.5.3-aggregated/_METADATA", "0.5.3-aggregated", "out.pt", {}),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(

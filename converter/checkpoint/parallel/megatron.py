@@ -48,7 +48,9 @@ def config_of(root: Any) -> Json:
         if arguments.get(name) not in (None, *usual):
             config[f"megatron_{name}"] = str(arguments[name])
     kind = arguments.get("position_embedding_type")
-    if kind == "rope" or (kind is None and arguments.get("use_rotary_position_embeddings")):
+    if kind in ("rope", "yarn") or (
+        kind is None and arguments.get("use_rotary_position_embeddings")
+    ):
         config["rope_theta"] = float(arguments.get("rotary_base") or 10000)
         config["partial_rotary_factor"] = arguments.get("rotary_percent", 1.0)
         config["hidden_act"] = "silu" if arguments.get("swiglu") else "gelu"

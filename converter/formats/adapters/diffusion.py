@@ -23,7 +23,12 @@ _COMPONENT = re.compile(
     r"(?P<dotted>unet|transformer(?:_2)?|diffusion_model|text_encoder(?:_\d)?)\."
     r"|lora_(?P<flat>unet|transformer|te\d?)_|"
 )
-_OF_KOHYA = {"te": "text_encoder", "te1": "text_encoder", "te2": "text_encoder_2", "te3": "text_encoder_3"}  # fmt: skip
+_OF_KOHYA = {
+    "te": "text_encoder",
+    "te1": "text_encoder",
+    "te2": "text_encoder_2",
+    "te3": "text_encoder_3",
+}
 _PART = re.compile(
     r"(?P<layer>.+?)(?:[._]lora(?:_linear_layer)?[._](?P<matrix>A|B|down|up)\.(?P<leaf>weight|bias)"
     r"|\.(?:lora_)?(?P<other>alpha|magnitude_vector)(?:\.weight)?)"

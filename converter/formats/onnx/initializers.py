@@ -1,4 +1,4 @@
-"""Tells an ONNX graph's weights from its own constants, and knows which have their original names."""
+"""Tells an ONNX graph's weights from its own constants, and knows which keep their names."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from ...tensors.values import Value
 from .graph import Graph
 
 _MADE_UP = re.compile(r"onnx::.*|_v_\d+|\d+|val_\d+|/.*_output_\d+")
-_FROM_THE_ORIGINAL = "Take the weights from the original model, or export it with free axes and without folding constants."
+_FROM_THE_ORIGINAL = (
+    "Take the weights from the original model, or export it with free axes and without "
+    "folding constants."
+)
 
 
 class Initializers:
@@ -54,9 +57,7 @@ class Initializers:
             name: "a constant of the graph"
             for name, value in rest.items()
             if not self.is_named(name)
-            if is_complete
-            or not value.tensor.shape
-            or value.tensor.dtype.name in ("int64", "int32", "bool")
+            if is_complete or _is_plumbing(name, value)
         }
 
     def about_the_rest(self, rest: Mapping[str, Value]) -> list[Remark]:
@@ -73,8 +74,20 @@ class Initializers:
         return [remark] if names else []
 
 
+def _is_plumbing(name: str, value: Value) -> bool:
+    is_index = value.tensor.dtype.name in ("int64", "int32", "bool")
+    return is_index or (not value.tensor.shape and bool(_MADE_UP.fullmatch(name)))
+
+
+def about_codes(names: list[str]) -> Remark:
+    """Return the remark on a quantised graph, whose initializers are not made into layers."""
+    text = f"The graph is quantised, so {first_few(names, 2)} keep the exporter's names and axes."
+    remedy = "Convert the export that holds floats."
+    return Remark(Code.GUESSED_KIND, text, names, remedy, without_config="warning")
+
+
 def about_folding(norms: list[str], missing: list[str]) -> list[Remark]:
-    """Return a remark on the layers that a norm was folded into, or else on weights that are gone."""
+    """Return a remark on layers that a norm was folded into, or else on weights that are gone."""
     text = f"The exporter has folded away or left out {first_few(missing, 3)}."
     if norms:
         text = (

@@ -18,7 +18,7 @@ from ..checkpoint import Restored
 from ..containers.protobuf import Message
 from . import recurrent
 from .graph import Graph, Node
-from .initializers import Initializers, about_folding
+from .initializers import Initializers, about_codes, about_folding
 
 _TORCH_LEAF = re.compile(r"(.+\.)?(weight|bias)")
 _RULE = "pkg.onnxscript.rewriter.rule_name"  # a note on a node that an optimiser made of several
@@ -33,7 +33,16 @@ _NORMS = {
 
 def restored(model: Message, values: dict[str, Value], settings: Config) -> Restored:
     """Return the initializers as layers. One that no known node reads stays as it is."""
-    return _Layers(Graph(model.message(7)), values, model.text(2) == "pytorch").restored()
+    graph = Graph(model.message(7))
+    # An optimiser puts its own name in the producer's place, but keeps the exporter's names.
+    is_of_torch = model.text(2) == "pytorch" or any(name.startswith("onnx::") for name in values)
+    if coded := [
+        n
+        for n, own in values.items()
+        if own.tensor.dtype.name.endswith("int8") and own.tensor.shape[1:]
+    ]:
+        return Restored(values, "torch", remarks=[about_codes(coded)])
+    return _Layers(graph, values, is_of_torch or bool(graph.original_names)).restored()
 
 
 class _Layers:
@@ -165,7 +174,7 @@ class _Layers:
         return f"{kind}_{self._counts[kind] - 1}"
 
     def _names_for(self, node: Node, kind: str, tensors: Mapping[str, str]) -> dict[str, str]:
-        """Return each tensor's name: its own, or one beside a sibling's, or one below its module."""
+        """Return each tensor's name: its own, one beside a sibling's, or one below its module."""
         originals = self._initializers.originals
         named = {leaf: name for leaf, name in tensors.items() if self._is_named(name)}
         # Tied or equal weights are stored once, under the name of any of their layers.

@@ -1,4 +1,4 @@
-"""TensorFlow 1's recurrent cells, which keep the weights of the input and the state in one kernel."""
+"""TensorFlow 1's recurrent cells, which have one kernel for the input and the state."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def as_keras_cells(
         if bias:
             result[f"{cell}/bias"] = bias
     text = (
-        "An LSTMCell adds its forget_bias as it runs, and the checkpoint does not hold that number. "
+        "An LSTMCell adds its forget_bias as it runs, and no checkpoint holds that number. "
         f"It is taken to be the default, 1. For another, pass --set {_SETTING}=NUMBER."
     )
     remarks = [Remark(Code.TARGET_MODEL, text, assumed)] if assumed else []

@@ -91,7 +91,7 @@ class _Watch:
         """The fingerprint of the first tensor, however it is nested."""
         if isinstance(node, (dict, list, tuple)):
             return next(filter(None, map(self._first, self.framework.items(node))), None)
-        found = self.framework.values(node)
+        found = self.framework.values(node) if self.framework.is_tensor(node) else None
         return None if found is None else fingerprint(found)
 
 

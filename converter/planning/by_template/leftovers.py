@@ -131,7 +131,7 @@ def settle(
 def _unmatched_cells(
     sources: list[Unit], targets: list[Unit], reinit: Collection[str]
 ) -> tuple[list[Unit], list[Unit]] | None:
-    """Return the recurrent layers that are left on both sides, where one side's is in no known form."""
+    """Return the recurrent layers left on both sides, where one side's is in no known form."""
     wanted = [unit for unit in targets if not all(name in reinit for name in unit.names)]
     pattern = re.compile(words.vocabulary()["recurrent"])
     ours, theirs = (

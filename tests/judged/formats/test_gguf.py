@@ -1,6 +1,7 @@
 """GGUF, judged by llama.cpp, and by transformers' own reader of it."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.judged
 
 TEXT = "The ferry's 12345 weights cross the river, naïvely and twice."
 CASES = ["llama", "llama 3", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe",
-         "gemma", "gemma2", "gemma3"]  # fmt: skip
+         "gemma", "gemma2", "gemma3", "biased llama"]  # fmt: skip
 # Most of these are mixtures of several block types.
 QUANTISED = {
     "llama": "Q4_K_M",
@@ -70,6 +71,16 @@ def test_llama_cpp_gives_the_sources_ids_logits_and_greedy_tokens(sources, case)
         error=error,
         judge=judge,
     )
+
+
+def test_llama_cpp_stops_at_each_end_token(tmp_path):
+    converter.convert(
+        Path(__file__).parents[2] / "data/faults/gguf-several-eos/model", tmp_path / "m.gguf"
+    )
+    with llama_cpp(tmp_path / "m.gguf") as post:
+        for token, reason in ((2, "eos"), (321, "eos"), (320, "limit")):
+            forced = {"logit_bias": [[token, 100]], "n_predict": 3, **GREEDY}
+            assert post("/completion", prompt=[1], **forced)["stop_type"] == reason
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -10,9 +10,13 @@ import converter
 pytestmark = pytest.mark.judged
 
 SOURCES = {
-    "keras 2 h5": "model.h5", "keras 2 archive": "model.keras", "keras 2 checkpoint": "model.ckpt",
-    "keras 3 weights": "model.weights.h5", "cell": "model.ckpt", "cell with its graph": "model.ckpt",
-}  # fmt: skip
+    "keras 2 h5": "model.h5",
+    "keras 2 archive": "model.keras",
+    "keras 2 checkpoint": "model.ckpt",
+    "keras 3 weights": "model.weights.h5",
+    "cell": "model.ckpt",
+    "cell with its graph": "model.ckpt",
+}
 
 
 @pytest.fixture(scope="module")

@@ -24,15 +24,29 @@ def by_name(path):
 @pytest.mark.parametrize(
     "case",
     [
-        *(f"{way} {model}" for way in ("traced", "dynamo") for model in ("layers", "recurrent", "bert")),
-        "dynamo llama", "dynamo gpt2", "unfolded layers", "fresh layers",
+        *(
+            f"{way} {model}"
+            for way in ("traced", "dynamo")
+            for model in ("layers", "recurrent", "bert")
+        ),
+        "dynamo llama",
+        "dynamo gpt2",
+        "unfolded layers",
+        "fresh layers",
     ],
-)  # fmt: skip
+)
 def test_the_initializers_become_the_models_own_tensors(exports, tmp_path, case):
     converter.convert(exports / case / "onnx/model.onnx", tmp_path / "out.pt")
     assert_same_tensors(
         by_name(tmp_path / "out.pt"), by_name(exports / case / "expected.safetensors")
     )
+
+
+def test_transpose_never_turns_a_matrix_back(exports, tmp_path):
+    folder = exports / "traced layers"
+    converter.convert(folder / "onnx/model.onnx", tmp_path / "out.pt", transpose="onnx::MatMul*")
+    weight = converter.load(folder / "expected.safetensors")["blocks.0.weight"]
+    assert any(np.array_equal(own, weight) for own in converter.load(tmp_path / "out.pt").values())
 
 
 def test_the_graph_tells_the_kinds_that_shapes_cannot(exports, tmp_path):
@@ -61,6 +75,14 @@ def test_a_folded_norm_is_named(exports, tmp_path, way):
 def test_a_table_that_fixed_sizes_have_folded_away_stops_a_folder(exports, tmp_path):
     with pytest.raises(converter.MappingError, match="position_embeddings"):
         converter.convert(exports / "fixed bert/onnx/model.onnx", tmp_path / "out", "hf")
+
+
+def test_a_quantised_export_never_passes_for_a_transformers_folder(tmp_path):
+    source = "hf://Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
+    with pytest.raises(converter.MappingError, match="The graph is quantised"):
+        converter.convert(source, tmp_path / "out", "hf")
+    converter.convert(source, tmp_path / "out.safetensors")
+    assert converter.diff(source, tmp_path / "out.safetensors")
 
 
 def test_a_published_export_becomes_its_transformers_folder(tmp_path):

@@ -1,5 +1,5 @@
-"""`write FOLDER` saves models of Keras and of TensorFlow 1 in each of their ways, with their outputs
-and with a fresh torch model. `run FOLDER` loads each case's `out.pt` into that, and compares."""
+"""`write FOLDER` saves models of Keras and TensorFlow 1 in each of their ways, with their outputs
+and a fresh torch model. `run FOLDER` loads each case's `out.pt` into that, and compares."""
 
 import json
 import sys

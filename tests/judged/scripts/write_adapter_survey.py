@@ -24,17 +24,55 @@ transformers.utils.logging.disable_progress_bar()
 
 TOKENS = 50
 SIZES = {
-    "vocab_size": TOKENS, "hidden_size": 32, "d_model": 32, "embedding_size": 32, "dim": 32,
-    "embed_dim": 32, "out_hidden_size": 32, "head_dim": 8, "d_kv": 8, "rotary_dim": 4,
-    "num_attention_heads": 4, "num_key_value_heads": 4, "num_heads": 4, "image_size": 28,
-    "encoder_attention_heads": 4, "decoder_attention_heads": 4, "patch_size": 14,
-    "num_local_experts": 3, "num_experts": 3, "num_experts_per_tok": 2, "mm_tokens_per_image": 4,
-    "moe_intermediate_size": 16, "decoder_vocab_size": TOKENS, "pooler_hidden_size": 32,
-    **dict.fromkeys(("intermediate_size", "ffn_dim", "d_ff", "hidden_dim", "encoder_ffn_dim",
-                     "decoder_ffn_dim", "shared_expert_intermediate_size", "word_embed_proj_dim"), 48),
-    **dict.fromkeys(("num_hidden_layers", "num_layers", "num_decoder_layers", "encoder_layers",
-                     "decoder_layers", "depth"), 2),
-}  # fmt: skip
+    "vocab_size": TOKENS,
+    "hidden_size": 32,
+    "d_model": 32,
+    "embedding_size": 32,
+    "dim": 32,
+    "embed_dim": 32,
+    "out_hidden_size": 32,
+    "head_dim": 8,
+    "d_kv": 8,
+    "rotary_dim": 4,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 4,
+    "num_heads": 4,
+    "image_size": 28,
+    "encoder_attention_heads": 4,
+    "decoder_attention_heads": 4,
+    "patch_size": 14,
+    "num_local_experts": 3,
+    "num_experts": 3,
+    "num_experts_per_tok": 2,
+    "mm_tokens_per_image": 4,
+    "moe_intermediate_size": 16,
+    "decoder_vocab_size": TOKENS,
+    "pooler_hidden_size": 32,
+    **dict.fromkeys(
+        (
+            "intermediate_size",
+            "ffn_dim",
+            "d_ff",
+            "hidden_dim",
+            "encoder_ffn_dim",
+            "decoder_ffn_dim",
+            "shared_expert_intermediate_size",
+            "word_embed_proj_dim",
+        ),
+        48,
+    ),
+    **dict.fromkeys(
+        (
+            "num_hidden_layers",
+            "num_layers",
+            "num_decoder_layers",
+            "encoder_layers",
+            "decoder_layers",
+            "depth",
+        ),
+        2,
+    ),
+}
 
 
 def small(settings):

@@ -17,10 +17,14 @@ OUT = Path(sys.argv[1])
 Pipeline = diffusers.StableDiffusionPipeline
 torch.manual_seed(0)
 unet = diffusers.UNet2DConditionModel(
-    sample_size=8, block_out_channels=(8, 16), norm_num_groups=4, cross_attention_dim=8,
-    attention_head_dim=2, down_block_types=("CrossAttnDownBlock2D",) * 2,
+    sample_size=8,
+    block_out_channels=(8, 16),
+    norm_num_groups=4,
+    cross_attention_dim=8,
+    attention_head_dim=2,
+    down_block_types=("CrossAttnDownBlock2D",) * 2,
     up_block_types=("CrossAttnUpBlock2D",) * 2,
-)  # fmt: skip
+)
 text = transformers.CLIPTextConfig(
     vocab_size=20, hidden_size=8, intermediate_size=12, num_hidden_layers=1, num_attention_heads=2
 )
@@ -74,9 +78,12 @@ def with_original_numbers(name):
     for old, new in {
         "down_blocks_0_downsamplers_0_conv": "input_blocks_3_0_op",
         "up_blocks_0_upsamplers_0_conv": "output_blocks_2_2_conv",
-        "mid_block_resnets_0": "middle_block_0", "mid_block_attentions_0": "middle_block_1",
-        "mid_block_resnets_1": "middle_block_2", "_conv1": "_in_layers_2", "time_emb_proj": "emb_layers_1",
-    }.items():  # fmt: skip
+        "mid_block_resnets_0": "middle_block_0",
+        "mid_block_attentions_0": "middle_block_1",
+        "mid_block_resnets_1": "middle_block_2",
+        "_conv1": "_in_layers_2",
+        "time_emb_proj": "emb_layers_1",
+    }.items():
         name = name.replace(old, new)
     return name
 

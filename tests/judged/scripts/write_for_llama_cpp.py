@@ -31,6 +31,7 @@ GEMMA3_ROPE = {
 CASES = {
     "llama": ("llama", "sentencepiece", rope()),
     "llama 3": ("llama", "GPT2Tokenizer", {**LLAMA3, "tie_word_embeddings": True, "head_dim": 32}),
+    "biased llama": ("llama", "LlamaTokenizer", {"attention_bias": True, "mlp_bias": True}),
     "mistral": ("mistral", "LlamaTokenizer", {**rope(rope_type="linear", factor=2.0), "sliding_window": None}),
     "mixtral": ("mixtral", "LlamaTokenizer", {"num_local_experts": 4}),
     "qwen2": ("qwen2", "Qwen2Tokenizer", YARN),

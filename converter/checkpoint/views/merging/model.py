@@ -56,8 +56,12 @@ def merged(source: Weights, path: str, dtype: DType | None, allow_overflow: bool
         config = _untied(config, untied[0], merger.remarks)
     else:  # the tied tensors stay out of the file
         tensors = {name: tensors[name] for name in (*base, *merger.new)}
-    if merger.new:  # a head's class finds the trunk only under its prefix
-        tensors = {trunk_prefix * (name in base) + name: own for name, own in tensors.items()}
+    if merger.new or untied:  # a head's class finds the trunk only under its prefix
+        trunk = {name.partition(".")[0] for name in base}
+        tensors = {
+            trunk_prefix * (n.partition(".")[0] in trunk) + n: own for n, own in tensors.items()
+        }
+    if merger.new:
         text = (
             f"The adapter adds '{merger.new[0]}', which the base lacks. The config and any other "
             "head are still the base's."
