@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -57,9 +58,8 @@ def open_checkpoint(
 
 
 def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint, str | None]:
-    """Whatever a parser raises for a malformed file becomes an error that names the file."""
     opener, label = _Opener(select), path
-    try:
+    with _naming_the_file(label):
         if path.startswith("hf://") and may_download:
             source = opener.from_hub(path)
         else:
@@ -69,10 +69,8 @@ def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint
             for level in (os.path.abspath(path), os.path.dirname(os.path.abspath(path))):
                 home, name = os.path.split(level)
                 checkpoint.part = checkpoint.part or part_of_many(name, partial(os.listdir, home))
-    except OSError as error:
-        raise SourceError(f"{label}: cannot read it: {error.strerror or error}.") from None
-    except _MALFORMED as error:
-        raise damaged(label, _in_words(error)) from error
+    if checkpoint.restore:  # it parses more of the file
+        checkpoint.restore = _naming_the_file(label)(checkpoint.restore)
     checkpoint.label, checkpoint.reads = label, opener.reads
     checkpoint.config_names = config_words()["files"]
     checkpoint.is_folder = source.blob is None or opener.entered
@@ -86,6 +84,17 @@ def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint
         checkpoint.folder = Overlaid(ListedFolder(label), checkpoint.embedded)
         checkpoint.is_folder = checkpoint.owns_folder = True
     return checkpoint, opener.select
+
+
+@contextmanager
+def _naming_the_file(label: str) -> Iterator[None]:
+    """Turn whatever a parser raises for a malformed file into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise SourceError(f"{label}: cannot read it: {error.strerror or error}.") from None
+    except _MALFORMED as error:
+        raise damaged(label, _in_words(error)) from error
 
 
 def _find_exports_folder(checkpoint: Checkpoint) -> None:

@@ -93,7 +93,7 @@ _SAFETENSORS = Format(
     judge="torch",
 )  # fmt: skip
 _MLX = _SAFETENSORS._replace(
-    name="mlx", convention="mlx", suffixes=(), spellings=(), writer="write_for_mlx", 
+    name="mlx", convention="mlx", suffixes=(), spellings=(), writer="write_for_mlx",
     takes_reference=mlx.stores_as_torch, borrowed_suffix=".safetensors",
 )  # fmt: skip
 _TORCH = Format(

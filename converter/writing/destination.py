@@ -25,7 +25,7 @@ from ..storage.folders import DiskFolder
 from ..storage.locks import PARTIAL
 from .ownership import Footprint, Rights, already_exists, refuse_sources
 
-_LARGE_FOLDER = 1 << 15  # bytes of its own entries, which is about a thousand files
+_LARGE_FOLDER = 1 << 13  # bytes of its own entries, which is a few hundred files
 
 
 class OutputRequest(NamedTuple):

@@ -161,6 +161,12 @@ def test_an_inferred_mapping_and_a_saved_plan_repeat_such_a_port(tmp_path, case,
         assert converter.diff(tmp_path / name, FAULTS / case / "want.safetensors")
 
 
+def test_a_graph_of_tf2onnx_gives_the_weights_with_which_torch_computes_as_keras(tmp_path):
+    case = DATA / "tf2onnx"
+    converter.convert(case / "model.onnx", tmp_path / "out.pt", like=case / "fresh.pt")
+    assert converter.diff(tmp_path / "out.pt", case / "want.safetensors")
+
+
 def test_gguf_keeps_every_end_token_and_named_template(tmp_path):
     folder = shutil.copytree(FAULTS / "gguf-tokenizer/chat", tmp_path / "chat")
     (folder / "additional_chat_templates").mkdir()

@@ -39,6 +39,10 @@ class Node:
         """Return an attribute that is a whole number."""
         return self._attributes[attribute].integer(3) if self.has(attribute) else default
 
+    def integers(self, attribute: str) -> list[int]:
+        """Return an attribute that is a list of whole numbers."""
+        return self._attributes[attribute].integers(8) if self.has(attribute) else []
+
     def is_one(self, attribute: str) -> bool:
         """Return whether an attribute that is a float is 1, as it is by default."""
         return not self.has(attribute) or self._attributes[attribute].last(2) == 0x3F800000
@@ -80,6 +84,7 @@ class Graph:
         found = _ORIGINAL.findall(notes.get(_SIGNATURE, ""))
         self.original_names = [name for name, is_saved in found if is_saved != "False"]
         self._readers: dict[str, list[Node]] = {}
+        self._makers = {name: node for node in self.nodes for name in node.outputs}
         for node in self.nodes:
             for name in node.inputs:
                 self._readers.setdefault(name, []).append(node)
@@ -87,6 +92,15 @@ class Graph:
     def readers(self, name: str, operation: str = "") -> list[Node]:
         """Return the nodes that take a value, or those of them that do one operation."""
         return [node for node in self._readers.get(name, ()) if operation in ("", node.operation)]
+
+    def flattens_by_pixel(self, node: Node) -> bool:
+        """Return whether a node's input is an image that was flattened with its channels last."""
+        flattening = self._makers.get(node.input(0))
+        if flattening is None or flattening.operation not in ("Reshape", "Flatten"):
+            return False
+        moving = self._makers.get(flattening.input(0))
+        order = moving.integers("perm") if moving and moving.operation == "Transpose" else []
+        return len(order) > 2 and order == [0, *range(2, len(order)), 1]
 
     def after(self, node: Node, operation: str) -> Node | None:
         """Return the node that does this operation, if nothing else takes a node's result."""

@@ -11,7 +11,7 @@ from ...tensors import boxes
 from ...tensors.values import Value
 from .graph import Graph
 
-_MADE_UP = re.compile(r"onnx::.*|_v_\d+|\d+|val_\d+|/.*_output_\d+")
+_MADE_UP = re.compile(r"onnx::.*|_v_\d+|\d+|val_\d+|/.*_output_\d+|.*/Const(_\d+)?:0")
 _FROM_THE_ORIGINAL = (
     "Take the weights from the original model, or export it with free axes and without "
     "folding constants."

@@ -12,7 +12,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ...common.records import Config
-from ...tensors.operations import Transpose
+from ...tensors.operations import ReorderPixels, Transpose
+from ...tensors.tensor import Tensor
 from ...tensors.values import Value
 from ..checkpoint import Restored
 from ..containers.protobuf import Message
@@ -36,13 +37,14 @@ def restored(model: Message, values: dict[str, Value], settings: Config) -> Rest
     graph = Graph(model.message(7))
     # An optimiser puts its own name in the producer's place, but keeps the exporter's names.
     is_of_torch = model.text(2) == "pytorch" or any(name.startswith("onnx::") for name in values)
-    if coded := [
-        n
-        for n, own in values.items()
-        if own.tensor.dtype.name.endswith("int8") and own.tensor.shape[1:]
-    ]:
+    coded = [name for name, value in values.items() if _holds_codes(value.tensor)]
+    if coded:
         return Restored(values, "torch", remarks=[about_codes(coded)])
     return _Layers(graph, values, is_of_torch or bool(graph.original_names)).restored()
+
+
+def _holds_codes(tensor: Tensor) -> bool:
+    return tensor.dtype.name.endswith("int8") and len(tensor.shape) > 1
 
 
 class _Layers:
@@ -56,6 +58,7 @@ class _Layers:
         self._kinds: dict[str, str] = {}
         self._placed: set[str] = set()  # initializers that a layer has taken
         self._counts: Counter[str] = Counter()
+        self._channels = 0  # of the last convolution
         self._folded: list[str] = []  # layers that a norm was folded into
 
     def restored(self) -> Restored:
@@ -116,8 +119,20 @@ class _Layers:
         tensors = {"weight": name, **({"bias": bias} if bias in self._stored else {})}
         if is_turned and self._is_named(name):  # the model itself computes x @ W
             self._put(node, "transposed_linear", tensors)
-        else:
-            self._put(node, "linear", tensors, is_turned=is_turned)
+            return
+        layer = self._put(node, "linear", tensors, is_turned=is_turned)
+        # A model of torch's states its order in its code. Any other gets torch's usual one.
+        if (
+            layer
+            and self._channels
+            and not self._is_of_torch
+            and self._graph.flattens_by_pixel(node)
+        ):
+            weight = self._values[f"{layer}.weight"]
+            if weight.tensor.shape[1] % self._channels == 0:
+                self._values[f"{layer}.weight"] = weight.then(
+                    ReorderPixels(1, self._channels, False)
+                )
 
     def _add_convolution(self, node: Node, rank: int) -> None:
         shape, groups = self._stored[node.inputs[1]].tensor.shape, node.integer("group", 1)
@@ -126,7 +141,7 @@ class _Layers:
             kind, outputs = f"conv_transpose{rank - 2}d", shape[1] * groups
         elif groups == outputs > 1 and shape[1] == 1 and rank < 5:
             kind = f"depthwise_{kind}"
-        bias = node.input(2)
+        bias, self._channels = node.input(2), outputs
         if not bias and not self._is_of_torch:  # Paddle adds it in a node of its own
             bias = self._operand(self._graph.after(node, "Add"), outputs)
         tensors = {"weight": node.inputs[1], **({"bias": bias} if bias in self._stored else {})}
@@ -192,8 +207,11 @@ class _Layers:
     def _layer_for(self, node: Node, kind: str, weight: str) -> str:
         """Return the name of a layer none of whose tensors has kept its own."""
         if not self._is_of_torch:  # other exporters keep a variable's name, with a leaf of theirs
-            layer = re.sub(r"([./]\w+(/ReadVariableOp\w*)?(:0)?)$", "", weight)
-            is_free = layer not in ("", weight) and f"{layer}.weight" not in self._values
+            layer = re.sub(r"([./]\w+(/ReadVariableOp\w*)?(:0)?)$", "", weight).replace("/", ".")
+            is_free = (
+                layer not in ("", weight.replace("/", "."))
+                and f"{layer}.weight" not in self._values
+            )
             return layer if is_free else self._numbered(kind)
         first_call = re.sub(r"_\d+$", "", node.module)
         for layer in (first_call, node.module):
