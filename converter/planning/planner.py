@@ -332,7 +332,8 @@ class Planner:
                 f"{view.checkpoint.label}: every tensor is dropped, so there is nothing to write."
             )
         plan = draft.frozen()
-        trained = discarded(draft, tensors, view.checkpoint.training_state)
+        constants = view.restored.left_out if view.restored else {}
+        trained = discarded(draft, tensors, {**view.checkpoint.training_state, **constants})
         return plan._replace(
             losses=plan.losses._replace(trained=tuple(trained)),
             dtype=self._dtype,

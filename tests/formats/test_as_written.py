@@ -163,7 +163,8 @@ def test_an_inferred_mapping_and_a_saved_plan_repeat_such_a_port(tmp_path, case,
 
 def test_a_graph_of_tf2onnx_gives_the_weights_with_which_torch_computes_as_keras(tmp_path):
     case = DATA / "tf2onnx"
-    converter.convert(case / "model.onnx", tmp_path / "out.pt", like=case / "fresh.pt")
+    report = converter.convert(case / "model.onnx", tmp_path / "out.pt", like=case / "fresh.pt")
+    assert "Discarded" not in str(report) and not report.warnings
     assert converter.diff(tmp_path / "out.pt", case / "want.safetensors")
 
 
