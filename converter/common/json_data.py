@@ -12,10 +12,15 @@ from .lazy import msgspec
 Typed = TypeVar("Typed")
 
 
+def most_values(text: bytes) -> int:
+    """Return a bound on the number of values in some JSON, without parsing it."""
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
+
+
 def json_value(data: bytes | str, label: str) -> Any:
     """Parse the JSON of the file `label`. Its values are counted before any is made."""
     text = data.encode(errors="replace") if isinstance(data, str) else data
-    limits.VALUES.check(label, text.count(b",") + text.count(b"[") + text.count(b"{"))
+    limits.VALUES.check(label, most_values(text))
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:

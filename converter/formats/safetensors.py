@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from ..common import limits
 from ..common.errors import OutputError, damaged
+from ..common.json_data import most_values
 from ..common.records import Json
 from ..storage.output import Output
 from ..tensors import dtypes
@@ -49,7 +50,7 @@ _CONVENTIONS = {
     "gguf": "gguf",
 }
 _OWN_KEY = "convention"
-_VALUES_OF_A_TENSOR = 9  # these count under the limit on tensors
+_VALUES_OF_A_TENSOR = 12  # these count under the limit on tensors
 _Entry: TypeAlias = tuple[int, int, Any, Any]  # where its bytes start and end, its dtype, its shape
 
 
@@ -73,7 +74,7 @@ def _header(blob: Blob, size: int) -> Json:
     limits.HEADER.check(blob.label, size)
     text = blob.read(8, size)
     limits.ENTRIES.check(blob.label, tensors := text.count(b'"data_offsets"'))
-    limits.VALUES.check(blob.label, text.count(b",") - _VALUES_OF_A_TENSOR * tensors)
+    limits.VALUES.check(blob.label, most_values(text) - _VALUES_OF_A_TENSOR * tensors)
     header: Json = json.loads(text, object_pairs_hook=_object)
     return header
 

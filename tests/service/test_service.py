@@ -265,7 +265,8 @@ def test_a_full_queue_a_cancel_a_dead_worker_and_the_time_limit(tmp_path, stalli
         )
 
 
-def test_limits_on_size_disk_and_memory_and_expiry(tmp_path, data):
+def test_limits_on_size_disk_and_memory_and_expiry(tmp_path, data, monkeypatch):
+    monkeypatch.setenv("WEIGHTFERRY_MAX_VALUES", "100000000")  # so that memory runs out first
     flags = (
         "--max-upload",
         "30MB",
