@@ -12,6 +12,7 @@ from builders import assert_same_tensors, layer, llama, saved, stopped, weights
 from stored_cases import edit_json
 
 import converter
+from converter.formats.containers.protobuf import field
 
 DATA = Path(__file__).parents[1] / "data"
 FAULTS = DATA / "faults"
@@ -181,6 +182,14 @@ def test_gguf_keeps_every_end_token_and_named_template(tmp_path):
     assert (tmp_path / "copy/additional_chat_templates/rag.jinja").read_text() == "{{ documents }}"
     edit_json(folder / "config.json", eos_token_id=[259, 260, 70, 71, 72])
     stopped("lost-tokenizer", folder, tmp_path / "more.gguf")
+
+
+@pytest.mark.parametrize("normaliser", [field(2, b"rules") + field(4, 0), field(4, 1)])
+def test_a_sentencepiece_model_that_normalises_stops_a_gguf(tmp_path, normaliser):
+    folder = shutil.copytree(FAULTS / "gguf-several-eos/model", tmp_path / "model")
+    with (folder / "tokenizer.model").open("ab") as file:  # a later field takes the earlier's place
+        file.write(field(3, normaliser))
+    stopped("lost-tokenizer", folder, tmp_path / "out.gguf")
 
 
 def test_a_llama_with_three_biases_gets_zeros_for_the_fourth(tmp_path):

@@ -42,6 +42,7 @@ TOWERS = {"text_config": {**TEXT, **TOKENS}, "projection_dim": 16}
 TOWERS["vision_config"] = {**IMAGE, "hidden_size": 24, "intermediate_size": 20}
 SWIN = {"image_size": 32, "patch_size": 2, "embed_dim": 8, "window_size": 4}
 FAMILIES = [
+    ("biased_llama", "Llama", {**LLAMA, "attention_bias": True, "mlp_bias": True}, DECODER),
     ("qwen3", "Qwen3", {**LLAMA, "head_dim": 6}, DECODER),
     ("qwen3+tied", "Qwen3", {**LLAMA, "head_dim": 6, "tie_word_embeddings": True}, DECODER),
     ("qwen3_moe", "Qwen3Moe", {**MOE, "head_dim": 6, "num_experts": 5, "norm_topk_prob": True, "rms_norm_eps": 1e-6}, DECODER),

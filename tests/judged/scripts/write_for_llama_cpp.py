@@ -55,6 +55,7 @@ def save_tokenizer(kind, folder):
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(CORPUS), model_prefix=folder / "tokenizer", model_type="bpe",
         vocab_size=330, byte_fallback=True, minloglevel=2, **(gemma if is_gemma else {}),
+        normalization_rule_name="identity", remove_extra_whitespaces=False,  # as Llama's
     )  # fmt: skip
     (folder / "tokenizer.vocab").unlink()
     if kind == "sentencepiece":
