@@ -47,6 +47,18 @@ def run_script(framework, script, *arguments, **variables):
     )
 
 
+def written_by(framework, script, *arguments):
+    """A module's fixture: the folder that a script fills. It is the script's last argument."""
+
+    @pytest.fixture(scope="module")
+    def saves(tmp_path_factory):
+        folder = tmp_path_factory.mktemp("saves")
+        run_script(framework, script, *arguments, folder)
+        return folder
+
+    return saves
+
+
 def assert_forward_parity(report):
     assert report.ok and report.level == "forward", str(report)
     assert [level["status"] for level in report.levels.values()] == ["passed"] * 3, str(report)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
 import sys
@@ -10,16 +9,13 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..common.child_process import ChildEnded, ChildProcess
+from ..common.child_process import ChildEnded, ChildProcess, python_command
 from ..common.errors import LimitError, WorkerError
 from ..common.lazy import ONE_THREAD
 from ..common.report import Report, issue_warnings
 from .tasks import Task, report_of, task_for
 
-_START = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from converter.batches.worker_main import serve; serve(int(sys.argv[2]))"
-)
+_START = "from converter.batches.worker_main import serve; serve(int(sys.argv[2]))"
 
 
 class Worker:
@@ -58,7 +54,7 @@ class Worker:
                 home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
                 path = [*(os.path.abspath(entry) for entry in sys.path if entry), home]
                 self._child = ChildProcess(
-                    [sys.executable, "-c", _START, json.dumps(path), str(self._memory)],
+                    [*python_command(_START, path), str(self._memory)],
                     {"OPENBLAS_NUM_THREADS": ONE_THREAD, **os.environ, **self._variables},
                     leads_group=True,  # so that its runners end with it
                     inherit=self._inherit,

@@ -26,17 +26,8 @@ _PARAMETER = re.compile(
     r"(.*[./_])?(weight|bias|kernel|gamma|beta|embeddings?|[wb])(_\w{1,12})?(:0)?"
 )
 _DOTTED_PARAMETER = re.compile(r".+[./](weight|bias|kernel)(_\w{1,12})?")
-_LAYER_KEYS = {
-    "kernel",
-    "scale",
-    "embedding",
-    "w",
-    "b",
-    "mean",
-    "var",
-    "weights",
-    "biases",
-}  # of Flax, Haiku and Caffe
+# Those of Flax, Haiku and Caffe.
+_LAYER_KEYS = {"kernel", "scale", "embedding", "w", "b", "mean", "var", "weights", "biases"}
 
 
 class Candidate(NamedTuple):

@@ -10,6 +10,7 @@ import json
 import os
 import queue
 import subprocess
+import sys
 import threading
 import time
 from collections import deque
@@ -18,6 +19,12 @@ from contextlib import suppress
 from typing import IO, Any
 
 from . import system
+
+
+def python_command(statement: str, path: Sequence[str]) -> list[str]:
+    """Return the command that runs a statement in this Python, with `path` as its `sys.path`."""
+    start = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); {statement}"
+    return [sys.executable, "-c", start, json.dumps(path)]
 
 
 class ChildEnded(Exception):

@@ -87,9 +87,11 @@ class SourceView:
             return None
         restored = restore(stored_values(tensors), self.flags.settings)
         # --transpose for a stored name says how that tensor lies, and must not turn it back.
-        turned = (own.sources[0] for own in restored.values.values() if own.has(Transpose))
-        globs = self.flags.answers.transpose
-        return None if any(matches(name, glob) for name in turned for glob in globs) else restored
+        for glob in self.flags.answers.transpose:
+            for value in restored.values.values():
+                if value.has(Transpose) and matches(value.sources[0], glob):
+                    return None
+        return restored
 
     @property
     def kinds(self) -> Mapping[str, str]:

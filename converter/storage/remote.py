@@ -234,7 +234,7 @@ class RemoteFolder(Folder):
         self._cache = cache or _Cache()
         self._entries: dict[str, Json] | None = None
         self._children: dict[str, Blob | Folder] = {}
-        self._absent: set[str] = set()
+        self._asked: set[str] = set()
 
     def _listing(self) -> dict[str, Json]:
         if self._entries is None:
@@ -257,9 +257,9 @@ class RemoteFolder(Folder):
 
     def _entry(self, name: str) -> Json | None:
         """Files may be readable in a folder that cannot be listed. There each is asked for."""
-        if (entries := self._listing()) or not self._children or name in self._absent:
+        if (entries := self._listing()) or not self._children or name in self._asked:
             return entries.get(name)
-        self._absent.add(name)
+        self._asked.add(name)
         try:
             return info(self._system, f"{self._path}/{name}", f"{self.label}/{name}")
         except Denied:  # such a store does not say that a file is missing

@@ -100,18 +100,21 @@ class Destination:
 
     def name_as_adapter(self) -> None:
         """Libraries look for an adapter's weights under a name of their own."""
-        suffix = os.path.splitext(self.format.in_folder)[1]
-        for name in ADAPTER_FILES if self.is_folder and suffix else ():
-            if name.endswith(suffix):
-                self.name = f"{self.entry}/{name}"
+        if name := self._in_own_format(ADAPTER_FILES):
+            self.name = f"{self.entry}/{name}"
 
     def name_for_diffusers(self) -> None:
         """diffusers looks for its models' weights under names of its own."""
+        if name := self._in_own_format(DIFFUSERS_FILES):
+            self.format = self.format._replace(in_folder=name)
+            self.name = f"{self.entry}/{name}"
+
+    def _in_own_format(self, names: Iterable[str]) -> str | None:
+        """Return the one of a library's file names that a folder in this format would hold."""
         suffix = os.path.splitext(self.format.in_folder)[1]
-        for name in DIFFUSERS_FILES if self.is_folder and suffix else ():
-            if name.endswith(suffix):
-                self.format = self.format._replace(in_folder=name)
-                self.name = f"{self.entry}/{name}"
+        if not self.is_folder or not suffix:
+            return None
+        return next((name for name in names if name.endswith(suffix)), None)
 
     def name_for_no_library(self) -> None:
         """Give the weights a name that no library looks for, since none could load them."""

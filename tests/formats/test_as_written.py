@@ -1,14 +1,13 @@
 """Files in the less usual forms in which their libraries write them."""
 
 import json
-import pickle
 import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from builders import assert_same_tensors, layer, llama, saved, stopped, weights
+from builders import assert_same_tensors, layer, llama, pickled, saved, stopped, weights
 from stored_cases import edit_json
 
 import converter
@@ -47,7 +46,7 @@ def test_a_flax_tree_in_an_npz_or_a_pickle_needs_no_flag(tmp_path):
         branch[leaf] = array
     np.savez(tmp_path / "flat.npz", **{f"params/{name}": own for name, own in arrays.items()})
     np.savez(tmp_path / "nested.npz", params=nested)
-    (tmp_path / "tree.pkl").write_bytes(pickle.dumps({"params": nested}))
+    pickled(tmp_path, {"params": nested}, "tree.pkl")
     for name in ("flat.npz", "nested.npz", "tree.pkl"):
         converter.convert(tmp_path / name, tmp_path / "out.pt", force=True)
         assert converter.diff(tmp_path / "out.pt", tmp_path / "answer.pt"), name
@@ -73,8 +72,7 @@ class DeviceArray(Boxed):
 
 def test_numbers_are_never_dropped_as_no_tensor(tmp_path):
     def loaded(value):
-        (tmp_path / "m.pkl").write_bytes(pickle.dumps({"fc.bias": np.ones(2), "fc.weight": value}))
-        return dict(converter.load(tmp_path / "m.pkl"))
+        return dict(converter.load(pickled(tmp_path, {"fc.bias": np.ones(2), "fc.weight": value})))
 
     assert loaded([[0.5, 2.0]])["fc.weight"].tolist() == [[0.5, 2.0]]
     assert loaded(Boxed((np.arange(2), 1)))["fc.weight.state.0"].tolist() == [0, 1]

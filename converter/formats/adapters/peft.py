@@ -233,12 +233,11 @@ def _updates_of_parameters(
     layer: str, parts: Mapping[str, Tensor], options: Options, label: str
 ) -> list[Update]:
     """Return an update for each bare parameter of a layer that these matrices may be for."""
-    names = options.parameters_of(layer)
     # Beside the experts' `down_proj`, a dense block may have a linear layer of that name.
     if f".{layer}".endswith(tuple(f".{own}" for own in options.target_modules or ())):
         return []
     updates = []
-    for name in names:
+    for name in options.parameters_of(layer):
         down, up = _matrices(layer, parts, "", label)
         rank = _for_layer(options.r, options.rank_pattern, name, label)
         if not rank or rank < 0 or len(down.shape) != 2 or up.shape[1:] != down.shape[:1]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from math import prod
+from typing import Any
 
 import gguf
 
@@ -20,7 +22,8 @@ from .header import Place
 
 def size_of(place: Place) -> int | None:
     """Return how many bytes a tensor takes, if the package knows its type."""
-    width, size = dict[int, tuple[int, int]](gguf.GGML_QUANT_SIZES.items()).get(place.type, (0, 0))
+    sizes: Mapping[Any, tuple[int, int]] = gguf.GGML_QUANT_SIZES  # its keys are an IntEnum's
+    width, size = sizes.get(place.type, (0, 0))
     return prod(place.shape) // width * size if width else None
 
 

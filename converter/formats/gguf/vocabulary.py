@@ -147,11 +147,12 @@ class _Vocabulary:
         for number, piece in enumerate(model.messages(1)):
             (score,) = struct.unpack("<f", piece.last(2, 0).to_bytes(4, "little"))
             self._tokens[number] = (piece.text(1), piece.integer(3, NORMAL), score)
-        if (rules := model.message(3).last(2)) and rules.size:
-            self._differs(f"first changes the text ({model.message(3).text(1):.40})")
-        elif model.message(3).integer(4, default=1):
+        normaliser = model.message(3)
+        if (rules := normaliser.last(2)) and rules.size:
+            self._differs(f"first changes the text ({normaliser.text(1):.40})")
+        elif normaliser.integer(4, default=1):
             self._differs("first makes one space of several")
-        self._as_pieces(bool(model.message(3).integer(3, default=1)))
+        self._as_pieces(bool(normaliser.integer(3, default=1)))
 
     def _as_pieces(self, starts_with_space: bool) -> None:
         self._entries.update(

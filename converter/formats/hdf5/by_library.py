@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import pickle
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...common import limits
+from ...common.child_process import python_command
 from ...common.errors import damaged
 from ...common.lazy import Array
 from ...tensors import boxes, dtypes
@@ -20,10 +20,7 @@ from ...tensors.boxes import Box
 from ...tensors.tensor import Stored, Tensor, Unreadable, checked_shape
 from .parts import Contents, Dataset, Listing
 
-_START = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    f"from {__package__}.library_process import serve; serve()"
-)
+_START = f"from {__package__}.library_process import serve; serve()"
 
 
 def read_any(blob: Blob) -> Contents:
@@ -49,7 +46,7 @@ class _Library:
     def __init__(self, blob: Blob) -> None:
         self.blob, self._lock = blob, threading.Lock()
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-c", _START, json.dumps(sys.path)],
+            python_command(_START, sys.path),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

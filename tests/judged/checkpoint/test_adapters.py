@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from adapter_survey import CASES, survey
-from judges import run_script
+from judges import written_by
 
 import converter
 
@@ -28,11 +28,7 @@ def test_merging_gives_what_from_pretrained_and_merge_and_unload_do(tmp_path):
     assert survey(tmp_path, cases) == dict.fromkeys(cases, ("right", ""))
 
 
-@pytest.fixture(scope="module")
-def pipeline(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pipeline")
-    run_script("writers", "write_diffusion_loras.py", folder)
-    return folder
+pipeline = written_by("writers", "write_diffusion_loras.py")
 
 
 @pytest.mark.parametrize(

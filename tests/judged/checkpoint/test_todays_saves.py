@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from builders import stopped
-from judges import assert_forward_parity, record, run_script
+from judges import assert_forward_parity, record, run_script, written_by
 from stored_cases import assert_matches, config_of, refused, with_head
 
 import converter
@@ -26,17 +26,6 @@ ADAPTED = [
 SHARDED = ["zero 2", "zero 2 bfloat16", "zero 3", "fsdp1", "fsdp2", "fsdp2 hybrid", "fsdp with tp",
            "llama 2", "llama 3"]  # fmt: skip
 PADDLE_PARTS = ["llama", "fused llama", "qwen2", "tied qwen2", "gpt", "fused gpt"]
-
-
-def written_by(framework, script):
-    @pytest.fixture(scope="module")
-    def saves(tmp_path_factory):
-        folder = tmp_path_factory.mktemp("saves")
-        run_script(framework, script, folder)
-        return folder
-
-    return saves
-
 
 quantised = written_by("writers", "write_quantised.py")
 adapted = written_by("writers", "write_adapters.py")

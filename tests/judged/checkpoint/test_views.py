@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from judges import run_script
+from judges import run_script, written_by
 
 import converter
 
@@ -23,11 +23,7 @@ def test_spectral_norm_folds_to_the_weight_that_the_layer_uses(tmp_path, framewo
         np.testing.assert_allclose(out[name], weight, rtol=1e-5, err_msg=name)
 
 
-@pytest.fixture(scope="module")
-def keras_files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("keras")
-    run_script("tensorflow", "keras_in_parts.py", "save", folder)
-    return folder
+keras_files = written_by("tensorflow", "keras_in_parts.py", "save")
 
 
 def test_keras_shards_are_one_model(keras_files):

@@ -2,18 +2,14 @@
 
 import numpy as np
 import pytest
-from judges import run_script
+from judges import run_script, written_by
 
 import converter
 
 pytestmark = pytest.mark.judged
 
 
-@pytest.fixture(scope="module")
-def saves(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("mlx")
-    run_script("writers", "use_mlx.py", "write", folder)
-    return folder
+saves = written_by("writers", "use_mlx.py", "write")
 
 
 def test_models_compute_the_same_in_both_directions(saves):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from builders import assert_same_tensors
-from judges import run_script
+from judges import run_script, written_by
 
 import converter
 
@@ -19,11 +19,7 @@ SOURCES = {
 }
 
 
-@pytest.fixture(scope="module")
-def saves(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("keras")
-    run_script("tensorflow", "port_older_keras.py", "write", folder)
-    return folder
+saves = written_by("tensorflow", "port_older_keras.py", "write")
 
 
 def test_cells_attention_and_separable_convolutions_compute_the_same_in_torch(saves):

@@ -3,18 +3,14 @@
 import numpy as np
 import pytest
 from builders import assert_same_tensors
-from judges import run_script
+from judges import written_by
 
 import converter
 
 pytestmark = pytest.mark.judged
 
 
-@pytest.fixture(scope="module")
-def exports(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("exports")
-    run_script("torch", "write_onnx_exports.py", folder)
-    return folder
+exports = written_by("torch", "write_onnx_exports.py")
 
 
 def by_name(path):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from judges import assert_forward_parity, run_script
+from judges import assert_forward_parity, run_script, written_by
 from stored_cases import FLAX_SAVES, assert_matches
 
 import converter
@@ -20,11 +20,7 @@ PORTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def saves(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("flax")
-    run_script("jax", "write_flax_files.py", folder)
-    return folder
+saves = written_by("jax", "write_flax_files.py")
 
 
 @pytest.mark.parametrize("case", FLAX_SAVES)

@@ -4,7 +4,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from judges import assert_forward_parity, run_script
+from judges import assert_forward_parity, written_by
 
 import converter
 
@@ -31,11 +31,7 @@ ABSENT = {
 }
 
 
-@pytest.fixture(scope="module")
-def layers(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("layers")
-    run_script("torch", "make_torch_layers.py", folder)
-    return folder
+layers = written_by("torch", "make_torch_layers.py")
 
 
 @pytest.mark.parametrize(

@@ -49,11 +49,11 @@ def _format(model: StoredModel, method: str) -> str:
     settings = model.settings
     said = (settings.checkpoint_format, settings.format, settings.version)
     format = str(next(filter(None, said), _FORMATS[method][0])).lower()
-    if model.settings.is_marlin_format:
+    if settings.is_marlin_format:
         format = "marlin"
     if option := next(filter(model.stated.get, ("rotation", "adapter")), None):
         raise model.unread(f"a model whose quantization_config has '{option}'")
-    if format not in _FORMATS[method] or model.settings.backend == "llm-awq":
+    if format not in _FORMATS[method] or settings.backend == "llm-awq":
         raise model.unread(f"{method.upper()} that is packed for one kernel ({format:.40})")
     return format
 

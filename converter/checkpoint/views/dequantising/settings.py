@@ -47,8 +47,6 @@ class Settings:
     sparsity_config: _Sparsity | None = None
     # Of these it matters only whether they are set.
     dynamic: Any = None
-    rotation: Any = None
-    adapter: Any = None
     transform_config: Any = None
 
     @property

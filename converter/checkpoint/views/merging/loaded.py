@@ -58,11 +58,10 @@ class Loaded:
         changed = {name: new for name, new in tensors.items() if new is not self.tensors.get(name)}
         result = dict(self._stored)
         for stored_name, found in self._splits.items():
-            if [changed.pop(name) for name in found.names if name in changed]:
-                parts = [tensors[name] for name in found.names]
-                result[stored_name] = views.concatenate(
-                    parts, found.step.axis % len(parts[0].shape)
-                )
+            if changed.keys().isdisjoint(found.names):
+                continue
+            parts = [changed.pop(name, tensors[name]) for name in found.names]
+            result[stored_name] = views.concatenate(parts, found.step.axis % len(parts[0].shape))
         for name, tensor in changed.items():
             if name not in self._stacks:
                 result[self._origins.get(name, name)] = tensor

@@ -40,6 +40,8 @@ def fitted(adapter: Adapter, base: Mapping[str, Tensor], config: Config) -> Fit:
         # An adapter from transformers 4 is renamed on loading, as its base is.
         for spelled in (adapter, adapter.renamed(loaded.renamed)):
             best = min(best, _with_prefix(spelled, loaded), key=lambda fit: fit.missing)
+            if not best.missing:
+                return best
     return best
 
 
@@ -74,11 +76,8 @@ def _prefixes(adapter: Adapter, names: Collection[str]) -> Iterator[tuple[str, s
 
 def _moved(removed: str, added: str, names: Collection[str], name: str) -> str:
     moved = added + name.removeprefix(removed)
-    return (
-        moved
-        if removed or weight_of(moved.removesuffix(".weight"), names) in names or moved in names
-        else name
-    )
+    is_in_base = moved in names or weight_of(moved.removesuffix(".weight"), names) in names
+    return moved if removed or is_in_base else name
 
 
 def skipped_layer(adapter: Adapter, names: Mapping[str, object]) -> str | None:
