@@ -7,8 +7,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from adapter_survey import CASES, survey
+from support.adapter_survey import CASES, survey
 
 cases = [case for case in CASES if not sys.argv[1:] or any(word in case for word in sys.argv[1:])]
 with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""The census of model types: `catalogue.py [LIBRARY | LIBRARY/TYPE ...] [--jobs N] [--sample N]`.
+"""The survey of model types: `catalogue.py [LIBRARY | LIBRARY/TYPE ...] [--jobs N] [--sample N]`.
 
 Needs `weightferry envs install torch`. Each type is built small, given random weights, saved by
 its library, and converted with no flag. Its modules' classes say what each tensor must become.
@@ -15,17 +15,16 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from catalogue_census import Outcome, census, model_types
+from support.catalogue_survey import Outcome, model_types, survey
 
 VERDICTS = ("right", "named", "asked", "wrong", "unsaved", "unbuilt")
 AT_ONCE = 40
-warnings.filterwarnings("ignore", module="catalogue_census")  # it judges each guess itself
+warnings.filterwarnings("ignore", module="catalogue_survey")  # it judges each guess itself
 
 
 def some(labels: list[str]) -> list[Outcome]:
     with tempfile.TemporaryDirectory() as folder:
-        outcomes = census(Path(folder), labels)
+        outcomes = survey(Path(folder), labels)
     for outcome in outcomes:
         if outcome.verdict in ("asked", "wrong", "unsaved"):
             print(*outcome[:3], " ".join(outcome.detail.split()), file=sys.stderr, flush=True)

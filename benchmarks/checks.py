@@ -12,10 +12,9 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-import weightferry
+from support.planted_faults import CASES, Planter, is_as_it_must_be
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from planted_faults import CASES, Planter, is_as_it_must_be
+import weightferry
 
 PUBLISHED = {
     "sentence-transformers/all-MiniLM-L6-v2": ("paddle", "keras", "flax", "oneflow", "mindspore"),

@@ -6,8 +6,6 @@ import os
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "tests/judged/scripts"))
-
 import torch
 from safetensors.torch import load_file, save_file
 

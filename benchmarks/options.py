@@ -1,4 +1,4 @@
-"""Runs every cell of tests/option_census.py: `python benchmarks/options.py [MODEL_PREFIX...]`."""
+"""Runs every cell of tests/option_survey.py: `python benchmarks/options.py [MODEL_PREFIX...]`."""
 
 import sys
 import tempfile
@@ -6,12 +6,10 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.frameworks import run_script
+from support.option_survey import cells, outcome
 
-from judges import run_script
-from option_census import cells, outcome
-
-warnings.filterwarnings("ignore", module="option_census")  # each verdict is printed instead
+warnings.filterwarnings("ignore", module="option_survey")  # each verdict is printed instead
 
 with tempfile.TemporaryDirectory() as scratch:
     (models := Path(scratch, "models")).mkdir()

@@ -1,6 +1,6 @@
 """Ports by data flow between other people's models: `ports.py [PART ...]`.
 
-The parts are `size`, `depth`, `census` and `scrambling`.
+The parts are `size`, `depth`, `survey` and `scrambling`.
 
 Needs `weightferry envs install all`. Each output is loaded by its own framework, and its model's
 outputs are compared with the source's.
@@ -20,11 +20,9 @@ from functools import partial
 from pathlib import Path
 
 from measuring import WEIGHTFERRY
+from support.library_pairs import FIRST, FOURTH, SECOND, THIRD, Bench, Pair, both, scrambled
 
 from converter.frameworks import processes
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from library_pairs import FIRST, FOURTH, SECOND, THIRD, Bench, Pair, both, scrambled
 
 SETS = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH}
 LARGE = [
@@ -38,12 +36,12 @@ DEEP = [
 ]
 
 
-def census(folder: Path) -> None:
+def survey(folder: Path) -> None:
     _count(folder, SETS)
 
 
 def scrambling(folder: Path) -> None:
-    """The census again, with the targets' modules renamed and reordered."""
+    """The survey again, with the targets' modules renamed and reordered."""
     _count(folder, {title: scrambled(pairs) for title, pairs in SETS.items()})
 
 
@@ -106,7 +104,7 @@ def depth(folder: Path) -> None:
         print(f"{outcome.verdict:12} {outcome.seconds:5.1f} s  {pair}")
 
 
-for part in (size, depth, census, scrambling):
+for part in (size, depth, survey, scrambling):
     if part.__name__ in (sys.argv[1:] or [part.__name__]):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))

@@ -19,13 +19,11 @@ from functools import partial
 from pathlib import Path
 
 from measuring import WEIGHTFERRY, once, show, side_by_side, warm
+from support.builders import children_of, layer, weights
+from support.serving import Server, eventually
 
 import converter
 from converter.frameworks import environments
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from builders import children_of, layer, weights
-from serving import Server, eventually
 
 CLIENTS, SECONDS = 32, 60
 HEAD = b'--b\r\nContent-Disposition: form-data; name="to"\r\n\r\npaddle\r\n'

@@ -13,9 +13,7 @@ import time
 from pathlib import Path
 
 from measuring import WEIGHTFERRY
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from builders import bert, layer, llama, resnet, saved, weights
+from support.builders import bert, layer, llama, resnet, saved, weights
 
 LLAMA = {"model_type": "llama", "hidden_size": 16, "num_attention_heads": 2}
 OWN = {name: shape for at in "abcdefgh" for name, shape in layer(at, 3, 4).items()}

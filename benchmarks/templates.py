@@ -3,28 +3,27 @@
 Needs `weightferry envs install all`.
 """
 
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from support import port_bench
+from support.frameworks import run_script
 
 import converter
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import porting
-from judges import run_script
 
 
 def count(folder: Path) -> None:
     (models := folder / "models").mkdir()
     run_script("torch", "make_torch_models.py", models)
-    porting.save_own(folder)
-    porting.save_registrys(folder, models)
-    outcomes = {case: porting.port_own(folder, *case) for case in porting.OWN}
-    outcomes |= {case: porting.port_registrys(folder, models, *case) for case in porting.REGISTRY}
+    port_bench.save_own(folder)
+    port_bench.save_registrys(folder, models)
+    outcomes = {case: port_bench.port_own(folder, *case) for case in port_bench.OWN}
+    outcomes |= {
+        case: port_bench.port_registrys(folder, models, *case) for case in port_bench.REGISTRY
+    }
     for case, (outcome, reason) in outcomes.items():
         print(
             f"{outcome:8} {' '.join(case)}"

@@ -13,7 +13,13 @@ from pathlib import Path
 from measuring import WEIGHTFERRY, Measure, emptied, once, side_by_side, warm
 
 HERE = Path(__file__).parent
-LIBRARY = [HERE.parent / ".venv-writers/bin/python", HERE / "library_routes.py"]
+SCRIPTS = HERE.parent / "tests/integration/scripts"  # library_routes.py imports its writers
+LIBRARY = [
+    "env",
+    f"PYTHONPATH={SCRIPTS}",
+    HERE.parent / ".venv-writers/bin/python",
+    HERE / "library_routes.py",
+]
 CASES = {
     "fp8": "FP8, blocks of 128x128",
     "compressed": "compressed-tensors, 4 bits",

@@ -1,9 +1,8 @@
 """Move trained weights between frameworks, and prove that the model computes the same thing."""
 
-import sys
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import api
 from .api import (
     architectures,
     assert_parity,
@@ -35,10 +34,8 @@ from .common.errors import (
     UsageError,
     WorkerError,
 )
-from .common.lazy import on_first_use
 from .common.remarks import ConversionWarning
 from .common.report import Report
-from .common.text import parse_size
 from .common.version import VERSION as __version__
 from .options import Options
 
@@ -73,7 +70,6 @@ __all__ = [
     "list_mappings",
     "load",
     "output_name",
-    "parse_size",
     "record",
     "repair",
     "save",
@@ -82,11 +78,7 @@ __all__ = [
 ]
 
 
-# `from converter.batch import batch` works as well as `from converter import batch`.
-sys.modules[f"{__name__}.batch"] = api
-
-
 def __getattr__(name: str) -> Any:
     if name != "Worker":  # imported on first use, since `subprocess` slows every start
         raise AttributeError(f"module 'converter' has no attribute '{name}'")
-    return on_first_use(f"{__name__}.batches.worker").Worker
+    return importlib.import_module(f"{__name__}.batches.worker").Worker

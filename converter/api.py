@@ -1,4 +1,7 @@
-"""The public functions. Each checks its arguments, and hands them to one command."""
+"""The public functions. Each checks its arguments, and hands them to one command.
+
+Each imports its command when it is called, so that a program pays only for those that it uses.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,10 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from .checkpoint.viewing import Views
 from .common import system
 from .common.errors import ParityError, UsageError
-from .common.lazy import Array, on_first_use
+from .common.lazy import Array
 from .common.records import Json
 from .common.report import Report, issue_warnings
 from .formats import registry
@@ -18,34 +22,7 @@ from .storage.durability import sync_tree
 from .tensors.dtypes import parse_cast_target
 
 if TYPE_CHECKING:
-    from .batches import run as _batch
-    from .checkpoint import viewing as _viewing
-    from .checkpoint.viewing import Views
-    from .commands import arrays as _arrays
-    from .commands import convert as _convert
-    from .commands import diff as _diff
-    from .commands import infer as _infer
-    from .commands import inspect as _inspect
-    from .commands import learn as _learn
-    from .commands import mappings as _mappings
-    from .commands import record as _record
-    from .commands import repair as _repair
-    from .commands import verify as _verify
     from .reports.batch import Batch
-else:  # a program pays only for the commands that it uses
-    _batch = on_first_use("converter.batches.run")
-    _viewing = on_first_use("converter.checkpoint.viewing")
-    _arrays = on_first_use("converter.commands.arrays")
-    _convert = on_first_use("converter.commands.convert")
-    _diff = on_first_use("converter.commands.diff")
-    _infer = on_first_use("converter.commands.infer")
-    _inspect = on_first_use("converter.commands.inspect")
-    _learn = on_first_use("converter.commands.learn")
-    _mappings = on_first_use("converter.commands.mappings")
-    _record = on_first_use("converter.commands.record")
-    _repair = on_first_use("converter.commands.repair")
-    _verify = on_first_use("converter.commands.verify")
-
 
 StrPath: TypeAlias = str | os.PathLike[str]
 _AnyReport = TypeVar("_AnyReport", bound=Report)
@@ -63,7 +40,7 @@ def _warned(report: _AnyReport) -> _AnyReport:
 
 def _views(dequantize: bool, merge_lora: StrPath | None, dtype: str | None) -> Views:
     adapter = None if merge_lora is None else os.fspath(merge_lora)
-    return _viewing.Views(dequantize, adapter, parse_cast_target(dtype) if dtype else None)
+    return Views(dequantize, adapter, parse_cast_target(dtype) if dtype else None)
 
 
 def convert(
@@ -81,7 +58,9 @@ def convert(
     ParityError, whose `report` is the whole report.
     """
     options = _options(options, {**flags, **({"to": to} if to else {})})
-    return _warned(_convert.convert(os.fspath(src), os.fspath(dst), options, progress))
+    from .commands import convert as command
+
+    return _warned(command.convert(os.fspath(src), os.fspath(dst), options, progress))
 
 
 def batch(
@@ -105,7 +84,9 @@ def batch(
     flags = {**flags, **({"to": to} if to else {})}
     reports = {kind: os.fspath(path) for kind, path in (("junit", junit), ("csv", csv)) if path}
     paths = [os.fspath(path) for path in several]
-    return _warned(_batch.run(paths, folder, flags, reports, jobs, ray, progress))
+    from .batches import run as command
+
+    return _warned(command.run(paths, folder, flags, reports, jobs, ray, progress))
 
 
 def infer_mapping(
@@ -113,7 +94,9 @@ def infer_mapping(
 ) -> Report:
     """What `like=template` would pair. The report's `mapping` is the text of a mapping file."""
     options = _options(options, {**flags, "like": template})
-    return _warned(_infer.infer(os.fspath(src), options))
+    from .commands import infer_mapping as command
+
+    return _warned(command.infer(os.fspath(src), options))
 
 
 def learn_mapping(
@@ -126,7 +109,9 @@ def learn_mapping(
 ) -> Report:
     """What running both models shows. The report's `mapping` is the text of a mapping file."""
     models = {"source_model": source_model, "target_model": target_model}
-    return _warned(_learn.learn(os.fspath(src), _options(options, {**flags, **models})))
+    from .commands import learn_mapping as command
+
+    return _warned(command.learn(os.fspath(src), _options(options, {**flags, **models})))
 
 
 def inspect(
@@ -144,8 +129,10 @@ def inspect(
     """The format, tree, tensors and architecture of `src`. `show_config` adds its run's config."""
     masks = None if mask is None else os.fspath(mask)
     views = _views(dequantize, merge_lora, None)[:2]
+    from .commands import inspect as command
+
     return _warned(
-        _inspect.inspect(
+        command.inspect(
             os.fspath(src), select, hash, stats, masks, expect_commit, *views, show_config
         )
     )
@@ -163,7 +150,9 @@ def load(
 
     They are as stored, but for what `dequantize` and `merge_lora` compute, in `dtype` if given.
     """
-    return _arrays.load(os.fspath(src), select, _views(dequantize, merge_lora, dtype))
+    from .commands import arrays as command
+
+    return command.load(os.fspath(src), select, _views(dequantize, merge_lora, dtype))
 
 
 def save(
@@ -181,7 +170,9 @@ def save(
     )
     if not isinstance(dst, (str, os.PathLike)):
         raise UsageError("save() takes a mapping from names to arrays, and then the path.")
-    _arrays.save(tensors, os.fspath(dst), options)
+    from .commands import arrays as command
+
+    command.save(tensors, os.fspath(dst), options)
 
 
 def diff(
@@ -203,19 +194,25 @@ def diff(
     """
     tolerances = non_negative("rtol", rtol), non_negative("atol", atol)
     views = _views(dequantize, merge_lora, dtype)
-    first = _diff.Compared(os.fspath(a), select_a or select, views)
-    second = _diff.Compared(os.fspath(b), select_b or select, views._replace(adapter=None))
-    return _warned(_diff.diff(first, second, *tolerances))
+    from .commands import diff as command
+
+    first = command.Compared(os.fspath(a), select_a or select, views)
+    second = command.Compared(os.fspath(b), select_b or select, views._replace(adapter=None))
+    return _warned(command.diff(first, second, *tolerances))
 
 
 def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> Report:
     """Rewrite `src` without the code that it names, by default as `src` + ".repaired"."""
-    return _warned(_repair.repair(os.fspath(src), None if dst is None else os.fspath(dst), force))
+    from .commands import repair as command
+
+    return _warned(command.repair(os.fspath(src), None if dst is None else os.fspath(dst), force))
 
 
 def record(src: StrPath, out: StrPath, *, options: Options | None = None, **flags: Any) -> Report:
     """Run the model of `src`, and store in `out` what `verify(dst, reference=out)` needs of it."""
-    return _warned(_record.record(os.fspath(src), os.fspath(out), _options(options, flags)))
+    from .commands import record as command
+
+    return _warned(command.record(os.fspath(src), os.fspath(out), _options(options, flags)))
 
 
 def verify(
@@ -232,7 +229,9 @@ def verify(
     """
     options = _options(options, {**flags, **({"level": level} if level else {})})
     first, second = (None if path is None else os.fspath(path) for path in (src, dst))
-    return _warned(_verify.verify(first, second, options))
+    from .commands import verify as command
+
+    return _warned(command.verify(first, second, options))
 
 
 def assert_parity(
@@ -266,9 +265,13 @@ def list_formats() -> list[Json]:
 
 def list_mappings(search: str = "") -> Report:
     """What `weightferry mappings list` prints; with `search`, only what has those words."""
-    return _mappings.listing(search)
+    from .commands import mappings as command
+
+    return command.listing(search)
 
 
 def architectures() -> list[str]:
     """The names that `mapping=` takes, besides "auto", "kinds", "none" and a file."""
-    return _mappings.architectures()
+    from .commands import mappings as command
+
+    return command.architectures()

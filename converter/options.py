@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from enum import Flag, auto
+from typing import Any, NamedTuple
 
 from .common.errors import UsageError, nearest
 from .common.records import Json
@@ -29,219 +30,303 @@ TASKS = {
     "check": "running the models, and verifying",
 }
 
-# What concerns a source and its model alone.
-FOR_RECORDING = (
-    "select", "mask", "no_fold", "dequantize", "merge_lora", "dtype", "source_convention", "set",
-    "mapping", "harmless", "strip_prefix", "drop", "expect_commit", "source_model", "model_args",
-    "inputs", "input_shape", "seed", "device", "compute_dtype", "sequence_length", "force",
-    "text", "image", "audio",
-)  # fmt: skip
 
 _FORMATS = [format.name for format in BUILT_IN if "-" not in format.name]
 
 
-def _option(default: Any, task: str, metavar: str, help: str, local: bool = False) -> Any:
-    metadata = {"task": task, "metavar": metavar, "help": help}
-    return field(default=default, metadata={**metadata, "local": True} if local else metadata)
+class Trait(Flag):
+    """What the commands need to know about an option."""
+
+    LOCAL = auto()  # names something on this machine, so the service takes no text for it
+    INPUT_FILE = auto()  # names a file to read, and so is also LOCAL
+    UPLOAD = auto()  # the service takes it as an uploaded file
+    RECORD = auto()  # `record` takes it
+    LEARN = auto()  # `mappings learn` takes it
+    NO_INFER = auto()  # `mappings infer` does not take it
+    NO_VERIFY = auto()  # the `verify` command that a conversion suggests leaves it out
+    MODEL = auto()  # has an effect only if a model is built
+    PROOF = auto()  # has an effect only if two models are compared
+    RECORDED = auto()  # has no effect beside --reference, which holds the source's run
+    KEPT = auto()  # says what the source is, so a reference keeps it for later checks
+    TEMPLATE = auto()  # needs a template
+    MAPS = auto()  # states the mapping, so that two models do not search for one
+    FIXED = auto()  # a saved plan holds its effect, so beside --plan it cannot be changed
+    REUSED = auto()  # a saved plan applies it again, unless the user gives another value
+    PLAN_FILE = auto()  # a saved plan stores its path, relative to the plan's folder
+    NO_EFFECT = auto()  # changes no byte of the output, so a batch does not convert again for it
 
 
-@dataclass(frozen=True)
+(LOCAL, INPUT_FILE, UPLOAD, RECORD, LEARN, NO_INFER, NO_VERIFY, MODEL, PROOF,
+ RECORDED, KEPT, TEMPLATE, MAPS, FIXED, REUSED, PLAN_FILE, NO_EFFECT) = Trait  # fmt: skip
+_NONE = Trait(0)
+
+
+class _Group(NamedTuple):
+    """Makes the options of one of the TASKS."""
+
+    task: str
+
+    def one(self, metavar: str, help: str, traits: Trait = _NONE, default: Any = None) -> Any:
+        """Return an option that takes one value."""
+        about = {"task": self.task, "metavar": metavar, "help": help, "traits": traits}
+        for_service = {"local": bool(traits & (LOCAL | INPUT_FILE)), "upload": UPLOAD in traits}
+        return field(default=default, metadata={**about, **for_service})
+
+    def many(self, metavar: str, help: str, traits: Trait = _NONE) -> Any:
+        """Return an option that may be repeated."""
+        return self.one(metavar, help, traits, ())
+
+    def switch(self, help: str, traits: Trait = _NONE) -> Any:
+        """Return an option that takes no value."""
+        return self.one("", help, traits, False)
+
+
+_OUTPUT, _SOURCE, _MAPPING, _NAMES, _ANSWERS, _PORT, _TRAINING, _PLAN, _CHECK = map(_Group, TASKS)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Options:
-    """Repeatable options take one string or several; `NAME=VALUE` ones also take a dict.
+    """Repeatable options take one string or several; `NAME=VALUE` ones also take a dict."""
 
-    An option marked `local` names something on this machine, so the service does not take it.
-    """
-
-    to: str | None = _option(
-        None,
-        "output",
+    # Writing the output
+    to: str | None = _OUTPUT.one(
         "FORMAT",
         f"one of {', '.join(_FORMATS)}, hf (default: from DST's suffix)",
+        LEARN | NO_INFER | NO_VERIFY,
     )
-    mapping: str = _option(
-        "auto",
-        "mapping",
-        "auto|kinds|none|ARCH|FILE",
-        "how names and values change; kinds keeps the names, and none the values too",
+    dtype: str | None = _OUTPUT.one(
+        "DTYPE", "cast floating-point tensors", RECORD | NO_INFER | FIXED
     )
-    layout: str | None = _option(
-        None, "mapping", "NAME", "whose names to write (see `mappings list`)"
+    allow_overflow: bool = _OUTPUT.switch(
+        "let a cast overflow instead of stopping", NO_INFER | FIXED
     )
-    select: str | None = _option(
-        None,
-        "source",
-        "KEY",
-        "a path into a nested checkpoint, such as GAN/generator; . is everything",
+    max_shard_size: str | None = _OUTPUT.one(
+        "SIZE",
+        "cut the output into shards with an index, such as 5GB",
+        NO_INFER | NO_VERIFY | REUSED,
     )
-    strip_prefix: tuple[str, ...] = _option(
-        (), "names", "P", "remove P from the start of source names"
+    dry_run: bool = _OUTPUT.switch(
+        "print the plan and write nothing", NO_INFER | NO_VERIFY | NO_EFFECT
     )
-    add_prefix: str | None = _option(None, "names", "P", "put P before every output name")
-    drop: tuple[str, ...] = _option((), "names", "GLOB", "leave tensors out")
-    rename: tuple[str, ...] = _option(
-        (), "names", "OLD=NEW", "replace whole words of names, or whole names with * in OLD"
+    force: bool = _OUTPUT.switch(
+        "allow replacing what lies at an output's path",
+        LOCAL | RECORD | LEARN | NO_VERIFY | NO_EFFECT,
     )
-    transpose: tuple[str, ...] = _option(
-        (), "answers", "GLOB", "write matrices as the transpose of the source's"
+    fsync: bool = _OUTPUT.switch(
+        "wait until the output is on the disk", NO_INFER | NO_VERIFY | NO_EFFECT
     )
-    keep: tuple[str, ...] = _option((), "answers", "GLOB", "carry tensors over as they are")
-    kind: tuple[str, ...] = _option(
-        (), "answers", "GLOB=KIND", "say what a layer is, such as embedding or linear"
-    )
-    flatten: tuple[str, ...] = _option(
-        (), "answers", "GLOB=CHANNELS", "a linear layer reads a flattened image of so many channels"
-    )
-    set: tuple[str, ...] = _option(
-        (),
-        "mapping",
-        "NAME=VALUE",
-        "a size or setting that the shapes do not tell, such as heads=12",
-    )
-    source_convention: str | None = _option(
-        None, "source", "FRAMEWORK", "whose way round the source's tensors are, if not its format's"
-    )
-    mask: str | None = _option(
-        None, "source", "FILE", "pruning masks to multiply into the weights", local=True
-    )
-    no_fold: bool = _option(
-        False, "source", "", "keep the parts of pruned and normalised weights as they are stored"
-    )
-    dtype: str | None = _option(None, "output", "DTYPE", "cast floating-point tensors")
-    allow_overflow: bool = _option(False, "output", "", "let a cast overflow instead of stopping")
-    max_shard_size: str | None = _option(
-        None, "output", "SIZE", "cut the output into shards with an index, such as 5GB"
-    )
-    expect_commit: str | None = _option(
-        None, "source", "SHA", "warn unless the run's .commit marker is this one"
-    )
-    verify: bool = _option(
-        False, "check", "", "check the output afterwards, as `weightferry verify` does"
-    )
-    level: str | None = _option(
-        None,
-        "check",
-        "weights|load|forward",
-        "how far to check (default: as far as this machine can)",
-    )
-    device: str = _option("auto", "check", "auto|cpu|cuda[:N]", "where the models run")
-    source_model: str | None = _option(
-        None, "check", "FILE.py:FUNCTION", "builds the source's model; or LIBRARY:NAME", local=True
-    )
-    target_model: str | None = _option(
-        None,
-        "check",
-        "FILE.py:FUNCTION",
-        "builds the target's model; with both, they decide the mapping",
-        local=True,
-    )
-    inputs: str | None = _option(
-        None,
-        "check",
-        "FILE.npz",
-        "the arrays to feed, as the source's model takes them",
-        local=True,
-    )
-    input_shape: str | None = _option(
-        None, "check", "2x3x32x32", "the shape of a random input for your own model"
-    )
-    rtol: str | None = _option(
-        None, "check", "R", "relative tolerance of the forward check (default: by dtype)"
-    )
-    atol: str | None = _option(
-        None, "check", "A", "its tolerance as a share of each layer's largest value"
-    )
-    seed: str = _option("0", "check", "N", "the seed of the random inputs")
-    dry_run: bool = _option(False, "output", "", "print the plan and write nothing")
-    force: bool = _option(
-        False, "output", "", "allow replacing what lies at an output's path", local=True
-    )
-    # New options go last: programs may pass the earlier ones by position.
-    like: str | None = _option(
-        None,
-        "port",
-        "TEMPLATE",
-        "a fresh save of the target's model, whose names, shapes and dtypes to write",
-        local=True,
-    )
-    pair: tuple[str, ...] = _option((), "port", "SRC=DST", "say which layer becomes which")
-    reinit: tuple[str, ...] = _option((), "port", "GLOB", "take these tensors from the template")
-    fused: tuple[str, ...] = _option(
-        (), "port", "GLOB=HEADS", "a fused layer's q, k and v alternate by so many heads"
-    )
-    unflatten: tuple[str, ...] = _option(
-        (),
-        "answers",
-        "GLOB=CHANNELS",
-        "a linear layer's output becomes an image of so many channels",
-    )
-    with_optimizer: bool = _option(
-        False, "training", "", "carry the optimizer's state, the scheduler's position and the epoch"
-    )
-    optimizer: str | None = _option(
-        None, "training", "FILE", "the source's optimizer state, if it was saved apart", local=True
-    )
-    fsync: bool = _option(False, "output", "", "wait until the output is on the disk")
-    resize: tuple[str, ...] = _option(
-        (), "port", "GLOB", "cut or pad these layers' rows to the template's number"
-    )
-    axes: tuple[str, ...] = _option(
-        (),
-        "answers",
-        "GLOB=ORDER",
-        "reorder the axes of a tensor that is in no layer, as in w=2,3,1,0",
-    )
-    harmless: tuple[str, ...] = _option(
-        (), "mapping", "KEY", "a key of the config that changes nothing that the model computes"
-    )
-    plan: str | None = _option(
-        None, "plan", "FILE", "follow a saved plan, with no need for its flags", local=True
-    )
-    save_plan: str | None = _option(
-        None, "plan", "FILE", "write the plan as JSON, also on a dry run", local=True
-    )
-    model_args: tuple[str, ...] = _option(
-        (),
-        "check",
-        "NAME=VALUE",
-        "an argument for both models, or as source.NAME or target.NAME for one",
-        local=True,
-    )
-    dequantize: bool = _option(
-        False, "source", "", "read quantised and sparse weights as plain ones, in --dtype if given"
-    )
-    merge_lora: str | None = _option(
-        None, "source", "ADAPTER", "merge this LoRA adapter into the weights", local=True
+    accept: tuple[str, ...] = _OUTPUT.many(
+        "CODE",
+        "write the output although the remark of this code would stop it",
+        LEARN | NO_VERIFY | REUSED,
     )
 
-    reference: str | None = _option(
-        None, "check", "FILE.wfref", "check against what `record` stored of the source", local=True
+    # Choosing what to read
+    select: str | None = _SOURCE.one(
+        "KEY",
+        "a path into a nested checkpoint, such as GAN/generator; . is everything",
+        RECORD | LEARN | REUSED,
     )
-    compute_dtype: str | None = _option(
-        None, "check", "DTYPE", "float32, or bfloat16 or float16 to halve a model's memory"
+    source_convention: str | None = _SOURCE.one(
+        "FRAMEWORK",
+        "whose way round the source's tensors are, if not its format's",
+        RECORD | LEARN | KEPT | FIXED,
     )
-    sequence_length: str | None = _option(
-        None, "check", "N", "of the longest input (default: past a window or a rotary range)"
+    mask: str | None = _SOURCE.one(
+        "FILE",
+        "pruning masks to multiply into the weights",
+        INPUT_FILE | UPLOAD | RECORD | NO_INFER | PLAN_FILE,
     )
-    accept: tuple[str, ...] = _option(
-        (), "output", "CODE", "write the output although the remark of this code would stop it"
+    no_fold: bool = _SOURCE.switch(
+        "keep the parts of pruned and normalised weights as they are stored", RECORD | FIXED
     )
-    select_template: str | None = _option(
-        None, "port", "KEY", "which model to take, where the template holds several"
+    expect_commit: str | None = _SOURCE.one(
+        "SHA", "warn unless the run's .commit marker is this one", RECORD | NO_INFER
     )
-    outputs: tuple[str, ...] = _option(
-        (),
-        "check",
+    dequantize: bool = _SOURCE.switch(
+        "read quantised and sparse weights as plain ones, in --dtype if given",
+        RECORD | LEARN | FIXED | REUSED,
+    )
+    merge_lora: str | None = _SOURCE.one(
+        "ADAPTER",
+        "merge this LoRA adapter into the weights",
+        INPUT_FILE | UPLOAD | RECORD | LEARN | PLAN_FILE,
+    )
+
+    # Choosing the mapping
+    mapping: str = _MAPPING.one(
+        "auto|kinds|none|ARCH|FILE",
+        "how names and values change; kinds keeps the names, and none the values too",
+        UPLOAD | RECORD | NO_INFER | KEPT | FIXED | PLAN_FILE,
+        default="auto",
+    )
+    layout: str | None = _MAPPING.one(
+        "NAME", "whose names to write (see `mappings list`)", NO_INFER | MAPS | FIXED
+    )
+    set: tuple[str, ...] = _MAPPING.many(
+        "NAME=VALUE",
+        "a size or setting that the shapes do not tell, such as heads=12",
+        RECORD | KEPT | FIXED,
+    )
+    harmless: tuple[str, ...] = _MAPPING.many(
+        "KEY",
+        "a key of the config that changes nothing that the model computes",
+        RECORD | KEPT | REUSED,
+    )
+
+    # Changing names and values
+    strip_prefix: tuple[str, ...] = _NAMES.many(
+        "P", "remove P from the start of source names", RECORD | FIXED
+    )
+    add_prefix: str | None = _NAMES.one(
+        "P", "put P before every output name", NO_INFER | MAPS | FIXED
+    )
+    drop: tuple[str, ...] = _NAMES.many("GLOB", "leave tensors out", RECORD | LEARN | FIXED)
+    rename: tuple[str, ...] = _NAMES.many(
+        "OLD=NEW", "replace whole words of names, or whole names with * in OLD", MAPS | FIXED
+    )
+
+    # Answering questions about a layer
+    transpose: tuple[str, ...] = _ANSWERS.many(
+        "GLOB", "write matrices as the transpose of the source's", MAPS | FIXED
+    )
+    keep: tuple[str, ...] = _ANSWERS.many("GLOB", "carry tensors over as they are", MAPS | FIXED)
+    kind: tuple[str, ...] = _ANSWERS.many(
+        "GLOB=KIND", "say what a layer is, such as embedding or linear", MAPS | FIXED
+    )
+    flatten: tuple[str, ...] = _ANSWERS.many(
+        "GLOB=CHANNELS", "a linear layer reads a flattened image of so many channels", MAPS | FIXED
+    )
+    unflatten: tuple[str, ...] = _ANSWERS.many(
+        "GLOB=CHANNELS",
+        "a linear layer's output becomes an image of so many channels",
+        MAPS | FIXED,
+    )
+    axes: tuple[str, ...] = _ANSWERS.many(
+        "GLOB=ORDER",
+        "reorder the axes of a tensor that is in no layer, as in w=2,3,1,0",
+        MAPS | FIXED,
+    )
+
+    # Porting your own model
+    like: str | None = _PORT.one(
+        "TEMPLATE",
+        "a fresh save of the target's model, whose names, shapes and dtypes to write",
+        INPUT_FILE | UPLOAD | LEARN | NO_INFER | PLAN_FILE,
+    )
+    pair: tuple[str, ...] = _PORT.many(
+        "SRC=DST", "say which layer becomes which", LEARN | TEMPLATE | FIXED
+    )
+    reinit: tuple[str, ...] = _PORT.many(
+        "GLOB", "take these tensors from the template", TEMPLATE | FIXED
+    )
+    fused: tuple[str, ...] = _PORT.many(
+        "GLOB=HEADS", "a fused layer's q, k and v alternate by so many heads", TEMPLATE | FIXED
+    )
+    resize: tuple[str, ...] = _PORT.many(
+        "GLOB", "cut or pad these layers' rows to the template's number", TEMPLATE | FIXED
+    )
+    select_template: str | None = _PORT.one(
+        "KEY", "which model to take, where the template holds several", REUSED
+    )
+
+    # Resuming training
+    with_optimizer: bool = _TRAINING.switch(
+        "carry the optimizer's state, the scheduler's position and the epoch",
+        NO_INFER | NO_VERIFY | REUSED,
+    )
+    optimizer: str | None = _TRAINING.one(
+        "FILE",
+        "the source's optimizer state, if it was saved apart",
+        INPUT_FILE | UPLOAD | NO_INFER | NO_VERIFY | PLAN_FILE,
+    )
+
+    # Keeping and reusing the plan
+    plan: str | None = _PLAN.one(
+        "FILE", "follow a saved plan, with no need for its flags", INPUT_FILE | UPLOAD | NO_INFER
+    )
+    save_plan: str | None = _PLAN.one(
+        "FILE", "write the plan as JSON, also on a dry run", LOCAL | NO_INFER | NO_VERIFY
+    )
+
+    # Running the models, and verifying
+    verify: bool = _CHECK.switch(
+        "check the output afterwards, as `weightferry verify` does", NO_INFER | NO_VERIFY
+    )
+    level: str | None = _CHECK.one(
+        "weights|load|forward",
+        "how far to check (default: as far as this machine can)",
+        NO_INFER | NO_VERIFY,
+    )
+    device: str = _CHECK.one(
+        "auto|cpu|cuda[:N]", "where the models run", RECORD | LEARN | MODEL, default="auto"
+    )
+    source_model: str | None = _CHECK.one(
+        "FILE.py:FUNCTION",
+        "builds the source's model; or LIBRARY:NAME",
+        INPUT_FILE | RECORD | LEARN | NO_VERIFY | MODEL | RECORDED,
+    )
+    target_model: str | None = _CHECK.one(
+        "FILE.py:FUNCTION",
+        "builds the target's model; with both, they decide the mapping",
+        INPUT_FILE | LEARN | NO_VERIFY | MODEL,
+    )
+    inputs: str | None = _CHECK.one(
+        "FILE.npz",
+        "the arrays to feed, as the source's model takes them",
+        INPUT_FILE | UPLOAD | RECORD | LEARN | MODEL | RECORDED,
+    )
+    input_shape: str | None = _CHECK.one(
+        "2x3x32x32",
+        "the shape of a random input for your own model",
+        RECORD | LEARN | MODEL | RECORDED,
+    )
+    rtol: str | None = _CHECK.one(
+        "R", "relative tolerance of the forward check (default: by dtype)", LEARN | PROOF
+    )
+    atol: str | None = _CHECK.one(
+        "A", "its tolerance as a share of each layer's largest value", LEARN | PROOF
+    )
+    seed: str = _CHECK.one(
+        "N", "the seed of the random inputs", RECORD | LEARN | MODEL | RECORDED, default="0"
+    )
+    model_args: tuple[str, ...] = _CHECK.many(
+        "NAME=VALUE",
+        "an argument for both models, or as source.NAME or target.NAME for one",
+        INPUT_FILE | RECORD | LEARN | MODEL,
+    )
+    reference: str | None = _CHECK.one(
+        "FILE.wfref",
+        "check against what `record` stored of the source",
+        INPUT_FILE | UPLOAD | NO_INFER,
+    )
+    compute_dtype: str | None = _CHECK.one(
+        "DTYPE", "float32, or bfloat16 or float16 to halve a model's memory", RECORD | LEARN | PROOF
+    )
+    sequence_length: str | None = _CHECK.one(
+        "N",
+        "of the longest input (default: past a window or a rotary range)",
+        RECORD | LEARN | PROOF | RECORDED,
+    )
+    outputs: tuple[str, ...] = _CHECK.many(
         "NAME[=NAME]",
         "compare only this output, or pair it with the target's so named",
+        LEARN | PROOF,
     )
-    text: tuple[str, ...] = _option(
-        (), "check", "TEXT", "a sample for both tokenizers and models, beside the built-in ones"
+    text: tuple[str, ...] = _CHECK.many(
+        "TEXT",
+        "a sample for both tokenizers and models, beside the built-in ones",
+        RECORD | NO_INFER | PROOF | RECORDED,
     )
-    image: tuple[str, ...] = _option(
-        (), "check", "FILE", "a picture for both preprocessors and models", local=True
+    image: tuple[str, ...] = _CHECK.many(
+        "FILE",
+        "a picture for both preprocessors and models",
+        INPUT_FILE | UPLOAD | RECORD | NO_INFER | PROOF | RECORDED,
     )
-    audio: tuple[str, ...] = _option(
-        (), "check", "FILE", "a recording for both preprocessors and models", local=True
+    audio: tuple[str, ...] = _CHECK.many(
+        "FILE",
+        "a recording for both preprocessors and models",
+        INPUT_FILE | UPLOAD | RECORD | NO_INFER | PROOF | RECORDED,
     )
 
     def __post_init__(self) -> None:
@@ -266,9 +351,10 @@ class Options:
                 )
         return cls(**named)
 
-    def changes(self) -> Json:
-        """The options that differ from their defaults."""
-        return {name: own for name, own in vars(self).items() if own != getattr(Options, name)}
+    def changes(self, traits: Trait | None = None) -> Json:
+        """Return the options that are not at their defaults, of all or of those with `traits`."""
+        names = vars(self) if traits is None else names_with(traits)
+        return {n: value for n in names if (value := getattr(self, n)) != getattr(Options, n)}
 
     def each(self, name: str) -> tuple[str, ...]:
         """An option's values, whether or not it is repeatable."""
@@ -304,6 +390,16 @@ class Options:
                 "Write it like 500MB, 2GiB or 1000000.",
             )
         return size
+
+
+def names_with(traits: Trait) -> list[str]:
+    """Return the names of the options that have any of these traits."""
+    return [option.name for option in fields(Options) if option.metadata["traits"] & traits]
+
+
+def as_flag(name: str) -> str:
+    """Return an option's name as it is typed, such as --dry-run."""
+    return f"--{name.replace('_', '-')}"
 
 
 def non_negative(name: str, value: float | str) -> float:

@@ -6,10 +6,13 @@ import ipaddress
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
-from converter import UsageError, parse_size
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from converter import UsageError
 
 _SIZES = ("max_upload", "max_disk", "min_free", "max_memory")
 _SECONDS = ("max_seconds", "keep_seconds", "stop_seconds")
@@ -85,7 +88,9 @@ def _parsed(name: str, given: Any, whence: str) -> Any:
         )
         wanted = "true or false"
     elif name in _SIZES:
-        value, wanted = parse_size(text), "a size, such as 500MB or 2GiB"
+        value, wanted = None, "a size, such as 500MB or 2GiB"
+        with suppress(ValidationError):
+            value = int(TypeAdapter(ByteSize).validate_python(text))
     elif name in _SECONDS:
         value = (float(text) or None) if re.fullmatch(r"\d{1,9}(\.\d+)?", text) else None
         wanted = "a number of seconds above 0"

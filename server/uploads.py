@@ -7,7 +7,7 @@ import errno
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,22 +16,12 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
+from converter import Options
+
 from .problems import Problem
 
-FILE_PARTS = (
-    "file",
-    "converted",
-    "like",
-    "mapping",
-    "mask",
-    "optimizer",
-    "inputs",
-    "plan",
-    "merge_lora",
-    "reference",
-    "image",
-    "audio",
-)
+_FILE_OPTIONS = [option.name for option in fields(Options) if option.metadata["upload"]]
+FILE_PARTS = ("file", "converted", *_FILE_OPTIONS)
 _SPELLINGS = {"src": "file", "source": "file", "dst": "converted", "template": "like"}
 _BATCH = 1 << 20  # handed to a thread at a time
 _MOST_TEXT, _MOST_PARTS, _MOST_HEADER = 1 << 20, 50_000, 16 << 10

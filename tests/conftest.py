@@ -35,7 +35,8 @@ def machine(tmp_path, monkeypatch):
 
 
 def pytest_ignore_collect(collection_path, config):
-    """The judged tests import their judges, which a plain run need not have."""
+    """The integration tests import their frameworks' tools, which a plain run need not have."""
     return (
-        collection_path.name == "judged" and config.option.markexpr.startswith("not judged")
+        collection_path.name == "integration"
+        and config.option.markexpr.startswith("not integration")
     ) or None

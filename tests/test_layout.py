@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from builders import command
+from support.builders import command
 
 import converter
 import weightferry
@@ -59,22 +59,17 @@ def test_only_one_module_knows_the_system():
     assert found == known
 
 
-def test_each_folder_of_tests_is_named_for_a_room():
-    rooms = {path.parent.name for path in (CHECKOUT / "converter").glob("*/__init__.py")}
+def test_each_folder_of_tests_is_named_for_a_package():
+    packages = {path.parent.name for path in (CHECKOUT / "converter").glob("*/__init__.py")}
     folders = {path.parent.name for path in (CHECKOUT / "tests").rglob("test_*.py")}
-    assert folders - rooms == {"tests", "service"}
+    assert folders - packages == {"tests", "service"}
 
 
 def test_both_imports_give_the_same_objects():
-    from converter.batch import batch
-    from converter.core.tensor import Stored
-
-    from converter.tensors import tensor
 
     assert dir(weightferry) == sorted(converter.__all__)
     for name in converter.__all__:
         assert getattr(weightferry, name) is getattr(converter, name)
-    assert batch is weightferry.batch and Stored is tensor.Stored
 
 
 def test_a_users_own_converter_py_is_named_as_the_cause(tmp_path):

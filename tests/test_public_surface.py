@@ -12,8 +12,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from builders import assert_same_tensors, gpt2, layer, same, saved, weights
-from serving import Server
+from support.builders import assert_same_tensors, gpt2, layer, same, saved, weights
+from support.serving import Server
 
 import converter
 from converter.cli.main import build_parser
@@ -97,6 +97,16 @@ def test_stored_mappings_open(tmp_path, name):
     converter.convert(saved(tmp_path, PLAIN), tmp_path / "out.pdparams", mapping=STORED / name)
     wanted = {"dense.weight": PLAIN["fc.weight"].T, "dense.bias": PLAIN["fc.bias"]}
     assert_same_tensors(converter.load(tmp_path / "out.pdparams"), wanted)
+
+
+def test_a_stored_file_of_links_opens(tmp_path):
+    layers = [layer(f"blocks.0.{name}", 8, 8) for name in ("q", "k", "v", "out")]
+    source = weights(layer("head", 3, 8) | layers[0] | layers[1] | layers[2] | layers[3])
+    output = tmp_path / "out.pdparams"
+    converter.convert(saved(tmp_path, source), output, mapping=STORED / "links-1.yaml")
+    first_head = [source[f"blocks.0.{name}.weight"][:4].tolist() for name in "qkv"]
+    fused = converter.load(output)["blocks.0.all.weight"].T
+    assert fused[:12].reshape(3, 4, 8).tolist() == first_head
 
 
 def test_stored_plans_open(tmp_path):

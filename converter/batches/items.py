@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..common.errors import ConverterError, UsageError
@@ -13,17 +13,12 @@ from ..common.records import Json
 from ..common.remarks import Remark
 from ..formats import registry
 from ..formats.file_names import stem_of
-from ..options import Options
+from ..options import Options, Trait, names_with
 from ..storage import locations
 from . import manifest
 from .discovery import Finder, Found
 
-# The options that name a file to read.
-PATH_OPTIONS = [
-    option.name
-    for option in fields(Options)
-    if option.metadata.get("local") and option.name not in ("force", "save_plan")
-]
+PATH_OPTIONS = names_with(Trait.INPUT_FILE)
 
 
 @dataclass

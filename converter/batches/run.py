@@ -7,7 +7,6 @@ import shutil
 import tempfile
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Any
@@ -102,7 +101,6 @@ class _Run:
     def __init__(self, found: list[Item], finder: Finder, state: BatchRecord, home: str) -> None:
         self._items, self._finder, self._state, self._home = found, finder, state, home
         self._fingerprints: dict[int, Fingerprint] = {}
-        self._outputs_in = Counter(os.path.dirname(own.destination.rstrip("/")) for own in found)
         self.rows: list[Json] = []
         fingerprints = Fingerprints()
         for number, item in enumerate(found):
@@ -157,8 +155,6 @@ class _Run:
             state.own_files(item) if is_known else {},
             may_repeat=is_known or is_vacant,  # a worker may write it, and not live to say so
             may_enter=is_known or is_vacant,
-            is_swept=True,
-            may_leave_stage=self._outputs_in[folder] > 1,
         )
         state.claim(item)
         arguments = item.source, item.destination

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from ..common import errors
 from ..common.errors import ConverterError, ParityError
-from ..common.lazy import on_first_use
 from ..common.records import Json
 from ..common.report import Relayed, Report
 from ..common.stamps import Stamps
 from ..options import Options
 from ..writing.ownership import Rights
-
-if TYPE_CHECKING:
-    from ..commands import convert, inspect, verify
-else:  # the parent of the workers converts nothing itself
-    convert = on_first_use("converter.commands.convert")
-    inspect = on_first_use("converter.commands.inspect")
-    verify = on_first_use("converter.commands.verify")
 
 # The names of each action's positional arguments.
 _POSITIONAL = {
@@ -96,20 +88,22 @@ def perform(task: Task, progress: Callable[[int, int], None] | None = None) -> A
 
 def _report(task: Task, progress: Callable[[int, int], None] | None) -> Report:
     """The arguments are those of the public function. A failed check is a report like any other."""
+    from ..commands import convert, inspect  # the parent of the workers needs neither
+
     if os.path.isdir(task["cwd"]):
         os.chdir(task["cwd"])
     values = {**dict(zip(_POSITIONAL[task["action"]], task["arguments"])), **task["options"]}
     if task["action"] == "inspect":
         return inspect.inspect(**values)
     if task["action"] == "verify":  # with a reference, it has only one of the two
+        from ..commands import verify
+
         return verify.verify(values.pop("src", None), values.pop("dst", None), Options.of(values))
     src, dst = values.pop("src"), values.pop("dst")
     options = Options.of(values)
     rights = None if task["rights"] is None else Rights(**task["rights"])
     try:
-        return convert.convert(
-            src, dst, options, progress, rights, "tensors" not in task["without"]
-        )
+        return convert.convert(src, dst, options, progress, rights)
     except ParityError as failure:
         report: Report = failure.report
         return report

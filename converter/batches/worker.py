@@ -11,7 +11,6 @@ from typing import Any
 
 from ..common.child_process import ChildEnded, ChildProcess, python_command
 from ..common.errors import LimitError, WorkerError
-from ..common.lazy import ONE_THREAD
 from ..common.report import Report, issue_warnings
 from .tasks import Task, report_of, task_for
 
@@ -55,7 +54,7 @@ class Worker:
                 path = [*(os.path.abspath(entry) for entry in sys.path if entry), home]
                 self._child = ChildProcess(
                     [*python_command(_START, path), str(self._memory)],
-                    {"OPENBLAS_NUM_THREADS": ONE_THREAD, **os.environ, **self._variables},
+                    {**os.environ, **self._variables},
                     leads_group=True,  # so that its runners end with it
                     inherit=self._inherit,
                 )

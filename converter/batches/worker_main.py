@@ -39,6 +39,11 @@ def serve(memory: int) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     if memory:
+        # OpenBLAS reserves memory for a thread on each core, which could use up the limit.
+        if "OPENBLAS_NUM_THREADS" not in os.environ:
+            os.environ["OPENBLAS_NUM_THREADS"] = "1"
+            importlib.import_module("numpy")
+            del os.environ["OPENBLAS_NUM_THREADS"]  # the frameworks' processes keep their threads
         system.limit_memory(memory)
     importlib.import_module("converter.commands.convert")  # the first task need not wait for it
 

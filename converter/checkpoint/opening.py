@@ -8,11 +8,9 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ..common import limits
 from ..common.errors import ConverterError, LimitError, SourceError, damaged, nearest
-from ..common.lazy import on_first_use
 from ..common.names import is_url
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
@@ -31,15 +29,6 @@ from ..tensors.tensor import Tensor
 from . import folder_choice, parts, series
 from .parallel import runs
 from .parallel.ranks import part_of_many, possible_parts
-
-if TYPE_CHECKING:
-    from ..storage import hub, remote
-    from .parallel import alone, joining
-else:  # only a URL needs the first two, and a training run the others
-    hub = on_first_use("converter.storage.hub")
-    remote = on_first_use("converter.storage.remote")
-    alone = on_first_use("converter.checkpoint.parallel.alone")
-    joining = on_first_use("converter.checkpoint.parallel.joining")
 
 # What a parser raises when a file's fields have the wrong type, size or meaning.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error,
@@ -121,6 +110,8 @@ def locate(path: str, reads: Stamps, label: str = "") -> Source:
     if not path or "\0" in path:
         raise SourceError("The source's path is empty or invalid.")
     if is_url(path):
+        from ..storage import remote
+
         return Source(*remote.locate(path, reads), Spool())
     for suffix in (".index", ".index.json"):  # TensorFlow's prefix, or the name of a set of shards
         if not os.path.exists(path) and os.path.exists(path + suffix):
@@ -157,6 +148,8 @@ class _Opener:
     def from_hub(self, url: str) -> Source:
         """Download the weights that an hf:// URL names."""
 
+        from ..storage import hub
+
         found = hub.locate(url, USUAL_WEIGHTS, self.reads)
         if isinstance(found, str):
             return locate(found, self.reads, url)
@@ -191,6 +184,8 @@ class _Opener:
             with suppress(OSError):  # a folder that cannot be listed has nothing to tell
                 _mark_part(checkpoint, source, source.parent)
         if isinstance(checkpoint.tree, dict) and _OF_A_RUN & checkpoint.tree.keys():
+            from .parallel import alone
+
             alone.describe(checkpoint, source.name)
         if source.blob and source.parent and not self.entered:
             with suppress(OSError):
@@ -246,7 +241,11 @@ class _Opener:
             rank.folder, rank.label = home, f"{folder.label}/{name}"
             return rank
 
-        whole = joining.joined(found, folder, read) if found else None
+        whole = None
+        if found:
+            from .parallel import joining
+
+            whole = joining.joined(found, folder, read)
         self.has_joined = whole is not None
         return whole
 

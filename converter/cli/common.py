@@ -9,31 +9,28 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
-from ..common.lazy import on_first_use
 from ..common.names import printable
 from ..common.report import Report
-from ..options import TASKS, Options
+from ..options import TASKS, Options, Trait, as_flag
 
 
-def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+def add_options(
+    parser: argparse.ArgumentParser, without: Collection[str] = (), only: Trait | None = None
+) -> None:
     """A flag for each option, grouped by task."""
     groups = {task: parser.add_argument_group(title) for task, title in TASKS.items()}
     for option in fields(Options):
-        if option.name in without:
+        if option.name in without or (only and only not in option.metadata["traits"]):
             continue
         add = groups[option.metadata["task"]].add_argument
-        flag, about = f"--{option.name.replace('_', '-')}", option.metadata["help"]
+        flag, about = as_flag(option.name), option.metadata["help"]
+        metavar = option.metadata["metavar"]
         if isinstance(option.default, bool):
             add(flag, action="store_true", help=about)
         elif isinstance(option.default, tuple):
-            add(
-                flag,
-                action="append",
-                metavar=option.metadata["metavar"],
-                help=f"{about} (repeatable)",
-            )
+            add(flag, action="append", metavar=metavar, help=f"{about} (repeatable)")
         else:
-            add(flag, metavar=option.metadata["metavar"], help=about)
+            add(flag, metavar=metavar, help=about)
 
 
 def add_views(parser: argparse.ArgumentParser, base: str) -> None:
@@ -64,7 +61,8 @@ def show(report: Report, arguments: argparse.Namespace, text: str = "") -> int:
 @contextmanager
 def announcing() -> Iterator[None]:
     """Meanwhile, what a check says before it starts goes to stderr, such as its need of memory."""
-    logging = on_first_use("logging")
+    import logging
+
     logger, handler = logging.getLogger("weightferry"), logging.StreamHandler()
     said: set[str] = set()
 
@@ -88,7 +86,8 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    console, progress = (on_first_use(f"rich.{name}") for name in ("console", "progress"))
+    from rich import console, progress
+
     columns = (
         progress.BarColumn(),
         progress.DownloadColumn(),

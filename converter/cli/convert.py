@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from contextlib import nullcontext
 
-from ..commands.convert import convert
+from .. import api
 from ..common.errors import ParityError
 from .common import add_json, add_options, announcing, options_from, progress_bar, show
 
@@ -26,9 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     runs_models = options.asks_for_a_check or options.source_model  # others spare the import
     try:
         with announcing() if runs_models else nullcontext(), progress_bar() as progress:
-            report = convert(
-                arguments.src, arguments.dst, options, progress, lists_tensors=arguments.json
-            )
+            report = api.convert(arguments.src, arguments.dst, options=options, progress=progress)
     except ParityError as failure:
         report = failure.report
     return show(report, arguments)

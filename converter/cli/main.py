@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ..common.errors import ConverterError, UsageError
-from ..common.lazy import ONE_THREAD, RARE_COLLECTIONS
+from ..common.lazy import RARE_COLLECTIONS
 from ..common.names import printable
 from ..common.remarks import ConversionWarning
 from ..common.system import stop_signals
@@ -100,8 +100,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:]
         for number in stop_signals():
             signal.signal(number, _stop)
-        # Nothing here multiplies large matrices, and OpenBLAS's idle threads spin at start.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", ONE_THREAD)
         gc.set_threshold(*RARE_COLLECTIONS)
         atexit.register(gc.freeze)  # or the exit goes through every object once more
         for stream in (sys.stdout, sys.stderr):

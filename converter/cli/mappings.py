@@ -7,20 +7,9 @@ import argparse
 from .. import api
 from ..commands import mappings
 from ..common.stamps import present
-from ..options import Options
+from ..options import Trait, names_with
 from ..writing.report_files import check_reports, write_report
 from .common import add_json, add_options, options_from, show
-
-_NOT_FOR_INFERRING = (
-    "to", "mapping", "layout", "like", "add_prefix", "mask", "dtype", "allow_overflow", "level",
-    "max_shard_size", "expect_commit", "verify", "dry_run", "with_optimizer", "optimizer", "fsync",
-    "plan", "save_plan", "reference", "text", "image", "audio",
-)  # fmt: skip
-_FOR_LEARNING = (
-    "to", "like", "select", "source_convention", "drop", "source_model", "target_model",
-    "model_args", "inputs", "input_shape", "seed", "device", "rtol", "atol", "force", "dequantize",
-    "merge_lora", "compute_dtype", "sequence_length", "outputs", "pair", "accept",
-)  # fmt: skip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,12 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "template", metavar="TEMPLATE", help="a fresh save of the target's model"
     )
     inferring.add_argument("-o", "--out", "--output", metavar="FILE", help="default: print it")
-    add_options(inferring, without=_NOT_FOR_INFERRING)
+    add_options(inferring, without=names_with(Trait.NO_INFER))
     add_json(inferring)
     learning = actions.add_parser("learn", help="run both models, and write what they show")
     learning.add_argument("src", metavar="SRC")
     learning.add_argument("-o", "--out", "--output", metavar="FILE", help="default: print it")
-    add_options(learning, without=[own for own in vars(Options()) if own not in _FOR_LEARNING])
+    add_options(learning, only=Trait.LEARN)
     add_json(learning)
     actions.add_parser("schema", help="print the JSON Schema of mapping files")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .. import api
-from ..options import FOR_RECORDING, Options
+from ..options import Trait
 from .common import add_json, add_options, announcing, options_from, show
 
 
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add SRC, the output, and the options that concern a source and its model."""
     parser.add_argument("src", metavar="SRC")
     parser.add_argument("-o", "--out", "--output", metavar="FILE.wfref", required=True)
-    add_options(parser, without=[own for own in vars(Options()) if own not in FOR_RECORDING])
+    add_options(parser, only=Trait.RECORD)
     add_json(parser)
 
 

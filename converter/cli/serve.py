@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..common.lazy import optional
+from ..options import as_flag
 
 _FLAGS = {
     "host": ("H", "where to listen (default: 127.0.0.1)"),
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Each flag is also a variable, such as WEIGHTFERRY_DATA_DIR or WEIGHTFERRY_TOKENS."
     )
     for name, (metavar, about) in _FLAGS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=about)
+        parser.add_argument(as_flag(name), metavar=metavar, help=about)
     parser.add_argument(
         "--token", dest="tokens", action="append", metavar="T", help="a bearer token (repeatable)"
     )

@@ -6,20 +6,17 @@ import shlex
 import time
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING
 
-from ..common.errors import MappingError, ParityError, UsageError
-from ..common.lazy import on_first_use, optional
+from ..common.errors import UsageError
 from ..common.names import is_url
-from ..common.remarks import Code, Remark, decide, limited_check
+from ..common.remarks import Code, Remark, decide
 from ..common.report import Report
 from ..common.stamps import present
-from ..options import Options
+from ..options import Options, Trait, as_flag, names_with
 from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..reports.conversion import summarise
 from ..storage.streaming import Progress
-from ..tensors.files import files_held_open
 from ..writing.destination import Destination
 from ..writing.jobs import Job, WeightsJob
 from ..writing.ownership import Rights
@@ -28,31 +25,12 @@ from .idle_options import idle_acceptances, idle_options
 from .prepare import (
     Settled,
     has_both_models,
-    learns,
     naming_an_invalid_config,
     open_inputs,
     plan_for,
     settled,
 )
 from .requests import optimizer_request, output_request
-
-if TYPE_CHECKING:
-    from ..writing import graph_export, uploading
-    from . import check_requests, failed_check, learning, references, saved_plans, verify
-else:  # most conversions need none of these, and they are slow to load
-    graph_export = on_first_use("converter.writing.graph_export")
-    uploading = on_first_use("converter.writing.uploading")
-    check_requests = on_first_use("converter.commands.check_requests")
-    failed_check = on_first_use("converter.commands.failed_check")
-    learning = on_first_use("converter.commands.learning")
-    references = on_first_use("converter.commands.references")
-    saved_plans = on_first_use("converter.commands.saved_plans")
-    verify = on_first_use("converter.commands.verify")
-
-_NOT_FOR_VERIFY = (
-    "to", "force", "dry_run", "fsync", "max_shard_size", "with_optimizer", "optimizer", "verify",
-    "level", "save_plan", "accept", "source_model", "target_model",
-)  # fmt: skip
 
 
 def convert(
@@ -61,42 +39,29 @@ def convert(
     options: Options,
     progress: Progress | None = None,
     rights: Rights | None = None,
-    lists_tensors: bool = True,
 ) -> Report:
-    """`rights` are a batch's, which knows what it wrote there before.
-
-    A caller that shows only the report's text can spare it the list of tensors.
-    """
+    """Convert `src` into `dst`. `rights` are a batch's, which knows what it wrote there before."""
     given, rights = settled(options, dst), rights or Rights(options.force)
     with ExitStack() as stack:
-        locally = partial(_convert, src, given, progress, lists_tensors, stack)
+        locally = partial(_convert, src, given, progress, stack)
         if is_url(dst):
-            return uploading.convert_to_url(dst, output_request(given.options), rights, locally)
+            from ..writing.uploading import convert_to_url
+
+            return convert_to_url(dst, output_request(given.options), rights, locally)
         return locally(dst, rights)
 
 
-@files_held_open()
 def _convert(
-    src: str,
-    given: Settled,
-    progress: Progress | None,
-    lists_tensors: bool,
-    stack: ExitStack,
-    dst: str,
-    rights: Rights,
+    src: str, given: Settled, progress: Progress | None, stack: ExitStack, dst: str, rights: Rights
 ) -> Report:
-    """One conversion to a local path. `stack` keeps the files that running the models makes."""
+    """Convert to a local path. `stack` keeps the files that running the models makes."""
     started, options = time.perf_counter(), given.options
     wants_check = options.asks_for_a_check
-    if wants_check or has_both_models(options):
-        check_requests.check_request(options)  # a typing mistake need not wait for the end
-    if options.reference is not None:
-        references.opened(options)
     destination = Destination(dst, output_request(options), rights)
-    if wants_check and (needed := destination.format.read_with):
-        optional(
-            needed[0], f"Checking an output in the format {destination.format.name}", needed[1]
-        )
+    if wants_check or has_both_models(options):  # these modules are slow to load
+        from . import checked_conversion
+
+        checked_conversion.check_options(options, destination)
     is_export = destination.format.exported_by is not None
     if is_export:
         _refuse_for_a_graph(options)
@@ -108,22 +73,16 @@ def _convert(
         destination.name_for_diffusers()
     destination.check(present(checkpoint.reads))
     decide(_as_asked(inputs.source.remarks(), options), options.accept)  # before any question
-
-    runs_models = is_export or (has_both_models(options) and not options.plan)
-    if learns(options) and not is_export:
-        try:
-            plan, inputs, _ = learning.proved_plan(inputs, destination.target, options, stack)
-        except MappingError as difference:
-            if wants_check and not (options.like or options.dry_run):
-                failed_check.raise_as_failed_check(difference, src, inputs, destination, options)
-            raise
+    runs_both = has_both_models(options) and not options.plan and not is_export
+    if runs_both:
+        plan, inputs = checked_conversion.proved_plan(src, inputs, destination, given, stack)
     else:
         plan = plan_for(inputs, destination.target, given)
-        if runs_models and not (is_export or wants_check):
-            plan = learning.proved(learning.Planned(plan, inputs), options)
     saver = None
     if options.save_plan is not None:
-        saver = saved_plans.PlanSaver(options.save_plan, plan, inputs, destination, options)
+        from .saved_plans import PlanSaver
+
+        saver = PlanSaver(options.save_plan, plan, inputs, destination, options)
     job = _job(plan, inputs, destination, options)
     with naming_an_invalid_config(checkpoint):
         job.lay_out()
@@ -132,22 +91,16 @@ def _convert(
         job.rehearse()
     else:
         job.write(progress)
-
     seconds, remarks = time.perf_counter() - started, _decided(job, options)
-    runs_forward = wants_check and options.level in (None, "forward")
-    remarks += idle_options(options, runs_forward or (runs_models and not is_export), runs_models)
+    runs_forward = runs_both or (wants_check and options.level in (None, "forward"))
+    remarks += idle_options(options, runs_forward, runs_models=runs_both or is_export)
     remarks += [*idle_acceptances(options, remarks), *how_to_prove(plan, src, dst, options)]
-    report = summarise(job, inputs.source, remarks, options.dry_run, seconds, lists_tensors)
+    report = summarise(job, inputs.source, remarks, options.dry_run, seconds)
     if saver:
         report["plan"] = options.save_plan
         report.writes = report.writes | saver.write()
     if wants_check and not options.dry_run:
-        report["verification"] = verify.verify_conversion(plan, src, inputs.source, dst, options)
-        report["ok"] = report["verification"]["ok"]
-        forward = report["verification"]["levels"]["forward"]
-        report.add_remarks(limited_check(forward.get("remarks", ())))
-        if not report:
-            raise ParityError(str(report), report=report)
+        checked_conversion.add_check(report, plan, src, inputs.source, dst, options)
     return report
 
 
@@ -168,7 +121,7 @@ def _as_asked(remarks: list[Remark], options: Options) -> list[Remark]:
 
 def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[Remark]:
     """For pairs that were inferred from a template: the command that runs both models."""
-    if plan.method != "template" or has_both_models(options):
+    if not plan.traits.is_inferred or has_both_models(options):
         return []
     words = ["weightferry", "verify", src, dst, *_typed(options)]
     models = "--source-model FILE.py:FUNCTION --target-model FILE.py:FUNCTION"
@@ -180,8 +133,8 @@ def _typed(options: Options) -> list[str]:
     """The flags that `verify` needs to plan alike."""
     words: list[str] = []
     for name, value in options.changes().items():
-        if name not in _NOT_FOR_VERIFY:
-            flag = f"--{name.replace('_', '-')}"
+        if name not in names_with(Trait.NO_VERIFY):
+            flag = as_flag(name)
             for own in value if isinstance(value, tuple) else [value]:
                 words += [flag] if own is True else [flag, own]
     return words
@@ -196,6 +149,8 @@ def _refuse_for_a_graph(options: Options) -> None:
 
 def _job(plan: Plan, inputs: Inputs, destination: Destination, options: Options) -> Job:
     if destination.format.exported_by:
-        models = check_requests.model_request(options, inputs.source.checkpoint)
-        return graph_export.GraphJob(plan, inputs, destination, models)
+        from ..writing.graph_export import GraphJob
+        from .check_requests import model_request
+
+        return GraphJob(plan, inputs, destination, model_request(options, inputs.source.checkpoint))
     return WeightsJob(plan, inputs, destination, optimizer_request(options))

@@ -18,8 +18,8 @@ from ..common.records import Json
 from ..common.remarks import Code, Remark, report_fields
 from ..common.text import decode
 from ..formats.checkpoint import Checkpoint
-from ..planning import unmerged
-from ..planning.recogniser import identify
+from ..planning.identifying import identify
+from ..planning.refusals import about_lora_wrappers
 from ..reports.inspection import Inspection, outline
 from ..tensors.statistics import sha256, statistics
 from ..tensors.tensor import Tensor, Unreadable
@@ -96,7 +96,7 @@ def inspect(
         sparsity=_sparsity(tensors, mask),
         metadata=checkpoint.metadata,
         provenance={**checkpoint.provenance, **_run_config(checkpoint, show_config)},
-        **report_fields([*source.remarks(expect_commit), *unmerged.remarks(tensors), *problems]),
+        **report_fields([*source.remarks(expect_commit), *about_lora_wrappers(tensors), *problems]),
     )
 
 

@@ -46,7 +46,7 @@ def _listed(registry: Registry, architecture: str) -> Json:
     layouts = registry.layouts(architecture)
     defaults = {}  # the layout that is written for each convention
     for layout in layouts:
-        for convention in (layout.convention.name, *layout.document.get("default_for", ())):
+        for convention in (layout.convention.name, *(layout.declared.default_for or ())):
             defaults[convention] = registry.default_layout(architecture, convention)
     entries = {
         layout.name: {
@@ -58,7 +58,7 @@ def _listed(registry: Registry, architecture: str) -> Json:
         for layout in layouts
     }
     own = registry.architecture(architecture)
-    about = own.document.get("about", "")
+    about = own.declared.about
     return {"about": about, "model_types": own.model_types, "layouts": entries}
 
 
@@ -79,8 +79,8 @@ def _described(layout: Layout, path: str) -> Json:
         "heads": list(layout.heads),
         "judged": layout.is_judged,
         "tensors": list(tensors.values()),
-        "ignores": layout.document.section("ignore"),
-        "agreement": layout.document.get("agreement", []),
+        "ignores": layout.declared.ignore,
+        "agreement": list(layout.declared.agreement),
     }
 
 
@@ -92,7 +92,7 @@ def describe(name: str) -> Description:
     layouts = [registry.layout(name, only)] if only else registry.layouts(name)
     return Description(
         architecture=name,
-        about=architecture.document.get("about", ""),
+        about=architecture.declared.about,
         settings=architecture.setting_names,
         layouts={
             layout.name: _described(layout, registry.path(name, layout.name)) for layout in layouts

@@ -12,15 +12,15 @@ from ..checkpoint.opening import open_checkpoint
 from ..checkpoint.viewing import viewed
 from ..checkpoint.weights import Weights, open_weights
 from ..common.errors import SourceError, UsageError, listed
-from ..common.lazy import on_first_use
 from ..common.questions import question
 from ..common.stamps import stamp_of
 from ..common.text import flag
 from ..formats import registry
 from ..formats.checkpoint import Checkpoint
-from ..options import Options
+from ..options import Options, Trait
 from ..planning.plan import Plan
-from ..planning.planner import make_plan
+from ..planning.planner import make_plan, plan_for_template, plan_port
+from ..planning.refusals import checked_view
 from ..planning.request import Inputs, Target
 from ..registry import conventions
 from ..registry.settings import MissingSetting
@@ -28,22 +28,6 @@ from .requests import planning_request, views_request
 
 if TYPE_CHECKING:
     from ..planning.saved.reading import SavedPlan
-    from . import saved_plans
-else:
-    saved_plans = on_first_use("converter.commands.saved_plans")
-
-_NEED_TEMPLATE = ("pair", "reinit", "fused", "resize")
-_STATE_A_MAPPING = (
-    "layout",
-    "rename",
-    "add_prefix",
-    "keep",
-    "transpose",
-    "kind",
-    "flatten",
-    "unflatten",
-    "axes",
-)
 
 
 class Settled(NamedTuple):
@@ -57,6 +41,8 @@ def settled(options: Options, dst: str) -> Settled:
     """A saved plan supplies its flags. Where nothing else tells the format, the template does."""
     saved = None
     if options.plan:
+        from . import saved_plans
+
         saved, options = saved_plans.with_plan(options.plan, options, dst)
     if options.like and not options.to and not registry.tells_format(dst):
         options = replace(options, to=_open_template(options).checkpoint.format)
@@ -88,7 +74,7 @@ def open_inputs(src: str | Weights, options: Options) -> Inputs:
     source = src
     if isinstance(source, str):  # a reference's is open, and was recorded through the views
         source = viewed(open_weights(source, options.select), views_request(options))
-    needy = [name for name in _NEED_TEMPLATE if getattr(options, name)]
+    needy = list(options.changes(Trait.TEMPLATE))
     # The target's model makes its own template.
     is_made = learns(options) and {*needy} <= {"pair", "reinit", "resize"}
     if needy and not (options.like or options.plan or is_made):
@@ -114,9 +100,17 @@ def open_inputs(src: str | Weights, options: Options) -> Inputs:
 def plan_for(inputs: Inputs, target: Target, given: Settled) -> Plan:
     """The saved plan, or a new one that the files alone decide."""
     if given.saved:
+        from . import saved_plans
+
         return saved_plans.bound(given.saved, inputs, target, given.options)
     with naming_an_invalid_config(inputs.source.checkpoint):
-        return make_plan(inputs, target, planning_request(given.options))
+        request = planning_request(given.options)
+        if not inputs.template:
+            return make_plan(inputs, target, request)
+        from ..porting.by_names.port import find_port  # it needs numpy
+
+        view = checked_view(inputs, target, request)
+        return plan_for_template(view) or plan_port(view, find_port(view))
 
 
 def has_both_models(options: Options) -> bool:
@@ -127,7 +121,7 @@ def has_both_models(options: Options) -> bool:
 def learns(options: Options) -> bool:
     """Whether the two models are to decide the mapping, since nothing else does."""
     is_open = options.mapping in ("auto", "none") and not options.plan and options.select != "."
-    is_stated = not options.like and not options.changes().keys().isdisjoint(_STATE_A_MAPPING)
+    is_stated = not options.like and options.changes(Trait.MAPS)
     return has_both_models(options) and is_open and not is_stated
 
 

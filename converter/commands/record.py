@@ -19,10 +19,10 @@ from ..live_models.placement import require_a_gpu
 from ..live_models.request import ModelRequest
 from ..live_models.sketches import unpadded
 from ..live_models.trials import Observed, observe
-from ..options import FOR_RECORDING, Options
-from ..planning.by_links.assembly import model_weights
+from ..options import Options, Trait, as_flag
 from ..planning.plan import Plan
 from ..planning.request import Inputs, Target
+from ..planning.source_view import model_weights
 from ..registry import conventions
 from ..reports.recording import Recording
 from ..verification.forward_level import announced_memory
@@ -35,10 +35,8 @@ from .references import kept_flags
 
 def record(src: str, out: str, options: Options) -> Recording:
     """The reference serves any target, so it holds every layer that some plan may pair."""
-    if others := sorted(options.changes().keys() - set(FOR_RECORDING)):
-        raise UsageError(
-            f"`record` does not take --{others[0].replace('_', '-')}.", "Pass that to `verify`."
-        )
+    if others := sorted(options.changes().keys() - options.changes(Trait.RECORD).keys()):
+        raise UsageError(f"`record` does not take {as_flag(others[0])}.", "Pass that to `verify`.")
     if not out or "\0" in out or is_url(out):
         raise UsageError(f"-o '{out}': it is not a local path to write to.")
     inputs = open_inputs(src, options)

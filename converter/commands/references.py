@@ -10,7 +10,7 @@ from ..checkpoint.weights import Weights
 from ..common.errors import SourceError, UsageError
 from ..common.names import split_leaf, unwrapped
 from ..common.records import Json
-from ..options import Options
+from ..options import Options, Trait, names_with
 from ..registry import conventions
 from ..registry.index import Registry
 from ..verification.expectation import tensors_in
@@ -19,12 +19,11 @@ from ..verification.references.reading import read_reference
 from ..verification.references.reference import Reference
 
 SUFFIX = ".wfref"
-_KEPT = ("set", "source_convention", "harmless", "mapping")  # they say what the source is
 
 
 def kept_flags(options: Options) -> Json:
     """Those of `record` that a later check must plan with too. None names a file."""
-    flags = {name: own for name, own in options.changes().items() if name in _KEPT}
+    flags = options.changes(Trait.KEPT)
     if options.mapping not in Registry().names():
         flags.pop("mapping", None)
     return flags
@@ -38,9 +37,8 @@ def opened(options: Options) -> Reference | None:
 def with_flags_of(reference: Reference, options: Options) -> Options:
     """The user's own flags come first. A saved plan has had all that it needs."""
     try:
-        then = Options.of(
-            {name: reference.flags[name] for name in _KEPT if name in reference.flags}
-        )
+        kept = reference.flags.keys() & names_with(Trait.KEPT)
+        then = Options.of({name: reference.flags[name] for name in kept})
     except UsageError as error:
         raise SourceError(f"{options.reference}: the reference is damaged: {error}") from None
     if options.plan:

@@ -10,7 +10,7 @@ from ..common.names import is_url
 from ..common.records import Json
 from ..common.stamps import Stamps, present, stamp_of
 from ..formats import registry
-from ..options import Options
+from ..options import Options, Trait, as_flag, names_with
 from ..planning.named_mapping import named_mapping
 from ..planning.plan import Plan
 from ..planning.request import Inputs, MappingChoice, Target
@@ -24,24 +24,7 @@ from ..writing.ownership import Footprint, already_exists, as_path, clashes, ref
 from ..writing.report_files import write_report
 from .requests import OPTIMIZER_SETTINGS
 
-# The plan holds the effect of these, so they may be repeated beside it but not changed.
-_DECIDED = (
-    "mapping", "layout", "set", "source_convention", "no_fold", "strip_prefix", "add_prefix",
-    "drop", "rename", "transpose", "keep", "kind", "flatten", "axes", "pair", "reinit", "resize",
-    "fused", "unflatten", "dtype", "allow_overflow", "dequantize",
-)  # fmt: skip
-# These apply again when it runs, unless the user gives others.
-_REPEATED = (
-    "select",
-    "max_shard_size",
-    "with_optimizer",
-    "harmless",
-    "dequantize",
-    "accept",
-    "select_template",
-)
-# These name files, by their paths from the plan's folder.
-_FILES = ("like", "mask", "optimizer", "mapping", "merge_lora")
+_STORED = Trait.FIXED | Trait.REUSED  # the options whose values a plan's file holds
 
 
 class PlanSaver:
@@ -96,10 +79,10 @@ def _command(
 ) -> Json:
     """The plan's record of the conversion that made it."""
     given = options.changes()
-    flags = {name: given[name] for name in (*_DECIDED, *_REPEATED) if name in given}
+    flags = options.changes(_STORED)
     files = {}
-    for name in _FILES:
-        if name in given and (name != "mapping" or os.path.exists(given[name])):
+    for name in options.changes(Trait.PLAN_FILE):
+        if name != "mapping" or os.path.exists(given[name]):
             home = os.path.dirname(os.path.abspath(path))
             files[name] = given[name] if is_url(given[name]) else os.path.relpath(given[name], home)
             flags.pop(name, None)
@@ -127,14 +110,13 @@ def with_plan(path: str, options: Options, dst: str) -> tuple[SavedPlan, Options
     """The plan, and the options completed from it."""
     saved = SavedPlan(path)
     with saved.checked():
-        then = Options.of(
-            {n: v for n, v in saved.command["flags"].items() if n in (*_DECIDED, *_REPEATED)}
-        )
-        files = {name: str(own) for name, own in saved.command["files"].items() if name in _FILES}
+        flags, paths = saved.command["flags"], saved.command["files"]
+        then = Options.of({name: flags[name] for name in flags.keys() & names_with(_STORED)})
+        files = {name: str(paths[name]) for name in paths.keys() & names_with(Trait.PLAN_FILE)}
         needs, to = set(saved.command["needs"]), str(saved.command["to"])
     _refuse_changes(options, then, files, path)
     given = options.changes()
-    values = {name: getattr(then, name) for name in _REPEATED}
+    values = {name: getattr(then, name) for name in names_with(Trait.REUSED)}
     values.update(given, set=(*then.set, *options.set), accept=(*then.accept, *options.accept))
     if then.dequantize or "merge_lora" in files:  # these compute weights in the plan's dtype
         values.update(dtype=then.dtype, allow_overflow=then.allow_overflow)
@@ -159,11 +141,11 @@ def _refuse_changes(options: Options, then: Options, files: Collection[str], pat
             differs = False  # the file may have moved
         else:
             differs = name in ("like", "mask", "merge_lora") or (
-                name in _DECIDED and value != getattr(then, name)
+                name in names_with(Trait.FIXED) and value != getattr(then, name)
             )
         if differs:
             raise UsageError(
-                f"--{name.replace('_', '-')} would change the plan {path}, which is already made.",
+                f"{as_flag(name)} would change the plan {path}, which is already made.",
                 "Leave the flag out, or convert with it and without --plan.",
             )
 
@@ -178,7 +160,7 @@ def _located(name: str, stored: str, plan_path: str) -> str:
     if not any(os.path.exists(path + suffix) for suffix in ("", ".index", ".index.json")):
         raise UsageError(
             f"{plan_path}: the plan needs {path}, which is not there.",
-            f"Pass --{name.replace('_', '-')} with the place where it is now.",
+            f"Pass {as_flag(name)} with the place where it is now.",
         )
     return path
 
@@ -192,7 +174,7 @@ def bound(saved: SavedPlan, inputs: Inputs, target: Target, options: Options) ->
         made_for = [own for own in (saved.command["convention"], plan.convention) if own]
         wanted = target.convention
         fits = not wanted or any(conventions.alike(wanted, own) for own in made_for)
-    if not fits and plan.method != "none":
+    if not fits and not plan.traits.is_container_only:
         raise UsageError(
             f"{saved.path}: the plan is for {saved.command['to']}, and stores the tensors as "
             f"{plan.convention or 'the source'} does. This output needs them as {wanted} does.",

@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from ..checkpoint.selection import AmbiguousSelection
 from ..checkpoint.weights import Weights, open_counterpart
 from ..common.errors import ConverterError, MappingError, SourceError, UsageError
-from ..common.lazy import on_first_use
 from ..common.names import unwrapped
 from ..common.remarks import Remark, for_output, limited_check
 from ..formats import registry
 from ..options import Options
-from ..planning.by_registry.translation import as_planned
+from ..planning.identifying import identify
+from ..planning.layouts.match import Match
+from ..planning.layouts.translation import as_planned
 from ..planning.plan import Plan
-from ..planning.recogniser import identify
-from ..planning.request import Inputs, Target
+from ..planning.request import Inputs
 from ..reports.verification import Verification
 from ..tensors.values import tensors_of
 from ..verification.expectation import Expectation, expect, tensors_in
@@ -26,20 +24,17 @@ from ..verification.graph_levels import GraphLevels
 from ..verification.levels import Levels, TensorLevels, verdict_of
 from ..verification.references.reference import Reference
 from ..verification.results import Verdict
-from . import missing_flags, references
+from . import references
 from .check_requests import check_request
 from .idle_options import idle_options
+from .port_by_running import learnt_plan
 from .prepare import Settled, learns, open_inputs, plan_for, settled, target_of
 
-if TYPE_CHECKING:
-    from . import learning
-else:  # only a check with both models needs the search
-    learning = on_first_use("converter.commands.learning")
-
 _SAME_FLAGS = (
-    "If DST was converted with flags that change the plan, pass the same ones, or the plan that "
-    "`convert --save-plan F` wrote, with --plan F. Those that choose the source go to `record`."
+    "If DST was converted with flags that change the plan, pass the same flags, or --plan with the "
+    "file that `convert --save-plan` wrote."
 )
+_TO_RECORD = " Flags that choose the source go to `record`."
 
 
 def verify(src: str | None, dst: str | None, options: Options) -> Verification:
@@ -57,26 +52,22 @@ def verify(src: str | None, dst: str | None, options: Options) -> Verification:
         assert reference
         return _without_source(reference, dst, given)
     options = given.options
-    try:
-        inputs = open_inputs(src, options)
-    except AmbiguousSelection as question:
-        _add_advice(question, src, dst, options)
-        raise
+    inputs = open_inputs(src, options)
     result = open_counterpart(dst, options.select)
     try:
         expected = _expectation(inputs, result, given)
     except (MappingError, SourceError) as question:
         if learns(options):
             return _by_learning(inputs, src, result, dst, options)
-        _add_advice(question, src, dst, options)
+        if isinstance(question, MappingError) and not options.plan:
+            question.remedy = f"{question.remedy}\n{_SAME_FLAGS}".strip()
         raise
     verdict = _verdict(expected, inputs.source, result, dst, options, reference)
     if not verdict.ok and learns(options):  # DST may be right, and the files' mapping wrong
         with suppress(ConverterError):
             if report := _by_learning(inputs, src, result, dst, options):
                 return report
-    if _may_lack_flags(verdict) and not options.plan:
-        verdict = _advised(verdict, missing_flags.advice(src, result, options))
+    verdict = _with_advice(verdict, options, "\n".join([*expected.unplanned, _SAME_FLAGS]))
     return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
 
 
@@ -93,15 +84,12 @@ def _sides(src: str | None, dst: str | None, options: Options) -> tuple[str | No
     return src, dst, options
 
 
-def _may_lack_flags(verdict: Verdict) -> bool:
-    """No flag explains what is wrong with a tokenizer or with labels, which have a remedy."""
+def _with_advice(verdict: Verdict, options: Options, advice: str) -> Verdict:
+    """Return the verdict with `advice` on wrong tensors, unless they have a remedy or a plan."""
     weights = verdict.levels["weights"]
-    return bool(weights.findings) and weights.remedy is None
-
-
-def _advised(verdict: Verdict, remedy: str) -> Verdict:
-    weights = verdict.levels["weights"]._replace(remedy=remedy)
-    return verdict._replace(levels={**verdict.levels, "weights": weights})
+    if options.plan or not weights.findings or weights.remedy is not None:
+        return verdict
+    return verdict._replace(levels={**verdict.levels, "weights": weights._replace(remedy=advice)})
 
 
 def _without_source(reference: Reference, dst: str, given: Settled) -> Verification:
@@ -117,8 +105,7 @@ def _without_source(reference: Reference, dst: str, given: Settled) -> Verificat
             return _report(verdict, expected.plan, label, inputs.source, dst, result, options)
         failed.append((len(verdict.levels["weights"].findings), verdict, expected.plan))
     _, verdict, plan = min(failed, key=lambda own: own[0])
-    if _may_lack_flags(verdict) and not options.plan:
-        verdict = _advised(verdict, _SAME_FLAGS)
+    verdict = _with_advice(verdict, options, _SAME_FLAGS + _TO_RECORD)
     return _report(verdict, plan, label, inputs.source, dst, result, options)
 
 
@@ -140,7 +127,7 @@ def _expectations(
                 yield _as_it_is(plan, result)
                 count += 1
     if question and not count:
-        question.remedy = f"{question.remedy}\n{_SAME_FLAGS}".strip()
+        question.remedy = f"{question.remedy}\n{_SAME_FLAGS}{_TO_RECORD}".strip()
         raise question
 
 
@@ -150,9 +137,7 @@ def _by_learning(
     """Check DST against the mapping that the two models show, with DST as their template."""
     with ExitStack() as stack:
         inputs = inputs._replace(template=inputs.template or result)
-        plan = learning.learnt_plan(
-            inputs, target_of(result.checkpoint, options), options, stack
-        ).plan
+        plan = learnt_plan(inputs, target_of(result.checkpoint, options), options, stack).plan
         return verify_conversion(plan, src, inputs.source, dst, options)
 
 
@@ -166,61 +151,57 @@ def verify_conversion(
     return _report(verdict, plan, src, source, dst, result, options)
 
 
-def _add_advice(question: ConverterError, src: str, dst: str, options: Options) -> None:
-    """Planning stopped to ask what the conversion must have been told."""
-    if options.plan:
-        return
-    is_about_the_file = isinstance(question, SourceError)  # which may simply be damaged
-    advise = missing_flags.exact_advice if is_about_the_file else missing_flags.advice
-    with suppress(ConverterError):
-        advice = advise(src, open_counterpart(dst, options.select), options)
-        question.remedy = f"{question.remedy}\n{advice}".strip()
-
-
 def _as_it_is(plan: Plan, result: Weights) -> Expectation:
     is_graph = registry.by_name(result.checkpoint.format).exported_by
     return expect(plan, result, {} if is_graph else tensors_in(result))
 
 
 def _expectation(inputs: Inputs, result: Weights, given: Settled) -> Expectation:
-    """DST may be somebody else's work, in a layout that is not our default, or in a wrapper."""
-    options, target = given.options, target_of(result.checkpoint, given.options)
+    """Return the first candidate's plan that has DST's names, or else the one that comes nearest.
+
+    If the user's own flags give no plan and no layout does either, their error is raised.
+    """
+    target = target_of(result.checkpoint, given.options)
     if given.saved or registry.by_name(result.checkpoint.format).exported_by:
         return _as_it_is(plan_for(inputs, target, given), result)
     actual = tensors_in(result)
-    attempts, failure = [], None
-    try:
-        attempts.append(expect(plan_for(inputs, target, given), result, actual))
-        if not attempts[0].misses:
-            return attempts[0]
-    except ConverterError as error:
-        failure = error
-    if options.mapping != "none" and not options.layout and not options.like:
-        attempts += _in_its_own_layouts(inputs, result, target, options)
-    if options.mapping == "auto" and not options.layout and not options.like:
-        with suppress(ConverterError):  # it may have kept the source's names
-            by_kinds = plan_for(inputs, target, Settled(replace(options, mapping="kinds")))
-            if not (attempt := expect(by_kinds, result, actual)).misses:
-                return attempt
-    if failure and not attempts:
-        raise failure
-    bare = dict(zip(unwrapped(list(actual)), actual.values()))
+    attempts, errors, unplanned = list[Expectation](), list[ConverterError](), []
+    for options, layout, is_folder in _candidates(result, given.options, target.is_folder):
+        try:
+            plan = plan_for(inputs, target._replace(is_folder=is_folder), Settled(options))
+        except ConverterError as error:
+            errors.append(error)
+            if layout:
+                unplanned.append(f"DST has the names of {layout.variant}, but: {error}")
+            continue
+        tensors = actual
+        if layout and plan.known:
+            tensors = tensors_of(as_planned(layout, plan.known, plan.outputs))
+        attempt = expect(plan, result, tensors)
+        if not attempt.misses:
+            return attempt
+        if options is given.options or (layout and plan.known):
+            attempts.append(attempt)
+    if not attempts:
+        raise errors[0]
+    bare = dict(zip(unwrapped(list(actual)), actual.values()))  # DST may be in a wrapper
     if len(bare) == len(actual):
         attempts.append(expect(attempts[0].plan, result, bare))
-    return min(attempts, key=lambda attempt: len(attempt.misses))
+    return min(attempts, key=lambda attempt: len(attempt.misses))._replace(unplanned=unplanned)
 
 
-def _in_its_own_layouts(
-    inputs: Inputs, result: Weights, target: Target, options: Options
-) -> Iterator[Expectation]:
-    """A plan for each layout that the registry takes DST to have."""
+def _candidates(
+    result: Weights, options: Options, is_folder: bool
+) -> Iterator[tuple[Options, Match | None, bool]]:
+    """Yield how DST may have been made: the options, DST's layout, and whether as a folder."""
+    yield options, None, is_folder
+    if options.layout or options.like or options.mapping == "none":
+        return
+    if options.mapping == "auto":  # it may have kept the source's names
+        yield replace(options, mapping="kinds"), None, is_folder
     for match in identify(result.checkpoint, tensors_in(result)):
-        in_layout = Settled(replace(options, layout=str(match.variant.layout)))
-        with suppress(ConverterError):
-            is_folder = target.is_folder and match.variant.head != "base"  # it keeps its own head
-            plan = plan_for(inputs, target._replace(is_folder=is_folder), in_layout)
-            if plan.known:
-                yield expect(plan, result, tensors_of(as_planned(match, plan.known, plan.outputs)))
+        keeps_head = is_folder and match.variant.head != "base"
+        yield replace(options, layout=str(match.variant.layout)), match, keeps_head
 
 
 def _verdict(

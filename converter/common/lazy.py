@@ -11,35 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .errors import missing_extra
 
-__all__ = [
-    "ONE_THREAD",
-    "RARE_COLLECTIONS",
-    "Array",
-    "bz2",
-    "chardet",
-    "cramjam",
-    "ctypes",
-    "difflib",
-    "filecmp",
-    "google_crc32c",
-    "h5py",
-    "hashlib",
-    "jsonschema",
-    "junitparser",
-    "lap",
-    "lzma",
-    "ml_dtypes",
-    "msgspec",
-    "np",
-    "on_first_use",
-    "optional",
-    "tempfile",
-    "tenacity",
-    "yaml",
-    "zlib_ng",
-]
-
-ONE_THREAD = "01"  # for OPENBLAS_NUM_THREADS, spelled so that it can be told from a user's own
 RARE_COLLECTIONS = (2_000_000, 20, 20)  # an index is many small objects, and hardly any is garbage
 
 
@@ -69,46 +40,37 @@ def optional(module: str, purpose: str, extra: str) -> Any:
 
 
 if TYPE_CHECKING:
-    import bz2
-    import ctypes
-    import difflib
-    import filecmp
-    import hashlib
-    import lzma
-    import tempfile
+    import ctypes as ctypes
+    import hashlib as hashlib
 
-    import chardet
-    import cramjam
-    import google_crc32c
-    import h5py
-    import jsonschema
-    import junitparser
-    import lap
-    import ml_dtypes
-    import msgspec
-    import numpy as np
-    import tenacity
-    import yaml
-    from zlib_ng import zlib_ng
+    import chardet as chardet
+    import cramjam as cramjam
+    import google_crc32c as google_crc32c
+    import h5py as h5py
+    import jsonschema as jsonschema
+    import junitparser as junitparser
+    import lap as lap
+    import ml_dtypes as ml_dtypes
+    import msgspec as msgspec
+    import numpy
+    import tenacity as tenacity
+    import yaml as yaml
+    from zlib_ng import zlib_ng as zlib_ng
 
-    Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+    np = numpy
+    Array: TypeAlias = numpy.ndarray[Any, numpy.dtype[Any]]
 else:
-    bz2 = on_first_use("bz2")
     chardet = on_first_use("chardet")
     cramjam = on_first_use("cramjam")
     ctypes = on_first_use("ctypes")
-    difflib = on_first_use("difflib")
-    filecmp = on_first_use("filecmp")
     google_crc32c = on_first_use("google_crc32c")
     h5py = on_first_use("h5py")
     hashlib = on_first_use("hashlib")
     jsonschema = on_first_use("jsonschema")
     junitparser = on_first_use("junitparser")
     lap = on_first_use("lap")
-    lzma = on_first_use("lzma")
     ml_dtypes = on_first_use("ml_dtypes")
     msgspec = on_first_use("msgspec")
-    tempfile = on_first_use("tempfile")
     tenacity = on_first_use("tenacity")
     yaml = on_first_use("yaml")
     np = on_first_use("numpy")

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import errno
+import mmap
 import os
 import signal
+import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .lazy import hashlib, on_first_use
+from .lazy import hashlib
 
-if TYPE_CHECKING:
+if sys.platform == "win32":
     import _winapi
-    import fcntl
-    import mmap
     import msvcrt
+else:
+    import fcntl
     import resource
-    import subprocess
-    import threading
-else:  # each system lacks some of these, and a start needs few
-    _winapi, fcntl, mmap, msvcrt, resource, subprocess, threading = map(
-        on_first_use, ("_winapi", "fcntl", "mmap", "msvcrt", "resource", "subprocess", "threading")
-    )
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -6,11 +6,11 @@ import re
 from ast import literal_eval
 from collections.abc import Iterator
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..common import limits
 from ..common.errors import OutputError, SourceError, damaged
-from ..common.lazy import np, on_first_use
+from ..common.lazy import np
 from ..storage.archives.zip import ZipWriter
 from ..storage.folders import Folder, ListedFolder, levels
 from ..storage.output import Output
@@ -19,13 +19,8 @@ from ..tensors.blobs import Blob
 from ..tensors.tensor import Stored, Tensor, checked_shape
 from .checkpoint import Checkpoint
 from .flax import variables
+from .pickles import interpreter, parser
 from .source import Source
-
-if TYPE_CHECKING:
-    from .pickles import interpreter, parser
-else:  # only an array of objects needs these
-    interpreter = on_first_use("converter.formats.pickles.interpreter")
-    parser = on_first_use("converter.formats.pickles.parser")
 
 DTYPES = tuple(dtypes.BY_CODE.values())
 # numpy saves bfloat16, which it does not know, as two bytes of no type.

@@ -3,21 +3,12 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from ..common.lazy import on_first_use
+from ..storage.archives import zip as archives_zip
 from ..storage.folders import Folder, ListedFolder
 from ..storage.spool import Spool
 from ..tensors.blobs import Blob
-
-if TYPE_CHECKING:
-    from ..storage.archives import tar
-    from ..storage.archives import zip as archives_zip
-    from .pickles import parser
-else:  # each is needed only by some formats
-    tar = on_first_use("converter.storage.archives.tar")
-    archives_zip = on_first_use("converter.storage.archives.zip")
-    parser = on_first_use("converter.formats.pickles.parser")
+from .pickles import parser
 
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _OLD_PICKLE_STARTS = (b"(dp", b"(lp", b"}q", b"]q", b"ccollections\n", b"ccopy_reg\n", b"L1195470")
@@ -53,6 +44,8 @@ class Source:
         if self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return archives_zip.ZipFolder(self._item, self.spool)
         if self.head[257:262] == b"ustar":
+            from ..storage.archives import tar
+
             return tar.read_tar(self._item)
         return ListedFolder(self.label)
 

@@ -10,7 +10,6 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from ..common.errors import NotInstalledError
-from ..common.lazy import ONE_THREAD
 from ..common.system import PYTHON_OF_A_VENV
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
@@ -45,11 +44,7 @@ class Interpreter(NamedTuple):
         paths = [*libraries, *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
         return {
             "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
-            **{
-                k: v
-                for k, v in os.environ.items()
-                if (k, v) != ("OPENBLAS_NUM_THREADS", ONE_THREAD)
-            },
+            **os.environ,
             "NVIDIA_TF32_OVERRIDE": "0",
             **({"LD_LIBRARY_PATH": os.pathsep.join(paths)} if paths else {}),
         }

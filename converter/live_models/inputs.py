@@ -11,7 +11,7 @@ from ..common.errors import UsageError
 from ..common.lazy import Array, np
 from ..common.names import is_library, split_leaf
 from ..frameworks import processes
-from ..planning.layer_finder import default_settings, find_layers
+from ..planning.layers.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
 from ..tensors.values import Value
 from .batches import BATCHES, Batch, configured, image_input, token_batch, token_ids, with_images
@@ -42,7 +42,7 @@ def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list
     if request.input_shape:
         empty = np.broadcast_to(np.float32(0), request.input_shape)
         shapes = [channels_first(empty, plan, is_last).shape]
-    elif plan.known and (spec := plan.known.source.architecture.document.get("inputs")):
+    elif plan.known and (spec := plan.known.source.architecture.declared.inputs):
         if spec["kind"] == "tokens":
             yield [
                 token_batch(random, plan.known.settings(), spec, number)

@@ -15,9 +15,10 @@ from ..common.records import Config, Json
 from ..formats import registry
 from ..frameworks import processes
 from ..frameworks.child.messages import OutputPath
-from ..planning.layer_finder import find_layers
+from ..planning.layers.layer_finder import find_layers
 from ..planning.plan import LayerPair, Parity, Plan, Probe
 from ..registry import conventions, documents
+from ..registry.declarations import LayoutFields
 from ..registry.known_model import KnownModel
 from ..registry.layouts import Variant
 from ..storage.output import Output
@@ -96,7 +97,7 @@ class Side:
         self._renames: list[Rename] = []
         self.spec = plain_spec(reference or "", plan.parity.second_names)
         if variant and reference:  # buffers that the mapping drops, since a model makes them
-            self.spec["may_lack"] += list(variant.document.section("ignore"))
+            self.spec["may_lack"] += list(variant.declared.ignore)
         elif known and variant:
             self._from_registry(known, variant, config)
         elif not reference:
@@ -110,22 +111,23 @@ class Side:
 
     def _from_registry(self, known: KnownModel, variant: Variant, config: Config | None) -> None:
         """Take from the layout how its library's model is built and loaded."""
-        document = variant.document
-        if documents.is_untrusted(variant.layout.document.place):
+        declared = variant.declared
+        if documents.is_untrusted(variant.layout.place):
             raise CannotRun(
                 "Only the registry's own layouts are run here, and not an uploaded one."
             )
-        if not document.get("model"):
+        if not declared.model:
             raise CannotRun(
                 f"No library that installs has a model for {variant} ({variant.head}).",
                 f"Pass your own with --{self.name}-model FILE.py:FUNCTION.",
             )
         self.spec.update(registry_spec(known, variant, config))
-        self.framework = document.get("runs_in", self.framework)
-        self.channels_last = document.get("channels_last", self.channels_last)
-        self._renames = [Rename(old, new) for old, new in document.section("load_names").items()]
-        self.spec["may_lack"] += document.get("may_lack", [])
-        self.spec["may_skip"] += document.get("may_skip", [])
+        self.framework = declared.runs_in or self.framework
+        if declared.channels_last is not None:
+            self.channels_last = declared.channels_last
+        self._renames = [Rename(old, new) for old, new in declared.load_names.items()]
+        self.spec["may_lack"] += declared.may_lack
+        self.spec["may_skip"] += declared.may_skip
         # The library's model is built with one prefix, and a file may have another or none.
         own = known.target_prefix if self.name == "target" else known.source_prefix
         own, usual = variant.scoped(own), variant.scoped(variant.prefix)
@@ -197,11 +199,11 @@ class Side:
 
     def feed(self, folder: str, inputs: Mapping[str, Array]) -> str:
         """Save a batch as this model takes it. Batches hold images with their channels first."""
-        document = self.variant.document if self.variant else {}
-        spelled = document.get("feeds", {})
+        declared = self.variant.declared if self.variant else LayoutFields()
+        spelled = declared.feeds
         fed: Json = {}
         for name, values in inputs.items():
-            if name == "attention_mask" and document.get("mask") == "additive":
+            if name == "attention_mask" and declared.mask == "additive":
                 values = (1 - values[:, None, None, :]).astype("f4") * -1e9
             if self.takes_channels_last and is_image(values, self.plan):
                 values = np.moveaxis(values, 1, -1)
@@ -231,7 +233,7 @@ class Side:
         )
         outputs = [tuple(path) for path in reply["outputs"]]
         if self.variant:  # a layout may say that its library's further outputs are its own affair
-            outputs = outputs[: self.variant.document.get("outputs")]
+            outputs = outputs[: self.variant.declared.outputs]
         self.stand_ins = reply.get("stand_ins", ())
         further = {key: reply[key] for key in Run._field_defaults if key in reply}
         calls, epsilons, self.last_device = reply["calls"], reply["epsilons"], reply["device"]

@@ -66,47 +66,47 @@ def named_spec(reference: str, own: Config, arguments: ModelArguments) -> ModelS
 
 def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -> ModelSpec:
     """How to build a layout's model. `carried` is the config that lies with the weights."""
-    document, settings = variant.document, known.settings(on_trial=True)
+    declared, settings = variant.declared, known.settings(on_trial=True)
     found = known.found
     given = (found.measured, found.given, found.configured, found.options, known.config, carried)
     _refuse_code([dict(own or {}) for own in given], "config")
     config = _config(known, variant, carried)
-    attributes = settings.filled(document.section("config"))
+    attributes = settings.filled(declared.config)
     settings.measured["config"] = config
     model, arguments = (
         _model_name(variant, settings),
-        settings.filled(document.section("arguments")),
+        settings.filled(declared.arguments),
     )
-    optional, loads_into = presets.arguments_of(variant, settings), document.get("loads_into")
-    backbone = variant.worded(document.get("backbone", model))
+    optional, loads_into = presets.arguments_of(variant, settings), declared.loads_into
+    backbone = variant.worded(declared.backbone or model)
     if backbone != model:  # a task's model is built around its backbone, which loads the file
         arguments = {"backbone": {"call": backbone, "arguments": optional}, **arguments}
         optional, loads_into = {}, "backbone"
     return ModelSpec(
         model=model,
-        config_class=variant.worded(document.get("config_class", "")),
+        config_class=variant.worded(declared.config_class),
         config=config,
         config_attributes={key: config[key] for key in attributes if key in config},
         arguments=arguments,
         optional_arguments=optional,
-        attributes=settings.filled(document.section("attributes")),
+        attributes=settings.filled(declared.attributes),
         patch=libraries.patch_for(model),
-        setup=document.get("setup"),
+        setup=declared.setup,
         loads_into=loads_into,
-        converts_on_load=document.get("converts_on_load", False),
-        call=document.section("call"),
+        converts_on_load=declared.converts_on_load,
+        call=declared.call,
         inputs_as_dict=bool(loads_into or variant.convention.classes),
-        transposed=document.get("load_transposed", []),
+        transposed=list(declared.load_transposed),
     )
 
 
 def _config(known: KnownModel, variant: Variant, carried: Config | None) -> Json:
     # Where the library has no config of its own, the one that is carried is the source's copy.
-    if carried is not None and variant.document.get("writes_config"):
+    if carried is not None and variant.declared.writes_config:
         config = dict(carried)
     else:
         config = known.config_for(variant, on_trial=True)
-    for key, value in variant.architecture.document.section("trial_config").items():
+    for key, value in variant.architecture.declared.trial_config.items():
         if config.get(key) is None:
             config[key] = value
     return {key: value for key, value in config.items() if not _LEFT_OUT.search(key)}
@@ -114,7 +114,7 @@ def _config(known: KnownModel, variant: Variant, carried: Config | None) -> Json
 
 def _model_name(variant: Variant, settings: Settings) -> str:
     """The layout's `model`, in which a setting may stand, as in `resnet{depth}`."""
-    model = variant.worded(variant.document["model"])
+    model = variant.worded(variant.declared.model)
     for name in variant.architecture.setting_names:
         if f"{{{name}}}" in model:
             word = str(settings[name])

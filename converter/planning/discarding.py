@@ -60,8 +60,9 @@ def drop_advice(names: Collection[str], advice: str) -> str:
 
 def discarded(draft: Draft, tensors: Mapping[str, Tensor], state: Collection[str]) -> list[str]:
     """The source's trained tensors whose values the output lacks, wholly or in part."""
-    if not draft.dropped and draft.method not in ("template", "flow", "registry", "file"):
-        return []
+    cut = [s for v in draft.outputs.values() if v.has(CutRows) for s in v.sources]
+    if not draft.dropped:
+        return cut
     kept = {tensors[s].identity for v in draft.outputs.values() for s in v.sources if s in tensors}
     copies = {source for equality in draft.equalities for source in equality.second.sources}
     copies |= draft.made_by_model
@@ -71,5 +72,4 @@ def discarded(draft: Draft, tensors: Mapping[str, Tensor], state: Collection[str
         if name in tensors and name not in state and name not in copies
         if tensors[name].identity not in kept and not words.is_buffer(name, tensors[name])
     ]
-    cut = [s for v in draft.outputs.values() if v.has(CutRows) for s in v.sources]
     return lost + cut

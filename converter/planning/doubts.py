@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ..common.errors import MappingError, listed
@@ -22,12 +22,6 @@ class Doubt(NamedTuple):
     question: str
     flags: tuple[str, ...]  # each with {} where the name goes
     means: tuple[str, ...] = ()  # what each of the flags takes the tensor for
-
-
-class OpenDoubts(MappingError):
-    """Planning stopped to ask. `doubts` are the questions, one for each tensor."""
-
-    doubts: Sequence[Doubt] = ()
 
 
 def questions_about(doubts: Iterable[Doubt], names: Collection[str]) -> list[Json]:
@@ -65,13 +59,11 @@ def about_directions(names: list[str], listing: str, questions: list[Json]) -> R
     return Remark(Code.GUESSED_KIND, text, names, remedy, questions)
 
 
-def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> OpenDoubts:
+def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> MappingError:
     """The error that asks about them all."""
     questions = questions_about(doubts, names)
-    error = OpenDoubts(
+    return MappingError(
         f"No known architecture fits, and the {method}, leave these tensors in doubt:\n"
         f"{listing_of(questions)}",
         "Add one flag for each. Globs work, as in --transpose '*proj.weight'.",
-    )
-    error.doubts = doubts
-    return error.asking(*questions)
+    ).asking(*questions)

@@ -304,3 +304,10 @@ def _named(values: dict[str, Value], names: list[str]) -> dict[str, Value]:
             )
         add_value(named, name, value)
     return named
+
+
+def stated_divisor(name: str, text: str, unit: object, size: int) -> int:
+    """Return the number that the flag `name` states. Raises unless it divides `size`."""
+    if not text.isdecimal() or not int(text) or size % int(text):
+        raise UsageError(f"--{name}: '{unit}' has {size} rows there, which {text} does not divide.")
+    return int(text)

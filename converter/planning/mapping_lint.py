@@ -12,13 +12,13 @@ from ..common.errors import MappingError
 from ..registry import documents, patterns
 from ..registry.index import Registry
 from ..registry.layouts import Layout, Variant
-from ..registry.settings import Settings
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, stored_values
-from .by_registry import completeness
-from .by_registry.match import Evidence
-from .by_registry.recognition import recognise
-from .by_rules import PatternRule, RuleFile
+from .layouts import completeness
+from .layouts.match import Evidence
+from .layouts.recognition import recognise
+from .links.assembly import assemble
+from .links.rules_file import PatternRule, RulesFile
 from .named_mapping import NamedMapping, named_mapping
 from .request import MappingChoice
 
@@ -63,7 +63,7 @@ def _example(pattern: str) -> str:
     return re.sub(r"\{[a-z]\}", "987654", pattern).replace("*", "\0")
 
 
-def _rule_problems(file: RuleFile, values: dict[str, Value]) -> Iterator[str]:
+def _rule_problems(file: RulesFile, values: dict[str, Value]) -> Iterator[str]:
     """Rules that never match, cannot be inverted or write the same name."""
     written: list[PatternRule] = []
     for rule in file.rules:
@@ -90,7 +90,8 @@ def _rule_problems(file: RuleFile, values: dict[str, Value]) -> Iterator[str]:
                     )
             written.append(rule)
     try:
-        settled, rest = file.apply(values, Settings())
+        port, rest = file.port(values, {})
+        settled = assemble(port)
         for name, value in rest.items():
             settled.add(name, value)
     except MappingError as error:
@@ -107,11 +108,7 @@ def _layout_problems(layout: Layout) -> Iterator[str]:
 
 def _variant_problems(variant: Variant) -> Iterator[str]:
     """The same for a layout, by trying its patterns on the first few block numbers."""
-    architecture, document, table = (
-        variant.architecture,
-        variant.document,
-        variant.table(variant.prefix),
-    )
+    architecture, table = variant.architecture, variant.table(variant.prefix)
     for binding in variant.bindings:
         pattern = variant.prefixed(binding, binding.rule.name, variant.prefix)
         slots = patterns.slots(pattern)
@@ -122,7 +119,7 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
                 yield f"{binding.place}: '{pattern}' never matches: `respell` changes it."
             for other, _ in table.find(name):
                 shares_numbers = (
-                    architecture.document.get("sparse")
+                    architecture.declared.sparse
                     and other.modules[0].kind != binding.modules[0].kind
                 )
                 if (
@@ -141,8 +138,8 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
             and f"{name}.weight" not in architecture.ties
         ):
             yield (
-                f"{document.where('modules')}: it cannot be inverted: the module '{name}' has no "
-                "name in it."
+                f"{variant.layout.place_of('modules')}: it cannot be inverted: the module "
+                f"'{name}' has no name in it."
             )
 
 
@@ -151,11 +148,10 @@ def _misfits(layouts: list[Layout], values: dict[str, Value]) -> list[str]:
     matches = recognise(values, layouts, Evidence(None, {}, {}), [], insist=True)
     if not matches:
         return [
-            f"{layout.document.place}: no rule matches a tensor of this checkpoint."
-            for layout in layouts
+            f"{layout.place}: no rule matches a tensor of this checkpoint." for layout in layouts
         ]
     match = matches[0]
-    place = match.variant.document.where("modules")
+    place = match.variant.layout.place_of("modules")
     return [
         *(f"{place}: no rule covers '{name}'." for name in match.uncovered),
         *(

@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..common.errors import MappingError
-from ..common.lazy import on_first_use
 from ..registry import documents
 from ..registry.index import Registry
-from .by_rules import RuleFile
+from .links import links_file, pairs_file
+from .links.rules_file import RulesFile
 from .request import MappingChoice
-
-if TYPE_CHECKING:
-    from .by_links import link_file
-    from .by_template import pair_file
-else:  # only such files need them
-    link_file = on_first_use("converter.planning.by_links.link_file")
-    pair_file = on_first_use("converter.planning.by_template.pair_file")
 
 
 class NamedMapping(NamedTuple):
     """At most one of `rules`, `pairs`, `links` and `architecture` is set."""
 
-    rules: RuleFile | None = None
-    pairs: pair_file.PairFile | None = None
+    rules: RulesFile | None = None
+    pairs: pairs_file.PairsFile | None = None
     architecture: str | None = None
     layout: str | None = None  # where the file that was named is one layout
-    links: link_file.LinkFile | None = None
+    links: links_file.LinksFile | None = None
     keeps_names: bool = False  # the layers are converted by their kinds, whatever layouts exist
 
     @property
@@ -56,11 +49,11 @@ def _resolved(mapping: str, registry: Registry) -> NamedMapping:
     document = documents.load(mapping)
     kind = documents.type_of(document)
     if kind == "rules":
-        return NamedMapping(rules=RuleFile(document, mapping))
+        return NamedMapping(rules=RulesFile(document, mapping))
     if kind == "pairs":
-        return NamedMapping(pairs=pair_file.PairFile(document, mapping))
+        return NamedMapping(pairs=pairs_file.PairsFile(document, mapping))
     if kind == "links":
-        return NamedMapping(links=link_file.LinkFile(document, mapping))
+        return NamedMapping(links=links_file.LinksFile(document, mapping))
     if "architecture" in document:
         name = document["architecture"]
         return NamedMapping(architecture=name, layout=registry.add_file(name, mapping))

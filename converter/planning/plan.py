@@ -23,6 +23,29 @@ from ..tensors.values import Value, tensors_of
 Method: TypeAlias = Literal["registry", "same", "conventions", "template", "flow", "file", "none"]
 
 
+class Traits(NamedTuple):
+    """What later steps need to know about the way in which a plan was made."""
+
+    keeps_tensors: bool = False  # names, values and order are the source's, but for the flags
+    is_container_only: bool = False  # the tensors stay the source framework's, in any format
+    keeps_metadata: bool = True  # the source file's metadata describes the output too
+    reads_config: bool = False  # a source with another config could need another plan
+    is_inferred: bool = False  # names and shapes suggested the pairs, and nothing has proved them
+    is_learnt: bool = False  # each link was tried on running models
+
+
+# A saved plan stores only its method, so the traits follow from that.
+TRAITS: Mapping[Method, Traits] = {
+    "none": Traits(keeps_tensors=True, is_container_only=True),
+    "same": Traits(keeps_tensors=True),
+    "registry": Traits(reads_config=True),
+    "conventions": Traits(keeps_metadata=False),
+    "template": Traits(keeps_metadata=False, reads_config=True, is_inferred=True),
+    "flow": Traits(keeps_metadata=False, is_learnt=True),
+    "file": Traits(),
+}
+
+
 class Probe(NamedTuple):
     """Where a model computes a layer: a module, or one part of a fused module's output."""
 
@@ -95,6 +118,11 @@ class Plan(NamedTuple):
     parity: Parity = Parity()
     pairing: Pairing = Pairing()
     remarks: tuple[Remark, ...] = ()
+
+    @property
+    def traits(self) -> Traits:
+        """What the plan's method implies. Later steps ask this, and never the method."""
+        return TRAITS[self.method]
 
     @property
     def tensors(self) -> dict[str, Tensor]:

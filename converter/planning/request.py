@@ -44,6 +44,12 @@ class Answers(NamedTuple):
     axes: Pairs = ()
     pair: Pairs = ()
 
+    @property
+    def only_for_inference(self) -> list[str]:
+        """The names of the given flags that a known mapping to a template would ignore."""
+        names = "keep", "transpose", "pair", "fused", "unflatten"
+        return [name for name in names if getattr(self, name)]
+
 
 class Casting(NamedTuple):
     """What becomes of floats."""

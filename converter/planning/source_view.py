@@ -2,52 +2,53 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
 
 from ..checkpoint.views import bfloat16, folding, quantised
 from ..checkpoint.weights import Weights
-from ..common.lazy import on_first_use
-from ..common.names import matches
+from ..common.errors import UsageError
+from ..common.names import matches, unwrapped
 from ..formats.checkpoint import Restored
 from ..registry import conventions
 from ..registry.index import Registry
 from ..tensors.operations import Transpose
 from ..tensors.values import Value, renamed, stored_values
-from .by_registry.match import Evidence
+from .draft import Draft
 from .flags import Flags
+from .identifying import identify
+from .layers.guessing import guess_convention
+from .layers.model import LayeredModel
+from .layouts import completeness
+from .layouts.match import Evidence, Match
+from .layouts.recogniser import Recognised, Recogniser
 from .named_mapping import named_mapping
-from .recogniser import Recogniser
-from .request import Inputs, Request, Target
-
-if TYPE_CHECKING:
-    from .by_template import template as templates
-else:  # only --like needs it
-    templates = on_first_use("converter.planning.by_template.template")
+from .request import Inputs, MappingChoice, Request, Target
+from .template import Template
 
 
 class SourceView:
     """What every planner starts from."""
 
     def __init__(
-        self,
-        source: Weights,
-        target: Target,
-        request: Request,
-        template: templates.Template | None = None,
-        runs_models: bool = False,
+        self, inputs: Inputs, target: Target, request: Request, runs_models: bool = False
     ) -> None:
-        self.weights, self.checkpoint = source, source.checkpoint
+        """`runs_models` says that the links come from running both models."""
+        source, template = inputs.source, None
+        if inputs.template:  # it decides the target's convention
+            template = Template(inputs.template, request.fit, request.casting, target.convention)
+            target = Target(template.convention.name)
+        self.weights, self.checkpoint, self.masks = source, source.checkpoint, inputs.masks
         self.target, self.template, self.choice = target, template, request.choice
-        self._folds = request.folds
+        self._folds, self.dtype = request.folds, request.casting.dtype
         self.flags = Flags(request, has_template=template is not None)
         self.convention = self.checkpoint.convention
         if stated := request.choice.source_convention:
             self.convention = conventions.convention(stated.lower()).name
         self.registry = Registry()
         self.named = named_mapping(request.choice, self.registry)
-        self._runs_models = runs_models
+        self.runs_models = runs_models
         if template and self._sees_layers:
             template.name_parts()
         self.restored = self._restored()
@@ -65,6 +66,71 @@ class SourceView:
         self.config = config
         as_meant = bfloat16.restored_tensors(source.selection.tensors, self._stored_by)
         self.quantised = quantised.find(as_meant, config)
+        # All the source's tensors, and those that the flags leave for the planners.
+        self.all_values, self.values = self._prepared(inputs.masks)
+
+    def narrowed(self, values: dict[str, Value]) -> SourceView:
+        """Return a view of one of the models in a whole checkpoint."""
+        view = copy.copy(self)
+        view.values = values
+        return view
+
+    def without_dropped(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        """Return the values that no --drop names."""
+        return {n: value for n, value in values.items() if not self.flags.matches("drop", n, value)}
+
+    @cached_property
+    def recognised(self) -> Recognised:
+        """The layouts that the source fits. Raises if the model lacks some of its blocks."""
+        found, values = Recognised([]), self.values
+        insists = bool(self.named.architecture or self.choice.layout or self.target.layout)
+        must_map = insists or not self.shares_convention
+        may_tidy = bool(self.target.convention) and not self.weights.is_everything
+        if (must_map or may_tidy) and not (self.quantised and self.quantised.among(values)):
+            found = self.recogniser.find(values, under_any_prefix=must_map)
+        if not found.matches:
+            is_whole_model = not self.flags.removed and not self.weights.asked_key
+            if self.checkpoint.owns_folder and is_whole_model:
+                completeness.require_configured_counts(values, self.config)
+            return found
+        completeness.require_all_blocks(found.matches, self.flags)
+        if found.matches[0].misfits and self.shares_convention and not self.named.architecture:
+            return Recognised([])  # odd shapes do no harm where nothing has to move
+        return found
+
+    @cached_property
+    def known_layouts(self) -> tuple[Match, Match] | None:
+        """The layouts of the source and of the template, if they are two of one architecture."""
+        if self.choice.mapping == "none" or not self.template:
+            return None
+        if not (sources := self.recogniser.find(self.values, under_any_prefix=True).matches):
+            return None
+        choice = MappingChoice(self.choice.mapping, settings=self.choice.settings)
+        found = [
+            (source, target)
+            for target in identify(self.template.checkpoint, self.template.tensors, choice)
+            for source in sources
+            if source.variant.architecture.name == target.variant.architecture.name
+        ]
+        found.sort(key=lambda pair: pair[0].variant.head != pair[1].variant.head)
+        return found[0] if found and str(found[0][0].variant) != str(found[0][1].variant) else None
+
+    @cached_property
+    def layered_model(self) -> LayeredModel:
+        """The source's tensors, grouped into layers for pairing."""
+        stored_by = self.convention or (self.named.pairs and self.named.pairs.source.name)
+        stored_by = stored_by or guess_convention(self.checkpoint, self.values, False).convention
+        convention = conventions.convention(stored_by or conventions.reference())
+        return LayeredModel(self.checkpoint, self.values, convention, kinds=self.kinds)
+
+    def refuse_template_answers(self, draft: Draft) -> None:
+        """Raise if a flag answers a question of --like, although the mapping left none open."""
+        if self.template and (given := self.flags.answers.only_for_inference):
+            raise UsageError(
+                f"With --like, --{given[0]} answers a question of inference, but the mapping is "
+                f"known: {draft.description}.",
+                "Leave it out, or pass --mapping none to infer the mapping.",
+            )
 
     @property
     def _sees_layers(self) -> bool:
@@ -73,7 +139,7 @@ class SourceView:
         is_by_stored_names = (
             named.rules or named.links or (named.pairs and not named.pairs.has_parts)
         )
-        return not (self._is_verbatim or is_by_stored_names or self._runs_models)
+        return not (self._is_verbatim or is_by_stored_names or self.runs_models)
 
     def _restored(self) -> Restored | None:
         """Return the source as ordinary layers, unless the output can store them as it does."""
@@ -113,7 +179,7 @@ class SourceView:
         """Whether tensors stay as they are stored, with training state and the parts of norms."""
         return (self.choice.mapping == "none" and not self.template) or self.weights.is_everything
 
-    def prepare(self, masks: Weights | None) -> tuple[dict[str, Value], dict[str, Value]]:
+    def _prepared(self, masks: Weights | None) -> tuple[dict[str, Value], dict[str, Value]]:
         """The source's values, and those that the flags leave for the mapping."""
         checkpoint, template, named = self.checkpoint, self.template, self.named
         values = self._plain_weights(masks)
@@ -165,14 +231,14 @@ class SourceView:
         )
 
 
-def view_of(
-    inputs: Inputs, target: Target, request: Request, runs_models: bool = False
-) -> SourceView:
-    """The view of a source that is to be converted. A template decides the target's convention."""
-    source, template = inputs.source, None
-    if inputs.template:
-        template = templates.Template(
-            inputs.template, request.fit, request.casting, target.convention
-        )
-        target = Target(template.convention.name)
-    return SourceView(source, target, request, template, runs_models)
+def model_weights(source: Weights, masks: Weights | None) -> dict[str, Value]:
+    """The tensors that the source's own model holds, under the names that links give them."""
+    checkpoint = source.checkpoint
+    tensors = {n: t for n, t in source.readable().items() if n not in checkpoint.training_state}
+    stored_by = checkpoint.convention or checkpoint.usual_convention
+    values = bfloat16.restored(stored_values(tensors), stored_by)
+    if masks:
+        values = folding.apply_masks(values, masks.readable(), masks.checkpoint.label)
+    if conventions.numbers_layers(checkpoint.convention):
+        return values
+    return renamed(values, unwrapped([checkpoint.readable_names.get(n, n) for n in values]))

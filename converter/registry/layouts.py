@@ -12,6 +12,7 @@ from ..common.errors import ConverterError, nearest
 from ..common.names import Rename
 from . import conventions, documents, patterns
 from .conventions import Convention, Kind, Rule
+from .declarations import ArchitectureFields, LayoutFields, fields_of
 from .recipes import Recipe
 from .sections import Section
 
@@ -43,6 +44,7 @@ class Architecture:
 
     def __init__(self, name: str, document: Section) -> None:
         self.name, self.document = name, document
+        self.declared = fields_of(ArchitectureFields, document)
         self.modules: dict[str, Module] = {}
         for key in ("modules", "head_modules"):
             section = document.section(key)
@@ -129,6 +131,7 @@ class Layout:
 
     def __init__(self, architecture: Architecture, name: str, document: Section) -> None:
         self.architecture, self.name, self.document = architecture, name, document
+        self.declared, self.place = fields_of(LayoutFields, document), document.place
         try:
             self.convention: Convention = conventions.convention(document.get("convention", ""))
         except ConverterError as error:
@@ -147,6 +150,10 @@ class Layout:
 
     def __str__(self) -> str:
         return f"{self.architecture.name}/{self.name}"
+
+    def place_of(self, key: str) -> str:
+        """Return the file and line of one of the layout's keys."""
+        return self.document.where(key)
 
     @property
     def is_built_in(self) -> bool:
@@ -202,6 +209,11 @@ class Variant:
 
     def __str__(self) -> str:
         return str(self.layout)
+
+    @cached_property
+    def declared(self) -> LayoutFields:
+        """What the layout's file declares for this head and these switches."""
+        return fields_of(LayoutFields, self.document)
 
     def worded(self, text: str) -> str:
         """With `{class}` and the layout's own words filled in."""

@@ -1,4 +1,8 @@
-"""Names with numbered slots: `{i}`, `{i+1}`, `{i*2+1}`, and Keras's `{_i}`: "", "_1", "_2"."""
+"""The name patterns of all mapping files.
+
+A slot stands for a number: `{i}`, `{i+1}`, `{i*2+1}`, or Keras's `{_i}` for "", "_1" and "_2". In a
+rules file, `*` also stands for any text.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +18,7 @@ _Places: TypeAlias = tuple[tuple[str, int, int] | None, ...]  # each number's sl
 T = TypeVar("T")
 
 SLOT = re.compile(r"\{(_?)([a-z])(?:\*([1-9]))?(?:\+(\d+))?\}")
+_WILDCARD = re.compile(r"(\*|\{[a-z]\})")
 
 
 @lru_cache(maxsize=4096)
@@ -73,6 +78,33 @@ def _index(pattern: str, places: _Places, digits: tuple[str, ...], name: str) ->
     return index if fits else None
 
 
+def mask_of(name: str) -> str:
+    """Return the name with `#` in place of each number."""
+    return _masked(name)[0]
+
+
+def wildcards(pattern: str) -> list[str]:
+    """Return a pattern's stars and slots, in order."""
+    return _WILDCARD.findall(pattern)
+
+
+@lru_cache(maxsize=4096)
+def _regex(pattern: str) -> re.Pattern[str]:
+    pieces = _WILDCARD.split(pattern)
+    pieces[::2] = map(re.escape, pieces[::2])
+    pieces[1::2] = ["(.*?)" if piece == "*" else r"(\d+)" for piece in pieces[1::2]]
+    return re.compile("".join(pieces), re.DOTALL)
+
+
+def rewritten(name: str, pattern: str, replacement: str) -> str | None:
+    """Return `replacement` filled with what `pattern` matches in a name, or None if it does not."""
+    if not (match := _regex(pattern).fullmatch(name)):
+        return None
+    found = list(zip(wildcards(pattern), match.groups()))
+    stars = (text for wildcard, text in found if wildcard == "*")
+    return _WILDCARD.sub(lambda m: next(stars) if m[0] == "*" else dict(found)[m[0]], replacement)
+
+
 def masks_of(names: Iterable[str]) -> set[str]:
     """The names with their numbers masked. A model has few of those, however deep it is."""
     return {_masked(name)[0] for name in set(outlines(list(names)))}
@@ -88,6 +120,11 @@ class Table(Generic[T]):
         """Let `find` give `value` for the names that fit `pattern`."""
         for masked, places in _shapes(pattern):
             self._entries.setdefault(masked, []).append((pattern, places, value))
+
+    @property
+    def masks(self) -> list[str]:
+        """The masks of all the names that may fit a pattern."""
+        return list(self._entries)
 
     def candidates(self, masks: Iterable[str]) -> Iterator[T]:
         """The values that names with these masks may find, whatever their numbers are."""

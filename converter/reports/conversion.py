@@ -101,9 +101,8 @@ def summarise(
     remarks: list[Remark],
     dry_run: bool,
     seconds: float,
-    lists_tensors: bool = True,
 ) -> Conversion:
-    """The report of a job that has run. A dry run's text needs the list of tensors."""
+    """The report of a job that has run."""
     plan, destination, dropped = job.plan, job.destination, job.account.dropped
     tensors = {
         name: {
@@ -112,7 +111,7 @@ def summarise(
             "sources": list(value.sources),
             "operations": value.words,
         }
-        for name, value in (plan.outputs.items() if lists_tensors or dry_run else ())
+        for name, value in plan.outputs.items()
     }
     if removed := destination.removed:
         text = f"Removed with the folder's earlier model: {', '.join(removed)}."
@@ -164,12 +163,12 @@ def _counts(plan: Plan, dropped: int) -> dict[str, int]:
     """How many tensors were treated in each way."""
     counts = {"written": len(plan.outputs), "renamed": 0, "transposed": 0, "dropped": dropped}
     counts.update(dict.fromkeys(_COUNTED.values(), 0))
-    treated: dict[object, list[Value]] = {}  # those to which the very same operations were done
+    treated: dict[object, list[Value]] = {}  # those that went through the same kinds of operation
     for name, value in plan.outputs.items():
         if name not in value.sources and value.sources and not value.has(Tie):
             counts["renamed"] += 1
         if value.history:
-            treated.setdefault((len(value.sources), *map(id, value.history)), []).append(value)
+            treated.setdefault((len(value.sources), *map(type, value.history)), []).append(value)
     for values in treated.values():
         for counted in {_COUNTED[word] for word in values[0].words if word in _COUNTED}:
             counts[counted] += len(values)

@@ -13,7 +13,6 @@ from ..common import system
 
 PARTIAL = ".weightferry-partial-"
 _MARKER = f"{PARTIAL}turn"  # an empty file: a folder takes a block of the disk, and is far slower
-_STAYING = os.urandom(6).hex()  # process ids may repeat on other machines
 _ATTEMPTS = 5
 
 
@@ -31,28 +30,19 @@ def locked(folder: str) -> Iterator[int | None]:
 
 
 @contextmanager
-def hidden_folder(home: str, may_stay: bool) -> Iterator[str]:
-    """A locked and empty folder in `home`, which goes with all that is left in it.
-
-    With `may_stay`, one that ends empty waits for the next use, and the caller sweeps later.
-    To make and free a folder can take as long as to write a small model.
-    """
-    name = f"{_STAYING}-{os.getpid()}" if may_stay else os.urandom(6).hex()
+def hidden_folder(home: str) -> Iterator[str]:
+    """Make a locked and empty folder in `home`, and afterwards remove it with all that it holds."""
     for _ in range(_ATTEMPTS):
-        folder, stays = os.path.join(home, PARTIAL + name), False
+        folder = os.path.join(home, PARTIAL + os.urandom(6).hex())
         try:
-            with suppress(FileExistsError):
-                os.mkdir(folder)
+            os.mkdir(folder)
             with locked(folder) as held:
                 # A sweep may have come between making it and locking it.
-                if held is not None and system.still_locks(held, folder) and not os.listdir(folder):
+                if held is not None and system.still_locks(held, folder):
                     yield folder
-                    stays = may_stay and not os.listdir(folder)
                     return
         finally:
-            if not stays:
-                shutil.rmtree(folder, ignore_errors=True)
-        name = os.urandom(6).hex()
+            shutil.rmtree(folder, ignore_errors=True)
     raise OSError(errno.ENOLCK, "no folder could be locked there")
 
 

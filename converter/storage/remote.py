@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 import threading
 import weakref
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from ..common.errors import (
     SourceError,
     UsageError,
 )
-from ..common.lazy import optional, tempfile, tenacity
+from ..common.lazy import optional, tenacity
 from ..common.records import Json
 from ..common.stamps import Stamps
 from ..tensors import kernel
@@ -138,7 +139,7 @@ class _Cache:
     """One unnamed sparse file for all that is fetched, so nothing is left behind."""
 
     def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile(buffering=0)
+        self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self.file.close)
         self.lock, self.size = threading.Lock(), 0
 

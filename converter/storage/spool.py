@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import tempfile
 import threading
 import weakref
 from collections.abc import Iterable
 from typing import IO
 
 from ..common.errors import OutputError
-from ..common.lazy import tempfile
 from ..tensors import kernel
 from ..tensors.blobs import Blob, Bytes
 
@@ -48,7 +48,7 @@ class Spool(Blob):
         try:
             with self._seeking:
                 if self._file is None:
-                    self._file = tempfile.TemporaryFile()
+                    self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives on
                     weakref.finalize(self, self._file.close)
                 if chunk == bytes(len(chunk)):
                     self._file.truncate(self.size + len(chunk))  # a hole takes no room

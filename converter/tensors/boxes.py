@@ -84,3 +84,20 @@ def show(shape: Sequence[int]) -> str:
 def has_orientation(shape: Shape) -> bool:
     """Return whether the order of a tensor's axes decides the order of its values."""
     return sum(size > 1 for size in shape) > 1
+
+
+def squeezed(shape: Shape) -> Shape:
+    """Return the shape without its axes of size 1."""
+    return tuple(size for size in shape if size != 1)
+
+
+def differing_axes(first: Shape, second: Shape) -> list[int]:
+    """Return the axes on which two shapes differ. If their ranks differ, that is all of them."""
+    if len(first) != len(second):
+        return list(range(max(len(first), len(second), 2)))
+    return [axis for axis, (a, b) in enumerate(zip(first, second)) if a != b]
+
+
+def kernel_order(rank: int, to_channels_last: bool) -> Shape:
+    """Return the order of axes that turns (out, in, ...) into (..., in, out), or the way back."""
+    return (*range(2, rank), 1, 0) if to_channels_last else (rank - 1, rank - 2, *range(rank - 2))

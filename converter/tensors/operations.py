@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, Literal, TypeAlias
 
 from ..common.lazy import Array
-from ..common.records import Frozen
 from . import boxes, views
 from .boxes import Shape
 from .computed import Cast, Combined, Filled, Scaled, SpectralNorm, WeightNorm, cast
@@ -22,7 +22,8 @@ from .tensor import InMemory, Stored, Tensor
 Origin: TypeAlias = Literal["source", "mask", "template"]
 
 
-class Operation(Frozen):
+@dataclass(frozen=True)
+class Operation:
     """One step from input tensors to an output tensor."""
 
     word: ClassVar[str] = ""  # what a report calls it; "" if it changes nothing worth telling
@@ -46,14 +47,12 @@ class Operation(Frozen):
 # Where values come from
 
 
+@dataclass(frozen=True)
 class Read(Operation):
     """A tensor as a file stores it. Whoever runs the plan hands it in as the only input."""
 
     name: str
     origin: ClassVar[Origin] = "source"
-
-    def __init__(self, name: str) -> None:
-        object.__setattr__(self, "name", name)  # there is one for each tensor, and this is leaner
 
     def apply(self, *tensors: Tensor) -> Tensor:
         return tensors[0]
@@ -87,6 +86,7 @@ class KeepBuffer(ReadTemplate):
     is_default = True
 
 
+@dataclass(frozen=True)
 class Fill(Operation):
     """A tensor that only the target stores: one value throughout, or "range" for 0, 1, 2..."""
 
@@ -137,6 +137,7 @@ class Tie(Operation):
         return "share it with a tied layer"
 
 
+@dataclass(frozen=True)
 class Transpose(Operation):
     """Output axis n is input axis `axes[n]`."""
 
@@ -160,6 +161,7 @@ def _is_order(axes: Shape, rank: int) -> bool:
     return sorted(axes) == list(range(rank))
 
 
+@dataclass(frozen=True)
 class Reshape(Operation):
     """The same values in the same order, under another shape."""
 
@@ -177,6 +179,7 @@ class Reshape(Operation):
         return f"reshape {boxes.show(self.before)} to {boxes.show(self.after)}"
 
 
+@dataclass(frozen=True)
 class Reverse(Operation):
     """Back to front along some axes, as the kernel of a transposed convolution may be stored."""
 
@@ -195,6 +198,7 @@ class Reverse(Operation):
         return f"reverse it along the axes {', '.join(map(str, self.axes))}"
 
 
+@dataclass(frozen=True)
 class ReorderGates(Operation):
     """A recurrent layer's rows hold its gates. Output gate n is input gate `gates[n]`."""
 
@@ -213,6 +217,7 @@ class ReorderGates(Operation):
         return f"put its gates in the order {', '.join(map(str, self.gates))}"
 
 
+@dataclass(frozen=True)
 class ReorderPixels(Operation):
     """One axis lists a flattened image, by channel in one framework and by pixel in the other."""
 
@@ -237,6 +242,7 @@ class ReorderPixels(Operation):
         return f"list the image of {self.channels} channels on axis {self.axis} by {order}"
 
 
+@dataclass(frozen=True)
 class Join(Operation):
     """Stacks parts of so many `rows` each. They alternate `groups` times, as heads do."""
 
@@ -254,6 +260,7 @@ class Join(Operation):
         return f"join {len(self.rows)} parts{_alternating(self.groups)}"
 
 
+@dataclass(frozen=True)
 class Split(Operation):
     """Takes one part of what `Join` made. Its inverse needs the other parts too."""
 
@@ -292,6 +299,7 @@ def _ungrouped(tensor: Tensor) -> Tensor:
 # Another number of rows
 
 
+@dataclass(frozen=True)
 class Resize(Operation):
     """Gives one axis the template's size."""
 
@@ -332,6 +340,7 @@ class PadRows(Resize):
 # Another type
 
 
+@dataclass(frozen=True)
 class Retype(Operation):
     """From one dtype to another. `name` is the output tensor's, for messages."""
 
@@ -356,6 +365,7 @@ class Reinterpret(Retype):
         return f"read its {self.before} bits as {self.after}"
 
 
+@dataclass(frozen=True)
 class CastFloats(Retype):
     """Rounds as torch does. A value that overflows stops the writing, unless that is allowed."""
 
@@ -429,6 +439,7 @@ def _sum(first: Array, *others: Array) -> Array:
     return sum(others, first)
 
 
+@dataclass(frozen=True)
 class Shift(Operation):
     """Adds a number. The result is float32, since a narrower type would lose a small weight."""
 
@@ -446,6 +457,7 @@ class Shift(Operation):
         return f"add {self.amount:g}"
 
 
+@dataclass(frozen=True)
 class Summand(Operation):
     """Takes a sum apart: the first part is all of it, and the others are zeros."""
 
@@ -477,6 +489,7 @@ class FoldBias(Operation):
         return "subtract the bias from the batch norm's mean"
 
 
+@dataclass(frozen=True)
 class FoldNormWeight(Operation):
     """Of a weight, and the gamma and variance of the batch norm after it, along its `axis`."""
 
@@ -499,6 +512,7 @@ class FoldNormWeight(Operation):
         return "multiply by the batch norm's gamma / sqrt(variance + epsilon)"
 
 
+@dataclass(frozen=True)
 class FoldNormBias(Operation):
     """Of a batch norm's gamma, variance, mean and beta, and the bias of the layer before it."""
 
@@ -541,6 +555,7 @@ class FoldMask(Fold):
         return "multiply by the pruning mask"
 
 
+@dataclass(frozen=True)
 class FoldWeightNorm(Fold):
     """Of v and g. `scale_shape` is g's, with size 1 on each axis that the norm runs over."""
 
@@ -559,6 +574,7 @@ class FoldWeightNorm(Fold):
         return "compute g * v / |v|"
 
 
+@dataclass(frozen=True)
 class FoldSpectralNorm(Fold):
     """Of W, u and v, where u runs along `axis`. With no axis, W is stored normalised already."""
 

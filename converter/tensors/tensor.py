@@ -64,7 +64,7 @@ class Tensor:
     @property
     def identity(self) -> Hashable:
         """Equal for tensors that are known to be the same without reading them."""
-        return id(self)
+        return self
 
     @property
     def raw(self) -> tuple[Blob, int] | None:
@@ -210,7 +210,7 @@ class Stored(Tensor):
 
     @property
     def identity(self) -> Hashable:
-        return id(self.blob), self.offset, self.dtype, self.shape, self.geometry.strides
+        return self.blob, self.offset, self.dtype, self.shape, self.geometry.strides
 
     @property
     def raw(self) -> tuple[Blob, int] | None:

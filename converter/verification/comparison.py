@@ -149,7 +149,7 @@ class Comparison:
     def _of_nothing_compared(self) -> list[Finding]:
         layers, outputs = self._counts
         # Links are tried value by value, and need not lead to any layer that can be compared.
-        if not layers and self._target.weights and self._plan.method != "flow":
+        if not layers and self._target.weights and not self._plan.traits.is_learnt:
             problem = (
                 "no layer was compared: the models' modules are not named as their tensors are"
             )

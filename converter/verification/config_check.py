@@ -61,7 +61,7 @@ def check_config(
         written = presets.config_of(library, known.target, known.settings())
         wanted = {f"config.{key}": own for key, own in written["config"].items()}
         wrong = _against_source({**wanted, "class_name": written["class_name"]}, config)
-    elif known and known.target.document.get("writes_config"):
+    elif known and known.target.declared.writes_config:
         wrong = _against_plan(known, config)
         unknown = partial(
             model_options.unknown_keys, known.target, settings=known.settings(), known=known.options
@@ -111,20 +111,20 @@ def _against_plan(known: KnownModel, config: Config) -> Mismatches:
 def _wrong_sizes(known: KnownModel, config: Config) -> Mismatches:
     """The sizes, the model type and the class of a config, where they are not the plan's."""
     target, settings = known.target, known.settings()
-    architecture = target.architecture.document
-    keys = {**architecture.section("config_keys"), **target.document.section("reads_config")}
+    architecture = target.architecture.declared
+    keys = {**architecture.config_keys, **target.declared.reads_config}
     wanted = {key: settings.get(name) for key, name in keys.items()}
     try:
         written = known.config_for(target, on_trial=True)
     except MappingError:
         written = {}
-    wanted.update({key: written.get(key) for key in target.document.section("config")})
+    wanted.update({key: written.get(key) for key in target.declared.config})
     wrong = {
         key: (have, want)
         for key, want in wanted.items()
         if (have := lookup(config, key)) not in (ABSENT, None, want) and want is not None
     }
-    if config.get("model_type") in architecture.get("model_types", ()) and "model_type" not in keys:
+    if config.get("model_type") in target.architecture.model_types and "model_type" not in keys:
         wrong.pop("model_type", None)
     elif "model_type" in written and config.get("model_type") not in (None, written["model_type"]):
         wrong["model_type"] = config["model_type"], written["model_type"]
@@ -133,7 +133,7 @@ def _wrong_sizes(known: KnownModel, config: Config) -> Mismatches:
     if target.architecture.other_class(config) and expected[0] and classes not in expected:
         wrong["architectures"] = classes, expected[0]
     # Left out, these would be the library's defaults, which no shape would show to be wrong.
-    for name, default in architecture.section("trial").items():
+    for name, default in architecture.trial.items():
         own = [key for key in keys if keys[key] == name]
         is_unsaid = all(lookup(config, key) in (ABSENT, None) for key in own)
         if own and is_unsaid and settings.get(name) not in (None, default):

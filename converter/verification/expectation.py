@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..checkpoint.views import bfloat16
@@ -18,6 +18,7 @@ class Expectation(NamedTuple):
     plan: Plan
     actual: Mapping[str, Tensor]  # DST's tensors, under the plan's spelling of their names
     spare: frozenset[str]  # what DST may hold or lack without harm
+    unplanned: Sequence[str] = ()  # why the layouts that DST may have could not be planned
 
     @property
     def misses(self) -> set[str]:

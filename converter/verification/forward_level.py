@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import logging
+import tempfile
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
 
-from ..common.lazy import tempfile
 from ..common.records import Json
 from ..common.text import byte_size
 from ..frameworks import environments

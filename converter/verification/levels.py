@@ -166,7 +166,7 @@ class TensorLevels(Levels):
         return outcome
 
     def forward(self) -> Outcome:
-        (plan, actual, spare), models = self._expected, self._models
+        (plan, actual, spare, _), models = self._expected, self._models
         source = source_of(plan, self._request)
         if self.obstacles and not models.target_model:
             remedies = [
@@ -200,7 +200,7 @@ class TensorLevels(Levels):
         """Raise if the target's model ran in another framework than the one that DST is for."""
         stored_by = self._result.convention
         own = conventions.convention(stored_by).framework if stored_by else target.framework
-        if own != target.framework and target.variant and "runs_in" not in target.variant.document:
+        if own != target.framework and target.variant and not target.variant.declared.runs_in:
             raise CannotRun(
                 f"No library has this model in {own}, so nothing ran there. {outcome.summary}, "
                 f"which is no proof of an output for {own}.",

@@ -30,7 +30,7 @@ def with_library(
     files = result.own_file
     holdings = Holdings(has_tokenizer(files), medium_of(preprocessing_in(files)), is_narrow(config))
     loader = libraries.loader_of(target, result.file_name, holdings)
-    if loader is None or outcome.findings or documents.is_untrusted(target.layout.document.place):
+    if loader is None or outcome.findings or documents.is_untrusted(target.layout.place):
         return outcome
     call = f"{loader['model']}.{loader['method']}"
     if _FETCHING.search(json.dumps(config, default=str)):
@@ -72,9 +72,7 @@ def _said(outcome: Outcome, clause: str) -> Outcome:
 def _spare_names(known: KnownModel) -> list[str]:
     """Globs of what either side may have alone: constants, and modules that no head reads."""
     target = known.target
-    globs = [
-        glob for key in ("ignore", "may_lack", "may_skip") for glob in target.document.get(key, ())
-    ]
+    globs = [*target.declared.ignore, *target.declared.may_lack, *target.declared.may_skip]
     for binding in target.bindings:
         module = binding.modules[0]
         if module.name in target.unused or (module.optional and "{" not in module.name):

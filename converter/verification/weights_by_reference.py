@@ -93,7 +93,7 @@ class _WithoutSource:
 
     def outcome(self) -> Outcome:
         """A tensor whose operations cannot be undone is compared at its few kept values."""
-        (plan, actual, spare), values = self._expected, self._values
+        (plan, actual, spare, _), values = self._expected, self._values
         rest = plan._replace(outputs={n: v for n, v in plan.outputs.items() if n not in values})
         tally = tally_of(
             Expectation(rest, {n: t for n, t in actual.items() if n not in values}, spare)

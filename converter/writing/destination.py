@@ -25,8 +25,6 @@ from ..storage.folders import DiskFolder
 from ..storage.locks import PARTIAL
 from .ownership import Footprint, Rights, already_exists, refuse_sources
 
-_LARGE_FOLDER = 1 << 13  # bytes of its own entries, which is a few hundred files
-
 
 class OutputRequest(NamedTuple):
     """What the user asks of the output's files."""
@@ -173,22 +171,12 @@ class Destination:
         names: Iterable[str] = weights.names
         if self.format.is_folder:
             names = [n for n in os.listdir(self.location) if self._is_member(n)]
-        elif weights.sets and self._may_have_parts(weights):
+        elif weights.sets and os.path.isdir(weights.folder):
             stems = tuple(os.path.splitext(name)[0] for name in weights.sets)
-            # A quick look first, in a folder of thousands.
             parts = [name for name in os.listdir(weights.folder) if name.startswith(stems)]
             names = dict.fromkeys([*names, *filter(weights.covers, parts)])
         paths = (os.path.join(weights.folder, name) for name in names)
         return [path for path in paths if os.path.lexists(path)]
-
-    def _may_have_parts(self, weights: Footprint) -> bool:
-        """A batch cannot list a huge folder for each output, so there it looks for an index."""
-        if not os.path.isdir(weights.folder):
-            return False
-        if not self.rights.is_swept or os.stat(weights.folder).st_size < _LARGE_FOLDER:
-            return True
-        indexes = (name + suffix for name in weights.sets for suffix in (".index", ".index.json"))
-        return any(os.path.lexists(os.path.join(weights.folder, index)) for index in indexes)
 
     def outdated(self) -> list[str]:
         """The config and tokenizer of the model in the folder, which must not pass for ours."""
@@ -207,13 +195,13 @@ class Destination:
 
     def check(self, sources: Iterable[str] = ()) -> None:
         """Refuse before any work is done."""
-        # A batch has checked its footprints, and moving into place checks these files again.
-        doomed, location = [] if self.rights.may_repeat else self.replaced(), self.location
+        doomed, location = self.replaced(), self.location
         folders = [location] if self.is_folder else []
         refuse_sources(self.path, [*doomed, *self.outdated(), *folders], sources)
         self.check_vacancy()
         for path in doomed:
-            if not self.rights.allow(path):
+            # Whether a file is only repeated shows when the output is moved into place.
+            if not self.rights.allow(path) and not self.rights.may_repeat:
                 raise already_exists(self.path if path == location else path)
         if (
             os.path.exists(location)

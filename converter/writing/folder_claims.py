@@ -51,10 +51,10 @@ def _is_a_librarys(config: Json, plan: Plan, inputs: Inputs, destination: Destin
     known, checkpoint = plan.known, inputs.source.checkpoint
     wanted = plan.convention or checkpoint.usual_convention or conventions.reference()
     is_sought = os.path.basename(destination.name) in MODEL_FILES  # some library's loader reads it
-    if known and (library_of(known.target) or known.target.document.get("writes_config")):
+    if known and (library_of(known.target) or known.target.declared.writes_config):
         return True
     is_misfiled = not conventions.alike(wanted, destination.target.convention or wanted)
-    if plan.method == "none" and is_sought and is_misfiled:
+    if plan.traits.is_container_only and is_sought and is_misfiled:
         return False  # the tensors stay one framework's, in a file of another
     if home := config_claims.source_convention(config):  # an earlier conversion withheld them
         is_home = home in conventions.names() and conventions.alike(home, wanted)
@@ -71,11 +71,7 @@ def _is_a_librarys(config: Json, plan: Plan, inputs: Inputs, destination: Destin
         ):
             return False
     own = plan.parity.source_convention or conventions.reference()
-    return (
-        destination.is_for_a_class
-        or plan.method in ("same", "none")
-        or conventions.alike(own, wanted)
-    )
+    return destination.is_for_a_class or plan.traits.keeps_tensors or conventions.alike(own, wanted)
 
 
 def _about_mixing(known: KnownModel, destination: Destination) -> Remark | None:

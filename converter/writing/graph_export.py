@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import tempfile
 from contextlib import closing
 
 from ..common.errors import MappingError, listed
-from ..common.lazy import tempfile
 from ..common.remarks import Code, Remark
 from ..frameworks import environments
 from ..live_models.graphs import exporting_side

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..checkpoint.weights import Weights
-from ..common.lazy import on_first_use, tempfile
 from ..common.records import Config, Json
 from ..common.remarks import Remark, for_output
 from ..common.stamps import present
@@ -24,11 +24,6 @@ from .destination import Destination
 from .side_files import SideFiles
 from .staging import staged
 from .whole_tree import whole_tree, with_attributes_of
-
-if TYPE_CHECKING:
-    from . import optimizer_state
-else:
-    optimizer_state = on_first_use("converter.writing.optimizer_state")
 
 
 class OptimizerRequest(NamedTuple):
@@ -133,6 +128,8 @@ class WeightsJob(Job):
     def _contents_of(self, tensors: Mapping[str, Tensor]) -> Contents:
         plan, inputs, destination = self.plan, self._inputs, self.destination
         if self._optimizer:
+            from . import optimizer_state
+
             return optimizer_state.carry_training(
                 plan, inputs, destination, *self._optimizer, self.account
             )
@@ -155,7 +152,7 @@ class WeightsJob(Job):
         plan, source = self.plan, self._inputs.source
         output.convention, output.layer_names = plan.convention, dict(plan.layer_names)
         output.structure = self._structure
-        if plan.method not in ("conventions", "template", "flow"):
+        if plan.traits.keeps_metadata:
             output.metadata = source.checkpoint.metadata
 
     def _structure_of_output(self) -> Any:

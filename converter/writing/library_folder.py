@@ -47,13 +47,13 @@ def for_the_library(
         files = {**files, **{path: blob for path in paths if (blob := folder.file(path))}}
     elif library.has_presets:
         settings = known.settings()
-        for name in known.target.architecture.document.get("required", ()):
+        for name in known.target.architecture.declared.required:
             settings.size(name)
         config = presets.config_of(library, known.target, settings)
         files = rest = {"config.json": json_file("config.json", config)}
     medium = medium_of(preprocessing_in(files.get))
     if tokenizer and tokenizer.exists:
-        feeds = known.target.architecture.document.section("inputs").get("feeds", ())
+        feeds = known.target.architecture.declared.inputs.get("feeds", ())
         if (
             own := tokenizer.files_for(library, {"input_ids", "attention_mask", *feeds})
         ) is not None:

@@ -166,7 +166,7 @@ def _slots_of(value: Value, slots: Mapping[str, Mapping[str, Tensor]]) -> dict[s
 def _keeps_order(plan: Plan) -> bool:
     if plan.known:
         return plan.known.source.stores_like(plan.known.target)
-    return plan.method in ("same", "none")
+    return plan.traits.keeps_tensors
 
 
 def _summary(training: Training) -> str:

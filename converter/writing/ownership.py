@@ -6,13 +6,13 @@ or another footprint, whatever the flags. What already lies in it goes only if `
 
 from __future__ import annotations
 
+import filecmp
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from ..common.errors import OutputError
-from ..common.lazy import filecmp
 from ..common.names import is_url
 from ..common.stamps import Stamp, files_below, stamp_of
 from ..common.system import with_slashes
@@ -45,8 +45,6 @@ class Rights(NamedTuple):
     own: Mapping[str, Stamp | None] = {}  # what an earlier run wrote there, as it left it
     may_repeat: bool = False  # a file of doubtful origin may be replaced by the very same bytes
     may_enter: bool = False  # a folder may already hold other things
-    is_swept: bool = False  # a batch clears what dead runs left in the folder, once for all
-    may_leave_stage: bool = False  # more outputs follow in this folder, and a batch then sweeps it
 
     def allow(self, path: str) -> bool:
         """Whether a file, or a folder with all in it, may be replaced."""
@@ -115,14 +113,14 @@ def clashes(outputs: Sequence[Footprint], inputs: Iterable[str]) -> list[str]:
         for name in (*output.sets, *output.names):
             for other in covering(os.path.join(output.folder, name)):
                 if other is not output:
-                    both = frozenset((id(output), id(other)))
+                    both = frozenset((output, other))
                     found.setdefault(both, f"{output.label} and {other.label} overlap")
     for path in inputs:
         named = as_path(path)
         for spelling in (named, real(named)) if os.path.islink(named) else (named,):
             for output in covering(spelling):
                 problem = f"{output.label} would replace {path}, and a source is never changed"
-                found.setdefault(id(output), problem)
+                found.setdefault(output, problem)
     return list(found.values())
 
 

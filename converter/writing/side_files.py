@@ -5,11 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from ..checkpoint.folder_choice import module_folders
 from ..common.errors import MappingError
-from ..common.lazy import on_first_use
 from ..common.records import Json
 from ..common.remarks import Code, Remark
 from ..common.text import first_few
@@ -31,12 +29,6 @@ from ..registry.settings import MissingSetting
 from ..storage.folders import Folder
 from ..tensors.blobs import Blob, json_file
 from .destination import Destination
-
-if TYPE_CHECKING:
-    from . import folder_claims, library_folder
-else:  # only a folder needs these
-    folder_claims = on_first_use("converter.writing.folder_claims")
-    library_folder = on_first_use("converter.writing.library_folder")
 
 _CONFIG = "config.json"
 _LARGEST_PARSED = 1 << 20  # of a JSON file that is only copied; a larger one must end as JSON does
@@ -95,12 +87,16 @@ class SideFiles:
                 found.pop("modules.json")  # it would name what is not there
         found.update(stages)
         own = checkpoint.config if _CONFIG in found else {}
+        from . import folder_claims
+
         config = folder_claims.with_true_claims(
             self._config(own), self._plan, self._inputs, self._destination, self._remarks
         )
         if config != own:
             found[_CONFIG] = json_file(_CONFIG, config)
         if known := self._plan.known:
+            from . import library_folder
+
             found, self.loader = library_folder.for_the_library(
                 found, config, known, checkpoint, self._destination, self._remarks
             )
@@ -141,9 +137,7 @@ class SideFiles:
     def _is_preset(self) -> bool:
         """Whether the output's config is made from its model's arguments."""
         known = self._plan.known
-        return bool(
-            known and self._destination.library_folder and "backbone" in known.target.document
-        )
+        return bool(known and self._destination.library_folder and known.target.declared.backbone)
 
     def _config(self, own: Json) -> Json:
         """The config to write, which is `own` where nothing has to change."""
@@ -151,11 +145,9 @@ class SideFiles:
         config = dict(self._new_config(has_own=bool(own)) or own)
         if self._is_preset:
             self._doubt_settings()
-        if not (
-            self._is_preset or (plan.known and plan.known.target.document.get("writes_config"))
-        ):
+        if not (self._is_preset or (plan.known and plan.known.target.declared.writes_config)):
             self._note_settings()
-        if own and plan.method == "template" and not plan.known:
+        if own and plan.traits.is_inferred and not plan.known:
             text = "config.json is the source's own. The target may want other keys."
             self._remarks.append(Remark(Code.OUTPUT, text, [_CONFIG]))
         is_lacking = self._destination.library_folder and not config and not is_adapter(checkpoint)
@@ -173,7 +165,7 @@ class SideFiles:
     def _new_config(self, has_own: bool) -> Json | None:
         """Where the target's library wants a config, and the source's will not do."""
         known, destination = self._plan.known, self._destination
-        if not (known and known.target.document.get("writes_config")):
+        if not (known and known.target.declared.writes_config):
             return None
         if destination.format.is_folder or (has_own and not _needs_another_config(known)):
             return None

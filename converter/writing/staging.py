@@ -33,10 +33,8 @@ def staged(
         with ExitStack() as stack:
             stack.callback(_remove_folders, created)
             _make_folders(home, created)
-            if not destination.rights.is_swept:
-                sweep(home, _ABANDONED_AFTER)
-            may_stay = destination.rights.may_leave_stage and not merges
-            stage = stack.enter_context(hidden_folder(home, may_stay))
+            sweep(home, _ABANDONED_AFTER)
+            stage = stack.enter_context(hidden_folder(home))
             if destination.is_folder:
                 os.mkdir(os.path.join(stage, destination.entry))
             output = Output(stage, destination.name, Streamer(total, progress).flush)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Callable
 from functools import partial
 
 from ..common.errors import ConverterError, OutputError, ParityError, UsageError
-from ..common.lazy import tempfile
 from ..common.records import Json
 from ..common.report import Report
 from ..common.stamps import files_below, present, stamp_of
@@ -78,7 +78,7 @@ class _Mirror:
                 remote.retried(self.url, fetch, watch=watch)
             os.utime(local, (0, 0))
             own[local] = stamp_of(local) if is_own else None
-        return rights._replace(own=own, is_swept=False, may_leave_stage=False)
+        return rights._replace(own=own)
 
     def send(self, report: Report) -> None:
         """Make the store hold what the local folder now does."""

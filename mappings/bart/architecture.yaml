@@ -1,7 +1,6 @@
 version: 1
 about: BART
 model_types: [bart]
-yields_to_answers: true
 modules:
   embedding: {kind: embedding, shape: [vocab, hidden]}
   encoder.position: &position {kind: embedding, shape: [position_rows, hidden]}

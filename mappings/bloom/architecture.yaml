@@ -1,7 +1,6 @@
 version: 1
 about: BLOOM
 model_types: [bloom]
-yields_to_answers: true
 modules:
   embedding: {kind: embedding, shape: [vocab, hidden]}
   embedding_norm: &norm {kind: layer_norm, shape: [hidden]}

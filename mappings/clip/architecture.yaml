@@ -1,7 +1,6 @@
 version: 1
 about: CLIP, with its text and vision towers
 model_types: [clip]
-yields_to_answers: true
 modules:
   text.embedding: {kind: embedding, shape: [vocab, hidden]}
   text.position: {kind: embedding, shape: [positions, hidden]}

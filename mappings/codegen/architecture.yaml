@@ -1,7 +1,6 @@
 version: 1
 about: CodeGen
 model_types: [codegen]
-yields_to_answers: true
 modules:
   embedding: {kind: embedding, shape: [vocab, hidden]}
   block.{i}.attention: {kind: linear, shape: [3*hidden, hidden], bias: false}  # fused alike in each library

@@ -1,7 +1,6 @@
 version: 1
 about: ConvNeXt
 model_types: [convnext, timm_wrapper]
-yields_to_answers: true
 has_relatives: true
 modules:
   stem.conv: {kind: conv2d, shape: [width0, channels, patch, patch]}

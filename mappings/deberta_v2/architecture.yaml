@@ -2,7 +2,6 @@ version: 1
 extends: bert
 about: DeBERTa V2 and V3
 model_types: [deberta-v2]
-yields_to_answers: true
 typical: null
 modules:
   embeddings.position: {kind: embedding, shape: [positions, hidden], optional: true}

@@ -2,7 +2,6 @@ version: 1
 extends: llama
 about: DeepSeek V3 and R1, with latent attention and shared experts
 model_types: [deepseek_v3]
-yields_to_answers: true
 modules:
   block.{i}.query: null
   block.{i}.key: null

@@ -1,7 +1,6 @@
 version: 1
 about: DenseNet 121 to 201
 model_types: [timm_wrapper]
-yields_to_answers: true
 has_relatives: true
 modules:
   stem.conv: {kind: conv2d, shape: [stem, 3, 7, 7], bias: false}

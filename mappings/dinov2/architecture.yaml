@@ -2,7 +2,6 @@ version: 1
 extends: vit
 about: DINOv2, without registers or SwiGLU
 model_types: [dinov2, timm_wrapper]
-yields_to_answers: true
 has_relatives: true
 modules:
   mask_token: {kind: parameter, shape: [1, hidden], optional: true}

@@ -1,7 +1,6 @@
 version: 1
 about: EfficientNet B0 to B7
 model_types: [timm_wrapper]
-yields_to_answers: true
 has_relatives: true
 blocks:
   separable:

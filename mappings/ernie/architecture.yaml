@@ -2,7 +2,6 @@ version: 1
 extends: bert
 about: ERNIE 1.0 to 3.0
 model_types: [ernie]
-yields_to_answers: true
 typical: "False"  # without its task embeddings or its prefix, only a config tells it from BERT
 modules:
   embeddings.task: {kind: embedding, shape: [task_types, hidden], optional: true}

@@ -2,7 +2,6 @@ version: 1
 extends: llama
 about: Gemma
 model_types: [gemma]
-yields_to_answers: true
 typical: "False"  # only a config tells it from Llama
 formulas: {family: "'gemma'"}
 options:

@@ -2,7 +2,6 @@ version: 1
 extends: bert
 about: Megatron-BERT, which has its norms before its layers
 model_types: [megatron-bert, megatronbert]
-yields_to_answers: true
 typical: null
 modules:
   embeddings.norm: null

@@ -2,7 +2,6 @@ version: 1
 extends: llama
 about: Mixtral
 model_types: [mixtral]
-yields_to_answers: true
 modules:
   block.{i}.gate: null
   block.{i}.up: null

@@ -1,7 +1,6 @@
 # torchvision numbers a block's layers by which of them it has, so the blocks are listed one by one.
 version: 1
 about: MobileNetV3, small and large
-yields_to_answers: true
 has_relatives: true
 blocks:
   first:

@@ -2,7 +2,6 @@ version: 1
 extends: bert
 about: MPNet
 model_types: [mpnet]
-yields_to_answers: true
 typical: null
 modules:
   embeddings.type: null

@@ -1,7 +1,6 @@
 version: 1
 about: OPT
 model_types: [opt]
-yields_to_answers: true
 has_relatives: true  # such as the 350M model, whose embedding is narrower
 modules:
   embedding: {kind: embedding, shape: [vocab, hidden]}

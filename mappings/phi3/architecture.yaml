@@ -2,7 +2,6 @@ version: 1
 extends: llama
 about: Phi-3 and Phi-4
 model_types: [phi3]
-yields_to_answers: true
 typical: "False"  # where its projections are stored apart, only a config tells it from Llama
 formulas: {family: "'phi3'"}
 trial: {epsilon: 1.0e-5}

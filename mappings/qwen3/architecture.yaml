@@ -2,7 +2,6 @@ version: 1
 extends: llama
 about: Qwen3
 model_types: [qwen3]
-yields_to_answers: true
 modules:
   block.{i}.query_norm: &norm {kind: rms_norm, shape: [head_size]}
   block.{i}.key_norm: *norm

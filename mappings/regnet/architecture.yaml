@@ -1,6 +1,5 @@
 version: 1
 about: RegNetX and RegNetY
-yields_to_answers: true
 has_relatives: true
 modules:
   stem: {use: normed_conv}

@@ -2,7 +2,6 @@ version: 1
 extends: bert
 about: RoFormer
 model_types: [roformer]
-yields_to_answers: true
 typical: null
 holds_if: dim('embeddings.word.weight', 1) == dim('block.0.query.weight', 1)
 modules: {embeddings.position: null}

@@ -1,6 +1,5 @@
 version: 1
 about: ShuffleNet V2
-yields_to_answers: true
 has_relatives: true
 blocks:
   branch:

@@ -1,7 +1,6 @@
 version: 1
 about: the Swin Transformer
 model_types: [swin, timm_wrapper]
-yields_to_answers: true
 has_relatives: true
 modules:
   patches: {kind: conv2d, shape: [width0, channels, patch, patch]}

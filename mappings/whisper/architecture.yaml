@@ -1,7 +1,6 @@
 version: 1
 about: Whisper
 model_types: [whisper]
-yields_to_answers: true
 modules:
   encoder.conv.{k}: {kind: conv1d, shape: [hidden, _, 3]}
   encoder.position: {kind: embedding, shape: [frames, hidden]}

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from builders import (
+from support.builders import (
     SAMPLES,
     assert_same_tensors,
     children_of,

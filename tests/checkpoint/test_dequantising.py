@@ -5,10 +5,18 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from builders import assert_same_tensors, command, llama, saved, stopped
 from hypothesis import given
 from hypothesis import strategies as st
-from stored_cases import SAVES, assert_matches, config_of, copy_of, edit_json, edit_tensors, refused
+from support.builders import assert_same_tensors, command, llama, saved, stopped
+from support.stored_cases import (
+    SAVES,
+    assert_matches,
+    config_of,
+    copy_of,
+    edit_json,
+    edit_tensors,
+    refused,
+)
 
 import converter
 from converter.checkpoint.viewing import Views, viewed

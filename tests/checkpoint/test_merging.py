@@ -5,8 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from builders import assert_same_tensors, gpt2, saved, tree_of, weights
-from stored_cases import SAVES, assert_matches, copy_of, edit_json, edit_tensors, refused
+from support.builders import assert_same_tensors, gpt2, saved, tree_of, weights
+from support.stored_cases import SAVES, assert_matches, copy_of, edit_json, edit_tensors, refused
 
 import converter
 

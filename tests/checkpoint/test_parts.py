@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from builders import batch_norm, codes, layer, saved, stopped, weights
+from support.builders import batch_norm, codes, layer, saved, stopped, weights
 
 import converter
 from converter.checkpoint import series

@@ -4,8 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
-from builders import assert_same_tensors, pickled, saved, weights
-from stored_cases import SAVES, assert_matches, config_of, copy_of, edit_tensors, refused
+from support.builders import assert_same_tensors, pickled, saved, weights
+from support.stored_cases import SAVES, assert_matches, config_of, copy_of, edit_tensors, refused
 
 import converter
 

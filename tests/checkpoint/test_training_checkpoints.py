@@ -7,7 +7,7 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
-from builders import (
+from support.builders import (
     SAMPLES,
     assert_same_tensors,
     converted,

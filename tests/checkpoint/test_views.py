@@ -5,9 +5,9 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from builders import assert_same_tensors, converted, layer, llama, saved, weights
 from safetensors import safe_open
 from safetensors.numpy import save_file
+from support.builders import assert_same_tensors, converted, layer, llama, saved, weights
 
 import converter
 from converter import MappingError

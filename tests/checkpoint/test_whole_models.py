@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from builders import (
+from support.builders import (
     assert_same_tensors,
     bert,
     converted,

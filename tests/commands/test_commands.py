@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from builders import SAMPLES, command, converted, layer, saved, weights
+from support.builders import SAMPLES, command, converted, layer, saved, weights
 
 import converter
 

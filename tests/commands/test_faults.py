@@ -1,7 +1,7 @@
 """The cases of tests/data/faults that need no framework."""
 
 import pytest
-from fault_cases import CASES, RUN_MODELS, check_case
+from support.fault_cases import CASES, RUN_MODELS, check_case
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import (
+from support.builders import (
     SAMPLES,
     assert_same_tensors,
     bert,

@@ -4,8 +4,8 @@ import json
 import shlex
 
 import pytest
-from builders import bert, command, layer, pickled, saved, weights
-from stored_cases import SAVES
+from support.builders import bert, command, layer, pickled, saved, weights
+from support.stored_cases import SAVES
 
 import converter
 

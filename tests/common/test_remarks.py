@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import pytest
-from builders import bert, codes, command, layer, llama, saved, stopped, weights
+from support.builders import bert, codes, command, layer, llama, saved, stopped, weights
 
 import converter
 from converter.common.remarks import Code

@@ -8,7 +8,7 @@ import time
 import google_crc32c
 import numpy as np
 import pytest
-from builders import command, layer, weights
+from support.builders import command, layer, weights
 
 import converter
 from converter.common import system

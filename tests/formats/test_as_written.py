@@ -7,8 +7,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from builders import assert_same_tensors, layer, llama, pickled, saved, stopped, weights
-from stored_cases import edit_json
+from support.builders import assert_same_tensors, layer, llama, pickled, saved, stopped, weights
+from support.stored_cases import edit_json
 
 import converter
 from converter.formats.containers.protobuf import field

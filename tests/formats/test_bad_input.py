@@ -12,9 +12,9 @@ import zipfile
 
 import numpy as np
 import pytest
-from builders import SAMPLES, command, layer, pickled, saved, weights
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.builders import SAMPLES, command, layer, pickled, saved, weights
 
 import converter
 

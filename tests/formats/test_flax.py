@@ -6,7 +6,7 @@ import sys
 import msgpack
 import numpy as np
 import pytest
-from builders import (
+from support.builders import (
     assert_same_tensors,
     batch_norm,
     bert,
@@ -16,7 +16,7 @@ from builders import (
     tree_of,
     weights,
 )
-from stored_cases import SAVES, assert_matches, copy_of, refused
+from support.stored_cases import SAVES, assert_matches, copy_of, refused
 
 import converter
 from converter.formats.flax import msgpack as our_msgpack

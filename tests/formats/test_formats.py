@@ -1,4 +1,4 @@
-"""Containers and pickles. tests/judged has the real frameworks read and write these formats."""
+"""Containers and pickles. tests/integration has the real frameworks read and write these formats."""
 
 import argparse
 import bz2
@@ -17,7 +17,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
-from builders import SAMPLES, assert_same_tensors, layer, pickled, saved, weights
+from support.builders import SAMPLES, assert_same_tensors, layer, pickled, saved, weights
 
 import converter
 from converter.formats import mindspore

@@ -5,8 +5,8 @@ import json
 import gguf
 import numpy as np
 import pytest
-from builders import assert_same_tensors, llama, saved, stopped, weights
-from stored_cases import config_of, edit_json, refused
+from support.builders import assert_same_tensors, llama, saved, stopped, weights
+from support.stored_cases import config_of, edit_json, refused
 
 import converter
 

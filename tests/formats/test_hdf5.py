@@ -1,18 +1,11 @@
 """Our own reader and writer of HDF5, with the HDF5 library as the judge of both."""
 
-import random
-import subprocess
-import sys
-
 import h5py
 import ml_dtypes
 import numpy as np
 import pytest
-from builders import SAMPLES
 
 import converter
-from converter.formats.hdf5 import by_library, reader
-from converter.tensors.blobs import Bytes
 
 TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 ATTRIBUTES = {
@@ -72,11 +65,6 @@ def as_h5py_sees(path):
     return found
 
 
-def comparable(contents):
-    tensors = [(path, own.dtype, own.numpy().tobytes()) for path, own in contents.tensors.items()]
-    return list(contents.groups.items()), tensors, [t.shape for t in contents.tensors.values()]
-
-
 @pytest.mark.parametrize(
     ("attributes", "settings"),
     [
@@ -88,19 +76,8 @@ def comparable(contents):
 )
 def test_a_copy_holds_all_that_the_library_wrote(tmp_path, attributes, settings):
     source = saved_by_h5py(tmp_path / "a.weights.h5", varied(), attributes, **settings)
-    is_plain = reader.read_plain(Bytes(source.read_bytes(), "a")) is not None
-    assert is_plain == (attributes is ATTRIBUTES and not settings)
     converter.convert(source, tmp_path / "b.weights.h5")
     assert as_h5py_sees(tmp_path / "b.weights.h5") == as_h5py_sees(source)
-
-
-def test_both_readers_agree_on_what_keras_saved(tmp_path):
-    own = saved_by_h5py(tmp_path / "a.h5", varied(), ATTRIBUTES)
-    samples = [own, *SAMPLES.rglob("*.h5")]
-    assert len(samples) >= 3
-    for path in samples:
-        blob = Bytes(path.read_bytes(), path.name)
-        assert comparable(reader.read_plain(blob)) == comparable(by_library.read_any(blob)), path
 
 
 @pytest.mark.parametrize("count", [1, 8, 9, 256, 257, 9000])
@@ -130,26 +107,3 @@ def test_a_tensor_cannot_have_a_groups_name(tmp_path):
     tensors = {"a": np.ones(1), "a/vars/0": np.ones(1)}
     with pytest.raises(converter.OutputError, match="cannot hold the name 'a'"):
         converter.save(tensors, tmp_path / "a.weights.h5")
-
-
-def test_the_plain_reader_gives_up_on_damage_or_stays_inside_the_file(tmp_path):
-    tensors = {f"l{n}/vars/0": np.full(3, n, "f4") for n in range(3)}
-    data = saved_by_h5py(tmp_path / "a.h5", tensors, {"name": "x"}).read_bytes()
-    used, chance, given_up = [at for at, byte in enumerate(data) if byte], random.Random(0), 0
-    for _ in range(3000):
-        damaged = bytearray(data)
-        damaged[chance.choice(used) - chance.randrange(2)] = chance.randrange(256)
-        if contents := reader.read_plain(Bytes(bytes(damaged), "a")):
-            assert all(own.numpy().nbytes == 12 for own in contents.tensors.values())
-        given_up += contents is None
-    assert given_up > 1000
-    assert reader.read_plain(Bytes(data[:-1], "a")) is None
-
-
-def test_keras_to_and_fro_needs_neither_h5py_nor_numpy(tmp_path):
-    source = saved_by_h5py(tmp_path / "a.weights.h5", {"layers/dense/vars/0": np.ones((2, 3))})
-    script = (
-        "import sys, converter; converter.convert(*sys.argv[1:]); "
-        "assert not {'h5py', 'numpy'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", script, source, tmp_path / "b.weights.h5"], check=True)

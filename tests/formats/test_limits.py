@@ -12,7 +12,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from builders import SAMPLES, weights
+from support.builders import SAMPLES, weights
 
 import converter
 from converter.formats.containers.protobuf import field

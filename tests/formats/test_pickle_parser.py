@@ -6,7 +6,7 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
-from builders import SAMPLES
+from support.builders import SAMPLES
 
 from converter import ConverterError
 from converter.formats.pickles.parser import Call, Global, LongText, Persistent, Pickle

@@ -4,9 +4,9 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from builders import chain, command, converted
-from judges import assert_forward_parity
 from pretend.machine import MODELS
+from support.builders import chain, command, converted
+from support.frameworks import assert_forward_parity
 
 import converter
 

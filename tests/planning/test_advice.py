@@ -5,7 +5,7 @@ import shlex
 
 import numpy as np
 import pytest
-from builders import batch_norm, bert, converted, layer, saved, weights
+from support.builders import batch_norm, bert, converted, layer, saved, weights
 
 import converter
 from converter import MappingError, UsageError

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from builders import converted, layer, llama, same, saved, weights
+from support.builders import converted, layer, llama, same, saved, weights
 
 import converter
 from converter import MappingError
@@ -127,11 +127,13 @@ def test_vggs_flattened_image_is_asked_about(tmp_path):
     assert np.array_equal(written["classifier.0/kernel"], by_pixel)
 
 
-def test_a_command_that_answers_for_qwen3s_layers_keeps_its_result(tmp_path):
+def test_only_mapping_kinds_switches_a_layout_off(tmp_path):
     norms = {f"model.layers.0.self_attn.{own}_norm.weight": (4,) for own in "qk"}
     tensors = llama() | weights(norms)
     report, written = converted(tmp_path, tensors)
     assert report.mapping["architecture"] == "qwen3" and written["lm_head.weight"].shape == (11, 16)
     answers = ["*embed_tokens=embedding", "*proj=linear", "lm_head=linear"]
     report, written = converted(tmp_path, tensors, kind=answers)
+    assert report.mapping["architecture"] == "qwen3" and "has no effect" in report.warnings[0]
+    report, written = converted(tmp_path, tensors, kind=answers, mapping="kinds")
     assert written["lm_head.weight"].shape == (16, 11) and report.warnings == []

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import assert_same_tensors, converted, weights
+from support.builders import assert_same_tensors, converted, weights
 
 import converter
 from converter import MappingError

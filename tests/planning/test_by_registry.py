@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from builders import (
+from support.builders import (
     assert_same_tensors,
     bert,
     bert_masked_lm,

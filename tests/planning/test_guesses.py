@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from builders import batch_norm, codes, converted, layer, saved, stopped, weights
 from safetensors.numpy import save_file
+from support.builders import batch_norm, codes, converted, layer, saved, stopped, weights
 
 import converter
 

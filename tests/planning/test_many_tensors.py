@@ -4,7 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from builders import batch_norm, layer, weights
+from support.builders import batch_norm, layer, weights
 
 import converter
 

@@ -1,6 +1,6 @@
 """`BUILD`: a framework made of numpy, which fails on its card in one of the ways that real ones do.
 
-It tests what weightferry decides. The judged tests see to it that the real frameworks obey.
+It tests what weightferry decides. The integration tests see to it that the real frameworks obey.
 """
 
 import os
@@ -16,10 +16,18 @@ BUILD = sys.argv[1]
 assert BUILD in ("cpu", "cuda", "old driver", "aborts", "tf32", "small card", "small host")
 
 
+def variables_of(module, prefix=""):
+    yield from ((prefix + leaf, own) for leaf, own in getattr(module, "variables", {}).items())
+    for name, inner in getattr(module, "_modules", {}).items():
+        yield from variables_of(inner, f"{prefix}{name}.")
+
+
 def make_runner():
     real_runner("numpy")
 
     class Pretend(sys.modules["weightferry_runners.child.base"].Framework):
+        holders = ("variables",)
+
         def hello(self):
             old = "The NVIDIA driver on your system is too old (found version 12040)"
             problem = {"cuda_problem": old} if BUILD == "old driver" else {}
@@ -35,8 +43,11 @@ def make_runner():
             pass
 
         def state(self, model):
-            layers = model.module._modules.items()
-            return {f"{n}.{leaf}": v for n, own in layers for leaf, v in own.variables.items()}
+            return dict(variables_of(model.module))
+
+        def save(self, side, path, format):
+            converter.save(self.state(self.models[side]), path, format)
+            return {"path": path}
 
         def assign(self, variable, values):
             variable[...] = values

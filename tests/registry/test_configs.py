@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from builders import bert, llama, saved
+from support.builders import bert, llama, saved
 
 import converter
 from converter import MappingError, NotInstalledError

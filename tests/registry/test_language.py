@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import command, converted, llama, same, saved, weights
+from support.builders import command, converted, llama, same, saved, weights
 
 import converter
 from converter import MappingError

@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from builders import assert_same_tensors, command, converted, layer, saved, weights
+from support.builders import assert_same_tensors, command, converted, layer, saved, weights
 
 import converter
 from converter.planning import mapping_lint

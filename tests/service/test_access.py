@@ -2,8 +2,8 @@
 
 import httpx
 import pytest
-from builders import llama, saved
-from serving import Server
+from support.builders import llama, saved
+from support.serving import Server
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from builders import assert_same_tensors, command, layer, pickled, saved, weights
 from fastapi.testclient import TestClient
-from serving import Server, eventually
+from support.builders import assert_same_tensors, command, layer, pickled, saved, weights
+from support.serving import Server, eventually
 
 import converter
 from server.app import create_app

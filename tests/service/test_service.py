@@ -10,10 +10,19 @@ import zipfile
 from contextlib import closing
 
 import pytest
-from builders import SAMPLES, assert_same_tensors, bert, children_of, command, layer, saved, weights
 from fastapi.testclient import TestClient
-from serving import Server, eventually
-from stored_cases import SAVES, assert_matches
+from support.builders import (
+    SAMPLES,
+    assert_same_tensors,
+    bert,
+    children_of,
+    command,
+    layer,
+    saved,
+    weights,
+)
+from support.serving import Server, eventually
+from support.stored_cases import SAVES, assert_matches
 
 import converter
 from server.app import app

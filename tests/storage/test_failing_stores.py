@@ -10,7 +10,7 @@ from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from builders import assert_same_tensors, layer, saved, weights
+from support.builders import assert_same_tensors, layer, saved, weights
 
 import converter
 from converter.batches import run

@@ -6,7 +6,15 @@ from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
-from builders import SAMPLES, assert_same_tensors, external_onnx, layer, llama, saved, weights
+from support.builders import (
+    SAMPLES,
+    assert_same_tensors,
+    external_onnx,
+    layer,
+    llama,
+    saved,
+    weights,
+)
 
 import converter
 from converter import SourceError

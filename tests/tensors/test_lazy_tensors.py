@@ -6,9 +6,9 @@ import google_crc32c
 import ml_dtypes
 import numpy as np
 import pytest
-from builders import same
 from hypothesis import given
 from hypothesis import strategies as st
+from support.builders import same
 
 from converter.common.errors import SourceError
 from converter.tensors import boxes, computed, kernel, tensor, views

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import same
+from support.builders import same
 
 from converter.planning.saved import steps
 from converter.tensors import operations as ops

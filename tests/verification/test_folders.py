@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from builders import bert, layer, saved, stopped, weights
-from stored_cases import edit_json
+from support.builders import bert, layer, saved, stopped, weights
+from support.stored_cases import edit_json
 
 import converter
 from converter.formats.folder_settings import image_size_of

@@ -1,4 +1,4 @@
-"""Proof across frameworks on a GPU; `.ci/gpu` runs it. As judged tests, they run on the CPU.
+"""Proof across frameworks on a GPU; `.ci/gpu` runs it. As integration tests, they run on the CPU.
 
 They need torch, transformers, JAX and Flax, but no network. The other frameworks come as the
 references that `tests/make_references.py` recorded.
@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import batch_norm, layer, saved, weights
-from judges import assert_forward_parity
-from stored_cases import edit_tensors
+from support.builders import batch_norm, layer, saved, weights
+from support.frameworks import assert_forward_parity
+from support.stored_cases import edit_tensors
 
 import converter
 
 TESTS = Path(__file__).parents[1]
-REFERENCES, NET = TESTS / "data/references", TESTS / "judged/models/with_attention.py"
+REFERENCES, NET = TESTS / "data/references", TESTS / "integration/models/with_attention.py"
 # For each framework's model, a square matrix of its twin in torch.
 SQUARES = {
     "paddle": "model.layers.1.self_attn.o_proj.weight",
@@ -28,7 +28,7 @@ SQUARES = {
 
 @pytest.fixture(
     params=[
-        pytest.param("cpu", marks=pytest.mark.judged),
+        pytest.param("cpu", marks=pytest.mark.integration),
         pytest.param("cuda", marks=pytest.mark.gpu),
     ]
 )

@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ElementTree
 
 import numpy as np
 import pytest
-from builders import (
+from support.builders import (
     bert,
     bert_masked_lm,
     command,
@@ -18,7 +18,7 @@ from builders import (
     saved,
     weights,
 )
-from faults import FAULTS, swap
+from support.faults import FAULTS, swap
 
 import converter
 from converter.live_models.layer_comparison import Comparer, Tolerance

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import bert, chain, command, converted, saved
-from faults import FAULTS, swap
-from judges import assert_forward_parity
 from pretend.machine import HERE, MODELS
-from serving import Server
+from support.builders import bert, chain, command, converted, saved
+from support.faults import FAULTS, swap
+from support.frameworks import assert_forward_parity
+from support.serving import Server
 
 import converter
 

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import SAMPLES, bert, codes, layer, llama, resnet, saved, stopped, tree_of, weights
+from support.builders import (
+    SAMPLES,
+    bert,
+    codes,
+    layer,
+    llama,
+    resnet,
+    saved,
+    stopped,
+    tree_of,
+    weights,
+)
 
 import converter
 

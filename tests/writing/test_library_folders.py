@@ -1,9 +1,9 @@
-"""What a folder for a library holds. The judged tests open such folders with the real libraries."""
+"""What a folder for a library holds. The integration tests open such folders with the real libraries."""
 
 import json
 
 import pytest
-from builders import bert, gpt2, layer, llama, saved, stopped, tree_of, weights
+from support.builders import bert, gpt2, layer, llama, saved, stopped, tree_of, weights
 
 import converter
 from converter import MappingError, OutputError

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from builders import (
+from support.builders import (
     assert_same_tensors,
     bert,
     command,

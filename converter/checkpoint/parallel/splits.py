@@ -30,7 +30,7 @@ class Splits:
         tables = [
             (self._entries_of(layout, first), layout)
             for layout in Registry().candidates(first)
-            if "ranks" in layout.document
+            if layout.declared.ranks
             and conventions.alike(layout.convention.name, convention or layout.convention.name)
         ]
         self._entries: dict[str, Any] = {}
@@ -45,7 +45,7 @@ class Splits:
     @staticmethod
     def _entries_of(layout: Layout, names: Mapping[str, Tensor]) -> dict[str, Any]:
         entries = {}
-        for glob, entry in layout.document.section("ranks").items():
+        for glob, entry in layout.declared.ranks.items():
             own = entry if isinstance(entry, Mapping) else {"axis": entry}
             entries.update({n: own for n in names if matches(layout.respelled(n), glob)})
         return entries
@@ -53,7 +53,7 @@ class Splits:
     @property
     def count(self) -> int | None:
         """How many ranks the shapes call for, where the layout can tell."""
-        if self._layout and (formula := self._layout.document.get("rank_count")):
+        if self._layout and (formula := self._layout.declared.rank_count):
             with suppress(MappingError):
                 return self._settings.size(formula)
         return None

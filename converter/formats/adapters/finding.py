@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from collections.abc import Collection
 
 from ...common.json_data import json_record
-from ...common.lazy import on_first_use
 from ...common.records import Json
 from ...common.text import decode
 from ...storage.folders import Folder
@@ -46,7 +46,7 @@ def settings_for(adapter: Checkpoint, names: Collection[str]) -> Settings | None
         if adapter.file_name in ADAPTER_FILES or (beside and adapter.is_folder):
             return beside
     config = json_record(Json, adapter.metadata.get(_DIFFUSERS_CONFIG, "{}"), adapter.label)
-    return Settings(config, adapter.label, on_first_use(f"{__package__}.diffusion"))
+    return Settings(config, adapter.label, importlib.import_module(f"{__package__}.diffusion"))
 
 
 def settings_in(folder: Folder | None) -> Settings | None:
@@ -59,4 +59,4 @@ def settings_of(blob: Blob) -> Settings:
     """A config that goes by neither library's name is taken for PEFT's."""
     config = json_record(Json, decode(blob.read_all()).text, blob.label)
     library = next((own for name, own in _LIBRARIES.items() if blob.label.endswith(name)), "peft")
-    return Settings(config, blob.label, on_first_use(f"{__package__}.{library}"))
+    return Settings(config, blob.label, importlib.import_module(f"{__package__}.{library}"))

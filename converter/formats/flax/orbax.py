@@ -12,12 +12,11 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...common import limits
 from ...common.errors import OutputError, SourceError
 from ...common.json_data import json_record
-from ...common.lazy import on_first_use
 from ...common.records import Json
 from ...storage.output import Output
 from ...tensors import dtypes, tree
@@ -26,11 +25,6 @@ from ..checkpoint import Checkpoint
 from ..source import Source
 from . import msgpack, variables
 from .variables import Keys
-
-if TYPE_CHECKING:
-    from . import stores
-else:
-    stores = on_first_use("converter.formats.flax.stores")
 
 DTYPES = tuple(own for own in dtypes.DTYPES.values() if not own.name.startswith("float8"))
 _TREE, _RECORD, _DONE = "_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"
@@ -81,6 +75,8 @@ def _leaves(source: Source) -> dict[Keys, Tensor]:
     index = json_record(_Index, listing.read_all(), listing.label) if listing else _Index({})
     limits.ENTRIES.check(source.label, len(index.tree_metadata))
     keeps_zeros = index.store_array_data_equal_to_fill_value
+    from . import stores
+
     arrays = cache(lambda: stores.Stores(source, index.use_zarr3, index.use_ocdbt, keeps_zeros))
     # Where there is an index, it says which of the names left there stand for arrays.
     find: Any = (lambda name: None) if listing else lambda name: arrays().tensor(name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from typing import Any
 
 from ...common import limits
 from ...common.errors import SourceError
-from ...common.lazy import np, optional, tempfile
+from ...common.lazy import np, optional
 from ...storage.folders import Folder, levels
 from ...tensors import boxes
 from ...tensors.blobs import CHUNK, Blob, Deferred

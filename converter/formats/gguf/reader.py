@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import partial
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...common import limits
 from ...common.errors import SourceError, damaged
-from ...common.lazy import on_first_use
 from ...common.records import Config, Json, frozen
 from ...common.remarks import Code, Remark
 from ...tensors import dtypes
@@ -23,11 +22,6 @@ from ..source import Source
 from . import settings
 from .header import Entry, Header
 from .tokenizer_files import TokenizerFiles
-
-if TYPE_CHECKING:
-    from . import blocks
-else:  # the `gguf` package is slow to load, and a file of plain floats does without it
-    blocks = on_first_use("converter.formats.gguf.blocks")
 
 TYPES = dtypes.table(
     float32=0, float16=1, int8=24, int16=25, int32=26, int64=27, float64=28, bfloat16=30
@@ -55,6 +49,8 @@ def read(source: Source) -> Checkpoint:
     """Any file of a split model stands for all of them."""
     blobs, headers = _all_parts(source, Header(source.file))
     tensors: dict[str, Tensor] = {}
+    from . import blocks
+
     for blob, header in zip(blobs, headers):
         _require_packed(blob, header)
         for name, place in header.places.items():
@@ -92,6 +88,8 @@ def read(source: Source) -> Checkpoint:
 def _require_packed(blob: Blob, header: Header) -> None:
     """Each tensor starts at the first aligned byte after the one before, as llama.cpp demands."""
     end: int | None = header.start
+    from . import blocks
+
     for name, place in sorted(
         header.places.items(), key=lambda item: (item[1].offset, prod(item[1].shape))
     ):

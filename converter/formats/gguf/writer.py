@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import struct
+import tempfile
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from ...common.errors import OutputError
-from ...common.lazy import on_first_use, tempfile
+from ...common.lazy import on_first_use
 from ...common.records import Config
 from ...common.remarks import Code, Remark
 from ...storage.output import Output

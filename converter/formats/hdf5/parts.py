@@ -116,16 +116,6 @@ def size_of(described: bytes) -> int:
     return int.from_bytes(described[4:8], "little")
 
 
-def is_fixed_text(described: bytes) -> bool:
-    """Whether a datatype is that of strings of one length."""
-    return described[0] == _FIXED_TEXT
-
-
-def is_any_text(described: bytes) -> bool:
-    """Whether a datatype is that of strings of any length."""
-    return described[0] == _ANY_LENGTH and described[1] & 15 == 1
-
-
 Attributes: TypeAlias = dict[str, Attribute]
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from ...common import limits
 from ...common.errors import OutputError, SourceError
 from ...common.json_data import json_record
-from ...common.lazy import on_first_use
 from ...common.remarks import Code, Remark
 from ...storage.folders import Folder
 from ...storage.output import Output
@@ -18,19 +17,13 @@ from ...tensors.blobs import Blob
 from ...tensors.files import File
 from ...tensors.tensor import Tensor
 from ..checkpoint import Checkpoint
-from ..hdf5 import reader
+from ..hdf5 import reader, writer
 from ..hdf5.parts import MAGIC, Attribute, Attributes, Contents, datatype
 from ..shards import KERAS_SHARD
 from ..source import Source
 from . import parts, wrappers
 
-if TYPE_CHECKING:
-    from ..hdf5 import by_library, writer
-else:
-    by_library = on_first_use("converter.formats.hdf5.by_library")
-    writer = on_first_use("converter.formats.hdf5.writer")
-
-DTYPES = reader.DTYPES
+DTYPES = (*(d for d in dtypes.BY_CODE.values() if "complex" not in d.name), dtypes.BFLOAT16)
 _TOP_LEVEL = "top_level_model_weights"
 _WHOLE_NAMES = "whole_names"  # ours: marks a layer whose names do say it twice
 _TRUE = Attribute(datatype(dtypes.DTYPES["bool"]), (), b"\1")
@@ -108,7 +101,7 @@ def read_sharded(index: Source, folder: Folder) -> Checkpoint:
 
 def _datasets(blob: Blob, skeleton: Skeleton) -> dict[str, Tensor]:
     """A file's tensors by their paths. Its groups are added to `skeleton`."""
-    contents = reader.read_plain(blob) or by_library.read_any(blob)
+    contents = reader.read(blob)
     for path, attributes in contents.groups.items():
         skeleton.groups.setdefault(path, {}).update(attributes)
     return contents.tensors

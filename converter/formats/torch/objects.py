@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...common import limits
-from ...common.lazy import np, on_first_use
+from ...common.lazy import np
 from ...tensors import dtypes
 from ...tensors.blobs import Blob
 from ...tensors.computed import Cast, Combined
@@ -15,12 +15,6 @@ from ...tensors.tensor import Stored, Tensor, Unreadable
 from ...tensors.tree import Record
 from ..pickles.interpreter import Interpreter, Meaning, attributes, plain_value, unknown_object
 from ..pickles.parser import Call
-
-if TYPE_CHECKING:
-    from . import encoded, sharded
-else:  # few files need them
-    sharded = on_first_use("converter.formats.torch.sharded")
-    encoded = on_first_use("converter.formats.torch.encoded")
 
 STORAGES = dtypes.table(
     float64="Double", float32="Float", float16="Half", bfloat16="BFloat16", int64="Long",
@@ -93,6 +87,8 @@ def _first_argument(reader: Interpreter, call: Call) -> Any:
 def _subclass(reader: Interpreter, call: Call) -> Any:
     kind = call.arguments[1].name.rpartition(".")[2]
     if kind in ("DTensor", "ShardedTensor"):
+        from . import sharded
+
         return sharded.read(reader, kind, *call.arguments[2:4])
     return reader.value(Call(call.arguments[0], call.arguments[2]))
 
@@ -110,6 +106,8 @@ def _quantized(reader: Interpreter, call: Call) -> Tensor:
     storage_key = getattr(call.arguments[0], "key", None)  # pickle.dump embeds the storage instead
     if storage_key and storage_key[1].name.endswith(("4x2Storage", "2x4Storage")):
         return Unreadable("a quantized tensor of fewer than 8 bits")
+    from . import encoded
+
     return encoded.quantised(
         view(base, offset, _ints(shape), _ints(strides)), parameters, reader.label
     )
@@ -117,6 +115,8 @@ def _quantized(reader: Interpreter, call: Call) -> Tensor:
 
 def _sparse(reader: Interpreter, call: Call) -> Tensor:
     layout, parts = call.arguments
+    from . import encoded
+
     return encoded.sparse(layout.arguments[0], reader.value(parts), reader.label)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from dataclasses import fields
 from typing import Any
 
 from ...common.records import Json
@@ -70,8 +71,9 @@ _PLAIN_TYPES: dict[str, tuple[type, ...]] = {
 def encoded(value: Value) -> Json:
     """The operations behind a value, the last one outermost."""
     step: Json = {"op": _NAMES[type(value.operation)]}
-    for name, own in value.operation.field_values().items():
-        step[name] = own.name if isinstance(own, DType) else own
+    for field in fields(value.operation):
+        argument = getattr(value.operation, field.name)
+        step[field.name] = argument.name if isinstance(argument, DType) else argument
     if value.inputs:
         step["of"] = [encoded(own) for own in value.inputs]
     return step
@@ -93,7 +95,7 @@ class Decoder:
             raise ValueError(f"'{step['op']}' cannot take {plural(len(inputs), 'input')}")
         if isinstance(operation, ops.Fill):  # equal defaults are not tied
             return Value.made(operation)
-        key = operation, *map(id, inputs)
+        key = operation, *inputs
         if key not in self._made:
             self._made[key] = self._make(operation, inputs)
         return self._made[key]
@@ -111,7 +113,7 @@ def _operation(step: Json) -> Operation:
     if step["op"] not in _OPERATIONS:
         raise ValueError(f"the operation '{step['op']}' is unknown")
     kind = _OPERATIONS[step["op"]]
-    return kind(*(_field(own, step[name]) for name, own in kind.field_types.items()))
+    return kind(*(_field(str(field.type), step[field.name]) for field in fields(kind)))
 
 
 def _field(annotation: str, given: Any) -> Any:

@@ -43,17 +43,12 @@ def plan_text(plan: Plan, inputs: Inputs, command: Json) -> str:
         **remarks.stored(plan.remarks),
         "files": {origin: fit.described(own) for origin, own in files.items() if own},
         "settings": fit.telling_settings(source.checkpoint.config)
-        if rests_on_config(plan.method)
+        if plan.traits.reads_config
         else None,
         "known": plan.known and _known(plan.known, source.checkpoint),
         "parity": _parity(plan.parity),
     }
     return _laid_out(document, depth=0) + "\n"
-
-
-def rests_on_config(method: str) -> bool:
-    """Whether a plan of this method may have read the source's config."""
-    return method in ("registry", "template")
 
 
 def _output(value: Value) -> Json:

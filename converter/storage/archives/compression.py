@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import bz2
+import lzma
 from collections.abc import Iterator
 from typing import Any
 
 from ...common import limits
 from ...common.errors import cut_off, damaged
-from ...common.lazy import bz2, lzma, zlib_ng
+from ...common.lazy import zlib_ng
 from ...tensors.blobs import CHUNK, Blob
 
 _MAGIC = {b"\x1f\x8b\x08": "gzip", b"BZh": "bzip2", b"\xfd7z": "xz"}

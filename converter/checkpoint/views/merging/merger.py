@@ -30,9 +30,9 @@ class Merger:
         self._base, self._config, self._settings = base, config, settings
         self._wide: dict[str, DType] = {}  # tensors that are in float32 for now: their own dtype
         self._copied: set[str] = set()  # these no longer share their weight
-        self._ties: dict[int, list[str]] = {}
+        self._ties: dict[Tensor, list[str]] = {}
         for name, tensor in base.items():
-            self._ties.setdefault(id(tensor), []).append(name)
+            self._ties.setdefault(tensor, []).append(name)
 
     def apply(self, adapter: Adapter, dtype: DType | None, allow_overflow: bool) -> None:
         """Merged weights are rounded once: to `dtype`, or else to their own."""
@@ -85,7 +85,7 @@ class Merger:
         """Return all the names that this tensor has."""
         if name in self._copied:
             return [name]
-        return [tied for tied in self._ties[id(self._base[name])] if tied not in self._copied]
+        return [tied for tied in self._ties[self._base[name]] if tied not in self._copied]
 
     def _replace(self, names: Sequence[str], tensor: Tensor) -> None:
         """A vocabulary or a classifier may have another number of rows."""

@@ -1,1 +1,0 @@
-"""Pairs the tensors of two live models by watching their data flow."""

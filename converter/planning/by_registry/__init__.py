@@ -1,1 +1,0 @@
-"""Plans for a model whose architecture the registry knows."""

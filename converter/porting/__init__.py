@@ -1,0 +1,1 @@
+"""Finds the links between two versions of one model. Its two packages share these modules."""

@@ -1,0 +1,1 @@
+"""Finds links from a template's names, shapes and order, for `--like`."""

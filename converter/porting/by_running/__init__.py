@@ -1,0 +1,1 @@
+"""Finds links from the data that flows through two running models."""

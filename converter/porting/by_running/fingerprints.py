@@ -1,0 +1,93 @@
+"""Tells whether two tensors hold the same values, from a few sums of each.
+
+The comparison ignores the order of the values, so NCHW equals NHWC. It also ignores zeros and
+repetition, so padding changes nothing, and nor does a table that is computed once for each row.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from ...common.records import Json
+from ...tensors.boxes import Shape
+
+_Item = TypeVar("_Item")
+
+
+class Fingerprint(NamedTuple):
+    """`frameworks/child/fingerprints.py` takes it."""
+
+    shape: Shape
+    is_float: bool
+    lowest: float
+    highest: float
+    sums: tuple[float, ...]  # of |x|, x, x * x and x * |x|
+
+    @classmethod
+    def of(cls, reply: Json) -> Fingerprint:
+        """From a runner's reply."""
+        return cls(**{**reply, "shape": tuple(reply["shape"]), "sums": tuple(reply["sums"])})
+
+    def gap(self, other: Fingerprint) -> float:
+        """Roughly the share by which the values differ. It is infinite if either has a NaN."""
+        if not math.isfinite(self.sums[2] + other.sums[2]):
+            return math.inf
+        if not (self.sums[2] and other.sums[2]):
+            return 0.0 if self.sums[2] == other.sums[2] else 1.0
+        largest = self.largest
+        (size, total, square, signed), theirs = self.sums, other.sums
+        return max(
+            abs(self.lowest - other.lowest) / largest,
+            abs(self.highest - other.highest) / largest,
+            abs(total / size - theirs[1] / theirs[0]),
+            abs(signed / square - theirs[3] / theirs[2]),
+            abs(1 - (theirs[2] / theirs[0]) / (square / size)),
+        )
+
+    def times(self, factor: float) -> Fingerprint:
+        """Of the same values, multiplied by a number above 0."""
+        sums = tuple(own * factor ** (1 + at // 2) for at, own in enumerate(self.sums))
+        return self._replace(lowest=self.lowest * factor, highest=self.highest * factor, sums=sums)
+
+    def rectified(self) -> Fingerprint:
+        """Of the same values after a ReLU."""
+        size, total, square, signed = self.sums
+        first, second = (size + total) / 2, (square + signed) / 2
+        return self._replace(lowest=0.0, sums=(first, first, second, second))
+
+    @property
+    def largest(self) -> float:
+        """The size of the value that is farthest from 0."""
+        return max(-self.lowest, self.highest)
+
+
+class Index(Generic[_Item]):
+    """Finds items by their fingerprints, without a look at each, so that depth costs no more."""
+
+    def __init__(self, items: Iterable[tuple[Fingerprint, _Item]]) -> None:
+        finite = (own for own in items if math.isfinite(own[0].sums[2]))
+        self._items = sorted(finite, key=lambda own: own[0].largest)
+        self._sizes = [own.largest for own, _ in self._items]
+
+    def near(self, wanted: Fingerprint, most: float) -> list[_Item]:
+        """Those whose gap to `wanted` is at most `most`."""
+        start = bisect_left(self._sizes, wanted.largest * (1 - 2 * most))
+        stop = bisect_right(self._sizes, wanted.largest * (1 + 2 * most))
+        return [item for own, item in self._items[start:stop] if own.gap(wanted) <= most]
+
+
+def joined(parts: Sequence[Fingerprint]) -> Fingerprint:
+    """Of a tensor that holds all these parts."""
+    return parts[0]._replace(
+        lowest=min(part.lowest for part in parts),
+        highest=max(part.highest for part in parts),
+        sums=tuple(map(sum, zip(*(part.sums for part in parts)))),
+    )
+
+
+def smallest_gap(ours: Iterable[Fingerprint], theirs: Sequence[Fingerprint]) -> float:
+    """Between any of the one and any of the other."""
+    return min((own.gap(other) for own in ours for other in theirs), default=math.inf)

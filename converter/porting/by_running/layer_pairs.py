@@ -1,0 +1,65 @@
+"""The layers of a trail whose outputs a forward check can compare value by value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...live_models.batches import Batch
+from ...live_models.layer_comparison import Comparer, Tolerance
+from ...planning.plan import LayerPair, Probe
+from ...registry.recipes import Recipe
+from .styles import PLAIN
+from .trail import Step
+from .units import BIAS, VARIANCE, TracedUnit
+from .watched import ModelPair
+
+# Far above rounding, and far below what values in another order are off by.
+_LOOSE = Tolerance(2e-3, 2e-3, False)
+
+
+def comparable_layers(
+    pair: ModelPair, steps: Sequence[Step], batch: Batch, folder: str
+) -> tuple[LayerPair, ...]:
+    """Two programs may lay out one layer's output differently, as by window or by head."""
+    source, target = pair.source.side, pair.target.side
+    layers = tuple({layer[1:3]: layer for step in steps for layer in _pairs(step)}.values())
+    plan = source.plan._replace(parity=source.plan.parity._replace(layers=layers))
+    runs = (
+        source.run(folder, batch, [layer.source.module for layer in layers]),
+        target.run(folder, batch, [layer.target.module for layer in layers]),
+    )
+    comparer = Comparer(plan, _LOOSE, source.channels_last != target.channels_last)
+    compared = comparer.compare(*runs, None, outputs=[])
+    agreeing = {own.pair for own in compared} - {own.pair for own in compared if own.diverges}
+    return tuple(layer for layer in layers if layer in agreeing)
+
+
+def _pairs(step: Step) -> Iterator[LayerPair]:
+    unit, option = step.choice.unit, step.option
+    if option is None or step.is_blind or option.fusion.order:
+        return
+    loses_bias = not unit.count(BIAS) and any(own.count(BIAS) for own in option.sources)
+    if (option.style != PLAIN or loses_bias) and not unit.twin:
+        return
+    fusion, tensors = option.fusion, tuple(link.to for link in step.way)
+    recipe, parts = Recipe(groups=fusion.groups, shares=fusion.rows), len(fusion.rows)
+    for at, source in enumerate(option.sources if fusion.rows else option.sources[-1:]):
+        ours, theirs = Probe(source.owner.module), Probe(unit.owner.module)
+        if fusion.part is not None:
+            ours = Probe(ours.module, fusion.part, parts, recipe)
+        elif parts:
+            theirs = Probe(theirs.module, at, parts, recipe)
+        if all(own.is_seen or own.twin for own in (source, unit)):
+            yield LayerPair(_kind(source), ours, theirs, tensors)
+
+
+def _kind(unit: TracedUnit) -> str:
+    """As exact as a forward check needs it."""
+    if unit.twin:
+        return "rnn"
+    if unit.is_norm:
+        return "batch_norm" if VARIANCE in unit.names else "layer_norm"
+    if unit.is_table:
+        return "embedding"
+    is_convolution = "conv" in unit.owner.kind.lower() and 2 < len(unit.shape) < 6
+    return f"conv{len(unit.shape) - 2}d" if is_convolution else "linear"

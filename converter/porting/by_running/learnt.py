@@ -1,0 +1,68 @@
+"""The result of running two models, and its translation into a port."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...common.records import frozen
+from ...common.remarks import Code, Remark
+from ...common.text import first_few, plural
+from ...planning.links.link import Link, Port
+from ...planning.plan import Equality, LayerPair, Pairing, Parity
+from ...planning.source_view import SourceView
+from ...tensors.dtypes import FLOAT32
+from ...tensors.operations import Fill, KeepBuffer
+from ...tensors.values import Value
+
+
+class Learnt(NamedTuple):
+    """All that running two models showed. Links name the target's tensors as its file does."""
+
+    source_convention: str
+    links: tuple[Link, ...]
+    unproved: Mapping[str, str] = frozen({})  # the target's tensors that no run used, and why
+    unused: Mapping[str, str] = frozen({})  # the source's tensors that have no place, and why
+    copies: Mapping[str, str] = frozen({})  # those of them that equal another, with its name
+    layers: tuple[LayerPair, ...] = ()
+    outputs: tuple[tuple[int, int], ...] = ()  # which of the source's is which of the target's
+    remarks: tuple[Remark, ...] = ()
+
+
+def port_of(learnt: Learnt, values: Mapping[str, Value], view: SourceView) -> Port:
+    """Return the learnt links under the template's readable names. `values` are the source's."""
+    template = view.template
+    assert template is not None
+    between = f"{learnt.source_convention} to {template.convention.name}"
+    description = f"learnt from the models' data flow, {between}"
+    port = Port("flow", description, None, view.without_dropped(values), dropped={**learnt.unused})
+    readable = template.readable_names
+    for link in learnt.links:
+        if link.fill is not None and link.to in learnt.unproved:  # any values would do there
+            link = Link.of(link.to, Value.made(Fill(FLOAT32, link.shape, link.fill)))
+        elif link.fill is None and not link.sources:
+            link = Link.of(link.to, Value.read(KeepBuffer(link.to), template.tensors[link.to]))
+        port.links.append(link._replace(to=readable[link.to]))
+    for copy, original in learnt.copies.items():
+        port.equalities.append(Equality(values[original], values[copy]))
+    for pair in learnt.layers:
+        port.layers.append(pair._replace(tensors=tuple(readable[name] for name in pair.tensors)))
+    port.parity = Parity(learnt.source_convention, values, outputs=learnt.outputs)
+    proved = len(learnt.links) - len(learnt.unproved)
+    port.pairing = Pairing(frozen({"running": proved}), unproved=frozen(learnt.unproved))
+    port.remarks = [*learnt.remarks, *_about_unproved(learnt.unproved)]
+    return port
+
+
+def _about_unproved(unproved: Mapping[str, str]) -> list[Remark]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in unproved.items():
+        by_reason.setdefault(reason, []).append(name)
+    return [
+        Remark(
+            Code.UNPROVED,
+            f"Not proved: {plural(len(names), 'tensor')} ({first_few(names, 4)}): {reason}.",
+            names,
+        )
+        for reason, names in by_reason.items()
+    ]

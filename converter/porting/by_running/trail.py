@@ -1,0 +1,113 @@
+"""The decisions of one run of the target, in the order in which it needed them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..fusion import WHOLE, Fusion
+from .fingerprints import Fingerprint
+from .linking import Way
+from .outputs import Ending
+from .styles import PLAIN, Style
+from .units import Call, TracedUnit
+
+_MOST_NOISE = 1e-3  # that rounding adds up to in the deepest models
+
+
+class Option(NamedTuple):
+    """One answer to "where do this unit's values come from?".
+
+    Its `ways` differ in what the layer's own output shows, such as the order of the axes. Options
+    differ in what only later layers show, such as which of three siblings it is.
+    """
+
+    cost: float  # how unlikely it is
+    habit: Hashable  # what the same answer would be in another block
+    sources: tuple[TracedUnit, ...]
+    ways: Callable[[], Iterable[Way]]
+    expected: tuple[Fingerprint, ...] = ()  # the layer's output, where the source's run shows it
+    has_input: bool = False  # the sources read what the target's layer reads
+    fusion: Fusion = WHOLE
+    style: Style = PLAIN
+
+
+class Choice(NamedTuple):
+    """All that could be done for a unit. Choices of one `context` tend to be made alike."""
+
+    unit: TracedUnit
+    call: Call | None  # what entered its layer, if it is in one
+    options: list[Option]
+    context: Hashable
+    input_gap: float  # to the nearest of the source's values
+
+
+class Miss(NamedTuple):
+    """A layer's output that was not the expected one."""
+
+    gap: float
+    option: Option
+    outputs: tuple[Fingerprint, ...]
+
+
+class Step(NamedTuple):
+    """A choice as it was made. With no `option`, none would do, and the run ended there."""
+
+    choice: Choice
+    option: Option | None
+    way: Way
+    refuted: set[int]  # the places of options that failed; later runs add to it
+    miss: Miss | None = None  # the nearest one
+    gap: float | None = None  # of the layer's output, if that was as expected
+    is_blind: bool = False  # taken though nothing spoke for it, in case later layers agree again
+
+
+@dataclass
+class Trail:
+    """The steps so far, and what they have used of the source."""
+
+    tolerance: float
+    steps: list[Step] = field(default_factory=list)
+    progress: int = 0  # twice the steps up to the last value that agreed; one less for an input
+    habits: dict[Hashable, Step] = field(default_factory=dict)  # the last step of each context
+    draws: dict[TracedUnit, list[Option]] = field(default_factory=dict)
+    taken_by: dict[str, Option] = field(default_factory=dict)  # by the name of the target's unit
+    used: set[str] = field(default_factory=set)  # the source's tensors
+    last_source: TracedUnit | None = None
+    ending: Ending | None = None  # if the run got as far as the outputs
+    last_steps: tuple[str, ...] = ()
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the models agree to the end."""
+        return self.ending is not None and self.ending.agrees
+
+    @property
+    def now(self) -> int:
+        """How far the source's run has got: the time of the last source that was taken."""
+        return (self.last_source.time or 0) if self.last_source else 0
+
+    def add(self, step: Step) -> None:
+        """Take a step, and let rounding noise that it showed widen the tolerance."""
+        self.steps.append(step)
+        if step.choice.input_gap <= self.tolerance:
+            self.progress = 2 * len(self.steps) - 1
+        if step.gap is not None:
+            self.progress = 2 * len(self.steps)
+            self.tolerance = max(self.tolerance, min(10 * step.gap, _MOST_NOISE))
+        if step.option:
+            self.habits[step.choice.context] = step
+            self.taken_by[step.choice.unit.name] = step.option
+            self.used.update(name for link in step.way for name in link.sources)
+            for source in step.option.sources:
+                self.draws.setdefault(source, []).append(step.option)
+                self.last_source = source if source.time else self.last_source
+
+    def is_spent(self, source: TracedUnit) -> bool:
+        """Whether a unit of the source has been given away, with all its parts."""
+        draws = self.draws.get(source, [])
+        if not draws:
+            return source.name in self.used and not source.is_seen
+        fusion = draws[0].fusion
+        return fusion.part is None or len(draws) >= len(fusion.rows)

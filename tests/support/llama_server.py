@@ -1,0 +1,40 @@
+"""llama.cpp's server, on loopback, as the judge of GGUF files."""
+
+import subprocess
+import time
+from contextlib import contextmanager
+
+import httpx
+
+from support.builders import free_port
+
+GREEDY = {"temperature": 0, "return_tokens": True}
+
+
+@contextmanager
+def llama_cpp(file):
+    """Gives a function that posts to its server."""
+    port = free_port()
+    flags = "--host 127.0.0.1 -t 1 -c 128 -np 1 -fa off -ctk f32 -ctv f32 --no-warmup --offline"
+    command = ["llama-server", "-m", file, "--port", str(port), *flags.split()]
+    with (
+        open(f"{file}.log", "w+") as log,
+        subprocess.Popen(command, stdout=log, stderr=log) as server,
+    ):
+        try:
+            with httpx.Client(
+                base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False
+            ) as client:
+                while not _is_ready(client):
+                    assert server.poll() is None, (log.seek(0), log.read()[-2000:])
+                    time.sleep(0.05)
+                yield lambda route, **body: client.post(route, json=body).raise_for_status().json()
+        finally:
+            server.kill()
+
+
+def _is_ready(client):
+    try:
+        return client.get("/health").is_success
+    except httpx.TransportError:
+        return False
