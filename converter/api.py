@@ -16,7 +16,7 @@ from .common.errors import ParityError, UsageError
 from .common.lazy import Array
 from .common.records import Json
 from .common.report import Report, issue_warnings
-from .formats import registry
+from .formats import known_formats
 from .options import Options, non_negative
 from .storage.durability import sync_tree
 from .tensors.dtypes import parse_cast_target
@@ -196,8 +196,8 @@ def diff(
     views = _views(dequantize, merge_lora, dtype)
     from .commands import diff as command
 
-    first = command.Compared(os.fspath(a), select_a or select, views)
-    second = command.Compared(os.fspath(b), select_b or select, views._replace(adapter=None))
+    first = command.DiffSide(os.fspath(a), select_a or select, views)
+    second = command.DiffSide(os.fspath(b), select_b or select, views._replace(adapter=None))
     return _warned(command.diff(first, second, *tolerances))
 
 
@@ -249,7 +249,7 @@ def assert_parity(
 
 def output_name(stem: str, to: str, like: StrPath | None = None) -> str:
     """A usual name for an output of the format `to`. It ends in a slash for a folder."""
-    return registry.output_name(stem, to, None if like is None else os.fspath(like))
+    return known_formats.output_name(stem, to, None if like is None else os.fspath(like))
 
 
 def sync(path: StrPath) -> None:
@@ -260,7 +260,7 @@ def sync(path: StrPath) -> None:
 
 def list_formats() -> list[Json]:
     """Each format that `to` takes: its name, other spellings, suffixes and kind of output."""
-    return registry.listing()
+    return known_formats.listing()
 
 
 def list_mappings(search: str = "") -> Report:

@@ -15,7 +15,7 @@ from .common.errors import UsageError, nearest
 from .common.records import Json
 from .common.remarks import accepted_codes
 from .common.text import parse_size
-from .formats.registry import BUILT_IN
+from .formats.known_formats import BUILT_IN
 
 # The tasks that `--help` groups the options by, in its order.
 TASKS = {
@@ -61,7 +61,7 @@ class Trait(Flag):
 _NONE = Trait(0)
 
 
-class _Group(NamedTuple):
+class _TaskOptions(NamedTuple):
     """Makes the options of one of the TASKS."""
 
     task: str
@@ -81,7 +81,9 @@ class _Group(NamedTuple):
         return self.one("", help, traits, False)
 
 
-_OUTPUT, _SOURCE, _MAPPING, _NAMES, _ANSWERS, _PORT, _TRAINING, _PLAN, _CHECK = map(_Group, TASKS)
+_OUTPUT, _SOURCE, _MAPPING, _NAMES, _ANSWERS, _PORT, _TRAINING, _PLAN, _CHECK = map(
+    _TaskOptions, TASKS
+)
 
 
 @dataclass(frozen=True, kw_only=True)

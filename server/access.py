@@ -64,7 +64,7 @@ async def _token(
     takes_cookie = request.method in ("GET", "HEAD") or _FROM_THE_PAGE in request.headers
     cookie = _cookie(request) if takes_cookie else ""
     for token in map(os.fsencode, service.settings.tokens):
-        if is_bearer and any(hmac.compare_digest(own, token) for own in spellings):
+        if is_bearer and any(hmac.compare_digest(spelling, token) for spelling in spellings):
             return token
         if not is_bearer and cookie and service.store.has_session(_session(token, cookie)):
             return token

@@ -29,8 +29,8 @@ from .access import Running
 from .origins import OwnOriginOnly
 from .problems import RETRY_SOON, Problem
 from .service import Service
-from .settings import Settings
-from .telemetry import JsonFormatter, Metrics, Observed, log
+from .settings import ServiceSettings
+from .telemetry import JsonFormatter, Metrics, ObservedApp, log
 
 _PAGE = Path(__file__).parent / "page"
 _open = APIRouter()  # these need no token
@@ -54,10 +54,10 @@ async def readyz(service: Running) -> dict[str, str]:
 @_open.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(request: Request, service: Running) -> Response:
     """For Prometheus."""
-    own: Metrics = request.app.state.metrics
-    own.active.set(service.data.active)
-    own.disk.set(service.data.used)
-    return Response(generate_latest(own.registry), media_type=CONTENT_TYPE_LATEST)
+    collected: Metrics = request.app.state.metrics
+    collected.active.set(service.data.active)
+    collected.disk.set(service.data.used)
+    return Response(generate_latest(collected.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @_open.get("/", include_in_schema=False)
@@ -93,7 +93,7 @@ async def _as_problem(request: Request, error: Exception) -> Response:
     return error.response()
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     """With no settings, they are read from the environment when the service starts."""
     services: list[Service] = []
     starting = threading.Lock()
@@ -101,7 +101,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     def started() -> Service:
         with starting:
             if not services:
-                services.append(Service(settings or Settings.of(), app.state.metrics))
+                services.append(Service(settings or ServiceSettings.of(), app.state.metrics))
             return services[0]
 
     @asynccontextmanager
@@ -122,7 +122,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(router)
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.add_middleware(OwnOriginOnly, settings=lambda: started().settings)
-    app.add_middleware(Observed, metrics=app.state.metrics)
+    app.add_middleware(ObservedApp, metrics=app.state.metrics)
     for kind in (Problem, ConverterError, HTTPException):
         app.add_exception_handler(kind, _as_problem)
     return app
@@ -133,7 +133,7 @@ app = create_app()
 
 def serve(host: str | None = None, port: int | None = None, **flags: Any) -> None:
     """Run the service until a signal comes. `flags` are its settings."""
-    settings = Settings.of({"host": host, "port": port, **flags})
+    settings = ServiceSettings.of({"host": host, "port": port, **flags})
     settings.check_exposure()
     address = f"[{settings.host}]" if ":" in settings.host else settings.host
     try:
@@ -150,10 +150,10 @@ def serve(host: str | None = None, port: int | None = None, **flags: Any) -> Non
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     log.setLevel(logging.INFO)
-    own = create_app(settings)
-    service: Service = own.state.started()  # here, where a wrong folder is a plain error
+    application = create_app(settings)
+    service: Service = application.state.started()  # here, where a wrong folder is a plain error
     config = uvicorn.Config(
-        own,
+        application,
         log_config=None,
         access_log=False,
         timeout_graceful_shutdown=round(settings.stop_seconds),

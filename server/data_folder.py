@@ -13,13 +13,13 @@ from filelock import FileLock, Timeout
 from converter import UsageError
 
 from .problems import RETRY_SOON, Problem
-from .settings import Settings
+from .settings import ServiceSettings
 
 
 class DataFolder:
     """Counts the disk space that jobs hold, and that they were promised."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         self._settings, self._lock = settings, threading.Lock()
         self._promised: dict[str, int] = {}  # to each job that has not ended
         self._held: dict[str, int] = {}  # by each that has

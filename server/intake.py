@@ -70,14 +70,16 @@ async def _accept(
 
 def _reuse(service: Service, owner: str, form: uploads.Form, id: str) -> dict[str, str]:
     """Add the files of the jobs that the form names. Gives those jobs' ids by their parts."""
-    named = [service.find(own, owner) for own in form.texts.pop("reuse", ())]
+    named = [service.find(reuse_text, owner) for reuse_text in form.texts.pop("reuse", ())]
     earlier = {job.holds or "": job for job in named}
     if "" in earlier or earlier.keys() & form.files.keys():
         raise Problem(400, "'reuse' takes an inspect or upload job, and stands in for its part.")
-    size = sum(service.data.size_of(own) for own in (id, *(job.id for job in earlier.values())))
+    size = sum(
+        service.data.size_of(job_id) for job_id in (id, *(job.id for job in earlier.values()))
+    )
     service.data.admit(id, size)
     for part, job in earlier.items():
-        old, new = (service.data.folder(own) / part for own in (job.id, id))
+        old, new = (service.data.folder(job_id) / part for job_id in (job.id, id))
         service.store.renew(job.id, time.time())
         try:
             shutil.copytree(old, new, copy_function=_link)

@@ -15,13 +15,13 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .problems import Problem
-from .settings import Settings
+from .settings import ServiceSettings
 
 
 class OwnOriginOnly:
     """Middleware that refuses a request for another host's name, or from another origin."""
 
-    def __init__(self, app: ASGIApp, settings: Callable[[], Settings]) -> None:
+    def __init__(self, app: ASGIApp, settings: Callable[[], ServiceSettings]) -> None:
         self._app, self._settings = app, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -31,7 +31,7 @@ class OwnOriginOnly:
             await self._app(scope, receive, send)
 
 
-def _refusal(scope: Scope, settings: Settings) -> str:
+def _refusal(scope: Scope, settings: ServiceSettings) -> str:
     """Return why a request is refused, or "" if it is not."""
     if settings.tokens:
         return ""
@@ -60,7 +60,7 @@ def _name_in(host: str) -> str:
         return host
 
 
-def _is_ours(name: str, settings: Settings) -> bool:
+def _is_ours(name: str, settings: ServiceSettings) -> bool:
     """Return whether no other site could make a browser use this name for the service."""
     try:
         return ipaddress.ip_address(name).is_loopback or not settings.is_on_loopback

@@ -15,7 +15,7 @@ from converter import Worker
 from . import job_runner
 from .data_folder import DataFolder
 from .problems import Problem
-from .settings import Settings
+from .settings import ServiceSettings
 from .store import CANCELLED, FAILED, QUEUED, RUNNING, Job, Store
 from .telemetry import Metrics, log
 
@@ -36,7 +36,7 @@ class Active:
 class Service:
     """Starts by taking up the jobs that an earlier run had accepted."""
 
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, settings: ServiceSettings, metrics: Metrics) -> None:
         self.settings, self._metrics = settings, metrics
         self.data = DataFolder(settings)
         self.store = Store(self.data.root / "jobs.sqlite3")

@@ -20,7 +20,7 @@ _LEAST = {"port": 0, "workers": 1, "max_queue": 1}
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServiceSettings:
     """Sizes are in bytes."""
 
     host: str = "127.0.0.1"
@@ -40,7 +40,7 @@ class Settings:
     allow_hosts: tuple[str, ...] = ()  # further names under which it is reached with no token
 
     @classmethod
-    def of(cls, flags: Mapping[str, Any] | None = None) -> Settings:
+    def of(cls, flags: Mapping[str, Any] | None = None) -> ServiceSettings:
         """Flags come before variables."""
         values = {}
         for field in fields(cls):
@@ -80,7 +80,7 @@ def _parsed(name: str, given: Any, whence: str) -> Any:
         text, wanted = "", "one or more tokens, with commas between them"
     elif name == "allow_hosts":
         names = tuple(re.findall(r"[^,\s]+", text))
-        value = names if all(re.fullmatch(r"[\w.:\[\]-]+", own) for own in names) else None
+        value = names if all(re.fullmatch(r"[\w.:\[\]-]+", name) for name in names) else None
         wanted = "names such as weights.example.org, with commas between them"
     elif name == "allow_anonymous":
         value = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}.get(

@@ -88,7 +88,7 @@ class Metrics:
         self._job_seconds.labels(action).observe(seconds)
 
 
-class Observed:
+class ObservedApp:
     """Middleware that gives each request an id, a line in the log, and its counts."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:

@@ -112,10 +112,10 @@ class _Reader:
                 f"The service does not take '{name:.80}' as a file.\nThe files are "
                 f"{', '.join(FILE_PARTS)}.",
             )
-        own = _safe_path(filename.decode(errors="replace"))
+        safe_name = _safe_path(filename.decode(errors="replace"))
         if self._name == "mapping":  # its own name could shadow one of the registry's
-            self.form.mapping_name, own = str(own), Path("uploaded.yaml")
-        path = self._folder / self._name / own
+            self.form.mapping_name, safe_name = str(safe_name), Path("uploaded.yaml")
+        path = self._folder / self._name / safe_name
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("xb")
         self.form.files.setdefault(self._name, []).append(path)

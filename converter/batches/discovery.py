@@ -32,7 +32,7 @@ _MAGIC = re.compile(r"[*?[]")
 _MARKERS = {*SAVE_MARKERS, "saved_model.pb", "data.pkl"}
 
 
-class Found(NamedTuple):
+class FoundSource(NamedTuple):
     """One checkpoint that a search found."""
 
     path: str
@@ -65,7 +65,7 @@ class Finder:
         )
         return [Remark(Code.SOURCE, text, paths)]
 
-    def find(self, pattern: str) -> tuple[list[Found], str]:
+    def find(self, pattern: str) -> tuple[list[FoundSource], str]:
         """The items, and the folder that their paths are relative to."""
         pattern = pattern.rstrip("/") or "/"
         if _MAGIC.search(pattern) and not os.path.lexists(pattern):
@@ -78,7 +78,7 @@ class Finder:
             and not looks_like_weights(pattern)
             and (pattern.count("/") <= 3 or re.search(r"@refs/\w+/[^/]+$", pattern))
         ):
-            found, base = [Found(pattern, is_folder=True)], os.path.dirname(pattern)
+            found, base = [FoundSource(pattern, is_folder=True)], os.path.dirname(pattern)
         else:
             found = list(self._items(pattern, os.path.dirname(pattern), True))
             base = pattern if self.entries(pattern) else os.path.dirname(pattern)
@@ -93,7 +93,7 @@ class Finder:
                 break
         return list(dict.fromkeys(found)), base or "."
 
-    def _items(self, path: str, base: str, is_named: bool) -> Iterator[Found]:
+    def _items(self, path: str, base: str, is_named: bool) -> Iterator[FoundSource]:
         """The checkpoints behind one hit. A file inside a save stands for that save."""
         parent, name = os.path.split(path)
         folder, outermost = parent, None
@@ -104,7 +104,7 @@ class Finder:
             )
         siblings = self.entries(parent)
         if outermost:
-            yield Found(outermost, is_folder=True)
+            yield FoundSource(outermost, is_folder=True)
         elif siblings.get(name, False) or (name not in siblings and self.entries(path)):
             yield from self._walk(path, set())
         elif is_named or looks_like_weights(name) or BUNDLE_PART.fullmatch(name):
@@ -119,24 +119,24 @@ class Finder:
         first = next((name for name in sorted(entries) if entries[name]), None)
         return first is not None and {"meta", "out"} <= self.entries(f"{folder}/{first}").keys()
 
-    def _walk(self, folder: str, above: set[str]) -> Iterator[Found]:
+    def _walk(self, folder: str, above: set[str]) -> Iterator[FoundSource]:
         """Every checkpoint below a folder. `above` are the folders that led here."""
         real = folder if is_url(folder) else os.path.realpath(folder)
         if real in above:  # a link that leads back up
             return
         if self._is_save(folder):
-            yield Found(folder, is_folder=True)
+            yield FoundSource(folder, is_folder=True)
             return
         entries = self.entries(folder)
         ranks = runs_among(n for n in entries if entries[n] or looks_like_weights(n))
         if any(run.is_certain and len(run.names) > 1 for run in ranks):
-            yield Found(folder, is_folder=True)
+            yield FoundSource(folder, is_folder=True)
             return
         is_model = any(name in entries for name in MODEL_FILES) and any(
             name in entries for name in (*config_words()["files"], *MODEL_FILES[1::2])
         )
         if is_model:
-            yield Found(folder, is_folder=True)
+            yield FoundSource(folder, is_folder=True)
         for name in sorted(entries, key=natural):
             is_hidden = name.startswith((".", "__"))
             if entries[name]:
@@ -151,7 +151,7 @@ class Finder:
                 if not (is_model and os.path.basename(whole.place) in MODEL_FILES):
                     yield whole
 
-    def _whole(self, folder: str, name: str) -> Found:
+    def _whole(self, folder: str, name: str) -> FoundSource:
         """The checkpoint that a file is, or is a part of."""
         siblings = self.entries(folder)
         if (index := index_of(name)) and index in siblings:
@@ -159,10 +159,10 @@ class Finder:
         elif shard := SHARD.fullmatch(name):
             name = f"{shard[1]}{shard[4]}.index.json"
             if name not in siblings:
-                return Found(folder or ".", f"{shard[1]}-00001-of-{shard[3]}{shard[4]}")
-        return Found(os.path.join(folder, name))
+                return FoundSource(folder or ".", f"{shard[1]}-00001-of-{shard[3]}{shard[4]}")
+        return FoundSource(os.path.join(folder, name))
 
-    def files_of(self, found: Found) -> list[str]:
+    def files_of(self, found: FoundSource) -> list[str]:
         """All that a conversion of it may read: its parts, and the config beside it."""
         if self.entries(found.path) and not found.select:
             if self._is_save(found.path) or not any(
@@ -185,5 +185,11 @@ class Finder:
             ]
         if shard := SHARD.fullmatch(name):  # of a set that has no index
             others = filter(None, map(SHARD.fullmatch, siblings))
-            related += [own[0] for own in others if own.group(1, 3, 4) == shard.group(1, 3, 4)]
-        return [os.path.join(folder, own) for own in dict.fromkeys(related)] or [found.path]
+            related += [
+                other_name[0]
+                for other_name in others
+                if other_name.group(1, 3, 4) == shard.group(1, 3, 4)
+            ]
+        return [os.path.join(folder, related_name) for related_name in dict.fromkeys(related)] or [
+            found.path
+        ]

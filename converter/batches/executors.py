@@ -47,7 +47,7 @@ def run_locally(
     inherit: Sequence[int],
 ) -> Results:
     """Each task's result as it ends, from `jobs` workers. `inherit` are descriptors of locks."""
-    # A worker keeps to one card, where its runners stay warm. Checks there wait for one another.
+    # A worker keeps to one GPU, where its runners stay warm. Checks there wait for one another.
     shares_out = any(map(_runs_models, tasks)) and not any(map(_names_a_card, tasks))
     devices = gpus() if shares_out else []
     workers = [
@@ -100,7 +100,7 @@ def run_locally(
 def run_on_ray(tasks: Sequence[Task], jobs: int | None, address: str) -> Results:
     """Every node needs weightferry, and must see the same paths or URLs."""
     if any(map(_names_a_card, tasks)):
-        raise UsageError("Ray picks each task's card.", "Write --device cuda, with no number.")
+        raise UsageError("Ray picks each task's GPU.", "Write --device cuda, with no number.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray = optional("ray", "--ray", "ray")
     is_ours = not ray.is_initialized()
@@ -150,8 +150,10 @@ def _connect(ray: Any, address: str) -> None:
             socket.create_connection((meant, int(port)), timeout=10).close()
         elif address not in ("auto", "local"):
             raise ValueError("it is not HOST:PORT, ray://HOST:PORT, auto or local")
-        own = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, **own)
+        local_settings = {"include_dashboard": False} if address == "local" else {}
+        ray.init(
+            address=address, logging_level=logging.ERROR, log_to_driver=False, **local_settings
+        )
     except (OSError, ValueError, RuntimeError, OverflowError) as error:
         raise UsageError(
             f"--ray {address}: cannot connect: {getattr(error, 'strerror', None) or error}.",

@@ -21,7 +21,7 @@ _NO_EFFECT = names_with(Trait.NO_EFFECT)
 _FIRST_RELEASE = ("0.1.0", "2af809a6f2bd94804a6adbddd120acb3558f6a3f4da441a38a07e0233dca9b57")
 
 
-class Fingerprint(NamedTuple):
+class ItemFingerprint(NamedTuple):
     """Of one item."""
 
     digest: str
@@ -44,17 +44,19 @@ class Fingerprints:
         self._registry = digest([RELEASE, _contents(BUILT_IN), *added])
         self._first_registry = digest([*_FIRST_RELEASE, *added])
 
-    def of(self, item: Item, files: list[str]) -> Fingerprint:
+    def of(self, item: Item, files: list[str]) -> ItemFingerprint:
         """`files` are all that the item's conversion may read."""
         options = item.options
         stamps = sorted(
             (os.path.basename(n), s) for file in files for n, s in self._stamps(file).items()
         )
-        changed = {name: own for name, own in options.changes().items() if name not in _NO_EFFECT}
+        changed = {
+            name: value for name, value in options.changes().items() if name not in _NO_EFFECT
+        }
         for name in changed.keys() & PATH_OPTIONS:
             path, function = changed[name], ""
             if isinstance(path, tuple):
-                changed[name] = [sorted(self._stamps(own).values()) for own in path]
+                changed[name] = [sorted(self._stamps(file_path).values()) for file_path in path]
                 continue
             if name.endswith("_model"):
                 path, _, function = path.rpartition(":")
@@ -65,7 +67,7 @@ class Fingerprints:
             changed[name] = [sorted(found.values()) or path, function]
         if os.path.lexists(options.mapping):
             changed["mapping"] = self._contents(options.mapping, with_siblings=True)
-        return Fingerprint(
+        return ItemFingerprint(
             digest([self._registry, sorted(changed.items()), stamps]),
             digest([self._first_registry, sorted(changed.items()), stamps]),
             sum(stamp[0] for _, stamp in stamps),

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from ..common.errors import ConverterError, UsageError
 from ..common.records import Json
 from ..common.remarks import Remark
-from ..formats import registry
+from ..formats import known_formats
 from ..formats.file_names import stem_of
 from ..options import Options, Trait, names_with
 from ..storage import locations
 from . import manifest
-from .discovery import Finder, Found
+from .discovery import Finder, FoundSource
 
 PATH_OPTIONS = names_with(Trait.INPUT_FILE)
 
@@ -25,7 +25,7 @@ PATH_OPTIONS = names_with(Trait.INPUT_FILE)
 class Item:
     """One conversion of a batch."""
 
-    found: Found
+    found: FoundSource
     destination: str
     options: Options
 
@@ -55,18 +55,24 @@ def gather(
                 "Globs and folders need --out DIR and --to FORMAT.", "Or write a manifest."
             )
         searched = [finder.find(pattern) for pattern in inputs]
-        base = _common([own for _, own in searched])
+        base = _common([warnings for _, warnings in searched])
         found = dict.fromkeys(
-            item for items, own in searched for item in _not_outputs(items, own, out)
+            item
+            for items, found_items in searched
+            for item in _not_outputs(items, found_items, out)
         )
-        items = [item for own in found for item in _items(own, base, out, None, dict(flags))]
+        items = [
+            item
+            for discovered in found
+            for item in _items(discovered, base, out, None, dict(flags))
+        ]
         return Gathered(items, out, [])
     if len(inputs) > 1:
         raise UsageError("A manifest must be the only input.", "List the other sources in it.")
     return _from_manifest(inputs[0], out, flags, finder)
 
 
-def _not_outputs(found: list[Found], base: str, out: str) -> list[Found]:
+def _not_outputs(found: list[FoundSource], base: str, out: str) -> list[FoundSource]:
     if not locations.is_inside(out, base):
         return found
     return [item for item in found if not locations.is_inside(item.place + "/x", out)]
@@ -92,8 +98,8 @@ def _from_manifest(
     counts: dict[object, int] = {}
     for entry in listing.entries:
         counts[entry.values.get("source")] = counts.get(entry.values.get("source"), 0) + 1
-    for place, own in listing.entries:
-        values = {**defaults, **_with_paths(own, home)}
+    for place, item_values in listing.entries:
+        values = {**defaults, **_with_paths(item_values, home)}
         try:
             if "source" not in values:
                 raise UsageError("it names no source.")
@@ -103,20 +109,22 @@ def _from_manifest(
             )
             if destination is not None:
                 destination = locations.located(out, str(destination))
-                if "to" not in own and registry.suffix_tells(destination):
+                if "to" not in item_values and known_formats.suffix_tells(destination):
                     values.pop("to", None)
             is_glob = bool(re.search(r"[*?[]", source)) and not os.path.lexists(source)
             found, base = (
                 finder.find(source)
                 if is_glob
                 else (
-                    [Found(source.rstrip("/"), None, bool(finder.entries(source)))],
+                    [FoundSource(source.rstrip("/"), None, bool(finder.entries(source)))],
                     os.path.dirname(source),
                 )
             )
             base = home or "." if locations.is_inside(source, home or ".") else base or "."
             for one in _not_outputs(found, base, out) if is_glob else found:
-                items += _items(one, base, out, destination, values, counts[own["source"]] > 1)
+                items += _items(
+                    one, base, out, destination, values, counts[item_values["source"]] > 1
+                )
         except ConverterError as error:
             raise type(error)(f"{place}: {error.problem}", error.remedy) from None
     return Gathered(items, out, listing.remarks)
@@ -126,7 +134,7 @@ def _with_paths(values: Json, home: str) -> Json:
     result = dict(values)
     for name in values.keys() & {*PATH_OPTIONS, "mapping", "save_plan"}:
         if isinstance(values[name], (list, tuple)):
-            result[name] = [locations.located(home, str(own)) for own in values[name]]
+            result[name] = [locations.located(home, str(given_path)) for given_path in values[name]]
             continue
         path = locations.located(home, str(values[name]))
         is_module = name.endswith("_model") and ".py:" not in path
@@ -136,7 +144,7 @@ def _with_paths(values: Json, home: str) -> Json:
 
 
 def _items(
-    found: Found,
+    found: FoundSource,
     base: str,
     out: str,
     destination: str | None,
@@ -158,21 +166,23 @@ def _items(
     for to in targets or [""]:
         options = Options.of({**values, "to": to or None})
         if to:
-            registry.by_name(to)
+            known_formats.by_name(to)
         path = destination or locations.join(
             out, _output_name(found, base, to, options, has_siblings or len(targets) > 1)
         )
         yield Item(found, path, options)
 
 
-def _stem(found: Found, base: str) -> str:
+def _stem(found: FoundSource, base: str) -> str:
     """A source's path below the folder that was searched, with no suffix."""
     path = locations.relative(found.place, base)
     return path if found.is_folder else stem_of(path)
 
 
-def _output_name(found: Found, base: str, to: str, options: Options, has_siblings: bool) -> str:
+def _output_name(
+    found: FoundSource, base: str, to: str, options: Options, has_siblings: bool
+) -> str:
     stem = _stem(found, base)
-    name = registry.output_name(stem, to, options.like)
+    name = known_formats.output_name(stem, to, options.like)
     # Two folder formats would otherwise share one name.
     return f"{stem}-{to.lower()}/" if has_siblings and name.endswith("/") else name

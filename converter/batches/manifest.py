@@ -38,7 +38,7 @@ _STRUCTURE = ("source", "destination", "targets", "items", "defaults", "out")
 _MOST_BYTES = 64 << 20
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     """One source and one target, with the line that asks for them."""
 
     place: str
@@ -50,7 +50,7 @@ class Manifest(NamedTuple):
 
     out: str | None
     defaults: Json
-    entries: list[Entry]
+    entries: list[ManifestEntry]
     remarks: list[Remark]
 
 
@@ -161,13 +161,13 @@ def _document(path: str, content: str, remarks: list[Remark]) -> Manifest:
         )
         targets = values.pop("targets", [{}])
         for target in targets if isinstance(targets, list) else [targets]:
-            own = _values(
+            target_values = _values(
                 {"to": target} if isinstance(target, str) else target,
                 ["destination"],
                 place,
                 remarks,
             )
-            entries.append(Entry(place, {**values, **own}))
+            entries.append(ManifestEntry(place, {**values, **target_values}))
     return Manifest(None if out is None else str(out), {**top, **defaults}, entries, remarks)
 
 
@@ -251,5 +251,5 @@ def _table(path: str, content: str, remarks: list[Remark]) -> Manifest:
         if values.get("source", "").lower() == "defaults" and not os.path.exists(values["source"]):
             defaults.update({key: value for key, value in values.items() if key != "source"})
         elif values:
-            entries.append(Entry(place, values))
+            entries.append(ManifestEntry(place, values))
     return Manifest(None, defaults, entries, remarks)

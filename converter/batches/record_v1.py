@@ -9,7 +9,7 @@ from ..common.names import is_url
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..storage import locations
-from .fingerprints import Fingerprint, digest
+from .fingerprints import ItemFingerprint, digest
 from .items import Item
 from .record import BatchRecord
 
@@ -17,7 +17,7 @@ KEPT = ".weightferry-earlier"
 
 
 def carry_over(
-    state: BatchRecord, item: Item, recipe: Fingerprint, source_files: list[str]
+    state: BatchRecord, item: Item, recipe: ItemFingerprint, source_files: list[str]
 ) -> list[Remark]:
     """Gives the item the output that its line describes, where that is safe. Returns warnings."""
     line = state.record_of(item)
@@ -38,7 +38,9 @@ def carry_over(
         )
         remarks.append(Remark(Code.OTHER_FILES, text, [KEPT]))
     # Stamped again, since linking a file moves its time of change.
-    writes: Stamps = {name: own for path in paths for name, own in locations.stamps(path).items()}
+    writes: Stamps = {
+        name: stamp for path in paths for name, stamp in locations.stamps(path).items()
+    }
     state.adopt(item, writes)
     return remarks
 

@@ -26,7 +26,7 @@ from ..writing.ownership import Rights
 from ..writing.report_files import sealed, sealed_table, write_report
 from . import collisions, executors, items, record_v1
 from .discovery import Finder
-from .fingerprints import Fingerprint, Fingerprints, digest
+from .fingerprints import Fingerprints, ItemFingerprint, digest
 from .items import Item
 from .record import BatchRecord
 from .tasks import Task, task_for
@@ -88,10 +88,14 @@ def _without_own_outputs(found: list[Item], state: BatchRecord) -> list[Item]:
         for item in found
         if state.key(item.destination) != state.key(item.source)
     }
-    own = written & state.records.keys()
-    own |= {name for key in own for name in state.records[key].get("files", ())}
+    earlier_outputs = written & state.records.keys()
+    earlier_outputs |= {
+        name for key in earlier_outputs for name in state.records[key].get("files", ())
+    }
     return [
-        item for item in found if not {key := state.key(item.source), os.path.dirname(key)} & own
+        item
+        for item in found
+        if not {key := state.key(item.source), os.path.dirname(key)} & earlier_outputs
     ]
 
 
@@ -100,7 +104,7 @@ class _Run:
 
     def __init__(self, found: list[Item], finder: Finder, state: BatchRecord, home: str) -> None:
         self._items, self._finder, self._state, self._home = found, finder, state, home
-        self._fingerprints: dict[int, Fingerprint] = {}
+        self._fingerprints: dict[int, ItemFingerprint] = {}
         self.rows: list[Json] = []
         fingerprints = Fingerprints()
         for number, item in enumerate(found):
@@ -225,7 +229,9 @@ class _Run:
             return
         row.update(seconds=result["seconds"], mapping=result["mapping"]["description"])
         # One --accept serves all items, so it may well have no effect on this one.
-        _add_remarks(row, [own for own in result["remarks"] if own["subjects"] != ["--accept"]])
+        _add_remarks(
+            row, [remark for remark in result["remarks"] if remark["subjects"] != ["--accept"]]
+        )
         if (verification := result["verification"]) is not None:
             row["verified"] = verification["level"] if result else None
         if not result:

@@ -49,7 +49,7 @@ def saves(folder: Folder, depth: int = 0) -> list[str]:
     return found or (entries if depth == 0 and len(entries) == 1 else [])
 
 
-class Choice(NamedTuple):
+class FolderChoice(NamedTuple):
     """The entry of a folder that is read."""
 
     name: str
@@ -57,26 +57,26 @@ class Choice(NamedTuple):
     earlier: str = ""  # the save before it, where it is the last of a series
 
 
-def choose(folder: Folder, found: list[str]) -> Choice:
+def choose(folder: Folder, found: list[str]) -> FolderChoice:
     """Of its `saves`: the only one, the usual model file, or the last of a run. Or else it asks."""
     if len(found) == 1:
-        return Choice(found[0])
+        return FolderChoice(found[0])
     for name in (*MODEL_FILES, *ADAPTER_FILES, "model.onnx"):
         if name in found:
             others = ", ".join(other for other in found if other != name)
-            return Choice(name, f"Read {name}; the folder also holds {others:.200}.")
+            return FolderChoice(name, f"Read {name}; the folder also holds {others:.200}.")
     if (latest := _latest(folder)) in found:
-        return Choice(latest, f"Read {latest}, which the run marks as its latest save.")
+        return FolderChoice(latest, f"Read {latest}, which the run marks as its latest save.")
     runs = series.among(name for name in found if not ranks.is_rank(name))
     if len(runs) == 1 and (in_order := series.by_step(runs[0])):
         *_, earlier, latest = in_order
         others = ", ".join(name for name in found if name not in runs[0])
         note = f"Read {latest}, the highest-numbered of {len(runs[0])} checkpoints."
         note += f" The folder also holds {others:.200}." if others else ""
-        return Choice(latest, note, earlier)
+        return FolderChoice(latest, note, earlier)
     if not found:
         if data := next((name for name in folder.names() if ".data-" in name), None):
-            return Choice(data)  # its reader names the missing index
+            return FolderChoice(data)  # its reader names the missing index
         what = "no checkpoint was found in it" if folder.names() else "it is empty"
         raise SourceError(f"{folder.label}: {what}.", "Name the weights file itself.")
     if all(map(ranks.is_rank, found)):
@@ -109,9 +109,9 @@ def _latest(folder: Folder) -> str:
 def home_of_ranks(folder: Folder, parent: Folder | None) -> Folder:
     """Where a run's config and tokenizer lie: verl has a subfolder, and Trainer the one above."""
     above = parent if parent and parent.file("latest") else None
-    for own in (folder, folder.child("huggingface"), above):
-        if isinstance(own, Folder) and own.file("config.json"):
-            return own
+    for place in (folder, folder.child("huggingface"), above):
+        if isinstance(place, Folder) and place.file("config.json"):
+            return place
     return folder
 
 

@@ -14,7 +14,7 @@ from ..common.errors import ConverterError, LimitError, SourceError, damaged, ne
 from ..common.names import is_url
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
-from ..formats import registry, shards
+from ..formats import known_formats, shards
 from ..formats.checkpoint import Checkpoint
 from ..formats.file_names import MODEL_FILES, USUAL_WEIGHTS, has_weights_suffix, whole_of
 from ..formats.multi_file import read_index, whole_save
@@ -231,7 +231,7 @@ class _Opener:
             _add_provenance(checkpoint, folder_choice.provenance(folder), folder)
         return checkpoint
 
-    def _joined(self, source: Source, found: list[runs.Run]) -> Checkpoint | None:
+    def _joined(self, source: Source, found: list[runs.TrainingRun]) -> Checkpoint | None:
         """The whole model, where a folder holds the ranks of a parallel run."""
         folder = source.members
         home = folder_choice.home_of_ranks(folder, source.parent) if found else folder
@@ -256,8 +256,8 @@ class _Opener:
         except (ConverterError, OSError, *_MALFORMED):
             return
         held = [
-            {path for path, value in tree.leaves(own.tree) if isinstance(value, Tensor)}
-            for own in (before, latest)
+            {path for path, value in tree.leaves(version.tree) if isinstance(value, Tensor)}
+            for version in (before, latest)
         ]
         if held[0] and held[0].isdisjoint(held[1]):
             raise SourceError(
@@ -306,8 +306,8 @@ def _mark_part(checkpoint: Checkpoint, source: Source, folder: Folder) -> None:
 
 
 def _read(source: Source) -> Checkpoint | None:
-    for format in registry.formats():
-        if format.adapter.sniff(source):
+    for format in known_formats.formats():
+        if format.implementation.sniff(source):
             checkpoint = _read_as(format, source)
             checkpoint.name_order = format.name_order
             if not checkpoint.paths and (path := source.path):
@@ -316,14 +316,14 @@ def _read(source: Source) -> Checkpoint | None:
     return None
 
 
-def _read_as(format: registry.Format, source: Source) -> Checkpoint:
+def _read_as(format: known_formats.Format, source: Source) -> Checkpoint:
     """A file that only starts as this format's do, and has another's name, is not damaged."""
     suffix = os.path.splitext(source.name)[1]
     is_foreign = (
         not format.has_signature and suffix[1:].isalpha() and not has_weights_suffix(suffix)
     )
     try:
-        checkpoint: Checkpoint = format.adapter.read(source)
+        checkpoint: Checkpoint = format.implementation.read(source)
     except (SourceError, *_MALFORMED) as error:
         if is_foreign and not isinstance(error, LimitError):
             raise unknown_format(source) from None

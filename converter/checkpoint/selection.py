@@ -30,7 +30,7 @@ _DOTTED_PARAMETER = re.compile(r".+[./](weight|bias|kernel)(_\w{1,12})?")
 _LAYER_KEYS = {"kernel", "scale", "embedding", "w", "b", "mean", "var", "weights", "biases"}
 
 
-class Candidate(NamedTuple):
+class ModelCandidate(NamedTuple):
     """A part of the tree that may be the model."""
 
     path: tree.Path
@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
 class AmbiguousSelection(SourceError):
     """The checkpoint holds several models. `keys` are the choices."""
 
-    def __init__(self, label: str, found: list[Candidate]) -> None:
+    def __init__(self, label: str, found: list[ModelCandidate]) -> None:
         self.keys = [candidate.key for candidate in found]
         options = (f"--select {c.key}  ({plural(_count(c.node), 'tensor')})" for c in found)
         super().__init__(
@@ -149,7 +149,7 @@ def _count(node: Any) -> int:
     return sum(isinstance(value, Tensor) for _, value in tree.leaves(node))
 
 
-def _follow(root: Any, key: str, label: str) -> Candidate:
+def _follow(root: Any, key: str, label: str) -> ModelCandidate:
     """A level is a key (which may itself hold slashes), or a prefix that names share."""
     node, rest = root, [level for level in key.split("/") if level not in ("", ".")]
     path: tree.Path = ()
@@ -165,7 +165,7 @@ def _follow(root: Any, key: str, label: str) -> Candidate:
                 f"{nearest(level, children)}It holds:\n{listed(children)}",
             )
         node, path = children[level] if taken else below, (*path, level)
-    return Candidate(path, {path[-1]: node} if isinstance(node, Tensor) and path else node)
+    return ModelCandidate(path, {path[-1]: node} if isinstance(node, Tensor) and path else node)
 
 
 @cache
@@ -188,7 +188,7 @@ def _is_training_state(key: str, node: Any) -> bool:
     )
 
 
-def _groups(node: Any, path: tree.Path) -> list[tuple[Candidate, bool]]:
+def _groups(node: Any, path: tree.Path) -> list[tuple[ModelCandidate, bool]]:
     """Each container that holds tensors itself, and whether their names are a model's."""
     children = list(tree.children(node))
     branches = {k: v for k, v in children if tree.is_branch(v) and not _is_training_state(k, v)}
@@ -198,10 +198,10 @@ def _groups(node: Any, path: tree.Path) -> list[tuple[Candidate, bool]]:
         return below
     # Beside a whole model, a loose "class_weight" or "gamma" is no model of its own.
     pattern = _DOTTED_PARAMETER if any(is_model for _, is_model in below) else _PARAMETER
-    return [(Candidate(path, node), any(map(pattern.fullmatch, names))), *below]
+    return [(ModelCandidate(path, node), any(map(pattern.fullmatch, names))), *below]
 
 
-def models_in(root: Any) -> list[Candidate]:
+def models_in(root: Any) -> list[ModelCandidate]:
     """Each part of a tree whose tensors are named as a model's are."""
     return [candidate for candidate, is_model in _groups(root, ()) if is_model]
 
@@ -210,7 +210,7 @@ def _own_bytes(node: Any) -> int:
     return sum(value.nbytes for _, value in tree.children(node) if isinstance(value, Tensor))
 
 
-def _find(root: Any, label: str) -> Candidate:
+def _find(root: Any, label: str) -> ModelCandidate:
     found = models_in(root)
     if not found:  # no names tell, so a group must at least outweigh the loose tensors above it
         groups = (candidate for candidate, _ in _groups(root, ()) if candidate.path)
@@ -220,7 +220,7 @@ def _find(root: Any, label: str) -> Candidate:
     if len(found) > 1:
         found = _without_repeats(found, label)
     if len(found) <= 1:
-        return found[0] if found else Candidate((), root)
+        return found[0] if found else ModelCandidate((), root)
     if any(_LAYER_KEYS & dict(tree.children(c.node)).keys() for c in found) and all(
         len(c.node) <= 4 for c in found
     ):
@@ -228,17 +228,19 @@ def _find(root: Any, label: str) -> Candidate:
     raise AmbiguousSelection(label, found)
 
 
-def _without_repeats(found: list[Candidate], label: str) -> list[Candidate]:
+def _without_repeats(found: list[ModelCandidate], label: str) -> list[ModelCandidate]:
     """A group whose very tensors lie in another, as a backbone saved again does, is no choice."""
     held = [{t.identity for t in tree.tensors(c.node, label).values()} for c in found]
     largest = max(range(len(found)), key=lambda at: len(held[at]))
     return [c for at, c in enumerate(found) if at == largest or not held[at] <= held[largest]]
 
 
-def _enclosing(root: Any, found: list[Candidate]) -> Candidate:
-    chosen = Candidate((), root)
+def _enclosing(root: Any, found: list[ModelCandidate]) -> ModelCandidate:
+    chosen = ModelCandidate((), root)
     for levels in zip(*(candidate.path for candidate in found)):
         if len(set(levels)) > 1:
             break
-        chosen = Candidate((*chosen.path, levels[0]), dict(tree.children(chosen.node))[levels[0]])
+        chosen = ModelCandidate(
+            (*chosen.path, levels[0]), dict(tree.children(chosen.node))[levels[0]]
+        )
     return chosen

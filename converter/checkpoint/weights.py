@@ -28,7 +28,7 @@ class Weights(NamedTuple):
         key, part = self.selection.key, self.checkpoint.part
         remarks = [*self.checkpoint.remarks, *self._about_commit(expected_commit)]
         if key in (models := self.checkpoint.other_models):  # the pointer to it has done its job
-            remarks = [own for own in remarks if models.keys().isdisjoint(own.subjects)]
+            remarks = [remark for remark in remarks if models.keys().isdisjoint(remark.subjects)]
         if part:  # planning refuses it, unless the user asks for the part as it is
             remarks.append(Remark(Code.SOURCE, f"{part}.", [self.checkpoint.file_name]))
         if key != ".":

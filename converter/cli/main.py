@@ -41,14 +41,14 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}.", f"See `{self.prog} --help`.")
 
 
-class _Stopped(KeyboardInterrupt):
+class _Signalled(KeyboardInterrupt):
     """A signal came. Its number is the argument."""
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
     for ignored in (signal.SIGINT, signal.SIGTERM):  # a second one must not cut the clean-up short
         signal.signal(ignored, signal.SIG_IGN)
-    raise _Stopped(number)
+    raise _Signalled(number)
 
 
 def build_parser(only: str = "") -> argparse.ArgumentParser:
@@ -110,7 +110,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         details = {"questions": error.questions, "remarks": error.remarks}
         return _fail(str(error), error.exit_code, arguments, **details)
     except KeyboardInterrupt as stop:
-        number = stop.args[0] if isinstance(stop, _Stopped) else signal.SIGINT
+        number = stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT
         return _fail("Interrupted. No partial output is left.", 128 + int(number), arguments)
     except BrokenPipeError:  # as in `inspect FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

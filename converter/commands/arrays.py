@@ -23,7 +23,7 @@ from .requests import output_request
 
 
 class Arrays(Mapping[str, Array]):
-    """Each array is read, and its checksum checked, when it is looked up. None is kept."""
+    """A checkpoint as a mapping that reads and checks each array when it is looked up."""
 
     def __init__(self, source: Weights) -> None:
         self.format = source.checkpoint.format
@@ -46,14 +46,14 @@ class Arrays(Mapping[str, Array]):
 
 
 def load(src: str, key: str | None, views: Views) -> Arrays:
-    """The weights, with no mapping."""
+    """Return a checkpoint's weights as a lazy mapping, under their stored names."""
     source = viewed(open_weights(src, key), views)
     issue_warnings(remark.text for remark in source.remarks() if remark.severity != "note")
     return Arrays(source)
 
 
 def save(arrays: Mapping[str, Any], dst: str, options: Options) -> None:
-    """Arrays that `load` gave are streamed from their file, and keep its convention."""
+    """Write arrays to `dst`. Those from `load` are streamed, and keep their convention."""
     if not isinstance(arrays, Mapping) or not all(isinstance(name, str) for name in arrays):
         raise UsageError("save() takes a mapping from names to arrays, and then the path.")
     destination = Destination(dst, output_request(options), Rights(options.force))

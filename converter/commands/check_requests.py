@@ -24,7 +24,7 @@ from ..verification.results import LEVELS, CheckRequest
 
 
 def model_request(options: Options, source: Checkpoint | None = None) -> ModelRequest:
-    """For whichever step runs the models."""
+    """Return the options that say how to build, feed and compare the models."""
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", options.device):
         raise UsageError(
             f"--device {options.device}: it is unknown.", "Use one of auto, cpu, cuda, cuda:N."
@@ -71,12 +71,12 @@ def _computed(text: str) -> str:
     with suppress(UsageError):
         if (dtype := parse_cast_target(text)) in COMPUTED:
             return dtype.name
-    names = ", ".join(own.name for own in COMPUTED)
+    names = ", ".join(computed.name for computed in COMPUTED)
     raise UsageError(f"--compute-dtype {text}: no model computes in that.", f"Use one of {names}.")
 
 
 def source_convention(source: Checkpoint, options: Options) -> str:
-    """How the source's tensors are stored, given that --source-model loads them."""
+    """Return the convention of the source's tensors, given that --source-model loads them."""
     stored_by = (options.source_convention or "").lower() or source.convention
     stored_by = stored_by or convention_of_model(options.source_model)
     return stored_by or source.usual_convention or conventions.reference()
@@ -85,18 +85,18 @@ def source_convention(source: Checkpoint, options: Options) -> str:
 def _arguments(options: Options, config: Config) -> ModelArguments:
     given: dict[str, Json] = {"": {}, "source": {}, "target": {}}
     for name, text in options.pairs("model_args"):
-        side, _, own = name.strip().rpartition(".")
-        if side not in given or not own.isidentifier():
+        side, _, argument = name.strip().rpartition(".")
+        if side not in given or not argument.isidentifier():
             raise UsageError(
                 f"--model-args {name}={text}: '{name}' is no argument's name.",
                 "Write NAME=VALUE, source.NAME=VALUE or target.NAME=VALUE, once for each argument.",
             )
-        given[side][own] = _literal(text.strip())
+        given[side][argument] = _literal(text.strip())
     return ModelArguments(config, *map(frozen, given.values()))
 
 
 def _literal(text: str) -> Any:
-    """A value as Python or JSON would write it. Anything else is text."""
+    """Parse a JSON or Python literal. Any other text is returned as it is."""
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
             return json.loads(json.dumps(parse(text)))

@@ -18,7 +18,7 @@ from ..planning.request import Inputs
 from ..reports.conversion import summarise
 from ..storage.streaming import Progress
 from ..writing.destination import Destination
-from ..writing.jobs import Job, WeightsJob
+from ..writing.jobs import WeightsJob, WriteJob
 from ..writing.ownership import Rights
 from ..writing.side_files import is_adapter
 from .idle_options import idle_acceptances, idle_options
@@ -104,7 +104,7 @@ def _convert(
     return report
 
 
-def _decided(job: Job, options: Options) -> list[Remark]:
+def _decided(job: WriteJob, options: Options) -> list[Remark]:
     """Return all of a job's remarks so far. Raises if one stops the conversion."""
     return decide(_as_asked(job.remarks(options.expect_commit), options), options.accept)
 
@@ -120,7 +120,7 @@ def _as_asked(remarks: list[Remark], options: Options) -> list[Remark]:
 
 
 def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[Remark]:
-    """For pairs that were inferred from a template: the command that runs both models."""
+    """Return a remark with the `verify` command that would prove an inferred port."""
     if not plan.traits.is_inferred or has_both_models(options):
         return []
     words = ["weightferry", "verify", src, dst, *_typed(options)]
@@ -130,13 +130,13 @@ def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[Remar
 
 
 def _typed(options: Options) -> list[str]:
-    """The flags that `verify` needs to plan alike."""
+    """Return the flags that `verify` needs to plan alike."""
     words: list[str] = []
     for name, value in options.changes().items():
         if name not in names_with(Trait.NO_VERIFY):
             flag = as_flag(name)
-            for own in value if isinstance(value, tuple) else [value]:
-                words += [flag] if own is True else [flag, own]
+            for word in value if isinstance(value, tuple) else [value]:
+                words += [flag] if word is True else [flag, word]
     return words
 
 
@@ -147,7 +147,7 @@ def _refuse_for_a_graph(options: Options) -> None:
         raise UsageError("--to onnx takes neither --like nor --with-optimizer.")
 
 
-def _job(plan: Plan, inputs: Inputs, destination: Destination, options: Options) -> Job:
+def _job(plan: Plan, inputs: Inputs, destination: Destination, options: Options) -> WriteJob:
     if destination.format.exported_by:
         from ..writing.graph_export import GraphJob
         from .check_requests import model_request

@@ -10,17 +10,17 @@ from ..reports.diff import Diff
 from ..tensors.differences import compare_all
 
 
-class Compared(NamedTuple):
-    """One of the two."""
+class DiffSide(NamedTuple):
+    """One of the two checkpoints that are compared."""
 
     path: str
     select: str | None
     views: Views
 
 
-def diff(a: Compared, b: Compared, rtol: float, atol: float) -> Diff:
+def diff(a: DiffSide, b: DiffSide, rtol: float, atol: float) -> Diff:
     """Compare the tensors that have the same name and shape, and list the others."""
-    sources = [viewed(open_weights(own.path, own.select), own.views) for own in (a, b)]
+    sources = [viewed(open_weights(side.path, side.select), side.views) for side in (a, b)]
     first, second = (source.readable() for source in sources)
     shared = {name: (tensor, second[name]) for name, tensor in first.items() if name in second}
     alike = {name: (x, y) for name, (x, y) in shared.items() if x.shape == y.shape}

@@ -8,17 +8,17 @@ from contextlib import suppress
 
 from ..common.errors import ConverterError, RunnerError, UsageError
 from ..common.records import Json
-from ..formats import registry
+from ..formats import known_formats
 from ..frameworks import cards, environments, installing, processes
 from ..frameworks.environments import FRAMEWORKS
+from ..frameworks.install_recipes import Gpu
 from ..frameworks.processes import Runner
-from ..frameworks.recipes import Gpu
 from ..registry import conventions
 from ..reports.environments import Environments
 
 
 def list_environments() -> Environments:
-    """Each framework is started, since an interpreter that exists may not work."""
+    """Start each framework and report on it, since an interpreter may exist and not work."""
     with ThreadPoolExecutor(len(FRAMEWORKS)) as pool:
         return Environments(frameworks=dict(zip(FRAMEWORKS, pool.map(_probe, FRAMEWORKS))))
 
@@ -36,7 +36,7 @@ def _probe(framework: str) -> Json:
 
 
 def _kernel_problem(framework: str) -> str:
-    """Why a framework that sees a GPU cannot compute on the first one, if it cannot."""
+    """Return why a framework cannot compute on the first GPU, or "" if it can."""
     try:
         processes.runner_on(framework, [*cards.visible_cards(), cards.Card("0")][0]).close()
     except RunnerError as error:
@@ -47,14 +47,14 @@ def _kernel_problem(framework: str) -> str:
 def install_environments(
     names: Sequence[str], force: bool, wants_gpu: bool | None = None, driver: int | None = None
 ) -> None:
-    """`names` may be "all", and may use any spelling of a framework's format.
+    """Install the environments of the named frameworks, or of "all".
 
-    With `wants_gpu` None, CUDA builds are taken if there is a card, or if a `driver` is stated.
+    With `wants_gpu` None, CUDA builds are taken if there is a GPU, or if a `driver` is stated.
     """
     frameworks = FRAMEWORKS if "all" in names else list(map(_framework, names))
     if driver is not None and wants_gpu is False:
         raise UsageError("--driver is for the CUDA builds.", "Leave out either it or --cpu.")
-    card = next((own for own in cards.visible_cards() if own.name), cards.Card(""))
+    card = next((gpu for gpu in cards.visible_cards() if gpu.name), cards.Card(""))
     needs_gpu, gpu = bool(wants_gpu or driver), None
     if needs_gpu or (wants_gpu is None and card.name):
         gpu = Gpu(driver or card.driver, card.capability)
@@ -64,7 +64,7 @@ def install_environments(
 def _framework(name: str) -> str:
     framework = name
     with suppress(ConverterError):
-        framework = conventions.convention(registry.by_name(name).convention or "").framework
+        framework = conventions.convention(known_formats.by_name(name).convention or "").framework
     if framework not in FRAMEWORKS:
         raise UsageError(
             f"'{name}' is not a framework.", f"Use one of {', '.join(FRAMEWORKS)}, or all."

@@ -7,7 +7,7 @@ from ..options import Options, Trait, as_flag, names_with
 
 
 def idle_options(options: Options, runs_forward: bool, runs_models: bool) -> list[Remark]:
-    """A warning for each. `runs_models` is true where the conversion itself builds a model."""
+    """Return a warning for each option that has no effect beside the others."""
     reasons = {}
     if not runs_forward:
         names = names_with(Trait.PROOF if runs_models else Trait.MODEL | Trait.PROOF)

@@ -16,7 +16,7 @@ from .requests import planning_request
 
 
 def infer(src: str, options: Options) -> Inferred:
-    """It infers even where the registry knows better, and says so."""
+    """Infer the pairs of layers, even where the registry knows both models."""
     if has_both_models(options):
         return learn(src, options)
     check_request(options)

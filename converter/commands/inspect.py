@@ -54,7 +54,7 @@ def inspect(
     merge_lora: str | None = None,
     show_config: bool = False,
 ) -> Inspection:
-    """Without `hash`, `stats` and masks, only the index is read."""
+    """Describe a checkpoint. Tensor data is read only for `hash`, `stats` and masks."""
     checkpoint, key = open_checkpoint(src, select, index_only=not (hash or stats))
     candidates = []
     try:
@@ -109,7 +109,7 @@ def _run_config(checkpoint: Checkpoint, is_asked_for: bool) -> dict[str, str]:
 
 
 def _entries(source: Weights, hash: bool, stats: bool) -> dict[str, Json]:
-    """Each tensor's dtype and shape, and what was asked for of its values."""
+    """Return each tensor's dtype and shape, with its hash and statistics if asked for."""
     tensors = source.selection.tensors
     entries: dict[str, Json] = {
         name: {"dtype": tensor.dtype.name, "shape": list(tensor.shape)}

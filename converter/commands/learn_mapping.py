@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from ..common.errors import UsageError
 from ..common.remarks import Code, Remark, decide
 from ..common.text import first_few
-from ..formats import registry
+from ..formats import known_formats
 from ..live_models.recognising import convention_of_model
 from ..options import Options
 from ..planning.request import Casting, Target, TemplateFit
@@ -21,7 +21,7 @@ from .prepare import has_both_models, open_inputs
 
 
 def learn(src: str, options: Options) -> Inferred:
-    """The mapping is proved on this source before it is written."""
+    """Learn a mapping by running both models, prove it, and return it as a file's text."""
     if not has_both_models(options):
         raise UsageError("Learning a mapping needs --source-model and --target-model.")
     check_request(options)
@@ -38,8 +38,10 @@ def learn(src: str, options: Options) -> Inferred:
             inputs.source.checkpoint.config,
         )
     # A guess would stand in the file as if it were proved. Fresh values have no line there.
-    remarks = [own for own in plan.remarks if own.severity != "note"]
-    remarks = decide([own for own in remarks if own.code is not Code.FRESH_WEIGHTS], options.accept)
+    remarks = [remark for remark in plan.remarks if remark.severity != "note"]
+    remarks = decide(
+        [remark for remark in remarks if remark.code is not Code.FRESH_WEIGHTS], options.accept
+    )
     if left_out:
         lack = (
             f"The file cannot make {first_few(left_out, 3)}. Convert with --like, or let the "
@@ -50,12 +52,12 @@ def learn(src: str, options: Options) -> Inferred:
         mapping=text,
         pairs=[
             {
-                "from": own.source.module,
-                "to": own.target.module,
-                "kind": own.kind,
+                "from": layer.source.module,
+                "to": layer.target.module,
+                "kind": layer.kind,
                 "basis": "running",
             }
-            for own in plan.parity.layers
+            for layer in plan.parity.layers
         ],
         doubts=[],
         unproved=dict(plan.pairing.unproved),
@@ -66,16 +68,20 @@ def learn(src: str, options: Options) -> Inferred:
 
 
 def _target(options: Options) -> Target:
-    """With no output to tell the target's framework, its model's code must."""
+    """Return the target's convention, from --to or from the imports of the target's model."""
     if options.like:
         return Target(None)
-    own = convention_of_model(options.target_model)
-    format = registry.by_name(options.to) if options.to else None
-    if format and format.convention and own not in format.conventions_by_suffix.values():
+    model_convention = convention_of_model(options.target_model)
+    format = known_formats.by_name(options.to) if options.to else None
+    if (
+        format
+        and format.convention
+        and model_convention not in format.conventions_by_suffix.values()
+    ):
         return Target(format.convention)
-    if own is None:
+    if model_convention is None:
         raise UsageError(
             f"--target-model {options.target_model}: its imports do not tell its framework.",
             "Name that framework's format with --to.",
         )
-    return Target(own)
+    return Target(model_convention)

@@ -15,7 +15,7 @@ from ..reports.mappings import Description, Findings, Listing
 
 
 def listing(search: str = "") -> Listing:
-    """The architectures with their layouts, and the catalogue's types, that have every word."""
+    """List the architectures and the catalogue's model types that match every word."""
     registry, words = Registry(), _plain(search).split()
 
     def fits(*texts: str) -> bool:
@@ -30,7 +30,11 @@ def listing(search: str = "") -> Listing:
     libraries = {
         library: {
             "version": version,
-            "types": sorted(own for own in catalogue.types_of(library) if fits(library, own)),
+            "types": sorted(
+                model_type
+                for model_type in catalogue.types_of(library)
+                if fits(library, model_type)
+            ),
         }
         for library, version in catalogue.versions().items()
     }
@@ -38,7 +42,7 @@ def listing(search: str = "") -> Listing:
 
 
 def _plain(text: str) -> str:
-    """People write MobileNet-V3, and libraries mobilenet_v3 or mobilenetv3."""
+    """Normalise a name for searching, so that MobileNet-V3 finds mobilenet_v3."""
     return re.sub(r"[-_./]", "", text.lower())
 
 
@@ -51,19 +55,23 @@ def _listed(registry: Registry, architecture: str) -> Json:
     entries = {
         layout.name: {
             "convention": layout.convention.name,
-            "default_for": [convention for convention, own in defaults.items() if own is layout],
+            "default_for": [
+                convention
+                for convention, default_layout in defaults.items()
+                if default_layout is layout
+            ],
             "heads": list(layout.heads),
-            "judged": layout.is_judged,
+            "judged": layout.is_tested,
         }
         for layout in layouts
     }
-    own = registry.architecture(architecture)
-    about = own.declared.about
-    return {"about": about, "model_types": own.model_types, "layouts": entries}
+    found_architecture = registry.architecture(architecture)
+    about = found_architecture.declared.about
+    return {"about": about, "model_types": found_architecture.model_types, "layouts": entries}
 
 
 def _described(layout: Layout, path: str) -> Json:
-    """One layout, with the rules of all its variants."""
+    """Describe one layout, with the rules of all its variants."""
     tensors = {}
     for variant in layout.variants():
         for binding in variant.bindings:
@@ -77,7 +85,7 @@ def _described(layout: Layout, path: str) -> Json:
         "file": path,
         "convention": layout.convention.name,
         "heads": list(layout.heads),
-        "judged": layout.is_judged,
+        "judged": layout.is_tested,
         "tensors": list(tensors.values()),
         "ignores": layout.declared.ignore,
         "agreement": list(layout.declared.agreement),
@@ -85,7 +93,7 @@ def _described(layout: Layout, path: str) -> Json:
 
 
 def describe(name: str) -> Description:
-    """An architecture with its layouts, or for `ARCH/LAYOUT` with that one."""
+    """Describe an architecture with all its layouts, or with the one of `ARCH/LAYOUT`."""
     registry = Registry()
     name, _, only = name.partition("/")
     architecture = registry.architecture(name)
@@ -101,17 +109,17 @@ def describe(name: str) -> Description:
 
 
 def check(mapping: str | None, src: str | None) -> Findings:
-    """With a checkpoint, the rules are also tried on it."""
+    """Check a mapping's rules, and try them on the checkpoint `src` if one is given."""
     tensors = open_weights(src).selection.tensors if src else None
     checked, problems = mapping_lint.check(mapping, tensors)
     return Findings(ok=not problems, checked=checked, problems=problems)
 
 
 def schema_text() -> str:
-    """The JSON Schema of mapping files."""
+    """Return the JSON Schema of mapping files."""
     return documents.read_text(os.path.join(documents.BUILT_IN, "schema.json"))
 
 
 def architectures() -> list[str]:
-    """Their names."""
+    """Return the names of the known architectures."""
     return Registry().names()

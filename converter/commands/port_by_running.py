@@ -22,7 +22,7 @@ from ..planning.template import Template
 from ..porting.by_running.explaining import COMPARE_THEM, ModelsDiffer
 from ..porting.by_running.learnt import port_of
 from ..porting.by_running.namesakes import stated_pairs
-from ..porting.by_running.session import Exempt, Lesson, Session
+from ..porting.by_running.session import Exempt, Lesson, SearchSession
 from ..registry import conventions
 from ..tensors.operations import Reinit, Resize
 from ..verification.forward_level import check_forward
@@ -39,7 +39,7 @@ class Planned(NamedTuple):
 
 
 def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitStack) -> Planned:
-    """The plan that the models' data flow shows, not yet proved. `stack` keeps its files."""
+    """Return the unproved plan that the models' data flow shows. `stack` keeps its files."""
     request, source = planning_request(options), inputs.source
     stored_by = source_convention(source.checkpoint, options)
 
@@ -53,7 +53,7 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
     weights = model_weights(source, inputs.masks)
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
     models = model_request(options, source.checkpoint)
-    with closing(Session(weights, (stored_by, wanted), models, folder)) as session:
+    with closing(SearchSession(weights, (stored_by, wanted), models, folder)) as session:
         try:
             session.start()
         except NotInstalledError:
@@ -79,17 +79,18 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
 
 
 def _refuse_another_framework(side: str, reference: str | None, convention: str) -> None:
-    """A model is built in the framework of its weights, where another's cannot be imported."""
-    own = conventions.convention(convention_of_model(reference) or convention).framework
-    if own != (stored := conventions.convention(convention).framework):
+    """Raise if a model is written in another framework than the one of its weights."""
+    written_in = conventions.convention(convention_of_model(reference) or convention).framework
+    if written_in != (stored := conventions.convention(convention).framework):
         raise UsageError(
-            f"--{side}-model {reference} is written in {own}, but the {side}'s file is {stored}'s.",
+            f"--{side}-model {reference} is written in {written_in}, "
+            f"but the {side}'s file is {stored}'s.",
             "Name the model that loads that file, or a file of that model's framework.",
         )
 
 
 def proved(planned: Planned, options: Options) -> Plan:
-    """The plan, if both models, strictly loaded, agree by it on inputs that it has not seen."""
+    """Run both models on new inputs, and return the plan if they agree. Raises otherwise."""
     plan, template = planned.plan, planned.inputs.template
     models = model_request(options, planned.inputs.source.checkpoint)
     models = models._replace(seed=models.seed + 1)

@@ -15,7 +15,7 @@ from ..common.errors import SourceError, UsageError, listed
 from ..common.questions import question
 from ..common.stamps import stamp_of
 from ..common.text import flag
-from ..formats import registry
+from ..formats import known_formats
 from ..formats.checkpoint import Checkpoint
 from ..options import Options, Trait
 from ..planning.plan import Plan
@@ -38,13 +38,13 @@ class Settled(NamedTuple):
 
 
 def settled(options: Options, dst: str) -> Settled:
-    """A saved plan supplies its flags. Where nothing else tells the format, the template does."""
+    """Complete the options from a saved plan, and the format from the template."""
     saved = None
     if options.plan:
         from . import saved_plans
 
         saved, options = saved_plans.with_plan(options.plan, options, dst)
-    if options.like and not options.to and not registry.tells_format(dst):
+    if options.like and not options.to and not known_formats.tells_format(dst):
         options = replace(options, to=_open_template(options).checkpoint.format)
     return Settled(options, saved)
 
@@ -90,7 +90,11 @@ def open_inputs(src: str | Weights, options: Options) -> Inputs:
         reads.update(opened.checkpoint.reads)
     for path in filter(None, (options.optimizer, options.inputs)):
         reads.update(open_checkpoint(path)[0].reads)
-    models = [own.rpartition(":")[0] for own in (options.source_model, options.target_model) if own]
+    models = [
+        reference.rpartition(":")[0]
+        for reference in (options.source_model, options.target_model)
+        if reference
+    ]
     for path in (options.mapping, options.plan or "", options.reference or "", *models):
         if stamp := stamp_of(path):
             reads[os.path.abspath(path)] = stamp
@@ -98,7 +102,7 @@ def open_inputs(src: str | Weights, options: Options) -> Inputs:
 
 
 def plan_for(inputs: Inputs, target: Target, given: Settled) -> Plan:
-    """The saved plan, or a new one that the files alone decide."""
+    """Return the saved plan, or else make one from the files, with no model run."""
     if given.saved:
         from . import saved_plans
 
@@ -114,12 +118,12 @@ def plan_for(inputs: Inputs, target: Target, given: Settled) -> Plan:
 
 
 def has_both_models(options: Options) -> bool:
-    """Whether the user names a model for each side."""
+    """Return whether the user names a model for each side."""
     return bool(options.source_model and options.target_model)
 
 
 def learns(options: Options) -> bool:
-    """Whether the two models are to decide the mapping, since nothing else does."""
+    """Return whether the two models are to decide the mapping, since nothing else does."""
     is_open = options.mapping in ("auto", "none") and not options.plan and options.select != "."
     is_stated = not options.like and options.changes(Trait.MAPS)
     return has_both_models(options) and is_open and not is_stated
@@ -127,7 +131,7 @@ def learns(options: Options) -> bool:
 
 @contextmanager
 def naming_an_invalid_config(checkpoint: Checkpoint) -> Iterator[None]:
-    """A setting may be missing only because the config cannot be read."""
+    """Add the config's defect to a MissingSetting error, since that may be its cause."""
     try:
         yield
     except MissingSetting as missing:
@@ -138,15 +142,15 @@ def naming_an_invalid_config(checkpoint: Checkpoint) -> Iterator[None]:
 
 
 def target_of(result: Checkpoint, options: Options) -> Target:
-    """What a conversion into an existing output's format would have been planned for."""
-    format = registry.by_name(result.format)
+    """Return the target that a conversion into an existing output's format would have had."""
+    format = known_formats.by_name(result.format)
     convention = format.convention_of("")
-    written_for = [own for own in registry.BUILT_IN if own.takes_reference]
+    written_for = [known for known in known_formats.BUILT_IN if known.takes_reference]
     if conventions.numbers_layers(result.convention) or any(
-        own.convention == result.convention for own in written_for
+        known.convention == result.convention for known in written_for
     ):
         convention = result.convention
     # A preset shows by its config that it was written as one.
-    folder = registry.library_folder(options.to) or registry.folder_holding(result)
+    folder = known_formats.library_folder(options.to) or known_formats.folder_holding(result)
     layout = folder.layout if folder else format.layout
     return Target(convention, layout, format.shares_tensors, is_folder=result.owns_folder)

@@ -34,7 +34,7 @@ from .references import kept_flags
 
 
 def record(src: str, out: str, options: Options) -> Recording:
-    """The reference serves any target, so it holds every layer that some plan may pair."""
+    """Run the source's model, and write a reference with every layer that a plan may pair."""
     if others := sorted(options.changes().keys() - options.changes(Trait.RECORD).keys()):
         raise UsageError(f"`record` does not take {as_flag(others[0])}.", "Pass that to `verify`.")
     if not out or "\0" in out or is_url(out):
@@ -59,17 +59,17 @@ def record(src: str, out: str, options: Options) -> Recording:
 
 
 def _plans(inputs: Inputs, options: Options) -> list[Plan]:
-    """Plans that describe the source's model, the best first. Their targets do not matter."""
-    own = source_convention(inputs.source.checkpoint, options)
+    """Return plans that describe the source's model, the best first, for any target."""
+    stored_by = source_convention(inputs.source.checkpoint, options)
     plans, refusal = [], None
-    for convention in dict.fromkeys([own, *conventions.guessable()]):
+    for convention in dict.fromkeys([stored_by, *conventions.guessable()]):
         try:
             plan = plan_for(inputs, Target(convention), Settled(options))
         except MappingError as error:
             refusal = refusal or error
             continue
         if plan.known:
-            return [plan, *_of_its_own_model(inputs, options, own)]
+            return [plan, *_of_its_own_model(inputs, options, stored_by)]
         plans.append(plan)
     if refusal and not plans and not options.source_model:
         raise refusal
@@ -78,17 +78,17 @@ def _plans(inputs: Inputs, options: Options) -> list[Plan]:
             "The source's model is not in the registry.",
             "Pass --source-model FILE.py:FUNCTION, or LIBRARY:NAME.",
         )
-    return [*_of_its_own_model(inputs, options, own), *plans[::-1][:2]]
+    return [*_of_its_own_model(inputs, options, stored_by), *plans[::-1][:2]]
 
 
 def _of_its_own_model(inputs: Inputs, options: Options, convention: str) -> Iterator[Plan]:
-    """A user's model may want the tensors as they are stored, with no norm folded."""
+    """Yield a plan of the tensors as stored, since a user's model may want no norm folded."""
     if options.source_model:
         yield source_alone(model_weights(inputs.source, inputs.masks), convention)
 
 
 def _observed(plans: list[Plan], request: ModelRequest, folder: str) -> tuple[Plan, Observed]:
-    """By the first plan whose tensors the model loads strictly."""
+    """Run the model by the first plan whose tensors load strictly, and return both."""
     paired = (pair.source.module for plan in plans for pair in plan.parity.layers)
     parents = (split_leaf(name)[0] for plan in plans for name in plan.parity.source_values)
     layers, failures = list(dict.fromkeys(chain(paired, parents))), []
@@ -109,11 +109,11 @@ def _observed(plans: list[Plan], request: ModelRequest, folder: str) -> tuple[Pl
 
 
 def _require_finite(observed: Observed) -> None:
-    """No conversion could ever pass against such a run."""
+    """Raise if the run's outputs are empty or not finite, since no check could then pass."""
     for trial in observed.trials:
         outputs = [trial.run.array(f"output {at}") for at in range(len(trial.run.outputs))]
-        values = [unpadded(own, trial.mask) for own in outputs]
-        if not any(own.size for own in values) or not all(np.isfinite(v).all() for v in values):
+        values = [unpadded(output, trial.mask) for output in outputs]
+        if not any(value.size for value in values) or not all(np.isfinite(v).all() for v in values):
             raise MappingError(
                 "The source's model gives an empty output, or one that holds NaN or infinity.",
                 "`weightferry inspect --stats` shows whether its weights do.",

@@ -22,7 +22,7 @@ SUFFIX = ".wfref"
 
 
 def kept_flags(options: Options) -> Json:
-    """Those of `record` that a later check must plan with too. None names a file."""
+    """Return the flags of `record` that a later check must plan with too."""
     flags = options.changes(Trait.KEPT)
     if options.mapping not in Registry().names():
         flags.pop("mapping", None)
@@ -30,12 +30,12 @@ def kept_flags(options: Options) -> Json:
 
 
 def opened(options: Options) -> Reference | None:
-    """The reference that the options name, if any."""
+    """Open the reference that the options name, or return None."""
     return None if options.reference is None else read_reference(options.reference)
 
 
 def with_flags_of(reference: Reference, options: Options) -> Options:
-    """The user's own flags come first. A saved plan has had all that it needs."""
+    """Add the reference's flags to the options. The user's flags take precedence."""
     try:
         kept = reference.flags.keys() & names_with(Trait.KEPT)
         then = Options.of({name: reference.flags[name] for name in kept})
@@ -50,14 +50,14 @@ def with_flags_of(reference: Reference, options: Options) -> Options:
 
 
 def ways_to_pair(reference: Reference, result: Weights, options: Options) -> Iterator[Options]:
-    """Flags for taking DST as a template: by its names and shapes, and then by its values too."""
+    """Yield options that take DST as a template: by names and shapes, then by values too."""
     yield options
     if pairs := _layers_of_equal_values(reference, result):
         yield replace(options, pair=(*options.pair, *pairs))
 
 
 def _layers_of_equal_values(reference: Reference, result: Weights) -> list[str]:
-    """Each layer of the source whose tensors lie in just one layer of DST, in whatever order."""
+    """Return --pair values for the layers whose tensors occur in exactly one layer of DST."""
     holders: dict[tuple[int, int], set[str]] = defaultdict(set)
     tensors = reference.source.selection.tensors
     for layer, tensor in zip(_layers(reference.source, list(tensors)), tensors.values()):
@@ -69,16 +69,16 @@ def _layers_of_equal_values(reference: Reference, result: Weights) -> list[str]:
     for layer, tensor in zip(_layers(result, list(actual)), actual.values()):
         if len(found := holders[tensor.count, digest_of(tensor).total]) == 1:
             partners[min(found)].add(layer)
-    taken = [layer for own in partners.values() for layer in own]
+    taken = [layer for layers in partners.values() for layer in layers]
     return [
-        f"{layer}={min(own)}"
-        for layer, own in partners.items()
-        if layer and len(own) == 1 and min(own) and taken.count(min(own)) == 1
+        f"{layer}={min(layers)}"
+        for layer, layers in partners.items()
+        if layer and len(layers) == 1 and min(layers) and taken.count(min(layers)) == 1
     ]
 
 
 def _layers(weights: Weights, names: list[str]) -> list[str]:
-    """The layer of each tensor, as --pair names it."""
+    """Return the layer of each tensor, as --pair names it."""
     checkpoint = weights.checkpoint
     readable = (
         {} if conventions.numbers_layers(checkpoint.convention) else checkpoint.readable_names

@@ -6,8 +6,8 @@ from ..checkpoint.opening import open_checkpoint
 from ..common.errors import SourceError
 from ..common.remarks import Code, Remark, report_fields
 from ..common.stamps import present
+from ..formats.known_formats import by_name
 from ..formats.portable import Portable
-from ..formats.registry import by_name
 from ..reports.repair import Repair
 from ..tensors import tree
 from ..tensors.tensor import Tensor, Unreadable

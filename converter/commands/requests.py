@@ -18,7 +18,7 @@ OPTIMIZER_SETTINGS = ("lr", "momentum", "nesterov", "weight_decay", "eps", "beta
 
 
 def carries_optimizer(options: Options) -> bool:
-    """Naming the optimizer's file asks for it too."""
+    """Return whether training state is to be converted too."""
     return bool(options.with_optimizer or options.optimizer)
 
 
@@ -30,7 +30,9 @@ def planning_request(options: Options) -> Request:
     """For `planning`."""
     settings = _settings(options)
     if carries_optimizer(options):
-        settings = {name: own for name, own in settings.items() if name not in OPTIMIZER_SETTINGS}
+        settings = {
+            name: value for name, value in settings.items() if name not in OPTIMIZER_SETTINGS
+        }
     choice = MappingChoice(
         options.mapping,
         options.layout,
@@ -68,7 +70,9 @@ def optimizer_request(options: Options) -> OptimizerRequest | None:
     """For `writing`, if training state is to be carried."""
     if not carries_optimizer(options):
         return None
-    given = {name: own for name, own in _settings(options).items() if name in OPTIMIZER_SETTINGS}
+    given = {
+        name: value for name, value in _settings(options).items() if name in OPTIMIZER_SETTINGS
+    }
     for name, value in given.items():
         if isinstance(value, str):
             raise UsageError(f"--set {name}={value}: it must be a number, true or false.")

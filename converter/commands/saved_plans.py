@@ -9,7 +9,7 @@ from ..common.errors import OutputError, UsageError, listed
 from ..common.names import is_url
 from ..common.records import Json
 from ..common.stamps import Stamps, present, stamp_of
-from ..formats import registry
+from ..formats import known_formats
 from ..options import Options, Trait, as_flag, names_with
 from ..planning.named_mapping import named_mapping
 from ..planning.plan import Plan
@@ -38,7 +38,7 @@ class PlanSaver:
         self._check(present(inputs.source.checkpoint.reads), destination)
 
     def _check(self, sources: set[str], destination: Destination) -> None:
-        """It may replace neither an input nor the output, and another file only with --force."""
+        """Raise if the plan's path is an input, the output, or a file that needs --force."""
         path = self._path
         if not path or "\0" in path or is_url(path):
             raise UsageError(f"--save-plan '{path}': it is not a local path to write to.")
@@ -64,12 +64,12 @@ class PlanSaver:
             raise already_exists(path)
 
     def _is_there(self) -> bool:
-        """Whether the file is empty, or holds this very plan."""
+        """Return whether the file is empty, or holds this very plan."""
         with open(self._path, "rb") as file:
             return file.read(len(self._text) + 1) in (b"", self._text.encode())
 
     def write(self) -> Stamps:
-        """Returns the file's stamp."""
+        """Write the plan, and return the file's stamp."""
         write_report(self._path, self._text)
         return {os.path.abspath(self._path): stamp_of(self._path)}
 
@@ -77,7 +77,7 @@ class PlanSaver:
 def _command(
     path: str, plan: Plan, inputs: Inputs, destination: Destination, options: Options
 ) -> Json:
-    """The plan's record of the conversion that made it."""
+    """Return the plan's record of the conversion that made it."""
     given = options.changes()
     flags = options.changes(_STORED)
     files = {}
@@ -101,13 +101,13 @@ def _command(
 
 
 def _needs_template(plan: Plan, inputs: Inputs) -> bool:
-    """For values that stay the template's, or for a file whose whole structure is taken over."""
+    """Return whether running the plan takes values or a file's structure from the template."""
     takes_values = any(value.has((ReadTemplate, PadRows)) for value in plan.outputs.values())
     return takes_values or bool(inputs.template and inputs.template.checkpoint.structure)
 
 
 def with_plan(path: str, options: Options, dst: str) -> tuple[SavedPlan, Options]:
-    """The plan, and the options completed from it."""
+    """Open a saved plan, and return it with the options that it completes."""
     saved = SavedPlan(path)
     with saved.checked():
         flags, paths = saved.command["flags"], saved.command["files"]
@@ -124,18 +124,18 @@ def with_plan(path: str, options: Options, dst: str) -> tuple[SavedPlan, Options
         needs.add("like")  # some frameworks find an optimizer's state by the template's own names
     for name in needs & files.keys() - given.keys():
         values[name] = _located(name, files[name], path)
-    if not options.to and not registry.tells_format(dst):
+    if not options.to and not known_formats.tells_format(dst):
         values["to"] = to
     return saved, Options.of(values)
 
 
 def _refuse_changes(options: Options, then: Options, files: Collection[str], path: str) -> None:
-    """`then` are the options that the plan was made with, and `files` those that named files."""
+    """Raise if an option differs from `then`, the options with which the plan was made."""
     for name, value in options.changes().items():
         if name == "set":  # what is said of an optimizer is not the plan's affair
             entries = set(value) - set(then.set)
             differs = any(
-                own.partition("=")[0].strip() not in OPTIMIZER_SETTINGS for own in entries
+                entry.partition("=")[0].strip() not in OPTIMIZER_SETTINGS for entry in entries
             )
         elif name in files:
             differs = False  # the file may have moved
@@ -151,7 +151,7 @@ def _refuse_changes(options: Options, then: Options, files: Collection[str], pat
 
 
 def _located(name: str, stored: str, plan_path: str) -> str:
-    """A file that the plan needs. An uploaded plan may not name files of this machine."""
+    """Return the path of a file that the plan needs. An uploaded plan may name none."""
     if documents.is_untrusted(plan_path):
         raise UsageError(f"The plan needs the file '{name}'.", f"Send it, as in -F {name}=@FILE.")
     if is_url(stored):
@@ -166,14 +166,20 @@ def _located(name: str, stored: str, plan_path: str) -> str:
 
 
 def bound(saved: SavedPlan, inputs: Inputs, target: Target, options: Options) -> Plan:
-    """The saved plan for these files, unless the output's format would misread its tensors."""
+    """Bind a saved plan to these files. Raises if the output has another convention."""
     known = Registry()
     named_mapping(MappingChoice(options.mapping), known)  # adds the user's own architecture
     plan = saved.bound_to(inputs, known)
     with saved.checked():
-        made_for = [own for own in (saved.command["convention"], plan.convention) if own]
+        made_for = [
+            convention_name
+            for convention_name in (saved.command["convention"], plan.convention)
+            if convention_name
+        ]
         wanted = target.convention
-        fits = not wanted or any(conventions.alike(wanted, own) for own in made_for)
+        fits = not wanted or any(
+            conventions.alike(wanted, convention_name) for convention_name in made_for
+        )
     if not fits and not plan.traits.is_container_only:
         raise UsageError(
             f"{saved.path}: the plan is for {saved.command['to']}, and stores the tensors as "

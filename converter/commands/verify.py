@@ -10,7 +10,7 @@ from ..checkpoint.weights import Weights, open_counterpart
 from ..common.errors import ConverterError, MappingError, SourceError, UsageError
 from ..common.names import unwrapped
 from ..common.remarks import Remark, for_output, limited_check
-from ..formats import registry
+from ..formats import known_formats
 from ..options import Options
 from ..planning.identifying import identify
 from ..planning.layouts.match import Match
@@ -38,7 +38,7 @@ _TO_RECORD = " Flags that choose the source go to `record`."
 
 
 def verify(src: str | None, dst: str | None, options: Options) -> Verification:
-    """With no saved plan, it plans as `convert` would with the same flags."""
+    """Check DST against a saved plan, or the one that `convert` makes with these flags."""
     if options.save_plan is not None:
         raise UsageError(
             "--save-plan is for `convert`.", "Add --dry-run there to write only the plan."
@@ -72,7 +72,7 @@ def verify(src: str | None, dst: str | None, options: Options) -> Verification:
 
 
 def _sides(src: str | None, dst: str | None, options: Options) -> tuple[str | None, str, Options]:
-    """A reference takes the place of SRC, whether it is named there or by its flag."""
+    """Return SRC, DST and the options. SRC is None where a reference takes its place."""
     if src and dst and src.lower().endswith(references.SUFFIX) and options.reference in (None, src):
         return None, dst, replace(options, reference=src)
     if options.reference is not None and (dst is None) != (src is None):
@@ -93,7 +93,7 @@ def _with_advice(verdict: Verdict, options: Options, advice: str) -> Verdict:
 
 
 def _without_source(reference: Reference, dst: str, given: Settled) -> Verification:
-    """Each plan that DST may have been made by is tried, until one passes."""
+    """Check DST against a reference, trying each plan that may have made it."""
     label, options = reference.source.checkpoint.label, given.options
     planning = replace(options, source_model=None)  # nothing can be learnt without it
     inputs = open_inputs(reference.source, planning)
@@ -104,7 +104,7 @@ def _without_source(reference: Reference, dst: str, given: Settled) -> Verificat
         if verdict.ok:
             return _report(verdict, expected.plan, label, inputs.source, dst, result, options)
         failed.append((len(verdict.levels["weights"].findings), verdict, expected.plan))
-    _, verdict, plan = min(failed, key=lambda own: own[0])
+    _, verdict, plan = min(failed, key=lambda attempt: attempt[0])
     verdict = _with_advice(verdict, options, _SAME_FLAGS + _TO_RECORD)
     return _report(verdict, plan, label, inputs.source, dst, result, options)
 
@@ -112,7 +112,7 @@ def _without_source(reference: Reference, dst: str, given: Settled) -> Verificat
 def _expectations(
     reference: Reference, inputs: Inputs, result: Weights, given: Settled
 ) -> Iterator[Expectation]:
-    """By the files' own mapping; then, where the user's model can prove it, as a port."""
+    """Yield DST's possible plans: the files' mapping, then ports with DST as the template."""
     options, question, count = given.options, None, 0
     try:
         yield _expectation(inputs, result, given)
@@ -152,7 +152,7 @@ def verify_conversion(
 
 
 def _as_it_is(plan: Plan, result: Weights) -> Expectation:
-    is_graph = registry.by_name(result.checkpoint.format).exported_by
+    is_graph = known_formats.by_name(result.checkpoint.format).exported_by
     return expect(plan, result, {} if is_graph else tensors_in(result))
 
 
@@ -162,7 +162,7 @@ def _expectation(inputs: Inputs, result: Weights, given: Settled) -> Expectation
     If the user's own flags give no plan and no layout does either, their error is raised.
     """
     target = target_of(result.checkpoint, given.options)
-    if given.saved or registry.by_name(result.checkpoint.format).exported_by:
+    if given.saved or known_formats.by_name(result.checkpoint.format).exported_by:
         return _as_it_is(plan_for(inputs, target, given), result)
     actual = tensors_in(result)
     attempts, errors, unplanned = list[Expectation](), list[ConverterError](), []
@@ -214,7 +214,7 @@ def _verdict(
 ) -> Verdict:
     request = check_request(options, source.checkpoint)._replace(reference=reference)
     levels: Levels
-    if framework := registry.by_name(result.checkpoint.format).exported_by:
+    if framework := known_formats.by_name(result.checkpoint.format).exported_by:
         levels = GraphLevels(
             expected.plan, source.checkpoint, result.checkpoint, framework, request
         )
@@ -239,7 +239,7 @@ def _report(
     result: Weights,
     options: Options,
 ) -> Verification:
-    """The verdict, with what else the user should know."""
+    """Return the report of a verdict, with the remarks on the source and the options."""
     runs_forward = check_request(options).asked_level in (None, "forward")
     report = Verification.of(verdict, src, dst, plan.description)
     report.add_remarks(

@@ -36,7 +36,9 @@ def globs_for(names: list[str], among: Collection[str]) -> list[str]:
     columns = list(zip(*(NUMBER.split(name) for name in names)))
     if len(names) > 1:
         for star in ("*", "[0-9]*"):
-            glob = "".join(escape(own[0]) if len(set(own)) == 1 else star for own in columns)
+            glob = "".join(
+                escape(column[0]) if len(set(column)) == 1 else star for column in columns
+            )
             if set(filter_names(among, glob)) == set(names):
                 return [glob]
     return names

@@ -1,1 +1,1 @@
-"""One adapter per format. `registry` lists them and `opening` finds the right one."""
+"""One module for each format. `known_formats` lists them."""

@@ -51,7 +51,7 @@ def is_narrow(config: Config) -> bool:
 
 def as_read(config: Json) -> Json:
     """With the withheld keys in their usual places too."""
-    return {**{key: own for key, own in _held(config).items() if key in _CLAIMS}, **config}
+    return {**{key: value for key, value in _held(config).items() if key in _CLAIMS}, **config}
 
 
 def makes_claims(config: Config) -> bool:

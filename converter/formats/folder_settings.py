@@ -64,8 +64,8 @@ def no_files(path: str) -> None:
 
 def settings_in(files: Files, config: Config) -> FolderSettings:
     """Read a folder's settings. `config` is its config.json. A damaged file counts as absent."""
-    own, whole = json_in(files, "tokenizer_config.json"), json_in(files, "tokenizer.json")
-    tokenizer = {key: _content(own[key]) for key in _OF_A_TOKENIZER if key in own}
+    settings, whole = json_in(files, "tokenizer_config.json"), json_in(files, "tokenizer.json")
+    tokenizer = {key: _content(settings[key]) for key in _OF_A_TOKENIZER if key in settings}
     generation = json_in(files, "generation_config.json")
     return FolderSettings(
         {key: config[key] for key in ("id2label", "label2id", "problem_type") if config.get(key)},
@@ -83,15 +83,15 @@ def preprocessing_in(files: Files) -> Json:
     """Return the settings of a folder's image processor or feature extractor."""
     found = json_in(files, "preprocessor_config.json")
     nested = json_in(files, "processor_config.json")
-    for own in (nested.get(key) for key in _PROCESSORS):
-        found.update(own if isinstance(own, dict) else {})
+    for processor in (nested.get(key) for key in _PROCESSORS):
+        found.update(processor if isinstance(processor, dict) else {})
     return _telling(found)
 
 
 def generation_in(files: Files, config: Config) -> Json:
     """Return the config, as far as the folder's generation settings do not overrule it."""
     stated = {**config, **json_in(files, "generation_config.json")}
-    return {key: own for key, own in stated.items() if own is not None}
+    return {key: value for key, value in stated.items() if value is not None}
 
 
 def medium_of(preprocessing: Config) -> Medium | None:
@@ -111,7 +111,7 @@ def image_size_of(preprocessing: Config, config: Config) -> tuple[int, int] | No
     if isinstance(size, dict):
         size = [size.get(key, size.get("shortest_edge")) for key in ("height", "width")]
     sides: list[Any] = size[-2:] if isinstance(size, list) else [size, size]
-    is_size = len(sides) == 2 and all(type(own) is int and 0 < own <= 2048 for own in sides)
+    is_size = len(sides) == 2 and all(type(side) is int and 0 < side <= 2048 for side in sides)
     return (sides[0], sides[1]) if is_size else None
 
 
@@ -126,11 +126,11 @@ def vocabularies_in(files: Files) -> Iterator[tuple[str, str, Sequence[Any]]]:
         "tokenizer.json": json_in(files, "tokenizer.json").get("model", {}),
         "vocab.json": {"vocab": json_in(files, "vocab.json")},
     }
-    for name, own in models.items():
+    for name, model in models.items():
         with suppress(TypeError, LookupError, AttributeError):
-            if tokens := _in_order(own["vocab"]):
+            if tokens := _in_order(model["vocab"]):
                 yield name, "tokens", tokens
-            if pairs := [p if isinstance(p, str) else " ".join(p) for p in own["merges"]]:
+            if pairs := [p if isinstance(p, str) else " ".join(p) for p in model["merges"]]:
                 yield name, "merges", pairs
     if lines := _lines(files, "vocab.txt"):
         yield "vocab.txt", "tokens", lines
@@ -159,14 +159,18 @@ def chat_templates_in(files: Files) -> Json:
     stated = json_in(files, "chat_template.json").get("chat_template")
     stated = _text(files, "chat_template.jinja") or stated or tokenizer.get("chat_template")
     if isinstance(stated, list):
-        return {str(own.get("name")): own.get("template") for own in stated if type(own) is dict}
+        return {
+            str(entry.get("name")): entry.get("template") for entry in stated if type(entry) is dict
+        }
     return {"default": stated} if stated else {}
 
 
 def _telling(settings: Json) -> Json:
     """Without the keys that only say which class or release wrote a file."""
     bookkeeping = ("_type", "_class", "_version", "auto_map", "use_cache", "mel_filters")
-    return {k: own for k, own in settings.items() if k[:1] != "_" and not k.endswith(bookkeeping)}
+    return {
+        k: value for k, value in settings.items() if k[:1] != "_" and not k.endswith(bookkeeping)
+    }
 
 
 def _content(token: Any) -> Any:

@@ -40,6 +40,8 @@ def describe(checkpoint: Checkpoint) -> None:
 def _with_experts(values: dict[str, Value], settings: Config) -> Restored:
     """A stack of experts has the rank and the name of a convolution's weight."""
     stacks = (
-        n for n, own in values.items() if len(own.tensor.shape) > 1 and _STACKED_EXPERTS.search(n)
+        n
+        for n, value in values.items()
+        if len(value.tensor.shape) > 1 and _STACKED_EXPERTS.search(n)
     )
     return Restored(values, TAG, dict.fromkeys(stacks, "parameter"))

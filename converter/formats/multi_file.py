@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ..storage.folders import Folder
 from . import shards
 from .checkpoint import Checkpoint
-from .registry import by_name
+from .known_formats import by_name
 from .source import Source
 
 
@@ -18,7 +18,7 @@ def whole_save(source: Source) -> Source:
         return source
     if source.name == "data.pkl" and isinstance(folder.child("data"), Folder):
         return Source(folder, "", None, source.spool)  # an unpacked torch file
-    if source.name == "checkpoint" and by_name("flax").adapter.sniff(source):
+    if source.name == "checkpoint" and by_name("flax").implementation.sniff(source):
         return Source(folder, "", None, source.spool)  # an early save of Orbax's
     if shard := shards.KERAS_SHARD.fullmatch(source.name):
         name = f"{shard[1]}.weights.json"
@@ -30,7 +30,7 @@ def whole_save(source: Source) -> Source:
 def read_index(source: Source, read: Callable[[Source], Checkpoint]) -> Checkpoint | None:
     """The checkpoint that an index of shards stands for; None if `source` is no such index."""
     if source.parent and source.name.endswith(".weights.json"):
-        checkpoint: Checkpoint = by_name("keras").adapter.read_sharded(source, source.parent)
+        checkpoint: Checkpoint = by_name("keras").implementation.read_sharded(source, source.parent)
         return checkpoint
     if source.parent and shards.is_index(source):
         return shards.read_indexed(source, source.parent, read)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..common.errors import SourceError
-from .registry import formats
+from .known_formats import formats
 from .source import Source
 
 _FOREIGN = {b"TFL3": "a TensorFlow Lite model", b"\x89PNG": "an image",
@@ -36,7 +36,7 @@ def refuse_known_mistakes(source: Source) -> None:
 
 
 def unknown_format(source: Source) -> SourceError:
-    """The error for a file that no adapter takes."""
+    """The error for a file that no format recognises."""
     head = source.head
     found = next((what for start, what in _FOREIGN.items() if start in head[:12]), "")
     if not found and re.fullmatch(rb"[\t\n\r -~\xc2-\xf4\x80-\xbf]+", head):

@@ -94,7 +94,9 @@ def _array(blob: Blob, source: Source, checkpoint: Checkpoint) -> tuple[Any, int
     if code == "|O":  # numpy pickles an array of objects, such as a dict of weights
         pickle = parser.Pickle(blob, at)
         checkpoint.code |= pickle.globals
-        return interpreter.Interpreter(blob.label, source.spool, {}).tree(pickle.root), pickle.end
+        return interpreter.PickleInterpreter(blob.label, source.spool, {}).tree(
+            pickle.root
+        ), pickle.end
     dtype = _DTYPES_READ.get(code[1:]) if isinstance(code, str) else None
     if dtype is None:
         size = prod(shape) * np.lib.format.descr_to_dtype(code).itemsize

@@ -18,7 +18,7 @@ from ..tensors.computed import Cast
 from ..tensors.tensor import Stored, Tensor
 from ..tensors.tree import Placeholder
 from .checkpoint import Checkpoint
-from .pickles.interpreter import Interpreter
+from .pickles.interpreter import PickleInterpreter
 from .pickles.parser import Call, Pickle
 from .pickles.writer import InlinePickleWriter, PickleWriter
 from .source import Source
@@ -78,7 +78,7 @@ def read(source: Source) -> Checkpoint:
 def _read_pickle(pickle: Pickle, folder: Folder | None, source: Source) -> Checkpoint:
     """In a folder's pickle a tensor names its own subfolder. In a file, it lies inline."""
 
-    def tensor(reader: Interpreter, call: Call) -> Any:
+    def tensor(reader: PickleInterpreter, call: Call) -> Any:
         if "path" in call.state:
             if folder is None:
                 raise damaged(source.label, "it refers to a folder that is not there")
@@ -87,7 +87,9 @@ def _read_pickle(pickle: Pickle, folder: Folder | None, source: Source) -> Check
         is_bfloat16 = call.state["dtype"].state == _TYPES["kBFloat16"][0]
         return _as_bfloat16(data) if is_bfloat16 else data
 
-    reader = Interpreter(pickle.blob.label, source.spool, dict.fromkeys(_TENSOR_CLASSES, tensor))
+    reader = PickleInterpreter(
+        pickle.blob.label, source.spool, dict.fromkeys(_TENSOR_CLASSES, tensor)
+    )
     reader.meanings["oneflow.cast"] = _cast_on_loading
     reader.unknown = module_or_unknown
     tree = reader.tree(pickle.root)
@@ -97,7 +99,7 @@ def _read_pickle(pickle: Pickle, folder: Folder | None, source: Source) -> Check
     return checkpoint
 
 
-def _cast_on_loading(reader: Interpreter, call: Call) -> Tensor:
+def _cast_on_loading(reader: PickleInterpreter, call: Call) -> Tensor:
     if call.arguments[1].name != "oneflow.bfloat16":
         raise ValueError("it casts a tensor in an unknown way")
     return _as_bfloat16(reader.value(call.arguments[0]))

@@ -10,7 +10,7 @@ from ..tensors.tensor import Stored, Tensor, checked_shape
 from . import paddle_inference
 from .checkpoint import Checkpoint
 from .flax import variables
-from .pickles.interpreter import Interpreter
+from .pickles.interpreter import PickleInterpreter
 from .pickles.writer import InlinePickleWriter
 from .source import Source
 
@@ -34,7 +34,7 @@ def read(source: Source) -> Checkpoint:
         return paddle_inference.read(source)
     # Paddle pickles a bare DenseTensor as eval("data", {"data": array}).
     dense = {"builtins.eval": lambda reader, call: _dense_tensor(reader.value(call.arguments))}
-    root = Interpreter(source.label, source.spool, dense).tree(source.pickle.root)
+    root = PickleInterpreter(source.label, source.spool, dense).tree(source.pickle.root)
     is_paddle = (
         (isinstance(root, dict) and _NAME_TABLE in root)
         or "builtins.tuple" in source.pickle.globals

@@ -85,7 +85,7 @@ def _tensors(header: Json, blob: Blob, first: int) -> dict[str, Tensor]:
     data, position = blob.window(first, entries[-1][1] if entries else 0), 0
     for entry in entries:
         if entry[0] != position or entry[1] < position:
-            name = next(name for name, own in header.items() if own is entry)
+            name = next(name for name, listed in header.items() if listed is entry)
             raise damaged(blob.label, f"the bytes of '{name}' overlap another's or leave a gap")
         position = entry[1]
     tensors: dict[str, Tensor] = {}

@@ -21,13 +21,13 @@ SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(\..*)", re.DOTALL)
 KERAS_SHARD = re.compile(r"(.*)_(\d{5})\.weights\.h5", re.DOTALL)
 
 
-class _Index(TypedDict):
+class _ShardIndex(TypedDict):
     weight_map: dict[str, str]
 
 
 def places_in(index: Blob) -> dict[str, str]:
     """Return the file that holds each tensor, as an index lists them."""
-    return json_record(_Index, index.read_all(), index.label)["weight_map"]
+    return json_record(_ShardIndex, index.read_all(), index.label)["weight_map"]
 
 
 def is_index(source: Source) -> bool:

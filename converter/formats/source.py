@@ -1,4 +1,4 @@
-"""What an adapter is asked to sniff and read: one file with its siblings, or one folder."""
+"""What a format's module is asked to sniff and read: one file with its siblings, or one folder."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ _FIELDS = "index,uuid,name,memory.free,compute_cap,driver_version"
 
 
 class Card(NamedTuple):
-    """What nvidia-smi says of a card. Where it says nothing, only `id` is known."""
+    """What nvidia-smi says of a GPU. Where it says nothing, only `id` is known."""
 
     id: str  # as CUDA_VISIBLE_DEVICES names it
     uuid: str = ""
@@ -59,10 +59,10 @@ def visible_cards() -> list[Card]:
     if (visible := os.environ.get(VISIBLE)) is None:
         return listed
     found = []
-    for id in (own.strip() for own in visible.split(",")):
+    for id in (entry.strip() for entry in visible.split(",")):
         if id in ("", "-1"):  # CUDA reads no further
             break
-        card = next((own for own in listed if own.id == id or own.uuid.startswith(id)), Card(id))
+        card = next((gpu for gpu in listed if gpu.id == id or gpu.uuid.startswith(id)), Card(id))
         found.append(card._replace(id=id))
     return found
 
@@ -85,7 +85,7 @@ def one_of(cards: Sequence[Card]) -> Iterator[Card]:
             with locked(folder) as lock:
                 if lock is not None or not os.access(folder, os.R_OK):  # then nobody can lock it
                     # Its free memory is known only now that the last check has left it.
-                    yield next((own for own in visible_cards() if own.id == card.id), card)
+                    yield next((gpu for gpu in visible_cards() if gpu.id == card.id), card)
                     return
         if not has_waited:
             logging.getLogger("weightferry").info("Waiting for a GPU that another check holds.")

@@ -22,7 +22,11 @@ def file_of(framework: str, name: str) -> str:
 
 def frameworks_with(name: str) -> tuple[str, ...]:
     """The frameworks whose folders hold a file of this name."""
-    return tuple(own for own in sorted(os.listdir(_HERE)) if os.path.isfile(file_of(own, name)))
+    return tuple(
+        framework_name
+        for framework_name in sorted(os.listdir(_HERE))
+        if os.path.isfile(file_of(framework_name, name))
+    )
 
 
 FRAMEWORKS = frameworks_with("recipe.yaml")

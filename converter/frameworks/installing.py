@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from ..common.errors import NotInstalledError, UsageError
 from ..registry import documents
 from .environments import READY, Interpreter, home, python_in
+from .install_recipes import BuildChoice, Gpu, InstallRecipe, recipe_for
 from .processes import Runner
-from .recipes import Choice, Gpu, InstallRecipe, recipe_for
 
 
 def install(frameworks: Sequence[str], force: bool, gpu: Gpu | None, needs_gpu: bool) -> None:
@@ -44,7 +44,7 @@ def install(frameworks: Sequence[str], force: bool, gpu: Gpu | None, needs_gpu: 
             raise
 
 
-def _choice(framework: str, gpu: Gpu | None, needs_gpu: bool) -> Choice:
+def _choice(framework: str, gpu: Gpu | None, needs_gpu: bool) -> BuildChoice:
     try:
         return recipe_for(framework, gpu)
     except NotInstalledError as error:

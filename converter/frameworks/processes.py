@@ -45,7 +45,7 @@ class Runner:
     """The parent's end of one framework's process."""
 
     def __init__(self, framework: str, interpreter: Interpreter, card: Card | None = None) -> None:
-        """With a card, it sees that one alone, and computes there."""
+        """With a GPU, it sees that one alone, and computes there."""
         self.framework, self.card = framework, card
         self._lock = threading.Lock()
         command = [interpreter.python, _START, framework]
@@ -96,7 +96,7 @@ class Runner:
             )
             if self.card and (refusal.lacks_memory or _OF_THE_CARD.search(refusal.cause)):
                 self.close()
-                how = "ran out of the card's memory" if refusal.lacks_memory else "failed"
+                how = "ran out of the GPU's memory" if refusal.lacks_memory else "failed"
                 raise CardFailed(f"It {how} ({refusal.cause:.300}).")
             raise refusal
         return reply
@@ -135,12 +135,12 @@ def runner(framework: str) -> Runner:
 
 
 def runner_on(framework: str, card: Card) -> Runner:
-    """The framework's process for a card, once a real kernel has run there. Else CardFailed.
+    """The framework's process for a GPU, once a real kernel has run there. Else CardFailed.
 
-    It is apart from the usual one, since a build with no code for the card aborts its process.
+    It is apart from the usual one, since a build with no code for the GPU aborts its process.
     """
     interpreter = environments.find(framework)
-    key = (f"{framework} on a card", interpreter.python)
+    key = (f"{framework} on a GPU", interpreter.python)
     if problem := _unusable.get((interpreter.python, framework, card.id)):
         raise CardFailed(problem)
     if earlier := _running.pop(key, None):

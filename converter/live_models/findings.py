@@ -25,7 +25,7 @@ class CannotRun(NotInstalledError):
     lacks_library = False
 
 
-class NoRoom(NotInstalledError):
+class NotEnoughMemory(NotInstalledError):
     """A check could have run, but not on that device or in that memory. It never passes."""
 
     lacks_library = False

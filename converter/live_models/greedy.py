@@ -7,9 +7,9 @@ from typing import Any
 
 from ..common.lazy import Array, np
 from ..common.records import Config
-from .batches import Batch
+from .input_batches import Batch
 from .live_model import Side
-from .samples import Choice, Continuation
+from .samples import Continuation, TokenChoice
 from .sampling import with_tokens
 
 _STEPS, _RIVALS, _LONGEST_PROMPT = 6, 5, 48
@@ -33,13 +33,15 @@ def continuation(side: Side, row: Batch, token_ids: Config, folder: str) -> Cont
     longest = min(_LONGEST_PROMPT, (positions or 99) - _STEPS - 2)
     ends, padding = np.ravel(token_ids.get("eos_token_id", [])), token_ids.get("pad_token_id")
     # Some libraries mask the padding token unasked.
-    prompt = [own for own in row["input_ids"][0].tolist() if own != padding][: max(longest, 0)]
+    prompt = [token for token in row["input_ids"][0].tolist() if token != padding][
+        : max(longest, 0)
+    ]
     if not prompt or (_DECODER in row and start is None):
         return None
-    tokens, choices = [start] if _DECODER in row else list(prompt), list[Choice]()
+    tokens, choices = [start] if _DECODER in row else list(prompt), list[TokenChoice]()
     length = len(tokens) + _STEPS
     if _DECODER in row and (forced := token_ids.get("forced_bos_token_id")) is not None:
-        choices.append(Choice([forced], [1.0]))
+        choices.append(TokenChoice([forced], [1.0]))
         tokens.append(forced)
     while len(tokens) < length and not (choices and tokens[-1] in ends):
         # No token sees those after it, and a shape that stays the same is compiled only once.
@@ -53,10 +55,10 @@ def continuation(side: Side, row: Batch, token_ids: Config, folder: str) -> Cont
     return Continuation(prompt, choices)
 
 
-def _choice(values: Array) -> Choice:
+def _choice(values: Array) -> TokenChoice:
     best = np.argsort(-values, kind="stable")[:_RIVALS]
     behind = (values[best[0]] - values[best]) / max(np.abs(values).max(), 1e-30)
-    return Choice(best.tolist(), np.nan_to_num(behind).tolist())
+    return TokenChoice(best.tolist(), np.nan_to_num(behind).tolist())
 
 
 def first_other_token(wanted: Continuation, tokens: Sequence[int], tolerance: float) -> int | None:

@@ -14,8 +14,16 @@ from ..frameworks import processes
 from ..planning.layers.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
 from ..tensors.values import Value
-from .batches import BATCHES, Batch, configured, image_input, token_batch, token_ids, with_images
 from .findings import CannotRun, Finding
+from .input_batches import (
+    BATCHES,
+    Batch,
+    configured,
+    image_input,
+    token_batch,
+    token_ids,
+    with_images,
+)
 from .live_model import Side, is_image
 from .request import ModelRequest
 
@@ -87,8 +95,8 @@ def vocabulary_of(plan: Plan, source: Side) -> int:
 def more_like(batch: Batch, plan: Plan, source: Side, request: ModelRequest) -> Iterator[Batch]:
     """Further random batches of the same names, shapes and dtypes, unless it is the user's own."""
 
-    def form(own: Batch) -> list[object]:
-        return [(name, values.shape, values.dtype) for name, values in own.items()]
+    def form(example: Batch) -> list[object]:
+        return [(name, values.shape, values.dtype) for name, values in example.items()]
 
     for seed in () if request.inputs else count(request.seed + _OTHER_SEEDS):
         sets = candidates(plan, source, request._replace(seed=seed))
@@ -131,16 +139,20 @@ def _first_layer(plan: Plan, source: Side) -> tuple[int, list[tuple[int, ...]]]:
 
 def _vocabulary(values: Mapping[str, Value], of_embeddings: list[int]) -> int:
     """The rows of the table that is named for tokens; or else ids that are safe for every table."""
-    rows = {name: own.tensor.shape[0] for name, own in values.items() if len(own.tensor.shape) == 2}
-    tables = {name: own for name, own in rows.items() if _TABLE.search(name)}
-    named = [own for name, own in tables.items() if _TOKEN_TABLE.search(_last_levels(name))]
+    rows = {
+        name: value.tensor.shape[0]
+        for name, value in values.items()
+        if len(value.tensor.shape) == 2
+    }
+    tables = {name: row_count for name, row_count in rows.items() if _TABLE.search(name)}
+    named = [table for name, table in tables.items() if _TOKEN_TABLE.search(_last_levels(name))]
     return min(named or of_embeddings or tables.values(), default=0)
 
 
 def _unnamed_tokens(values: Mapping[str, Value]) -> list[int]:
     """Any matrix with no bias may be the table, whatever its name. The largest comes first."""
-    biased = {split_leaf(name)[0] for name, own in values.items() if len(own.tensor.shape) == 1}
-    shapes = [own.tensor.shape for n, own in values.items() if split_leaf(n)[0] not in biased]
+    biased = {split_leaf(name)[0] for name, value in values.items() if len(value.tensor.shape) == 1}
+    shapes = [value.tensor.shape for n, value in values.items() if split_leaf(n)[0] not in biased]
     return sorted({shape[0] for shape in shapes if len(shape) == 2}, reverse=True)[:3]
 
 

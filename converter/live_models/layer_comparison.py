@@ -119,8 +119,8 @@ class Comparer:
             return values
         numbers = InMemory(np.arange(values.shape[-1]))
         split = probe.recipe.join_into(numbers, probe.parts, self._settings).inverse(probe.part)
-        own = split.apply(numbers).numpy()
-        return values.columns(own) if isinstance(values, Sketch) else values[..., own]
+        part = split.apply(numbers).numpy()
+        return values.columns(part) if isinstance(values, Sketch) else values[..., part]
 
     def compare(
         self, source: Run, target: Run, mask: Array | None, outputs: Pairs, length: int = 0

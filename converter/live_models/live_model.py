@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from ..common.lazy import Array, np
 from ..common.names import Rename, is_library
 from ..common.records import Config, Json
-from ..formats import registry
+from ..formats import known_formats
 from ..frameworks import processes
 from ..frameworks.child.messages import OutputPath
 from ..planning.layers.layer_finder import find_layers
@@ -27,8 +27,8 @@ from ..tensors import dtypes
 from ..tensors.computed import cast
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, tensors_of
-from .batches import length_of
 from .findings import CannotRun, Finding
+from .input_batches import length_of
 from .request import ModelRequest
 from .sketches import Sketch
 from .specs import named_spec, plain_spec, registry_spec
@@ -129,17 +129,17 @@ class Side:
         self.spec["may_lack"] += declared.may_lack
         self.spec["may_skip"] += declared.may_skip
         # The library's model is built with one prefix, and a file may have another or none.
-        own = known.target_prefix if self.name == "target" else known.source_prefix
-        own, usual = variant.scoped(own), variant.scoped(variant.prefix)
+        actual_prefix = known.target_prefix if self.name == "target" else known.source_prefix
+        actual_prefix, usual = variant.scoped(actual_prefix), variant.scoped(variant.prefix)
         for binding in variant.bindings:
             module = binding.modules[0]
             name = variant.scoped(variant.prefixed(binding, binding.rule.name, usual))
             if module.name in variant.unused:
-                self.spec["may_skip"] += [name, own + name.removeprefix(usual)]
+                self.spec["may_skip"] += [name, actual_prefix + name.removeprefix(usual)]
             if module.optional and "{" not in name:
                 self.spec["absent"] += [name, self.spelled(name)]
-        if own != usual:
-            self._renames.insert(0, Rename(f"{own}*", f"{usual}*"))
+        if actual_prefix != usual:
+            self._renames.insert(0, Rename(f"{actual_prefix}*", f"{usual}*"))
         if self._renames:
             self.spec["load_names"] = {name: self.spelled(name) for name in self.weights}
 
@@ -180,8 +180,14 @@ class Side:
             reply = self.ask("fill", weights=path, inputs=self.feed(folder, inputs))
         model = f"the {self.name}'s {self.model}"
         return [
-            *(Finding(own, f"{model} needs it, but it is missing") for own in reply["missing"]),
-            *(Finding(own, f"{model} has no such tensor") for own in reply["unexpected"]),
+            *(
+                Finding(name_in_model, f"{model} needs it, but it is missing")
+                for name_in_model in reply["missing"]
+            ),
+            *(
+                Finding(name_in_model, f"{model} has no such tensor")
+                for name_in_model in reply["unexpected"]
+            ),
             *(Finding(f"loading {model}", problem) for problem in reply["mismatched"]),
         ]
 
@@ -252,7 +258,7 @@ class Side:
         self.ask("export", inputs=self.feed(folder, inputs), path=path)
 
     def close(self) -> None:
-        """Free the model. Its framework keeps running, unless that would keep a card's memory."""
+        """Free the model. Its framework keeps running, unless that would keep a GPU's memory."""
         place, self.place = self.place, None
         if place and place.runner.is_alive:
             size = sum(tensor.nbytes for tensor in self.weights.values())
@@ -264,8 +270,11 @@ class Side:
 def _written(tensors: Mapping[str, Tensor], folder: str, name: str) -> Iterator[str]:
     """The path of a file that holds these tensors, with all floats as float32."""
     output = Output(folder, name, Streamer(0, None).flush)
-    widened = {own: cast(t, dtypes.FLOAT32, own, True) for own, t in tensors.items()}
-    registry.by_suffix(name).adapter.write(widened, output)
+    widened = {
+        tensor_name: cast(t, dtypes.FLOAT32, tensor_name, True)
+        for tensor_name, t in tensors.items()
+    }
+    known_formats.by_suffix(name).implementation.write(widened, output)
     output.flush()
     try:
         yield f"{folder}/{name}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..planning.plan import Plan
 from ..tensors.dtypes import DTYPES
 
-_FRAMEWORK = 1_000_000_000  # its own code and buffers, or its context on a card
+_FRAMEWORK = 1_000_000_000  # its own code and buffers, or its context on a GPU
 _HEAD_SIZE = 64  # where a model does not say how many heads it has
 
 
@@ -24,9 +24,11 @@ class Need(NamedTuple):
     @classmethod
     def of(cls, plan: Plan) -> Need:
         """From the shapes of the source's tensors."""
-        tensors = {own.tensor.identity: own.tensor for own in plan.parity.source_values.values()}
-        counts = [own.count for own in tensors.values()]
-        matrices = [own.shape for own in tensors.values() if len(own.shape) == 2]
+        tensors = {
+            value.tensor.identity: value.tensor for value in plan.parity.source_values.values()
+        }
+        counts = [tensor.count for tensor in tensors.values()]
+        matrices = [tensor.shape for tensor in tensors.values() if len(tensor.shape) == 2]
         heads = plan.known and plan.known.settings().get("heads")
         heads = max(heads, default=0) if isinstance(heads, list) else heads  # one for each stage
         heads = heads or max(map(min, matrices), default=0) // _HEAD_SIZE + 1

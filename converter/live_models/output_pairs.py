@@ -61,16 +61,16 @@ class OutputRule(NamedTuple):
         source, target = list(enumerate(ours)), list(enumerate(theirs))
         pairs = self._usual_pairs(source, target)
         for glob in libraries.described()["unlike_outputs"] if self.may_lack else ():
-            pairs = [own for own in pairs if not matches(name_of(ours[own[0]]), glob)]
+            pairs = [pair for pair in pairs if not matches(name_of(ours[pair[0]]), glob)]
         if self.chosen:
             source, target, pairs = self._chosen_pairs(source, target, pairs)
         left = _without(source, [at for at, _ in pairs]), _without(target, [at for _, at in pairs])
         names = (
-            [name_of(path) for _, path in own if not (is_a_librarys and _is_a_cache(path))]
-            for own, is_a_librarys in zip(left, self.of_libraries)
+            [name_of(path) for _, path in unpaired if not (is_a_librarys and _is_a_cache(path))]
+            for unpaired, is_a_librarys in zip(left, self.of_libraries)
         )
         return OutputPairs(
-            [own for own in pairs if name_of(ours[own[0]]) not in self.exempt], *names
+            [pair for pair in pairs if name_of(ours[pair[0]]) not in self.exempt], *names
         )
 
     def forbids(self, found: OutputPairs) -> bool:
@@ -112,7 +112,11 @@ class OutputRule(NamedTuple):
 def choosing_advice(found: OutputPairs, ours: Sequence[OutputPath]) -> str:
     """Return the remedy for outputs that have no partner."""
     paired = dict.fromkeys(name_of(ours[at][:1]) for at, _ in found.pairs)
-    whole = [own for own in paired if not any(n.startswith(own) for n in found.source_only)]
+    whole = [
+        paired_path
+        for paired_path in paired
+        if not any(n.startswith(paired_path) for n in found.source_only)
+    ]
     names = whole or [name_of(ours[at]) for at, _ in found.pairs]
     flags = " ".join(flag("outputs", name) for name in names[:4] or ["NAME"])
     return (
@@ -123,7 +127,7 @@ def choosing_advice(found: OutputPairs, ours: Sequence[OutputPath]) -> str:
 
 def at_the_top(outputs: _Numbered) -> _Numbered:
     """Return the outputs that lie in no inner list or dict."""
-    return [own for own in outputs if len(own[1]) == 1]
+    return [output for output in outputs if len(output[1]) == 1]
 
 
 def _is_a_cache(path: OutputPath) -> bool:
@@ -132,7 +136,7 @@ def _is_a_cache(path: OutputPath) -> bool:
 
 
 def _without(outputs: _Numbered, taken: Collection[int]) -> _Numbered:
-    return [own for own in outputs if own[0] not in taken]
+    return [output for output in outputs if output[0] not in taken]
 
 
 def _levels(name: str) -> list[str]:
@@ -142,7 +146,7 @@ def _levels(name: str) -> list[str]:
 def _below(outputs: _Numbered, name: str, side: str) -> _Numbered:
     """Return the output of this name, or all that lie inside what has it."""
     wanted = _levels(name)
-    found = [own for own in outputs if _levels(name_of(own[1]))[: len(wanted)] == wanted]
+    found = [output for output in outputs if _levels(name_of(output[1]))[: len(wanted)] == wanted]
     if not wanted or not found:
         names = [name_of(path) for _, path in outputs]
         raise UsageError(
@@ -172,6 +176,6 @@ def _paired(source: _Numbered, target: _Numbered, depth: int) -> Pairs:
 
 def _branches(outputs: _Numbered, depth: int) -> dict[str | int, _Numbered]:
     branches: dict[str | int, _Numbered] = {}
-    for own in outputs:
-        branches.setdefault(own[1][depth], []).append(own)
+    for output in outputs:
+        branches.setdefault(output[1][depth], []).append(output)
     return branches

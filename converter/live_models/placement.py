@@ -1,4 +1,4 @@
-"""Where a model runs: on a card if its framework can really use one, and otherwise on the CPU."""
+"""Where a model runs: on a GPU if its framework can really use one, and otherwise on the CPU."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..frameworks.cards import Card
 from ..frameworks.environments import FRAMEWORKS
 from ..frameworks.processes import Refused, Runner
 from . import memory
-from .findings import CannotRun, NoRoom
+from .findings import CannotRun, NotEnoughMemory
 from .live_model import Place, Side
 from .memory import Need
 from .request import ModelRequest
@@ -48,7 +48,7 @@ class Placer(Generic[Result]):
         self.remarks: list[str] = []
 
     def run(self) -> Result:
-        """With --device auto, whatever goes wrong on a card is tried again on the CPU."""
+        """With --device auto, whatever goes wrong on a GPU is tried again on the CPU."""
         usual = processes.runner(self._side.framework)
         problem = "" if self._request.device == "cpu" else usual.cuda_problem or _NO_CUDA
         if problem and usual.has_cuda:
@@ -57,7 +57,7 @@ class Placer(Generic[Result]):
             except (RunnerError, CannotRun) as error:
                 problem = error.problem
         if self._request.needs_gpu and problem != _NO_CUDA:
-            raise NoRoom(
+            raise NotEnoughMemory(
                 f"--device {self._request.device}: {usual} cannot run the {self._side.name}'s "
                 f"model on the GPU. {_sentence(problem)}",
                 _LESS_MEMORY if "memory" in problem else "--device auto would use the CPU instead.",
@@ -73,12 +73,12 @@ class Placer(Generic[Result]):
 
     def _on_a_card(self) -> Result:
         with cards.one_of(_candidates(self._request.device)) as card:
-            room = Room(self._need, self._request.dtype or "float32", card.free)
-            if lack := room.lack_for(0):
+            free_memory = Room(self._need, self._request.dtype or "float32", card.free)
+            if lack := free_memory.lack_for(0):
                 raise CannotRun(f"The card has too little memory for the model: {lack}.")
             result = self._at(lambda: processes.runner_on(self._side.framework, card), card.free)
-        number = [own.id for own in _candidates("cuda")].index(card.id)
-        if self.described["device"] != "cpu":  # its runner sees one card, and calls it the first
+        number = [candidate.id for candidate in _candidates("cuda")].index(card.id)
+        if self.described["device"] != "cpu":  # its runner sees one GPU, and calls it the first
             self.described.update(device=f"cuda:{number}", card=card.name)
         return result
 
@@ -89,7 +89,7 @@ class Placer(Generic[Result]):
             if not refusal.lacks_memory:
                 raise
             problem = f"{usual} ran out of memory with the {self._side.name}'s model"
-            raise NoRoom(f"{problem} ({refusal.cause:.300}).", _LESS_MEMORY) from None
+            raise NotEnoughMemory(f"{problem} ({refusal.cause:.300}).", _LESS_MEMORY) from None
 
     def _at(self, started: Callable[[], Runner], free: int | None) -> Result:
         """`started` gives the runner, and starts it again if a probe has ended it."""
@@ -127,13 +127,13 @@ def _has_a_card() -> bool:
 
 
 def _candidates(device: str) -> list[Card]:
-    """A framework may see a card where there is no nvidia-smi to list it."""
+    """A framework may see a GPU where there is no nvidia-smi to list it."""
     found = cards.visible_cards() or [Card("0")]
     if not (number := device.partition(":")[2]):
         return found
     if int(number) >= len(found):
-        raise NoRoom(
-            f"--device {device}: there is no such card, among {plural(len(found), 'visible GPU')}.",
+        raise NotEnoughMemory(
+            f"--device {device}: there is no such GPU, among {plural(len(found), 'visible GPU')}.",
             "They count from cuda:0, in the order of nvidia-smi or of CUDA_VISIBLE_DEVICES.",
         )
     return [found[int(number)]]
@@ -148,7 +148,7 @@ def require_a_gpu(device: str, frameworks: Sequence[str] = ()) -> None:
                 _candidates(device)
                 return
             causes.append(f"\n  {runner}: {runner.cuda_problem or _NO_CUDA}")
-    raise NoRoom(
+    raise NotEnoughMemory(
         f"--device {device}: no CUDA GPU is available to any framework that is needed."
         + "".join(causes),
         "Use --device auto; or, beside a GPU, run `weightferry envs install FRAMEWORK --gpu`.",

@@ -38,7 +38,7 @@ def reaches(plan: Plan, request: ModelRequest, sides: Iterable[Side] = ()) -> li
     numbers = list(_settings(plan, request))
     for side in sides:
         if side.place and not side.variant:
-            globs = [glob for own in words.values() for glob in own]
+            globs = [glob for word in words.values() for glob in word]
             numbers += side.ask("declared", globs=globs)["numbers"]
     most = min([*_among(numbers, words["positions"]), *_table_rows(plan)], default=1 << 30)
     found = {size: "window" for size in _among(numbers, words["windows"]) if size + 2 < most}

@@ -13,7 +13,14 @@ from ..registry import conventions
 def convention_of_model(reference: str | None) -> str | None:
     """By what its function imports, or else its file; or by the library that it names."""
     for names in _imports(reference) if reference else ():
-        if len(found := {own for name in names if (own := _convention_of(name))}) == 1:
+        if (
+            len(
+                found := {
+                    found_convention for name in names if (found_convention := _convention_of(name))
+                }
+            )
+            == 1
+        ):
             return found.pop()
     return None
 
@@ -25,8 +32,8 @@ def _imports(reference: str) -> Iterator[list[str]]:
         return
     with suppress(SyntaxError, ValueError), open(place, "rb") as file:
         module = ast.parse(file.read())
-        own = [node for node in module.body if getattr(node, "name", "") == function]
-        for scope in (*own, module):
+        definitions = [node for node in module.body if getattr(node, "name", "") == function]
+        for scope in (*definitions, module):
             nodes = list(ast.walk(scope))
             plain = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
             taken = [
@@ -43,8 +50,8 @@ def _convention_of(name: str) -> str | None:
     package = name.replace(":", ".").partition(".")[0]
     starts = [
         (len(start), convention)
-        for convention, own in conventions.stated("imports").items()
-        for start in own
+        for convention, packages in conventions.stated("imports").items()
+        for start in packages
         if start == package or (":" in start and name.startswith(start))
     ]
     return max(starts)[1] if starts else None

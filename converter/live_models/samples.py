@@ -39,7 +39,7 @@ class Preprocessed(NamedTuple):
     made: Sequence[Array]
 
 
-class Choice(NamedTuple):
+class TokenChoice(NamedTuple):
     """The likeliest tokens at one step of a language model, the best first."""
 
     tokens: Sequence[int]
@@ -50,7 +50,7 @@ class Continuation(NamedTuple):
     """A language model's greedy answer to a prompt."""
 
     prompt: Sequence[int]
-    choices: Sequence[Choice]
+    choices: Sequence[TokenChoice]
 
 
 class Samples(NamedTuple):

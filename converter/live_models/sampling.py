@@ -15,7 +15,7 @@ from ..frameworks.processes import Refused
 from ..registry import libraries
 from ..registry.libraries import Holdings
 from . import samples
-from .batches import Batch, first_row, image_input, token_input
+from .input_batches import Batch, first_row, image_input, token_input
 from .inputs import vocabulary_of
 from .live_model import Side
 from .request import ModelRequest
@@ -68,13 +68,13 @@ class Sampler:
                 raise UsageError(f"--{flag}: the source's model takes no {flag}.", _OWN_ARRAYS)
         if made.tokenized and tokens:
             texts, ids = made.tokenized.texts, made.tokenized.made
-            for text, own in zip(texts, ids.get("ids", ids["plain"])):
-                if own and (text in request.texts or (text == TEXTS[0] and not request.texts)):
-                    yield from self._of_tokens(text, own, row, tokens)
-        if own := made.preprocessed:
+            for text, result in zip(texts, ids.get("ids", ids["plain"])):
+                if result and (text in request.texts or (text == TEXTS[0] and not request.texts)):
+                    yield from self._of_tokens(text, result, row, tokens)
+        if result := made.preprocessed:
             floats = (name for name, values in row.items() if values.dtype.kind == "f")
-            if name := own.input if own.input in row else next(floats, None):
-                for label, values in zip(own.given, own.made):
+            if name := result.input if result.input in row else next(floats, None):
+                for label, values in zip(result.given, result.made):
                     yield Sample(
                         label, {**row, name: values}, bool(request.images + request.sounds)
                     )

@@ -53,9 +53,9 @@ def plain_spec(reference: str, second_names: Collection[str]) -> ModelSpec:
     )
 
 
-def named_spec(reference: str, own: Config, arguments: ModelArguments) -> ModelSpec:
+def named_spec(reference: str, source_config: Config, arguments: ModelArguments) -> ModelSpec:
     """What to add for a model that the user names. `own` are the arguments for it alone."""
-    spec = ModelSpec(arguments=dict(own), shared_arguments=dict(arguments.shared))
+    spec = ModelSpec(arguments=dict(source_config), shared_arguments=dict(arguments.shared))
     if is_library(reference):
         _refuse_code(dict(arguments.config), "config")
         config = {k: v for k, v in arguments.config.items() if not _LEFT_OUT.search(k)}
@@ -69,7 +69,7 @@ def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -
     declared, settings = variant.declared, known.settings(on_trial=True)
     found = known.found
     given = (found.measured, found.given, found.configured, found.options, known.config, carried)
-    _refuse_code([dict(own or {}) for own in given], "config")
+    _refuse_code([dict(settings or {}) for settings in given], "config")
     config = _config(known, variant, carried)
     attributes = settings.filled(declared.config)
     settings.measured["config"] = config

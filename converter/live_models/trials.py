@@ -11,9 +11,17 @@ from ..formats.folder_settings import generation_in
 from ..frameworks.processes import Refused
 from ..planning.plan import Plan
 from ..tensors import boxes
-from .batches import Batch, first_row, image_input, length_of, other_size, resized, with_images
 from .findings import Finding
 from .greedy import continuation
+from .input_batches import (
+    Batch,
+    first_row,
+    image_input,
+    length_of,
+    other_size,
+    resized,
+    with_images,
+)
 from .inputs import accepted_batches, at_the_real_size, vocabulary_of
 from .live_model import Run, Side
 from .placement import Placer, Room
@@ -80,11 +88,11 @@ def observe(
 ) -> Observed:
     """Build, load, run and free it. A `target` that is built has a say in the inputs."""
 
-    def work(room: Room) -> tuple[_Trials, list[Finding]]:
+    def work(free_memory: Room) -> tuple[_Trials, list[Finding]]:
         trials = _Trials(source, layers, request, folder)
         batches, findings = accepted_batches(source.plan, source, request, folder, target)
         if not findings:
-            trials.run(batches, room, target)
+            trials.run(batches, free_memory, target)
         return trials, findings
 
     placer = Placer(source, request, work)
@@ -129,7 +137,7 @@ class _Trials:
         self.samples = Samples()
         self.remarks: list[str] = []
 
-    def run(self, batches: list[Batch], room: Room, target: Side | None) -> None:
+    def run(self, batches: list[Batch], free_memory: Room, target: Side | None) -> None:
         """Fill `done`."""
         plan, request = self._source.plan, self._request
         batches = at_the_real_size(batches, self._source, request, self._folder, target)
@@ -142,7 +150,7 @@ class _Trials:
                 self.remarks.append("--sequence-length has no effect: the model takes no tokens.")
             return
         for reach in reaches(plan, request, filter(None, (self._source, target))):
-            if not (why := self._add_long(reach, room)):
+            if not (why := self._add_long(reach, free_memory)):
                 break
             self.remarks += unreached(reach.what, why)
         if has_experts(plan) and not (request.inputs or request.input_shape):
@@ -164,7 +172,7 @@ class _Trials:
             else:
                 self.done.append(Trial(batch, run, "given" if is_the_users else "sample", name))
         self.remarks += sampler.remarks
-        texts = (own.batch for own in self.done if own.is_a_sample)
+        texts = (trial_done.batch for trial_done in self.done if trial_done.is_a_sample)
         token_ids = generation_in(request.files, request.arguments.config)
         answer = continuation(source, next(texts, row), token_ids, self._folder)
         self.samples = self.samples._replace(continuation=answer)
@@ -184,7 +192,9 @@ class _Trials:
         # A model that reshapes with -1 may take further pixels for further rows.
         rows = len(next(iter(first.batch.values())))
         if run.outputs and first.run.outputs:
-            before, after = (own.array("output 0").shape[:1] for own in (first.run, run))
+            before, after = (
+                compared_run.array("output 0").shape[:1] for compared_run in (first.run, run)
+            )
             if before != (rows,) or after == (1,):
                 self.done.append(Trial(batch, run, "size", f"pictures of {boxes.show(other)}"))
 
@@ -192,12 +202,12 @@ class _Trials:
         vocabulary = vocabulary_of(self._source.plan, self._source)
         return resized(self._random, self.done[0].batch, vocabulary, shape)
 
-    def _add_long(self, reach: Reach, room: Room) -> str:
+    def _add_long(self, reach: Reach, free_memory: Room) -> str:
         """Gives the reason if it cannot be run."""
         length = reach.length
         if length > MOST_TOKENS and not self._request.sequence_length:
             return f"that takes --sequence-length {length}"
-        if lack := room.lack_for(length):
+        if lack := free_memory.lack_for(length):
             return lack
         # A runner tells the axis of the tokens by its size, so no other axis may have that.
         sizes = {size for tensor in self._source.weights.values() for size in tensor.shape}
@@ -214,7 +224,9 @@ class _Trials:
     def _add_wide(self) -> None:
         shape = _WIDE[0], min(_WIDE[1], length_of(self.done[0].batch))
         for number in range(_MOST_WIDE):
-            blocks = reached_experts([own.run for own in self.done if own.is_whole])
+            blocks = reached_experts(
+                [trial_done.run for trial_done in self.done if trial_done.is_whole]
+            )
             if all(map(np.all, blocks)) if blocks else number == _BLIND_WIDE:
                 return
             try:

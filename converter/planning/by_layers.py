@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 
 from ..common.errors import MappingError
-from ..common.names import unwrapped
+from ..common.names import split_leaf, unwrapped
 from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..registry import conventions
@@ -19,7 +19,7 @@ from .layers.by_convention import ByConvention
 from .layers.catalogue_lookup import Catalogued
 from .layers.guessing import guess_convention
 from .layers.layer_finder import KnownLayer
-from .pass_through import unchanged
+from .plan import LayerPair, Probe
 from .source_view import SourceView
 
 
@@ -76,7 +76,7 @@ def _with_catalogue(
     of_kind = {kind: KnownLayer(frozenset({kind} - {"parameter"})) for kind in set(kinds.values())}
     known = {**found.layers, **{name: of_kind[kind] for name, kind in kinds.items()}}
     # A layout may hold a router as a linear layer, but a port of the source's code would not.
-    known.update({name: own for name, own in found.layers.items() if not own.kinds})
+    known.update({name: layer for name, layer in found.layers.items() if not layer.kinds})
     draft = ByConvention({**values, **restored}, source, target, flags, known, view.weights).plan()
     if found.labels:
         draft.catalogued = found.labels
@@ -94,10 +94,10 @@ def _with_catalogue(
 
 
 def _spelled_out_by_code(found: Catalogued) -> list[str]:
-    """Layers after a reshape whose order the model's code states, and that a port would copy."""
+    """Return the linear layers after a reshape that a port would copy in the same order."""
     if not found.labels or not found.labels[0].startswith(("transformers/", "diffusers/")):
         return []
-    return [n for n, own in found.layers.items() if own.may_flatten and "linear" in own.kinds]
+    return [n for n, layer in found.layers.items() if layer.may_flatten and "linear" in layer.kinds]
 
 
 def _label(found: Catalogued) -> str:
@@ -127,3 +127,44 @@ def _add_notes(
     if shared := [name for name in found.ties if name not in restored]:
         text = f"Tied to another tensor, and not stored again: {first_few(shared, 3)}."
         draft.remark(Code.MAPPING, text, *shared)
+
+
+def unchanged(values: dict[str, Value], draft: Draft) -> Draft:
+    """Fill an empty draft with the values as they are."""
+    draft.outputs = dict(values)
+    draft.remarks += _about_wrappers(list(values))
+    draft.layers = layers_by_name(draft)
+    return draft
+
+
+def _about_wrappers(names: list[str]) -> list[Remark]:
+    """Return a remark if the names keep a wrapper's prefix, which a plain model rejects."""
+    changed = [(name, bare) for name, bare in zip(names, unwrapped(names)) if name != bare]
+    if not changed:
+        return []
+    added = (
+        level for name, bare in changed for level in name.split(".") if level not in bare.split(".")
+    )
+    wrappers = {name.removesuffix(bare) for name, bare in changed}
+    if len(wrappers) == 1 and len(changed) == len(names):
+        flags = f"--strip-prefix {wrappers.pop()}"
+    else:
+        flags = " ".join(f"--rename {level}.=" for level in dict.fromkeys(added))
+    text = (
+        f"The names keep a wrapper's levels, as in '{changed[0][0]}'. A plain model needs {flags}"
+    )
+    return [Remark(Code.MAPPING, text, [changed[0][0]])]
+
+
+def layers_by_name(draft: Draft) -> list[LayerPair]:
+    """Pair layers for the forward check, taking tensors with one parent for one layer."""
+    layers: dict[str, list[str]] = {}
+    for name, value in draft.outputs.items():
+        if value.sources:
+            layers.setdefault(split_leaf(name)[0], []).append(name)
+    pairs = []
+    for module, names in layers.items():
+        stored, target = draft.outputs[names[0]].sources[0], Probe(module)
+        source = target if stored == names[0] else Probe(split_leaf(stored)[0])
+        pairs.append(LayerPair("", source, target, tuple(names)))
+    return pairs

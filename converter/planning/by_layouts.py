@@ -18,7 +18,7 @@ from .draft import Draft
 from .layouts import completeness
 from .layouts.match import Match
 from .layouts.obstacles import about_image_size
-from .layouts.translation import ByRegistry
+from .layouts.translation import LayoutTranslator
 from .source_view import SourceView
 
 
@@ -57,7 +57,9 @@ def by_template_layout(view: SourceView) -> Draft | None:
     if source.variant.head != target.variant.head:
         flags.settings.setdefault("head", "base")
     try:
-        translator = ByRegistry(source, target.variant.layout, flags, False, source.variant.head)
+        translator = LayoutTranslator(
+            source, target.variant.layout, flags, False, source.variant.head
+        )
         draft = translator.plan(restore_ties=True)
         conform(draft, view.template, target)
     except MappingError as error:
@@ -70,7 +72,7 @@ def by_template_layout(view: SourceView) -> Draft | None:
 
 
 def _plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
-    """None where no match has a layout for the target."""
+    """Plan from the best matches, or return None if none has a layout for the target."""
     if wanted := _layout_name(view):
         names_of = view.registry.layout_names
         matches = [m for m in matches if wanted in names_of(m.variant.architecture.name)] or matches
@@ -79,7 +81,9 @@ def _plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
         name = match.variant.architecture.name
         if name not in drafts and (layout := _target_layout(view, match)):
             head = _configured_head(match, layout) if view.target.is_folder else match.variant.head
-            planner = ByRegistry(match, layout, view.flags, bool(view.named.architecture), head)
+            planner = LayoutTranslator(
+                match, layout, view.flags, bool(view.named.architecture), head
+            )
             drafts[name] = planner.plan(restore_ties=view.target.shares_tensors)
     if not drafts:
         return None
@@ -138,18 +142,18 @@ def about_renaming(known: KnownModel, planned: set[str], written: Collection[str
 
 
 def _configured_head(match: Match, layout: Layout) -> str:
-    """GPT-2's file is a bare trunk, yet its config names the language model, whose head is tied."""
+    """Return the head that the config names, if it is tied to a bare trunk, as GPT-2's is."""
     source, architecture = match.variant, layout.architecture
     if source.head != "base" or layout is source.layout:
         return source.head
     for head in source.layout.heads.keys() & layout.heads.keys():
-        own = source.layout.variant(head, source.choices)
+        variant = source.layout.variant(head, source.choices)
         is_tied = all(
             f"{module}.weight" in architecture.ties
             and not architecture.modules[module].needs("bias")
-            for module in own.needed
+            for module in variant.needed
         )
-        is_named = match.config.get("architectures") == [own.worded("{class}")]
+        is_named = match.config.get("architectures") == [variant.worded("{class}")]
         is_untied = match.settings.configured.get("tied") is False
         if is_named and is_tied and not is_untied and library_of(layout.variant(head, {})):
             return str(head)
@@ -157,16 +161,16 @@ def _configured_head(match: Match, layout: Layout) -> str:
 
 
 def _layout_name(view: SourceView) -> str:
-    """What --layout says, without its architecture."""
+    """Return the value of --layout without its architecture."""
     return (view.choice.layout or "").rpartition("/")[2]
 
 
 def _target_layout(view: SourceView, match: Match) -> Layout | None:
-    """The one that the user names, or the format prefers, or that is its convention's default."""
+    """Return the layout to write: the user's, the format's, or the convention's default."""
     source, registry, wanted = match.variant.layout, view.registry, view.target.convention
     architecture = source.architecture.name
-    own = view.named.layout if view.named.layout != source.name else None
-    if name := _layout_name(view) or own:
+    named_layout = view.named.layout if view.named.layout != source.name else None
+    if name := _layout_name(view) or named_layout:
         return registry.layout(architecture, name)
     if view.target.layout and view.target.layout in registry.layout_names(architecture):
         return registry.layout(architecture, view.target.layout)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from ..common.errors import MappingError
 from ..registry import conventions
-from .by_layers import convert_layers
+from .by_layers import convert_layers, layers_by_name
 from .conforming import conform
 from .draft import Draft
 from .links.assembly import assemble
-from .pass_through import layers_by_name
 from .plan import Parity
 from .source_view import SourceView, model_weights
 

@@ -31,7 +31,7 @@ from .template import Template
 
 
 def conform(draft: Draft, template: Template, match: Match | None = None) -> None:
-    """`match` is the template as the registry reads it, where the registry made the plan."""
+    """Give the draft the template's names, shapes and dtypes. `match` is its layout."""
     _Conforming(draft, template, match).run()
 
 
@@ -53,7 +53,7 @@ class _Conforming:
         self._problems: list[str] = []
 
     def run(self) -> None:
-        """Raises with all that does not fit."""
+        """Replace the draft's outputs. Raises one error that lists everything that does not fit."""
         draft, template = self._draft, self._template
         draft.outputs = {}
         for name, tensor in template.tensors.items():
@@ -79,26 +79,29 @@ class _Conforming:
             draft.remark(Code.MAPPING, text, *kept)
 
     def _output(self, name: str, tensor: Tensor) -> Value | None:
-        """The value for one of the template's tensors. Where there is none, it notes why."""
-        template, own = self._template, self._readable_name(name)
-        first = template.model.ties.get(own, own)
-        value = self._planned(name, own, first)
-        if own in template.reinit or first in template.reinit:
+        """Return the value of one of the template's tensors, or note why there is none."""
+        template, readable = self._template, self._readable_name(name)
+        first = template.model.ties.get(readable, readable)
+        value = self._planned(name, readable, first)
+        if readable in template.reinit or first in template.reinit:
             return Value.read(Reinit(name), tensor)
         if value is None:
-            if not own or words.is_buffer(own, tensor) or name in self._ignored:
+            if not readable or words.is_buffer(readable, tensor) or name in self._ignored:
                 return Value.read(KeepBuffer(name), tensor)
-            self._lacking[own] = name
+            self._lacking[readable] = name
             return None
         if value.tensor.shape == tensor.shape or value.tensor.count == tensor.count == 1:
             return self._typed(name, value.reshaped(tensor.shape), tensor.dtype)
-        if own in template.resize and len(differing_axes(value.tensor.shape, tensor.shape)) == 1:
+        if (
+            readable in template.resize
+            and len(differing_axes(value.tensor.shape, tensor.shape)) == 1
+        ):
             return self._resized(name, value, tensor)
-        self._problems.append(_about_shapes(name, own, value.tensor, tensor))
+        self._problems.append(_about_shapes(name, readable, value.tensor, tensor))
         return None
 
     def _readable_name(self, name: str) -> str:
-        """Of a stored tensor, or of the one that it is a copy of. Training state has none."""
+        """Return the readable name of a template's tensor, or "" for training state."""
         checkpoint = self._template.checkpoint
         original = checkpoint.copies.get(name, name)
         if original is None:
@@ -109,21 +112,21 @@ class _Conforming:
             )
         return self._readable.get(original, "")
 
-    def _planned(self, name: str, own: str, first: str) -> Value | None:
-        """What was planned as `own`, or as `first`, to which the template ties it."""
+    def _planned(self, name: str, readable: str, first: str) -> Value | None:
+        """Return the value planned as `readable`, or as `first`, to which it is tied."""
         made, spelled = self._made, self._spelled
-        spellings = (spelled.get(own), own, spelled.get(first), first)
+        spellings = (spelled.get(readable), readable, spelled.get(first), first)
         planned = next((spelling for spelling in spellings if spelling in made), "")
         self._stored.setdefault(planned, name)
         value, tied = made.get(planned), made.get(spelled.get(first, first))
-        if own == first or value is None or tied is None:
+        if readable == first or value is None or tied is None:
             return value
         if tied.tensor.identity != value.tensor.identity:
             self._draft.equalities.append(Equality(tied, value))
         return tied.then(Tie())
 
     def _keep_comparable_layers(self) -> None:
-        """A layer with fresh values, or with other rows, cannot agree with the source's."""
+        """Leave reinitialised and resized layers out of the forward check."""
         draft, template = self._draft, self._template
         changed = set(template.reinit)
         if any(value.has(Resize) for value in draft.outputs.values()):
@@ -138,7 +141,7 @@ class _Conforming:
         ]
 
     def _inner_spellings(self) -> dict[str, str]:
-        """Keras 2 counts a recurrent layer's cells, which the convention does not."""
+        """Return the convention's name for each tensor, without Keras 2's cell counts."""
         return {
             name: self._template.convention.join(layer.module, below)
             for layer in (
@@ -148,32 +151,32 @@ class _Conforming:
         }
 
     def _resized(self, name: str, value: Value, wanted: Tensor) -> Value:
-        """The first rows are the source's, and any further ones the template's."""
+        """Cut a value to the template's rows, or pad it with the template's last rows."""
         (axis,) = differing_axes(value.tensor.shape, wanted.shape)
-        own, size = value.tensor.shape[axis], wanted.shape[axis]
-        if own > size:
+        source_size, size = value.tensor.shape[axis], wanted.shape[axis]
+        if source_size > size:
             return self._typed(name, value.then(CutRows(axis, size)), wanted.dtype)
         fresh = Value.read(ReadTemplate(name), wanted)
-        return Value.made(PadRows(axis, own), self._typed(name, value, wanted.dtype), fresh)
+        return Value.made(PadRows(axis, source_size), self._typed(name, value, wanted.dtype), fresh)
 
     def _typed(self, name: str, value: Value, wanted: DType) -> Value:
-        """In the template's dtype, unless --dtype will give floats another."""
-        own = value.tensor.dtype
-        if own == wanted or (self._template.casting.dtype and own.is_float):
+        """Cast a value to the template's dtype, unless --dtype decides that of floats."""
+        given = value.tensor.dtype
+        if given == wanted or (self._template.casting.dtype and given.is_float):
             return value
-        if own.is_float and wanted.is_float:
+        if given.is_float and wanted.is_float:
             return value.cast(wanted, name, self._template.casting.allow_overflow)
         try:
-            return value.then(CastExactly(own, wanted, name))
+            return value.then(CastExactly(given, wanted, name))
         except ValueError:
             raise MappingError(
-                f"'{name}' is {wanted} in the template, which cannot hold the source's {own} "
+                f"'{name}' is {wanted} in the template, which cannot hold the source's {given} "
                 "values.",
                 f"Pass {flag('reinit', name)}, or save the template with the source's type.",
             ) from None
 
     def _extras(self) -> dict[str, int]:
-        """The sizes of the source's tensors that have no place. Those that need none go."""
+        """Drop what needs no place in the template, and return the sizes of the other extras."""
         draft, made, stored = self._draft, self._made, self._stored
         used = {source for value in draft.outputs.values() for source in value.sources}
         held = {value.tensor.identity for name, value in made.items() if name in stored}
@@ -193,16 +196,16 @@ class _Conforming:
         return extras
 
     def _about_unpaired(self, lacking: dict[str, str], extras: dict[str, int]) -> list[str]:
-        """A flag that discards is offered only where the other side has nothing of that size."""
-        sizes = {own: self._template.tensors[name].count for own, name in lacking.items()}
+        """Describe unpaired tensors. Advise discarding only where no tensor has that size."""
+        sizes = {readable: self._template.tensors[name].count for readable, name in lacking.items()}
         problems = []
-        for option, text, own, other, among in (
+        for option, text, unpaired, other, among in (
             ("reinit", "the source has nothing for it", sizes, extras, self._template.values),
             ("drop", "the template has no place for it", extras, sizes, ()),
         ):
-            alike = counterparts(own, other)
+            alike = counterparts(unpaired, other)
             groups: dict[tuple[str, bool], list[str]] = {}
-            for name in own:
+            for name in unpaired:
                 groups.setdefault((NUMBER.sub("#", name), name in alike), []).append(name)
             for names in groups.values():
                 advice = " ".join(flag(option, glob) for glob in globs_for(names, among))
@@ -215,14 +218,13 @@ class _Conforming:
         return problems
 
 
-def _about_shapes(name: str, own: str, given: Tensor, wanted: Tensor) -> str:
+def _about_shapes(name: str, readable: str, given: Tensor, wanted: Tensor) -> str:
     shapes = (
         f"{name}: it is {boxes.show(wanted.shape)}, but the source gives {boxes.show(given.shape)}"
     )
     if given.count == wanted.count:
         return f"{shapes}; {WRITE_A_MAPPING}"
     if len(differing_axes(given.shape, wanted.shape)) != 1:
-        return f"{shapes}; {flag('reinit', own)}"
-    return (
-        f"{shapes} (another number of classes?); {flag('resize', own)}  or  {flag('reinit', own)}"
-    )
+        return f"{shapes}; {flag('reinit', readable)}"
+    resize, reinit = flag("resize", readable), flag("reinit", readable)
+    return f"{shapes} (another number of classes?); {resize}  or  {reinit}"

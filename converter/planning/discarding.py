@@ -1,4 +1,4 @@
-"""When it is fair to suggest leaving a tensor out, and what a plan did leave out."""
+"""Decides when to suggest leaving a tensor out, and lists the weights that a plan leaves out."""
 
 from __future__ import annotations
 
@@ -22,44 +22,52 @@ _MOST_SIZES = 24  # beyond that many, any size is some sum
 
 
 def changes_a_weight(name: str) -> bool:
-    """An adapter's matrix, or a scale: without it, the model loads and is another."""
+    """Return whether a tensor modifies another weight, as a LoRA matrix or a scale does."""
     return bool(re.search(words.vocabulary()["modifiers"], name))
 
 
-def counterparts(own: Mapping[Sized, int], other: Mapping[Sized, int]) -> dict[Sized, list[Sized]]:
-    """For unpaired tensors, by their sizes: those of the other side that may hold their values.
+def counterparts(
+    sizes: Mapping[Sized, int], other: Mapping[Sized, int]
+) -> dict[Sized, list[Sized]]:
+    """Return, for each unpaired tensor, those of the other side that may hold its values.
 
     That is one of the same size, parts that add up to it, or a whole that it is a part of.
     """
-    found = {key: _parts(size, other) for key, size in own.items()}
+    found = {key: _parts(size, other) for key, size in sizes.items()}
     for whole, size in other.items():
-        for size_of_part in {own[key] for key in _parts(size, own)}:
-            found.update({k: [whole] for k in own if own[k] == size_of_part and not found[k]})
+        for size_of_part in {sizes[key] for key in _parts(size, sizes)}:
+            found.update({k: [whole] for k in sizes if sizes[k] == size_of_part and not found[k]})
     return {key: partners for key, partners in found.items() if partners}
 
 
 def _parts(size: int, sizes: Mapping[Sized, int]) -> list[Sized]:
-    held = Counter(own for own in sizes.values() if 0 < own <= size)
-    sums = [[own] * (size // own) for own in sorted(held, reverse=True) if size % own == 0]
+    held = Counter(part_size for part_size in sizes.values() if 0 < part_size <= size)
+    sums = [
+        [part_size] * (size // part_size)
+        for part_size in sorted(held, reverse=True)
+        if size % part_size == 0
+    ]
     if len(held) <= _MOST_SIZES:
         mixed = (c for count in (2, 3) for c in combinations_with_replacement(held, count))
         sums += [list(parts) for parts in mixed if sum(parts) == size]
     for wanted in map(Counter, sums):
         if wanted <= held:
             return [
-                k for own, n in wanted.items() for k in [k for k in sizes if sizes[k] == own][:n]
+                k
+                for part_size, n in wanted.items()
+                for k in [k for k in sizes if sizes[k] == part_size][:n]
             ]
     return []
 
 
 def drop_advice(names: Collection[str], advice: str) -> str:
-    """`advice` suggests --drop, and is given only where that cannot quietly break the model."""
+    """Return `advice` to use --drop, unless dropping a tensor would silently harm the model."""
     needed = next(filter(changes_a_weight, names), None)
     return f"Keep '{needed}'. {MERGE_FIRST}." if needed else advice
 
 
 def discarded(draft: Draft, tensors: Mapping[str, Tensor], state: Collection[str]) -> list[str]:
-    """The source's trained tensors whose values the output lacks, wholly or in part."""
+    """Return the source's trained tensors whose values the output lacks, wholly or in part."""
     cut = [s for v in draft.outputs.values() if v.has(CutRows) for s in v.sources]
     if not draft.dropped:
         return cut

@@ -25,7 +25,7 @@ class Doubt(NamedTuple):
 
 
 def questions_about(doubts: Iterable[Doubt], names: Collection[str]) -> list[Json]:
-    """One question for each pattern of names. `names` are all that a glob could meet."""
+    """Group doubts into one question for each name pattern. A glob is tested on `names`."""
     groups: dict[object, list[Doubt]] = {}
     for doubt in doubts:
         key = NUMBER.sub("#", doubt.name), doubt.question, doubt.flags
@@ -60,7 +60,7 @@ def about_directions(names: list[str], listing: str, questions: list[Json]) -> R
 
 
 def open_doubts(doubts: list[Doubt], method: str, names: Collection[str]) -> MappingError:
-    """The error that asks about them all."""
+    """Return the error that asks about all the doubts."""
     questions = questions_about(doubts, names)
     return MappingError(
         f"No known architecture fits, and the {method}, leave these tensors in doubt:\n"

@@ -1,4 +1,4 @@
-"""A plan while it is being made. It never leaves this room."""
+"""A plan while it is being made. Only `planning` sees it."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class Draft:
         self.remarks += other.remarks
 
     def frozen(self) -> Plan:
-        """The plan as it now stands."""
+        """Return the draft as an immutable plan."""
         parity = self.parity._replace(
             source_values=frozen(self.parity.source_values), layers=tuple(self.layers)
         )

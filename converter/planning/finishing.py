@@ -49,7 +49,7 @@ def _describe_source(view: SourceView, draft: Draft) -> None:
 
 
 def _account_for_flags(view: SourceView, draft: Draft) -> None:
-    """A flag that nothing asked for is reported. One that should have moved values stops it."""
+    """Report each flag that had no effect. Raises if one should have moved values."""
     for flag, value in view.flags.unheeded():
         problem = f"--{flag} {value} has no effect on this mapping ({draft.description})."
         reorders = "flatten" in flag and not value.endswith("=1") and _moves_channels(draft)

@@ -52,22 +52,22 @@ class Flags:
         return [*self._kept, *self._dropped_by_user]
 
     def excuses(self, missing: str) -> bool:
-        """Whether a tensor is missing because the user says so. Its name may lack a prefix."""
+        """Return whether --drop declares a missing tensor as intended."""
         globs = [glob for glob, _ in self._globs["drop"] if matches(missing, glob)]
         self._excusing.update(globs)
         return bool(globs) or any(name.endswith(missing) for name in self.removed)
 
     @property
     def kept_shapes(self) -> dict[str, boxes.Shape]:
-        """Of the tensors that were set aside, by name."""
+        """The shapes of the tensors that were set aside, by name."""
         return {name: value.tensor.shape for name, value in self._kept.items()}
 
     def has(self, *flags: str) -> bool:
-        """Whether any of these flags was given."""
+        """Return whether any of these flags was given."""
         return any(self._globs[flag] for flag in flags)
 
     def value_for(self, flag: str, name: str, value: Value) -> str | None:
-        """What the last glob of `flag` that fits the tensor, under any of its names, says."""
+        """Return the value of the last glob of `flag` that matches the tensor, or None."""
         if not self._globs[flag]:
             return None
         fitting = self._fitting(flag, name, value)
@@ -80,14 +80,14 @@ class Flags:
         return self.has(*_ANSWERS)
 
     def answers_for(self, name: str, value: Value) -> bool:
-        """Whether the user says what the tensor's layer is. No glob counts as heeded for it."""
+        """Return whether a flag states the kind of the tensor's layer, without using it up."""
         return any(self._fitting(flag, name, value) for flag in _ANSWERS)
 
     def _fitting(self, flag: str, name: str, value: Value) -> list[tuple[str, str]]:
         return [entry for entry in self._globs[flag] if _fits(flag, entry[0], name, value)]
 
     def axes_for(self, name: str, value: Value) -> tuple[int, ...] | None:
-        """The order that --axes gives this tensor, if any."""
+        """Return the order that --axes gives this tensor, if any."""
         if (text := self.value_for("axes", name, value)) is None:
             return None
         rank, order = len(value.tensor.shape), text.replace(" ", "").split(",")
@@ -99,7 +99,7 @@ class Flags:
         return tuple(map(int, order))
 
     def unheeded(self) -> list[tuple[str, str]]:
-        """Each flag that no step of the mapping asked for, as its name and its value."""
+        """Return the name and value of each flag that no step of the mapping asked for."""
         return [
             (flag, glob if flag in ("keep", "transpose") else f"{glob}={said}")
             for flag, globs in self._globs.items()
@@ -108,7 +108,7 @@ class Flags:
         ]
 
     def matches(self, flag: str, name: str, value: Value) -> bool:
-        """Whether a glob of `flag` fits the tensor. That glob then counts as heeded."""
+        """Return whether a glob of `flag` fits the tensor. That glob then counts as heeded."""
         return self.value_for(flag, name, value) is not None
 
     def before(self, values: dict[str, Value], training_state: dict[str, str]) -> dict[str, Value]:
@@ -151,7 +151,7 @@ class Flags:
         return rest
 
     def _kept_and_turned(self, name: str, value: Value) -> tuple[bool, bool]:
-        """Whether --keep and --transpose apply now. With a template, they answer its questions."""
+        """Return whether --keep and --transpose apply now. With a template they apply later."""
         if not self._has_template:
             return self.matches("keep", name, value), self.matches("transpose", name, value)
         both = bool(self._fitting("keep", name, value) and self._fitting("transpose", name, value))
@@ -174,7 +174,7 @@ class Flags:
         return _named(values, [_rename(name, early) for name in names])
 
     def _check_globs(self, values: dict[str, Value]) -> None:
-        """A glob that matches nothing is a mistake, except that --drop only warns."""
+        """Raise if a glob matches no tensor. For --drop, that is only a warning."""
         if not self.has(*self._globs):
             return
         bare = list(zip(unwrapped(list(values)), values.values()))
@@ -230,11 +230,11 @@ class Flags:
                 draft.remark(Code.IDLE_FLAG, f"--drop {glob} matches no tensor.", "--drop")
 
     def output_name(self, name: str) -> str:
-        """A name after --add-prefix, and after the renames that fit no source name."""
+        """Return a name after --add-prefix and the renames that matched no source name."""
         return self._edits.add_prefix + _rename(name, self._late_renames)
 
     def _transpose(self, draft: Draft) -> None:
-        """The flag overrides the mapping's operations, so that nothing is transposed twice."""
+        """Apply --transpose in place of the mapping's operations, so it happens only once."""
         if not self._transposed:
             return
         for name, value in draft.outputs.items():
@@ -249,7 +249,7 @@ class Flags:
             draft.outputs[name] = source.then(Transpose())
 
     def _simplify(self, draft: Draft) -> None:
-        """Operations that undo each other are left out."""
+        """Remove operations that undo each other."""
         for name, value in draft.outputs.items():
             source = self._before.get(value.sources, value)
             if source is value or source.tensor.shape != value.tensor.shape:
@@ -268,13 +268,13 @@ class Flags:
 
 
 def _gives_way(value: Value) -> bool:
-    """A default or a tie stands in for a tensor, so one that the user keeps takes its place."""
+    """Return whether a value is only a default or a tie, which a kept tensor replaces."""
     last = value.history[-1] if value.history else None
     return last is not None and (last.is_default or isinstance(last, Tie))
 
 
 def _affirmed(globs: tuple[str, ...]) -> Pairs:
-    """Globs of a flag that takes no value, in the form of those that do."""
+    """Give each glob the value "yes", so that all flags have the same form."""
     return tuple((glob, "yes") for glob in globs)
 
 
@@ -283,12 +283,12 @@ def _fits(flag: str, glob: str, name: str, value: Value) -> bool:
     if flag == "drop" and value.has(Fold):
         del names[2:]  # whoever drops a mask or a norm's vectors does not mean the weight
     if flag in _OF_LAYERS:
-        names += [split_leaf(own)[0] for own in names]
-    return any(matches(own, glob) for own in names) or matches(unwrapped([name])[0], glob)
+        names += [split_leaf(name)[0] for name in names]
+    return any(matches(name, glob) for name in names) or matches(unwrapped([name])[0], glob)
 
 
 def _rename(name: str, renames: list[Rename]) -> str:
-    """Each applies in turn if it fits the name as it was, so that two can swap names."""
+    """Apply each rename that matches the original name, so that two can swap names."""
     for rename in [rename for rename in renames if rename.hits(name)]:
         name = rename(name)
     return name

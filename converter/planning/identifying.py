@@ -9,7 +9,7 @@ from ..registry.index import Registry
 from ..tensors.tensor import Tensor
 from ..tensors.values import stored_values
 from .layouts.match import Evidence, Match
-from .layouts.recogniser import Recogniser
+from .layouts.recognition import Recogniser
 from .named_mapping import named_mapping
 from .request import MappingChoice
 
@@ -17,7 +17,7 @@ from .request import MappingChoice
 def identify(
     checkpoint: Checkpoint, tensors: Mapping[str, Tensor], choice: MappingChoice | None = None
 ) -> list[Match]:
-    """What the registry makes of a checkpoint that is not being converted."""
+    """Return the layouts that a checkpoint fits best."""
     choice, registry = choice or MappingChoice(), Registry()
     evidence = Evidence(
         checkpoint.convention, checkpoint.config, dict(choice.settings), checkpoint.owns_folder

@@ -31,7 +31,7 @@ class Lint(NamedTuple):
 
 
 def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Lint:
-    """With `tensors`, the rules are also tried on them."""
+    """Check a mapping's rules, and try them on `tensors` if those are given."""
     values, registry = stored_values(tensors or {}), Registry()
     named = named_mapping(MappingChoice(mapping or "auto"), registry)
     if mapping and named._replace(keeps_names=False) == NamedMapping():
@@ -44,11 +44,11 @@ def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Lint:
         checked, problems = [named.pairs.label], named.pairs.doubts()
     else:
         names = [named.architecture] if named.architecture else registry.names()
-        layouts = [own for name in names for own in registry.layouts(name)]
-        layouts = [own for own in layouts if named.layout in (None, own.name)]
+        layouts = [layout for name in names for layout in registry.layouts(name)]
+        layouts = [layout for layout in layouts if named.layout in (None, layout.name)]
         checked = [
             *map(registry.path, names),
-            *(registry.path(own.architecture.name, own.name) for own in layouts),
+            *(registry.path(layout.architecture.name, layout.name) for layout in layouts),
         ]
         for path in checked:
             documents.validated(documents.load(path))
@@ -59,12 +59,12 @@ def check(mapping: str | None, tensors: Mapping[str, Tensor] | None) -> Lint:
 
 
 def _example(pattern: str) -> str:
-    """A name that only a wildcard can match where this pattern has one."""
+    """Return a name that only a wildcard can match where this pattern has one."""
     return re.sub(r"\{[a-z]\}", "987654", pattern).replace("*", "\0")
 
 
 def _rule_problems(file: RulesFile, values: dict[str, Value]) -> Iterator[str]:
-    """Rules that never match, cannot be inverted or write the same name."""
+    """Yield the rules that never match, cannot be inverted or write the same name."""
     written: list[PatternRule] = []
     for rule in file.rules:
         first = file.first_for(_example(rule.match))
@@ -107,7 +107,7 @@ def _layout_problems(layout: Layout) -> Iterator[str]:
 
 
 def _variant_problems(variant: Variant) -> Iterator[str]:
-    """The same for a layout, by trying its patterns on the first few block numbers."""
+    """Yield a variant's colliding and unmatchable patterns, tried on the first few numbers."""
     architecture, table = variant.architecture, variant.table(variant.prefix)
     for binding in variant.bindings:
         pattern = variant.prefixed(binding, binding.rule.name, variant.prefix)
@@ -144,7 +144,7 @@ def _variant_problems(variant: Variant) -> Iterator[str]:
 
 
 def _misfits(layouts: list[Layout], values: dict[str, Value]) -> list[str]:
-    """What the best-fitting layout misses of a checkpoint, and the other way round."""
+    """Return what the best layout lacks of a checkpoint, and the checkpoint of the layout."""
     matches = recognise(values, layouts, Evidence(None, {}, {}), [], insist=True)
     if not matches:
         return [

@@ -30,7 +30,7 @@ class NamedMapping(NamedTuple):
 
 
 def named_mapping(choice: MappingChoice, registry: Registry) -> NamedMapping:
-    """Files of the user's own architectures and layouts are added to the registry."""
+    """Resolve --mapping, and add a user's architecture or layout to the registry."""
     if choice.mapping == "kinds" and not registry.has("kinds"):
         return NamedMapping(keeps_names=True)
     if choice.mapping not in ("auto", "none"):
@@ -41,7 +41,7 @@ def named_mapping(choice: MappingChoice, registry: Registry) -> NamedMapping:
 
 
 def _resolved(mapping: str, registry: Registry) -> NamedMapping:
-    """An architecture's name comes before a file of that name."""
+    """Open what --mapping names. An architecture takes precedence over a file."""
     if mapping in registry.names() or not os.path.exists(mapping):
         return NamedMapping(architecture=registry.architecture(mapping).name)
     if os.path.isdir(mapping):

@@ -14,7 +14,7 @@ from ..common.records import frozen
 from ..common.remarks import Code, Remark
 from ..common.text import flag
 from ..registry.known_model import KnownModel
-from ..registry.recipes import Recipe
+from ..registry.storage_recipes import Recipe
 from ..tensors.differences import are_equal
 from ..tensors.dtypes import DType
 from ..tensors.tensor import Tensor

@@ -13,14 +13,13 @@ from ..common.remarks import Code, Remark
 from ..registry import conventions
 from ..tensors import boxes, tree
 from ..tensors.values import Value
-from .by_layers import by_layers
+from .by_layers import by_layers, unchanged
 from .by_layouts import by_layouts, by_template_layout
 from .by_links import by_links_file, by_pairs_file, by_rules_file, fitted
 from .draft import Draft
 from .finishing import finished
 from .links.assembly import assemble
 from .links.link import Port
-from .pass_through import unchanged
 from .plan import Plan
 from .refusals import checked_view
 from .request import Inputs, Request, Target
@@ -59,7 +58,7 @@ def _first_draft(planners: Sequence[Planner], view: SourceView) -> Draft | None:
 
 
 def _container_only(view: SourceView) -> Draft | None:
-    """For `--mapping none`, keep every name and value."""
+    """Plan `--mapping none`, which keeps every name and value."""
     if view.choice.mapping != "none":
         return None
     description = "none: the container changes, nothing else"
@@ -67,7 +66,7 @@ def _container_only(view: SourceView) -> Draft | None:
 
 
 def _each_model_in_place(view: SourceView) -> Draft | None:
-    """For `--select .`, plan each model of the checkpoint, and keep its other tensors."""
+    """Plan `--select .`: map each model in the checkpoint, and keep the other tensors."""
     if not view.weights.is_everything or view.choice.mapping == "none" or view.shares_convention:
         return None
     checkpoint, convention = view.checkpoint, view.target.convention

@@ -8,8 +8,8 @@ from ..common.errors import MappingError, SourceError, UsageError, listed
 from ..common.questions import question
 from ..common.records import Json
 from ..common.remarks import Code, Remark
-from ..formats.adapters import finding
 from ..formats.checkpoint import JOIN_THEM, Checkpoint
+from ..formats.lora import finding
 from .request import Inputs, Request, Target
 from .source_view import SourceView
 
@@ -33,7 +33,7 @@ def checked_view(
 
 
 def _refuse_quantised(view: SourceView) -> None:
-    """Before any mapping, whose questions would invite the user to harm it."""
+    """Raise if quantised layers would have to be mapped, before any question invites harm."""
     found, label = view.quantised, view.checkpoint.label
     if found is None or not found.among(view.values):
         return
@@ -48,7 +48,7 @@ def _refuse_quantised(view: SourceView) -> None:
 
 
 def _refuse_unmerged(view: SourceView) -> None:
-    """Unless the user says how such layers are to be mapped."""
+    """Raise for unmerged LoRA matrices, unless the user says how to map them."""
     is_stated = view.choice.mapping != "auto" or view.template or any(view.flags.answers)
     if is_stated or (view.shares_convention and not view.choice.layout):
         return
@@ -57,7 +57,7 @@ def _refuse_unmerged(view: SourceView) -> None:
 
 
 def _refuse_ungathered(view: SourceView) -> None:
-    """ZeRO 3 leaves a weight that it has not gathered as a vector with no elements."""
+    """Raise for the empty weights that ZeRO 3 saves when it has not gathered them."""
     empty = [name for name, value in view.values.items() if value.tensor.shape == (0,)]
     weights = [name for name in empty if name.endswith((".weight", "_weight"))]
     if weights and view.choice.mapping != "none":
@@ -90,7 +90,7 @@ def _about(text: str) -> Json:
 
 
 def about_lora_wrappers(names: Collection[str]) -> list[Remark]:
-    """For a model that has its wrappers on."""
+    """Return a remark if the model has its LoRA wrappers on."""
     if not finding.has_base(names):
         return []
     return [

@@ -22,7 +22,7 @@ from .layers.guessing import guess_convention
 from .layers.model import LayeredModel
 from .layouts import completeness
 from .layouts.match import Evidence, Match
-from .layouts.recogniser import Recognised, Recogniser
+from .layouts.recognition import Recognised, Recogniser
 from .named_mapping import named_mapping
 from .request import Inputs, MappingChoice, Request, Target
 from .template import Template
@@ -34,7 +34,7 @@ class SourceView:
     def __init__(
         self, inputs: Inputs, target: Target, request: Request, runs_models: bool = False
     ) -> None:
-        """`runs_models` says that the links come from running both models."""
+        """Prepare the source. `runs_models` says that the links come from running both models."""
         source, template = inputs.source, None
         if inputs.template:  # it decides the target's convention
             template = Template(inputs.template, request.fit, request.casting, target.convention)
@@ -171,8 +171,11 @@ class SourceView:
     @property
     def shares_convention(self) -> bool:
         """Whether the target stores its layers as the source does."""
-        wanted, own = self.target.convention, self.convention or conventions.reference()
-        return wanted is None or conventions.alike(own, wanted)
+        wanted, source_convention = (
+            self.target.convention,
+            self.convention or conventions.reference(),
+        )
+        return wanted is None or conventions.alike(source_convention, wanted)
 
     @property
     def _is_verbatim(self) -> bool:
@@ -180,7 +183,7 @@ class SourceView:
         return (self.choice.mapping == "none" and not self.template) or self.weights.is_everything
 
     def _prepared(self, masks: Weights | None) -> tuple[dict[str, Value], dict[str, Value]]:
-        """The source's values, and those that the flags leave for the mapping."""
+        """Return all the source's values, and those that the flags leave for the planners."""
         checkpoint, template, named = self.checkpoint, self.template, self.named
         values = self._plain_weights(masks)
         is_by_pairs = bool(named.pairs or named.links or (template and not named.rules))
@@ -205,7 +208,7 @@ class SourceView:
         return values, rest
 
     def _plain_weights(self, masks: Weights | None) -> dict[str, Value]:
-        """The stored tensors through each view: bfloat16, masks and norms."""
+        """Return the stored tensors with bfloat16 restored, and masks and norms folded."""
         tensors, checkpoint = self.weights.selection.tensors, self.checkpoint
         if not self._stored_by and not self._is_verbatim:
             bfloat16.refuse_suspects(tensors, checkpoint.label)
@@ -225,14 +228,14 @@ class SourceView:
             keeps_parts = self.shares_convention and "model_type" in self.config
         if keeps_parts:
             return values
-        own = conventions.convention(self.convention or conventions.reference())
+        source_convention = conventions.convention(self.convention or conventions.reference())
         return folding.fold_norms(
-            values, partial(self.flags.value_for, "kind"), own.turns("linear")
+            values, partial(self.flags.value_for, "kind"), source_convention.turns("linear")
         )
 
 
 def model_weights(source: Weights, masks: Weights | None) -> dict[str, Value]:
-    """The tensors that the source's own model holds, under the names that links give them."""
+    """Return the tensors of the source's model, under the names that links use."""
     checkpoint = source.checkpoint
     tensors = {n: t for n, t in source.readable().items() if n not in checkpoint.training_state}
     stored_by = checkpoint.convention or checkpoint.usual_convention

@@ -22,7 +22,7 @@ class Template:
     def __init__(
         self, opened: Weights, fit: TemplateFit, casting: Casting, usual: str | None
     ) -> None:
-        """`usual` is the output format's convention, for a template that does not tell its own."""
+        """Open a template. `usual` is the convention to assume if it does not tell its own."""
         checkpoint = self.checkpoint = opened.checkpoint
         stored_by = checkpoint.convention or checkpoint.usual_convention
         tensors = self.tensors = bfloat16.restored_tensors(opened.readable(), stored_by)
@@ -61,7 +61,7 @@ class Template:
 
     @cached_property
     def model(self) -> LayeredModel:
-        """Its layers and its ties."""
+        """The template's layers and ties."""
         return LayeredModel(self.checkpoint, self.values, self.convention, is_template=True)
 
     @cached_property
@@ -75,7 +75,7 @@ class Template:
             hits = {
                 name
                 for name in self.values
-                if any(matches(own, glob) for own in self._spellings(name))
+                if any(matches(spelling, glob) for spelling in self._spellings(name))
             }
             if not hits:
                 raise UsageError(
@@ -88,4 +88,4 @@ class Template:
     def _spellings(self, name: str) -> list[str]:
         value = self.values[name]
         names = [name, value.sources[0], self.checkpoint.own_names.get(value.tensor, name)]
-        return [*names, *(re.sub(r"(/vars)?[./][^./]*$", "", own) for own in names)]
+        return [*names, *(re.sub(r"(/vars)?[./][^./]*$", "", name) for name in names)]

@@ -38,7 +38,7 @@ class Facing(NamedTuple):
 
     @property
     def columns(self) -> int:
-        """One for each of the layer's inputs."""
+        """The number of the layer's inputs."""
         return prod(self.shape) // self.rows
 
     @property
@@ -63,12 +63,12 @@ class Facing(NamedTuple):
 
 
 def flat(shape: Shape) -> Facing:
-    """A bias has a row for each value, whatever its shape."""
+    """Return the facing of a bias, which has a row for each value whatever its shape."""
     return Facing(shape, prod(shape), len(squeezed(shape)), False)
 
 
 def facings(shape: Shape) -> list[Facing]:
-    """Its rows may be any number of its first axes, or of its last, or one of each."""
+    """Return each way to see a tensor as a matrix, with its first or last axes as rows."""
     sizes = squeezed(shape)
     if len(sizes) < 2:
         return [flat(shape)]
@@ -102,7 +102,7 @@ def pattern(before: Shape, order: Shape, after: Shape) -> Pattern | None:
             sizes.append((names[edge], edge // edges[edges.index(edge) - 1]))
     in_turn = iter(group for _, group in sorted(own_edges.items()))
     sides = [next(in_turn) if size > 1 else [] for size in before], _stretches(after, edges)
-    left, right = (" ".join(_group(names[e] for e in group) for group in own) for own in sides)
+    left, right = (" ".join(_group(names[e] for e in group) for group in side) for side in sides)
     return Pattern(f"{left} -> {right}".strip(), tuple(sizes))
 
 
@@ -118,27 +118,29 @@ def _group(axes: Iterable[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def rearrangements(before: Shape, after: Shape, expected: Shape) -> tuple[Pattern, ...]:
-    """All that fit, the likeliest first. `expected` is an order of all the axes of `before`."""
+    """Return the patterns from `before` to `after`, starting with the order `expected`."""
     long_axes = [axis for axis, size in enumerate(before) if size > 1]
     usual = tuple(long_axes.index(axis) for axis in expected if axis in long_axes)
     orders = [usual, *(permutations(sorted(usual)) if len(usual) <= _MOST_AXES else ())]
-    found = {order: own for order in orders if (own := pattern(before, order, after)) is not None}
+    found = {
+        order: moved for order in orders if (moved := pattern(before, order, after)) is not None
+    }
 
     def is_regrouped(order: Shape) -> bool:
         return tuple(squeezed(before)[axis] for axis in order) != squeezed(after)
 
     if len(squeezed(before)) == len(squeezed(after)):  # or any order of the axes would do
-        return tuple(own for order, own in found.items() if not is_regrouped(order))
+        return tuple(moved for order, moved in found.items() if not is_regrouped(order))
     if len(squeezed(before)) < len(squeezed(after)) <= _MOST_AXES:
         splits = (
-            split_first(before, own, after) for own in permutations(range(len(squeezed(after))))
+            split_first(before, order, after) for order in permutations(range(len(squeezed(after))))
         )
         return _likeliest([*found.values(), *filter(None, splits)])
     return _likeliest(found.values())
 
 
 def split_first(before: Shape, order: Shape, after: Shape) -> Pattern | None:
-    """The way back from putting the axes of `after` in `order` and merging them."""
+    """Return the inverse of putting the axes of `after` in `order` and merging them."""
     merging = pattern(after, order, before)
     if merging is None or merging.sizes or not merging.text:
         return None
@@ -153,10 +155,10 @@ def split_first(before: Shape, order: Shape, after: Shape) -> Pattern | None:
 
 
 def _likeliest(patterns: Iterable[Pattern]) -> tuple[Pattern, ...]:
-    """Axes that make one mostly keep their order. No fingerprint shows the order of rows."""
+    """Sort patterns so that those which keep merged axes in their order come first."""
 
-    def swaps(own: Pattern) -> int:
-        sides = own.text.split(" -> ")
+    def swaps(candidate: Pattern) -> int:
+        sides = candidate.text.split(" -> ")
         return sum(
             other.index(a) > other.index(b)
             for side, other in zip(sides, (re.findall(r"\w+", text) for text in sides[::-1]))
@@ -164,11 +166,11 @@ def _likeliest(patterns: Iterable[Pattern]) -> tuple[Pattern, ...]:
             for a, b in pairwise(group.split())
         )
 
-    return tuple(sorted(patterns, key=lambda own: (swaps(own), len(own.sizes))))
+    return tuple(sorted(patterns, key=lambda candidate: (swaps(candidate), len(candidate.sizes))))
 
 
 def is_movement(axes: Shape, shape: Shape) -> bool:
-    """Whether it changes the order of any values."""
+    """Return whether this order of axes changes the order of any values."""
     moved = [axis for axis in axes if shape[axis] != 1]
     return moved != sorted(moved)
 

@@ -35,7 +35,7 @@ class Fusion(NamedTuple):
         return tuple(rows // (gcd(*self.rows) or 1) for rows in self.rows)
 
     def applied(self, link: Link) -> Link:
-        """The link with the split or the join in it."""
+        """Return the link with this split or join added."""
         if self.groups > 1:
             link = link._replace(sizes=(*link.sizes, ("groups", self.groups)))
         if self.new_groups > 1:

@@ -26,8 +26,8 @@ def expanded(document: Section, says: Literal["kind", "name"]) -> Section:
 class _Expander:
     """For one file, which has the templates `own`."""
 
-    def __init__(self, own: Section, says: str) -> None:
-        self._own, self._says, self._uses = own, says, 0
+    def __init__(self, templates: Section, says: str) -> None:
+        self._own, self._says, self._uses = templates, says, 0
 
     def document(self, document: Section) -> Section:
         """A whole file, or the changes for one head or variant."""

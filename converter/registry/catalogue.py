@@ -30,7 +30,7 @@ _TYPE_KEYS = {
 }
 
 
-class Entry(NamedTuple):
+class CatalogueEntry(NamedTuple):
     """One model type. A pattern is a layer's name or a bare tensor's, with `#` for each number."""
 
     label: str  # such as transformers/qwen3
@@ -60,7 +60,7 @@ def table(name: str) -> Json:
 
 
 @lru_cache(maxsize=256)
-def _entry(library: str, start: int) -> Entry:
+def _entry(library: str, start: int) -> CatalogueEntry:
     with open(os.path.join(_FOLDER, f"{library}.jsonl"), "rb") as file:
         file.seek(start)
         line = json.loads(file.readline())
@@ -68,7 +68,7 @@ def _entry(library: str, start: int) -> Entry:
     for kind, patterns in line["kinds"].items():
         for pattern in patterns:
             kinds[pattern] = kinds.get(pattern, frozenset()) | {kind}
-    return Entry(
+    return CatalogueEntry(
         f"{library}/{line['types'][0]}",
         line.get("prefix", ""),
         kinds,
@@ -97,7 +97,7 @@ def keys_read(model_type: Any) -> frozenset[str] | None:
     return frozenset(f"{keys['shared']} {keys['types'][model_type]}".split())
 
 
-def entry(library: str, model_type: Any) -> Entry | None:
+def entry(library: str, model_type: Any) -> CatalogueEntry | None:
     """The entry of one model type, if there is one."""
     if not isinstance(model_type, str):
         return None
@@ -108,7 +108,7 @@ def entry(library: str, model_type: Any) -> Entry | None:
     return None
 
 
-def named_by(config: Config, depth: int = 0) -> Iterator[tuple[Entry, Config]]:
+def named_by(config: Config, depth: int = 0) -> Iterator[tuple[CatalogueEntry, Config]]:
     """The entries of a config's model and of its towers, each with its own part of the config."""
     for key, library in _TYPE_KEYS.items():
         if key in config and (found := entry(library, config[key])):
@@ -118,7 +118,7 @@ def named_by(config: Config, depth: int = 0) -> Iterator[tuple[Entry, Config]]:
             yield from named_by(inner, depth + 1)
 
 
-def anchored_in(patterns: Iterable[str]) -> list[Entry]:
+def anchored_in(patterns: Iterable[str]) -> list[CatalogueEntry]:
     """The entries that have one of their telling layers among these, below any prefix."""
     anchors, places = table("anchors"), set()
     for pattern in patterns:

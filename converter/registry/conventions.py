@@ -11,8 +11,8 @@ from ..common.names import matches
 from ..common.records import Config
 from ..tensors.boxes import Shape
 from . import documents, patterns
-from .recipes import Recipe
 from .sections import Section
+from .storage_recipes import Recipe
 
 _FOLDER = os.path.join(documents.BUILT_IN, "conventions")
 
@@ -163,8 +163,8 @@ class Convention:
     @property
     def passes_for_reference(self) -> bool:
         """Whether its linear layers have the reference's names, yet lie the other way round."""
-        own, other = (side.forms["linear"][0][0] for side in (self, convention(reference())))
-        return own.name == other.name and self.turns("linear")
+        rule, other = (side.forms["linear"][0][0] for side in (self, convention(reference())))
+        return rule.name == other.name and self.turns("linear")
 
     def join(self, module: str, name: str) -> str:
         """The full name of a tensor below a module."""

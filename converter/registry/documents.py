@@ -135,9 +135,9 @@ def validated(document: Section) -> Section:
             f"version {version!r} is unknown.",
             "Write the number 1, or upgrade weightferry.",
         )
-    own = {"$defs": schema()["$defs"], "$ref": f"#/$defs/{type_of(document)}"}
+    file_schema = {"$defs": schema()["$defs"], "$ref": f"#/$defs/{type_of(document)}"}
     error = jsonschema.exceptions.best_match(
-        jsonschema.Draft202012Validator(own).iter_errors(document)
+        jsonschema.Draft202012Validator(file_schema).iter_errors(document)
     )
     if error is None:
         return document

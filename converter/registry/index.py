@@ -159,9 +159,15 @@ class Registry:
         """
         index, found = name_index.stored(), name_index.layouts_with(names)
         unindexed = {*self._added, *_built_in_names()}.difference(index["architectures"])
-        found.update(f"{own}/{n}" for own in unindexed for n in self.layout_names(own))
-        found.update(f"{own}/{n}" for own, paths in self._added.items() for n in paths)
-        wanted = {own.partition("/")[0] for own in found}
+        found.update(
+            f"{unindexed_name}/{n}"
+            for unindexed_name in unindexed
+            for n in self.layout_names(unindexed_name)
+        )
+        found.update(
+            f"{added_name}/{n}" for added_name, paths in self._added.items() for n in paths
+        )
+        wanted = {layout_name.partition("/")[0] for layout_name in found}
         if model_type is not None:
             wanted &= {*index["types"].get(model_type, ()), *unindexed, *self._added}
         return [
@@ -177,7 +183,7 @@ class Registry:
         stated = [
             layout for layout in layouts if convention in layout.document.get("default_for", ())
         ]
-        layouts = [own for own in layouts if own.document.get("default_for") != []]
+        layouts = [layout for layout in layouts if layout.document.get("default_for") != []]
         alike = [layout for layout in layouts if layout.convention.name == convention]
         if not stated and len(alike) > 1:
             names = ", ".join(layout.name for layout in alike)

@@ -13,8 +13,8 @@ from ..common.names import Rename
 from . import conventions, documents, patterns
 from .conventions import Convention, Kind, Rule
 from .declarations import ArchitectureFields, LayoutFields, fields_of
-from .recipes import Recipe
 from .sections import Section
+from .storage_recipes import Recipe
 
 
 class Module(NamedTuple):
@@ -77,7 +77,11 @@ class Architecture:
         """The class that a config names, if that is of another family."""
         classes, types = config.get("architectures"), self.document.get("model_types")
         name = str(classes[0]) if types and classes and isinstance(classes, list) else ""
-        return "" if any(own.replace("-", "") in name.lower() for own in types or ()) else name
+        return (
+            ""
+            if any(model_type.replace("-", "") in name.lower() for model_type in types or ())
+            else name
+        )
 
     def module(self, name: str, section: Section, key: str) -> Module:
         """The module of this name. The error points to `key` of `section`."""
@@ -161,7 +165,7 @@ class Layout:
         return self.document.place.startswith(documents.BUILT_IN)
 
     @property
-    def is_judged(self) -> bool:
+    def is_tested(self) -> bool:
         """Whether the project's tests run somebody else's model on it."""
         return self.is_built_in and bool(self.document.get("model") or self.document.get("judge"))
 
@@ -282,7 +286,7 @@ class Variant:
                 recipe = Recipe.of({**entry, "as": own_patterns.get(role, recipe.pattern)})
             renames = self.document.section("names").get(kind.name, {})
             leaf = own_names.get(role, renames.get(role, rule.name))
-            roles = tuple(f"{module.name}.{own}" for module in modules for own in rule.roles)
+            roles = tuple(f"{module.name}.{role}" for module in modules for role in rule.roles)
             full = Rule(self.convention.join(name, leaf), roles, recipe)
             yield Binding(full, modules, role, name, is_exceptional, section.where(key))
 

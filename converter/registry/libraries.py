@@ -60,8 +60,8 @@ def patch_for(model: str) -> list[str]:
     """Return the lines without which the library of `PACKAGE:NAME` cannot be imported."""
     package = model.partition(":")[0].partition(".")[0]
     libraries = described()["libraries"].values()
-    own = (about for about in libraries if about["package"].partition(".")[0] == package)
-    return [line for about in own for line in about.get("patch", ())]
+    matching = (about for about in libraries if about["package"].partition(".")[0] == package)
+    return [line for about in matching for line in about.get("patch", ())]
 
 
 class Holdings(NamedTuple):

@@ -13,7 +13,7 @@ from ..common.records import Config
 from . import catalogue
 
 
-class Step(NamedTuple):
+class LoadingStep(NamedTuple):
     """One change to the tensors whose names match any of `sources`."""
 
     # stack: each source is a layer of every expert, and their stacks are joined along `axis`.
@@ -24,7 +24,7 @@ class Step(NamedTuple):
     axis: int = 0
     scopes: Sequence[str] = ("",)  # it applies only below one of these prefixes
 
-    def match(self, name: str) -> Match | None:
+    def match(self, name: str) -> StepMatch | None:
         """Return what the step makes of a stored name, if it applies to that."""
         scope = next((scope for scope in self.scopes if name.startswith(scope)), None)
         if scope is None:
@@ -35,24 +35,24 @@ class Step(NamedTuple):
                 caught = (found[1] or "") if found.groups() else ""
                 start, end = scope + rest[: found.start()], rest[found.end() :]
                 names = [start + target.replace(r"\1", caught) + end for target in self.targets]
-                return Match(self, self.sources.index(source), names)
+                return StepMatch(self, self.sources.index(source), names)
         return None
 
 
-class Match(NamedTuple):
+class StepMatch(NamedTuple):
     """What one step does to one stored tensor."""
 
-    step: Step
+    step: LoadingStep
     source: int  # which of the step's sources it is
     names: list[str]  # in memory
 
 
-def steps_by_class(config: Config) -> list[list[Step]]:
+def steps_by_class(config: Config) -> list[list[LoadingStep]]:
     """Return each distinct list of steps that a class of the config's model type has."""
     table = catalogue.table("loading")
     classes = table["types"].get(config.get("model_type"), {}).get("classes", [])
-    shared = [Step(**step) for step in table["shared"]]
-    return [*([Step(**step) for step in steps] + shared for steps in classes), shared]
+    shared = [LoadingStep(**step) for step in table["shared"]]
+    return [*([LoadingStep(**step) for step in steps] + shared for steps in classes), shared]
 
 
 def has_transposed_experts(config: Config) -> bool:

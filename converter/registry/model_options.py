@@ -46,8 +46,8 @@ def store(config: Json, key: str, value: Any) -> None:
     """Set a dotted key."""
     outer, _, inner = key.partition(".")
     if inner:  # a copy, since the source's config holds the same dict
-        own = config.get(outer)
-        config[outer] = dict(own) if isinstance(own, dict) else {}
+        nested = config.get(outer)
+        config[outer] = dict(nested) if isinstance(nested, dict) else {}
         store(config[outer], inner, value)
     else:
         config[outer] = value
@@ -57,12 +57,12 @@ def _entry(found: Any) -> Mapping[str, Any]:
     return found if isinstance(found, Mapping) else {"usual": found}
 
 
-class Option(NamedTuple):
+class ModelOption(NamedTuple):
     """One option, as one layout has it."""
 
     name: str
     common: Mapping[str, Any]  # the architecture's entry
-    own: Mapping[str, Any] | None  # the layout's, if its model obeys the option
+    in_layout: Mapping[str, Any] | None  # the layout's, if its model obeys the option
     settings: Settings
 
     def _worked_out(self, value: Any, known: Config) -> Any:
@@ -75,8 +75,8 @@ class Option(NamedTuple):
 
     def default(self, known: Config) -> Any:
         """What the layout's library takes where its config is silent."""
-        if self.own and "default" in self.own:
-            return self._worked_out(self.own["default"], known)
+        if self.in_layout and "default" in self.in_layout:
+            return self._worked_out(self.in_layout["default"], known)
         return self.usual(known)
 
     @property
@@ -86,22 +86,26 @@ class Option(NamedTuple):
 
     def keys(self, known: Config) -> list[str]:
         """The config's keys for it, in the layout's own dialect."""
-        if self.own and "spelled" in self.own:
-            return [key for entries in self.own["spelled"].values() for key in entries]
-        if self.own and "key" in self.own:
-            return [self._worked_out(self.own["key"], known)]
+        if self.in_layout and "spelled" in self.in_layout:
+            return [key for entries in self.in_layout["spelled"].values() for key in entries]
+        if self.in_layout and "key" in self.in_layout:
+            return [self._worked_out(self.in_layout["key"], known)]
         return self.common_keys
 
     def stated(self, config: Config, known: Config) -> Any:
         """What the layout's library reads in `config`; ABSENT if nothing."""
-        spelled = (self.own or {}).get("spelled", {})
+        spelled = (self.in_layout or {}).get("spelled", {})
         for value, entries in spelled.items():
             if all(lookup(config, key) == word for key, word in entries.items()):
                 return value
         if spelled:  # a value that only this library has, under a key of its own
-            own = (key for key in self.keys(known) if key not in self.common_keys)
+            library_keys = (key for key in self.keys(known) if key not in self.common_keys)
             return next(
-                (v for key in own if (v := lookup(config, key)) not in (None, False, ABSENT)),
+                (
+                    v
+                    for key in library_keys
+                    if (v := lookup(config, key)) not in (None, False, ABSENT)
+                ),
                 ABSENT,
             )
         return _first(config, self.keys(known))
@@ -113,17 +117,17 @@ class Option(NamedTuple):
     @property
     def is_implied(self) -> bool:
         """Whether the library reads no key for it, and works it out from other settings."""
-        only = (self.own or {}).get("only", ())
+        only = (self.in_layout or {}).get("only", ())
         return len(only) == 1 and str(only[0]).startswith("=")
 
     @property
     def advice(self) -> str:
         """What the layout advises where another library cannot express its value, if anything."""
-        return str((self.own or {}).get("advice", ""))
+        return str((self.in_layout or {}).get("advice", ""))
 
     def is_free(self, known: Config) -> bool:
         """Return whether a config could have given it another value that changes the model."""
-        if self.own is None or self.is_implied:
+        if self.in_layout is None or self.is_implied:
             return False
         return self.matters(known) or (
             self.common.get("nullable", False) and self.default(known) is not None
@@ -133,27 +137,33 @@ class Option(NamedTuple):
         """Whether the layout's model can compute with this value."""
         if not self.matters(known):
             return True
-        if self.own is None:
+        if self.in_layout is None:
             return bool(value == self.usual(known))
-        if "spelled" in self.own:
-            return value == self.usual(known) or str(value) in self.own["spelled"]
-        allowed = [self._worked_out(own, known) for own in self.own.get("only", [value])]
+        if "spelled" in self.in_layout:
+            return value == self.usual(known) or str(value) in self.in_layout["spelled"]
+        allowed = [
+            self._worked_out(choice, known) for choice in self.in_layout.get("only", [value])
+        ]
         return value in allowed
 
     def to_write(self, known: Config) -> Any:
         """The value that `known` has, or what the library needs in place of a null."""
-        if known[self.name] is None and self.own:
-            return self._worked_out(self.own.get("for_null"), known)
+        if known[self.name] is None and self.in_layout:
+            return self._worked_out(self.in_layout.get("for_null"), known)
         return known[self.name]
 
     def write(self, config: Json, known: Config) -> None:
         """Make a config say the value that `known` has."""
         value = self.to_write(known)
-        if "only" in (self.own or {}) and not self.is_implied and not self.can_be(value, known):
+        if (
+            "only" in (self.in_layout or {})
+            and not self.is_implied
+            and not self.can_be(value, known)
+        ):
             value = self.default(known)  # the library would reject a config that says otherwise
-        if self.own is None and self.common.get("matters_if") is False:
+        if self.in_layout is None and self.common.get("matters_if") is False:
             return  # it is read only for the sake of other options
-        if spelled := (self.own or {}).get("spelled", {}):
+        if spelled := (self.in_layout or {}).get("spelled", {}):
             entries = dict(spelled.get(str(value), {}))
         else:
             is_needed = self.read(config, known) != value
@@ -174,12 +184,12 @@ def _first(config: Config, keys: list[str]) -> Any:
     return next((found for key in keys if (found := lookup(config, key)) is not ABSENT), ABSENT)
 
 
-def options_of(variant: Variant, settings: Settings) -> Iterator[Option]:
+def options_of(variant: Variant, settings: Settings) -> Iterator[ModelOption]:
     """A layout that says nothing of options is trusted to obey them all."""
     table = variant.document.get("options")
     for name, common in variant.architecture.options.items():
-        own: Any = table.get(name) if table is not None else "any"
-        yield Option(name, _entry(common), {} if own == "any" else own, settings)
+        in_layout: Any = table.get(name) if table is not None else "any"
+        yield ModelOption(name, _entry(common), {} if in_layout == "any" else in_layout, settings)
 
 
 def of_source(variant: Variant, config: Config, settings: Settings) -> Json:
@@ -190,14 +200,14 @@ def of_source(variant: Variant, config: Config, settings: Settings) -> Json:
             given = settings.given[option.name]
             known[option.name] = None if str(given).lower() in ("none", "null") else given
         elif not config or (
-            option.own is None and _are_unread(option.common_keys, variant, config)
+            option.in_layout is None and _are_unread(option.common_keys, variant, config)
         ):
             known[option.name] = option.usual(known)
         elif (
             option.stated(config, known) is ABSENT
             and _first(config, option.common_keys) is not ABSENT
         ):
-            known[option.name] = option._replace(own={}).read(config, known)
+            known[option.name] = option._replace(in_layout={}).read(config, known)
         else:
             known[option.name] = option.read(config, known)
     return known
@@ -246,7 +256,7 @@ def unknown_keys(variant: Variant, config: Config, settings: Settings, known: Co
             keys.add(key)
     for option in options_of(variant, settings):
         keys.update(option.common_keys, option.keys(known))
-    towers = {f"{key}." for key, own in architecture.section("config").items() if own == {}}
+    towers = {f"{key}." for key, value in architecture.section("config").items() if value == {}}
     unknown = [key for key in _unknown_below(config, "", keys, towers) if key != _OWN_CODE]
     if unknown and (read := _keys_read(variant, config)) is not None:
         return [key for key in unknown if _outermost(key, towers) in read]
@@ -263,7 +273,7 @@ def _unknown_below(config: Config, start: str, keys: set[str], towers: set[str])
     """A tower has a whole config of its own, whose keys mean what they do at the top."""
     for key, value in config.items():
         name = f"{start}{key}"
-        if isinstance(value, Mapping) and any(own.startswith(f"{name}.") for own in keys):
+        if isinstance(value, Mapping) and any(key.startswith(f"{name}.") for key in keys):
             yield from _unknown_below(value, f"{name}.", keys, towers)
         elif name not in keys and not is_harmless(key if start in towers else name, value):
             yield name

@@ -60,13 +60,15 @@ def _certain_names(variant: Variant) -> set[str]:
 
 def built(layouts: Sequence[Layout]) -> Json:
     """The index of these layouts."""
-    names = {variant: _certain_names(variant) for own in layouts for variant in own.variants()}
-    of_layouts = {(variant.layout, name) for variant, own in names.items() for name in own}
+    names = {
+        variant: _certain_names(variant) for layout in layouts for variant in layout.variants()
+    }
+    of_layouts = {(variant.layout, name) for variant, certain in names.items() for name in certain}
     counts = Counter(name for _, name in of_layouts)
     anchors: dict[str, set[str]] = {}
-    for variant, own in names.items():
+    for variant, certain in names.items():
         # A head's few names are in many models, so numbered names, which lie in the trunk, lead.
-        ranked = sorted(own, key=lambda name: ("#" not in name, counts[name], -len(name), name))
+        ranked = sorted(certain, key=lambda name: ("#" not in name, counts[name], -len(name), name))
         for name in ranked[:_ANCHORS]:
             anchors.setdefault(name, set()).add(str(variant))
     types: dict[str, set[str]] = {}
@@ -75,6 +77,6 @@ def built(layouts: Sequence[Layout]) -> Json:
             types.setdefault(model_type, set()).add(architecture.name)
     return {
         "architectures": sorted({layout.architecture.name for layout in layouts}),
-        "anchors": {name: sorted(own) for name, own in sorted(anchors.items())},
-        "types": {name: sorted(own) for name, own in sorted(types.items())},
+        "anchors": {name: sorted(layout_names) for name, layout_names in sorted(anchors.items())},
+        "types": {name: sorted(names) for name, names in sorted(types.items())},
     }

@@ -69,10 +69,10 @@ def _masked(name: str) -> tuple[str, tuple[str, ...]]:
 @lru_cache(maxsize=4096)
 def _index(pattern: str, places: _Places, digits: tuple[str, ...], name: str) -> Index | None:
     numbers = dict.fromkeys(slots(pattern), 0)
-    for place, own in zip(places, digits):
+    for place, number in zip(places, digits):
         if place:
             slot, step, offset = place
-            numbers[slot] = (int(own) - offset) // step
+            numbers[slot] = (int(number) - offset) // step
     index = tuple(numbers.items())
     fits = min(numbers.values(), default=0) >= 0 and render(pattern, index) == name
     return index if fits else None

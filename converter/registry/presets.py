@@ -55,7 +55,9 @@ def in_common_dialect(variant: Variant, config: Config) -> Config:
     }
     for name, option in architecture.options.items():
         keys[name] = option.get("keys", [name])[0] if isinstance(option, Mapping) else name
-    settings = Settings({key: own for key, own in config["config"].items() if own is not None})
+    settings = Settings(
+        {key: value for key, value in config["config"].items() if value is not None}
+    )
     common: Json = {}
     for argument, value in config["config"].items():
         formula = document.section("optional_arguments").get(argument)

@@ -99,7 +99,7 @@ class Settings:
     def frozen(self) -> KnownSettings:
         """What is known now, as a value that no later step can change."""
         measured, given, configured, options = (
-            frozen(own) for own in (self.measured, self.given, self.configured, self.options)
+            frozen(known) for known in (self.measured, self.given, self.configured, self.options)
         )
         return KnownSettings(measured, given, configured, options, self.stated, frozen(self.shapes))
 

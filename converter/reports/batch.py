@@ -22,8 +22,8 @@ class Batch(Report):
     def lines(self) -> list[str]:
         rows, rest = [], []
         for status, count in self["counts"].items():
-            own = [item for item in self["items"] if item["status"] == status]
-            shown = own if status in (FAILED, PLANNED) else own[:_SHOWN]
+            with_status = [item for item in self["items"] if item["status"] == status]
+            shown = with_status if status in (FAILED, PLANNED) else with_status[:_SHOWN]
             rows += [
                 [status, i["source"], i["destination"], " ".join(i["reason"].split())]
                 for i in shown

@@ -12,7 +12,7 @@ from ..registry.libraries import lines_of
 from ..tensors import boxes
 from ..tensors.operations import Tie
 from ..tensors.values import Value
-from ..writing.jobs import Job
+from ..writing.jobs import WriteJob
 
 # The word under which each kind of operation is counted.
 _COUNTED = {"transpose": "transposed", "reshape": "reshaped", "split": "split", "join": "joined",
@@ -41,7 +41,9 @@ def discard_notice(names: list[str]) -> str:
 
 def accepted_lines(remarks: list[Json]) -> list[str]:
     """Return a line for each remark that would have stopped the conversion, but was accepted."""
-    return [f"Accepted {own['code']}: {own['text']}" for own in remarks if own["accepted"]]
+    return [
+        f"Accepted {remark['code']}: {remark['text']}" for remark in remarks if remark["accepted"]
+    ]
 
 
 class Conversion(Report):
@@ -96,7 +98,7 @@ def _row(name: str, entry: Json) -> list[str]:
 
 
 def summarise(
-    job: Job,
+    job: WriteJob,
     source: Weights,
     remarks: list[Remark],
     dry_run: bool,

@@ -9,7 +9,7 @@ from ..common.records import Json
 from ..common.report import Report
 from ..common.text import plural, table
 
-_VERDICTS = {True: "judged by forward parity", False: "unjudged"}
+_VERDICTS = {True: "tested by forward parity", False: "untested"}
 _INDENTED: dict[str, Any] = {
     "initial_indent": "  ",
     "subsequent_indent": "  ",

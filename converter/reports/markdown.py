@@ -35,6 +35,9 @@ def markdown(report: Report) -> str:
         ),
         "",
         *(f"- {_plain(found)}" for r in report["levels"].values() for found in findings_of(r)[:20]),
-        *(f"- {_plain(own)}" for own in [*forward.get("remarks", ()), *influence_of(forward, 20)]),
+        *(
+            f"- {_plain(text)}"
+            for text in [*forward.get("remarks", ()), *influence_of(forward, 20)]
+        ),
     ]
     return "\n".join(lines) + "\n"

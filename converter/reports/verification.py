@@ -23,7 +23,9 @@ def influence_of(level: Json, most: int) -> list[str]:
     others, share = influence["others"], math.floor(1000 * influence["share"]) / 10
     lines = [f"{share:g}% of {influence['parameters']:,} parameters influenced a compared value."]
     lines[0] += " The others:" if others else ""
-    lines += [f"{own['tensor']} ({own['parameters']:,}): {own['reason']}" for own in others[:most]]
+    lines += [
+        f"{other['tensor']} ({other['parameters']:,}): {other['reason']}" for other in others[:most]
+    ]
     return lines + [f"... and {len(others) - most} more, which --json lists"] * bool(others[most:])
 
 

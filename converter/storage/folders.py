@@ -102,8 +102,8 @@ class DiskFolder(Folder):
         return self._at(os.path.join(self.path, name), os.path.join(self.label, name))
 
     def above(self, name: str) -> Folder | None:
-        path, own = os.path.split(self.path)
-        return DiskFolder(path, os.path.dirname(self.label), self._seen) if own == name else None
+        path, entry = os.path.split(self.path)
+        return DiskFolder(path, os.path.dirname(self.label), self._seen) if entry == name else None
 
     def get(self, path: str) -> Blob | Folder | None:
         """With one look, not one for each level."""

@@ -79,13 +79,16 @@ def stamp(path: str) -> Stamp | None:
 def stamps(path: str) -> dict[str, Stamp]:
     """Of a file, or of every file below a folder. Empty if it does not exist."""
     if is_url(path):
-        system, own = remote.filesystem(path)
-        if (entry := remote.info(system, own, path)) is None:
+        system, filesystem = remote.filesystem(path)
+        if (entry := remote.info(system, filesystem, path)) is None:
             return {}
         if entry["type"] != "directory":
             return {path: remote.version(entry)}
-        found = remote.retried(path, lambda: system.find(own, detail=True))
-        return {path.rstrip("/") + name[len(own) :]: remote.version(e) for name, e in found.items()}
+        found = remote.retried(path, lambda: system.find(filesystem, detail=True))
+        return {
+            path.rstrip("/") + name[len(filesystem) :]: remote.version(e)
+            for name, e in found.items()
+        }
     if own_stamp := stamp_of(path):
         return {path: own_stamp}
     if not os.path.isdir(path):

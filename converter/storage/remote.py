@@ -123,8 +123,8 @@ def listing(system: Any, path: str, label: str) -> dict[str, Json]:
         entries = retried(label, lambda: system.ls(path, detail=True))
     except FileNotFoundError:
         return {}
-    own = (entry for entry in entries if entry["name"].rstrip("/") != path)
-    return {entry["name"].rstrip("/").rpartition("/")[2]: entry for entry in own}
+    matching = (entry for entry in entries if entry["name"].rstrip("/") != path)
+    return {entry["name"].rstrip("/").rpartition("/")[2]: entry for entry in matching}
 
 
 def version(entry: Json) -> list[Any]:
@@ -267,11 +267,11 @@ class RemoteFolder(Folder):
             return None
 
     def above(self, name: str) -> Folder | None:
-        path, _, own = self._path.rpartition("/")
+        path, _, entry_name = self._path.rpartition("/")
         label = os.path.dirname(self.label)
         return (
             RemoteFolder(self._system, path, label, self._seen, self._cache)
-            if own == name and path
+            if entry_name == name and path
             else None
         )
 

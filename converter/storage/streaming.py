@@ -32,17 +32,21 @@ class Streamer:
 
     def flush(self, files: list[OutputFile]) -> None:
         """Small tensors are written here, in runs. Large ones are shared out among threads."""
-        laid_out = [(file, own) for file in files if (own := file.take()) or not file.size]
+        laid_out = [(file, taken) for file in files if (taken := file.take()) or not file.size]
         for folder in dict.fromkeys(os.path.dirname(file.path) for file, _ in laid_out):
             os.makedirs(folder, exist_ok=True)
-        is_little = sum(own.end - own.start for _, some in laid_out for own in some) < _TASK
+        is_little = sum(slot.end - slot.start for _, some in laid_out for slot in some) < _TASK
         most = _TASK if is_little else _SMALL  # too little to be worth starting threads for
         by_file = []
         for file, stretches in laid_out:
             with Sink(file.path) as sink:
                 if file.size > PLAIN_BLOCK and any(stretch.slots for stretch in stretches):
                     sink.reserve(file.size)
-                large = [slot for own in stretches for slot in self._write_small(own, sink, most)]
+                large = [
+                    slot
+                    for stretche in stretches
+                    for slot in self._write_small(stretche, sink, most)
+                ]
             if large:
                 by_file.append(self._tasks(file.path, large))
         if by_file:

@@ -81,14 +81,14 @@ class Cast(Tensor):
             count, part = boxes.count(stripe), out[boxes.within(stripe, box)]
             values = scratch(count * source.dtype.size, self._buffer)
             stored.fill(tuple(stripe[axis] for axis in order), values)
-            own = packed_bytes(part, order)
-            result = scratch(count * self.dtype.size, "cast result") if own is None else own
+            packed = packed_bytes(part, order)
+            result = scratch(count * self.dtype.size, "cast result") if packed is None else packed
             if (
                 kernel.cast_into(result, self.dtype, values, source.dtype)
                 and not self._allow_overflow
             ):
                 raise overflow_error(self._name, self.dtype)
-            if own is None:
+            if packed is None:
                 kernel.copy(part, Grid.packed(result, part.shape, self.dtype.size, order))
 
 

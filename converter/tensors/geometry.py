@@ -44,7 +44,9 @@ def geometry_of(itemsize: int, shape: Shape, strides: Shape) -> Geometry:
 @lru_cache(maxsize=4096)
 def permuted(geometry: Geometry, axes: Shape) -> Geometry:
     """Axis n of the result is axis `axes[n]`."""
-    shape, strides = ([own[axis] for axis in axes] for own in (geometry.shape, geometry.strides))
+    shape, strides = (
+        [sizes[axis] for axis in axes] for sizes in (geometry.shape, geometry.strides)
+    )
     return geometry_of(geometry.itemsize, tuple(shape), tuple(strides))
 
 

@@ -47,7 +47,9 @@ class Grid:
 
     def transpose(self, axes: Sequence[int]) -> Grid:
         """A view with its axes in another order."""
-        shape, strides = (tuple(own[axis] for axis in axes) for own in (self.shape, self.strides))
+        shape, strides = (
+            tuple(sizes[axis] for axis in axes) for sizes in (self.shape, self.strides)
+        )
         return Grid(self.data, shape, strides, self.itemsize, self.offset)
 
 

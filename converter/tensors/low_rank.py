@@ -14,7 +14,7 @@ class Updated(Tensor):
     """base + scale * left @ right, in float32."""
 
     def __init__(self, base: Tensor, left: Tensor, right: Tensor, scale: float) -> None:
-        self.inputs = tuple(cast(own, FLOAT32, "", True) for own in (base, left, right))
+        self.inputs = tuple(cast(factor, FLOAT32, "", True) for factor in (base, left, right))
         self.dtype, self.shape, self._scale = FLOAT32, base.shape, scale
 
     @property

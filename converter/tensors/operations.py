@@ -448,7 +448,7 @@ class Shift(Operation):
     only_moves = False
 
     def apply(self, *tensors: Tensor) -> Tensor:
-        return Combined(lambda own: own + self.amount, cast(tensors[0], FLOAT32, "", True))
+        return Combined(lambda values: values + self.amount, cast(tensors[0], FLOAT32, "", True))
 
     def inverse(self, part: int = 0) -> Operation:
         return Shift(-self.amount)
@@ -566,7 +566,7 @@ class FoldWeightNorm(Fold):
     def apply(self, *tensors: Tensor) -> Tensor:
         v, g = tensors
         sizes = zip(self.scale_shape, v.shape, strict=True)
-        if any(own not in (1, size) for own, size in sizes):
+        if any(axis_size not in (1, size) for axis_size, size in sizes):
             raise ValueError(f"{g!r} is no scale of {v!r}")
         return WeightNorm(v, views.reshape(g, self.scale_shape))
 

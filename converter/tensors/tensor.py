@@ -59,7 +59,7 @@ class Tensor:
     @property
     def largest_update(self) -> float:
         """A bound on what a matrix product added to it, whose rounding varies by run."""
-        return max((own.largest_update for own in self.inputs), default=0.0)
+        return max((input.largest_update for input in self.inputs), default=0.0)
 
     @property
     def identity(self) -> Hashable:

@@ -68,10 +68,10 @@ class Value(NamedTuple):
 
     def cast(self, dtype: DType | None, name: str, allow_overflow: bool) -> Value:
         """Itself, unless it holds floats of another dtype. `name` is for messages."""
-        own = self.tensor.dtype
-        if dtype is None or own == dtype or not own.is_float:
+        source_dtype = self.tensor.dtype
+        if dtype is None or source_dtype == dtype or not source_dtype.is_float:
             return self
-        return self.then(CastFloats(own, dtype, name, allow_overflow))
+        return self.then(CastFloats(source_dtype, dtype, name, allow_overflow))
 
     def has(self, kinds: type[Operation] | tuple[type[Operation], ...]) -> bool:
         """Whether an operation of these kinds went into it."""

@@ -71,7 +71,7 @@ def entry(tensor: Tensor, at: int) -> Tensor:
 
 def stack(entries: Sequence[Tensor]) -> Tensor:
     """The entries along a new first axis."""
-    return concatenate([reshape(own, (1, *own.shape)) for own in entries])
+    return concatenate([reshape(entry, (1, *entry.shape)) for entry in entries])
 
 
 def _pick(values: Sequence[int], axes: Sequence[int]) -> Shape:
@@ -239,8 +239,10 @@ class Assembled(Tensor):
                 for (start, stop), at, size in zip(box, origin, piece.shape)
             )
             if all(start < stop for start, stop in shared):
-                own = tuple((start - at, stop - at) for (start, stop), at in zip(shared, origin))
-                piece.read(own, out[boxes.within(shared, box)])
+                shifted = tuple(
+                    (start - at, stop - at) for (start, stop), at in zip(shared, origin)
+                )
+                piece.read(shifted, out[boxes.within(shared, box)])
 
 
 def tile(shape: Shape, pieces: Sequence[tuple[Shape, Tensor]]) -> Tensor:

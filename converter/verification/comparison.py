@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from ..common.records import Json
 from ..common.text import plural
 from ..frameworks.processes import Refused
-from ..live_models.batches import length_of
 from ..live_models.findings import Finding
+from ..live_models.input_batches import length_of
 from ..live_models.layer_comparison import Compared, Comparer
 from ..live_models.live_model import Run, Side
 from ..live_models.output_pairs import OutputPairs, OutputRule, at_the_top, choosing_advice
@@ -22,7 +22,7 @@ from .tolerances import tolerance_for
 
 
 class Comparison:
-    """For a target that is built. The source's outputs in `exempt` are not compared."""
+    """Compares a built target with the source's runs, except for the outputs in `exempt`."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Comparison:
         )
 
     def of_all_trials(
-        self, room: Room, causes: Mapping[str, str], counts_influence: bool
+        self, free_memory: Room, causes: Mapping[str, str], counts_influence: bool
     ) -> Outcome:
         """Load the target strictly. Stops at the first batch on which the models differ."""
         source, target = self._source, self._target
@@ -66,7 +66,7 @@ class Comparison:
             return Outcome("the weights do not load strictly", findings, {"layers": []})
         influence, first, remedy = Influence(target), None, None
         for trial in source.trials:
-            if (run := self._attempt(trial, room)) is None:
+            if (run := self._attempt(trial, free_memory)) is None:
                 continue
             compared = self._compared(trial, run)
             if first := next((layer for layer in compared if layer.diverges), None):
@@ -94,7 +94,7 @@ class Comparison:
         return Outcome("; ".join(filter(None, clauses)), details=details)
 
     def of_one_trial(self, trial: Trial) -> list[Finding] | None:
-        """For a target that has its weights. Returns None if nothing could be compared."""
+        """Compare the loaded target on one batch. Returns None if nothing could be compared."""
         if self._comparer.heads_differ:  # then only layers can be
             run = self._run(trial)
         else:
@@ -106,11 +106,11 @@ class Comparison:
         layers = [pair.target.module for pair in self._plan.parity.layers]
         return self._target.run(self._folder, trial.batch, layers, keep_inputs, trial.every)
 
-    def _attempt(self, trial: Trial, room: Room) -> Run | None:
-        """The target need not take every batch beyond the usual ones, but the report says so."""
+    def _attempt(self, trial: Trial, free_memory: Room) -> Run | None:
+        """Run the target on a batch. An unusual batch that it refuses only gets a remark."""
         if trial.purpose in ("usual", "given"):
             return self._run(trial)
-        if not (why := room.lack_for(length_of(trial.batch)) if trial.reaches else ""):
+        if not (why := free_memory.lack_for(length_of(trial.batch)) if trial.reaches else ""):
             try:
                 return self._run(trial)
             except Refused as refusal:
@@ -160,7 +160,9 @@ class Comparison:
 
     def _of_diverging(self, compared: list[Compared]) -> list[Finding]:
         return [
-            Finding(own.name, f"it differs: {self._size(own)}") for own in compared if own.diverges
+            Finding(layer.name, f"it differs: {self._size(layer)}")
+            for layer in compared
+            if layer.diverges
         ]
 
     def _size(self, layer: Compared) -> str:
@@ -181,7 +183,7 @@ class Comparison:
         return clause
 
     def _details(self) -> Json:
-        """The report's figures for each layer."""
+        """Return the report's figures for each layer."""
         tolerance, worst, outputs = self._comparer.tolerance, self._worst, self._outputs
         layers = [
             {
@@ -202,7 +204,7 @@ class Comparison:
             "unseen_layers": [pair[0] for pair in pairs if pair not in worst],
             "layers": layers,
             "unpaired_outputs": {"source": outputs.source_only, "target": outputs.target_only},
-            "batches": [own.described() for own in self._fed],
+            "batches": [trial.described() for trial in self._fed],
             "remarks": self._remarks,
             "first_divergence": None,
             "influence": None,
@@ -211,7 +213,7 @@ class Comparison:
     def _explain(
         self, first: Compared, before: list[Compared], trial: Trial, causes: Mapping[str, str]
     ) -> Finding:
-        """The finding for the first layer that diverges, with its likely cause."""
+        """Return the finding for the first layer that diverges, with its likely cause."""
         tensors = first.pair.tensors if first.pair else ()
         # A layer that cannot be hooked shows its fault at the next one that can.
         wrong = [name for name in tensors if name in causes] or list(causes)[:1]

@@ -23,13 +23,15 @@ Mismatches: TypeAlias = dict[str, tuple[Any, Any]]  # by key: what it is, and wh
 
 
 def lie_together(source: Checkpoint, result: Checkpoint) -> bool:
-    """Whether SRC and DST share a folder, whose small files are then the source's."""
-    homes = [getattr(own.folder, "path", own.label) for own in (source, result)]
+    """Return whether SRC and DST share a folder, whose small files are then the source's."""
+    homes = [
+        getattr(checkpoint.folder, "path", checkpoint.label) for checkpoint in (source, result)
+    ]
     return homes[0] == homes[1]
 
 
 def _carried_config(source: Checkpoint, result: Checkpoint) -> Config | None:
-    """None where DST has none of its own: beside a lone file, a config may be any model's."""
+    """Return DST's config, or None if it has none of its own, as a lone file has not."""
     if not result.owns_folder or not result.folder or lie_together(source, result):
         return None
     return result.config if result.folder.file(_NAME) else None
@@ -40,15 +42,13 @@ class ConfigCheck(NamedTuple):
 
     carried: Config | None = None  # the config itself, if DST has one of its own
     findings: Sequence[Finding] = ()
-    obstacles: Sequence[
-        Remark
-    ] = ()  # a key that only it has, and that nobody knows, bars the forward level
+    obstacles: Sequence[Remark] = ()  # unknown keys that only it has, which prevent `forward`
 
 
 def check_config(
     plan: Plan, source: Checkpoint, result: Checkpoint, trusted: tuple[str, ...]
 ) -> ConfigCheck:
-    """`trusted` are keys that the user calls harmless."""
+    """Check DST's config against the source. `trusted` are the keys of --harmless."""
     config, known = _carried_config(source, result), plan.known
     obstacles: list[Remark] = []
     if config is None:
@@ -59,7 +59,7 @@ def check_config(
         wrong = _against_source(source.config, config)
     elif known and presets.is_preset(config) and (library := library_of(known.target)):
         written = presets.config_of(library, known.target, known.settings())
-        wanted = {f"config.{key}": own for key, own in written["config"].items()}
+        wanted = {f"config.{key}": value for key, value in written["config"].items()}
         wrong = _against_source({**wanted, "class_name": written["class_name"]}, config)
     elif known and known.target.declared.writes_config:
         wrong = _against_plan(known, config)
@@ -85,7 +85,7 @@ def _shown(value: Any) -> str:
 
 
 def _against_source(source: Config, config: Config) -> Mismatches:
-    """With no knowledge of the model, each setting must simply be the source's."""
+    """Return the settings that differ from the source's, for a model that is not known."""
     return {
         key: (lookup(config, key), want)
         for key, want in source.items()
@@ -109,7 +109,7 @@ def _against_plan(known: KnownModel, config: Config) -> Mismatches:
 
 
 def _wrong_sizes(known: KnownModel, config: Config) -> Mismatches:
-    """The sizes, the model type and the class of a config, where they are not the plan's."""
+    """Return the sizes, model type and class that a config states otherwise than the plan."""
     target, settings = known.target, known.settings()
     architecture = target.architecture.declared
     keys = {**architecture.config_keys, **target.declared.reads_config}
@@ -134,8 +134,8 @@ def _wrong_sizes(known: KnownModel, config: Config) -> Mismatches:
         wrong["architectures"] = classes, expected[0]
     # Left out, these would be the library's defaults, which no shape would show to be wrong.
     for name, default in architecture.trial.items():
-        own = [key for key in keys if keys[key] == name]
-        is_unsaid = all(lookup(config, key) in (ABSENT, None) for key in own)
-        if own and is_unsaid and settings.get(name) not in (None, default):
-            wrong[own[0]] = ABSENT, settings[name]
+        config_keys = [key for key in keys if keys[key] == name]
+        is_unsaid = all(lookup(config, key) in (ABSENT, None) for key in config_keys)
+        if config_keys and is_unsaid and settings.get(name) not in (None, default):
+            wrong[config_keys[0]] = ABSENT, settings[name]
     return wrong

@@ -15,7 +15,7 @@ from ..tensors.tensor import Tensor
 
 
 class Diagnosis:
-    """Looks at what entered the layers of both models."""
+    """Finds why a layer diverges, from the inputs that the layers of both models received."""
 
     def __init__(self, plan: Plan, comparer: Comparer) -> None:
         self._plan, self._comparer = plan, comparer
@@ -28,7 +28,7 @@ class Diagnosis:
         weights: Mapping[str, Tensor],
         mask: Array | None,
     ) -> str:
-        """For a layer whose tensors are what the mapping asks for. The runs hold layers' inputs."""
+        """Return the likely cause for a diverging layer whose tensors are as planned."""
         source, target = runs
         if "NaN" in first.gap.problem:
             return "a NaN in the weights or the inputs"
@@ -65,13 +65,15 @@ class Diagnosis:
         )
 
     def _run_in_another_order(self, before: list[Compared], source: Run) -> str:
-        """Two layers of one kind and shape that the target calls the other way round."""
+        """Describe two alike layers that the target calls in the other order, or return ""."""
         if self._plan.known:  # two libraries may call siblings in any order
             return ""
         for earlier, later in pairwise(before):
             if not (earlier.pair and later.pair) or earlier.pair.kind != later.pair.kind:
                 continue
-            shapes = {source.arrays[f"layer {own.source_call}"].shape for own in (earlier, later)}
+            shapes = {
+                source.arrays[f"layer {layer.source_call}"].shape for layer in (earlier, later)
+            }
             if earlier.target_call > later.target_call and len(shapes) == 1:
                 return (
                     f"two layers are swapped: the target runs {earlier.pair.target.module} and "
@@ -104,7 +106,7 @@ class Diagnosis:
         weights: Mapping[str, Tensor],
         mask: Array | None,
     ) -> bool:
-        """Whether the outputs differ by just what turning a square weight would change."""
+        """Return whether the outputs differ by just what turning a square weight would change."""
         a, b = (
             runs[0].arrays[f"layer {first.source_call}"],
             runs[1].array(f"layer {first.target_call}"),

@@ -27,14 +27,14 @@ class Expectation(NamedTuple):
 
 
 def tensors_in(result: Weights) -> Mapping[str, Tensor]:
-    """DST's tensors, in the dtypes that its framework means."""
+    """Return DST's tensors, in the dtypes that its framework means."""
     checkpoint = result.checkpoint
     stored_by = checkpoint.convention or checkpoint.usual_convention
     return bfloat16.restored_tensors(result.readable(), stored_by)
 
 
 def expect(plan: Plan, result: Weights, actual: Mapping[str, Tensor]) -> Expectation:
-    """Somebody else's conversion may keep what we drop, and leave out defaults and tied tensors."""
+    """Return what DST must hold. It may keep dropped tensors, and lack defaults and ties."""
     spare = {*result.checkpoint.training_state, *plan.parity.second_names}
     spare |= plan.losses.dropped.keys() - plan.losses.by_user - plan.outputs.keys()
     is_tied = plan.known is not None and plan.known.settings().get("tied")

@@ -20,7 +20,7 @@ _TOKENIZER, _CONFIG = "the tokenizer", "config.json"
 
 
 def has_its_own_folder(source: Checkpoint, result: Checkpoint) -> bool:
-    """Whether DST lies in a folder of its own with a config, and so claims to be a whole model."""
+    """Return whether DST has a folder of its own with a config, as a whole model does."""
     return not (lie_together(source, result) or result.embedded) and bool(result.own_file(_CONFIG))
 
 
@@ -45,9 +45,9 @@ def check_folder(plan: Plan, wanted: FolderSettings, result: Checkpoint) -> list
 
 
 def _difference(subject: str, key: str, have: Any, want: Any) -> Finding:
-    own, other = (f"{json.dumps(value, ensure_ascii=False):.80}" for value in (have, want))
+    shown_have, other = (f"{json.dumps(value, ensure_ascii=False):.80}" for value in (have, want))
     return Finding(
-        subject, f"{key} is {'missing' if have is None else own}, but the source has {other}"
+        subject, f"{key} is {'missing' if have is None else shown_have}, but the source has {other}"
     )
 
 
@@ -62,19 +62,19 @@ def _changed(subject: str, wanted: Config, have: Config) -> list[Finding]:
 
 
 def _as_sides(size: Any) -> Any:
-    """Older files give a square's size as one number."""
+    """Return a square's size as one number, as older files give it."""
     is_square = isinstance(size, dict) and size.keys() == {"height", "width"}
     return size["height"] if is_square and size["height"] == size["width"] else size
 
 
 def _of_labels(wanted: Config, have: Config) -> Iterator[Finding]:
-    """A config with no names has the labels LABEL_0, LABEL_1 and so on."""
-    ours, theirs = (_as_dict(own.get("id2label")) for own in (wanted, have))
+    """Yield the labels that differ. A config with no names has LABEL_0, LABEL_1 and so on."""
+    ours, theirs = (_as_dict(labels.get("id2label")) for labels in (wanted, have))
     for number in {**ours, **theirs}:
-        want, own = (labels.get(number, f"LABEL_{number}") for labels in (ours, theirs))
-        if own != want:
+        want, have_label = (labels.get(number, f"LABEL_{number}") for labels in (ours, theirs))
+        if have_label != want:
             yield _difference(_CONFIG, f"the label {number}", theirs.get(number), want)
-    ours, theirs = (_as_dict(own.get("label2id")) for own in (wanted, have))
+    ours, theirs = (_as_dict(labels.get("label2id")) for labels in (wanted, have))
     for label, want in ours.items():
         if str(theirs.get(label, want)) != str(want):
             yield _difference(_CONFIG, f"the id of the label {label}", theirs[label], want)
@@ -84,13 +84,15 @@ def _of_labels(wanted: Config, have: Config) -> Iterator[Finding]:
 
 def _as_dict(labels: Any) -> dict[str, Any]:
     entries = labels.items() if isinstance(labels, dict) else ()
-    return {str(key): own for key, own in (enumerate(labels) if type(labels) is list else entries)}
+    return {
+        str(key): label for key, label in (enumerate(labels) if type(labels) is list else entries)
+    }
 
 
 def _of_generation(
     wanted: FolderSettings, have: FolderSettings, result: Checkpoint
 ) -> Iterator[Finding]:
-    """Libraries fall back on config.json's token ids, and have defaults of their own for those."""
+    """Yield the generation settings that differ, after defaults and config.json's token ids."""
     subject = "generation_config.json" if result.own_file("generation_config.json") else _CONFIG
     ours = {**GENERATION_DEFAULTS, **wanted.token_ids, **_stated(wanted.generation)}
     theirs = {**GENERATION_DEFAULTS, **have.token_ids, **_stated(have.generation)}
@@ -103,7 +105,7 @@ def _of_generation(
 
 
 def _stated(settings: Config | None) -> Config:
-    return {key: own for key, own in (settings or {}).items() if own is not None}
+    return {key: value for key, value in (settings or {}).items() if value is not None}
 
 
 def _of_chat_templates(wanted: Config, have: Config) -> Iterator[Finding]:
@@ -118,16 +120,18 @@ def _of_chat_templates(wanted: Config, have: Config) -> Iterator[Finding]:
 def _of_the_tokenizer(
     wanted: FolderSettings, have: FolderSettings, result: Checkpoint
 ) -> Iterator[Finding]:
-    """Another file may hold the same vocabulary with the added tokens after it."""
+    """Yield the tokenizer's differences. Added tokens may follow the same vocabulary."""
     if wanted.vocabularies and not have.vocabularies:
         yield Finding(_TOKENIZER, "the source has one, and the output none")
-    for key, own, want in _contradictions(wanted.tokenizer, have.tokenizer):
-        yield _difference(_TOKENIZER, key, own, want)
+    for key, have_value, want in _contradictions(wanted.tokenizer, have.tokenizer):
+        yield _difference(_TOKENIZER, key, have_value, want)
     if set(have.vocabularies) <= set(wanted.vocabularies):
         return
     for name, kind, entries in folder_settings.vocabularies_in(result.own_file):
-        known = [own for own in wanted.vocabularies if own.kind == kind]
-        starts = (folder_settings.vocabulary_of(kind, entries[: own.size]) for own in known)
+        known = [vocabulary for vocabulary in wanted.vocabularies if vocabulary.kind == kind]
+        starts = (
+            folder_settings.vocabulary_of(kind, entries[: vocabulary.size]) for vocabulary in known
+        )
         if known and set(known).isdisjoint(starts):
             yield Finding(name, f"its {kind} are not the source's, or not in the source's order")
 
@@ -135,9 +139,9 @@ def _of_the_tokenizer(
 def _contradictions(wanted: Config, have: Config) -> Iterator[tuple[str, Any, Any]]:
     """Yield the keys that both state otherwise. Steps of two types may still do the same."""
     for key, want in wanted.items():
-        own = have.get(key, want)
-        if isinstance(want, dict) and isinstance(own, dict):
-            if want.get("type") == own.get("type"):
-                yield from ((f"{key}.{k}", a, b) for k, a, b in _contradictions(want, own))
-        elif own != want and not isinstance(want, list) and None not in (own, want):
-            yield key, own, want
+        have_value = have.get(key, want)
+        if isinstance(want, dict) and isinstance(have_value, dict):
+            if want.get("type") == have_value.get("type"):
+                yield from ((f"{key}.{k}", a, b) for k, a, b in _contradictions(want, have_value))
+        elif have_value != want and not isinstance(want, list) and None not in (have_value, want):
+            yield key, have_value, want

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from ..common.records import Json
 from ..common.text import byte_size
 from ..frameworks import environments
-from ..live_models.batches import length_of
+from ..live_models.input_batches import length_of
 from ..live_models.live_model import Side, build_both
 from ..live_models.memory import Need
 from ..live_models.placement import Placer, Room, require_a_gpu
@@ -30,7 +30,7 @@ def announced_memory(plan: Plan, request: ModelRequest, length: int | None = Non
     if length is None:
         most = request.sequence_length or MOST_TOKENS
         length = max(
-            (own.length for own in reaches(plan, request) if own.length <= most), default=0
+            (reach.length for reach in reaches(plan, request) if reach.length <= most), default=0
         )
     need, dtype = Need.of(plan), request.dtype or "float32"
     short, long, disk = need.in_all(dtype), need.in_all(dtype, length), need.weights("float32")
@@ -51,7 +51,7 @@ def check_forward(
     exempt: Collection[str] = (),
     opened: OpenedFolder | None = None,
 ) -> Outcome:
-    """The source is a model, or a reference's record of one. `causes` are the weights level's.
+    """Compare the target with the source's model or its recording. `causes` are known faults.
 
     The outputs in `exempt` are not compared. A folder that has `opened` is also put to use.
     """
@@ -74,9 +74,9 @@ def check_forward(
             source = observe(source, layers, request, folder, target if is_small else None)
         observed = source
 
-        def work(room: Room) -> Outcome:
+        def work(free_memory: Room) -> Outcome:
             comparison = Comparison(observed, target, request, folder, exempt)
-            return comparison.of_all_trials(room, causes, counts_influence)
+            return comparison.of_all_trials(free_memory, causes, counts_influence)
 
         placer = Placer(target, request, work)
         outcome = placer.run()

@@ -1,4 +1,4 @@
-"""The levels for an exported graph, which onnxruntime judges."""
+"""The levels for an exported graph, which onnxruntime loads and runs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .results import CheckRequest, Outcome, not_run
 
 
 class GraphLevels(Levels):
-    """The plan is the one that put the source's weights into the exporting framework's model."""
+    """Checks an exported graph, given the plan that loaded the exporting framework's model."""
 
     def __init__(
         self,

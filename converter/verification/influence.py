@@ -11,7 +11,7 @@ from ..common.names import natural, split_leaf
 from ..common.records import Json
 from ..frameworks.child.messages import ROUTERS
 from ..frameworks.processes import Refused
-from ..live_models.batches import length_of
+from ..live_models.input_batches import length_of
 from ..live_models.layer_comparison import Compared
 from ..live_models.live_model import Run, Side
 from ..live_models.sketches import unpadded
@@ -25,7 +25,7 @@ _LEAST_RUNS, _MOST_RUNS = 8, 100
 
 
 class Influence:
-    """A compared layer counts whole, but a table by its rows, and a stack by its experts."""
+    """Counts the parameters that a check covered: layers whole, tables by row, experts by use."""
 
     def __init__(self, target: Side) -> None:
         self._target = target
@@ -73,7 +73,7 @@ class Influence:
         )
 
     def report(self, folder: str, first: Trial) -> Json:
-        """The tensors that no compared layer holds are tried, by giving each other values."""
+        """Return the share of parameters that affected a compared value, and list the others."""
         shares = dict.fromkeys(self._whole, (1.0, ""))
         shares = {**self._of_tables(), **self._of_experts(), **shares}
         tried = self._tried([name for name in self._tensors if name not in shares], folder, first)
@@ -90,8 +90,8 @@ class Influence:
             for share, reason, name in best.values()
             if share < 1
         ]
-        others.sort(key=lambda own: -own["parameters"])
-        total, left = sum(counts.values()), sum(own["parameters"] for own in others)
+        others.sort(key=lambda entry: -entry["parameters"])
+        total, left = sum(counts.values()), sum(entry["parameters"] for entry in others)
         return {
             "parameters": total,
             "influenced": total - left,
@@ -103,7 +103,7 @@ class Influence:
         return {name: self._of_a_table(name, len(seen)) for name, seen in self._rows.items()}
 
     def _of_unseen_tables(self, moving: list[str]) -> dict[str, tuple[float, str]]:
-        """A table that no hook saw holds a row for each token, or else for each position."""
+        """Estimate the share of rows that the inputs used, for embeddings that were not hooked."""
         layers, shares = self._target.plan.parity.layers, {}
         tables = {name for pair in layers if pair.kind == "embedding" for name in pair.tensors}
         for name in tables.intersection(moving) if self._tokens else ():
@@ -119,13 +119,19 @@ class Influence:
         return count / rows, f"the inputs looked up {about}{count:,} of its {rows:,} rows"
 
     def _of_experts(self) -> dict[str, tuple[float, str]]:
-        """A model that computes every expert for every token shows nothing; the other one may."""
+        """Return the share of each expert tensor that tokens reached in either model."""
         found = {name: match for name in self._tensors if (match := _EXPERT.match(name))}
         blocks = sorted({match[1] for match in found.values()}, key=natural)
-        seen = [own for own in map(reached_experts, self._routed) if len(own) == len(blocks)]
-        if not blocks or not seen or len({tuple(map(len, own)) for own in seen}) > 1:
+        seen = [
+            per_block
+            for per_block in map(reached_experts, self._routed)
+            if len(per_block) == len(blocks)
+        ]
+        if not blocks or not seen or len({tuple(map(len, per_block)) for per_block in seen}) > 1:
             return {}
-        reached = {block: np.all(own, 0) for block, own in zip(blocks, zip(*seen))}
+        reached = {
+            block: np.all(reached_in_runs, 0) for block, reached_in_runs in zip(blocks, zip(*seen))
+        }
         shares = {}
         for name in self._tensors:
             if (match := found.get(name)) is None:
@@ -147,10 +153,12 @@ class Influence:
         return shares
 
     def _tried(self, names: list[str], folder: str, first: Trial) -> dict[str, tuple[float, str]]:
-        """Each takes a run, so only the largest ones of a large model are tried."""
+        """Test whether other values in a tensor change the outputs, for the largest tensors."""
         parameters = sum(tensor.count for tensor in self._tensors.values())
         most = int(min(max(_WORK / max(parameters, 1), _LEAST_RUNS), _MOST_RUNS))
-        largest = sorted(self._grouped(names), key=lambda own: -self._tensors[own[0]].count)[:most]
+        largest = sorted(self._grouped(names), key=lambda group: -self._tensors[group[0]].count)[
+            :most
+        ]
         try:
             moves = self._target.influential(folder, first.batch, largest) if largest else {}
         except Refused:  # other values may make a model's own checks fail
@@ -163,7 +171,7 @@ class Influence:
         return {name: (float(bool(moves.get(name))), reasons[moves.get(name)]) for name in names}
 
     def _grouped(self, names: list[str]) -> list[list[str]]:
-        """A norm's vectors are tried together, just as a compared layer counts whole."""
+        """Group a norm's vectors, so that they are tested together as one layer."""
         groups: dict[object, list[str]] = defaultdict(list)
         for name in names:
             module, shape = split_leaf(name)[0], self._tensors[name].shape

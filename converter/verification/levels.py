@@ -11,7 +11,7 @@ from ..common.remarks import DIFFERING, SETTLED_BY_RUNNING, Code, Remark
 from ..formats.checkpoint import Checkpoint
 from ..formats.folder_settings import generation_in, settings_in
 from ..frameworks.processes import Refused
-from ..live_models.findings import CannotRun, Finding, NoRoom
+from ..live_models.findings import CannotRun, Finding, NotEnoughMemory
 from ..live_models.live_model import Side, source_side, target_side
 from ..live_models.placement import require_a_gpu
 from ..live_models.trials import Observed
@@ -37,20 +37,20 @@ class Levels:
     obstacles: Sequence[Remark] = ()  # why the two libraries' models cannot agree
 
     def weights(self) -> Outcome:
-        """Whether it holds, bit for bit, what the plan makes of the source."""
+        """Check that the output holds, bit for bit, what the plan makes of the source."""
         raise NotImplementedError
 
     def load(self) -> Outcome:
-        """Whether its framework's own loader reads it."""
+        """Check that the output's framework reads it with its own loader."""
         raise NotImplementedError
 
     def forward(self) -> Outcome:
-        """Whether the two models compute the same."""
+        """Check that the two models compute the same."""
         raise NotImplementedError
 
 
 def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark]) -> Verdict:
-    """A level that cannot run is an error only if it was asked for, and nothing has failed yet.
+    """Run the levels. One that cannot run raises only if it was asked for and none failed.
 
     `remarks` are the conversion's. If one says that the models differ, `forward` fails unasked.
     """
@@ -93,7 +93,7 @@ def _attempt(check: Callable[[], Outcome], is_asked: bool, has_failed: bool) -> 
     try:
         return check()
     except (NotInstalledError, MissingSetting, Refused) as error:
-        if (is_asked or isinstance(error, NoRoom)) and not has_failed:
+        if (is_asked or isinstance(error, NotEnoughMemory)) and not has_failed:
             raise
         if isinstance(error, Refused):
             return not_run(f"the model did not build or run: {error.cause:.300}", error.remedy)
@@ -101,7 +101,7 @@ def _attempt(check: Callable[[], Outcome], is_asked: bool, has_failed: bool) -> 
 
 
 def source_of(plan: Plan, request: CheckRequest) -> Side | Observed:
-    """The source's model, or what a reference holds of it."""
+    """Return the source's model, or a reference's recording of it."""
     if request.reference:
         return request.reference.observed_for(plan)
     return source_side(plan, request.models)
@@ -120,7 +120,7 @@ def folder_findings(
 
 
 class TensorLevels(Levels):
-    """For every format that holds the plan's tensors under their names."""
+    """Checks an output in any format that holds the plan's tensors under their names."""
 
     def __init__(
         self, expected: Expectation, source: Checkpoint, result: Checkpoint, request: CheckRequest
@@ -199,10 +199,10 @@ class TensorLevels(Levels):
     def _require_its_framework(self, target: Side, outcome: Outcome) -> None:
         """Raise if the target's model ran in another framework than the one that DST is for."""
         stored_by = self._result.convention
-        own = conventions.convention(stored_by).framework if stored_by else target.framework
-        if own != target.framework and target.variant and not target.variant.declared.runs_in:
+        needed = conventions.convention(stored_by).framework if stored_by else target.framework
+        if needed != target.framework and target.variant and not target.variant.declared.runs_in:
             raise CannotRun(
-                f"No library has this model in {own}, so nothing ran there. {outcome.summary}, "
-                f"which is no proof of an output for {own}.",
-                f"Pass your own model in {own} with --target-model FILE.py:FUNCTION.",
+                f"No library has this model in {needed}, so nothing ran there. {outcome.summary}, "
+                f"which is no proof of an output for {needed}.",
+                f"Pass your own model in {needed} with --target-model FILE.py:FUNCTION.",
             )

@@ -25,7 +25,7 @@ _FETCHING = re.compile(r'"(\w*implementation\w*|\w*kernels|backbone)": "(?!eager
 def with_library(
     outcome: Outcome, known: KnownModel, result: Checkpoint, config: Config
 ) -> Outcome:
-    """`outcome` is the framework's, on the weights alone. `config` lies with them."""
+    """Open the folder with its library's Auto class, and add the result to `outcome`."""
     target, folder = known.target, folder_of(result)
     files = result.own_file
     holdings = Holdings(has_tokenizer(files), medium_of(preprocessing_in(files)), is_narrow(config))
@@ -70,7 +70,7 @@ def _said(outcome: Outcome, clause: str) -> Outcome:
 
 
 def _spare_names(known: KnownModel) -> list[str]:
-    """Globs of what either side may have alone: constants, and modules that no head reads."""
+    """Return globs for what either side may have alone: constants and unread modules."""
     target = known.target
     globs = [*target.declared.ignore, *target.declared.may_lack, *target.declared.may_skip]
     for binding in target.bindings:

@@ -8,7 +8,7 @@ from ..common.errors import listed
 from ..common.parallel import run_all
 from ..common.text import plural
 from ..formats.checkpoint import Checkpoint
-from ..formats.registry import by_name
+from ..formats.known_formats import by_name
 from ..frameworks import processes
 from ..live_models.findings import CannotRun, Finding
 from ..tensors import tree
@@ -36,7 +36,7 @@ _HARMLESS = {
 
 
 def check_load(checkpoint: Checkpoint) -> Outcome:
-    """The loader runs in its framework's process, which reports each tensor's hash."""
+    """Load DST in its framework's process, and compare each tensor's hash with ours."""
     format = by_name(checkpoint.format)
     if not checkpoint.paths:
         raise CannotRun("A framework cannot load from inside an archive.", "Unpack it first.")
@@ -45,7 +45,7 @@ def check_load(checkpoint: Checkpoint) -> Outcome:
             f"{checkpoint.format}'s loader would run what the file names:\n{listed(code, 4)}",
             "`weightferry repair` removes that.",
         )
-    runner = processes.runner(format.judge or format.name)
+    runner = processes.runner(format.loaded_by or format.name)
     try:
         loaded = runner.ask("load", paths=checkpoint.paths, format=checkpoint.format)["tensors"]
     except processes.Refused as refusal:

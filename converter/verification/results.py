@@ -25,7 +25,7 @@ class CheckRequest(NamedTuple):
 
     @property
     def asked_level(self) -> str | None:
-        """Naming a model, its inputs or its dtype asks for the forward level."""
+        """The level that was asked for. Naming a model, inputs or a dtype implies `forward`."""
         models = self.models
         named = models.source_model, models.target_model, models.inputs, models.dtype
         samples = models.texts, models.images, models.sounds, models.outputs
@@ -34,7 +34,7 @@ class CheckRequest(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Of one level. It passed if it ran and found nothing."""
+    """The result of one level. It passed if it ran and found nothing."""
 
     summary: str
     findings: Sequence[Finding] = ()
@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
         return FAILED if self.findings else PASSED
 
     def also(self, findings: Sequence[Finding], but: str) -> Outcome:
-        """With more findings, if there are any, and a clause that says so."""
+        """Return the outcome with more findings, if there are any, and the clause `but`."""
         if not findings:
             return self
         summary = f"{self.summary}, but {but}"
@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
 
 
 def not_run(reason: str, remedy: str = "") -> Outcome:
-    """The outcome of a level that could not run, or was not asked for."""
+    """Return the outcome of a level that could not run, or was not asked for."""
     return Outcome(reason, remedy=remedy, has_run=False)
 
 
@@ -75,7 +75,7 @@ class Verdict(NamedTuple):
 
     @property
     def remarks(self) -> Sequence[str]:
-        """Where the forward level fell short of what was asked, or of what the model needs."""
+        """The ways in which the forward level fell short of what was asked or needed."""
         return list(self.levels["forward"].details.get("remarks", ()))
 
     @property

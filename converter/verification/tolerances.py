@@ -14,7 +14,7 @@ _FLOAT32 = 1e-5
 
 
 def tolerance_for(target: Side, request: ModelRequest, *dtypes: str) -> Tolerance:
-    """The user's, or one that allows for the narrowest cast, and for computing in `dtypes`."""
+    """Return the user's tolerance, or one that allows for the casts and for `dtypes`."""
     plan = target.plan
     stored = {value.sources: value.tensor.dtype for value in plan.parity.source_values.values()}
     default = max(_OF_COMPUTING.get(dtype, _FLOAT32) for dtype in dtypes)

@@ -16,9 +16,9 @@ from ..common.text import plural
 from ..frameworks import processes
 from ..frameworks.processes import Refused
 from ..live_models import memory, samples
-from ..live_models.batches import first_row
 from ..live_models.findings import Finding
 from ..live_models.greedy import continuation, first_other_token, writes_text
+from ..live_models.input_batches import first_row
 from ..live_models.live_model import Side
 from ..live_models.memory import Need
 from ..live_models.placement import Room
@@ -58,7 +58,7 @@ class OpenedFolder(NamedTuple):
 
 
 class Usage:
-    """Runs on the CPU, with nothing of ours between the lines and the model."""
+    """Runs a folder's printed lines on the CPU, as a user would, and compares what they give."""
 
     def __init__(
         self,
@@ -113,16 +113,20 @@ class Usage:
         ours, theirs = wanted.made, have.made
         # What the source's tokenizer also gives in vain, its users already leave out.
         idle = set(ours.get("inputs", ())) - set(self._source.trials[0].batch)
-        self._input_names = [own for own in theirs.get("inputs", ["input_ids"]) if own not in idle]
+        self._input_names = [
+            input_name
+            for input_name in theirs.get("inputs", ["input_ids"])
+            if input_name not in idle
+        ]
         key = "ids" if "ids" in ours and "ids" in theirs else "plain"
         cases = list(zip((f"{text!r:.80}" for text in wanted.texts), ours[key], theirs[key]))
         if key == "ids":
             cases.append(("a pair of texts", ours["pair"], theirs["pair"]))
             if "token_type_ids" not in idle and any(ours["pair_types"] or ()):
                 cases.append(("a pair's token types", ours["pair_types"], theirs["pair_types"]))
-        for what, want, own in cases:
-            if own != want:
-                yield Finding(have.tokenizer, f"for {what} {_other_ids(own or [], want)}")
+        for what, want, have_ids in cases:
+            if have_ids != want:
+                yield Finding(have.tokenizer, f"for {what} {_other_ids(have_ids or [], want)}")
         # A template may write the day's date, which a reference holds of another day.
         if ours.get("chat") and "chat" in theirs and _undated(theirs) != _undated(ours):
             shown = f"{theirs['chat']!r:.200}, and the source's {ours['chat']!r:.200}"
@@ -132,8 +136,8 @@ class Usage:
     def _of_preprocessors(self, wanted: Preprocessed) -> Iterator[Finding]:
         lines = self._opened.lines("processor")
         have = samples.preprocessed(self._runner, lines, wanted.given, wanted.rate, self._folder)
-        for name, want, own in zip(wanted.given, wanted.made, have.made):
-            if problem := _other_array(own, want):
+        for name, want, have_array in zip(wanted.given, wanted.made, have.made):
+            if problem := _other_array(have_array, want):
                 yield Finding(have.processor, f"it makes something else of {name}: {problem}")
         self._done.append(f"the preprocessor on {', '.join(wanted.given)}")
 
@@ -151,7 +155,7 @@ class Usage:
                     f"The printed lines open {loaded.model}, which has no head. It was not run."
                 )
                 return
-            trial = next((own for own in trials if own.is_a_sample), trials[0])
+            trial = next((trial for trial in trials if trial.is_a_sample), trials[0])
             comparison = Comparison(self._source, loaded, self._request, self._folder)
             findings = comparison.of_one_trial(trial)
             for found in findings or ():
@@ -177,7 +181,10 @@ class Usage:
         self, loaded: Side, wanted: Continuation, tolerance: float
     ) -> Iterator[Finding]:
         library = libraries.described()["libraries"][self._opened.loader["library"]]
-        best, inputs = [own.tokens[0] for own in wanted.choices], self._as_tokenized(wanted.prompt)
+        best, inputs = (
+            [choice.tokens[0] for choice in wanted.choices],
+            self._as_tokenized(wanted.prompt),
+        )
         count, keywords = len(best), dict(library["greedy"])
         # One more, since a model may force its last token to be the end.
         reply = loaded.ask("generate", inputs=inputs, count=count + 1, keywords=keywords)
@@ -188,16 +195,16 @@ class Usage:
 
 
 def _other_ids(have: Sequence[int], want: Sequence[int]) -> str:
-    at = next(at for at, (own, other) in enumerate(zip_longest(have, want)) if own != other)
-    own, other = (list(ids[at : at + 5]) for ids in (have, want))
-    return f"it gives {own} from the place {at} on, and the source's gives {other}"
+    at = next(at for at, (have_id, other) in enumerate(zip_longest(have, want)) if have_id != other)
+    shown_have, other = (list(ids[at : at + 5]) for ids in (have, want))
+    return f"it gives {shown_have} from the place {at} on, and the source's gives {other}"
 
 
 def _other_array(have: Array, want: Array) -> str:
     """Return how a preprocessor's array differs; "" if no more than resizing explains."""
     if have.shape != want.shape:
         return f"it is {boxes.show(have.shape)}, and the source's {boxes.show(want.shape)}"
-    size, error = (float(np.sqrt(np.mean(own**2))) for own in (want, have - want))
+    size, error = (float(np.sqrt(np.mean(array**2))) for array in (want, have - want))
     # A grey picture is all but zero once it is normalised.
     return (
         "" if error <= _OF_PREPROCESSING * max(size, 1) else f"it is off by {error:.2g} on average"

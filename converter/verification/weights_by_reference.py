@@ -29,7 +29,7 @@ _EXPLAINED = 20
 
 
 def against_reference(expected: Expectation, reference: Reference) -> Outcome:
-    """Where the source is at hand too, it must be the one that was recorded."""
+    """Check DST's weights by a reference. A source that is given must be the recorded one."""
     plan, recorded = expected.plan, reference.source.selection.tensors
     stored = {
         leaf.sources[0]: leaf.tensor
@@ -42,8 +42,8 @@ def against_reference(expected: Expectation, reference: Reference) -> Outcome:
     findings: list[Finding] = []
 
     def compare(name: str) -> None:
-        own = recorded.get(name)
-        if not isinstance(own, Recorded) or not _is_the_recorded(stored[name], own):
+        known = recorded.get(name)
+        if not isinstance(known, Recorded) or not _is_the_recorded(stored[name], known):
             findings.append(Finding(name, "it is not the tensor that the reference was made of"))
 
     run_all(partial(compare, name) for name in stored)
@@ -51,18 +51,18 @@ def against_reference(expected: Expectation, reference: Reference) -> Outcome:
 
 
 def _is_the_recorded(tensor: Tensor, recorded: Recorded) -> bool:
-    """No hash tells a merged tensor, whose last bits vary by machine. The forward level does."""
+    """Return whether a tensor is the recorded one. A merged one's bits vary by machine."""
     if recorded.largest_update:
         return isclose(tensor.largest_update, recorded.largest_update, rel_tol=1e-4)
     return digest_of(tensor) in recorded.digests.values()
 
 
 def _leaves(value: Value) -> Iterator[Value]:
-    """The source's stored tensors behind a value."""
+    """Yield the source's stored tensors behind a value."""
     if not value.inputs and value.sources:
         yield value
-    for own in value.inputs:
-        yield from _leaves(own)
+    for input in value.inputs:
+        yield from _leaves(input)
 
 
 def _is_known(value: Value) -> bool:
@@ -78,7 +78,7 @@ class _Recovered(NamedTuple):
 
 
 class _WithoutSource:
-    """Tensors that the reference holds whole are compared as ever, and the others by hash."""
+    """Checks DST by a reference alone: directly for the tensors that it holds, else by hash."""
 
     def __init__(self, expected: Expectation) -> None:
         self._expected = expected
@@ -92,7 +92,7 @@ class _WithoutSource:
         self._parts: dict[Hashable, dict[int, tuple[Tensor, tuple[str, ...]]]] = {}
 
     def outcome(self) -> Outcome:
-        """A tensor whose operations cannot be undone is compared at its few kept values."""
+        """Compare by hash, or at the kept values where a tensor's operations cannot be undone."""
         (plan, actual, spare, _), values = self._expected, self._values
         rest = plan._replace(outputs={n: v for n, v in plan.outputs.items() if n not in values})
         tally = tally_of(
@@ -126,7 +126,7 @@ class _WithoutSource:
         return outcome._replace(summary=summary, details={**outcome.details, "unhashed": sampled})
 
     def _undo(self, value: Value, have: Tensor, outputs: tuple[str, ...]) -> None:
-        """`have` is what DST makes of `value`. Casts are left for last: they commute with moves."""
+        """Invert the operations of `value` on `have`, DST's tensor. Casts are left for last."""
         operation = value.operation
         if isinstance(value.tensor, Recorded) and not value.inputs:
             self._recovered.append(_Recovered(value.tensor, have, outputs))
@@ -135,23 +135,23 @@ class _WithoutSource:
         elif isinstance(operation, ops.Split):
             self._gather(value.inputs[0], operation, have, outputs)
         elif operation.only_moves and not isinstance(operation, ops.CastExactly):
-            for part, own in enumerate(value.inputs):
+            for part, input_value in enumerate(value.inputs):
                 if inverse := operation.inverse(part):
-                    self._undo(own, inverse.apply(have), outputs)
+                    self._undo(input_value, inverse.apply(have), outputs)
 
     def _gather(
         self, whole: Value, split: ops.Split, have: Tensor, outputs: tuple[str, ...]
     ) -> None:
-        """A split is undone once all of its parts have come."""
+        """Collect one part of a split, and invert the split once all the parts are there."""
         key = whole.sources, whole.history, split.rows, split.groups, have.dtype
         parts = self._parts.setdefault(key, {})
         parts.setdefault(split.part, (have, outputs))
         if len(parts) == len(split.rows):
-            tensors, names = zip(*(own for _, own in sorted(self._parts.pop(key).items())))
+            tensors, names = zip(*(part for _, part in sorted(self._parts.pop(key).items())))
             self._undo(whole, split.inverse().apply(*tensors), sum(names, ()))
 
     def _by_hashes(self) -> tuple[list[Finding], set[str]]:
-        """The findings, and the outputs that a hash has judged."""
+        """Return the findings of the hashes, and the outputs that a hash has checked."""
         found: dict[int, tuple[Digest, Digest]] = {}
 
         def hash_one(number: int) -> None:
@@ -164,25 +164,25 @@ class _WithoutSource:
         }
         hashed = {name for number in found for name in self._recovered[number].outputs}
         findings: dict[str, Finding] = {}
-        for number, own in enumerate(wrong):
-            agreements = {name: self._agrees_where_known(name) for name in own.outputs}
-            is_merged = own.recorded.largest_update > 0
+        for number, recovered in enumerate(wrong):
+            agreements = {name: self._agrees_where_known(name) for name in recovered.outputs}
+            is_merged = recovered.recorded.largest_update > 0
             if any(near and (is_merged or not same) for same, near in agreements.values()):
-                hashed -= set(own.outputs)  # another program has rounded it in another way
+                hashed -= set(recovered.outputs)  # another program has rounded it in another way
                 continue
-            cause = _cause(own, wrong) if number < _EXPLAINED else ""
+            cause = _cause(recovered, wrong) if number < _EXPLAINED else ""
             differing = [name for name, (is_same, _) in agreements.items() if not is_same]
-            for name in differing or own.outputs:
+            for name in differing or recovered.outputs:
                 is_slight = not differing and not cause and number < _EXPLAINED
                 said = "only some of its elements were changed" if is_slight else cause
                 findings[name] = Finding(name, "its hash is not the recorded one", said)
         return list(findings.values()), hashed
 
-    def _digests(self, own: _Recovered) -> tuple[Digest, Digest] | None:
-        """What was recorded and what is found; None if the reference has no hash for that dtype."""
-        digests, have = own.recorded.digests, own.tensor
-        meant = own.recorded.dtype if own.recorded.dtype.name in digests else BFLOAT16
-        planned = self._values[own.outputs[0]].tensor.dtype
+    def _digests(self, recovered: _Recovered) -> tuple[Digest, Digest] | None:
+        """Return the recorded digest and DST's, or None if none was recorded for that dtype."""
+        digests, have = recovered.recorded.digests, recovered.tensor
+        meant = recovered.recorded.dtype if recovered.recorded.dtype.name in digests else BFLOAT16
+        planned = self._values[recovered.outputs[0]].tensor.dtype
         narrowed = {d for d in (planned, have.dtype) if d != meant and d.size <= meant.size}
         dtype = narrowed.pop() if narrowed else meant
         if narrowed or dtype.name not in digests:  # it was rounded twice
@@ -192,7 +192,7 @@ class _WithoutSource:
         return digests[dtype.name], digest_of(found if is_exact else have)
 
     def _agrees_where_known(self, name: str) -> tuple[bool, bool]:
-        """At the values that the reference holds: exactly, and within the rounding it may have."""
+        """Return whether a tensor agrees at the kept values: exactly, and within rounding."""
         value, have = self._values[name], self._expected.actual[name]
         if not have.dtype.is_float:
             return True, True
@@ -200,7 +200,7 @@ class _WithoutSource:
         want, is_same = value.cast(have.dtype, name, True).tensor, True
         for box in boxes.cut(boxes.whole(have.shape), 1 << 22):
             with np.errstate(all="ignore"):
-                a, b = (own.part(box).view(have.dtype.numpy) for own in (want, have))
+                a, b = (tensor.part(box).view(have.dtype.numpy) for tensor in (want, have))
                 a, b = a[a == a].astype("f8"), b[a == a].astype("f8")
             is_same = is_same and np.array_equal(a, b)
             if not np.allclose(b, a, rtol, atol):
@@ -208,13 +208,13 @@ class _WithoutSource:
         return is_same, True
 
     def _untied(self) -> list[Finding]:
-        """The plan's own check of what it takes for tied has seen only the kept values."""
+        """Return a finding for each pair that the plan takes for tied, but whose digests differ."""
         findings = []
         for first, second, is_read in self._expected.plan.equalities:
-            leaves = [[leaf.tensor for leaf in _leaves(own)] for own in (first, second)]
+            leaves = [[leaf.tensor for leaf in _leaves(value)] for value in (first, second)]
             totals = [
-                [{d.total for d in t.digests.values()} for t in own if isinstance(t, Recorded)]
-                for own in leaves
+                [{d.total for d in t.digests.values()} for t in leave if isinstance(t, Recorded)]
+                for leave in leaves
             ]
             if is_read and totals[0] != totals[1]:
                 problem = f"DST keeps it for '{second.sources[0]}' too, but their values differ"
@@ -222,16 +222,16 @@ class _WithoutSource:
         return findings
 
 
-def _cause(own: _Recovered, wrong: Mapping[_Recovered, tuple[Digest, Digest]]) -> str:
-    """The likely reason why a hash differs. A digest's total tells whose values these are."""
-    (recorded, found), figures = wrong[own], statistics(own.tensor)
+def _cause(recovered: _Recovered, wrong: Mapping[_Recovered, tuple[Digest, Digest]]) -> str:
+    """Return the likely reason why a hash differs, from whose values its total matches."""
+    (recorded, found), figures = wrong[recovered], statistics(recovered.tensor)
     if figures.nan:
         return f"it holds {figures.nan:,} NaN"
-    if figures.zeros == own.tensor.count:
+    if figures.zeros == recovered.tensor.count:
         return "it is all zeros"
     if found.total == recorded.total:
-        is_matrix = len(own.tensor.shape) == 2
-        turned = is_matrix and digest_of(views.permute(own.tensor, (1, 0))) == recorded
+        is_matrix = len(recovered.tensor.shape) == 2
+        turned = is_matrix and digest_of(views.permute(recovered.tensor, (1, 0))) == recorded
         return "it is transposed" if turned else "its values are in another order"
     for other, (theirs, there) in wrong.items():
         if theirs.total == found.total:

@@ -31,7 +31,7 @@ class Tally(NamedTuple):
     merged: int  # of those compared
 
     def outcome(self, planned: int) -> Outcome:
-        """For a plan of so many tensors."""
+        """Return the level's outcome, for a plan of so many tensors."""
         findings = self.findings or [Finding("(all)", "no tensor was compared")] * (
             not self.compared
         )
@@ -46,12 +46,12 @@ class Tally(NamedTuple):
 
 
 def check_weights(expected: Expectation) -> Outcome:
-    """Against the source itself."""
+    """Check DST's tensors against the source itself."""
     return tally_of(expected).outcome(len(expected.plan.outputs))
 
 
 def tally_of(expected: Expectation) -> Tally:
-    """Floats that DST holds in another dtype may differ by the rounding of that cast."""
+    """Compare DST's tensors with the plan's, allowing for the rounding of a cast."""
     outputs, actual, spare = expected.plan.outputs, expected.actual, expected.spare
     findings, pairs, recast = [], {}, set()
     for name, value in outputs.items():
@@ -92,13 +92,13 @@ def allowance_for(value: Value, have: Tensor) -> Allowance | None:
 
 
 def _coarsest_rounding(tensor: Tensor) -> float:
-    """Of the dtypes that a tensor went through after its update."""
-    later = (own for own in tensor.inputs if own.largest_update)
+    """Return the coarsest precision that a tensor went through after its LoRA update."""
+    later = (input for input in tensor.inputs if input.largest_update)
     return max([precision(tensor), *map(_coarsest_rounding, later)])
 
 
 def misfit_of(name: str, value: Value, have: Tensor) -> Finding | None:
-    """What is wrong with a tensor's shape or dtype."""
+    """Return a finding if a tensor has the wrong shape or dtype."""
     want = value.tensor
     if want.shape != have.shape:
         cause = "it is transposed" if have.shape == want.shape[::-1] else ""
@@ -113,7 +113,7 @@ def misfit_of(name: str, value: Value, have: Tensor) -> Finding | None:
 
 
 def overflow_of(name: str, want: Tensor, have: Tensor) -> list[Finding]:
-    """A finding if a cast that nobody asked for has made more infinities than there were."""
+    """Return a finding if a cast to float16 has made new infinities."""
     count = _infinities(have) if have.dtype.name == "float16" else 0
     has_overflowed = count and count > _infinities(want)
     return [Finding(name, "its cast to float16 overflowed to infinity")] if has_overflowed else []
@@ -131,14 +131,14 @@ def _explained(
 
 
 def precision(tensor: Tensor) -> float:
-    """One step of rounding in the tensor's dtype; 0 for integers."""
+    """Return one step of rounding in the tensor's dtype; 0 for integers."""
 
     limits: Any = ml_dtypes.finfo
     return float(limits(tensor.dtype.numpy).eps) if tensor.dtype.is_float else 0.0
 
 
 def _infinities(tensor: Tensor) -> int:
-    """float16's are found by their bits, since numpy computes with that type slowly."""
+    """Count a tensor's infinities, those of float16 by their bits, since numpy is slow there."""
     if tensor.dtype.name != "float16":
         return statistics(tensor).inf
     return sum(int(((np.frombuffer(b, "u2") & 0x7FFF) == 0x7C00).sum()) for b in tensor.blocks())
@@ -147,7 +147,7 @@ def _infinities(tensor: Tensor) -> int:
 def _cause(
     name: str, difference: Difference, differing: Mapping[str, tuple[Tensor, Tensor]]
 ) -> str:
-    """The likely reason why a tensor differs, by comparing its corner with the others'."""
+    """Return the likely reason why a tensor differs, by comparing its corner with the others'."""
     want, have = differing[name]
     if difference.nans:
         return f"it holds {difference.nans:,} NaN"

@@ -8,7 +8,7 @@ from ..planning.plan import Plan
 
 
 class Account:
-    """A plan is frozen, so what only writing finds out is collected here."""
+    """The remarks and the dropped tensors of a plan, with those that writing adds."""
 
     def __init__(self, plan: Plan, source: Weights) -> None:
         self.remarks: list[Remark] = list(plan.remarks)

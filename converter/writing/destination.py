@@ -10,7 +10,7 @@ from ..checkpoint.folder_choice import module_folders
 from ..common.errors import OutputError, UsageError
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
-from ..formats import config_claims, registry
+from ..formats import config_claims, known_formats
 from ..formats.file_names import (
     ADAPTER_FILES,
     DIFFUSERS_FILES,
@@ -37,7 +37,7 @@ class OutputRequest(NamedTuple):
 
 
 class Destination:
-    """DST is `entry` in the folder `parent`. The weights are `name` there, or below `entry`."""
+    """Where an output goes: DST is `entry` in the folder `parent`, and its weights are `name`."""
 
     def __init__(self, path: str, request: OutputRequest, rights: Rights | None = None) -> None:
         if not path or "\0" in path or "://" in path:
@@ -49,10 +49,10 @@ class Destination:
         self.written: list[str] = []  # the files and folders that were put in place
         self.writes: Stamps = {}  # each file of those
         self.removed: list[str] = []  # another model's small files, which went with its weights
-        format = self.format = registry.for_output(path, request.to)
-        self.library_folder = registry.library_folder(request.to)
+        format = self.format = known_formats.for_output(path, request.to)
+        self.library_folder = known_formats.library_folder(request.to)
         if self.shard_bytes and not format.shardable:
-            *others, last = registry.names_with(lambda own: own.shardable)
+            *others, last = known_formats.names_with(lambda other: other.shardable)
             raise UsageError(
                 f"{format.name} has no shards.",
                 f"--max-shard-size works for {', '.join(others)} and {last}.",
@@ -74,13 +74,13 @@ class Destination:
         return self.format.in_folder or f"model{next(iter(self.format.suffixes), '')}"
 
     @property
-    def has_room(self) -> bool:
-        """Whether it is a folder that may hold a config and a tokenizer."""
+    def holds_side_files(self) -> bool:
+        """Whether the output is a folder that may hold a config and a tokenizer."""
         return self.is_folder and not self.format.files.fills_folder
 
     @property
     def target(self) -> Target:
-        """What planning must know of it."""
+        """What planning must know of the output."""
         folder = self.library_folder
         return Target(
             self.format.convention_of(self.name),
@@ -97,12 +97,12 @@ class Destination:
         return os.path.join(self.parent, self.entry)
 
     def name_as_adapter(self) -> None:
-        """Libraries look for an adapter's weights under a name of their own."""
+        """Give the weights the file name under which libraries look for a LoRA adapter."""
         if name := self._in_own_format(ADAPTER_FILES):
             self.name = f"{self.entry}/{name}"
 
     def name_for_diffusers(self) -> None:
-        """diffusers looks for its models' weights under names of its own."""
+        """Give the weights the file name under which diffusers looks for them."""
         if name := self._in_own_format(DIFFUSERS_FILES):
             self.format = self.format._replace(in_folder=name)
             self.name = f"{self.entry}/{name}"
@@ -120,7 +120,7 @@ class Destination:
             self.name = f"{self.entry}/{plain_name(self._usual_name)}"
 
     def footprint(self, label: str = "") -> Footprint:
-        """All that it may write or remove, whatever the source turns out to hold."""
+        """Return all that the output may write or remove, whatever the source holds."""
         weights = self._weights()
         if not self.is_folder:
             return weights._replace(label=label)
@@ -133,7 +133,7 @@ class Destination:
         )
 
     def _weights(self) -> Footprint:
-        """The footprint without the config and the tokenizer."""
+        """Return the footprint without the config and the tokenizer."""
         files = self.format.files
         if self.format.is_folder:
             return Footprint("", self.location, files.members, files.members[:1])
@@ -159,12 +159,12 @@ class Destination:
         return (name, plain) if is_ours else (name,)
 
     def _is_member(self, name: str) -> bool:
-        """Whether an entry of the output's folder belongs to an earlier save of its format."""
+        """Return whether a name in the output folder belongs to an earlier save of the format."""
         owns = self.format.hook("owns")
         return name in self.format.files.members or bool(owns and owns(self.location, name))
 
     def replaced(self) -> list[str]:
-        """The weights that lie where ours will, all of which must go."""
+        """Return the existing weight files that the output would replace."""
         if self.is_folder and not os.path.isdir(self.location):
             return [self.location] if os.path.lexists(self.location) else []
         weights = self._weights()
@@ -179,7 +179,7 @@ class Destination:
         return [path for path in paths if os.path.lexists(path)]
 
     def outdated(self) -> list[str]:
-        """The config and tokenizer of the model in the folder, which must not pass for ours."""
+        """Return the config and tokenizer of the folder's earlier model, which must be removed."""
         if not self.is_folder or not os.path.isdir(self.location):
             return []
         has_model = self.replaced() or self.shadowed_by()
@@ -212,7 +212,7 @@ class Destination:
             raise OutputError(f"{self.path}: it exists, and is {what}.", "Name a file to write.")
 
     def check_vacancy(self) -> None:
-        """A folder that holds anything is somebody's, even where no name would collide."""
+        """Raise if the output folder holds anything and the user has not allowed that."""
         if self.rights.force or self.rights.may_enter or not os.path.isdir(self.location):
             return
         if self.is_folder and any(not n.startswith(PARTIAL) for n in os.listdir(self.location)):
@@ -241,14 +241,14 @@ class Destination:
         return remarks
 
     def left_beside(self) -> list[str]:
-        """The small files of a model folder whose weights alone are forced out."""
+        """Return the config and tokenizer files that stay when only their weights are replaced."""
         if self.is_folder or not self.rights.force or self.entry not in MODEL_FILES:
             return []
         names = SIDE_FILES if self.replaced() else ()
         return [name for name in names if os.path.lexists(os.path.join(self.parent, name))]
 
     def shadowed_by(self) -> list[str]:
-        """Other weights in the folder, which a loader might take instead of ours."""
+        """Return the other weights in the folder, which a loader might take instead of ours."""
         if not self.is_folder:
             return []
         present = [

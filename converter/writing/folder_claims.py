@@ -70,8 +70,12 @@ def _is_a_librarys(config: Json, plan: Plan, inputs: Inputs, destination: Destin
             and plan.outputs.keys() != plan.parity.source_values.keys()
         ):
             return False
-    own = plan.parity.source_convention or conventions.reference()
-    return destination.is_for_a_class or plan.traits.keeps_tensors or conventions.alike(own, wanted)
+    source_convention = plan.parity.source_convention or conventions.reference()
+    return (
+        destination.is_for_a_class
+        or plan.traits.keeps_tensors
+        or conventions.alike(source_convention, wanted)
+    )
 
 
 def _about_mixing(known: KnownModel, destination: Destination) -> Remark | None:

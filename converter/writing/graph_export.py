@@ -16,11 +16,11 @@ from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..storage.streaming import Progress
 from .destination import Destination
-from .jobs import Job
+from .jobs import WriteJob
 from .staging import staged
 
 
-class GraphJob(Job):
+class GraphJob(WriteJob):
     """Loads the planned weights into a live model, whose framework writes the file."""
 
     def __init__(
@@ -48,7 +48,9 @@ class GraphJob(Job):
                 )
             example = at_the_real_size(batches, model, self._models, folder, None)[0]
             if not self._models.inputs:  # the exporter takes a size of 1 for a fixed one
-                example = {n: own.repeat(1 + (len(own) == 1), 0) for n, own in example.items()}
+                example = {
+                    n: array.repeat(1 + (len(array) == 1), 0) for n, array in example.items()
+                }
             with staged(self.destination, self._sources, self.plan.nbytes) as output:
                 self._add_small_files(output)
                 model.export(folder, example, f"{output.folder}/{output.name}")

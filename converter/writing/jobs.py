@@ -33,7 +33,7 @@ class OptimizerRequest(NamedTuple):
     settings: Config  # from --set
 
 
-class Job:
+class WriteJob:
     """Writes one plan to one destination."""
 
     def __init__(self, plan: Plan, inputs: Inputs, destination: Destination) -> None:
@@ -67,7 +67,7 @@ class Job:
     def _has_config(self) -> bool:
         """Whether the output states the model's settings, or would if the source's were sound."""
         destination, source = self.destination, self._inputs.source.checkpoint
-        would_copy = destination.has_room and source.invalid_config
+        would_copy = destination.holds_side_files and source.invalid_config
         return bool("config.json" in self._small_files or destination.format.layout or would_copy)
 
     def _check_equalities(self) -> None:
@@ -83,8 +83,8 @@ class Job:
         return present(self._inputs.source.checkpoint.reads)
 
 
-class WeightsJob(Job):
-    """For every format that holds tensors and no code."""
+class WeightsJob(WriteJob):
+    """Writes an output in any format that holds tensors and no code."""
 
     def __init__(
         self,
@@ -141,7 +141,7 @@ class WeightsJob(Job):
 
     @cached_property
     def _file_with_the_same_names(self) -> Weights | None:
-        """What it keeps beside its tensors, such as an object graph, holds for the output too."""
+        """The template or source with the output's names, whose object graph the output keeps."""
         outputs, source = self.plan.outputs, self._inputs.source
         keeps_names = all(value.sources == (name,) for name, value in outputs.items())
         is_whole = keeps_names and len(outputs) == len(source.selection.tensors)
@@ -156,7 +156,7 @@ class WeightsJob(Job):
             output.metadata = source.checkpoint.metadata
 
     def _structure_of_output(self) -> Any:
-        """What the format keeps around its tensors."""
+        """Return what the format stores around its tensors, such as a config."""
         if make := self.destination.format.hook("structure_for"):
             settings = self.plan.known.all_settings() if self.plan.known else None
             return make(self._inputs.source.checkpoint, settings, self.account.remarks)

@@ -27,7 +27,7 @@ def for_the_library(
     destination: Destination,
     remarks: list[Remark],
 ) -> tuple[Files, Json | None]:
-    """The files to write, and the calls that open them.
+    """Return the files to write, and the calls that open them.
 
     `files` are in the source's own forms, and `stated` is what their config.json says.
     """
@@ -55,9 +55,9 @@ def for_the_library(
     if tokenizer and tokenizer.exists:
         feeds = known.target.architecture.declared.inputs.get("feeds", ())
         if (
-            own := tokenizer.files_for(library, {"input_ids", "attention_mask", *feeds})
+            library_files := tokenizer.files_for(library, {"input_ids", "attention_mask", *feeds})
         ) is not None:
-            files = {**rest, **own}
+            files = {**rest, **library_files}
         else:
             text = f"{library.name} has no class that reads this tokenizer, so it cannot load one."
             remedy = "Write a single file, and use the source's own tokenizer with it."
@@ -73,7 +73,7 @@ def for_the_library(
 
 
 def _spare_other_assets(destination: Destination, files: Files) -> None:
-    """A subfolder is replaced as a whole, so it may hold nothing but a tokenizer."""
+    """Raise if the tokenizer's subfolder, which is replaced whole, holds any other file."""
     paths = libraries.described()["preset_assets"].values()
     ours = {os.path.join(destination.location, *path.split("/")) for path in paths}
     for top in {name.partition("/")[0] for name in files if name in paths}:

@@ -12,7 +12,7 @@ from ..common.errors import MappingError, UsageError
 from ..common.records import Config, Json
 from ..common.remarks import Code, Remark
 from ..common.text import plural
-from ..formats import registry
+from ..formats import known_formats
 from ..formats.checkpoint import Checkpoint
 from ..frameworks.training import numbering
 from ..frameworks.training.dialect import Dialect, Placement, dialects
@@ -37,7 +37,7 @@ def carry_training(
     given: Config,
     account: Account,
 ) -> Contents:
-    """The planned weights together with their training state, which may lie in a `file` apart."""
+    """Return the planned weights with their training state, which may be in `file`."""
     source, dialect = inputs.source, _dialect_for(destination, inputs.source)
     training = read_training(source, _files_apart(source, file), file, given)
     _complete_settings(training, inputs.template, given)
@@ -59,7 +59,7 @@ def _dialect_for(destination: Destination, source: Weights) -> Dialect:
     dialect = dialects().get(destination.format.convention or "")
     is_one_file = destination.format.holds_tree and not destination.shard_bytes
     if dialect is None or not is_one_file or source.is_everything:
-        *others, last = (own.title for own in reversed(list(dialects().values())))
+        *others, last = (known.title for known in reversed(list(dialects().values())))
         raise UsageError(
             f"--with-optimizer writes one model's state for {', '.join(others)} or {last}.",
             "Pick one of those formats, with no shards, and select one model.",
@@ -68,10 +68,12 @@ def _dialect_for(destination: Destination, source: Weights) -> Dialect:
 
 
 def _files_apart(source: Weights, file: str | None) -> list[Checkpoint]:
-    """The file that the user names, or those that the source's format keeps beside its weights."""
+    """Open the optimizer file that the user names, or those next to the source's weights."""
     checkpoint = source.checkpoint
     stem = os.path.splitext(next(iter(checkpoint.paths), ""))[0]
-    usual = [stem + suffix for suffix in registry.by_name(checkpoint.format).files.of_optimizer]
+    usual = [
+        stem + suffix for suffix in known_formats.by_name(checkpoint.format).files.of_optimizer
+    ]
     paths = [file] if file else filter(os.path.isfile, usual)
     opened = [open_checkpoint(path)[0] for path in paths]
     for other in opened:
@@ -80,7 +82,7 @@ def _files_apart(source: Weights, file: str | None) -> list[Checkpoint]:
 
 
 def _complete_settings(training: Training, template: Weights | None, given: Config) -> None:
-    """From --set, then the source, its scheduler, and an optimizer saved with the template."""
+    """Fill in the settings from --set, the source, its scheduler, and then the template."""
     fresh: Json = {}
     if template:
         for saved in optimizers_in(template.checkpoint.tree):
@@ -93,7 +95,7 @@ def _complete_settings(training: Training, template: Weights | None, given: Conf
 
 
 def _moved(training: Training, source: Weights, plan: Plan) -> Training:
-    """The same state under the output's names."""
+    """Return the training state under the output's names, moved as its weights are."""
     owners = _owners(training, source.selection.tensors)
     _check_shapes(training, source.selection.tensors)
     _check_copies(training, owners, plan)
@@ -102,10 +104,12 @@ def _moved(training: Training, source: Weights, plan: Plan) -> Training:
     group_of = {name: at for at, group in enumerate(training.groups) for name in group.names}
     for name in numbering.parameters(plan.tensors):
         value = plan.outputs[name]
-        own = [owners[stored] for stored in value.sources]
-        states = {(group_of.get(owner), training.steps.get(owner)) for owner in own}
+        source_owners = [owners[stored] for stored in value.sources]
+        states = {(group_of.get(owner), training.steps.get(owner)) for owner in source_owners}
         is_computed = not all(operation.only_moves for operation in value.history)
-        if len(states) > 1 or (is_computed and any(owner in training.slots for owner in own)):
+        if len(states) > 1 or (
+            is_computed and any(owner in training.slots for owner in source_owners)
+        ):
             raise MappingError(
                 f"'{name}' is made of {', '.join(value.sources)}, whose optimizer states cannot be "
                 "merged.",
@@ -124,7 +128,7 @@ def _moved(training: Training, source: Weights, plan: Plan) -> Training:
 
 
 def _owners(training: Training, tensors: Mapping[str, Tensor]) -> dict[str, str]:
-    """The name under which the optimizer knows each tensor. A tied one has only its first."""
+    """Return the name by which the optimizer knows each tensor: a tied one's first name."""
     first = {tensors[name].identity: name for group in training.groups for name in group.names}
     return {name: first.get(tensor.identity, name) for name, tensor in tensors.items()}
 
@@ -138,7 +142,7 @@ def _check_shapes(training: Training, tensors: Mapping[str, Tensor]) -> None:
 
 
 def _check_copies(training: Training, owners: Mapping[str, str], plan: Plan) -> None:
-    """Where the output keeps one of two equal weights, their states must be equal too."""
+    """Raise if the output keeps one of two equal weights whose optimizer states differ."""
     used = {owners[stored] for value in plan.outputs.values() for stored in value.sources}
     for equality in plan.equalities:
         kept, copy = (owners[value.sources[0]] for value in (equality.first, equality.second))
@@ -154,11 +158,11 @@ def _check_copies(training: Training, owners: Mapping[str, str], plan: Plan) -> 
 
 
 def _slots_of(value: Value, slots: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:
-    """An output's slots, from its sources'. They keep their precision when the weight is cast."""
+    """Apply a weight's operations to its optimizer slots, except for casts."""
     moved = {}
     for slot in slots[value.sources[0]]:
-        if all(slot in own for own in slots.values()):
-            held = {stored: own[slot] for stored, own in slots.items()}
+        if all(slot in held_slots for held_slots in slots.values()):
+            held = {stored: held_slots[slot] for stored, held_slots in slots.items()}
             moved[slot] = value.replayed(held, without=CASTS)
     return moved
 

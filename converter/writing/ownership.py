@@ -29,12 +29,12 @@ class Footprint(NamedTuple):
 
     @classmethod
     def of_file(cls, path: str, label: str) -> Footprint:
-        """For an output that is just one file."""
+        """Return the footprint of an output that is one file."""
         folder, name = os.path.split(os.path.realpath(as_path(path)))
         return cls(label, folder, (name,))
 
     def covers(self, name: str) -> bool:
-        """Whether an entry of its folder belongs to it."""
+        """Return whether an entry of the footprint's folder belongs to the output."""
         return name in self.names or name in self.sets or whole_of(name) in self.sets
 
 
@@ -42,20 +42,20 @@ class Rights(NamedTuple):
     """What an output may replace. By default, nothing."""
 
     force: bool = False
-    own: Mapping[str, Stamp | None] = {}  # what an earlier run wrote there, as it left it
+    written_earlier: Mapping[str, Stamp | None] = {}  # by an earlier run, as it left them
     may_repeat: bool = False  # a file of doubtful origin may be replaced by the very same bytes
     may_enter: bool = False  # a folder may already hold other things
 
     def allow(self, path: str) -> bool:
-        """Whether a file, or a folder with all in it, may be replaced."""
+        """Return whether a file, or a folder with all in it, may be replaced."""
         return self.force or all(map(self._is_own, files_below(path)))
 
     def _is_own(self, file: str) -> bool:
-        stamp = self.own.get(with_slashes(file))
+        stamp = self.written_earlier.get(with_slashes(file))
         return stamp is not None and stamp == stamp_of(file)
 
     def allow_instead(self, path: str, new: str) -> bool:
-        """Whether `path` may give way to the staged file or folder `new`."""
+        """Return whether `path` may give way to the staged file or folder `new`."""
         if self.allow(path):
             return True
         return self.may_repeat and all(
@@ -73,14 +73,14 @@ def _have_same_bytes(first: str, second: str) -> bool:
 
 
 def already_exists(path: str) -> OutputError:
-    """The error for something that only --force may replace."""
+    """Return the error for something that only --force may replace."""
     return OutputError(
         f"{path}: it already exists.", "Pass --force to replace it, or pick another name."
     )
 
 
 def is_a_source(label: str) -> OutputError:
-    """The error for something that nothing may replace."""
+    """Return the error for something that nothing may replace."""
     return OutputError(
         f"{label}: it is the source, or holds it. A source is never changed.",
         "Pick another name for the output.",
@@ -88,13 +88,13 @@ def is_a_source(label: str) -> OutputError:
 
 
 def as_path(path: str) -> str:
-    """An absolute path; for a URL, a made-up one that compares as the URL does."""
+    """Return an absolute path, or for a URL a made-up one that compares as the URL does."""
     path = path.removeprefix("file://")
     return os.path.abspath("/" + path.replace("://", ":/") if is_url(path) else path)
 
 
 def clashes(outputs: Sequence[Footprint], inputs: Iterable[str]) -> list[str]:
-    """A line for each footprint that meets another, or an input."""
+    """Return a line for each footprint that meets another, or an input."""
     real = cache(os.path.realpath)
     index: dict[tuple[str, str], list[Footprint]] = {}
     for output in outputs:
@@ -105,7 +105,9 @@ def clashes(outputs: Sequence[Footprint], inputs: Iterable[str]) -> list[str]:
         folder, name = os.path.split(path)
         folder = real(folder)
         while name:
-            yield from (own for own in index.get((folder, whole_of(name)), ()) if own.covers(name))
+            yield from (
+                output for output in index.get((folder, whole_of(name)), ()) if output.covers(name)
+            )
             folder, name = os.path.split(folder)
 
     found: dict[object, str] = {}
@@ -125,7 +127,7 @@ def clashes(outputs: Sequence[Footprint], inputs: Iterable[str]) -> list[str]:
 
 
 def refuse_sources(label: str, paths: Iterable[str], sources: Iterable[str]) -> None:
-    """No existing path may be a source or directly hold one, under any of its links."""
+    """Raise if an existing path is a source or directly holds one, under any of its links."""
     paths = list(paths)
     doomed = {_inode(path) for path in paths} - {None}
     files = set(sources) if doomed else set()

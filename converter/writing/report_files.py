@@ -27,7 +27,7 @@ _LARGEST = 256 << 20
 
 
 def sealed(text: str) -> str:
-    """XML, HTML or Markdown with its checksum in a comment, so that an edit shows."""
+    """Append a checksum comment to XML, HTML or Markdown, so that an edit shows."""
     return text + _COMMENT_SEAL.format(zlib.crc32(_encoded(text)))
 
 
@@ -42,7 +42,7 @@ def _encoded(text: str) -> bytes:
 
 
 def is_report(path: str) -> bool:
-    """Whether a file is a report as we wrote it, or is empty, as CI systems hand them out."""
+    """Return whether a file is an unedited report, or is empty, as CI systems provide them."""
     if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST:
         return False
     with open(path, "rb") as file:
@@ -55,7 +55,7 @@ def is_report(path: str) -> bool:
 
 
 def footprints(paths: Iterable[str]) -> list[Footprint]:
-    """A device or a pipe, such as /dev/stdout, has none."""
+    """Return the footprints of report files. A device or a pipe has none."""
     files = (path for path in paths if os.path.isfile(path) or not os.path.exists(path))
     return [Footprint.of_file(path, f"the report {path}") for path in files]
 
@@ -78,7 +78,7 @@ def check_reports(
 
 
 def write_report(path: str, content: str | bytes) -> None:
-    """Whole or not at all. `check_reports` comes first."""
+    """Write a report whole or not at all. Call `check_reports` first."""
     is_stream = os.path.exists(path) and not os.path.isfile(path)
     target = os.path.realpath(path)
     partial = os.path.join(os.path.dirname(target), PARTIAL + os.urandom(6).hex())

@@ -38,7 +38,7 @@ _UNFINISHED = (b"{", b"[", b"version https://git-lfs")  # how a download that di
 
 
 def is_adapter(checkpoint: Checkpoint) -> bool:
-    """Whether the weights are an adapter's, with its config beside them."""
+    """Return whether the weights are an adapter's, with its config beside them."""
     folder, stem = checkpoint.folder, checkpoint.file_name.partition(".")[0]
     is_named = any(name.startswith(f"{stem}.") for name in ADAPTER_FILES)
     return is_named and bool(folder and any(map(folder.file, ADAPTER_CONFIGS)))
@@ -52,16 +52,19 @@ class SideFiles:
     ) -> None:
         self._plan, self._destination, self._remarks = plan, destination, remarks
         self._inputs, self._checkpoint = inputs, inputs.source.checkpoint
-        self._is_selected, self._has_room = bool(inputs.source.asked_key), destination.has_room
+        self._is_selected, self._holds_side_files = (
+            bool(inputs.source.asked_key),
+            destination.holds_side_files,
+        )
         self.loader: Json | None = None  # the calls that open the folder, once `files` has run
 
     def files(self) -> dict[str, Blob]:
-        """By their paths inside the output's folder."""
+        """Return the files that go with the weights, by their paths inside the output folder."""
         checkpoint, stages = self._checkpoint, self._later_stages()
         if self._destination.format.layout:  # the file holds them itself
             self._doubt_settings()
             return {}
-        if not self._has_room:
+        if not self._holds_side_files:
             if is_adapter(checkpoint):
                 text = (
                     "A single file has no place for adapter_config.json, without which the adapter "
@@ -86,13 +89,13 @@ class SideFiles:
             if not stages and module_folders(checkpoint.folder):
                 found.pop("modules.json")  # it would name what is not there
         found.update(stages)
-        own = checkpoint.config if _CONFIG in found else {}
+        source_config = checkpoint.config if _CONFIG in found else {}
         from . import folder_claims
 
         config = folder_claims.with_true_claims(
-            self._config(own), self._plan, self._inputs, self._destination, self._remarks
+            self._config(source_config), self._plan, self._inputs, self._destination, self._remarks
         )
-        if config != own:
+        if config != source_config:
             found[_CONFIG] = json_file(_CONFIG, config)
         if known := self._plan.known:
             from . import library_folder
@@ -139,15 +142,15 @@ class SideFiles:
         known = self._plan.known
         return bool(known and self._destination.library_folder and known.target.declared.backbone)
 
-    def _config(self, own: Json) -> Json:
-        """The config to write, which is `own` where nothing has to change."""
+    def _config(self, source_config: Json) -> Json:
+        """Return the config to write, which is the source's where nothing has to change."""
         plan, checkpoint = self._plan, self._checkpoint
-        config = dict(self._new_config(has_own=bool(own)) or own)
+        config = dict(self._new_config(has_own=bool(source_config)) or source_config)
         if self._is_preset:
             self._doubt_settings()
         if not (self._is_preset or (plan.known and plan.known.target.declared.writes_config)):
             self._note_settings()
-        if own and plan.traits.is_inferred and not plan.known:
+        if source_config and plan.traits.is_inferred and not plan.known:
             text = "config.json is the source's own. The target may want other keys."
             self._remarks.append(Remark(Code.OUTPUT, text, [_CONFIG]))
         is_lacking = self._destination.library_folder and not config and not is_adapter(checkpoint)
@@ -163,7 +166,7 @@ class SideFiles:
         return config
 
     def _new_config(self, has_own: bool) -> Json | None:
-        """Where the target's library wants a config, and the source's will not do."""
+        """Return a new config if the target's library needs one and the source's will not do."""
         known, destination = self._plan.known, self._destination
         if not (known and known.target.declared.writes_config):
             return None
@@ -189,7 +192,7 @@ class SideFiles:
         self._remarks.append(Remark(Code.OUTPUT, text, settings))
 
     def _later_stages(self) -> dict[str, Blob]:
-        """A sentence-transformers model goes on after its trunk, in subfolders of its own."""
+        """Return the files of a sentence-transformers model's later stages, such as its pooling."""
         checkpoint, folder = self._checkpoint, self._checkpoint.folder
         if folder is None or not checkpoint.is_folder or self._is_selected:
             return {}
@@ -199,26 +202,28 @@ class SideFiles:
                 files.update({f"{stage}/{n}": b for n in inner.names() if (b := inner.file(n))})
         trained = sorted({name.partition("/")[0] for name in files if has_weights_suffix(name)})
         is_unmapped = self._plan.convention in (None, conventions.reference())
-        if trained and not (self._has_room and is_unmapped):
+        if trained and not (self._holds_side_files and is_unmapped):
             raise MappingError(
                 f"{checkpoint.label}: the model goes on in {', '.join(trained)}, whose weights "
                 "only a folder for sentence-transformers has a place for.",
                 f"Write a folder with --to hf. Or convert each part apart: --select "
                 f"{checkpoint.file_name} for the trunk, then --select {trained[0]}",
             )
-        if files and not self._has_room:
+        if files and not self._holds_side_files:
             text = "The settings of its pooling are left behind; a folder would keep them."
             self._remarks.append(Remark(Code.OUTPUT, text, list(files)))
         return files
 
     def _note_settings(self) -> None:
-        """Where no config is written, whoever builds the target's model has to know these."""
+        """Add a remark with the settings for building the target, as no config is written."""
         known = self._plan.known
         if known is None or known.source.layout is known.target.layout:
             return
         config: Json = {}
         for option in options_of(known.target, known.settings()):
-            if option.own is not None and option.can_be(known.options[option.name], known.options):
+            if option.in_layout is not None and option.can_be(
+                known.options[option.name], known.options
+            ):
                 option.write(config, known.options)
         if config:
             shown = ", ".join(f"{key} = {json.dumps(value)}" for key, value in config.items())
@@ -243,7 +248,7 @@ def _set_flags(settings: list[str]) -> str:
 
 
 def _needs_another_config(known: KnownModel) -> bool:
-    """Whether the layout, the head or a setting differs from what the source's config says."""
+    """Return whether the layout, the head or a setting differs from the source's config."""
     found = known.found
     if (str(known.source), known.source.head) != (str(known.target), known.target.head):
         return True

@@ -25,7 +25,7 @@ _ABANDONED_AFTER = 3600  # seconds; a lock may not show on another machine
 def staged(
     destination: Destination, sources: Collection[str], total: int, progress: Progress | None = None
 ) -> Iterator[Output]:
-    """An output to lay out. It is moved into place only if the block ends with no error."""
+    """Yield an output to lay out, and move it into place if the block ends with no error."""
     merges = destination.is_folder and os.path.isdir(destination.location)
     home = destination.location if merges else destination.parent
     created: list[str] = []
@@ -101,9 +101,11 @@ def _publish(
             raise OutputError(f"{path}: it exists, and is a folder.", "Move it away.")
         if not destination.rights.allow_instead(path, new):
             raise already_exists(path)
-    own = [name for name in names if name not in optional]
+    required = [name for name in names if name not in optional]
     files = [
-        home + file[len(made) :] for name in own for file in files_below(os.path.join(made, name))
+        home + file[len(made) :]
+        for name in required
+        for file in files_below(os.path.join(made, name))
     ]
     is_one_file = len(moves) == 1 and old <= {moves[0][1]} and os.path.isfile(moves[0][0])
     if not is_one_file:  # old indexes leave first and new ones come last, so no mixture opens
@@ -121,6 +123,6 @@ def _publish(
                     with suppress(OSError):
                         os.replace(source, target)
         raise
-    destination.written = [os.path.join(home, name) for name in own]
+    destination.written = [os.path.join(home, name) for name in required]
     destination.writes = {file: stamp_of(file) for file in files}
     destination.removed = [n for n in map(os.path.basename, outdated) if n not in names]

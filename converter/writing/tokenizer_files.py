@@ -22,7 +22,7 @@ class Tokenizer:
     """The source's tokenizer, with its files as the hub's folders have them."""
 
     def __init__(self, files: Files, folder: Folder, model_types: list[str]) -> None:
-        """`model_types` are those that the model goes by, its own first."""
+        """Read the source's tokenizer. `model_types` are the model's, its own first."""
         self._files = {name: blob for name, blob in files.items() if name in TOKENIZER_FILES}
         self._whole, self._settings = json_in(files.get, _WHOLE), json_in(files.get, _SETTINGS)
         named = self._settings.get("tokenizer_class") or self._settings.get("init_class") or ""
@@ -32,18 +32,20 @@ class Tokenizer:
             named, self._whole = self._whole.get("class_name"), {}
         self._class = str(named).removesuffix("Fast")
         kinds = libraries.described()["tokenizers"]
-        usual: Mapping[str, Any] = next((kinds[own] for own in model_types if own in kinds), {})
+        usual: Mapping[str, Any] = next(
+            (kinds[model_type] for model_type in model_types if model_type in kinds), {}
+        )
         self._is_usual = bool(usual) and (not self._class or self._class in usual.values())
-        others = (own for own in kinds.values() if self._class in own.values())
+        others = (kind for kind in kinds.values() if self._class in kind.values())
         self._kind = usual if self._is_usual else next(others, {})
 
     @property
     def exists(self) -> bool:
-        """Whether the source has one at all."""
+        """Whether the source has a tokenizer at all."""
         return has_tokenizer(self._files.get)
 
     def files_for(self, library: Library, feeds: Collection[str]) -> Files | None:
-        """None if the library has no class that can read it. `feeds` are the model's inputs."""
+        """Return the tokenizer's files for a library, or None if it has no class for them."""
         own_class = self._kind.get(library.tokenizers_as)
         vocabulary = self._vocabulary() if own_class else None
         if library.has_presets:
@@ -58,11 +60,11 @@ class Tokenizer:
             own_class, vocabulary = library.about["any_tokenizer"], {}
         if vocabulary is None:
             return None
-        settings = {key: own for key, own in self._settings.items() if key != "init_class"}
+        settings = {key: value for key, value in self._settings.items() if key != "init_class"}
         settings["tokenizer_class"] = own_class
         # These classes' defaults may leave out the mask, or give what the model does not take.
         if own_class == library.about["any_tokenizer"] or not reads_whole:
-            settings.setdefault("model_input_names", [own for own in _INPUTS if own in feeds])
+            settings.setdefault("model_input_names", [input for input in _INPUTS if input in feeds])
         if not reads_whole and (template := chat_templates_in(self._files.get).get("default")):
             settings["chat_template"] = template  # it looks for no .jinja file
         if isinstance(settings.get("extra_special_tokens"), list):  # only transformers 5 takes that
@@ -70,7 +72,7 @@ class Tokenizer:
         return {**self._files, **vocabulary, _SETTINGS: json_file(_SETTINGS, settings)}
 
     def _as_a_preset(self, library: Library, own_class: str, vocabulary: Files) -> Files:
-        """A preset has no file for added tokens, so they go into its vocabulary and its config."""
+        """Return a preset's files, with added tokens in the vocabulary and in the config."""
         about, paths = library.about["preset"], libraries.described()["preset_assets"]
         arguments = dict(about["tokenizer_arguments"].get(min(vocabulary), {}))
         for name in vocabulary.keys() & about["added_tokens"]:
@@ -89,7 +91,7 @@ class Tokenizer:
         return {}
 
     def _vocabulary(self) -> Files | None:
-        """The files that its kind reads. transformers 5 saves their contents in tokenizer.json."""
+        """Return this tokenizer's vocabulary files, made from tokenizer.json if needed."""
         found = {name: self._files.get(name) or self._made(name) for name in self._kind["files"]}
         return {n: blob for n, blob in found.items() if blob} if all(found.values()) else None
 
@@ -99,7 +101,10 @@ class Tokenizer:
             if name == "vocab.json":
                 return json_file(name, {**model["vocab"], **added})
             if name == "merges.txt":
-                pairs = (own if isinstance(own, str) else " ".join(own) for own in model["merges"])
+                pairs = (
+                    merge if isinstance(merge, str) else " ".join(merge)
+                    for merge in model["merges"]
+                )
                 return _lines(name, ["#version: 0.2", *pairs])
             if name == "vocab.txt" and model["type"] == "WordPiece":
                 ids = {**model["vocab"], **added}

@@ -12,7 +12,7 @@ from ..common.records import Json
 from ..common.report import Report
 from ..common.stamps import files_below, present, stamp_of
 from ..formats.file_names import INDEXES
-from ..formats.registry import BUILT_IN
+from ..formats.known_formats import BUILT_IN
 from ..storage import remote
 from ..storage.stalling import Watch
 from .destination import Destination, OutputRequest
@@ -26,7 +26,7 @@ _POINTERS = {name for format in BUILT_IN for name in format.files.pointers}
 
 
 def part_size(size: int) -> int:
-    """How large the parts of a multipart upload must be."""
+    """Return the size of the parts of a multipart upload."""
     return max(_SMALLEST_PART, -(-size // _MOST_PARTS))
 
 
@@ -46,7 +46,7 @@ class _Mirror:
         self.before = self._stored()
 
     def _stored(self) -> dict[str, Json]:
-        """The objects that the output could replace, by their names below `home`."""
+        """Return the objects that the output could replace, by their names below `home`."""
         stem, found = os.path.splitext(self.entry)[0], {}
         for name, entry in remote.listing(self.system, self.home, self.url).items():
             if entry["type"] == "directory" and name == self.entry:
@@ -63,10 +63,10 @@ class _Mirror:
             local = os.path.join(self.folder, name)
             os.makedirs(os.path.dirname(local), exist_ok=True)
             open(local, "w").close()
-        footprint, own = Destination(self.path, request).footprint(), {}
+        footprint, replaceable = Destination(self.path, request).footprint(), {}
         for name, entry in self.before.items():
             local = os.path.join(self.folder, name)
-            is_own = rights.own.get(f"{self.base}/{name}") == remote.version(entry)
+            is_own = rights.written_earlier.get(f"{self.base}/{name}") == remote.version(entry)
             is_compared = rights.may_repeat and not is_own and not rights.force
             if name.rpartition("/")[2] in (*_POINTERS, "modules.json", "config.json") or (
                 is_compared and clashes([footprint], [local])
@@ -77,8 +77,8 @@ class _Mirror:
                 )
                 remote.retried(self.url, fetch, watch=watch)
             os.utime(local, (0, 0))
-            own[local] = stamp_of(local) if is_own else None
-        return rights._replace(own=own)
+            replaceable[local] = stamp_of(local) if is_own else None
+        return rights._replace(written_earlier=replaceable)
 
     def send(self, report: Report) -> None:
         """Make the store hold what the local folder now does."""
@@ -110,7 +110,7 @@ class _Mirror:
         }
 
     def _put(self, name: str, watch: Watch) -> None:
-        """The object appears when its last part has arrived."""
+        """Upload one file. The object appears when its last part has arrived."""
         local, path = os.path.join(self.folder, name), f"{self.home}/{name}"
         if "file" in self.system.protocol:
             self.system.makedirs(path.rpartition("/")[0], exist_ok=True)
@@ -126,7 +126,7 @@ class _Mirror:
 def convert_to_url(
     url: str, request: OutputRequest, rights: Rights, convert: Callable[[str, Rights], Report]
 ) -> Report:
-    """`convert` writes to the local path that it is given."""
+    """Have `convert` write to a local path, and upload the result to `url`."""
     with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
         mirror = _Mirror(url, folder)
         try:

@@ -24,7 +24,7 @@ def whole_tree(
     destination: Destination,
     account: Account,
 ) -> Any:
-    """What the writer is given. A format that holds only tensors gets the `planned` ones."""
+    """Return the checkpoint's nesting around the planned tensors, if the format can hold it."""
     root = source.selection.node
     if not destination.format.holds_tree:
         _report_lost_values(root, destination.format.name, account)
@@ -41,7 +41,7 @@ def whole_tree(
 
     def with_planned_tensors(path: tree.Path, node: Any) -> Any:
         if path in plan.models:
-            model = {own: planned[name] for own, name in plan.models[path].items()}
+            model = {inner_name: planned[name] for inner_name, name in plan.models[path].items()}
             return {**_without_nested_tensors(node), **model}
         if isinstance(node, Tensor):
             return planned.get(".".join(path) or "tensor", tree.REMOVE)
@@ -60,7 +60,7 @@ def whole_tree(
 def with_attributes_of(
     model: Weights, tensors: Mapping[str, Tensor], destination: Destination
 ) -> Mapping[str, Tensor]:
-    """A state dict keeps its modules' versions, without which torchvision's MNASNet won't load."""
+    """Return the tensors with the modules' versions of `model`, which MNASNet needs to load."""
     node, format = model.selection.node, destination.format.name
     is_alike = model.checkpoint.format == format and not destination.shard_bytes
     if not (is_alike and isinstance(node, tree.Record) and isinstance(node.attributes, dict)):
@@ -71,7 +71,7 @@ def with_attributes_of(
 
 
 def _without_nested_tensors(node: Any) -> Json:
-    """The plan names a model's nested tensors by their dotted paths, so their branches go."""
+    """Return a node's children except those that hold tensors, which the plan names itself."""
     children = tree.children(node)
     return {key: v for key, v in children if not (tree.is_branch(v) and tree.tensors(v, key))}
 

@@ -16,9 +16,9 @@ from .destination import Destination
 def check_dtypes(
     tensors: Mapping[str, Tensor], destination: Destination, quantised: str = ""
 ) -> None:
-    """`quantised` is the scheme of a model whose tensors may be neither cast nor left out."""
+    """Raise if the format cannot hold a tensor's dtype. `quantised` tensors cannot be cast."""
     format = destination.format
-    held = set(format.adapter.DTYPES)
+    held = set(format.implementation.DTYPES)
     if refused := {name: t.dtype for name, t in tensors.items() if t.dtype not in held}:
         questions = []
         if quantised:
@@ -38,7 +38,7 @@ def check_dtypes(
 
 def write(content: Any, destination: Destination, output: Output) -> None:
     """Lay out the content in the destination's format, in shards if those were asked for."""
-    writer = getattr(destination.format.adapter, destination.format.writer or "")
+    writer = getattr(destination.format.implementation, destination.format.writer or "")
     if destination.shard_bytes:
         shards.write_sharded(content, destination.shard_bytes, output, writer)
     else:

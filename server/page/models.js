@@ -5,13 +5,13 @@ import { byId, tableRow } from "./dom.js";
 const MOST_ROWS = 100;
 const plain = (text) => text.toLowerCase().replace(/[-_./]/g, "");
 
-export const layoutLabel = (name, { judged }) => (judged ? name : `${name} (unjudged)`);
+export const layoutLabel = (name, { judged }) => (judged ? name : `${name} (untested)`);
 
 export function listModels({ architectures, catalogue }) {
   const named = Object.entries(architectures).map(([name, { about, model_types, layouts }]) => {
     const isJudged = Object.values(layouts).some(({ judged }) => judged);
     const labels = Object.entries(layouts).map(([layout, entry]) => layoutLabel(layout, entry));
-    const cells = [`${name}: ${about}`, isJudged ? "judged by forward parity" : "unjudged", labels.join(", ")];
+    const cells = [`${name}: ${about}`, isJudged ? "tested by forward parity" : "untested", labels.join(", ")];
     return { cells, text: plain([name, about, ...model_types, ...Object.keys(layouts)].join(" ")) };
   });
   const byKinds = Object.entries(catalogue).flatMap(([library, { types }]) =>

@@ -1,4 +1,4 @@
-"""Containers and pickles. tests/integration has the real frameworks read and write these formats."""
+"""Containers and pickles. tests/integration tests them against the real frameworks."""
 
 import argparse
 import bz2

@@ -1,4 +1,4 @@
-"""Writes docs/parity.md from the log of a test run: `python tests/integration/parity_table.py LOG`."""
+"""Writes the parity table from a test run's log: `python tests/integration/parity_table.py LOG`."""
 
 import json
 import sys

@@ -46,7 +46,7 @@ def test_cards_are_counted_among_the_visible_ones(machine, pair, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     assert devices(converter.verify(*pair, device="cuda:0", **MODELS)) == ["cuda:0", "cuda:0"]
     assert {card for *_, card in machine.events()} == {"1"}
-    with pytest.raises(converter.NotInstalledError, match="no such card, among 1 visible GPU"):
+    with pytest.raises(converter.NotInstalledError, match="no such GPU, among 1 visible GPU"):
         converter.verify(*pair, device="cuda:1", **MODELS)
 
 

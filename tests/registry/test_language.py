@@ -152,7 +152,7 @@ def test_every_key_of_the_language_is_documented():
 
 def test_the_listing_is_searched_and_says_how_well_a_model_is_known():
     found = command("mappings", "list", "MobileNet-V3").stdout
-    assert re.search(r"mobilenet_v3: .*\n +paddle +paddle +judged by forward parity", found)
+    assert re.search(r"mobilenet_v3: .*\n +paddle +paddle +tested by forward parity", found)
     assert "known by layer kinds\n  " in found and "mobilenetv3_small_100" in found
     assert "bert" not in found
     assert (
@@ -164,4 +164,4 @@ def test_the_listing_is_searched_and_says_how_well_a_model_is_known():
 def test_a_conversion_says_that_a_layout_is_unjudged(tmp_path):
     source = saved(tmp_path, llama())
     report = converter.convert(source, tmp_path / "meta.pt", layout="meta", set={"heads": 2})
-    assert any("llama/meta is unjudged" in note for note in report.notes)
+    assert any("llama/meta is untested" in note for note in report.notes)

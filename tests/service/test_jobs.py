@@ -13,7 +13,7 @@ from support.serving import Server, eventually
 
 import converter
 from server.app import create_app
-from server.settings import Settings
+from server.settings import ServiceSettings
 
 PLAIN = weights(layer("fc", 3, 2))
 STORED = Path(__file__).parents[1] / "data/stored"
@@ -139,7 +139,7 @@ def test_a_job_and_its_result_are_on_the_disk_before_they_are_announced(tmp_path
         paths = [folder.parent, folder, *folder.rglob("*")]
         return [path for path in paths if path.stat().st_ino not in synced]
 
-    app = create_app(Settings(data_dir=str(tmp_path / "data")))
+    app = create_app(ServiceSettings(data_dir=str(tmp_path / "data")))
     statements = []
     with TestClient(app) as client:
         app.state.started().store._database.set_trace_callback(statements.append)

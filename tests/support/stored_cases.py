@@ -1,6 +1,6 @@
 """Checks of quantised, adapted and sharded saves against what their own libraries make of them.
 
-The plain tests run them on the samples in tests/data/saves, and the integration ones on fresh saves.
+The plain tests run them on tests/data/saves, and the integration tests on fresh saves.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""What a folder for a library holds. The integration tests open such folders with the real libraries."""
+"""What a folder for a library holds. The integration tests open them with the real libraries."""
 
 import json
 

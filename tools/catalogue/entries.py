@@ -110,10 +110,10 @@ class Entry:
         state = model.state_dict()
         for name, module in model.named_modules():
             for pair in (getattr(module, "_tied_weights_keys", None) or {}).items():
-                copy, original = (f"{name}.{own}".lstrip(".") for own in pair)
+                copy, original = (f"{name}.{member}".lstrip(".") for member in pair)
                 if copy in state and original in state:
                     stored = (on_disk(model, [Held(n, "", state[n])]) for n in (copy, original))
-                    names = [held.name for own in stored for held in own]
+                    names = [held.name for stored_name in stored for held in stored_name]
                     if len(names) == 2:
                         self.ties.setdefault(type(model).__name__, {})[names[0]] = names[1]
 
@@ -127,8 +127,8 @@ class Entry:
             keys = []  # it works the number out, so a key agrees only by chance
         words = set(re.split(r"[._]", name))
         keys.sort(key=lambda key: -len(words.intersection(re.split(r"[._]", key))))
-        for own in _names(model, name):
-            entry = self.heads.setdefault(self.pattern(own), {"by_width": {}})
+        for layer_name in _names(model, name):
+            entry = self.heads.setdefault(self.pattern(layer_name), {"by_width": {}})
             entry["by_width"][str(module.embed_dim)] = module.num_heads
             if keys:
                 entry["key"] = keys[0]
@@ -136,8 +136,8 @@ class Entry:
     def as_json(self) -> dict[str, Any]:
         """Sorted, so that the same libraries give the same bytes."""
         by_kind: dict[str, list[str]] = {}
-        for pattern, own in sorted(self.kinds.items()):
-            for kind in own:
+        for pattern, pattern_kinds in sorted(self.kinds.items()):
+            for kind in pattern_kinds:
                 by_kind.setdefault(kind, []).append(pattern)
         fields = {
             "prefix": self.prefix,
@@ -158,13 +158,15 @@ def _tensors(model: Any) -> Iterator[Held]:
         if name.startswith(inside) or ".parametrizations" in name:
             continue
         kind, start = kinds.kind_of(module), f"{name}." if name else ""
-        own = {n: t for n, t in {**module._parameters, **module._buffers}.items() if t is not None}
+        variables = {
+            n: t for n, t in {**module._parameters, **module._buffers}.items() if t is not None
+        }
         if kind == "attention":
             inside = start
-        if kind and (own or "parametrizations" in module._modules):
-            weight = own.get("weight", _imagined(name, kind).tensor)
+        if kind and (variables or "parametrizations" in module._modules):
+            weight = variables.get("weight", _imagined(name, kind).tensor)
             yield Held(f"{start}weight", kind, weight)
-        for leaf, tensor in own.items():
+        for leaf, tensor in variables.items():
             if kind and (kinds.belongs_to(kind, leaf) or leaf in ("weight_g", "weight_v")):
                 continue
             bare = "experts" if "experts" in name and tensor.dim() == 3 else "parameter"

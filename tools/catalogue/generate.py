@@ -52,7 +52,9 @@ def write_library(library: str) -> None:
         for name, entry in zip(names, pool.imap(partial(entry_of, library), names)):
             if "kinds" in entry:
                 types.setdefault(_line(entry), []).append(name)
-    lines = [_line({"types": own, **json.loads(entry)}) for entry, own in types.items()]
+    lines = [
+        _line({"types": type_names, **json.loads(entry)}) for entry, type_names in types.items()
+    ]
     (FOLDER / f"{library}.jsonl").write_text("\n".join(lines) + "\n", newline="\n")
     print(f"{library}: {sum(map(len, types.values()))} of {len(names)} types")
 

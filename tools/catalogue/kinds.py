@@ -44,20 +44,20 @@ def kind_of_class(module_class: type) -> str | None:
 def kind_of(module: Any) -> str | None:
     """None for a module whose own tensors only its code gives a meaning."""
     kind = kind_of_class(type(module))
-    own = {**module._parameters, **module._buffers}
-    if own.get("running_mean") is not None and own.get("running_var") is not None:
+    variables = {**module._parameters, **module._buffers}
+    if variables.get("running_mean") is not None and variables.get("running_var") is not None:
         return "batch_norm"
     if kind in ("conv1d", "conv2d"):
         is_depthwise = 1 < module.groups == module.in_channels == module.out_channels
         return f"depthwise_{kind}" if is_depthwise else kind
-    is_vector = own.get("weight") is not None and own["weight"].dim() == 1
+    is_vector = variables.get("weight") is not None and variables["weight"].dim() == 1
     if kind in ("layer_norm", "rms_norm"):
         return kind if is_vector else None
     if kind is None and is_vector and "norm" in type(module).__name__.lower():
         if type(module) not in _norms:
             _norms[type(module)] = _norm_by_trial(module)
         kind = _norms[type(module)]
-        return None if kind == "rms_norm" and own.get("bias") is not None else kind
+        return None if kind == "rms_norm" and variables.get("bias") is not None else kind
     return kind
 
 
@@ -68,7 +68,7 @@ def _norm_by_trial(module: Any) -> str | None:
         for parameter in norm.parameters():
             parameter.fill_(1)
         rows = torch.randn(1, 2, len(norm.weight), generator=torch.Generator().manual_seed(0))
-        plain, scaled, shifted = (norm(own) for own in (rows, 3 * rows, rows + 3))
+        plain, scaled, shifted = (norm(size) for size in (rows, 3 * rows, rows + 3))
         if torch.allclose(plain, scaled, atol=0.01):
             return "layer_norm" if torch.allclose(plain, shifted, atol=0.01) else "rms_norm"
     return None

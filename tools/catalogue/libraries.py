@@ -59,7 +59,11 @@ def _transformers_classes(model_type: str) -> list[Any]:
                 public = (getattr(code, name) for name in code.__all__ if "PreTrained" not in name)
                 classes += [c for c in public if getattr(c, "config_class", 0) is config_class]
     # A class that needs a package which is not installed is only a stand-in.
-    return [own for own in dict.fromkeys(classes) if issubclass(own, torch.nn.Module)]
+    return [
+        model_class
+        for model_class in dict.fromkeys(classes)
+        if issubclass(model_class, torch.nn.Module)
+    ]
 
 
 def _transformers_builders(model_type: str) -> list[tuple[Any, Callable[[], Any]]]:
@@ -69,7 +73,10 @@ def _transformers_builders(model_type: str) -> list[tuple[Any, Callable[[], Any]
             config = config.get_text_config()  # a text model that is listed under a larger one
         return model_class(config)
 
-    return [(own, partial(build, own)) for own in _transformers_classes(model_type)]
+    return [
+        (model_class, partial(build, model_class))
+        for model_class in _transformers_classes(model_type)
+    ]
 
 
 def _diffusers_types() -> list[str]:

@@ -28,7 +28,7 @@ def _step(transform: Any) -> dict[str, Any]:
         if not (isinstance(operation, core_model_loading.Transpose) and operation.check_dims)
     ]
     action = _ACTIONS.get(tuple(type(operation).__name__ for operation in operations), "other")
-    is_counted = any(getattr(own, "num_shards_attribute", None) for own in operations)
+    is_counted = any(getattr(operation, "num_shards_attribute", None) for operation in operations)
     step = {
         "action": action if type(transform).__name__ in _PLAIN and not is_counted else "other",
         "sources": [_as_matched(pattern) for pattern in transform.source_patterns],
@@ -56,7 +56,7 @@ def _of_type(model_type: str) -> dict[str, Any]:
         with suppress(Exception):  # a built model adds the steps of its towers
             model = on_meta(build)
             transforms = conversion_mapping.get_model_conversion_mapping(model, add_legacy=False)
-            is_transposed |= any(getattr(own, "is_transposed", 0) for own in model.modules())
+            is_transposed |= any(getattr(module, "is_transposed", 0) for module in model.modules())
         if (steps := [_step(transform) for transform in transforms]) and steps not in lists:
             lists.append(steps)
     fields = {"classes": lists, "has_transposed_experts": is_transposed}
@@ -67,6 +67,6 @@ def loading_by_type() -> dict[str, Any]:
     """Return the steps that every type has, and each type's own."""
     names = sorted(LIBRARIES["transformers"].types())
     with multiprocessing.get_context("fork").Pool(maxtasksperchild=40) as pool:
-        types = {name: own for name, own in zip(names, pool.imap(_of_type, names)) if own}
+        types = {name: steps for name, steps in zip(names, pool.imap(_of_type, names)) if steps}
     shared = conversion_mapping.get_checkpoint_conversion_mapping("legacy")
     return {"shared": [_step(transform) for transform in shared], "types": types}

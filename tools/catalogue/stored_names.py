@@ -33,7 +33,7 @@ def on_disk(model: Any, tensors: list[Held]) -> list[Held]:
         # A layer that only the source code shows has no real shape, and may not convert.
         with suppress(Exception), patch.object(core_model_loading.Transpose, "convert", noting):
             for name, tensor in core_model_loading.revert_weight_conversion(model, state).items():
-                is_turned = any(tensor is own for own in transposed)
+                is_turned = any(tensor is name_part for name_part in transposed)
                 found.append(Held(name, _stored_kind(kind, name, tensor, is_turned), tensor))
     return found
 

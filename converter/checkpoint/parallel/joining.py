@@ -14,7 +14,7 @@ from ...storage.folders import Folder
 from ...tensors.tensor import Tensor
 from ..selection import select
 from . import megatron, shares, zero
-from .runs import Run, two_runs
+from .runs import TrainingRun, two_runs
 from .splits import Splits
 
 Tensors = Mapping[str, Tensor]
@@ -22,7 +22,9 @@ _DEGREES = ("pipeline_parallel_degree", "tensor_parallel_degree")
 _BLOCK = re.compile(r"(?<=layers\.)\d+(?=\.)")
 
 
-def joined(runs: list[Run], folder: Folder, read: Callable[[str], Checkpoint]) -> Checkpoint | None:
+def joined(
+    runs: list[TrainingRun], folder: Folder, read: Callable[[str], Checkpoint]
+) -> Checkpoint | None:
     """None where the folder's entries are to be taken one by one. `read` opens one of them."""
     read = cache(read)
     slices = [run for run in runs if run.first.endswith("_optim_states.pt")]
@@ -50,7 +52,7 @@ def joined(runs: list[Run], folder: Folder, read: Callable[[str], Checkpoint]) -
     return _Joiner(runs[0], folder.label, read).whole(tensors)
 
 
-def _refuse_two_sizes(runs: list[Run], label: str) -> None:
+def _refuse_two_sizes(runs: list[TrainingRun], label: str) -> None:
     if len({re.sub(r"world_size_\d+|rank_\d+", "", run.first) for run in runs}) == 1 < len(runs):
         raise two_runs(label, f"it holds both {runs[0].first} and {runs[1].first}")
 
@@ -67,19 +69,22 @@ def _as_whole(first: Checkpoint, tensors: Tensors, count: int) -> Checkpoint:
     first.structure, first.own_names = None, {}
     first.remarks = [remark for remark in first.remarks if remark.code is not Code.PARTIAL_MODEL]
     first.remarks.append(Remark(Code.SOURCE, f"The files of {count} ranks are read as one model."))
-    first.change_config({key: own for key, own in first.config.items() if key not in _DEGREES})
+    first.change_config({key: value for key, value in first.config.items() if key not in _DEGREES})
     return first
 
 
 def stated_size(config: Config) -> list[int | None]:
     """The pipeline stages and the ranks in each, where a config gives more than one."""
-    return [own if type(own) is int and own > 1 else None for own in map(config.get, _DEGREES)]
+    return [
+        degree if type(degree) is int and degree > 1 else None
+        for degree in map(config.get, _DEGREES)
+    ]
 
 
 class _Joiner:
     """For FSDP's ranks, and for those of tensor and pipeline parallelism."""
 
-    def __init__(self, run: Run, label: str, read: Callable[[str], Checkpoint]) -> None:
+    def __init__(self, run: TrainingRun, label: str, read: Callable[[str], Checkpoint]) -> None:
         self._run, self._label, self._read = run, label, read
         self._first = read(run.first)
 
@@ -113,16 +118,16 @@ class _Joiner:
         for stage in range(self._run.size[0]):
             file = self._run.names[stage, rank]
             self._require_same_step(file)
-            own, before = _tensors(self._read(file)), _block_numbers(tensors)
-            shift = len(before) if before & _block_numbers(own) else 0
-            for name, tensor in own.items():
+            rank_tensors, before = _tensors(self._read(file)), _block_numbers(tensors)
+            shift = len(before) if before & _block_numbers(rank_tensors) else 0
+            for name, tensor in rank_tensors.items():
                 tensors.setdefault(_shifted(name, shift), tensor)
         return tensors
 
     def _require_same_step(self, file: str) -> None:
-        roots = [own.tree for own in (self._first, self._read(file))]
+        roots = [rank_root.tree for rank_root in (self._first, self._read(file))]
         for key in ("iteration", "global_steps", "step", "global_step"):
-            steps = [own.get(key) if isinstance(own, dict) else None for own in roots]
+            steps = [root.get(key) if isinstance(root, dict) else None for root in roots]
             if type(steps[0]) is int and steps[0] != steps[1]:
                 evidence = f"{key} is {steps[0]} in {self._run.first}, and {steps[1]} in {file}"
                 raise two_runs(self._label, evidence)
@@ -133,10 +138,10 @@ class _Joiner:
             if odd := first.keys() ^ tensors.keys():
                 evidence = f"only one of {self._run.first} and {file} has '{min(odd)}'"
                 raise two_runs(self._label, evidence)
-            for name, own in tensors.items():
-                if compare_shapes and repr(own) != repr(first[name]):
+            for name, tensor in tensors.items():
+                if compare_shapes and repr(tensor) != repr(first[name]):
                     evidence = (
-                        f"'{name}' is {first[name]!r} in {self._run.first}, {own!r} in {file}"
+                        f"'{name}' is {first[name]!r} in {self._run.first}, {tensor!r} in {file}"
                     )
                     raise two_runs(self._label, evidence)
 

@@ -42,8 +42,12 @@ def is_megatron(root: Any) -> bool:
 def config_of(root: Any) -> Json:
     """Its settings, as a layout reads them."""
     arguments = root["args"]
-    config = {key: arguments[own] for own, key in _KEYS.items() if arguments.get(own) is not None}
-    config.update({own: arguments[own] for own in _SWITCHES if arguments.get(own)})
+    config = {
+        key: arguments[config_key]
+        for config_key, key in _KEYS.items()
+        if arguments.get(config_key) is not None
+    }
+    config.update({switche: arguments[switche] for switche in _SWITCHES if arguments.get(switche)})
     for name, usual in _CHOICES.items():
         if arguments.get(name) not in (None, *usual):
             config[f"megatron_{name}"] = str(arguments[name])
@@ -62,11 +66,13 @@ def config_of(root: Any) -> Json:
     if root["checkpoint_version"] < 2:  # its heads lay in another order
         config["checkpoint_version_before_2"] = True
     return {
-        key: own for key, own in config.items() if isinstance(own, (int, float, str, tuple, list))
+        key: value
+        for key, value in config.items()
+        if isinstance(value, (int, float, str, tuple, list))
     }
 
 
 def tensors_of(root: Any, label: str) -> dict[str, Tensor]:
     """Its model's, without the state of Transformer Engine's kernels."""
     tensors = tree.tensors(root["model"], label)
-    return {name: own for name, own in tensors.items() if not name.endswith("_extra_state")}
+    return {name: tensor for name, tensor in tensors.items() if not name.endswith("_extra_state")}

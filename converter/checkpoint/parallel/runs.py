@@ -20,7 +20,7 @@ _NAMES = (
 _NOT_THE_MODEL = re.compile(r"optim(?!_states)|extra_state|rng|sched|scaler|loader|^huggingface$")
 
 
-class Run(NamedTuple):
+class TrainingRun(NamedTuple):
     """Entries whose names differ only in their ranks."""
 
     names: dict[tuple[int, int], str]  # by pipeline stage, and by rank within that
@@ -47,7 +47,7 @@ class Run(NamedTuple):
         """Which rank is missing, if any. The files' contents may tell of more than their names."""
         stages, ranks = map(max, self.size, (stages, ranks))
         places = ((stage, rank) for stage in range(stages) for rank in range(ranks))
-        if (place := next((own for own in places if own not in self.names), None)) is None:
+        if (place := next((place for place in places if place not in self.names), None)) is None:
             return ""
         where = f" in stage {place[0]} of {stages}" if stages > 1 else ""
         return f"rank {place[1]} of {ranks}{where} is missing ({self.name_of(*place)})"
@@ -73,15 +73,17 @@ def _filled(pattern: re.Pattern[str], name: str, numbers: dict[str, int]) -> str
     """A name with other numbers in its fields, which are padded as the old ones are."""
     found = pattern.fullmatch(name)
     assert found is not None
-    spans = {found.span(own): numbers[own] for own in numbers if found.groupdict().get(own)}
+    spans = {
+        found.span(number): numbers[number] for number in numbers if found.groupdict().get(number)
+    }
     for (start, end), number in sorted(spans.items(), reverse=True):
         name = f"{name[:start]}{number:0{end - start if name[start] == '0' else 1}}{name[end:]}"
     return name
 
 
-def runs_among(saves: Iterable[str]) -> list[Run]:
+def runs_among(saves: Iterable[str]) -> list[TrainingRun]:
     """The runs that hold weights. There are none if any other save lies beside them."""
-    runs: dict[str, Run] = {}
+    runs: dict[str, TrainingRun] = {}
     for name in saves:
         if _NOT_THE_MODEL.search(name):
             continue
@@ -90,6 +92,6 @@ def runs_among(saves: Iterable[str]) -> list[Run]:
             return []
         fields = found.groupdict()
         family = re.sub(r"(?<!\d)0+(?!\d)", "0", _filled(found.re, name, {"stage": 0, "rank": 0}))
-        run = runs.setdefault(family, Run({}, found.re, "loose" not in fields))
+        run = runs.setdefault(family, TrainingRun({}, found.re, "loose" not in fields))
         run.names[int(fields.get("stage") or 0), int(fields["rank"] or 0)] = name
     return list(runs.values())

@@ -16,7 +16,9 @@ from .runs import two_runs
 
 def rank_count(tensors: Mapping[str, Tensor]) -> int:
     """Of the run that saved these; 0 if they are all plain tensors."""
-    return max((own.ranks for own in tensors.values() if isinstance(own, Share)), default=0)
+    return max(
+        (tensor.ranks for tensor in tensors.values() if isinstance(tensor, Share)), default=0
+    )
 
 
 def joined(
@@ -31,9 +33,11 @@ def joined(
         )
     uneven = []
     for name, tensor in first.items():
-        parts = {file: own[name] for file, own in ranks.items()}
+        parts = {file: rank[name] for file, rank in ranks.items()}
         tensors[name] = _whole(name, tensor, parts, label) if isinstance(tensor, Share) else tensor
-        if tensors[name] is tensor and not all(looks_equal(tensor, own) for own in parts.values()):
+        if tensors[name] is tensor and not all(
+            looks_equal(tensor, pieces) for pieces in parts.values()
+        ):
             uneven.append(name)
     if uneven:
         text = f"The ranks differ in {', '.join(uneven[:5])}. The first rank's are taken."

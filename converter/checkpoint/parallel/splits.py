@@ -36,18 +36,22 @@ class Splits:
         self._entries: dict[str, Any] = {}
         self._layout: Layout | None = None
         if tables:
-            self._entries, self._layout = max(tables, key=lambda own: len(own[0]))
+            self._entries, self._layout = max(tables, key=lambda table: len(table[0]))
         if layout := self._layout:
-            self._settings.shapes = {layout.respelled(n): own.shape for n, own in first.items()}
-            norms = (own.shape for name, own in first.items() if "norm" in name and own.shape)
+            self._settings.shapes = {
+                layout.respelled(n): tensor.shape for n, tensor in first.items()
+            }
+            norms = (
+                tensor.shape for name, tensor in first.items() if "norm" in name and tensor.shape
+            )
             self._settings.measured["width"] = max(norms, default=[None])[0]
 
     @staticmethod
     def _entries_of(layout: Layout, names: Mapping[str, Tensor]) -> dict[str, Any]:
         entries = {}
         for glob, entry in layout.declared.ranks.items():
-            own = entry if isinstance(entry, Mapping) else {"axis": entry}
-            entries.update({n: own for n in names if matches(layout.respelled(n), glob)})
+            split = entry if isinstance(entry, Mapping) else {"axis": entry}
+            entries.update({n: split for n in names if matches(layout.respelled(n), glob)})
         return entries
 
     @property
@@ -61,7 +65,7 @@ class Splits:
     def joined(self, ranks: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:
         """`ranks` are each file's tensors, by the file's name. What is not split must be equal."""
         files, tensors = list(ranks), {}
-        parts = {name: [own[name] for own in ranks.values()] for name in ranks[files[0]]}
+        parts = {name: [rank[name] for rank in ranks.values()] for name in ranks[files[0]]}
         repeats = {name: self._repeats(name, parts[name], files) for name in self._entries}
         if (
             len(files) > 1
@@ -69,15 +73,15 @@ class Splits:
             and all(repeats[name] > 1 for name in repeats if len(parts[name][0].shape) > 1)
         ):
             raise two_runs(self._label, f"{files[0]} and {files[1]} hold the same values")
-        for name, own in parts.items():
+        for name, piece in parts.items():
             if name in self._entries:
                 step = repeats.get(name.removesuffix("bias") + "weight", repeats[name])
-                tensors[name] = self._joined(name, own[::step])
+                tensors[name] = self._joined(name, piece[::step])
                 continue
-            for file, part in zip(files, own):
-                if not are_equal(own[0], part):
+            for file, part in zip(files, piece):
+                if not are_equal(piece[0], part):
                     raise self._uneven(name, files[0], file)
-            tensors[name] = own[0]
+            tensors[name] = piece[0]
         if len(files) > 1 and not self._entries:
             raise SourceError(
                 f"{self._label}: its several ranks hold the same values, as copies of one would.",
@@ -89,9 +93,11 @@ class Splits:
         """Ranks hold the same matrix where there are more of them than heads of keys."""
         if len(parts[0].shape) < 2 or _looks_constant(parts[0]):
             return 1
-        firsts = [next(n for n, own in enumerate(parts) if looks_equal(own, p)) for p in parts]
+        firsts = [next(n for n, piece in enumerate(parts) if looks_equal(piece, p)) for p in parts]
         lengths = {len(list(run)) for _, run in groupby(firsts)}
-        if lengths == {1} or not all(are_equal(parts[at], own) for at, own in zip(firsts, parts)):
+        if lengths == {1} or not all(
+            are_equal(parts[at], piece) for at, piece in zip(firsts, parts)
+        ):
             return 1
         if len(lengths) > 1:
             raise two_runs(self._label, f"only some of {', '.join(files)} share their '{name}'")
@@ -105,7 +111,9 @@ class Splits:
         if axis >= len(shape) or shape[axis] % count:
             raise SourceError(f"{self._label}: '{name}' ({parts[0]!r}) has no axis to join along.")
         size = shape[axis] // count
-        pieces = [views.narrow(own, axis, at * size, size) for at in range(count) for own in parts]
+        pieces = [
+            views.narrow(part, axis, at * size, size) for at in range(count) for part in parts
+        ]
         return views.concatenate(pieces, axis)
 
     def _uneven(self, name: str, first: str, other: str) -> SourceError:

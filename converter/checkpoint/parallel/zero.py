@@ -17,7 +17,7 @@ from ...tensors.boxes import Shape
 from ...tensors.computed import cast
 from ...tensors.dtypes import FLOAT32, DType
 from ...tensors.tensor import Stored, Tensor, checked_shape
-from .runs import Run, two_runs
+from .runs import TrainingRun, two_runs
 
 _STATE = "optimizer_state_dict"
 _SLICES = {"single_partition_of_fp32_groups": False, "fp32_flat_groups": True}  # is it stage 3?
@@ -32,7 +32,7 @@ def why_partial(root: Any) -> str:
     module, shapes = root.get("module"), root.get("param_shapes")
     if isinstance(module, dict) and isinstance(shapes, list):
         trained = (module.get(name) for group in shapes for name in group)
-        if any(isinstance(own, Tensor) and own.shape == (0,) for own in trained):
+        if any(isinstance(group, Tensor) and group.shape == (0,) for group in trained):
             return "is one rank of ZeRO stage 3, and holds no weights"
     return ""
 
@@ -41,7 +41,11 @@ class Zero:
     """One save: the run of its optimizers' files, and that of its models'."""
 
     def __init__(
-        self, optimizers: Run, models: Run, read: Callable[[str], Checkpoint], label: str
+        self,
+        optimizers: TrainingRun,
+        models: TrainingRun,
+        read: Callable[[str], Checkpoint],
+        label: str,
     ) -> None:
         self._label, self._read, self._models = label, read, models
         self._names = [name for _, name in sorted(optimizers.names.items())]
@@ -57,7 +61,7 @@ class Zero:
     def tensors(self) -> dict[str, Tensor]:
         """What DeepSpeed's zero_to_fp32 gives, in the order of the model."""
         root = self.first.tree
-        module = {n: own for n, own in root["module"].items() if isinstance(own, Tensor)}
+        module = {n: tensor for n, tensor in root["module"].items() if isinstance(tensor, Tensor)}
         found = {n: cast(module[n], FLOAT32, n, True) for n in root["buffer_names"] if n in module}
         groups = [self._shapes(group) for group in _listed(root["param_shapes"])]
         if _SLICES[self._key]:
@@ -90,7 +94,7 @@ class Zero:
     def _require_one_run(self) -> None:
         def described(root: Any) -> dict[str, Any]:
             state = root[_STATE]
-            steps = (own for path, own in tree.leaves(state) if path[-1] == "step")
+            steps = (leaf for path, leaf in tree.leaves(state) if path[-1] == "step")
             step = next(steps, None)
             return {
                 "numbers of ranks": state["partition_count"],
@@ -101,13 +105,13 @@ class Zero:
 
         first = described(self._roots[0])
         for name, root in zip(self._names, self._roots):
-            for what, own in described(root).items():
-                if own != first[what]:
+            for what, description in described(root).items():
+                if description != first[what]:
                     raise two_runs(self._label, f"{self._names[0]} and {name} have other {what}")
 
     def _slices(self, root: Any) -> list[Blob]:
         """One rank's, for each group of parameters."""
-        return [_bytes_of(own, self._label) for own in _listed(root[_STATE][self._key])]
+        return [_bytes_of(partition, self._label) for partition in _listed(root[_STATE][self._key])]
 
     def _stage_2(
         self, groups: list[dict[str, Shape]], module: Mapping[str, Tensor]
@@ -117,7 +121,7 @@ class Zero:
         paddings = self._roots[0][_STATE].get("param_alignment_paddings")
         agreeing: dict[bool, tuple[str, str]] = {}
         for number, shapes in enumerate(groups):
-            slices = [own[number] for own in by_rank]
+            slices = [rank_state[number] for rank_state in by_rank]
             whole, start = Joined(slices, self._label), 0
             gaps = paddings[number] if paddings else [0] * len(shapes)
             needed, unit = sum(map(prod, shapes.values())) + sum(gaps), 2 * len(slices)
@@ -138,11 +142,11 @@ class Zero:
         ranks = [Joined(self._slices(root), self._label) for root in self._roots]
         shapes = {name: shape for group in groups for name, shape in group.items()}
         sizes = [4 * -(-prod(shape) // len(ranks)) for shape in shapes.values()]
-        if odd := next((own for own in ranks if own.size != sum(sizes)), None):
+        if odd := next((rank for rank in ranks if rank.size != sum(sizes)), None):
             raise self._misfit(shapes, sum(sizes) // 4 * len(ranks), odd.size // 4 * len(ranks))
         start = 0
         for (name, shape), size in zip(shapes.items(), sizes):
-            whole = Joined([own.window(start, size) for own in ranks], self._label)
+            whole = Joined([rank.window(start, size) for rank in ranks], self._label)
             yield name, Stored(whole, FLOAT32, shape)
             start += size
 
@@ -185,12 +189,12 @@ def _agreement(
 ) -> Iterator[tuple[int, bool]]:
     """For each rank whose slice starts in this tensor: whether the model's own copy is like it."""
     start = -exact.offset // 4
-    for rank, own in enumerate(slices):
-        if copy and copy.shape == exact.shape and 0 <= start < exact.count and own.size:
-            box = ((start, min(start + 64, start + own.size // 4, exact.count)),)
+    for rank, rank_slices in enumerate(slices):
+        if copy and copy.shape == exact.shape and 0 <= start < exact.count and rank_slices.size:
+            box = ((start, min(start + 64, start + rank_slices.size // 4, exact.count)),)
             first, second = (
                 cast(views.reshape(t, (t.count,)), FLOAT32, "", True).part(box)
                 for t in (exact, copy)
             )
             yield rank, bool(np.allclose(first, second, rtol=0.01, atol=1e-6, equal_nan=True))
-        start += own.size // 4
+        start += rank_slices.size // 4

@@ -78,8 +78,12 @@ def reparametrised(values: Mapping[str, Value]) -> dict[str, list[str]]:
             groups.setdefault(match[1] + match[2], []).append(name)
         elif name.endswith("_u"):
             dense = name[:-2]
-            if own := [n for n in (f"{dense}_orig", f"{dense}_bar") if n in values]:
-                groups[dense] = [own[0], name, *(n for n in (f"{dense}_v", dense) if n in values)]
+            if originals := [n for n in (f"{dense}_orig", f"{dense}_bar") if n in values]:
+                groups[dense] = [
+                    originals[0],
+                    name,
+                    *(n for n in (f"{dense}_v", dense) if n in values),
+                ]
         elif name.endswith("_v") and "weight" in name.rpartition(".")[2]:
             dense, g = name[:-2], f"{name[:-2]}_g"
             if g in values and dense not in values and _is_scale(values[g].tensor, value.tensor):
@@ -117,14 +121,16 @@ def fold_norms(
             name.removeprefix(prefix if name.startswith(prefix) else dense): values[name]
             for name in names
         }
-        if (own := _as(parts, _WEIGHT_NORM)) and _is_scale(own[1].tensor, own[0].tensor):
-            value = _normed(own[0], own[1], dense)
-        elif own := _as(parts, _SPECTRAL_NORM):
+        if (part_names := _as(parts, _WEIGHT_NORM)) and _is_scale(
+            part_names[1].tensor, part_names[0].tensor
+        ):
+            value = _normed(part_names[0], part_names[1], dense)
+        elif part_names := _as(parts, _SPECTRAL_NORM):
             value = spectral_norm.normalised(
-                dense, own, partial(kind_of, dense, own[0]), turns_linear
+                dense, part_names, partial(kind_of, dense, part_names[0]), turns_linear
             )
-        elif own := _as(parts, _OLD_SPECTRAL_NORM):
-            value = Value.made(FoldSpectralNorm(None), *own)
+        elif part_names := _as(parts, _OLD_SPECTRAL_NORM):
+            value = Value.made(FoldSpectralNorm(None), *part_names)
         else:
             raise MappingError(
                 f"'{dense}' is computed by a parametrisation that is unknown, from:\n"
@@ -139,7 +145,10 @@ def fold_norms(
 
 def _as(parts: Mapping[str, Value], spellings: tuple[tuple[str, ...], ...]) -> list[Value]:
     """The parts in a spelling's order, if they are exactly those."""
-    return next(([parts[n] for n in own] for own in spellings if parts.keys() == set(own)), [])
+    return next(
+        ([parts[n] for n in spelling] for spelling in spellings if parts.keys() == set(spelling)),
+        [],
+    )
 
 
 def _replaced(values: dict[str, Value], found: dict[str, _Fold]) -> dict[str, Value]:

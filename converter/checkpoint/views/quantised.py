@@ -48,7 +48,9 @@ class Quantised(NamedTuple):
     def among(self, values: Mapping[str, Value]) -> bool:
         """Whether any of it is left for a mapping to work on."""
         left = {source for value in values.values() for source in value.sources}
-        return not self.layers or any(left.intersection(own) for own in self.layers.values())
+        return not self.layers or any(
+            left.intersection(layer_names) for layer_names in self.layers.values()
+        )
 
     def check(self, outputs: Mapping[str, Value], label: str) -> None:
         """Each layer must arrive whole and unchanged, or not at all."""

@@ -15,7 +15,7 @@ def replaced(
 ) -> Weights:
     """`dropped` says why stored tensors went into none of the new ones."""
     selection = source.selection
-    is_flat = all(isinstance(own, Tensor) for _, own in tree.children(selection.node))
+    is_flat = all(isinstance(child, Tensor) for _, child in tree.children(selection.node))
     if source.is_everything and not is_flat:
         raise UsageError(
             f"{flag} works on one model, but --select . keeps the checkpoint's own nesting.",

@@ -51,7 +51,7 @@ def _axis(name: str, options: dict[int, SpectralNorm], kind: str | None, turns_l
         ("linear", "embedding") if rank == 2 else (f"conv{rank - 2}d", f"conv_transpose{rank - 2}d")
     )
     layer = name.rpartition(".")[0] or name
-    answers = [flag("kind", f"{layer}={own}") for own in kinds]
+    answers = [flag("kind", f"{layer}={kind}") for kind in kinds]
     raise MappingError(
         f"'{name}' uses spectral norm, and neither its shape nor its values tell over which axis.",
         f"Say what the layer is: {'  or  '.join(answers)}",

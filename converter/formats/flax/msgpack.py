@@ -19,7 +19,11 @@ from . import variables
 
 _msgpack = on_first_use("msgpack")
 
-DTYPES = tuple(own for own in dtypes.DTYPES.values() if not own.name.startswith("float8"))
+DTYPES = tuple(
+    known_dtype
+    for known_dtype in dtypes.DTYPES.values()
+    if not known_dtype.name.startswith("float8")
+)
 _ARRAY, _COMPLEX, _SCALAR, _TUPLE = 1, 2, 3, 4  # Flax's extension types, and Orbax's last
 _PLACEHOLDER, _NIL = "PLACEHOLDER://", 0xC0
 _LENGTH_BYTES = {0xDC: 2, 0xDD: 4, 0xDE: 2, 0xDF: 4}  # by the first byte of a long list or map
@@ -49,14 +53,14 @@ def read(source: Source) -> Checkpoint:
 
 def tree_of(blob: Blob, elsewhere: Callable[[str], Tensor] | None = None) -> Any:
     """Parse a file. `elsewhere` gives an array for which Orbax has left only a name there."""
-    parser = _Parser(blob, elsewhere)
+    parser = _MsgpackParser(blob, elsewhere)
     root = parser.value(0)
     if parser.at != blob.size:
         raise ValueError("more follows its tree")
     return root
 
 
-class _Parser:
+class _MsgpackParser:
     """Has the library decode all but the arrays, which it would read whole."""
 
     def __init__(self, blob: Blob, elsewhere: Callable[[str], Tensor] | None) -> None:

@@ -26,7 +26,11 @@ from ..source import Source
 from . import msgpack, variables
 from .variables import Keys
 
-DTYPES = tuple(own for own in dtypes.DTYPES.values() if not own.name.startswith("float8"))
+DTYPES = tuple(
+    known_dtype
+    for known_dtype in dtypes.DTYPES.values()
+    if not known_dtype.name.startswith("float8")
+)
 _TREE, _RECORD, _DONE = "_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"
 _AGGREGATE = "checkpoint"
 _ARRAY_TYPES = ("jax.Array", "np.ndarray")
@@ -52,7 +56,7 @@ class _Leaf:
 
 
 @dataclass(frozen=True)
-class _Index:
+class _OrbaxIndex:
     """What `_METADATA` holds."""
 
     tree_metadata: dict[str, _Leaf]
@@ -72,7 +76,9 @@ def sniff(source: Source) -> bool:
 def _leaves(source: Source) -> dict[Keys, Tensor]:
     """Return every array by its path, wherever it is stored."""
     listing, aggregate = source.members.file(_TREE), source.members.file(_AGGREGATE)
-    index = json_record(_Index, listing.read_all(), listing.label) if listing else _Index({})
+    index = (
+        json_record(_OrbaxIndex, listing.read_all(), listing.label) if listing else _OrbaxIndex({})
+    )
     limits.ENTRIES.check(source.label, len(index.tree_metadata))
     keeps_zeros = index.store_array_data_equal_to_fill_value
     from . import stores
@@ -108,7 +114,9 @@ def read(source: Source) -> Checkpoint:
         path[-2:] == (leaf, "value") for path in leaves for leaf in ("kernel", "embedding")
     )
     if is_nnx := is_nnx or all(path[-1] == "value" for path in leaves):
-        leaves = {path[: -1 if path[-1] == "value" else None]: own for path, own in leaves.items()}
+        leaves = {
+            path[: -1 if path[-1] == "value" else None]: leaf for path, leaf in leaves.items()
+        }
     try:
         root = variables.nested(leaves)
     except OutputError:
@@ -124,7 +132,7 @@ def write(tensors: Mapping[str, Tensor], output: Output) -> None:
 def write_nnx(tensors: Mapping[str, Tensor], output: Output) -> None:
     """As a saved `nnx.state(model)`."""
     _write(
-        {(*path, "value"): own for path, own in variables.placed(tensors, output).items()}, output
+        {(*path, "value"): leaf for path, leaf in variables.placed(tensors, output).items()}, output
     )
 
 
@@ -180,6 +188,7 @@ def owns(folder: str, name: str) -> bool:
         return False
     is_of_orbax = name in ("_sharding", "_strings.json", "array_metadatas", "manifest.ocdbt", "d")
     is_array = any(
-        os.path.isfile(os.path.join(folder, name, own)) for own in (".zarray", "zarr.json")
+        os.path.isfile(os.path.join(folder, name, metadata_file))
+        for metadata_file in (".zarray", "zarr.json")
     )
     return is_of_orbax or is_array or name.startswith("ocdbt.process_")

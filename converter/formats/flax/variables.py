@@ -41,16 +41,16 @@ def checkpoint_of(format: str, root: Any, label: str) -> Checkpoint:
     tensors: dict[str, Tensor] = {}
     keys: dict[str, Keys] = {}
     others = dict(_beside(root, path, node, has_collections))
-    for own, value in _leaves(node, ()):
-        if has_collections and own[0] not in _COLLECTIONS:
+    for leaf_path, value in _leaves(node, ()):
+        if has_collections and leaf_path[0] not in _COLLECTIONS:
             continue
-        name = ".".join(map(str, own[has_collections:]))
-        if not isinstance(value, Tensor) or "rngs" in own:
-            others[name] = "a random state" if "rngs" in own else "not a tensor"
+        name = ".".join(map(str, leaf_path[has_collections:]))
+        if not isinstance(value, Tensor) or "rngs" in leaf_path:
+            others[name] = "a random state" if "rngs" in leaf_path else "not a tensor"
         elif name in tensors:
             raise damaged(label, f"two of its variables would both be named '{name}'")
         else:
-            tensors[name], keys[name] = value, own
+            tensors[name], keys[name] = value, leaf_path
     checkpoint = Checkpoint(format, root, "nnx" if format == "nnx" else "flax")
     checkpoint.structure = Places(keys)
     if tensors:
@@ -69,11 +69,13 @@ def recognise(checkpoint: Checkpoint) -> None:
         levels = path.split("/")
         # A selection starts at any level, and joins nested levels with dots.
         for start in range(len(levels)):
-            own = levels[start:]
-            plain = ".".join(own[own[0] in _COLLECTIONS and len(own) > 1 :])
-            checkpoint.readable_names[".".join(own)] = checkpoint.readable_names["/".join(own)] = (
-                plain
+            inner_levels = levels[start:]
+            plain = ".".join(
+                inner_levels[inner_levels[0] in _COLLECTIONS and len(inner_levels) > 1 :]
             )
+            checkpoint.readable_names[".".join(inner_levels)] = checkpoint.readable_names[
+                "/".join(inner_levels)
+            ] = plain
     if tree.is_flat(checkpoint.tree):
         checkpoint.structure = Places({path: tuple(path.split("/")) for path in paths})
 
@@ -86,7 +88,9 @@ def _model_in(root: Any) -> tuple[Keys, Any]:
     """A TrainState may hold all variables as its `params`, and may lie in a dict of its own."""
     path, node = tuple[Any, ...](), root
     while isinstance(node, dict):
-        branches = [k for k, own in node.items() if isinstance(own, dict) and k not in _OF_TRAINING]
+        branches = [
+            k for k, child in node.items() if isinstance(child, dict) and k not in _OF_TRAINING
+        ]
         if _has_collections(node):
             inner = ["params"] if _has_collections(node["params"]) else []
         elif len(branches) == 1 and any(key in node for key in _OF_TRAINING if key != "rngs"):
@@ -103,9 +107,9 @@ def _beside(root: Any, path: Keys, node: Any, has_collections: bool) -> Iterator
     """What is left out, above the model and among its other collections."""
     for depth in range(len(path) + has_collections):
         kept = _COLLECTIONS if depth == len(path) else path[depth : depth + 1]
-        for key, own in root.items():
+        for key, child in root.items():
             if key not in kept:
-                count = sum(isinstance(leaf, Tensor) for _, leaf in tree.leaves(own))
+                count = sum(isinstance(leaf, Tensor) for _, leaf in tree.leaves(child))
                 size = f" ({plural(count, 'tensor')})" if count else ""
                 yield (
                     "/".join(map(str, (*path[:depth], key))),
@@ -118,8 +122,8 @@ def _leaves(node: Any, path: Keys) -> Iterator[tuple[Keys, Any]]:
     if not tree.is_branch(node):
         yield path, node
         return
-    for key, own in node.items() if isinstance(node, dict) else enumerate(node):
-        yield from _leaves(own, (*path, key))
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield from _leaves(child, (*path, key))
 
 
 def placed(tensors: Mapping[str, Tensor], output: Output) -> dict[Keys, Tensor]:

@@ -17,17 +17,17 @@ from ...tensors.boxes import Box, Shape
 from ...tensors.computed import cast
 from ...tensors.dtypes import DTYPES, FLOAT32, Rounding
 from ...tensors.tensor import STRIPE, Encoded, Stored, Tensor, Unreadable
-from .header import Place
+from .header import TensorPlace
 
 
-def size_of(place: Place) -> int | None:
+def size_of(place: TensorPlace) -> int | None:
     """Return how many bytes a tensor takes, if the package knows its type."""
     sizes: Mapping[Any, tuple[int, int]] = gguf.GGML_QUANT_SIZES  # its keys are an IntEnum's
     width, size = sizes.get(place.type, (0, 0))
     return prod(place.shape) // width * size if width else None
 
 
-def encoded(blob: Blob, place: Place) -> Tensor:
+def encoded(blob: Blob, place: TensorPlace) -> Tensor:
     """A tensor that `--dequantize` can read, if the package knows its type."""
     try:
         kind = gguf.GGMLQuantizationType(place.type)

@@ -16,7 +16,7 @@ UINT32, INT32, FLOAT32, BOOL, STRING, ARRAY = 4, 5, 6, 7, 8, 9
 _NUMBERS = {**dict(enumerate("BbHhIif?")), 10: "Q", 11: "q", 12: "d"}  # struct's codes, by type
 
 
-class Entry(NamedTuple):
+class MetadataEntry(NamedTuple):
     """One value of the metadata, with GGUF's number for its type and, in an array, its items'."""
 
     value: Any
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     item_type: int | None = None
 
 
-class Place(NamedTuple):
+class TensorPlace(NamedTuple):
     """One tensor. `offset` counts from the start of the file."""
 
     shape: Shape  # outermost axis first, which is the reverse of how it is stored
@@ -50,12 +50,12 @@ class Header:
         places = {self._text(): self._place() for _ in range(tensor_count)}
         if len(places) + len(self.metadata) != tensor_count + entry_count:
             raise damaged(blob.label, "its header has a name twice")
-        alignment = self.metadata.get("general.alignment", Entry(32, UINT32)).value
+        alignment = self.metadata.get("general.alignment", MetadataEntry(32, UINT32)).value
         if type(alignment) is not int or alignment < 1 or alignment & alignment - 1:
             raise damaged(blob.label, "its alignment is no power of two")
         self.alignment, self.start = alignment, self._at + -self._at % alignment
         self.places = {
-            name: own._replace(offset=self.start + own.offset) for name, own in places.items()
+            name: place._replace(offset=self.start + place.offset) for name, place in places.items()
         }
 
     def _bytes(self, size: int) -> bytes:
@@ -73,18 +73,20 @@ class Header:
     def _text(self) -> str:
         return self._bytes(int.from_bytes(self._bytes(8), "little")).decode(errors="replace")
 
-    def _entry(self) -> Entry:
+    def _entry(self) -> MetadataEntry:
         (kind,) = self._numbers("I")
         if kind != ARRAY:
-            return Entry(self._text() if kind == STRING else self._numbers(_NUMBERS[kind])[0], kind)
+            return MetadataEntry(
+                self._text() if kind == STRING else self._numbers(_NUMBERS[kind])[0], kind
+            )
         item_type, count = struct.unpack("<IQ", self._bytes(12))
         self._values += count
         limits.VALUES.check(self._blob.label, self._values)
         if item_type == STRING:
-            return Entry([self._text() for _ in range(count)], ARRAY, STRING)
-        return Entry(list(self._numbers(_NUMBERS[item_type], count)), ARRAY, item_type)
+            return MetadataEntry([self._text() for _ in range(count)], ARRAY, STRING)
+        return MetadataEntry(list(self._numbers(_NUMBERS[item_type], count)), ARRAY, item_type)
 
-    def _place(self) -> Place:
+    def _place(self) -> TensorPlace:
         sizes = self._numbers("Q", min(self._numbers("I")[0], limits.MAX_RANK + 1))
         kind, offset = struct.unpack("<IQ", self._bytes(12))
-        return Place(checked_shape(sizes[::-1], self._blob.label), kind, offset)
+        return TensorPlace(checked_shape(sizes[::-1], self._blob.label), kind, offset)

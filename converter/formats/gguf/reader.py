@@ -20,7 +20,7 @@ from ..checkpoint import Checkpoint, Restored
 from ..shards import SHARD
 from ..source import Source
 from . import settings
-from .header import Entry, Header
+from .header import Header, MetadataEntry
 from .tokenizer_files import TokenizerFiles
 
 TYPES = dtypes.table(
@@ -33,10 +33,10 @@ _BIASES = {
 }
 
 
-class Description(NamedTuple):
+class GgufDescription(NamedTuple):
     """What a file holds besides a model's weights."""
 
-    metadata: Mapping[str, Entry]
+    metadata: Mapping[str, MetadataEntry]
     made_tensors: Mapping[str, Tensor] = frozen({})  # which follow from the settings
 
 
@@ -73,7 +73,7 @@ def read(source: Source) -> Checkpoint:
     checkpoint = Checkpoint("gguf", tensors, "gguf" if is_known else "torch")
     checkpoint.paths = [path for blob in blobs if (path := getattr(blob, "path", ""))]
     checkpoint.metadata = {k: str(e.value) for k, e in metadata.items() if k.startswith("general.")}
-    checkpoint.structure = Description(metadata)
+    checkpoint.structure = GgufDescription(metadata)
     if is_known:
         _embed_folder(checkpoint, metadata)
     elif "token_embd.weight" in tensors:
@@ -104,10 +104,12 @@ def _require_packed(blob: Blob, header: Header) -> None:
         end = None if size is None else place.offset + size
 
 
-def _all_parts(source: Source, own: Header) -> tuple[list[Blob], list[Header]]:
-    count = own.metadata["split.count"].value if "split.count" in own.metadata else 1
+def _all_parts(source: Source, first_header: Header) -> tuple[list[Blob], list[Header]]:
+    count = (
+        first_header.metadata["split.count"].value if "split.count" in first_header.metadata else 1
+    )
     if count < 2:
-        return [source.file], [own]
+        return [source.file], [first_header]
     name = SHARD.fullmatch(source.name)
     if name is None or source.parent is None or int(name[3]) != count:
         raise SourceError(
@@ -119,7 +121,7 @@ def _all_parts(source: Source, own: Header) -> tuple[list[Blob], list[Header]]:
     return blobs, [Header(blob) for blob in blobs]
 
 
-def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, Entry]) -> None:
+def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, MetadataEntry]) -> None:
     tensors, tokenizer = checkpoint.tree, TokenizerFiles(metadata)
     factors = tensors.get(settings.ROPE_FACTORS)
     config = settings.config_of(metadata, factors.numpy() if factors else None)
@@ -149,7 +151,7 @@ def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, Entry]) -> None
         )
     if factors:
         checkpoint.training_state[settings.ROPE_FACTORS] = "the config's rope_scaling stands for it"
-        checkpoint.structure = Description(metadata, {settings.ROPE_FACTORS: factors})
+        checkpoint.structure = GgufDescription(metadata, {settings.ROPE_FACTORS: factors})
 
 
 def _with_output_biases(values: dict[str, Value], settings: Config) -> Restored:

@@ -46,7 +46,8 @@ def name_of(pre_tokenizer: Any) -> str | None:
     """llama.cpp's name for a tokenizer.json's way of splitting, if it is one of these."""
     wanted = _essence(pre_tokenizer)
     return next(
-        (name for name, own in SPLITTERS.items() if _essence(own.as_json()) == wanted), None
+        (name for name, splitter in SPLITTERS.items() if _essence(splitter.as_json()) == wanted),
+        None,
     )
 
 

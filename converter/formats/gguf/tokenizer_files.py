@@ -7,7 +7,7 @@ from typing import Any
 
 from ...common.records import Json
 from . import splitters
-from .header import Entry
+from .header import MetadataEntry
 from .vocabulary import CONTROL, END_SLOTS, NORMAL, PREFIX, SPECIAL, TEMPLATE, UNKNOWN, USER_DEFINED
 
 _SPACE = "▁"
@@ -16,7 +16,7 @@ _SPACE = "▁"
 class TokenizerFiles:
     """Each file is made only when a folder is written."""
 
-    def __init__(self, metadata: Mapping[str, Entry]) -> None:
+    def __init__(self, metadata: Mapping[str, MetadataEntry]) -> None:
         self._own = {
             k.removeprefix(PREFIX): e.value for k, e in metadata.items() if k.startswith(PREFIX)
         }
@@ -61,7 +61,9 @@ class TokenizerFiles:
             {"chat_template": self._templates.get("default")} if self._templates else {}
         )
         if self._templates.keys() - {"default"}:
-            named = [{"name": name, "template": own} for name, own in self._templates.items()]
+            named = [
+                {"name": name, "template": template} for name, template in self._templates.items()
+            ]
             template = {"chat_template": named}
         return {"tokenizer_class": "PreTrainedTokenizerFast", **special, **template}
 
@@ -96,7 +98,7 @@ class TokenizerFiles:
         scores = self._own.get("scores") or [0.0] * len(self._tokens)
         normal = (number for number, kind in enumerate(kinds) if kind == NORMAL)
         merges = []
-        for number in sorted(normal, key=lambda own: -scores[own]):
+        for number in sorted(normal, key=lambda piece: -scores[piece]):
             text = self._tokens[number]
             pairs = ((text[:at], text[at:]) for at in range(1, min(len(text), 256)))
             merges += [pair for pair in pairs if pair[0] in ids and pair[1] in ids]
@@ -140,8 +142,8 @@ class TokenizerFiles:
             return [*before, {"Sequence": {"id": text, "type_id": 0}}, *after]
 
         special = {
-            own: {"id": own, "ids": [self.ids()[role]], "tokens": [own]}
-            for role, own in ends.items()
+            token_id: {"id": token_id, "ids": [self.ids()[role]], "tokens": [token_id]}
+            for role, token_id in ends.items()
         }
         return {
             "type": "TemplateProcessing",

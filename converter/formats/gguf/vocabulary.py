@@ -16,7 +16,7 @@ from ..containers.protobuf import Message
 from ..file_names import NAMED_TEMPLATES
 from ..folder_settings import chat_templates_in, json_in
 from . import splitters
-from .header import ARRAY, BOOL, FLOAT32, INT32, STRING, UINT32, Entry
+from .header import ARRAY, BOOL, FLOAT32, INT32, STRING, UINT32, MetadataEntry
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)  # as SentencePiece numbers them
 SPECIAL = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}  # GGUF's words for them
@@ -40,7 +40,7 @@ _WITHOUT = (
 
 def metadata_of(
     folder: Folder, config: Config, rows: int, remarks: list[Remark]
-) -> dict[str, Entry] | None:
+) -> dict[str, MetadataEntry] | None:
     """None where the folder has no tokenizer. `rows` is the size of the model's vocabulary."""
     try:
         return _Vocabulary(folder, config, remarks).metadata(rows)
@@ -61,13 +61,13 @@ class _Vocabulary:
             self._json("tokenizer_config.json"),
         )
         self._tokens: dict[int, tuple[str, int, float]] = {}
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, MetadataEntry] = {}
 
     def _json(self, name: str) -> Json:
         blob = self._folder.file(name)
         return dict(json.loads(blob.read_all())) if blob else {}
 
-    def metadata(self, rows: int) -> dict[str, Entry] | None:
+    def metadata(self, rows: int) -> dict[str, MetadataEntry] | None:
         """As `metadata_of`."""
         model, pieces = self._whole.get("model"), self._folder.file("tokenizer.model")
         if model and model.get("type", "BPE") != "BPE":
@@ -83,7 +83,7 @@ class _Vocabulary:
             self._sentencepiece(pieces)
         elif merges := self._folder.file("merges.txt"):
             lines = [
-                own for own in merges.read_all().decode().splitlines() if own[:9] != "#version:"
+                line for line in merges.read_all().decode().splitlines() if line[:9] != "#version:"
             ]
             is_qwen = "qwen" in str(self._config.get("model_type"))
             self._byte_level(self._json("vocab.json"), lines, "qwen2" if is_qwen else None)
@@ -121,11 +121,11 @@ class _Vocabulary:
                 _WITHOUT,
             )
         self._tokens = {number: (text, NORMAL, 0.0) for text, number in ids.items()}
-        pairs = [own if isinstance(own, str) else " ".join(own) for own in merges]
+        pairs = [merge if isinstance(merge, str) else " ".join(merge) for merge in merges]
         self._entries.update(
-            model=Entry("gpt2", STRING),
-            pre=Entry(splitter, STRING),
-            merges=Entry(pairs, ARRAY, STRING),
+            model=MetadataEntry("gpt2", STRING),
+            pre=MetadataEntry(splitter, STRING),
+            merges=MetadataEntry(pairs, ARRAY, STRING),
         )
 
     def _pieces_by_merges(self, model: Json) -> None:
@@ -156,9 +156,9 @@ class _Vocabulary:
 
     def _as_pieces(self, starts_with_space: bool) -> None:
         self._entries.update(
-            model=Entry("llama", STRING),
-            pre=Entry("default", STRING),
-            add_space_prefix=Entry(starts_with_space, BOOL),
+            model=MetadataEntry("llama", STRING),
+            pre=MetadataEntry("default", STRING),
+            add_space_prefix=MetadataEntry(starts_with_space, BOOL),
         )
 
     def _add_tokens(self) -> None:
@@ -166,9 +166,9 @@ class _Vocabulary:
             number: {"content": text} for text, number in self._json("added_tokens.json").items()
         }
         added.update(
-            {int(n): own for n, own in self._settings.get("added_tokens_decoder", {}).items()}
+            {int(n): token for n, token in self._settings.get("added_tokens_decoder", {}).items()}
         )
-        added.update({own["id"]: own for own in self._whole.get("added_tokens", ())})
+        added.update({token["id"]: token for token in self._whole.get("added_tokens", ())})
         for number, token in added.items():
             text, kind = token["content"], CONTROL if token.get("special") else USER_DEFINED
             if self._entries["model"].value == "llama" and kind == USER_DEFINED:
@@ -177,7 +177,7 @@ class _Vocabulary:
 
     def _list_tokens(self, rows: int) -> None:
         """llama.cpp wants a token for each row. Gemma 3's tokenizer has one more, for images."""
-        if beyond := [n for n, own in self._tokens.items() if n >= rows and own[1] == NORMAL]:
+        if beyond := [n for n, token in self._tokens.items() if n >= rows and token[1] == NORMAL]:
             raise OutputError(
                 f"{self._folder.label}: its tokenizer has the id {max(beyond):,}, but the model "
                 f"has only {rows:,} tokens.",
@@ -186,10 +186,11 @@ class _Vocabulary:
         listed = (self._tokens.get(n, (f"[PAD{n}]", UNUSED, -1e9)) for n in range(rows))
         texts, kinds, scores = map(list, zip(*listed))
         self._entries.update(
-            tokens=Entry(texts, ARRAY, STRING), token_type=Entry(kinds, ARRAY, INT32)
+            tokens=MetadataEntry(texts, ARRAY, STRING),
+            token_type=MetadataEntry(kinds, ARRAY, INT32),
         )
         if self._entries["model"].value == "llama":
-            self._entries["scores"] = Entry(scores, ARRAY, FLOAT32)
+            self._entries["scores"] = MetadataEntry(scores, ARRAY, FLOAT32)
 
     def _name_special_tokens(self) -> None:
         ids = {text: number for number, text in enumerate(self._entries["tokens"].value)}
@@ -201,10 +202,10 @@ class _Vocabulary:
             stated = stated[0] if isinstance(stated, list) and stated else stated
             number = ids.get(token["content"] if isinstance(token, dict) else token, stated)
             if type(number) is int and 0 <= number < len(self._entries["tokens"].value):
-                self._entries[f"{word}_token_id"] = Entry(number, UINT32)
+                self._entries[f"{word}_token_id"] = MetadataEntry(number, UINT32)
         processor = self._whole.get("post_processor") or {}
         templates = [
-            own["single"] for own in processor.get("processors", [processor]) if "single" in own
+            step["single"] for step in processor.get("processors", [processor]) if "single" in step
         ]
         for role, end in (("bos", 0), ("eos", -1)):
             is_added = self._settings.get(f"add_{role}_token")
@@ -214,7 +215,7 @@ class _Vocabulary:
                 is_added = (
                     role == "bos" and not self._whole and self._entries["model"].value == "llama"
                 )
-            self._entries[f"add_{role}_token"] = Entry(bool(is_added), BOOL)
+            self._entries[f"add_{role}_token"] = MetadataEntry(bool(is_added), BOOL)
 
     def _name_other_ends(self) -> None:
         """A chat model stops at several tokens, which its two configs list."""
@@ -227,16 +228,16 @@ class _Vocabulary:
                 break
         ends = [n for n in dict.fromkeys(ends) if type(n) is int and 0 <= n < len(tokens)]
         if ends[1:]:
-            self._entries["eos_token_ids"] = Entry(ends, ARRAY, INT32)
+            self._entries["eos_token_ids"] = MetadataEntry(ends, ARRAY, INT32)
         others = sorted(ends[bool(eos) :], key=lambda number: tokens[number] in _KNOWN_ENDS)
         for word, number in zip(END_SLOTS, others):
-            self._entries[f"{word}_token_id"] = Entry(number, UINT32)
+            self._entries[f"{word}_token_id"] = MetadataEntry(number, UINT32)
         if lost := [tokens[n] for n in others[len(END_SLOTS) :] if tokens[n] not in _KNOWN_ENDS]:
-            text = f"GGUF has room for three end tokens, so llama.cpp would not stop at {lost[0]}."
+            text = f"GGUF holds only three end tokens, so llama.cpp would not stop at {lost[0]}."
             remedy = "Give llama.cpp that text as a stop word."
             self._remarks.append(Remark(Code.LOST_TOKENIZER, text, lost, remedy))
 
-    def _chat_templates(self) -> dict[str, Entry]:
+    def _chat_templates(self) -> dict[str, MetadataEntry]:
         """Each but the default stands under its name, of which only letters and digits are kept."""
         templates, folder = (
             chat_templates_in(self._folder.file),
@@ -246,7 +247,12 @@ class _Vocabulary:
             if name.endswith(".jinja") and (blob := self._folder.file(f"{NAMED_TEMPLATES}/{name}")):
                 templates[name.removesuffix(".jinja")] = blob.read_all().decode()
         default = templates.pop("default", None)
-        named = {re.sub(r"[^A-Za-z0-9]", "_", name): own for name, own in templates.items()}
-        entries = {f"{TEMPLATE}.{name}": Entry(own, STRING) for name, own in named.items()}
-        entries[f"{TEMPLATE}s"] = Entry(list(named), ARRAY, STRING)
-        return {**entries, **({TEMPLATE: Entry(default, STRING)} if default else {})}
+        named = {
+            re.sub(r"[^A-Za-z0-9]", "_", name): template for name, template in templates.items()
+        }
+        entries = {
+            f"{TEMPLATE}.{name}": MetadataEntry(template, STRING)
+            for name, template in named.items()
+        }
+        entries[f"{TEMPLATE}s"] = MetadataEntry(list(named), ARRAY, STRING)
+        return {**entries, **({TEMPLATE: MetadataEntry(default, STRING)} if default else {})}

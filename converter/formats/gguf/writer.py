@@ -18,8 +18,8 @@ from ...tensors.tensor import InMemory, Tensor
 from ..checkpoint import Checkpoint
 from ..file_names import VOCABULARIES
 from . import settings, vocabulary
-from .header import STRING, UINT32, Entry
-from .reader import TYPES, Description
+from .header import STRING, UINT32, MetadataEntry
+from .reader import TYPES, GgufDescription
 
 _gguf = on_first_use("gguf")
 
@@ -29,17 +29,19 @@ _OF_THE_OLD_FILE = ("split.", "general.alignment", "general.file_type", "quantiz
 _ALIGNMENT = 32
 
 
-def structure_for(source: Checkpoint, model: Config | None, remarks: list[Remark]) -> Description:
+def structure_for(
+    source: Checkpoint, model: Config | None, remarks: list[Remark]
+) -> GgufDescription:
     """The metadata to write. `model` has the settings of one that the registry knows."""
-    if isinstance(source.structure, Description):
+    if isinstance(source.structure, GgufDescription):
         return source.structure
     if model is None:
         text = "The file would name no architecture, so llama.cpp cannot run it."
         remedy = "Leave out --mapping. `weightferry mappings list gguf` shows the known models."
         remarks.append(Remark(Code.UNKNOWN_ARCHITECTURE, text, [source.label], remedy))
-        return Description({})
+        return GgufDescription({})
     architecture = settings.ARCHITECTURES[model["family"]]
-    metadata = {"general.architecture": Entry(architecture, STRING)}
+    metadata = {"general.architecture": MetadataEntry(architecture, STRING)}
     try:
         metadata.update(settings.metadata_of(architecture, model))
         factors = settings.rope_factors(metadata, architecture)
@@ -51,8 +53,8 @@ def structure_for(source: Checkpoint, model: Config | None, remarks: list[Remark
     )
     if tokenizer is None:
         remarks.append(_without_tokenizer([n for n in VOCABULARIES if folder and folder.file(n)]))
-    metadata.update(tokenizer or {f"{vocabulary.PREFIX}model": Entry("none", STRING)})
-    return Description(
+    metadata.update(tokenizer or {f"{vocabulary.PREFIX}model": MetadataEntry("none", STRING)})
+    return GgufDescription(
         metadata, {} if factors is None else {settings.ROPE_FACTORS: InMemory(factors)}
     )
 
@@ -69,18 +71,20 @@ def _without_tokenizer(unwritten: list[str]) -> Remark:
 
 def write(tensors: Mapping[str, Tensor], output: Output) -> None:
     """With the metadata of `output.structure`."""
-    described = output.structure if isinstance(output.structure, Description) else Description({})
+    described = (
+        output.structure if isinstance(output.structure, GgufDescription) else GgufDescription({})
+    )
     tensors = {**described.made_tensors, **tensors}
     for name, tensor in tensors.items():
         if len(tensor.shape) > 4 or len(name.encode()) > 63:
             raise OutputError(
-                f"GGUF has no room for '{name}': it holds 4 axes, and names of 63 bytes.",
+                f"GGUF cannot hold '{name}': it holds 4 axes, and names of 63 bytes.",
                 "Pick another format.",
             )
     metadata = {k: e for k, e in described.metadata.items() if not k.startswith(_OF_THE_OLD_FILE)}
-    kinds = Counter(own.dtype.name for own in tensors.values() if len(own.shape) > 1)
+    kinds = Counter(tensor.dtype.name for tensor in tensors.values() if len(tensor.shape) > 1)
     if kinds and (usual := kinds.most_common(1)[0][0]) in _FILE_TYPES:
-        metadata["general.file_type"] = Entry(_FILE_TYPES[usual], UINT32)
+        metadata["general.file_type"] = MetadataEntry(_FILE_TYPES[usual], UINT32)
     file = output.file()
     file.write(_header(metadata, tensors))
     for tensor in tensors.values():
@@ -89,8 +93,8 @@ def write(tensors: Mapping[str, Tensor], output: Output) -> None:
     file.write(bytes(-file.position % _ALIGNMENT))
 
 
-def _header(metadata: dict[str, Entry], tensors: Mapping[str, Tensor]) -> bytes:
-    architecture = metadata.pop("general.architecture", Entry("unknown", STRING)).value
+def _header(metadata: dict[str, MetadataEntry], tensors: Mapping[str, Tensor]) -> bytes:
+    architecture = metadata.pop("general.architecture", MetadataEntry("unknown", STRING)).value
     with tempfile.TemporaryDirectory() as folder:
         writer = _gguf.GGUFWriter(path := os.path.join(folder, "header"), architecture)
         for key, (value, kind, item_type) in metadata.items():

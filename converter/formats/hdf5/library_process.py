@@ -17,7 +17,7 @@ from ...common.errors import ConverterError, SourceError, cut_off, damaged
 from ...common.lazy import h5py, np
 from ...tensors import dtypes
 from ...tensors.blobs import Blob
-from .parts import Attribute, Attributes, Dataset, Listing
+from .parts import Attribute, Attributes, Dataset, Hdf5Listing
 
 _PATIENCE = 4  # seconds
 _SLOWEST_DECODING = 5 << 20  # bytes a second
@@ -69,8 +69,8 @@ def serve() -> None:
         _send("error", damaged(blob.label, f"HDF5 cannot read it ({error!s:.200})"))
 
 
-def _listing(file: Any, blob: _ParentsFile) -> Listing:
-    found = Listing({"": _attributes(file)}, {})
+def _listing(file: Any, blob: _ParentsFile) -> Hdf5Listing:
+    found = Hdf5Listing({"": _attributes(file)}, {})
     for path, item in _walk(file, "", set(), blob.label):
         blob.note_progress()
         if isinstance(item, h5py.Group):

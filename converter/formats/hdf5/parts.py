@@ -93,7 +93,7 @@ class Attribute(NamedTuple):
     def is_sound(self) -> bool:
         """Whether it can be written, and its strings are UTF-8, as Keras reads them."""
         if isinstance(self.data, tuple):
-            return all(own.decode("utf-8", "replace").encode() == own for own in self.data)
+            return all(string.decode("utf-8", "replace").encode() == string for string in self.data)
         return bool(self.datatype)
 
     @property
@@ -129,14 +129,14 @@ class Dataset(NamedTuple):
     is_big_endian: bool
 
 
-class Listing(NamedTuple):
+class Hdf5Listing(NamedTuple):
     """A file's groups and datasets by their paths, as the HDF5 library lists them."""
 
     groups: dict[str, Attributes]
     datasets: dict[str, Dataset]
 
 
-class Contents(NamedTuple):
+class Hdf5Contents(NamedTuple):
     """A file's groups and datasets by their paths, depth first. The root's path is empty."""
 
     groups: dict[str, Attributes]

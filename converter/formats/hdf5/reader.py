@@ -18,15 +18,15 @@ from ...tensors import boxes, dtypes
 from ...tensors.blobs import Blob
 from ...tensors.boxes import Box
 from ...tensors.tensor import Stored, Tensor, Unreadable, checked_shape
-from .parts import Contents, Dataset, Listing
+from .parts import Dataset, Hdf5Contents, Hdf5Listing
 
 _START = f"from {__package__}.library_process import serve; serve()"
 
 
-def read(blob: Blob) -> Contents:
+def read(blob: Blob) -> Hdf5Contents:
     """Datasets of text are left out."""
     library = _Library(blob)
-    listing: Listing = library.ask((blob.label, blob.size))
+    listing: Hdf5Listing = library.ask((blob.label, blob.size))
     tensors: dict[str, Tensor] = {}
     for path, dataset in listing.datasets.items():
         if (dtype := dtypes.DTYPES.get(dataset.dtype)) is None:
@@ -37,7 +37,7 @@ def read(blob: Blob) -> Contents:
         else:
             shape, offset = dataset.shape, dataset.offset
             tensors[path] = Stored(blob, dtype, shape, offset, big_endian=dataset.is_big_endian)
-    return Contents(listing.groups, tensors)
+    return Hdf5Contents(listing.groups, tensors)
 
 
 class _Library:

@@ -12,7 +12,7 @@ from ...tensors import dtypes
 from ...tensors.boxes import Shape
 from ...tensors.tensor import Tensor
 from . import parts
-from .parts import NOWHERE, Attribute, Attributes, Contents, padded
+from .parts import NOWHERE, Attribute, Attributes, Hdf5Contents, padded
 
 _PER_LEAF, _PER_NODE = 8, 32  # as the library has it; a file states their halves
 _LEAF_SIZE = parts.LEAF.size + _PER_LEAF * parts.ENTRY.size
@@ -44,12 +44,12 @@ class _Group:
         self.children: dict[bytes, _Group | str] = {}
 
 
-def write(contents: Contents, file: OutputFile) -> None:
+def write(contents: Hdf5Contents, file: OutputFile) -> None:
     """The groups above each path are made too."""
-    _Writer(contents, file).write()
+    _Hdf5Writer(contents, file).write()
 
 
-def _tree_of(contents: Contents) -> _Group:
+def _tree_of(contents: Hdf5Contents) -> _Group:
     groups = {"": _Group("")}
 
     def parent_of(path: str) -> tuple[_Group, bytes]:
@@ -77,10 +77,10 @@ def _tree_of(contents: Contents) -> _Group:
     return groups[""]
 
 
-class _Writer:
+class _Hdf5Writer:
     """Each structure is written after those that it points to."""
 
-    def __init__(self, contents: Contents, file: OutputFile) -> None:
+    def __init__(self, contents: Hdf5Contents, file: OutputFile) -> None:
         self._contents, self._file = contents, file
         self._addresses: dict[str, int] = {}  # of each tensor's bytes
         self._strings: dict[bytes, bytes] = {}  # each with its place
@@ -126,7 +126,8 @@ class _Writer:
 
     def _header(self, messages: Sequence[tuple[int, bytes]]) -> int:
         pieces = (
-            parts.MESSAGE.pack(kind, len(padded(own)), 0) + padded(own) for kind, own in messages
+            parts.MESSAGE.pack(kind, len(padded(message)), 0) + padded(message)
+            for kind, message in messages
         )
         body = b"".join(pieces)
         return self._put(parts.OBJECT.pack(1, len(messages), 1, len(body)) + body)
@@ -179,10 +180,10 @@ class _Writer:
         """A B-tree, from its leaves up. After each child stands the greatest name below it."""
         children = []
         for first in range(0, len(entries), _PER_LEAF):
-            own = entries[first : first + _PER_LEAF]
-            leaf = parts.LEAF.pack(parts.LEAF_START, len(own))
-            leaf += b"".join(made.entry(name) for name, made in own)
-            children.append((self._put(leaf.ljust(_LEAF_SIZE, b"\0")), own[-1][0]))
+            leaf_entries = entries[first : first + _PER_LEAF]
+            leaf = parts.LEAF.pack(parts.LEAF_START, len(leaf_entries))
+            leaf += b"".join(made.entry(name) for name, made in leaf_entries)
+            children.append((self._put(leaf.ljust(_LEAF_SIZE, b"\0")), leaf_entries[-1][0]))
         level = 0
         while True:
             children = self._nodes(children, level)
@@ -194,14 +195,14 @@ class _Writer:
         """One level's nodes, side by side. An empty group still has one."""
         nodes, name_before = [], 0
         for first in range(0, len(children) or 1, _PER_NODE):
-            own, at = children[first : first + _PER_NODE], self._file.position
+            group, at = children[first : first + _PER_NODE], self._file.position
             left = at - _NODE_SIZE if first else NOWHERE
             right = at + _NODE_SIZE if first + _PER_NODE < len(children) else NOWHERE
-            node = parts.NODE.pack(parts.NODE_START, level, len(own), left, right)
+            node = parts.NODE.pack(parts.NODE_START, level, len(group), left, right)
             node += struct.pack("<Q", name_before) + b"".join(
-                parts.PAIR.pack(*pair) for pair in own
+                parts.PAIR.pack(*pair) for pair in group
             )
-            name_before = own[-1][1] if own else 0
+            name_before = group[-1][1] if group else 0
             nodes.append((self._put(node.ljust(_NODE_SIZE, b"\0")), name_before))
         return nodes
 

@@ -18,7 +18,7 @@ from ...tensors.files import File
 from ...tensors.tensor import Tensor
 from ..checkpoint import Checkpoint
 from ..hdf5 import reader, writer
-from ..hdf5.parts import MAGIC, Attribute, Attributes, Contents, datatype
+from ..hdf5.parts import MAGIC, Attribute, Attributes, Hdf5Contents, datatype
 from ..shards import KERAS_SHARD
 from ..source import Source
 from . import parts, wrappers
@@ -32,7 +32,7 @@ _TRAINING_STATE = re.compile(r"(optimizer\w*|_?metrics)(/|$)")
 _MIXED_SAVES = "The index and the shards come from different saves. Get all of them again."
 
 
-class _Index(TypedDict):
+class _KerasIndex(TypedDict):
     """What `model.weights.json` holds."""
 
     weight_map: dict[str, str | list[str]]
@@ -77,19 +77,21 @@ def read(source: Source) -> Checkpoint:
 
 def read_sharded(index: Source, folder: Folder) -> Checkpoint:
     """Keras 3's `model.weights.json` lists, for each group of variables, the files that hold it."""
-    places = json_record(_Index, index.file.read_all(), index.label)["weight_map"]
+    places = json_record(_KerasIndex, index.file.read_all(), index.label)["weight_map"]
     limits.ENTRIES.check(index.label, len(places))
-    files = {file for own in places.values() for file in ([own] if isinstance(own, str) else own)}
+    files = {
+        file for files in places.values() for file in ([files] if isinstance(files, str) else files)
+    }
     # Early versions list only the last file of a group that spans several.
     if last := KERAS_SHARD.fullmatch(max(files)):
         files |= {f"{last[1]}_{n:05}.weights.h5" for n in range(int(last[2]))}
     skeleton, tensors, paths = Skeleton(), dict[str, Tensor](), []
     for file in sorted(files):
         blob = folder.need(file, index.label)
-        own = _datasets(blob, skeleton)
-        if twice := own.keys() & tensors.keys():
+        shard = _datasets(blob, skeleton)
+        if twice := shard.keys() & tensors.keys():
             raise SourceError(f"{index.label}: two shards hold '{min(twice)}'.", _MIXED_SAVES)
-        tensors.update(own)
+        tensors.update(shard)
         if isinstance(blob, File):
             paths.append(blob.path)
     if missing := [group for group in places if group.strip("/") not in skeleton.groups]:
@@ -110,7 +112,7 @@ def _datasets(blob: Blob, skeleton: Skeleton) -> dict[str, Tensor]:
 def _listed(attributes: Attributes, key: str) -> list[str]:
     """A list of names, which Keras cuts into numbered attributes when it is long."""
     keys = [key] if key in attributes else [f"{key}{i}" for i in range(len(attributes))]
-    return [text for own in keys if own in attributes for text in attributes[own].texts]
+    return [text for key in keys if key in attributes for text in attributes[key].texts]
 
 
 def _checkpoint(skeleton: Skeleton, tensors: dict[str, Tensor]) -> Checkpoint:
@@ -256,4 +258,4 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     datasets = {skeleton.paths[name]: tensor for name, tensor in tensors.items()}
     if len(datasets) < len(tensors):
         raise OutputError("Two tensors would have one place in the HDF5 file.", "Use --rename.")
-    writer.write(Contents(groups, datasets), output.file())
+    writer.write(Hdf5Contents(groups, datasets), output.file())

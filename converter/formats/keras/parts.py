@@ -26,7 +26,9 @@ def name_parts(checkpoint: Checkpoint) -> None:
         if layer in separable and leaf in _BY_NAME:
             checkpoint.part_names[name] = f"{layer}/{_BY_NAME[leaf]}"
         elif "/vars/" in stored and _part_path(stored, stored) != stored:
-            checkpoint.part_names.update({own: _part_path(own, stored) for own in (stored, name)})
+            checkpoint.part_names.update(
+                {spelling: _part_path(spelling, stored) for spelling in (stored, name)}
+            )
             if label := checkpoint.own_names.get(checkpoint.tree[stored]):
                 checkpoint.own_names[checkpoint.tree[stored]] = _part_path(label, stored)
 

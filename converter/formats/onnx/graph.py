@@ -14,7 +14,7 @@ _SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
 _ORIGINAL = re.compile(r"(?:PARAMETER|BUFFER) target='([^']+)'(?: persistent=(\w+))?")
 
 
-class Node:
+class GraphNode:
     """One operation."""
 
     def __init__(self, message: Message) -> None:
@@ -71,7 +71,9 @@ class Node:
 
     def subgraphs(self) -> list[Message]:
         """Return the graphs of its branches and loops."""
-        return [own.message(6) for own in self._attributes.values() if own.last(6)]
+        return [
+            attribute.message(6) for attribute in self._attributes.values() if attribute.last(6)
+        ]
 
 
 class Graph:
@@ -83,17 +85,17 @@ class Graph:
         # The model's own names for its weights, which only torch's newer exporter records.
         found = _ORIGINAL.findall(notes.get(_SIGNATURE, ""))
         self.original_names = [name for name, is_saved in found if is_saved != "False"]
-        self._readers: dict[str, list[Node]] = {}
+        self._readers: dict[str, list[GraphNode]] = {}
         self._makers = {name: node for node in self.nodes for name in node.outputs}
         for node in self.nodes:
             for name in node.inputs:
                 self._readers.setdefault(name, []).append(node)
 
-    def readers(self, name: str, operation: str = "") -> list[Node]:
+    def readers(self, name: str, operation: str = "") -> list[GraphNode]:
         """Return the nodes that take a value, or those of them that do one operation."""
         return [node for node in self._readers.get(name, ()) if operation in ("", node.operation)]
 
-    def flattens_by_pixel(self, node: Node) -> bool:
+    def flattens_by_pixel(self, node: GraphNode) -> bool:
         """Return whether a node's input is an image that was flattened with its channels last."""
         flattening = self._makers.get(node.input(0))
         if flattening is None or flattening.operation not in ("Reshape", "Flatten"):
@@ -102,16 +104,16 @@ class Graph:
         order = moving.integers("perm") if moving and moving.operation == "Transpose" else []
         return len(order) > 2 and order == [0, *range(2, len(order)), 1]
 
-    def after(self, node: Node, operation: str) -> Node | None:
+    def after(self, node: GraphNode, operation: str) -> GraphNode | None:
         """Return the node that does this operation, if nothing else takes a node's result."""
         readers = self.readers(node.outputs[0]) if node.outputs else []
         readers = [reader for reader in readers if reader.operation != "Shape"]
         return readers[0] if len(readers) == 1 and readers[0].operation == operation else None
 
 
-def _nodes(graph: Message, depth: int) -> Iterator[Node]:
+def _nodes(graph: Message, depth: int) -> Iterator[GraphNode]:
     limits.NESTING.check("The ONNX graph", depth)
-    for node in map(Node, graph.messages(1)):
+    for node in map(GraphNode, graph.messages(1)):
         yield node
         for inner in node.subgraphs() if node.operation in ("If", "Loop", "Scan") else ():
             yield from _nodes(inner, depth + 1)

@@ -18,7 +18,7 @@ from ...tensors.values import Value
 from ..checkpoint import Restored
 from ..containers.protobuf import Message
 from . import recurrent
-from .graph import Graph, Node
+from .graph import Graph, GraphNode
 from .initializers import Initializers, about_codes, about_folding
 
 _TORCH_LEAF = re.compile(r"(.+\.)?(weight|bias)")
@@ -68,14 +68,17 @@ class _Layers:
                 self._add(node)
         initializers = self._initializers
         rest = initializers.rest(self._placed)
-        values = {**self._values, **{n: own for n, own in rest.items() if n not in self._values}}
+        values = {
+            **self._values,
+            **{n: stored_value for n, stored_value in rest.items() if n not in self._values},
+        }
         missing = initializers.missing(values)
         constants = initializers.constants(rest, bool(initializers.originals) and not missing)
         doubtful = {name: value for name, value in rest.items() if name not in constants}
         remarks = about_folding(self._folded, missing) or initializers.about_the_rest(doubtful)
         return Restored(values, "torch", self._kinds, remarks, left_out=constants)
 
-    def _add(self, node: Node) -> None:
+    def _add(self, node: GraphNode) -> None:
         weight = self._stored.get(node.input(1))
         rank = len(weight.tensor.shape) if weight and weight.tensor.dtype.is_float else 0
         if node.operation in ("MatMul", "Gemm") and rank == 2:
@@ -100,7 +103,7 @@ class _Layers:
     def _is_bare(self, name: str) -> bool:
         return self._is_named(name) and not _TORCH_LEAF.fullmatch(name)
 
-    def _operand(self, node: Node | None, size: int) -> str:
+    def _operand(self, node: GraphNode | None, size: int) -> str:
         """Return the initializer of so many values that a node adds or multiplies by; else ""."""
         for name in node.inputs if node else ():
             if name in self._stored and self._stored[name].tensor.count == size:
@@ -108,7 +111,7 @@ class _Layers:
                 return name if is_vector and self._stored[name].tensor.dtype.is_float else ""
         return ""
 
-    def _add_linear(self, node: Node) -> None:
+    def _add_linear(self, node: GraphNode) -> None:
         name, is_turned = node.inputs[1], not node.integer("transB")
         if self._is_bare(name) or not (node.is_one("alpha") and node.is_one("beta")):
             return
@@ -134,7 +137,7 @@ class _Layers:
                     ReorderPixels(1, self._channels, False)
                 )
 
-    def _add_convolution(self, node: Node, rank: int) -> None:
+    def _add_convolution(self, node: GraphNode, rank: int) -> None:
         shape, groups = self._stored[node.inputs[1]].tensor.shape, node.integer("group", 1)
         kind, outputs = f"conv{rank - 2}d", shape[0]
         if node.operation == "ConvTranspose":
@@ -151,7 +154,7 @@ class _Layers:
         if layer is not None and self._is_of_torch and (has_made_up_bias or is_rewritten):
             self._folded.append(layer)
 
-    def _add_norm(self, node: Node) -> None:
+    def _add_norm(self, node: GraphNode) -> None:
         kind, leaves = _NORMS[node.operation]
         tensors = {leaf: n for leaf, n in zip(leaves, node.inputs[1:]) if n in self._stored}
         # torch exports a group norm as an instance norm of ones, and then scales and shifts that.
@@ -161,7 +164,7 @@ class _Layers:
         self._put(node, kind, tensors)
         return None
 
-    def _add_group_norm(self, reshaped: Node) -> None:
+    def _add_group_norm(self, reshaped: GraphNode) -> None:
         scaled = self._graph.after(reshaped, "Mul")
         weight = (
             next((name for name in scaled.inputs if name in self._stored), "") if scaled else ""
@@ -173,7 +176,7 @@ class _Layers:
             tensors = {"weight": weight, **({"bias": bias} if bias else {})}
             self._put(scaled, "group_norm", tensors, as_vectors=True)
 
-    def _add_recurrent(self, node: Node) -> None:
+    def _add_recurrent(self, node: GraphNode) -> None:
         if node.inputs[1] in self._placed:  # the layer is called again
             return
         kind = node.operation.lower()
@@ -188,7 +191,7 @@ class _Layers:
         self._counts[kind] += 1
         return f"{kind}_{self._counts[kind] - 1}"
 
-    def _names_for(self, node: Node, kind: str, tensors: Mapping[str, str]) -> dict[str, str]:
+    def _names_for(self, node: GraphNode, kind: str, tensors: Mapping[str, str]) -> dict[str, str]:
         """Return each tensor's name: its own, one beside a sibling's, or one below its module."""
         originals = self._initializers.originals
         named = {leaf: name for leaf, name in tensors.items() if self._is_named(name)}
@@ -198,13 +201,16 @@ class _Layers:
             return {leaf: f"{node.module}.{leaf}" for leaf in tensors}
         for leaf, name in named.items():
             if name.endswith(leaf):  # also for `in_proj_bias`, whose sibling is `in_proj_weight`
-                return {own: named.get(own, name.removesuffix(leaf) + own) for own in tensors}
+                return {
+                    tensor: named.get(tensor, name.removesuffix(leaf) + tensor)
+                    for tensor in tensors
+                }
         if named.keys() == tensors.keys():
             return named
         layer = self._layer_for(node, kind, next(iter(tensors.values())))
         return {leaf: f"{layer}.{leaf}" for leaf in tensors}
 
-    def _layer_for(self, node: Node, kind: str, weight: str) -> str:
+    def _layer_for(self, node: GraphNode, kind: str, weight: str) -> str:
         """Return the name of a layer none of whose tensors has kept its own."""
         if not self._is_of_torch:  # other exporters keep a variable's name, with a leaf of theirs
             layer = re.sub(r"([./]\w+(/ReadVariableOp\w*)?(:0)?)$", "", weight).replace("/", ".")
@@ -224,7 +230,7 @@ class _Layers:
 
     def _put(
         self,
-        node: Node,
+        node: GraphNode,
         kind: str,
         tensors: Mapping[str, str],
         is_turned: bool = False,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ...tensors.operations import Join, ReorderGates
 from ...tensors.values import Value
-from .graph import Node
+from .graph import GraphNode
 
 # For each of torch's gates, its place among ONNX's, whose orders are i o f g and z r n.
 GATES = {"LSTM": (0, 2, 3, 1), "GRU": (1, 0, 2), "RNN": (0,)}
@@ -14,7 +14,7 @@ _ACTIVATIONS = {"LSTM": ("Sigmoid", "Tanh", "Tanh"), "GRU": ("Sigmoid", "Tanh")}
 _PEEPHOLES = 7  # the place of that input
 
 
-def has_counterpart(node: Node, values: Mapping[str, Value]) -> bool:
+def has_counterpart(node: GraphNode, values: Mapping[str, Value]) -> bool:
     """Return whether torch's layer can compute what the node does, from stored weights."""
     activations, usual = node.texts("activations"), _ACTIVATIONS.get(node.operation)
     stored = [values.get(name) for name in node.inputs[1:4] if name]
@@ -28,7 +28,7 @@ def has_counterpart(node: Node, values: Mapping[str, Value]) -> bool:
     )
 
 
-def tensors_of(node: Node, values: Mapping[str, Value], level: int) -> dict[str, Value]:
+def tensors_of(node: GraphNode, values: Mapping[str, Value], level: int) -> dict[str, Value]:
     """Return one level's tensors under torch's names. Raises ValueError if shapes do not fit."""
     gates, tensors = GATES[node.operation], {}
     directions = values[node.inputs[1]].tensor.shape[0]

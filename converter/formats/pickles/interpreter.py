@@ -18,7 +18,7 @@ from ...tensors.tree import BRANCHES, Placeholder, Record, is_branch
 from ...tensors.views import permute
 from .parser import Call, Global, LongText, Persistent
 
-Meaning: TypeAlias = Callable[["Interpreter", Call], Any]
+Meaning: TypeAlias = Callable[["PickleInterpreter", Call], Any]
 
 _ATOMS = {str, int, float, bool, bytes, type(None)}
 _are_atoms = _ATOMS.issuperset
@@ -27,7 +27,7 @@ _ARRAY_CLASS = re.compile(r"array|tensor|matrix", re.IGNORECASE)
 _PENDING = (Placeholder("a reference to an enclosing object"), False, None)
 
 
-class Interpreter:
+class PickleInterpreter:
     """A format adds the `meanings` of its own classes, and says how to load `Persistent`s."""
 
     def __init__(self, label: str, spool: Spool, meanings: Mapping[str, Meaning]) -> None:
@@ -156,7 +156,7 @@ def attributes(call: Call) -> dict[Any, Any]:
     return merged
 
 
-def unknown_object(reader: Interpreter, call: Call) -> Any:
+def unknown_object(reader: PickleInterpreter, call: Call) -> Any:
     """Its plain contents if it is a container or holds tensors; otherwise a placeholder."""
     if call.entries:
         return Record(call.name, reader.entries(call.entries.items()))
@@ -187,7 +187,7 @@ def _holds_bytes(node: Any, depth: int = 0) -> bool:
     return isinstance(node, (bytes, Blob)) or getattr(node, "name", "") == "_codecs.encode"
 
 
-def _dict(reader: Interpreter, call: Call) -> Record:
+def _dict(reader: PickleInterpreter, call: Call) -> Record:
     record = Record(call.name)
     if call.arguments and isinstance(first := call.arguments[0], (dict, list)):
         record.update(reader.entries(first.items() if isinstance(first, dict) else first))
@@ -197,16 +197,16 @@ def _dict(reader: Interpreter, call: Call) -> Record:
     return record
 
 
-def _namespace(reader: Interpreter, call: Call) -> Record:
+def _namespace(reader: PickleInterpreter, call: Call) -> Record:
     return Record(call.name, reader.entries(attributes(call).items()))
 
 
-def _config_container(reader: Interpreter, call: Call) -> Any:
+def _config_container(reader: PickleInterpreter, call: Call) -> Any:
     content = reader.value(attributes(call).get("_content"))
     return Record(call.name, content) if isinstance(content, dict) else content
 
 
-def _reconstructor(reader: Interpreter, call: Call) -> Any:
+def _reconstructor(reader: PickleInterpreter, call: Call) -> Any:
     """Protocols 0 and 1 build every object through copyreg."""
     actual = Call(call.arguments[0], ())
     actual.state, actual.items, actual.entries = call.state, call.items, call.entries
@@ -215,19 +215,19 @@ def _reconstructor(reader: Interpreter, call: Call) -> Any:
     return reader.value(actual)
 
 
-def plain_value(reader: Interpreter, call: Call) -> Placeholder:
+def plain_value(reader: PickleInterpreter, call: Call) -> Placeholder:
     """A standard value that a pickle writer may write again as it came."""
     if call.items:
         call.arguments = (call.items,)
     return Placeholder(call.name, reader.tree(call.arguments))
 
 
-def _encode(reader: Interpreter, call: Call) -> bytes | Blob:
+def _encode(reader: PickleInterpreter, call: Call) -> bytes | Blob:
     text = call.arguments[0]
     return reader.latin1(text) if isinstance(text, LongText) else bytes(text.encode("latin-1"))
 
 
-def _bytes(reader: Interpreter, call: Call) -> Any:
+def _bytes(reader: PickleInterpreter, call: Call) -> Any:
     if len(call.arguments) == 2:
         return _encode(reader, call)
     return reader.value(call.arguments[0]) if call.arguments else b""
@@ -250,12 +250,12 @@ def other_array(code: object) -> Placeholder | Unreadable:
     return Unreadable(f"a numpy array of the type {code!s:.60}")
 
 
-def _jax_array(reader: Interpreter, call: Call) -> Any:
+def _jax_array(reader: PickleInterpreter, call: Call) -> Any:
     """Its arguments are how numpy would rebuild it, and then that array's state."""
     return _array(reader, *call.arguments[2][-4:])
 
 
-def _mlx_array(reader: Interpreter, call: Call) -> Any:
+def _mlx_array(reader: PickleInterpreter, call: Call) -> Any:
     """Its state is a numpy array. A later release adds the number of its type."""
     tensor, *code = (
         reader.value(call.state) if type(call.state) is tuple else [reader.value(call.state)]
@@ -263,7 +263,7 @@ def _mlx_array(reader: Interpreter, call: Call) -> Any:
     return tensor.retyped(BFLOAT16) if code == [_MLX_BFLOAT16] else tensor
 
 
-def _array(reader: Interpreter, shape: Any, type_node: Any, fortran: Any, data: Any) -> Any:
+def _array(reader: PickleInterpreter, shape: Any, type_node: Any, fortran: Any, data: Any) -> Any:
     dtype, big_endian = _numpy_dtype(type_node)
     if dtype is None:
         if isinstance(data, list):
@@ -274,7 +274,7 @@ def _array(reader: Interpreter, shape: Any, type_node: Any, fortran: Any, data: 
     return Stored.filling(reader.data(data, size), dtype, shape, bool(fortran), big_endian)
 
 
-def _array_from_buffer(reader: Interpreter, call: Call) -> Any:
+def _array_from_buffer(reader: PickleInterpreter, call: Call) -> Any:
     data, dtype, shape, order, *axis_order = call.arguments
     tensor = _array(reader, shape, dtype, order == "F", data)
     if order == "K" and isinstance(tensor, Tensor):
@@ -284,7 +284,7 @@ def _array_from_buffer(reader: Interpreter, call: Call) -> Any:
     return tensor
 
 
-def _numpy_scalar(reader: Interpreter, call: Call) -> Any:
+def _numpy_scalar(reader: PickleInterpreter, call: Call) -> Any:
     code = call.arguments[0].arguments[0]
     if isinstance(code, str) and code.startswith("U"):
         return reader.data(call.arguments[1], 4 * int(code[1:])).read_all().decode("utf-32-le")

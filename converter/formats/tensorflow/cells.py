@@ -52,7 +52,7 @@ def as_keras_cells(
         parts = [kernel.then(Join((rows - width, width)).inverse(at)) for at in range(2)]
         bias = next((result.pop(f"{cell}/{n}") for n in _BIASES if f"{cell}/{n}" in result), None)
         if match["kind"] == "lstm":
-            parts = [own.then(Transpose()).then(_FROM_IJFO).then(Transpose()) for own in parts]
+            parts = [part.then(Transpose()).then(_FROM_IJFO).then(Transpose()) for part in parts]
             amount = settings.get(_SETTING, 0.0 if "cudnn_compatible" in cell else None)
             if amount is None and len(in_graph) == 1:
                 amount = min(in_graph)

@@ -108,9 +108,9 @@ def name_counted_variables(checkpoint: Checkpoint, sums: dict[str, int]) -> None
     layers: dict[str, list[dict[str, str]]] = {}  # by scope: each layer's keys, by their leaves
     for key in counted:
         tensor = tensors[key] = tensors.pop(key)  # into the model's order
-        own = checkpoint.own_names.get(tensor, "").removesuffix(":0")
-        scope, _, leaf = own.rpartition("/")
-        alike = originals.setdefault((own, tensor.dtype, tensor.shape, sums[key]), [])
+        stored_name = checkpoint.own_names.get(tensor, "").removesuffix(":0")
+        scope, _, leaf = stored_name.rpartition("/")
+        alike = originals.setdefault((stored_name, tensor.dtype, tensor.shape, sums[key]), [])
         if leaf == "seed_generator_state":
             checkpoint.training_state[key] = "the state of a random generator"
         elif alike and "_all_variables/" in key:
@@ -158,4 +158,4 @@ def _optimizer_keys(graph: Blob) -> set[str]:
         if node is nodes[0] or not is_optimizer:
             pending += set(children.values()) - reached
             reached.update(children.values())
-    return {key for index, own in enumerate(keys) if index not in reached for key in own}
+    return {key for index, key_name in enumerate(keys) if index not in reached for key in key_name}

@@ -20,8 +20,8 @@ from ...tensors.tensor import Encoded, InMemory, Tensor, checked_shape
 def quantised(codes: Tensor, parameters: Any, label: str) -> Tensor:
     """`parameters` are the scheme, the scales, the zero points and, by channel, their axis."""
     scales, zeros = (
-        views.reshape(own, (own.count, 1))
-        for own in (n if isinstance(n, Tensor) else InMemory(n) for n in parameters[1:3])
+        views.reshape(part, (part.count, 1))
+        for part in (n if isinstance(n, Tensor) else InMemory(n) for n in parameters[1:3])
     )
     axis = parameters[3] if len(parameters) > 3 else None
     if scales.shape != zeros.shape or scales.count != (1 if axis is None else codes.shape[axis]):
@@ -33,7 +33,7 @@ def _dequantised(
     codes: Tensor, scales: Tensor, zeros: Tensor, axis: int | None, rounding: Rounding
 ) -> Tensor:
     if axis:  # the channels become the rows, and go back
-        order = [axis if own == 0 else 0 if own == axis else own for own in range(len(codes.shape))]
+        order = [axis if at == 0 else 0 if at == axis else at for at in range(len(codes.shape))]
         turned = _dequantised(views.permute(codes, order), scales, zeros, 0, rounding)
         return views.permute(turned, order)
     rows = codes.shape[0] if codes.shape else 1

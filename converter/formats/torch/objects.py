@@ -13,7 +13,13 @@ from ...tensors.computed import Cast, Combined
 from ...tensors.dtypes import DTYPES, DType
 from ...tensors.tensor import Stored, Tensor, Unreadable
 from ...tensors.tree import Record
-from ..pickles.interpreter import Interpreter, Meaning, attributes, plain_value, unknown_object
+from ..pickles.interpreter import (
+    Meaning,
+    PickleInterpreter,
+    attributes,
+    plain_value,
+    unknown_object,
+)
 from ..pickles.parser import Call
 
 STORAGES = dtypes.table(
@@ -55,7 +61,7 @@ def view(base: Any, offset: int, shape: Any, strides: Any, dtype: DType | None =
     return Stored(base.blob, dtype, shape, start, strides or None, base.big_endian)
 
 
-def _tensor(reader: Interpreter, call: Call) -> Tensor:
+def _tensor(reader: PickleInterpreter, call: Call) -> Tensor:
     stored, offset, shape, strides = call.arguments[:4]
     base = reader.value(stored)
     has_extras = len(call.arguments) > 6 or call.name.endswith("_v3")
@@ -80,11 +86,11 @@ def _ints(value: Any) -> Any:
     return value.arguments[0] if hasattr(value, "arguments") else value  # a torch.Size
 
 
-def _first_argument(reader: Interpreter, call: Call) -> Any:
+def _first_argument(reader: PickleInterpreter, call: Call) -> Any:
     return reader.value((call.arguments or call.state)[0])
 
 
-def _subclass(reader: Interpreter, call: Call) -> Any:
+def _subclass(reader: PickleInterpreter, call: Call) -> Any:
     kind = call.arguments[1].name.rpartition(".")[2]
     if kind in ("DTensor", "ShardedTensor"):
         from . import sharded
@@ -93,7 +99,7 @@ def _subclass(reader: Interpreter, call: Call) -> Any:
     return reader.value(Call(call.arguments[0], call.arguments[2]))
 
 
-def _from_other_device(reader: Interpreter, call: Call) -> Any:
+def _from_other_device(reader: PickleInterpreter, call: Call) -> Any:
     """XLA and similar devices save a CPU copy, widened where numpy lacks the dtype."""
 
     tensor = reader.value(call.arguments[0])
@@ -101,7 +107,7 @@ def _from_other_device(reader: Interpreter, call: Call) -> Any:
     return tensor if tensor.dtype == dtype else Cast(tensor, dtype, "a tensor", True)
 
 
-def _quantized(reader: Interpreter, call: Call) -> Tensor:
+def _quantized(reader: PickleInterpreter, call: Call) -> Tensor:
     base, offset, shape, strides, parameters = map(reader.value, call.arguments[:5])
     storage_key = getattr(call.arguments[0], "key", None)  # pickle.dump embeds the storage instead
     if storage_key and storage_key[1].name.endswith(("4x2Storage", "2x4Storage")):
@@ -113,7 +119,7 @@ def _quantized(reader: Interpreter, call: Call) -> Tensor:
     )
 
 
-def _sparse(reader: Interpreter, call: Call) -> Tensor:
+def _sparse(reader: PickleInterpreter, call: Call) -> Tensor:
     layout, parts = call.arguments
     from . import encoded
 
@@ -131,7 +137,7 @@ def add_submodule(state: ModuleState, name: str, child: Any, label: str) -> None
         limits.ENTRIES.check(label, len(state))
 
 
-def module_or_unknown(reader: Interpreter, call: Call) -> Any:
+def module_or_unknown(reader: PickleInterpreter, call: Call) -> Any:
     """Any object with `_parameters` and `_modules` is a module, whatever its class is called."""
     fields = attributes(call)
     if "_parameters" not in fields or "_modules" not in fields:

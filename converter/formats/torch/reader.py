@@ -16,7 +16,7 @@ from ...tensors.blobs import Blob, Bytes
 from ...tensors.tensor import Stored, Tensor
 from ...tensors.tree import Placeholder
 from ..checkpoint import Checkpoint
-from ..pickles.interpreter import Interpreter, attributes
+from ..pickles.interpreter import PickleInterpreter, attributes
 from ..pickles.parser import Call, Pickle, root_of
 from ..source import Source
 from . import objects
@@ -109,14 +109,14 @@ def read_tree(source: Source) -> Any:
     return _interpreter(source.label, source.spool).tree(source.pickle.root)
 
 
-def _interpreter(label: str, spool: Spool) -> Interpreter:
-    reader = Interpreter(label, spool, objects.MEANINGS)
+def _interpreter(label: str, spool: Spool) -> PickleInterpreter:
+    reader = PickleInterpreter(label, spool, objects.MEANINGS)
     reader.meanings["torch.storage._load_from_bytes"] = _pickled_storage
     reader.unknown = objects.module_or_unknown
     return reader
 
 
-def _pickled_storage(reader: Interpreter, call: Call) -> Any:
+def _pickled_storage(reader: PickleInterpreter, call: Call) -> Any:
     """pickle.dump stores each storage as a small legacy file."""
     data = reader.value(call.arguments[0])
     return _read_legacy(
@@ -163,7 +163,7 @@ def _numbered(storages: Blob | Folder | None, record: Any) -> Blob | None:
     return found if isinstance(found, Blob) else None
 
 
-def _script_module(folder: Folder, reader: Interpreter, call: Call) -> Any:
+def _script_module(folder: Folder, reader: PickleInterpreter, call: Call) -> Any:
     """A TorchScript class's code lists which of its attributes are parameters and buffers."""
     if not call.name.startswith("__torch__"):
         return Placeholder(call.name)

@@ -9,20 +9,20 @@ from typing import Any
 from ...tensors import views
 from ...tensors.boxes import Shape
 from ...tensors.tensor import Share, Tensor, Unreadable, checked_shape
-from ..pickles.interpreter import Interpreter, attributes
+from ..pickles.interpreter import PickleInterpreter, attributes
 from ..pickles.parser import Call
 
 Spans = list[range]  # the places on one axis that a rank holds, in the order that it holds them
 
 
-def read(reader: Interpreter, kind: str, arguments: Any, state: Any) -> Tensor:
+def read(reader: PickleInterpreter, kind: str, arguments: Any, state: Any) -> Tensor:
     """`arguments` describe the whole tensor, and `state` this rank's share."""
     whole = checked_shape(_ints(arguments[2]), reader.label)
     if kind == "ShardedTensor":
         shards = map(attributes, state[0])
         pieces = [
-            (tuple(attributes(own["metadata"])["shard_offsets"]), reader.value(own["tensor"]))
-            for own in shards
+            (tuple(attributes(shard["metadata"])["shard_offsets"]), reader.value(shard["tensor"]))
+            for shard in shards
         ]
         return _share(whole, pieces, attributes(state[2])["local_world_size"])
     fields = state[1] if isinstance(state, tuple) else state
@@ -31,8 +31,10 @@ def read(reader: Interpreter, kind: str, arguments: Any, state: Any) -> Tensor:
     sizes, held = _mesh_shape(reader, mesh), [[range(size)] for size in whole]
     for placement, count, at in zip(spec["placements"], sizes, mesh["_coordinate_on_dim"]):
         if placement.name.endswith("Shard"):
-            own = attributes(placement)
-            held[own["dim"]] = _chunks(held[own["dim"]], own.get("split_factor", 1), count, at)
+            attrs = attributes(placement)
+            held[attrs["dim"]] = _chunks(
+                held[attrs["dim"]], attrs.get("split_factor", 1), count, at
+            )
         elif not placement.name.endswith("Replicate"):
             return Unreadable("a DTensor whose ranks hold summands")
     local = reader.value(fields["_local_tensor"])
@@ -50,22 +52,22 @@ def _ints(size: Any) -> Any:
     return size.arguments[0] if isinstance(size, Call) else size
 
 
-def _mesh_shape(reader: Interpreter, mesh: dict[str, Any]) -> list[int]:
+def _mesh_shape(reader: PickleInterpreter, mesh: dict[str, Any]) -> list[int]:
     """torch has kept it as a tensor, as one layout, and as a layout for each axis."""
     if "_layout" not in mesh:
         return list(reader.value(mesh.get("mesh", mesh.get("_mesh"))).shape)
     layout = attributes(mesh["_layout"])
     axes = (
-        [attributes(own)["shape"] for own in layout["axes"]]
+        [attributes(placed)["shape"] for placed in layout["axes"]]
         if "axes" in layout
         else layout["shape"]
     )
-    return [prod(own) if isinstance(own, tuple) else own for own in axes]
+    return [prod(axis) if isinstance(axis, tuple) else axis for axis in axes]
 
 
 def _chunks(spans: Spans, parts: int, count: int, at: int) -> Spans:
     """Chunk number `at` of `count`, from each of so many `parts`."""
-    return [own for part in range(parts) for own in _chunk(_chunk(spans, parts, part), count, at)]
+    return [span for part in range(parts) for span in _chunk(_chunk(spans, parts, part), count, at)]
 
 
 def _chunk(spans: Spans, count: int, at: int) -> Spans:

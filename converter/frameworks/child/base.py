@@ -28,7 +28,7 @@ Record = Callable[[Any, Any], None]  # a layer's first input, and its output
 # To see where a library loads a tensor, that is given a number from here on. No initial value is
 # near it, and float32 counts on from it exactly.
 FIRST_MARK = 100_000.5
-IS_FOR_A_CARD = ON_A_CARD in os.environ  # any other runner must leave the cards alone
+IS_FOR_A_CARD = ON_A_CARD in os.environ  # any other runner must leave the GPUs alone
 
 
 class Model:
@@ -79,7 +79,7 @@ class Framework(Watchable, OpensFolders):
         yield
 
     def release(self) -> bool:
-        """Give the card its unused memory back. False if only the end of the process can."""
+        """Give the GPU its unused memory back. False if only the end of the process can."""
         return False
 
     def state(self, model: Model) -> Named:
@@ -173,7 +173,9 @@ class Framework(Watchable, OpensFolders):
             setattr(reduce(getattr, path, model.module), last, argument(value))
         if "lines" in spec:  # the library has chosen its dtype
             stated = str(getattr(model.module, "dtype", ""))
-            model.dtype = next((own for own in ("bfloat16", "float16") if own in stated), dtype)
+            model.dtype = next(
+                (narrow for narrow in ("bfloat16", "float16") if narrow in stated), dtype
+            )
         name, library = type(model.module).__name__, library_of(model.module)
         generates = hasattr(model.module, "generate")
         return {"class": name, "library": library, "dtype": model.dtype, "generates": generates}
@@ -304,7 +306,7 @@ class Framework(Watchable, OpensFolders):
         return outputs_in(result, self.is_tensor)
 
     def forget(self, side: str, is_large: bool) -> Reply:
-        """Let a model go, and say whether a card's memory is free again."""
+        """Let a model go, and say whether a GPU's memory is free again."""
         self.models.pop(side, None)
         if is_large or IS_FOR_A_CARD:  # collecting takes longer than all the rest of a small check
             gc.collect()

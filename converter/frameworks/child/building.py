@@ -73,8 +73,10 @@ def construct(spec: ModelSpec) -> Any:
 
 def _accepted(make: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     parameters = inspect.signature(make).parameters
-    takes_any = any(own.kind is own.VAR_KEYWORD for own in parameters.values())
-    return {key: argument(own) for key, own in arguments.items() if takes_any or key in parameters}
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return {
+        key: argument(given) for key, given in arguments.items() if takes_any or key in parameters
+    }
 
 
 def _from_config(make: Any, config: dict[str, Any]) -> Any:

@@ -20,7 +20,7 @@ class Examiner:
         self._framework = framework
 
     def probe(self, device: str, dtype: str) -> Reply:
-        """Multiply two matrices for real. A build with no code for the card may abort here."""
+        """Multiply two matrices for real. A build with no code for the GPU may abort here."""
         framework, model = self._framework, Model(None, {}, device, dtype)
         if dtype not in framework.dtypes:
             raise TypeError(f"its runner has no {dtype}")

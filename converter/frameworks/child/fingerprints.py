@@ -18,5 +18,5 @@ def fingerprint(values: Any) -> dict[str, Any]:
         "is_float": values.dtype.kind == "f",
         "lowest": float(flat.min(initial=0)),
         "highest": float(flat.max(initial=0)),
-        "sums": [float(own) for own in sums],
+        "sums": [float(sum) for sum in sums],
     }

@@ -37,7 +37,7 @@ def _is_numeric(node: Any) -> bool:
 def _children(node: Any) -> Iterable[tuple[str | int, Any]]:
     if isinstance(node, Mapping):
         left_out = _CACHES if hasattr(node, "to_tuple") else ()
-        return [(str(key), own) for key, own in node.items() if key not in left_out]
+        return [(str(key), child) for key, child in node.items() if key not in left_out]
     if isinstance(node, (list, tuple)):
         return zip(getattr(node, "_fields", None) or range(len(node)), node)
     if callable(node) or isinstance(node, ModuleType) or type(node).__name__.endswith("Cache"):

@@ -23,7 +23,11 @@ class _Bank:
     def __init__(self, framework: Framework, holder: Any, router: Any) -> None:
         self._framework, self._holder, self._router = framework, holder, router
         self._members = {int(n): m for n, m in framework.below(holder).items() if n.isdecimal()}
-        stacks = [own.shape[0] for own in framework.own(holder).values() if len(own.shape) == 3]
+        stacks = [
+            variable.shape[0]
+            for variable in framework.held_variables(holder).values()
+            if len(variable.shape) == 3
+        ]
         self.count = len(self._members) or int(min(stacks, default=0))
         self.reached: set[int] = set()
         self._choices = 0  # of an expert for a token
@@ -70,7 +74,7 @@ class _Bank:
         scores = self._scores
         if scores is None or not 0 < (chosen := self._choices // max(len(scores), 1)) < self.count:
             return []
-        for name, bias in self._framework.own(self._router).items():
+        for name, bias in self._framework.held_variables(self._router).items():
             if "correction" in name:  # DeepSeek's routers choose by a corrected sigmoid
                 scores = 0.5 + 0.5 * np.tanh(scores / 2) + self._framework.values(bias)
         ranked = np.sort(scores)[:, ::-1]
@@ -85,7 +89,7 @@ class Routing:
         self._banks = []
         for module in framework.modules(root):
             below = framework.below(module)
-            router = next((own for name, own in below.items() if name in ROUTERS), None)
+            router = next((child for name, child in below.items() if name in ROUTERS), None)
             for name, holder in below.items():
                 if _EXPERTS.fullmatch(name) and (bank := _Bank(framework, holder, router)).count:
                     bank.watch(stack)

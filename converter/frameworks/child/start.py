@@ -33,7 +33,7 @@ def _handler(framework: Any, action: str, converse: Callable[[Any], Any]) -> Any
     )
     others = running.Running(framework), examining.Examiner(framework), preparing.Preparing()
     handlers = framework, *others
-    found = next((own for own in handlers if hasattr(own, action)), None)
+    found = next((handler for handler in handlers if hasattr(handler, action)), None)
     return found or tracing.Tracer(framework, converse)
 
 

@@ -32,11 +32,13 @@ class Structure:
             return
         self._seen.add(id(module))
         self.modules.append(module)
-        own, below = self._own(module), self._framework.below(module)
+        variables, below = self._own(module), self._framework.below(module)
         sizes = list(dict.fromkeys([*_sizes(module), *outer_sizes]))
-        if own:
-            is_layer = self._names_below(module) <= {self._name(held) for held in own.values()}
-            self.owners.append(self._described(module, path, own, sizes))
+        if variables:
+            is_layer = self._names_below(module) <= {
+                self._name(held) for held in variables.values()
+            }
+            self.owners.append(self._described(module, path, variables, sizes))
             if is_layer:
                 self.layers[len(self.owners) - 1] = module
                 return
@@ -59,7 +61,11 @@ class Structure:
         return self.names.get(self._framework.identity(variable), "")
 
     def _own(self, module: Any) -> dict[str, Any]:
-        return {leaf: own for leaf, own in self._framework.own(module).items() if self._name(own)}
+        return {
+            leaf: variable
+            for leaf, variable in self._framework.held_variables(module).items()
+            if self._name(variable)
+        }
 
     def _names_below(self, module: Any) -> set[str]:
         names = set()
@@ -67,13 +73,15 @@ class Structure:
             names |= {*map(self._name, self._own(inner).values()), *self._names_below(inner)}
         return names
 
-    def _described(self, module: Any, path: str, own: dict[str, Any], sizes: list[int]) -> Reply:
-        names = {leaf: self._name(variable) for leaf, variable in own.items()}
+    def _described(
+        self, module: Any, path: str, variables: dict[str, Any], sizes: list[int]
+    ) -> Reply:
+        names = {leaf: self._name(variable) for leaf, variable in variables.items()}
         return {
             "module": self._framework.layer_name(path, list(names.values())),
             "kind": type(module).__name__,
             "variables": names,
-            "trained": [self._name(held) for held in own.values() if _is_trained(held)],
+            "trained": [self._name(held) for held in variables.values() if _is_trained(held)],
             "epsilon": epsilon_of(module),
             "zeroed_row": self._framework.zeroed_row(module),
             "sizes": sizes,

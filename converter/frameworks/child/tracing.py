@@ -85,7 +85,7 @@ class _Watch:
     def leaving(self, number: int, call: Callable[[], Any]) -> tuple[Any, list[Reply]]:
         """A layer's result, and the fingerprints of what it made, before any activation too."""
         results = self.framework.results(self.structure.layers[number], call)
-        return results[-1], [found for own in results if (found := self._first(own))]
+        return results[-1], [found for result in results if (found := self._first(result))]
 
     def _first(self, node: Any) -> Reply | None:
         """The fingerprint of the first tensor, however it is nested."""
@@ -148,7 +148,7 @@ class _Following(_Watch):
 
 
 class Tracer:
-    """The requests of `learning`."""
+    """The requests of `porting`."""
 
     def __init__(self, framework: Framework, converse: Callable[[Reply], Reply]) -> None:
         """`converse` sends a reply from the middle of a request, and gives the parent's answer."""

@@ -1,4 +1,4 @@
-"""How to look into a framework's modules, and watch them as they run. `learning` needs it."""
+"""How to look into a framework's modules, and watch them as they run. `porting` needs it."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Watchable:
                 waiting += reversed(self.below(module).values())
         return list(found.values())
 
-    def own(self, module: Any) -> dict[str, Any]:
+    def held_variables(self, module: Any) -> dict[str, Any]:
         """The variables that a module holds itself."""
         held = (vars(module).get(holder, {}).items() for holder in self.holders)
         return {name: value for items in held for name, value in items if value is not None}
@@ -71,7 +71,9 @@ class Watchable:
             return [call()]
 
         def around(given: Any, activate: Callable[[], Any]) -> Any:
-            entering.extend(own * 1 for own in given[0][:1])  # a copy, since it may work in place
+            entering.extend(
+                value * 1 for value in given[0][:1]
+            )  # a copy, since it may work in place
             return activate()
 
         with ExitStack() as stack:

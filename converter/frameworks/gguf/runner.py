@@ -12,7 +12,7 @@ from ..child.messages import Reply
 
 
 class Gguf(Framework):
-    """The judge of GGUF files."""
+    """The reference loader of GGUF files."""
 
     def hello(self) -> Reply:
         return {"version": metadata.version("gguf"), "cuda": False}
@@ -20,7 +20,8 @@ class Gguf(Framework):
     def read(self, path: str, format: str) -> Any:
         tensors = gguf.GGUFReader(path).tensors
         return {
-            own.name: _Bits(own) if own.tensor_type.name == "BF16" else own.data for own in tensors
+            tensor.name: _Bits(tensor) if tensor.tensor_type.name == "BF16" else tensor.data
+            for tensor in tensors
         }
 
     def bits(self, value: Any) -> tuple[str, Array] | None:

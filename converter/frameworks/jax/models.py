@@ -42,7 +42,7 @@ class Built:
 
     def _in_evaluation(self, keywords: dict[str, Any]) -> dict[str, Any]:
         accepted = inspect.signature(self.module.__call__).parameters
-        return {**{k: own for k, own in _EVALUATING.items() if k in accepted}, **keywords}
+        return {**{k: value for k, value in _EVALUATING.items() if k in accepted}, **keywords}
 
 
 class Linen(Built):
@@ -56,7 +56,11 @@ class Linen(Built):
     def _initial(self, arguments: Arguments) -> dict[str, Any]:
         keywords = self._in_evaluation(arguments[1])
         found = self.module.init(jax.random.key(0), *arguments[0], **keywords)
-        return {k: own for k, own in core.unfreeze(found).items() if k in ("params", "batch_stats")}
+        return {
+            k: collection
+            for k, collection in core.unfreeze(found).items()
+            if k in ("params", "batch_stats")
+        }
 
     def _apply(self, collections: dict[str, Any], arguments: Arguments) -> Any:
         return self.module.apply(collections, *arguments[0], **self._in_evaluation(arguments[1]))
@@ -68,7 +72,9 @@ class Linen(Built):
             for path, value in traverse_util.flatten_dict(self._collections).items()
         }
         with linen.intercept_methods(self._intercept):
-            jax.eval_shape(lambda own: self._apply(own, arguments), self._collections)
+            jax.eval_shape(
+                lambda collections: self._apply(collections, arguments), self._collections
+            )
         self.nodes, self._bound = tree_of(self._bound, self.variables), {}
 
     def _put(self, path: Path, value: Any) -> None:
@@ -77,7 +83,7 @@ class Linen(Built):
         for key in path[:-1]:
             holder = holder[key]
         attributes = getattr(self._bound.get(path[1:-1]), "__dict__", {})
-        attributes.update({k: value for k, own in attributes.items() if own is holder[path[-1]]})
+        attributes.update({k: value for k, held in attributes.items() if held is holder[path[-1]]})
         holder[path[-1]] = value
 
     def _intercept(
@@ -120,9 +126,11 @@ class Pretrained(Linen):
     """transformers' class around a Linen module. It knows its shapes, and prepares its inputs."""
 
     def _initial(self, arguments: Arguments) -> dict[str, Any]:
-        own = self.module.params if self.module._is_initialized else self.module.params_shape_tree
-        own = core.unfreeze(own)
-        return dict(own) if "batch_stats" in own else {"params": own}
+        params = (
+            self.module.params if self.module._is_initialized else self.module.params_shape_tree
+        )
+        params = core.unfreeze(params)
+        return dict(params) if "batch_stats" in params else {"params": params}
 
     def start(self, arguments: Arguments) -> None:
         if not self.nodes:  # no input changes its shapes
@@ -145,14 +153,16 @@ class Nnx(Built):
         self.module.eval()
         self._modules = dict(nnx.iter_modules(self.module))
         self._held = {
-            path: own
-            for path, own in nnx.iter_graph(self.module)
-            if isinstance(own, nnx.Variable) and not isinstance(own, (nnx.RngState, nnx.Cache))
-            if hasattr(own.get_value(), "shape")
+            path: node
+            for path, node in nnx.iter_graph(self.module)
+            if isinstance(node, nnx.Variable) and not isinstance(node, (nnx.RngState, nnx.Cache))
+            if hasattr(node.get_value(), "shape")
         }
         self.variables = {
-            path: Variable(own.get_value(), isinstance(own, nnx.Param), own.set_value)
-            for path, own in self._held.items()
+            path: Variable(
+                variable.get_value(), isinstance(variable, nnx.Param), variable.set_value
+            )
+            for path, variable in self._held.items()
         }
         self.nodes = tree_of(self._modules, self.variables)
 
@@ -160,12 +170,12 @@ class Nnx(Built):
     def _routed(self) -> Iterator[None]:
         nodes = {id(module): self.nodes[path] for path, module in self._modules.items()}
 
-        def calling(own: Callable[..., Any]) -> Callable[..., Any]:
+        def calling(original: Callable[..., Any]) -> Callable[..., Any]:
             def call(module: Any, *arguments: Any, **keywords: Any) -> Any:
                 is_inherited = inspect.getattr_static(module, "__call__") is not call
                 if is_inherited or id(module) not in nodes:
-                    return own(module, *arguments, **keywords)
-                return nodes[id(module)].run(partial(own, module), arguments, keywords)
+                    return original(module, *arguments, **keywords)
+                return nodes[id(module)].run(partial(original, module), arguments, keywords)
 
             return call
 
@@ -176,10 +186,12 @@ class Nnx(Built):
 
         with ExitStack() as stack:
             calls = {
-                type(own): type(own).__call__ for own in self._modules.values() if callable(own)
+                type(module): type(module).__call__
+                for module in self._modules.values()
+                if callable(module)
             }
-            for kind, own in calls.items():
-                stack.enter_context(patch.object(kind, "__call__", calling(own)))
+            for kind, original in calls.items():
+                stack.enter_context(patch.object(kind, "__call__", calling(original)))
             stack.enter_context(patch.object(nnx.Module, "__getattribute__", reading))
             yield
 
@@ -189,7 +201,9 @@ class Nnx(Built):
             return self.module(*arguments[0], **keywords)
 
     def saved(self) -> Any:
-        flat = {tuple(map(str, path)): own.get_value() for path, own in self._held.items()}
+        flat = {
+            tuple(map(str, path)): variable.get_value() for path, variable in self._held.items()
+        }
         return traverse_util.unflatten_dict(flat)
 
 

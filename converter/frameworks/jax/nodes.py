@@ -35,7 +35,9 @@ class Node:
 
     def run(self, call: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
         """Make the module's call by way of `forward`, unless JAX is only tracing it."""
-        if any(isinstance(own, jax.core.Tracer) for own in jax.tree.leaves((arguments, keywords))):
+        if any(
+            isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((arguments, keywords))
+        ):
             return call(*arguments, **keywords)
         self._running.append(call)
         try:
@@ -45,12 +47,12 @@ class Node:
 
     def read(self, name: str) -> None:
         """Tell a watcher that a variable is about to be read. A layer's call tells enough."""
-        if name in self._parameters and any(own.holds_any() for own in self._modules.values()):
+        if name in self._parameters and any(layer.holds_any() for layer in self._modules.values()):
             self._parameters[name]
 
     def holds_any(self) -> bool:
         """Whether a variable lies in it or below it."""
-        return bool(self._parameters) or any(own.holds_any() for own in self._modules.values())
+        return bool(self._parameters) or any(layer.holds_any() for layer in self._modules.values())
 
 
 def tree_of(modules: Mapping[Path, Any], variables: Mapping[Path, Variable]) -> dict[Path, Node]:
@@ -62,7 +64,7 @@ def tree_of(modules: Mapping[Path, Any], variables: Mapping[Path, Variable]) -> 
             module = modules.get(path)
             node = nodes[path] = type(type(module).__name__, (Node,), {})()
             settings = getattr(module, "__dict__", {}).items()  # such as `epsilon` and `num_heads`
-            vars(node).update({k: own for k, own in settings if type(own) in (int, float)})
+            vars(node).update({k: value for k, value in settings if type(value) in (int, float)})
             if path:
                 node_at(path[:-1])._modules[str(path[-1])] = node
         return nodes[path]

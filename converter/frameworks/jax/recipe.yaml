@@ -5,7 +5,7 @@ steps:
   # transformers 4's T5 passes `a_min` to `jax.numpy.clip`, which JAX 0.10 no longer takes.
   - install: [jax==0.9.*, flax==0.12.*, orbax-checkpoint==0.12.*, transformers==4.57.6, sentencepiece, pillow, soundfile]
 checks: [from transformers import FlaxT5Model]
-# With --gpu, the first build that suits the driver and the card takes the place of `replaces`.
+# With --gpu, the first build that suits the driver and the GPU takes the place of `replaces`.
 cuda:
   replaces: []
   builds:

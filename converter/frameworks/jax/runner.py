@@ -28,7 +28,7 @@ class Jax(Framework):
     def __init__(self) -> None:
         super().__init__()
         if IS_FOR_A_CARD:  # XLA reads these at its first use
-            # Its usual allocator takes most of the card at once, and never gives any back.
+            # Its usual allocator takes most of the GPU at once, and never gives any back.
             os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
             os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
             flags = os.environ.get("XLA_FLAGS", "")
@@ -81,15 +81,15 @@ class Jax(Framework):
             optional = {**spec["optional_arguments"], "dtype": jax.numpy.dtype(dtype)}
             spec = {**spec, "optional_arguments": optional}
         reply = super().build(side, spec, device, dtype)
-        own = self.models[side].layers["built"] = built(self.models[side].module)
-        return {**reply, "takes_channels_first": isinstance(own, Pretrained)}
+        built_model = self.models[side].layers["built"] = built(self.models[side].module)
+        return {**reply, "takes_channels_first": isinstance(built_model, Pretrained)}
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         if not model.variables:  # once it is loaded, its shapes are settled
-            own: Built = model.layers["built"]
-            own.start(self.arguments(model, inputs))
-            model.module = own.nodes[()]
-            for variable in own.variables.values():
+            built_model: Built = model.layers["built"]
+            built_model.start(self.arguments(model, inputs))
+            model.module = built_model.nodes[()]
+            for variable in built_model.variables.values():
                 if variable.dtype == "float32":
                     variable.dtype = jax.numpy.dtype(model.dtype)
 

@@ -40,7 +40,7 @@ class MindSpore(Framework):
         self._stand_in(mint, "arange", ops.arange)
         self._stand_in(mint, "addmm", lambda bias, left, right: bias + ops.matmul(left, right))
         self._stand_in(
-            mint.nn.Embedding, "construct", lambda own, ids: ops.gather(own.weight, ids, 0)
+            mint.nn.Embedding, "construct", lambda layer, ids: ops.gather(layer.weight, ids, 0)
         )
         self._stand_in(mint.nn.LayerNorm, "construct", layer_norm)
         self._stand_in(mint.nn.functional, "pad", padded)

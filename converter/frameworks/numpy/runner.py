@@ -11,7 +11,7 @@ from ..child.messages import Reply
 
 
 class NumPy(Framework):
-    """The judge of .npz files."""
+    """The reference loader of .npz files."""
 
     def hello(self) -> Reply:
         return {"version": np.__version__, "cuda": False}

@@ -31,8 +31,8 @@ class OneFlowDialect(NumberedDialect):
         return {key: value for key, value in options.items() if key not in _ADAMS_OWN}
 
     def saved_group(self, training: Training, settings: Json) -> Json:
-        own = _ADAMS_OWN if training.is_adam else {}
-        return {"_options": {**settings, **own, "fused": False}, "_enable_clip_grad": False}
+        defaults = _ADAMS_OWN if training.is_adam else {}
+        return {"_options": {**settings, **defaults, "fused": False}, "_enable_clip_grad": False}
 
     def saved_state(self, training: Training, entries: dict[int, Json]) -> dict[Any, Any]:
         if len(set(training.steps.values())) > 1:

@@ -52,8 +52,8 @@ class PaddleDialect(Dialect):
         training = Training(groups=[Group(numbering.parameters(tensors), {})], origin=self.title)
         training.usual_settings = "Paddle's AdamW has weight_decay=0.01 by default."
         betas, meanings = (given.get("beta1", 0.9), given.get("beta2", 0.999)), self.meanings
-        for name, own in own_names.items():
-            if not (state := by_parameter.get(own)):
+        for name, stored_name in own_names.items():
+            if not (state := by_parameter.get(stored_name)):
                 continue
             training.slots[name] = {meanings[w]: t for w, t in state.items() if w in meanings}
             training.steps[name] = 0
@@ -91,13 +91,13 @@ class PaddleDialect(Dialect):
         slot_names = training.slot_names
         for group in training.groups:
             for name in group.names:
-                own, slots = own_names[name], training.slots.get(name, {})
+                stored_name, slots = own_names[name], training.slots.get(name, {})
                 for slot in slot_names:
                     zeros = Filled(weights[name].dtype, weights[name].shape)
-                    state[f"{own}_{self.slots[slot]}_0"] = slots.get(slot, zeros)
+                    state[f"{stored_name}_{self.slots[slot]}_0"] = slots.get(slot, zeros)
                 for number, beta in enumerate(group.settings.get("betas", ()), 1):
                     power = beta ** (training.steps.get(name, 0) + 1)
-                    state[f"{own}_beta{number}_pow_acc_0"] = Filled(FLOAT32, (1,), power)
+                    state[f"{stored_name}_beta{number}_pow_acc_0"] = Filled(FLOAT32, (1,), power)
         if training.schedule:
             counters, rates = self.position(training, training.schedule)
             state[self.scheduler_key] = {**counters, "last_lr": rates[0]}
@@ -120,8 +120,8 @@ def _own_names(template: Weights | None) -> dict[str, str]:
     """The parameter's own name behind each of the template's."""
     names = {}
     if template:
-        own = template.checkpoint.own_names
-        names = {name: own.get(t, name) for name, t in template.selection.tensors.items()}
+        stored_names = template.checkpoint.own_names
+        names = {name: stored_names.get(t, name) for name, t in template.selection.tensors.items()}
     if all(name == own_name for name, own_name in names.items()):
         raise UsageError(
             "Paddle finds optimizer state by names such as linear_0.w_0, which only the model "

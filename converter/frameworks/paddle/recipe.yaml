@@ -7,7 +7,7 @@ steps:
   - install: [transformers==4.55.4, omegaconf, numpy<2]  # for PaddleFormers, beside PaddleNLP's tokenizers
   - install: [--no-deps, paddleclas==2.6.0, paddleformers==1.0.0]
 checks: [from paddlenlp.transformers import BertModel]
-# With --gpu, the first build that suits the driver and the card takes the place of `replaces`.
+# With --gpu, the first build that suits the driver and the GPU takes the place of `replaces`.
 cuda:
   replaces: [paddlepaddle]
   builds:

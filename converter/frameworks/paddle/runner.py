@@ -76,12 +76,16 @@ class Paddle(Framework):
         loaded, unexpected = set(), []
         for name, values in stored.items():
             names = (name, prefix + name, name.removeprefix(prefix))
-            variable = next((state[own] for own in names if own in state), None)
+            variable = next((state[name] for name in names if name in state), None)
             if variable is not None and _holds(variable, values):
                 loaded.add(id(variable))
             else:
                 unexpected.append(name)
-        return model, [name for name, own in state.items() if id(own) not in loaded], unexpected
+        return (
+            model,
+            [name for name, variable in state.items() if id(variable) not in loaded],
+            unexpected,
+        )
 
     def continued(self, module: Any, inputs: Any, count: int, keywords: Named) -> Any:
         """Its libraries give only the new tokens, and then their scores."""

@@ -22,7 +22,9 @@ def at_object_path(model: Any, key: str) -> Any:
     if not key.endswith(_VALUE):
         return None
     view = importlib.import_module("tensorflow").train.TrackableView
-    levels = [own.replace(".S", "/").replace("..", ".") for own in key[: -len(_VALUE)].split("/")]
+    levels = [
+        level.replace(".S", "/").replace("..", ".") for level in key[: -len(_VALUE)].split("/")
+    ]
     for start in range(min(3, len(levels))):
         node = model
         for level in levels[start:]:

@@ -15,7 +15,7 @@ steps:
       - soundfile
   - install: [--no-deps, keras-hub==0.32.*]
 checks: ["import keras_hub; from transformers import TFBertModel"]
-# With --gpu, the first build that suits the driver and the card takes the place of `replaces`.
+# With --gpu, the first build that suits the driver and the GPU takes the place of `replaces`.
 cuda:
   replaces: [tensorflow-cpu, tensorflow]
   builds:

@@ -153,7 +153,7 @@ class TensorFlow(Framework):
             # transformers also lists the layers that have no weights.
             bare = {layer.name for layer in model.layers if not layer.weights}
             missing, unexpected = (
-                [n for n in own if n not in bare] for own in (missing, unexpected)
+                [n for n in names if n not in bare] for names in (missing, unexpected)
             )
             return model, missing, unexpected
         model, names = load(), []
@@ -198,7 +198,11 @@ class TensorFlow(Framework):
             levels = spell(name).split("/")
             for start in range(max(1, min(3, len(levels) - 1))):
                 tail = "/".join(levels[start:])
-                found = [v for own, v in state.items() if f"/{spell(own)}".endswith(f"/{tail}")]
+                found = [
+                    v
+                    for variable_name, v in state.items()
+                    if f"/{spell(variable_name)}".endswith(f"/{tail}")
+                ]
                 if len(found) == 1 and not (start and _is_cell(levels[start:])):
                     return found[0]
         return state.get(name.rpartition("/")[2]) if name.count("/") == 1 else None  # in no scope
@@ -216,7 +220,9 @@ class TensorFlow(Framework):
         if path.endswith(".weights.h5"):
             holder = getattr(model.module, model.spec.get("loads_into") or "", model.module)
             return load_by_position(holder, path, model.variables, self.assign, model.dtype)
-        by_identity = {self.identity(own): name for name, own in self.state(model).items()}
+        by_identity = {
+            self.identity(variable): name for name, variable in self.state(model).items()
+        }
         for name in StoredArrays(path):
             key = model.spec.get("stored_names", {}).get(name, name)
             if found := by_identity.get(self.identity(at_object_path(model.module, key))):
@@ -240,14 +246,14 @@ class TensorFlow(Framework):
         inner = module._flatten_layers(include_self=False, recursive=False)
         return {str(at): layer for at, layer in enumerate(inner)}
 
-    def own(self, module: Any) -> Named:
+    def held_variables(self, module: Any) -> Named:
         below = {id(held) for layer in self.below(module).values() for held in _weights(layer)}
-        own: Named = {}
+        variables: Named = {}
         for variable in _weights(module):
             if id(variable) not in below:
                 leaf = variable.name.removesuffix(":0").rpartition("/")[2]
-                own[leaf if leaf not in own else f"{leaf} {len(own)}"] = variable
-        return own
+                variables[leaf if leaf not in variables else f"{leaf} {len(variables)}"] = variable
+        return variables
 
     def layer_name(self, path: str, variables: list[str]) -> str:
         shared = posixpath.commonpath(variables)
@@ -281,7 +287,7 @@ class TensorFlow(Framework):
                 on_read(variable)
             return vars(variable)["_handle"]
 
-        handle = property(get, lambda variable, own: vars(variable).update(_handle=own))
+        handle = property(get, lambda variable, value: vars(variable).update(_handle=value))
         with patch.object(operations.BaseResourceVariable, "_handle", handle, create=True):
             yield
 
@@ -297,7 +303,7 @@ class TensorFlow(Framework):
         with ExitStack() as stack:
             stack.enter_context(patch.object(self, "_is_training", True))
             for layer in root._flatten_layers():
-                if not any(layer is own for own in modules):
+                if not any(layer is module for module in modules):
                     stack.enter_context(
                         patch.dict(vars(layer), call=partial(evaluating, layer.call))
                     )
@@ -312,7 +318,9 @@ class TensorFlow(Framework):
     def layer(self, model: Model, name: str) -> Any:
         """The innermost layer that holds the module's variables, and no others."""
         wanted = {
-            id(v) for own, v in model.variables.items() if own == name or own.startswith(f"{name}/")
+            id(v)
+            for variable_name, v in model.variables.items()
+            if variable_name == name or variable_name.startswith(f"{name}/")
         }
         if not model.layers:
             for layer in model.module._flatten_layers():

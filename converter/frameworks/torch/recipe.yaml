@@ -10,7 +10,7 @@ steps:
   - install: [numpy, safetensors, "transformers>=5.27,<5.28", diffusers==0.43.*, onnx, onnxruntime, onnxscript, pillow, soundfile]
   - install: [--no-deps, timm==1.0.32]
 checks: [*nms, from transformers import BertModel]
-# With --gpu, the first build that suits the driver and the card takes the place of `replaces`.
+# With --gpu, the first build that suits the driver and the GPU takes the place of `replaces`.
 cuda:
   replaces: [torch]
   builds:

@@ -66,7 +66,7 @@ class Torch(ModuleFramework):
     def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         library, _, name = spec["model"].rpartition(":")
         if library == "timm":  # its models are found by name, and take these of a hub's config
-            known = {key: own for key, own in spec["config"].items() if key == "num_classes"}
+            known = {key: value for key, value in spec["config"].items() if key == "num_classes"}
             arguments = {**known, **spec["shared_arguments"], **spec["arguments"]}
             spec = {**spec, "model": "timm:create_model"}
             spec["arguments"] = {**arguments, "model_name": name}
@@ -124,10 +124,10 @@ class Torch(ModuleFramework):
             None, config=module.config, state_dict=numbered, dtype=torch.float32
         )
         found: dict[str, str] = {}
-        for own, variable in loaded.state_dict().items():
+        for loaded_name, variable in loaded.state_dict().items():
             mark = float(variable[(0,) * variable.dim()]) if variable.numel() else 0.0
             if 0 <= (at := int(mark - FIRST_MARK)) < len(names) and mark == FIRST_MARK + at:
-                found.setdefault(names[at], own)
+                found.setdefault(names[at], loaded_name)
         model.spec["load_names"] = found
         model.spec["may_skip"] = [name for name in names if name not in found]  # another head's
 

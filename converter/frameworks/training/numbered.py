@@ -59,8 +59,14 @@ class NumberedDialect(Dialect):
         if len(groups) > 1 and "param_names" not in settings[0]:
             text = "The optimizer's groups list no names, so they are told by their shapes."
             training.remarks.append(Remark(Code.TRAINING_STATE, text))
-        for names, group, own in zip(_names(entries, settings, source), entries, settings):
-            kept = {k: as_number(v) for k, v in own.items() if k not in ("params", "param_names")}
+        for names, group, group_settings in zip(
+            _names(entries, settings, source), entries, settings
+        ):
+            kept = {
+                k: as_number(v)
+                for k, v in group_settings.items()
+                if k not in ("params", "param_names")
+            }
             training.groups.append(Group(names, kept))
             for name, entry in zip(names, group):
                 slots = {meanings[k]: v for k, v in entry.items() if k != "step" and v is not None}
@@ -75,7 +81,9 @@ class NumberedDialect(Dialect):
         keys = {key for group in entries for entry in group for key in entry}
         unknown = keys - {*self.slots.values(), "step"}
         # RAdam's state has Adam's names, but it has no amsgrad.
-        if unknown or any("amsgrad" not in own and "nesterov" not in own for own in settings):
+        if unknown or any(
+            "amsgrad" not in setting and "nesterov" not in setting for setting in settings
+        ):
             sign = ", ".join(sorted(unknown)) or "by its settings"
             raise MappingError(f"{label}: its optimizer is of another kind ({sign}).", ONLY_THESE)
 
@@ -115,11 +123,11 @@ def _about_order(training: Training, placement: Placement) -> Remark:
 def _names(entries: list[list[Json]], settings: list[Json], source: Weights) -> list[list[str]]:
     """The weights of each group: as it lists them, or else as the shapes of its slots show."""
     tensors, label = source.selection.tensors, source.checkpoint.label
-    if not all("param_names" in own for own in settings):
+    if not all("param_names" in setting for setting in settings):
         shapes = [[_shape_of(entry) for entry in group] for group in entries]
         return numbering.names_of(shapes, tensors, label)
     stored = dict(zip(unwrapped(list(tensors)), tensors)) | {name: name for name in tensors}
-    saved = iter(unwrapped([name for own in settings for name in own["param_names"]]))
+    saved = iter(unwrapped([name for setting in settings for name in setting["param_names"]]))
     names = [[stored.get(next(saved), "") for _ in group] for group in entries]
     if any("" in group for group in names):
         raise MappingError(f"{label}: the optimizer's parameters are not the selected model's.")

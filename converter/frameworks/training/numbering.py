@@ -22,7 +22,9 @@ def parameters(tensors: Mapping[str, Tensor]) -> list[str]:
 
 def _fitted(wanted: Iterable[Shape | None], shapes: Iterable[tuple[str, Shape]]) -> list[str]:
     rest = iter(shapes)
-    return [next((name for name, own in rest if shape in (None, own)), "") for shape in wanted]
+    return [
+        next((name for name, tensor in rest if shape in (None, tensor)), "") for shape in wanted
+    ]
 
 
 def _only_fit(wanted: list[Shape | None], shapes: dict[str, Shape]) -> list[str] | None:

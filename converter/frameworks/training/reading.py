@@ -37,7 +37,9 @@ def optimizers_in(root: Any) -> list[SavedOptimizer]:
     """Every dict of a checkpoint's tree that some dialect recognises."""
     found = []
     for path, node in _dicts(root):
-        if dialect := next((own for own in dialects().values() if own.recognises(node)), None):
+        if dialect := next(
+            (known for known in dialects().values() if known.recognises(node)), None
+        ):
             found.append(SavedOptimizer(path, node, dialect))
     return found
 
@@ -46,7 +48,10 @@ def read_training(
     source: Weights, apart: Sequence[Checkpoint], named: str | None, given: Config
 ) -> Training:
     """`apart` are further files of the run. If the user `named` one, the optimizer is in that."""
-    label, roots = source.checkpoint.label, [own.tree for own in (source.checkpoint, *apart)]
+    label, roots = (
+        source.checkpoint.label,
+        [checkpoint.tree for checkpoint in (source.checkpoint, *apart)],
+    )
     found = [saved for root in (roots[1:] if named else roots) for saved in optimizers_in(root)]
     if not found:
         raise SourceError(

@@ -20,7 +20,7 @@ from ..doubts import Doubt, open_doubts
 from ..draft import Draft
 from ..flags import Flags
 from ..plan import Equality, LayerPair, Probe
-from .candidates import Candidate, Candidates
+from .candidates import KindCandidate, KindCandidates
 from .file_evidence import FileEvidence, are_numbered
 from .images import Images
 from .kind_choice import KindChoice
@@ -31,12 +31,12 @@ class Numbering:
     """Names for a target that stores a layer under its class and a count, in order of creation."""
 
     def __init__(self, target: Convention, draft: Draft, places: Mapping[str, str]) -> None:
-        """`places` are the source's `numbered_places`."""
+        """Start counting. `places` are the source's `numbered_places`."""
         self._classes, self._draft, self._places = target.classes, draft, places
         self._counts: Counter[str] = Counter()
 
     def next(self, kind: str, module: str, label: str, two_way: bool) -> str:
-        """The path of one more layer of this kind, which the source has as `module`."""
+        """Return the path of one more layer of this kind, which the source has as `module`."""
         place = self._places.get(module.partition("/")[0], "layers")
         path = place  # a wrapper holds one layer, which has no number
         if place.endswith("layers"):
@@ -48,7 +48,7 @@ class Numbering:
 
 
 class ByConvention:
-    """`known` is what the registry or the catalogue says of some tensors."""
+    """Plans layer by layer. `known` is what the registry or the catalogue says of some tensors."""
 
     def __init__(
         self,
@@ -69,13 +69,13 @@ class ByConvention:
         self._numbering = Numbering(
             target, self._draft, weights.checkpoint.numbered_places if weights else {}
         )
-        self._candidates = Candidates(values, target, self._settings)
+        self._candidates = KindCandidates(values, target, self._settings)
         self._declared = self._declared_kinds()
         self._doubts: list[Doubt] = []
 
     def _declared_kinds(self) -> dict[str, frozenset[str]]:
-        """By tensor. What the user states comes first."""
-        declared = {name: own.kinds for name, own in self._known.items()}
+        """Return the known kinds by tensor. --kind overrides the catalogue."""
+        declared = {name: known.kinds for name, known in self._known.items()}
         if not self._flags.has("kind"):
             return declared
         for name, value in self._values.items():
@@ -87,11 +87,11 @@ class ByConvention:
         return name in self._known and not self._known[name].kinds
 
     def plan(self) -> Draft:
-        """Raises with every open question at once."""
+        """Plan every layer. Raises one error with all the open questions."""
         bare = dict.fromkeys(filter(self._is_bare, self._values)) if self._known else {}
         in_layers = self._values
         if bare:
-            in_layers = {name: own for name, own in self._values.items() if name not in bare}
+            in_layers = {name: value for name, value in self._values.items() if name not in bare}
         layers, loose = find_layers(in_layers, self._source, self._declared)
         source = FileEvidence(self._values, self._source, layers, self._declared, self._weights)
         choice = KindChoice(source, list(map(self._options_of, layers)), self._target, self._flags)
@@ -134,7 +134,9 @@ class ByConvention:
                 self._doubts[at] = doubt._replace(flags=("--kind {}=linear", *doubt.flags[1:]))
         self._doubts += doubts
 
-    def _about_order(self, source: FileEvidence, chosen: list[tuple[Layer, Candidate]]) -> Remark:
+    def _about_order(
+        self, source: FileEvidence, chosen: list[tuple[Layer, KindCandidate]]
+    ) -> Remark:
         """Return the remark for a target that tells its layers apart by their order."""
         rule = f"{self._target.title} matches these layers by class and order alone"
         alike: dict[object, list[str]] = {}
@@ -155,7 +157,7 @@ class ByConvention:
         )
         return Remark(Code.GUESSED_ORDER, text, unordered, remedy)
 
-    def _options_of(self, layer: Layer) -> list[Candidate]:
+    def _options_of(self, layer: Layer) -> list[KindCandidate]:
         heads = None
         for name in layer.names.values():
             if name in self._known and self._known[name].heads:
@@ -170,8 +172,8 @@ class ByConvention:
             ).asking(questions.question(layer.module, "the target has no such layer", [keep]))
         return found
 
-    def _doubt_squares(self, chosen: list[tuple[Layer, Candidate]], loose: list[str]) -> None:
-        """If some matrices lie the other way round, a square one with its bias proves nothing."""
+    def _doubt_squares(self, chosen: list[tuple[Layer, KindCandidate]], loose: list[str]) -> None:
+        """Ask about square linear layers, if some other matrices are stored transposed."""
         alone = {name: self._values[name].tensor.shape for name in loose} | self._flags.kept_shapes
         biases = {split_leaf(n)[0]: s for n, s in alone.items() if split_leaf(n)[1] == "bias"}
         if not biases:
@@ -196,7 +198,7 @@ class ByConvention:
                         Doubt(name, option.weight, question, ("--kind {}=linear", "--keep {}"))
                     )
 
-    def _add(self, layer: Layer, option: Candidate) -> None:
+    def _add(self, layer: Layer, option: KindCandidate) -> None:
         """Plan one layer's tensors, and pair it for the forward check."""
         draft, target = self._draft, self._target
         module = target.spelled(layer.module)
@@ -243,7 +245,7 @@ class ByConvention:
         draft.layers.append(LayerPair(option.kind.name, source, probe, tuple(names)))
 
     def _add_loose(self, name: str) -> None:
-        """A tensor in no layer keeps its values, which is safe only if it has no orientation."""
+        """Plan a tensor that is in no layer, and ask about it if the order of its axes matters."""
         value = self._values[name]
         module, leaf = split_leaf(name)
         if len(value.tensor.shape) > 1 and (stated := self._flags.value_for("kind", name, value)):

@@ -30,7 +30,7 @@ def _stand_in(below: str, tensor: Tensor) -> Value:
     return Value.stored(below, Stored(_NoBytes(), tensor.dtype, tensor.shape))
 
 
-class Candidate:
+class KindCandidate:
     """One kind that a layer may be, and what would then be written. Its values are stand-ins'."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Candidate:
         roles: dict[str, Value],
         outputs: list[tuple[str, Index, Value]],
     ) -> None:
-        """`members` are the stored tensors, by their names below the layer."""
+        """Describe the layer as one kind. `members` are its stored tensors."""
         self.reading, self.kind, self.members = reading, reading.kind, members
         self.roles, self.outputs = roles, outputs
         # Equal for two candidates that write the same values, and the same names.
@@ -56,12 +56,12 @@ class Candidate:
 
     @property
     def input_channels(self) -> int:
-        """Of a convolution, for each of its groups."""
+        """A convolution's input channels, for each of its groups."""
         return self.weight[int(not self.is_transposed)]
 
     @property
     def output_channels(self) -> int:
-        """Of a convolution. A transposed one keeps them on its second axis."""
+        """A convolution's output channels. A transposed one has them on its second axis."""
         return (
             self.roles["bias"].tensor.shape
             if "bias" in self.roles
@@ -70,12 +70,12 @@ class Candidate:
 
     @property
     def shapes(self) -> list[Shape]:
-        """Of the tensors that it writes."""
+        """The shapes of the tensors that would be written."""
         return [value.tensor.shape for _, _, value in self.outputs]
 
     @cached_property
     def width(self) -> int:
-        """Of a layer that holds one value for each channel, such as a norm; otherwise 0."""
+        """The channels of a layer that holds one value for each, such as a norm; otherwise 0."""
         shapes = {value.tensor.shape for role, value in self.roles.items() if role != "count"}
         return shape[0] if len(shapes) == 1 and len(shape := shapes.pop()) == 1 else 0
 
@@ -96,7 +96,7 @@ class Candidate:
 
     @cached_property
     def copies(self) -> list[tuple[Value, str]]:
-        """A framework may list each recurrent weight twice: each role, with its second name."""
+        """The roles that the source lists twice, as for recurrent layers, with the second names."""
         used = {source for value in self.roles.values() for source in value.sources}
         return [
             (self.roles[patterns.render(rule.roles[0], index)], below)
@@ -105,15 +105,15 @@ class Candidate:
         ]
 
 
-class Candidates:
-    """Makes those of one model's layers."""
+class KindCandidates:
+    """Makes the candidates of one model's layers, once for each shape of layer."""
 
     def __init__(self, values: Mapping[str, Value], target: Convention, settings: Settings) -> None:
         self._values, self._target, self._settings = values, target, settings
-        self._made: dict[object, list[Candidate]] = {}
+        self._made: dict[object, list[KindCandidate]] = {}
 
-    def of(self, layer: Layer, heads: int | None) -> list[Candidate]:
-        """Those that the target has a form for. `heads` is for an attention layer."""
+    def of(self, layer: Layer, heads: int | None) -> list[KindCandidate]:
+        """Return a layer's candidates that the target can store. `heads` is for attention."""
         values = self._values
         dtypes = [values[name].tensor.dtype for name in layer.names.values()]
         key = (layer.signature, heads, *dtypes)
@@ -130,14 +130,14 @@ class Candidates:
             self._made[key] = [candidate for candidate in found if candidate]
         return self._made[key]
 
-    def with_roles(self, candidate: Candidate, roles: dict[str, Value]) -> Candidate:
-        """The same kind with some of its roles changed, if the target can store those."""
+    def with_roles(self, candidate: KindCandidate, roles: dict[str, Value]) -> KindCandidate:
+        """Return the candidate with other roles, or unchanged if the target cannot store those."""
         return self._storing(candidate.reading, candidate.members, roles) or candidate
 
     def _storing(
         self, reading: Reading, members: Mapping[str, Value], roles: dict[str, Value]
-    ) -> Candidate | None:
+    ) -> KindCandidate | None:
         for form in self._target.forms.get(reading.kind.name, ()):
             if (outputs := stored(reading.kind, form, roles, self._settings)) is not None:
-                return Candidate(reading, members, roles, outputs)
+                return KindCandidate(reading, members, roles, outputs)
         return None

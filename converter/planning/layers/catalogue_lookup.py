@@ -36,7 +36,7 @@ class Catalogued(NamedTuple):
 
 
 def consult(values: Mapping[str, Value], config: Config, source: Convention) -> Catalogued:
-    """By the config if it names a model that fits, and else by names and shapes."""
+    """Look a model up in the catalogue: by its config, or else by names and shapes."""
     patterns = catalogue.patterns_of(values)
     examples = dict(zip(reversed(patterns), reversed(list(values))))
     names, shapes = list(examples), _Shapes(values, source)
@@ -73,11 +73,11 @@ def consult(values: Mapping[str, Value], config: Config, source: Convention) -> 
 
 def _multiplies(name: str, hit: Hit) -> bool:
     layer = f".{split_leaf(name)[0]}"
-    return any(layer.endswith(f".{own}") for own in hit.entry.multiplying)
+    return any(layer.endswith(f".{multiplying}") for multiplying in hit.entry.multiplying)
 
 
 def _merged(placements: Iterable[Placement]) -> Placement:
-    """Where entries disagree, the tensor may be any of their kinds."""
+    """Merge placements. Where entries disagree, a tensor may have any of their kinds."""
     merged: Placement = {}
     for found in placements:
         for name, hit in found.items():
@@ -103,7 +103,7 @@ class _Shapes:
         return {shape for name, shape in self._shapes.items() if "emb" in name}
 
     def allowed(self, name: str, kinds: frozenset[str]) -> frozenset[str]:
-        """Those of the kinds that the tensor's layer can be."""
+        """Return the kinds that the shapes of the tensor's layer allow."""
         layer = split_leaf(name)[0]
         weight = self._shapes.get(f"{layer}.weight")
         if weight is None or not self._is_reference:
@@ -111,7 +111,7 @@ class _Shapes:
         return _fitting(kinds, weight, self._shapes.get(f"{layer}.bias"))
 
     def lie_transposed(self, hits: Placement) -> bool:
-        """Whether some bias shows that the model's transposed linear layers really are such."""
+        """Return whether some bias shows that the linear layers really are stored transposed."""
         if self._lie_transposed is None:
             both = frozenset({"linear", "transposed_linear"})
             self._lie_transposed = any(
@@ -122,14 +122,14 @@ class _Shapes:
         return self._lie_transposed
 
     def may_be_tied(self, name: str, kinds: frozenset[str]) -> bool:
-        """Some libraries store an output layer as they do its embedding, in order to share it."""
+        """Return whether an output layer may be stored like the embedding that it is tied to."""
         is_output = "linear" in kinds and words.is_output_layer(name)
         return is_output and self._shapes[name] in self._embeddings
 
 
 @lru_cache(maxsize=1024)
 def _fitting(kinds: frozenset[str], weight: Shape, bias: Shape | None) -> frozenset[str]:
-    """Those of the kinds that have such a weight and bias in the reference framework."""
+    """Return the kinds that have such a weight and bias in the reference framework."""
     if weight[1:2] != (1,):  # another config gives the same layer fewer groups
         kinds = frozenset(kind.removeprefix("depthwise_") for kind in kinds)
     fitting = set(kinds & BARE)
@@ -167,7 +167,7 @@ def _omitted_ties(config: Config, values: Mapping[str, Value]) -> dict[str, str]
 
 
 def without_answered(found: Catalogued, values: Mapping[str, Value], flags: Flags) -> Catalogued:
-    """The user's word on a layer comes first, and then nothing is added for that layer either."""
+    """Remove from the catalogue's findings the layers whose kind a flag states."""
     answered, layers = set(), found.layers
     if flags.answers_for_any:
         answered = {split_leaf(n)[0] for n, value in values.items() if flags.answers_for(n, value)}
@@ -185,7 +185,7 @@ def without_answered(found: Catalogued, values: Mapping[str, Value], flags: Flag
 def output_layers(
     found: Catalogued, values: Mapping[str, Value], config: Config
 ) -> dict[str, Value]:
-    """The tied tensors of linear layers, which cannot share an embedding once they are turned."""
+    """Return the tied output layers, which cannot share an embedding once transposed."""
     entry = catalogue.entry("transformers", config.get("model_type"))
     restored = {}
     for copy, first in found.ties.items():

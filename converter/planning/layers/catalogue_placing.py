@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...common.records import Config
 from ...registry import catalogue
-from ...registry.catalogue import BARE, Entry
+from ...registry.catalogue import BARE, CatalogueEntry
 
 _COMPOSITE = frozenset({"attention", "lstm", "gru", "rnn"})  # their tensors lie some levels down
 _FEWEST_BY_NAMES = 8  # fewer patterns than this, such as `features.#`, are in anybody's model
@@ -18,7 +18,7 @@ _SHARE_BY_NAMES = 0.9
 class Hit(NamedTuple):
     """What an entry says of one tensor."""
 
-    entry: Entry
+    entry: CatalogueEntry
     config: Config  # the part that describes the entry's model
     pattern: str
     kinds: frozenset[str]
@@ -27,8 +27,8 @@ class Hit(NamedTuple):
 Placement = dict[str, Hit]  # by the pattern of a tensor's whole name
 
 
-def _hit(entry: Entry, config: Config, name: str) -> Hit | None:
-    """For a tensor's name as the entry's own model has it. It may be bare or in a layer."""
+def _hit(entry: CatalogueEntry, config: Config, name: str) -> Hit | None:
+    """Return what an entry says of a tensor, which may be a bare one or in a layer."""
     pattern = name.removeprefix(entry.prefix)
     bare = entry.kinds.get(pattern, frozenset()) & BARE
     if bare and not name.endswith((".weight", ".bias")):  # whatever its numbered neighbours are
@@ -41,13 +41,13 @@ def _hit(entry: Entry, config: Config, name: str) -> Hit | None:
     return Hit(entry, config, name, bare) if bare else None
 
 
-def _below(entry: Entry, config: Config, names: list[str], prefix: str) -> Placement:
+def _below(entry: CatalogueEntry, config: Config, names: list[str], prefix: str) -> Placement:
     inside = (name for name in names if name.startswith(prefix))
     return {name: hit for name in inside if (hit := _hit(entry, config, name[len(prefix) :]))}
 
 
-def _prefixes(entry: Entry, names: list[str]) -> list[str]:
-    """Those below which the entry's layers are seen, likeliest first."""
+def _prefixes(entry: CatalogueEntry, names: list[str]) -> list[str]:
+    """Return the prefixes below which the entry's layers occur, the likeliest first."""
     votes: Counter[str] = Counter()
     for name in names:
         levels = name.split(".")
@@ -59,20 +59,20 @@ def _prefixes(entry: Entry, names: list[str]) -> list[str]:
 
 
 def by_config(config: Config, names: list[str]) -> Iterator[Placement]:
-    """The model that a config names lies at the top, or in a wrapper. Its towers lie anywhere."""
-    for entry, own in catalogue.named_by(config):
-        if own is config:
-            yield _below(entry, own, names, "")
+    """Yield the placements of the model that a config names, and of its towers."""
+    for entry, part_config in catalogue.named_by(config):
+        if part_config is config:
+            yield _below(entry, part_config, names, "")
         for prefix in _prefixes(entry, names):
-            if own is config and not prefix:
+            if part_config is config and not prefix:
                 continue
-            found = _below(entry, own, names, prefix)
+            found = _below(entry, part_config, names, prefix)
             if 2 * len(found) > sum(name.startswith(prefix) for name in names):
                 yield found
 
 
 def by_names(names: list[str]) -> list[Placement]:
-    """With no config: each entry that has nearly every one of the tensors."""
+    """Return the placement of each entry that has nearly all of the tensors."""
     if len(names) < _FEWEST_BY_NAMES:
         return []
     placements = (
@@ -84,6 +84,6 @@ def by_names(names: list[str]) -> list[Placement]:
 
 
 def best(placements: list[Placement], misfits: list[int]) -> list[Placement]:
-    """Those that explain the most tensors. `misfits` counts, for each, what the shapes deny."""
+    """Return the placements that explain the most tensors, less their `misfits`."""
     scores = [len(found) - 2 * count for found, count in zip(placements, misfits)]
     return [found for found, score in zip(placements, scores) if score == max(scores)]

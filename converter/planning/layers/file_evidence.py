@@ -28,7 +28,7 @@ class FileEvidence:
         declared: Collection[str],
         weights: Weights | None,
     ) -> None:
-        """`declared` are the tensors whose kinds the user or the catalogue states."""
+        """Gather the evidence. `declared` are the tensors whose kinds are already known."""
         self.values, self.convention, self.layers = values, convention, layers
         self.declared, self.checkpoint = declared, weights.checkpoint if weights else None
         self._attributes: Any = (

@@ -17,7 +17,7 @@ _UNSURE = "The source does not say which framework stored it"
 
 
 def likely_conventions(values: Mapping[str, Value]) -> list[str]:
-    """The conventions that account for the most tensors; none if no layer is recognisable."""
+    """Return the conventions that account for the most tensors, if any finds a layer."""
     scores = {}
     for name in conventions.guessable():
         layers, loose = find_layers(values, conventions.convention(name))
@@ -27,7 +27,7 @@ def likely_conventions(values: Mapping[str, Value]) -> list[str]:
 
 
 def lookalikes(names: Iterable[str]) -> list[str]:
-    """Those of the conventions whose files could be taken for the reference's, and be wrong."""
+    """Return the conventions whose files could be mistaken for the reference's."""
     return [name for name in names if conventions.convention(name).passes_for_reference]
 
 
@@ -46,7 +46,7 @@ def _by_names_and_shapes(convention: str) -> Guess:
 def guess_convention(
     checkpoint: Checkpoint, values: Mapping[str, Value], to_reference: bool
 ) -> Guess:
-    """Raises where a mistake would go unseen. `to_reference`: the target stores as that does."""
+    """Guess which framework stored the tensors. Raises where a wrong guess would load."""
     reference, assumed = conventions.reference(), checkpoint.assumed_convention
     likely, usual = likely_conventions(values), checkpoint.usual_convention
     if not likely:

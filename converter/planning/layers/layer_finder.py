@@ -45,7 +45,7 @@ class Layer(NamedTuple):
     def roles(
         self, reading: Reading, values: Mapping[str, Value], settings: Settings
     ) -> dict[str, Value]:
-        """The layer's tensors as the reference framework stores them."""
+        """Return the layer's tensors as the reference framework stores them."""
         roles: dict[str, Value] = {}
         for below, (rule, index) in reading.members.items():
             value = values[self.names[below]]
@@ -63,7 +63,7 @@ def find_layers(
     convention: Convention,
     declared: Mapping[str, frozenset[str]] = frozen({}),
 ) -> tuple[list[Layer], list[str]]:
-    """The layers, and the names that belong to none. `declared` gives tensors' known kinds."""
+    """Group tensors into layers, and return those with the names that are in none."""
     groups = _groups(values, convention)
     # Each name that is still in no layer, with its place in the source.
     free = dict(zip(values, range(len(values))))
@@ -94,7 +94,7 @@ def find_layers(
 
 
 def _groups(names: Collection[str], convention: Convention) -> dict[str, dict[str, str]]:
-    """By each module: the names below it that the convention knows, with their full names."""
+    """Return, for each module, the names below it that the convention knows."""
     groups: dict[str, dict[str, str]] = {}
     cuts: dict[str, list[int]] = {}
     known: dict[str, str | None] = {}  # one copy of each name below a module, if it is known
@@ -113,7 +113,7 @@ def _groups(names: Collection[str], convention: Convention) -> dict[str, dict[st
 
 
 def _cuts(outline: str, convention: Convention) -> list[int]:
-    """Where such names may part into a module and a name below it. -1 stands for no module."""
+    """Return where a name may split into a module and a leaf. -1 means no module."""
     places = [-1, *(match.start() for match in re.finditer(r"[./]", outline))]
     found = []
     for at in places[: -_DEPTH - 1 : -1]:
@@ -124,7 +124,7 @@ def _cuts(outline: str, convention: Convention) -> list[int]:
 
 
 def _uncounted(below: str) -> str:
-    """Some frameworks count inner layers too, as in forward_lstm_1."""
+    """Remove the counts of inner layers, as in forward_lstm_1."""
     return re.sub(r"_\d+(?=/)", "", below) if "/" in below else below
 
 
@@ -136,8 +136,8 @@ def _allowed_kinds(
 ) -> frozenset[str] | None:
     stated: frozenset[str] = frozenset()
     for name in group.values():
-        if own := declared.get(name):
-            stated = stated | own if stated else own
+        if kinds_of_tensor := declared.get(name):
+            stated = stated | kinds_of_tensor if stated else kinds_of_tensor
     if stated or not convention.classes:
         return stated or None
     # Where layers are numbered, the stored path names the layer's class.
@@ -153,7 +153,7 @@ def _readings(
     allowed: frozenset[str] | None,
     convention: Convention,
 ) -> list[Reading]:
-    """The readings that account for the most tensors."""
+    """Return the readings that account for the most tensors."""
     shapes = dict(named_shapes)
     found: dict[tuple[str, int], dict[str, tuple[Rule, Index]]] = {}
     for below in shapes:
@@ -180,7 +180,7 @@ def _readings(
 
 
 def _holds(reading: Reading, shapes: dict[str, Shape]) -> bool:
-    """Whether every needed role is there, in shapes that agree with one another."""
+    """Return whether every needed role is there, in shapes that agree with one another."""
     sizes: dict[str, dict[str, int]] = {}
     present = set()
     for below, (rule, index) in reading.members.items():
@@ -206,7 +206,7 @@ def _holds(reading: Reading, shapes: dict[str, Shape]) -> bool:
 
 
 def default_settings(given: Mapping[str, object] | None = None) -> Settings:
-    """The settings of a layer that no architecture describes."""
+    """Return the settings of a layer that no architecture describes."""
     settings = Settings(given)
     settings.formulas = {"multiplier": 1}
     return settings
@@ -215,7 +215,7 @@ def default_settings(given: Mapping[str, object] | None = None) -> Settings:
 def stored(
     kind: Kind, form: Form, roles: Mapping[str, Value], settings: Settings
 ) -> list[tuple[str, Index, Value]] | None:
-    """A layer's roles in one form, as (name pattern, index, value); None if they do not fit it."""
+    """Return a layer's roles as one form stores them, or None if they do not fit it."""
     levels = sorted({int(role.partition(".")[0]) for role in roles if role[0].isdigit()})
     indexes: list[Index] = [(("n", level),) for level in levels]
     result, used = [], set()

@@ -52,21 +52,21 @@ class LayeredModel:
             self.layers, self.loose = find_layers(rest, convention, declared)
 
     def _ties(self) -> dict[str, str]:
-        """Each later name of a tensor, with its first. Two in one layer are the layer's affair."""
+        """Return each tensor's later names with its first, except within one layer."""
         owners = {name: layer.module for layer in self.layers for name in layer.names.values()}
         first: dict[Hashable, str] = {}
         ties = {}
         for name, value in self.values.items():
-            own = self.own_names.get(name) if self.checkpoint.names_parameters else None
+            own_name = self.own_names.get(name) if self.checkpoint.names_parameters else None
             original = first.setdefault(
-                (own, value.tensor.shape) if own else value.tensor.identity, name
+                (own_name, value.tensor.shape) if own_name else value.tensor.identity, name
             )
             if value.tensor.count and owners.get(original, original) != owners.get(name, name):
                 ties[name] = original
         return ties
 
     def _equal_heads(self) -> dict[str, str]:
-        """An output layer saved as a copy of the embedding. All of it is compared later."""
+        """Return the output layers that look like copies of an embedding, with that table."""
         matrices = [n for n, value in self.values.items() if len(value.tensor.shape) == 2]
         tables = [name for name in matrices if words.kind_hint(split_leaf(name)[0]) == "embedding"]
         ties = {}
@@ -84,7 +84,7 @@ class LayeredModel:
         return ties
 
     def _turn_matrices(self) -> bool:
-        """A bias that fits only the other axis shows such a layer as GPT-2's Conv1D."""
+        """Transpose the matrices whose bias fits only the other axis, as in GPT-2's Conv1D."""
         loose = set(self.loose)
         for name in self.loose:
             module, leaf = split_leaf(name)
@@ -114,6 +114,6 @@ class LayeredModel:
         return is_in_declared_order(self.checkpoint, self.values, self.convention, self.layers)
 
     def layer_class(self, layer: Layer) -> str:
-        """The class that the file tells for a layer, if any."""
+        """Return the class that the file tells for a layer, if any."""
         own_name = self.own_names.get(layer.first_name, "")
         return class_of(self.checkpoint, self.convention, layer.module, own_name)

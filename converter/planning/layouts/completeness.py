@@ -21,12 +21,12 @@ _WHOLE_COPY = "The checkpoint is incomplete: get a whole copy."
 
 
 def remedy(missing: str) -> str:
-    """What to do about a tensor that is missing."""
+    """Return the advice for a missing tensor."""
     return f"{_WHOLE_COPY} If the gap is meant, say so with --drop {shlex.quote(missing)}"
 
 
 def _lists(module: str) -> list[tuple[str, str]]:
-    """The numbered lists that a module lies in, outermost first: each one's pattern and slot."""
+    """Return the pattern and slot of each numbered list around a module, outermost first."""
     return [(module[: slot.end()], slot[2]) for slot in patterns.SLOT.finditer(module)]
 
 
@@ -42,12 +42,12 @@ class _Numbering:
             by_slot = [dict(index) for index in indexes]
             for pattern, slot in _lists(module):
                 slots += (slot,)
-                own = {tuple([numbers[s] for s in slots]) for numbers in by_slot}
-                self.used.setdefault(slots, set()).update(own)
+                used_numbers = {tuple([numbers[s] for s in slots]) for numbers in by_slot}
+                self.used.setdefault(slots, set()).update(used_numbers)
                 self._words[slots] = pattern
 
     def due(self, slots: tuple[str, ...]) -> set[Numbers]:
-        """The numbers that the list with these slots ought to have."""
+        """Return the numbers that the list with these slots ought to have."""
         if not slots:
             return {()}
         used, most = self.used.get(slots, set()), len(self._match.found) + 1
@@ -63,7 +63,7 @@ class _Numbering:
         }
 
     def _is_uniform(self, slots: tuple[str, ...]) -> bool:
-        """Blocks of one width hold equally many of a thing, as experts. Stages need not."""
+        """Return whether every block must have equally many entries in this inner list."""
         if self._declared.ragged is not None:
             return slots[-1] not in self._declared.ragged
         shapes: dict[int, set[object]] = {}
@@ -73,10 +73,10 @@ class _Numbering:
                 shape = self._match.values[name].tensor.shape
                 shapes.setdefault(numbers[slots[0]], set()).add((binding.rule.name, shape))
         first, *others = shapes.values() or [set()]
-        return all(own <= first or first <= own for own in others)
+        return all(other_shapes <= first or first <= other_shapes for other_shapes in others)
 
     def stated_length(self, slots: tuple[str, ...]) -> int:
-        """A size named after an inner list, as a router's `experts` is after `expert.{e}`."""
+        """Return the setting that gives an inner list's length, such as `experts`, or 0."""
         word = re.findall(r"[A-Za-z]\w+", self._words.get(slots, ""))[-1:]
         if word and len(slots) > 1:
             for name in (f"{word[0]}s", word[0]):
@@ -87,7 +87,7 @@ class _Numbering:
 
 
 def missing(match: Match, whole_blocks: bool = False) -> list[str]:
-    """Stored names that a whole model would have. With `whole_blocks`, only where all are gone."""
+    """Return the names that the model lacks; with `whole_blocks`, only of absent blocks."""
     variant, numbering = match.variant, _Numbering(match)
     is_sparse = variant.architecture.declared.sparse
     have = {*match.roles, *match.waiting, *variant.architecture.ties}
@@ -98,10 +98,10 @@ def missing(match: Match, whole_blocks: bool = False) -> list[str]:
         if is_sparse or not variant.requires(module):
             present = match.present.get(module.name, set())
             if count := numbering.stated_length(slots):  # a block that has one expert has them all
-                outer = {tuple(pair for pair in own if pair[0] != slots[-1]) for own in present}
+                outer = {tuple(pair for pair in index if pair[0] != slots[-1]) for index in present}
                 due_here = {
-                    tuple(sorted([*own, (slots[-1], n)]))
-                    for own in outer
+                    tuple(sorted([*index, (slots[-1], n)]))
+                    for index in outer
                     for n in range(min(count, 1 << 12))
                 }
                 return due_here - present if whole_blocks else due_here
@@ -123,7 +123,7 @@ def missing(match: Match, whole_blocks: bool = False) -> list[str]:
 
 
 def require_all_blocks(matches: list[Match], flags: Flags) -> None:
-    """`matches` are equally good readings of one source."""
+    """Raise if the model lacks whole blocks, or is one rank's share of a model."""
     match = matches[0]
     if reason := match.is_a_share():
         raise MappingError(
@@ -143,7 +143,7 @@ def require_all_blocks(matches: list[Match], flags: Flags) -> None:
 
 
 def _require_counts(match: Match, flags: Flags, is_excused: bool) -> None:
-    """Each setting that counts blocks must be what the config, the shapes or the user say."""
+    """Raise if a count of blocks differs from what the config, the shapes or --set say."""
     settings = match.settings
     is_excused |= any(re.search(r"\d", name) for name in flags.removed)
     for name, formula in settings.formulas.items():
@@ -173,7 +173,7 @@ def _require_counts(match: Match, flags: Flags, is_excused: bool) -> None:
 
 
 def require_configured_counts(values: Mapping[str, Value], config: Mapping[str, Any]) -> None:
-    """For a model that the registry does not know, by the words that configs commonly use."""
+    """Raise if an unknown model has fewer blocks than its config's usual keys state."""
     for entry in model_options.config_words()["counts"]:
         key = next((key for key in entry["keys"] if type(config.get(key)) is int), None)
         if key is None or any(config.get(other) for other in entry.get("unless", ())):
@@ -191,7 +191,7 @@ def require_configured_counts(values: Mapping[str, Value], config: Mapping[str, 
 
 
 def _numbered_lists(names: Iterable[str], words: str) -> dict[str, set[int]]:
-    """The numbers in each list whose last level fits the pattern `words`."""
+    """Return the numbers in each list whose last level fits the pattern `words`."""
     level = re.compile(rf"((?:.*?\.)??(?:{words}))\.(\d{{1,6}})\.")
     lists: dict[str, set[int]] = {}
     for match in filter(None, map(level.match, names)):

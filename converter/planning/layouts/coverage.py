@@ -22,7 +22,7 @@ from .match import Match
 
 
 def check_settings(match: Match, layout: Layout, flags: Flags) -> None:
-    """Each --set must name a setting, and may not contradict the shapes."""
+    """Raise if --set names an unknown setting, or contradicts the shapes."""
     architecture, measured = layout.architecture, match.settings.measured
     known = [*architecture.setting_names, *layout.switches, *architecture.options]
     for name, value in flags.settings.items():
@@ -57,7 +57,7 @@ def check_whole(match: Match, flags: Flags, allow_missing: bool) -> list[Remark]
 
 
 def _under_another_prefix(match: Match, missing: str, problem: str) -> MappingError | None:
-    """The error, where a tensor is not missing but lies under a prefix that the layout lacks."""
+    """Return the error for a tensor that only seems missing because of its prefix."""
     bare = missing.removeprefix(match.prefix)
     name = next((name for name in match.uncovered if name.endswith(f".{bare}")), None)
     if not name:
@@ -77,7 +77,7 @@ def _uncovered(name: str, value: Value) -> Doubt:
 
 
 def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, strict: bool) -> Draft:
-    """Extras pass between layouts that store alike. Otherwise they must be whole layers."""
+    """Plan the tensors that the layout lacks: unchanged, or else as whole layers."""
     values = {name: match.values[name] for name in match.uncovered}
     flagged = {n: value for n, value in values.items() if flags.matches("transpose", n, value)}
     unsettled = [name for name in values if name not in flagged]
@@ -110,7 +110,7 @@ def plan_extras(match: Match, target: Convention, flags: Flags, same: bool, stri
 def _as_layers(
     match: Match, names: list[str], target: Convention, flags: Flags
 ) -> tuple[Draft, list[str]]:
-    """The conventions' plan for a custom head or the like, and the names that stay open."""
+    """Plan extra tensors by the conventions, and return the names that stay open too."""
     values = {name: match.values[name] for name in names}
     try:
         source = match.variant.convention

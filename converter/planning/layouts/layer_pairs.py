@@ -27,7 +27,7 @@ class LayerPairs:
         self._pairs: dict[tuple[str, Index], LayerPair] = {}
 
     def add(self, binding: Binding, index: Index, name: str) -> None:
-        """The output tensor `name` feeds the layers of this binding."""
+        """Record that the output tensor `name` belongs to the layers of this binding."""
         for part, module in enumerate(binding.modules):
             key = module.name, index
             if module.name in self._unpaired or key not in self._in_source:
@@ -40,7 +40,7 @@ class LayerPairs:
 
     @property
     def pairs(self) -> list[LayerPair]:
-        """In the target's order."""
+        """The layer pairs, in the target's order."""
         return list(self._pairs.values())
 
 

@@ -12,7 +12,7 @@ from ...common.questions import question
 from ...common.records import Config, Json
 from ...common.remarks import Code, Remark
 from ...common.text import flag
-from ...registry import conventions, patterns, presets, stacks
+from ...registry import conventions, patterns, presets, storage_recipes
 from ...registry.layouts import Binding, Module, Variant
 from ...registry.model_options import ABSENT, lookup
 from ...registry.patterns import Index
@@ -34,7 +34,7 @@ class Evidence(NamedTuple):
     owns_config: bool = False  # the config is this model's, whatever it says
 
 
-class Found(NamedTuple):
+class MatchedTensor(NamedTuple):
     """A stored tensor, with the rule and the block numbers that it fits."""
 
     name: str  # as in the source
@@ -49,7 +49,7 @@ class Match:
         self, variant: Variant, prefix: str, values: Mapping[str, Value], spelled: Mapping[str, str]
     ) -> None:
         self.variant, self.prefix, self.values = variant, prefix, values
-        self.found: list[Found] = []
+        self.found: list[MatchedTensor] = []
         self.ignored: dict[str, str] = {}
         self.uncovered: list[str] = []
         self.roles: dict[str, Value] = {}  # as the reference framework stores them
@@ -79,16 +79,16 @@ class Match:
             for module in binding.modules:
                 self.present.setdefault(module.name, set()).add(index)
 
-    def _parts(self, name: str, binding: Binding, index: Index) -> list[Found]:
-        """A stack of experts is found once for each of them."""
+    def _parts(self, name: str, binding: Binding, index: Index) -> list[MatchedTensor]:
+        """Return a tensor's match, or one for each expert if it is a stack of experts."""
         shape = self.values[name].tensor.shape
         if not binding.stack:
-            return [Found(name, binding, index)]
+            return [MatchedTensor(name, binding, index)]
         if len(shape) < 2 or not 0 < shape[0] <= _MOST_EXPERTS:
             self.uncovered.append(name)
             return []
         indexes = (tuple(sorted([*index, (binding.stack, at)])) for at in range(shape[0]))
-        return [Found(name, binding, own) for own in indexes]
+        return [MatchedTensor(name, binding, index) for index in indexes]
 
     @property
     def explained(self) -> int:
@@ -96,7 +96,7 @@ class Match:
         return len(self.values) - len(self.uncovered)
 
     def _has_rank(self, binding: Binding, index: Index) -> bool:
-        """Modules may share a name pattern, as in a Sequential; their first tensor tells which."""
+        """Return whether a module's first tensor has the rank that the binding expects."""
         first = next(b for b in self.variant.bindings if b.modules == binding.modules)
         name = patterns.render(self.variant.prefixed(first, first.rule.name, self.prefix), index)
         shape = self.values[name].tensor.shape if name in self.values else ()
@@ -135,7 +135,7 @@ class Match:
         self._read_all(plain=False)
 
     def _takes_config(self, stated: Json, evidence: Evidence) -> bool:
-        """A config that contradicts the shapes may belong to some other file in the folder."""
+        """Return whether to use the config. One that contradicts the shapes may be another's."""
         measured = self.settings.measured
         sizes = [name for name in stated if name in measured and name != "labels"]
         wrong = {name: stated[name] for name in sizes if stated[name] != measured[name]}
@@ -174,7 +174,7 @@ class Match:
         return [remark if evidence.owns_config else remark._replace(lowered_to="warning")]
 
     def strays(self) -> list[str]:
-        """Weights inside its numbered blocks that the architecture does not have."""
+        """Return the weights inside numbered blocks that the architecture does not have."""
         variant, blocks = self.variant, set()
         if not self.uncovered or variant.architecture.declared.sparse:
             return []
@@ -192,7 +192,7 @@ class Match:
         ]
 
     def objection(self) -> str:
-        """Why it is not this architecture, though its names fit."""
+        """Return why the model is not this architecture although its names fit, or ""."""
         name = self.variant.architecture.name
         if strays := self.strays():
             return f"It resembles {name}, but its blocks hold more, such as '{strays[0]}'."
@@ -216,7 +216,7 @@ class Match:
                 continue
             roles = [patterns.render(role, index) for role in rule.roles]
             if binding.stack:
-                value = stacks.unstacked(value, dict(index)[binding.stack])
+                value = storage_recipes.unstacked(value, dict(index)[binding.stack])
             try:
                 parts = rule.recipe.load(value, len(roles), self.settings)
             except MissingSetting as error:
@@ -242,18 +242,18 @@ class Match:
     def _fits(
         self, module: Module, role: str, index: Index, tensor: Tensor, sizes: dict[str, int]
     ) -> bool:
-        own = role.split(".", module.name.count(".") + 1)[-1]
-        is_first = own == next(iter(module.kind.roles))
+        role_name = role.split(".", module.name.count(".") + 1)[-1]
+        is_first = role_name == next(iter(module.kind.roles))
         if is_first and module.shape:  # a size such as `width{s}` is one for each stage
             shape = tuple(
                 patterns.render(s, index) if isinstance(s, str) else s for s in module.shape
             )
             if not conventions.bind(shape, tensor.shape, self.settings.measured):
                 return False
-        return module.kind.fits(own, tensor.shape, sizes)
+        return module.kind.fits(role_name, tensor.shape, sizes)
 
     def is_a_share(self) -> str:
-        """Why it is one rank's share of a tensor-parallel model, if it is."""
+        """Return why the source is one rank's share of a tensor-parallel model, or ""."""
         for declared in (self.variant.architecture.declared, self.variant.declared):
             for condition, reason in declared.partial_when.items():
                 if self.holds(condition):
@@ -269,7 +269,7 @@ class Match:
         return ""
 
     def known_kinds(self) -> dict[str, str]:
-        """Each tensor's kind, where the layout stores it by its framework's convention."""
+        """Return each tensor's kind, where the layout stores it by its framework's convention."""
         modules = {f.name: f.binding.modules[0] for f in self.found if not f.binding.exceptional}
         return {
             name: module.kind.name
@@ -278,7 +278,7 @@ class Match:
         }
 
     def holds(self, condition: Any) -> bool:
-        """Whether a mapping's condition is true. One that cannot be worked out is not."""
+        """Evaluate a mapping's condition. One that cannot be evaluated is false."""
         try:
             return bool(self.settings.evaluate(condition))
         except MappingError:
@@ -290,7 +290,7 @@ class Match:
         return self.holds(self.variant.architecture.declared.typical)
 
     def rank(self, evidence: Evidence) -> tuple[Any, ...]:
-        """Higher is better. Matches of equal rank cannot be told apart."""
+        """Return a sort key on which the better match is higher."""
         variant = self.variant
         model, stored_by = variant.worded("{class}"), evidence.convention or conventions.reference()
         return (
@@ -312,7 +312,7 @@ class Match:
 
 
 def _is_class(named: str, model: str) -> bool:
-    """Whether a config's class is this model's, perhaps with a framework's prefix."""
+    """Return whether a config's class is this model's, perhaps with a framework's prefix."""
     if named == model or not named.endswith(model):
         return named == model
     return named.removesuffix(model) in conventions.stated("class_prefix").values()
@@ -328,7 +328,7 @@ def _lookup(config: Any, key: str) -> Any:
 
 
 def absent_modules_of(variant: Variant, present: Collection[str]) -> list[Module]:
-    """A module whose weight is tied may be left out, unless it has a bias of its own."""
+    """Return the required modules that are absent. A tied one with no bias may be."""
     architecture = variant.architecture
     tied = {role.rpartition(".")[0] for role in architecture.ties}
     return [

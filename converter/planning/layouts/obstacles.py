@@ -13,7 +13,7 @@ from ...formats.folder_settings import image_size_of, preprocessing_in
 from ...registry import conventions
 from ...registry.known_model import KnownModel
 from ...registry.layouts import Variant
-from ...registry.model_options import Option, about_unknown_keys, options_of, unknown_keys
+from ...registry.model_options import ModelOption, about_unknown_keys, options_of, unknown_keys
 from .match import Match
 
 _BY_KINDS = "--mapping kinds"
@@ -28,7 +28,7 @@ def obstacles(
     source, remarks = match.variant, []
     if match.foreign:
         text = (
-            f"The config names the type '{match.foreign:.60}', which has not been judged to "
+            f"The config names the type '{match.foreign:.60}', which has not been tested to "
             f"compute what {source.architecture.name} does."
         )
         remarks.append(Remark(Code.UNKNOWN_SETTING, text, ["model_type"], "Leave out --mapping."))
@@ -100,7 +100,7 @@ def _lost(setting: str, text: str, remedy: str, answers: list[str]) -> Remark:
     return Remark(Code.LOST_SETTING, text, [setting], remedy, [asked])
 
 
-def _is_a_window(option: Option, known: Config) -> bool:
+def _is_a_window(option: ModelOption, known: Config) -> bool:
     """Return whether an option is a length that changes nothing for inputs which fit into it."""
     value = known[option.name]
     is_a_length = type(value) is int and _LONGEST_INPUT in known

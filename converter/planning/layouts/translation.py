@@ -9,7 +9,7 @@ from ...common.questions import question
 from ...common.records import frozen
 from ...common.remarks import Code, Remark
 from ...common.text import flag
-from ...registry import model_options, patterns, stacks
+from ...registry import model_options, patterns, storage_recipes
 from ...registry.known_model import KnownModel
 from ...registry.layouts import Binding, Layout, Module
 from ...registry.patterns import Index
@@ -27,9 +27,10 @@ from .match import Match
 from .obstacles import obstacles
 
 
-class ByRegistry:
-    """With `strict`, a tensor that the layout does not cover stops the conversion.
+class LayoutTranslator:
+    """Plans one match into another layout.
 
+    With `strict`, a tensor that the layout does not cover stops the conversion.
     `head` is written unless --set names another.
     """
 
@@ -73,7 +74,7 @@ class ByRegistry:
         ).asking(question(f"The {self._head} head", f"{layout} has none", answers))
 
     def plan(self, restore_ties: bool) -> Draft:
-        """With `restore_ties`, a tied tensor that the source lists once is written twice."""
+        """Plan every tensor. `restore_ties` writes a tied tensor under both of its names."""
         match, draft = self._match, self._draft
         source_values = self._source_values()
         copies = {value.sources for _, value in match.copies}
@@ -97,9 +98,9 @@ class ByRegistry:
             for variant in (self._source, self._target):
                 for advice in variant.declared.agreement:
                     draft.remark(Code.LIBRARY_SETUP, f"{variant}: {advice}", str(variant))
-                if variant.layout.is_built_in and not variant.layout.is_judged:
+                if variant.layout.is_built_in and not variant.layout.is_tested:
                     text = (
-                        f"{variant} is unjudged: no library that installs has a model with these "
+                        f"{variant} is untested: no library that installs has a model with these "
                         "names. Check the output with `verify` and your own model."
                     )
                     draft.remark(Code.MAPPING, text, str(variant))
@@ -120,7 +121,7 @@ class ByRegistry:
         return draft
 
     def _source_values(self) -> dict[str, Value]:
-        """The source's tensors as its library's model of today names them."""
+        """Return the source's tensors as its library's model of today names them."""
         match, source = self._match, self._source
         buffers = source.declared.buffers
         return {
@@ -147,15 +148,18 @@ class ByRegistry:
         roles, absorbs = self._match.roles, self._architecture.declared.absorbs
         stored = {role for binding in self._target.bindings for role in binding.rule.roles}
         for _, binding, index in self._match.found:
-            own = binding.rule.roles[0]
-            if own in stored or own not in absorbs:
+            bias_role = binding.rule.roles[0]
+            if bias_role in stored or bias_role not in absorbs:
                 continue
-            bias, mean = patterns.render(own, index), patterns.render(absorbs[own], index)
+            bias, mean = (
+                patterns.render(bias_role, index),
+                patterns.render(absorbs[bias_role], index),
+            )
             if mean in roles:
                 roles[mean] = Value.made(FoldBias(), roles[mean], roles[bias])
 
     def _instances(self) -> list[tuple[Binding, Index]]:
-        """Every tensor that the target may need, in the order of its model.
+        """Return every tensor that the target may need, in the order of its model.
 
         A list of blocks stands where the layout first mentions it, and runs through its numbers.
         """
@@ -188,8 +192,8 @@ class ByRegistry:
             if module.name in target.unused and not self._same and module.name not in always:
                 continue
             name = self._name(binding, binding.rule.name, index)
-            if own := self._same and as_stored.get((binding.rule, index)):
-                value: Value | None = match.values[own]
+            if stored_as := self._same and as_stored.get((binding.rule, index)):
+                value: Value | None = match.values[stored_as]
             else:
                 value = self._value(binding, index, restore_ties)
             if value is None:
@@ -200,7 +204,7 @@ class ByRegistry:
             self._used.update(value.sources)
             if binding.stack:
                 self._draft.outputs[name] = value
-                if not own:
+                if not stored_as:
                     experts.setdefault(name, []).append(value)
                 continue
             self._draft.add(name, value)
@@ -208,7 +212,9 @@ class ByRegistry:
                 layers.add(binding, index, name)
             elif sum(other.rule.roles == binding.rule.roles for other in target.bindings) > 1:
                 self._second_names.add(name)
-        self._draft.outputs.update({name: stacks.stacked(own) for name, own in experts.items()})
+        self._draft.outputs.update(
+            {name: storage_recipes.stacked(parts) for name, parts in experts.items()}
+        )
         self._draft.layers = layers.pairs
         if lacking:
             self._draft.remarks.append(self._about_lacking(lacking))
@@ -247,7 +253,7 @@ class ByRegistry:
         return original.then(Tie())
 
     def _value(self, binding: Binding, index: Index, restore_ties: bool) -> Value | None:
-        """One tensor of the target, or None if the source lacks what it is made of."""
+        """Return one tensor of the target, or None if the source lacks what it is made of."""
         rule, module = binding.rule, binding.modules[0]
         if (
             self._same
@@ -269,12 +275,12 @@ class ByRegistry:
                 f"{binding.place} asks for it. Check the sizes given with --set or in config.json.",
             ) from None
 
-    def _default(self, module: Module, own: str, index: Index) -> Value | None:
-        role = module.kind.role(own)
+    def _default(self, module: Module, role_name: str, index: Index) -> Value | None:
+        role = module.kind.role(role_name)
         if role.default is not None and module.name in self._match.present:
             return Value.made(Fill(DTYPES[role.dtype], (), role.default))
         weight = self._match.roles.get(patterns.render(f"{module.name}.weight", index))
-        if weight and f"{module.name}.{own}" in self._architecture.declared.absorbs:
+        if weight and f"{module.name}.{role_name}" in self._architecture.declared.absorbs:
             return Value.made(ZeroBias(weight.tensor.dtype, weight.tensor.shape[:1]))
         if self._same or module.name not in self._target.unused or not module.shape:
             return None
@@ -282,12 +288,12 @@ class ByRegistry:
         sizes: dict[str, int] = {}
         first, shape = next(iter(module.kind.roles)), tuple(map(self._settings.size, module.shape))
         module.kind.fits(first, shape, sizes)
-        if own != first:
+        if role_name != first:
             shape = tuple(sizes[symbol] for symbol in role.shape)
         return Value.made(Fill(next(iter(self._match.roles.values())).tensor.dtype, shape))
 
     def _account_for_the_rest(self) -> None:
-        """Each source tensor that was not written needs a reason, or the conversion stops."""
+        """Drop each unwritten source tensor with its reason. Raises if one has none."""
         match, draft, target = self._match, self._draft, self._target
         for name, reason in match.ignored.items():
             draft.drop(match.values[name], reason)
@@ -326,7 +332,7 @@ class ByRegistry:
 
 
 def as_planned(match: Match, known: KnownModel, outputs: Collection[str]) -> dict[str, Value]:
-    """A target's tensors with their prefix, scope and old spellings turned into the plan's."""
+    """Return a target's tensors under the plan's prefix, scope and spellings."""
     scoped = known.target.scoped
     names = {name: match.variant.layout.respelled(name) for name in match.values}
     for name, binding, _ in match.found:

@@ -38,7 +38,7 @@ def assemble(port: Port) -> Draft:
 
 def _about_parts_left(links: Sequence[Link]) -> list[Remark]:
     left: dict[str, set[int]] = {}
-    for link in (own for own in links if own.shares and not own.order):
+    for link in (link for link in links if link.shares and not link.order):
         left.setdefault(link.sources[0], set(range(len(link.shares)))).discard(link.part)
     lost = [f"part {part + 1} of '{name}'" for name, parts in left.items() for part in parts]
     return (

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from ...common.remarks import Remark
-from ...registry.recipes import rearrange
 from ...registry.settings import Settings
+from ...registry.storage_recipes import rearrange
 from ...tensors.boxes import Shape
 from ...tensors.dtypes import FLOAT32
 from ...tensors.operations import (
@@ -81,7 +81,7 @@ class Port:
 
 
 def value_of(link: Link, values: Mapping[str, Value]) -> Value:
-    """What a link makes of the source's values. Raises ValueError if they do not fit it."""
+    """Return the value that a link makes. Raises ValueError if the sources do not fit."""
     if link.value:
         return link.value
     if link.fill is not None:
@@ -121,7 +121,7 @@ def _part(link: Link, value: Value, sizes: Settings, groups: int) -> Value:
     if link.shares:
         unit, rest = divmod(next(iter(value.tensor.shape), 0), sum(link.shares))
         rows = tuple(unit * share for share in link.shares)
-        if rest or link.part >= len(rows) or any(own % groups for own in rows):
+        if rest or link.part >= len(rows) or any(row % groups for row in rows):
             raise ValueError(f"{value.tensor!r} has no such part")
         value = value.then(Split(rows, groups, link.part))
     if sorted(link.gates) != list(range(len(link.gates))):

@@ -21,18 +21,18 @@ from .link import Link, Port
 
 
 def sources_of(entry: Config) -> list[str]:
-    """The names under an entry's `from`, or the one that a constant is `beside`."""
+    """Return the names under an entry's `from`, or the one that a constant is `beside`."""
     given = entry.get("from", entry.get("beside", ()))
     return [given] if isinstance(given, str) else list(given)
 
 
 def key_of(entry: Config) -> str:
-    """The source's tensor by which an entry is found."""
+    """Return the source's tensor by which an entry is found."""
     return next(filter(None, sources_of(entry)), "")
 
 
 class LinksFile:
-    """Each entry says how one tensor is made, with slots for block numbers."""
+    """A links file. Each entry says how one tensor is made, with slots for block numbers."""
 
     def __init__(self, document: Section, label: str) -> None:
         self.label, self._entries = label, document["links"]
@@ -83,7 +83,7 @@ def _is_as_learnt(entry: Section, source: Value) -> bool:
 
 
 def _constant(entry: Section, beside: Value) -> Value:
-    """Its shape is stated, or is that of an axis of the tensor beside it."""
+    """Return a `fill` entry's value, in its stated shape or as long as an axis of `beside`."""
     shape = tuple(entry.get("shape", ()))
     if "axis" in entry:
         shape = beside.tensor.shape[entry["axis"] :][:1]
@@ -93,7 +93,7 @@ def _constant(entry: Section, beside: Value) -> Value:
 
 
 class _Sizes:
-    """A number of heads holds for a model of another width only if something says so."""
+    """Looks up a link's sizes. Another width needs --set or a config, since heads may differ."""
 
     def __init__(
         self, learnt: Config, entry: Section, source: Value, given: Config, config: Config

@@ -9,8 +9,8 @@ from ...common.errors import MappingError
 from ...common.names import split_leaf
 from ...registry import conventions, patterns
 from ...registry.conventions import Convention
-from ...registry.recipes import Recipe
 from ...registry.settings import Settings
+from ...registry.storage_recipes import Recipe
 from ...tensors.boxes import Shape, squeezed
 from ...tensors.operations import ReorderPixels, Transpose
 from ...tensors.values import Value
@@ -44,7 +44,7 @@ class Pair:
 
 
 def split_address(address: str) -> tuple[str, str]:
-    """`attention[query]` as its layer and its part. A plain name has no part."""
+    """Split `attention[query]` into its layer and its part, which is "" for a plain name."""
     match = re.fullmatch(
         r"(.*)\[(query|key|value|output|\d+\.(?:for|back)ward|\d/\d)\]", address, re.DOTALL
     )
@@ -52,7 +52,7 @@ def split_address(address: str) -> tuple[str, str]:
 
 
 def split_role(role: str) -> tuple[str, str]:
-    """`query.weight` as its part and what it is there."""
+    """Split a role such as `query.weight` into its part and its leaf."""
     part, _, rest = role.rpartition(".")
     return part, rest
 
@@ -64,7 +64,7 @@ def add_pairs(port: Port, pairs: list[Pair], source: LayeredModel, target: Conve
 
 
 def layer_kind(pair: Pair, part: str) -> str:
-    """The kind of the whole layer: a part such as `query` belongs to an attention."""
+    """Return the kind of the whole layer: a part such as `query` belongs to an attention."""
     return "attention" if part.isalpha() else pair.kind
 
 
@@ -112,7 +112,7 @@ class _PairLinker:
         return self._read[module, kind]
 
     def _roles(self, pair: Pair) -> Roles:
-        """The source's side of a pair, as the reference framework would store it."""
+        """Return the source's side of a pair, as the reference framework would store it."""
         if pair.kind == PARAMETER:
             if pair.source not in self._source.values:
                 raise ValueError("the source has no such tensor")
@@ -137,7 +137,7 @@ class _PairLinker:
         return roles
 
     def _changed(self, pair: Pair, roles: Roles) -> Roles:
-        """The roles with the rearrangements that the pair states."""
+        """Apply to a layer's roles the rearrangements that the pair states."""
         roles = {role: self._with_pixels_moved(pair, role, value) for role, value in roles.items()}
         if pair.axes:
             roles["weight"] = _weight(roles).then(Transpose(pair.axes))
@@ -146,7 +146,7 @@ class _PairLinker:
         return roles
 
     def _with_pixels_moved(self, pair: Pair, role: str, value: Value) -> Value:
-        """An image that a layer reads lies along its columns; one that it makes, along its rows."""
+        """Reorder the columns that read a flattened image, and the rows that make one."""
         rank, is_linear = len(value.tensor.shape), pair.kind == "linear"
         to_channels_last = not self._source.convention.channels_last
         is_vector = rank == 1 and role != "count"
@@ -161,8 +161,8 @@ class _PairLinker:
         """Plan one layer of the target from its parts. Returns its tensors' names."""
         first = parts[0][0]
         if first.kind == PARAMETER:
-            for pair, own in parts:
-                value = own["weight"]
+            for pair, part_roles in parts:
+                value = part_roles["weight"]
                 shaped = value if pair.shape is None else value.reshaped(pair.shape)
                 self._port.links.append(Link.of(module, shaped))
             return (module,)
@@ -183,7 +183,9 @@ class _PairLinker:
                 roles["weight"] = _transposed(roles["weight"])
         else:
             roles = {
-                f"{p}.{r}".lstrip("."): v for p, own in by_part.items() for r, v in own.items()
+                f"{p}.{r}".lstrip("."): v
+                for p, part_roles in by_part.items()
+                for r, v in part_roles.items()
             }
         kind = conventions.kind(layer_kind(first, part))
         forms = self._target.forms.get(kind.name, [])[first.form :]
@@ -203,7 +205,7 @@ class _PairLinker:
         return tuple(names)
 
     def _probe(self, pair: Pair, names: tuple[str, ...], is_last: bool) -> None:
-        """Where the forward check can compare the two layers' outputs, if it can."""
+        """Record where the forward check can compare the pair's outputs, if it can."""
         if (
             pair.kind == PARAMETER
             or pair.unflatten > 1

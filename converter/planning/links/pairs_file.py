@@ -18,7 +18,7 @@ PAIR_DETAILS = [field.name for field in fields(Pair)][2:]
 
 
 class PairsFile:
-    """Each entry says which layer becomes which, with slots for block numbers."""
+    """A pairs file. Each entry says which layer becomes which, with slots for block numbers."""
 
     def __init__(self, document: Section, label: str) -> None:
         self.label, self.entries = label, document["pairs"]
@@ -34,11 +34,11 @@ class PairsFile:
                     raise entry.error("to", f"'from' gives no value for {{{missing.pop()}}}.")
 
     def doubts(self) -> list[str]:
-        """The lines that the user has yet to settle."""
+        """Return the lines that the user has yet to settle."""
         return [f"{e.where('doubt')}: {e['doubt']}" for e in self.entries if "doubt" in e]
 
     def port(self, source: LayeredModel, flags: Flags) -> Port:
-        """The pairs for this source. Raises while a doubt remains."""
+        """Return the links that the pairs give for this source. Raises while a doubt remains."""
         if doubts := self.doubts():
             raise MappingError(
                 f"{self.label}: it still has doubts:\n{listed(doubts)}",
@@ -87,10 +87,10 @@ class PairsFile:
 
 
 def _pairs(entry: Section, index: patterns.Index, source: LayeredModel) -> list[Pair]:
-    """One entry's pairs: one for each part, if it names a whole composite layer."""
+    """Return an entry's pair, or one for each part if it names a composite layer."""
     stated = {key: entry[key] for key in PAIR_DETAILS if key in entry}
     details: Json = {
-        key: tuple(own) if isinstance(own, list) else own for key, own in stated.items()
+        key: tuple(value) if isinstance(value, list) else value for key, value in stated.items()
     }
     pair = Pair(
         patterns.render(entry["from"], index), patterns.render(entry["to"], index), **details
@@ -108,7 +108,7 @@ def _pairs(entry: Section, index: patterns.Index, source: LayeredModel) -> list[
 
 
 def _with_stated_images(pairs: list[Pair], source: LayeredModel, flags: Flags) -> list[Pair]:
-    """--flatten overrides a mapping file, for a layer and for the norms that go with it there."""
+    """Apply --flatten over a file's pairs, to a layer and to the norms that go with it."""
     stated: dict[int, int] = {}
     followed: dict[tuple[int, int], int] = {}  # by an image's size and its channels in the file
     sizes = {}

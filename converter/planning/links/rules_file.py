@@ -9,8 +9,8 @@ from ...common.errors import MappingError
 from ...common.records import Config
 from ...common.remarks import Code, Remark
 from ...registry import patterns
-from ...registry.recipes import Recipe
 from ...registry.sections import Section
+from ...registry.storage_recipes import Recipe
 from ...tensors.values import Value, add_value
 from .link import Link, Port
 
@@ -47,7 +47,7 @@ class PatternRule:
 
 
 class RulesFile:
-    """For each tensor, the first rule that fits applies."""
+    """A rules file. For each tensor, the first rule that fits applies."""
 
     def __init__(self, document: Section, label: str) -> None:
         self.label = label
@@ -55,11 +55,11 @@ class RulesFile:
         self.otherwise: str = document.get("otherwise", "conventions")
 
     def first_for(self, name: str) -> PatternRule | None:
-        """The rule that applies to a name, if any."""
+        """Return the rule that applies to a name, if any."""
         return next((rule for rule in self.rules if rule.renamed(name) is not None), None)
 
     def unused(self, names: Iterable[str]) -> list[PatternRule]:
-        """The rules that apply to none of these names."""
+        """Return the rules that apply to none of these names."""
         used = {self.first_for(name) for name in names}
         return [rule for rule in self.rules if rule not in used]
 

@@ -102,18 +102,18 @@ def _renamed(entry: Json, rename: Callable[[str], str]) -> Json:
 
 
 def _with_slots(names: Sequence[str], most: int) -> list[str]:
-    """`blocks.3.fc1` and `layer4/dense` as `blocks.{i}.fc1` and `layer{i+1}/dense`."""
+    """Replace block numbers by slots, as in `blocks.{i}.fc1` and `layer{i+1}/dense`."""
     pieces = [NUMBER.split(name) for name in names]
     for letter, spots in zip("ijklm"[:most], zip(*map(_block_numbers, pieces))):
-        numbers = [int(own[at]) for own, at in zip(pieces, spots)]
-        for own, at, number in zip(pieces, spots, numbers):
+        numbers = [int(split_name[at]) for split_name, at in zip(pieces, spots)]
+        for split_name, at, number in zip(pieces, spots, numbers):
             offset = number - min(numbers)
-            own[at] = f"{{{letter}+{offset}}}" if offset else f"{{{letter}}}"
-    return ["".join(own) for own in pieces]
+            split_name[at] = f"{{{letter}+{offset}}}" if offset else f"{{{letter}}}"
+    return ["".join(piece) for piece in pieces]
 
 
 def _block_numbers(pieces: list[str]) -> list[int]:
-    """A block's number ends a level that others follow; a last level may be a list's index."""
+    """Return the places of the numbers that count blocks, and are no part of a word."""
     found = []
     for at in range(1, len(pieces), 2):
         before, number, after = pieces[at - 1 : at + 2]

@@ -18,7 +18,7 @@ from ..plan import Equality, Plan
 
 
 def described(weights: Weights) -> Json:
-    """All that the plan rests on, short of values."""
+    """Return a file's convention and its tensors' types, on which a plan depends."""
     checkpoint = weights.checkpoint
     tensors = {name: _type_of(tensor) for name, tensor in weights.selection.tensors.items()}
     return {"convention": _convention_of(checkpoint), "tensors": tensors}
@@ -33,13 +33,13 @@ def _convention_of(checkpoint: Checkpoint) -> str:
 
 
 def misfits(weights: Weights, saved: Json) -> list[str]:
-    """How a file differs from the one that was `described`."""
+    """Return each difference between a file and the one that was `described`."""
     now, then = described(weights)["tensors"], saved["tensors"]
     found = [f"'{name}' is missing" for name in then if name not in now]
     found += [f"'{name}' is not in the plan" for name in now if name not in then]
-    for name, own in now.items():
-        if then.get(name, own) != own:
-            found.append(f"'{name}' is {own}, but the plan has {then[name]}")
+    for name, tensor_type in now.items():
+        if then.get(name, tensor_type) != tensor_type:
+            found.append(f"'{name}' is {tensor_type}, but the plan has {then[name]}")
     # Square matrices have the same shape in every framework, and need not lie the same way round.
     convention = _convention_of(weights.checkpoint)
     if not conventions.alike(convention, saved["convention"]):
@@ -50,7 +50,7 @@ def misfits(weights: Weights, saved: Json) -> list[str]:
 
 
 def telling_settings(config: Config) -> Json:
-    """The entries of a config that may change what the model computes."""
+    """Return the entries of a config that may change what the model computes."""
     settings = {k: v for k, v in config.items() if k == "model_type" or not is_harmless(k, v)}
     if method := stated_method(config):
         settings["quantisation"] = method
@@ -58,7 +58,7 @@ def telling_settings(config: Config) -> Json:
 
 
 def config_misfits(config: Config, saved: Config) -> list[str]:
-    """How a config differs from one whose `telling_settings` were saved."""
+    """Return each difference between a config and its saved `telling_settings`."""
     now = telling_settings(config)
     return [
         f"its config has {key} = {json.dumps(now.get(key)):.60}, but the plan has "
@@ -69,13 +69,15 @@ def config_misfits(config: Config, saved: Config) -> list[str]:
 
 
 def ties_relied_on(plan: Plan, tensors: Mapping[str, Tensor]) -> list[Equality]:
-    """Pairs that the plan took for one tensor. In another source they need not be."""
+    """Return the pairs that the plan took for one tensor, which another source may untie."""
     used = {name for value in plan.outputs.values() for name in value.sources}
     kept = {tensor.identity: name for name, tensor in tensors.items() if name in used}
     pairs = list(plan.taken_as_tied)
     for name in plan.losses.dropped:
         is_a_choice = name in plan.losses.by_user or name in used or name not in tensors
         if not is_a_choice and (original := kept.get(tensors[name].identity)):
-            first, second = (Value.stored(own, tensors[own]) for own in (original, name))
+            first, second = (
+                Value.stored(tensor_name, tensors[tensor_name]) for tensor_name in (original, name)
+            )
             pairs.append(Equality(first, second))
     return pairs

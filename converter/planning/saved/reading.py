@@ -18,8 +18,8 @@ from ...registry import conventions
 from ...registry.index import Registry
 from ...registry.known_model import KnownModel
 from ...registry.layouts import Variant
-from ...registry.recipes import Recipe
 from ...registry.settings import KnownSettings
+from ...registry.storage_recipes import Recipe
 from ...tensors.differences import are_equal
 from ...tensors.dtypes import DTYPES
 from ...tensors.operations import Origin
@@ -47,7 +47,7 @@ class SavedPlan:
 
     @contextmanager
     def checked(self) -> Iterator[None]:
-        """Turns whatever a damaged or wrongly edited file causes into an error that says where."""
+        """Turn any error from a damaged or wrongly edited file into one that names the place."""
         try:
             yield
         except _MALFORMED as error:
@@ -58,7 +58,7 @@ class SavedPlan:
             ) from None
 
     def bound_to(self, inputs: Inputs, registry: Registry) -> Plan:
-        """The plan, reading from these files. Raises if they are not like those it was made for."""
+        """Return the plan, reading from these files. Raises if they do not fit it."""
         files: dict[Origin, Weights | None] = {
             "source": inputs.source, "mask": inputs.masks, "template": inputs.template,
         }  # fmt: skip
@@ -66,7 +66,7 @@ class SavedPlan:
         with self.checked():
             self._require_fit(opened)
             self._decoder = Decoder(
-                {origin: _tensors(origin, own) for origin, own in opened.items()}
+                {origin: _tensors(origin, weights) for origin, weights in opened.items()}
             )
             plan = self._plan(inputs.source.checkpoint, registry)
             self._require_all_accounted_for(plan, inputs.source)
@@ -117,7 +117,7 @@ class SavedPlan:
         limits.check_expansion(self.path, stored, plan.nbytes)
 
     def _plan(self, source: Checkpoint, registry: Registry) -> Plan:
-        """The plan's records, from the file's sections."""
+        """Build the plan from the file's sections."""
         section = self._section
         if section("method") not in get_args(Method):
             raise ValueError("it is unknown")
@@ -126,7 +126,7 @@ class SavedPlan:
             section("method"),
             str(section("description")),
             convention and conventions.convention(convention).name,
-            outputs=frozen({n: self._output(n, own) for n, own in section("outputs").items()}),
+            outputs=frozen({n: self._output(n, entry) for n, entry in section("outputs").items()}),
             losses=Losses(
                 _texts_by_name(section("dropped")),
                 frozenset(map(str, section("dropped_by_user"))),
@@ -135,12 +135,14 @@ class SavedPlan:
             equalities=tuple(map(self._equality, section("equalities"))),
             taken_as_tied=tuple(map(self._equality, section("ties"))),
             layer_names=_texts_by_name(section("layer_names")),
-            models=frozen({tuple(path): _texts_by_name(own) for path, own in section("models")}),
+            models=frozen(
+                {tuple(path): _texts_by_name(names) for path, names in section("models")}
+            ),
             dtype=None if dtype is None else DTYPES[dtype],
             quantised=str(section("quantised")),
             known=section("known") and _known(section("known"), source, registry),
             parity=self._parity(section("parity")),
-            pairing=Pairing(**{key: frozen(own) for key, own in section("pairing").items()}),
+            pairing=Pairing(**{key: frozen(value) for key, value in section("pairing").items()}),
             remarks=self._remarks(),
         )
 
@@ -166,16 +168,16 @@ class SavedPlan:
         return Equality(first, second, bool(entry["is_read"]))
 
     def _parity(self, entry: Json) -> Parity:
-        """What the forward check needs."""
-        values = {name: self._decoder.value(own) for name, own in entry["source_values"].items()}
+        """Restore what the forward check needs."""
+        values = {name: self._decoder.value(step) for name, step in entry["source_values"].items()}
         layers = (
             LayerPair(
-                str(own["kind"]),
-                _probe(own["source"]),
-                _probe(own["target"]),
-                tuple(map(str, own["tensors"])),
+                str(layer["kind"]),
+                _probe(layer["source"]),
+                _probe(layer["target"]),
+                tuple(map(str, layer["tensors"])),
             )
-            for own in entry["layers"]
+            for layer in entry["layers"]
         )
         convention = entry["source_convention"]
         return Parity(
@@ -188,7 +190,7 @@ class SavedPlan:
 
 
 def _parsed(path: str) -> Json:
-    """The file's JSON, if it is a plan of a version that is known."""
+    """Read a plan's JSON. Raises unless it is a plan of a known version."""
     try:
         with open(path, "rb") as file:
             data = file.read(limits.HEADER.most + 1)
@@ -214,7 +216,7 @@ def _parsed(path: str) -> Json:
 
 
 def _tensors(origin: Origin, weights: Weights) -> Mapping[str, Tensor]:
-    """The source's bfloat16 is restored by an operation; a template's, as it is opened."""
+    """Return a file's tensors as the plan reads them. A template's bfloat16 is restored."""
     checkpoint, tensors = weights.checkpoint, weights.selection.tensors
     if origin != "template":
         return tensors
@@ -234,7 +236,7 @@ def _probe(entry: Json) -> Probe:
 
 
 def _known(entry: Json, source: Checkpoint, registry: Registry) -> KnownModel:
-    """The layouts come from today's registry, by their names."""
+    """Restore a recognised model, looking its layouts up in the current registry."""
 
     def variant(side: Json) -> Variant:
         layout = registry.layout(entry["architecture"], side["layout"])
@@ -242,7 +244,9 @@ def _known(entry: Json, source: Checkpoint, registry: Registry) -> KnownModel:
 
     settings = (frozen(entry[key]) for key in ("measured", "given", "configured", "options"))
     measured, given, configured, options = settings
-    shapes = {role: own if own is None else tuple(own) for role, own in entry["shapes"].items()}
+    shapes = {
+        role: shape if shape is None else tuple(shape) for role, shape in entry["shapes"].items()
+    }
     found = KnownSettings(
         measured, given, configured, options, frozenset(entry["stated"]), frozen(shapes)
     )

@@ -69,13 +69,13 @@ _PLAIN_TYPES: dict[str, tuple[type, ...]] = {
 
 
 def encoded(value: Value) -> Json:
-    """The operations behind a value, the last one outermost."""
+    """Return a value's operations as JSON, the last one outermost."""
     step: Json = {"op": _NAMES[type(value.operation)]}
     for field in fields(value.operation):
         argument = getattr(value.operation, field.name)
         step[field.name] = argument.name if isinstance(argument, DType) else argument
     if value.inputs:
-        step["of"] = [encoded(own) for own in value.inputs]
+        step["of"] = [encoded(input) for input in value.inputs]
     return step
 
 
@@ -87,9 +87,9 @@ class Decoder:
         self._made: dict[Hashable, Value] = {}  # so that tied tensors are again one
 
     def value(self, step: Json) -> Value:
-        """What `encoded` was given."""
+        """Rebuild the value that `encoded` was given."""
         operation = _operation(step)
-        inputs = [self.value(own) for own in step.get("of", ())]
+        inputs = [self.value(input_step) for input_step in step.get("of", ())]
         takes_none = isinstance(operation, (ops.Read, ops.Fill))
         if not isinstance(operation, _TAKE_SEVERAL) and len(inputs) != (0 if takes_none else 1):
             raise ValueError(f"'{step['op']}' cannot take {plural(len(inputs), 'input')}")

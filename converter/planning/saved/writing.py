@@ -19,7 +19,7 @@ KIND, FORMAT_VERSION = "weightferry plan", 1
 
 
 def plan_text(plan: Plan, inputs: Inputs, command: Json) -> str:
-    """`command` is what the command needs to run it again; planning does not look into it."""
+    """Return a plan's JSON. `command` is stored for the command to run the plan again."""
     source = inputs.source
     files = {"source": source, "mask": inputs.masks, "template": inputs.template}
     document = {
@@ -33,15 +33,15 @@ def plan_text(plan: Plan, inputs: Inputs, command: Json) -> str:
         "dropped": dict(plan.losses.dropped),
         "dropped_by_user": sorted(plan.losses.by_user),
         "discarded": plan.losses.trained,
-        "equalities": [_equality(own) for own in plan.equalities],
-        "ties": [_equality(own) for own in fit.ties_relied_on(plan, source.selection.tensors)],
+        "equalities": [_equality(equality) for equality in plan.equalities],
+        "ties": [_equality(tie) for tie in fit.ties_relied_on(plan, source.selection.tensors)],
         "layer_names": dict(plan.layer_names),
         "models": [[path, dict(names)] for path, names in plan.models.items()],
         "dtype": plan.dtype and plan.dtype.name,
         "quantised": plan.quantised,
-        "pairing": {name: dict(own) for name, own in plan.pairing._asdict().items()},
+        "pairing": {name: dict(value) for name, value in plan.pairing._asdict().items()},
         **remarks.stored(plan.remarks),
-        "files": {origin: fit.described(own) for origin, own in files.items() if own},
+        "files": {origin: fit.described(weights) for origin, weights in files.items() if weights},
         "settings": fit.telling_settings(source.checkpoint.config)
         if plan.traits.reads_config
         else None,
@@ -116,11 +116,13 @@ def _probe(probe: Probe) -> Json:
 
 
 def _laid_out(node: Any, depth: int) -> str:
-    """An entry to a line, down to each tensor's or layer's own, so that plans can be compared."""
+    """Format JSON with one line for each tensor or layer, so that plans can be diffed."""
     if isinstance(node, list) and node and isinstance(node[0], dict):
         entries, brackets = [json.dumps(entry) for entry in node], "[]"
     elif isinstance(node, dict) and node and not {"op", "from"} & node.keys():
-        entries = [f"{json.dumps(key)}: {_laid_out(own, depth + 1)}" for key, own in node.items()]
+        entries = [
+            f"{json.dumps(key)}: {_laid_out(child, depth + 1)}" for key, child in node.items()
+        ]
         brackets = "{}"
     else:
         return json.dumps(node)

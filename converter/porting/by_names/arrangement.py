@@ -1,4 +1,4 @@
-"""What a pair of units still leaves open: its kind, which way round, and the order of its rows."""
+"""Settles each pair's layer kind, its orientation and the order of its rows, or asks about them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..axes import axis_orders, is_movement
 from . import image_seams
 from .assignment import Partners
 from .image_seams import Seam
-from .inference import Inference, Question
+from .inference import Inference, PairingQuestion
 from .questions import described
 from .units import NamedUnit
 
@@ -39,7 +39,7 @@ class Arrangement:
         self._is_alike = conventions.alike(source.convention.name, target.convention.name)
 
     def pairs(self, matches: list[Partners]) -> list[Pair]:
-        """A complete pair for each two partners."""
+        """Return a complete pair for each two partners."""
         pairs = {match: self._pair(match) for match in matches}
         self._reorder_pixels(pairs)
         return list(pairs.values())
@@ -48,11 +48,11 @@ class Arrangement:
         return self._flags.value_for(name, unit.names[0], self._source.values[unit.names[0]])
 
     def _ask(self, match: Partners, text: str, answers: tuple[str, ...]) -> None:
-        question = Question(described(match.source), text, answers, (str(match.target),))
+        question = PairingQuestion(described(match.source), text, answers, (str(match.target),))
         self._inference.questions.append(question)
 
     def _pair(self, match: Partners) -> Pair:
-        """The pair, as far as it can be told without its neighbours."""
+        """Return the pair for two partners, as far as it does not depend on its neighbours."""
         source, target = match.source, match.target
         if PARAMETER in source.kinds:
             return self._parameter(match)
@@ -73,7 +73,7 @@ class Arrangement:
         return pair
 
     def _stated_flip(self, unit: NamedUnit) -> bool | None:
-        """True for --transpose, False for --keep, and None where the user says neither."""
+        """Return True for --transpose, False for --keep, and None if the user says neither."""
         if self._said("transpose", unit):
             return True
         return False if self._said("keep", unit) else None
@@ -103,14 +103,15 @@ class Arrangement:
         stores_alike = {side.forms[taken][0] == side.forms[rivals[0]][0] for side in sides}
         if len(stores_alike) > 1 and "transpose" not in match.source.label.lower():
             answers = tuple(
-                flag("kind", f"{match.source.module}={own}") for own in (taken, rivals[0])
+                flag("kind", f"{match.source.module}={kind_name}")
+                for kind_name in (taken, rivals[0])
             )
             text = "a plain or a transposed convolution"
-            question = Question(described(match.source), text, answers, (str(match.target),))
+            question = PairingQuestion(described(match.source), text, answers, (str(match.target),))
             self._inference.direction_questions.append(question)
 
     def _oriented(self, match: Partners, pair: Pair) -> Pair:
-        """A matrix is flipped beyond the conventions only where the user says so."""
+        """Apply --transpose or --keep to a matrix, or ask if its orientation is in doubt."""
         source, target = match.source, match.target
         if source.part or "/" in target.part:
             return pair
@@ -138,7 +139,7 @@ class Arrangement:
         return pair
 
     def _interleaved(self, match: Partners, pair: Pair) -> Pair:
-        """A fused layer's parts lie one after the other, or alternate head by head."""
+        """Settle whether a fused layer's parts are stacked or alternate by head, or ask."""
         source, target = match.source, match.target
         pair = replace(pair, shares=source.shares or target.shares)
         suspects = [
@@ -164,16 +165,18 @@ class Arrangement:
         return pair
 
     def _parameter(self, match: Partners) -> Pair:
-        """A tensor that is in no layer, so that no convention tells its way round."""
+        """Return the pair for a tensor in no layer, whose orientation no convention gives."""
         source, target = match.source, match.target
-        own = self._source.values[source.module].tensor.shape
+        source_shape = self._source.values[source.module].tensor.shape
         wanted = self._target.values[target.module].tensor.shape
-        if prod(own) != prod(wanted):  # it is to be resized
+        if prod(source_shape) != prod(wanted):  # it is to be resized
             return Pair(source.module, target.module, PARAMETER)
-        if len(squeezed(own)) > 1 and (len(own) > 2 or self._said("axes", source)):
-            return self._reordered(match, own, wanted)
-        is_square = len(squeezed(own)) == 2 and len(set(squeezed(own))) == 1
-        flip = squeezed(own) != squeezed(wanted)
+        if len(squeezed(source_shape)) > 1 and (
+            len(source_shape) > 2 or self._said("axes", source)
+        ):
+            return self._reordered(match, source_shape, wanted)
+        is_square = len(squeezed(source_shape)) == 2 and len(set(squeezed(source_shape))) == 1
+        flip = squeezed(source_shape) != squeezed(wanted)
         if is_square:
             names = f"{source.module} {target.module}"
             is_known = "weight_hh" in names or "weight_ih" in names or self._lies_alike(match)
@@ -183,7 +186,7 @@ class Arrangement:
             flip = bool(stated)
         if target.module in self._target.turned:
             flip, wanted = not flip, wanted[::-1]
-        made = squeezed(own)[::-1] if flip else own
+        made = squeezed(source_shape)[::-1] if flip else source_shape
         return Pair(
             source.module,
             target.module,
@@ -193,7 +196,7 @@ class Arrangement:
         )
 
     def _lies_alike(self, match: Partners) -> bool:
-        """Whether a loose tensor's axes are in the same order in both models, as a table's are."""
+        """Return whether a loose tensor's axes have one order in both models, as a table's do."""
         units = match.source, match.target
         hints = {words.kind_hint(n) for u in units for n in (u.label, split_leaf(u.label)[0])}
         tensor = self._source.values[match.source.module].tensor
@@ -202,16 +205,16 @@ class Arrangement:
         is_table = "embedding" in hints and (len(tensor.shape) < 4 or not self._moves_channels)
         return is_table or words.is_buffer(match.source.module, tensor)
 
-    def _reordered(self, match: Partners, own: Shape, wanted: Shape) -> Pair:
-        """A tensor of more than two axes. Sizes that repeat leave their order open."""
+    def _reordered(self, match: Partners, source_shape: Shape, wanted: Shape) -> Pair:
+        """Return the pair for a loose tensor of three or more axes, asking if sizes repeat."""
         source, name = match.source, match.source.module
         direction = self._target.convention.channels_last if self._moves_channels else None
-        orders = axis_orders(own, wanted, direction) or [tuple(range(len(own)))]
-        unmoved = [axes for axes in orders if not is_movement(axes, own)]
+        orders = axis_orders(source_shape, wanted, direction) or [tuple(range(len(source_shape)))]
+        unmoved = [axes for axes in orders if not is_movement(axes, source_shape)]
         # Between frameworks that put channels alike, a kernel or an image lies alike.
-        is_plain = len(own) > 3 and not self._moves_channels
+        is_plain = len(source_shape) > 3 and not self._moves_channels
         if stated := self._flags.axes_for(name, self._source.values[name]):
-            if squeezed(tuple(own[axis] for axis in stated)) != squeezed(wanted):
+            if squeezed(tuple(source_shape[axis] for axis in stated)) != squeezed(wanted):
                 raise UsageError(f"--axes: '{name}' would then not fit {described(match.target)}.")
             orders = [stated]
         elif unmoved and (self._said("keep", source) or is_plain or self._lies_alike(match)):
@@ -220,8 +223,10 @@ class Arrangement:
             answers = tuple(flag("axes", f"{name}={','.join(map(str, o))}") for o in orders[:4])
             text = f"it is in no layer that tells which of its axes is which of {match.target}'s"
             self._ask(match, text, answers)
-        axes = orders[0] if is_movement(orders[0], own) else ()
-        is_fitting = not orders[1:] and wanted == tuple(own[a] for a in axes or range(len(own)))
+        axes = orders[0] if is_movement(orders[0], source_shape) else ()
+        is_fitting = not orders[1:] and wanted == tuple(
+            source_shape[a] for a in axes or range(len(source_shape))
+        )
         return Pair(
             name, match.target.module, PARAMETER, shape=None if is_fitting else wanted, axes=axes
         )
@@ -251,21 +256,21 @@ class Arrangement:
         if channels > 1 and seam.is_shown:
             for norm in doubtful:
                 pairs[norm] = self._doubtful_norm(norm, pairs[norm], field, channels)
-        for own in (match, *norms):
-            pairs[own] = _changed(pairs[own], field, channels)
+        for partners in (match, *norms):
+            pairs[partners] = _changed(pairs[partners], field, channels)
         return [match, *norms]
 
     def _ask_about_image(self, seam: Seam, affected: list[Partners]) -> None:
-        """Where the file's own layers show the image, it is presumed, and only noted."""
+        """Ask about a possible flattened image, or only note it if the Keras layers show it."""
         source, field, channels = seam.pair.source, seam.field, seam.channels[0]
         verb = "reads" if field == "flatten" else "makes"
         image = f"a flattened image of {channels} channels"
         answers = tuple(flag(field, f"{source.module}={count}") for count in (channels, 1))
-        question = Question(
+        question = PairingQuestion(
             described(source),
             f"it {verb} {image}, or it does not",
             answers,
-            tuple(str(own.target) for own in affected),
+            tuple(str(partners.target) for partners in affected),
         )
         if not seam.is_shown:
             self._inference.questions.append(question)

@@ -20,7 +20,8 @@ from .evidence import STRONG, WEAK, Context
 from .units import NamedUnit
 
 SHAPE, NAME, NUMBERING, ORDER, STATED = "shape", "name", "numbering", "order", "stated"
-_SLACK = 0.05
+_SLACK = 0.05  # scores this close count as equal, and order may add no more to break their tie
+_SPARE = 1e3  # the penalty for using a spare unit, so that any other that fits comes first
 _UNFIT = 1e6
 
 
@@ -42,12 +43,12 @@ def match(
     content: Callable[[NamedUnit], Hashable],
     spare: Collection[NamedUnit],
 ) -> list[Partners]:
-    """`content` is equal for tied sources. `spare` units are paired only if there is no other."""
+    """Pair the units. `content` is equal for tied sources, and `spare` units come last."""
     context, matches = Context(sources, targets), []
-    for own, other in sorted(
+    for class_sources, other in sorted(
         _classes(sources, targets), key=lambda c: (c[0][0].is_norm, len(c[0]))
     ):
-        found = _match_class(own, other, context, content, spare)
+        found = _match_class(class_sources, other, context, content, spare)
         for pair in found:
             if not pair.rivals:
                 context.add(pair.source, pair.target, pair.basis != ORDER)
@@ -60,7 +61,7 @@ def match(
 def _classes(
     sources: list[NamedUnit], targets: list[NamedUnit]
 ) -> Iterator[tuple[list[NamedUnit], list[NamedUnit]]]:
-    """Groups of units within which alone pairs are possible, by their shapes."""
+    """Yield the groups of units whose shapes allow them to pair with each other."""
     leaders: dict[Hashable, Hashable] = {}
 
     def leader(key: Hashable) -> Hashable:
@@ -80,7 +81,7 @@ def _classes(
 
 
 def _fit(sources: list[NamedUnit], targets: list[NamedUnit]) -> Array:
-    """0 where the shapes fit, less where they do only as a kind that the names speak against."""
+    """Score each source against each target: 0 if they fit, and less if names disagree."""
 
     def key(unit: NamedUnit) -> Hashable:
         return unit.signature, "embedding" in unit.kinds and words.kind_hint(unit.label)
@@ -98,9 +99,11 @@ def _fit(sources: list[NamedUnit], targets: list[NamedUnit]) -> Array:
         return -WEAK * (doubted + 2 * sum(hint not in (None, *kinds) for hint in hints))
 
     keys = [[key(unit) for unit in side] for side in (sources, targets)]
-    samples = [dict(zip(own, side)) for own, side in zip(keys, (sources, targets))]
+    samples = [dict(zip(side_keys, side)) for side_keys, side in zip(keys, (sources, targets))]
     table = np.array([[fit(s, t) for t in samples[1].values()] for s in samples[0].values()], "f8")
-    rows, columns = ([list(sample).index(k) for k in own] for sample, own in zip(samples, keys))
+    rows, columns = (
+        [list(sample).index(k) for k in side_keys] for sample, side_keys in zip(samples, keys)
+    )
     result: Array = table[rows][:, columns]
     return result
 
@@ -112,14 +115,16 @@ def _match_class(
     content: Callable[[NamedUnit], Hashable],
     spare: Collection[NamedUnit],
 ) -> list[Partners]:
-    """The best assignment within one class, with each pair's rivals."""
+    """Return the best assignment within one class, with each pair's rivals."""
     if len(sources) == len(targets) == 1:
         return [Partners(sources[0], targets[0], SHAPE)]
 
     score = evidence.likeness(sources, targets, context) + _fit(sources, targets)
-    reluctance = [np.array([1e3 * (unit in spare) for unit in side]) for side in (sources, targets)]
-    own, other = evidence.ranks(sources, targets)
-    tie_break = (own[:, None] - other) ** 2 * _SLACK / len(sources)
+    reluctance = [
+        np.array([_SPARE * (unit in spare) for unit in side]) for side in (sources, targets)
+    ]
+    source_ranks, other = evidence.ranks(sources, targets)
+    tie_break = (source_ranks[:, None] - other) ** 2 * _SLACK / len(sources)
     cost = tie_break - score + reluctance[0][:, None] + reluctance[1]
     chosen = lap.lapjv(cost - cost.min(), extend_cost=True)[1]
     rows = [row for row, at in enumerate(chosen) if at >= 0 and score[row, at] > -_UNFIT / 2]
@@ -142,12 +147,12 @@ def _match_class(
 def _weigh_swaps(
     matches: list[Partners], score: Array, content: Callable[[NamedUnit], Hashable]
 ) -> None:
-    """Every matrix here is over two pairs, and speaks of swapping their partners."""
+    """Record, for each pair, its evidence and the pairs with which it could be swapped."""
     if len(matches) < 2:
         return
     sides = [[pair.source for pair in matches], [pair.target for pair in matches]]
-    own = score.diagonal()
-    margin = own[:, None] + own - score - score.T
+    pair_scores = score.diagonal()
+    margin = pair_scores[:, None] + pair_scores - score - score.T
     possible = (margin < _UNFIT / 2) & ~evidence.alike([content(unit) for unit in sides[0]])
     open_ = possible & (margin < STRONG - _SLACK)
     numbers = [evidence.numbering([unit.name for unit in side]) for side in sides]
@@ -182,7 +187,7 @@ def _grouped(matches: list[Partners], key: Callable[[Partners], Hashable]) -> li
 
 
 def _doubt_numbering(matches: list[Partners]) -> None:
-    """One model may count down, as a U-Net's decoder often does."""
+    """Add rivals where one model may number its layers backwards, as U-Net decoders do."""
     for group in _grouped(matches, lambda pair: (pair.source.name.family, pair.target.name.family)):
         group.sort(key=lambda pair: pair.source.name.numbers)
         numbers = [pair.target.name.numbers for pair in group]
@@ -205,7 +210,7 @@ def _doubt_numbering(matches: list[Partners]) -> None:
 
 
 def _doubt_order(matches: list[Partners]) -> None:
-    """Order proves nothing in a block whose other layers show that the two orders differ."""
+    """Add rivals in a block whose other layers show that the two models' orders differ."""
 
     def block(pair: Partners) -> Hashable:
         indexed = re.match(r".*\d(?=[./])", pair.source.label)
@@ -214,10 +219,10 @@ def _doubt_order(matches: list[Partners]) -> None:
     for group in _grouped(matches, block):
         if all(pair.basis != ORDER for pair in group):
             continue
-        own, other = (
+        source_order, other = (
             evidence.declaration([getattr(p, side) for p in group]) for side in ("source", "target")
         )
-        crossed = {pair.source for pair, row in zip(group, own * other < 0) if row.any()}
+        crossed = {pair.source for pair, row in zip(group, source_order * other < 0) if row.any()}
         for pair in group:
             if pair.source in crossed:
                 pair.rivals += [unit for unit in pair.by_order if unit in crossed]

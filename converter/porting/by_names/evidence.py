@@ -1,4 +1,4 @@
-"""What speaks for pairing two units, as matrices over a class of units whose shapes fit."""
+"""Scores the evidence for pairing each source with each target, among units whose shapes fit."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Context:
                     below.setdefault(parent, set()).add(number)
 
     def parents(self, units: Sequence[NamedUnit], side: int) -> list[set[Hashable]]:
-        """Two parents that hold the same pairs are the same block."""
+        """Return a key for each unit's parents. Parents that hold the same pairs share one."""
         below = self._below[side]
         keys = {
             p: frozenset(below[p]) for p in {p for u in units for p in _parents(u)} & below.keys()
@@ -48,7 +48,7 @@ class Context:
         return [{keys[p] for p in _parents(unit) if p in keys} for unit in units]
 
     def predecessors(self, units: Sequence[NamedUnit]) -> list[set[Hashable]]:
-        """For each norm, the pair of the layer before it, if every one has such."""
+        """Return, for each norm, the pair of the layer before it, if every norm has one."""
         found = [self._pair_of.get(self._before.get(unit, unit)) for unit in units]
         return [set() if None in found else {number} for number in found]
 
@@ -58,7 +58,7 @@ def _parents(unit: NamedUnit) -> list[str]:
 
 
 def likeness(sources: list[NamedUnit], targets: list[NamedUnit], context: Context) -> Array:
-    """How much the names and the neighbours of each source have in common with each target's."""
+    """Score how alike the names and neighbours of each source and each target are."""
     sides = (sources, targets)
     common = words.vocabulary()["common"]
     plain = _abbreviations_spelled([[set(unit.name.words) for unit in side] for side in sides])
@@ -80,7 +80,7 @@ def likeness(sources: list[NamedUnit], targets: list[NamedUnit], context: Contex
 
 
 def _depthwise(units: list[NamedUnit]) -> list[set[Hashable]]:
-    """Keras says which are. Elsewhere, a grey image's convolution looks alike, but is first."""
+    """Mark the depthwise convolutions. A first one that looks so reads a grey image."""
     if any("depthwise" in unit.kind for unit in units):
         return [{"depthwise"} if "depthwise" in unit.kind else set() for unit in units]
     return [
@@ -92,11 +92,12 @@ def _depthwise(units: list[NamedUnit]) -> list[set[Hashable]]:
 def _abbreviations_spelled(sides: list[list[set[str]]]) -> list[list[set[str]]]:
     known = [set().union(*side) for side in sides]
     result = []
-    for side, own, other in zip(sides, known, known[::-1]):
+    for side, side_words, other in zip(sides, known, known[::-1]):
         longer = {
             word: found[0]
-            for word in own - other
-            if len(word) > 2 and len(found := [w for w in other - own if w.startswith(word)]) == 1
+            for word in side_words - other
+            if len(word) > 2
+            and len(found := [w for w in other - side_words if w.startswith(word)]) == 1
         }
         result.append([{longer.get(word, word) for word in found} for found in side])
     return result
@@ -105,7 +106,7 @@ def _abbreviations_spelled(sides: list[list[set[str]]]) -> list[list[set[str]]]:
 def _comparable_numbers(
     sources: list[NamedUnit], targets: list[NamedUnit]
 ) -> list[list[set[Hashable]]]:
-    """`fc1` is `fc1` only if both models count from the same number."""
+    """Return each unit's numbered words, such as `fc1`, where both models count alike."""
     counts = [
         Counter(t for unit in side for t in unit.name.numbered) for side in (sources, targets)
     ]
@@ -131,7 +132,7 @@ def _shared(sides: Sequence[Sequence[Iterable[Hashable]]], even: float, uneven: 
 
 
 def numbering(names: list[words.Name]) -> Array:
-    """-1 or 1 where two names first differ in a number, by which is lower; otherwise 0."""
+    """Return -1, 0 or 1 for each two names, by the first number in which they differ."""
     codes: dict[str, int] = {}
     table = np.full((max(len(name.tokens) for name in names), len(names)), -1, "i8")
     for at, name in enumerate(names):
@@ -148,7 +149,7 @@ def numbering(names: list[words.Name]) -> Array:
 
 
 def declaration(units: list[NamedUnit]) -> Array:
-    """-1 or 1 where the file shows which of two units was declared first; otherwise 0."""
+    """Return -1, 0 or 1 for each two units, by the order of declaration if it is known."""
     if any(unit.path for unit in units):
         return numbering([words.parse(unit.path) for unit in units])
     result: Array = compared(np.array([unit.position for unit in units])) * units[0].is_placed
@@ -156,13 +157,13 @@ def declaration(units: list[NamedUnit]) -> Array:
 
 
 def compared(values: Array) -> Array:
-    """The sign of the difference, for each two values."""
+    """Return the sign of the difference, for each two values."""
     result: Array = (values[:, None] > values).astype("i1") - (values[:, None] < values)
     return result
 
 
 def alike(keys: Sequence[Hashable]) -> Array:
-    """Whether they are equal, for each two keys."""
+    """Return a matrix that says, for each two keys, whether they are equal."""
     numbers: dict[Hashable, int] = {}
     coded = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
     result: Array = coded[:, None] == coded
@@ -170,14 +171,14 @@ def alike(keys: Sequence[Hashable]) -> Array:
 
 
 def ranks(sources: list[NamedUnit], targets: list[NamedUnit]) -> list[Array]:
-    """Each unit's place, from 0 to 1, as declared but with numbered siblings in their order."""
+    """Return each unit's place from 0 to 1, with numbered siblings sorted by number."""
     strands = [
         [re.sub(r"(?<![^./])\d+(?![^./])", "#", unit.label) for unit in side]
         for side in (sources, targets)
     ]
     sizes = [sorted(Counter(side).values()) for side in strands]
     result = []
-    for units, own in zip((sources, targets), strands):
+    for units, side_strands in zip((sources, targets), strands):
         order = list(range(len(units)))
         families: dict[object, list[int]] = {}
         for at, unit in enumerate(units):
@@ -186,7 +187,7 @@ def ranks(sources: list[NamedUnit], targets: list[NamedUnit]) -> list[Array]:
             for place, at in zip(members, sorted(members, key=lambda at: units[at].name.numbers)):
                 order[place] = at
         if sizes[0] == sizes[1]:  # a list of blocks in one model may be a few lists in the other
-            first = {s: n for n, s in enumerate(dict.fromkeys(own[at] for at in order))}
-            order.sort(key=[first[strand] for strand in own].__getitem__)
+            first = {s: n for n, s in enumerate(dict.fromkeys(side_strands[at] for at in order))}
+            order.sort(key=[first[strand] for strand in side_strands].__getitem__)
         result.append((np.argsort(order) + 0.5) / len(units))
     return result

@@ -1,4 +1,4 @@
-"""A flattened image lists its values by channel in one framework, and by pixel in the other."""
+"""Finds the paired layers that may read or make a flattened image, whose order differs."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Seam(NamedTuple):
 
 
 def width(pair: Partners, kind: str, side: str) -> int:
-    """How many features or channels a layer has on its `in` or `out` side."""
+    """Return how many features or channels a layer has on its `in` or `out` side."""
     shape = dict(pair.source.kinds[kind]).get("weight") or pair.source.shape
     if "conv" not in kind and kind != "linear":
         return shape[0] if len(shape) == 1 else 0
@@ -36,18 +36,18 @@ def width(pair: Partners, kind: str, side: str) -> int:
 def in_order(
     kinds: dict[Partners, str], source: LayeredModel, target: LayeredModel
 ) -> list[Partners]:
-    """The pairs as the models declare them, by whichever file shows that."""
+    """Return the pairs in declaration order, taken from whichever file shows it."""
     by_target = target.is_ordered and not source.is_ordered
     return sorted(kinds, key=lambda pair: (pair.target if by_target else pair.source).position)
 
 
 def with_channels_last(source: LayeredModel, target: LayeredModel) -> LayeredModel:
-    """Of two models that differ in that, the one whose file may list layers with no weights."""
+    """Return the model with channels last, whose file may list layers with no weights."""
     return source if source.convention.channels_last else target
 
 
 def seams(kinds: dict[Partners, str], source: LayeredModel, target: LayeredModel) -> Iterator[Seam]:
-    """Each linear layer whose width fits an image of a neighbouring convolution."""
+    """Yield each linear layer whose width fits an image of a neighbouring convolution."""
     if source.convention.channels_last == target.convention.channels_last:
         return
     is_ordered = source.is_ordered or target.is_ordered
@@ -93,14 +93,14 @@ def seams(kinds: dict[Partners, str], source: LayeredModel, target: LayeredModel
 
 
 def _only_pools(layers: str) -> bool:
-    """Whether a Keras file lists a global pool, and no layer that could flatten an image."""
+    """Return whether a Keras file lists a global pool, and no layer that could flatten an image."""
     return "global" in layers and not re.search("flatten|reshape|lambda|op_layer", layers)
 
 
 def _feeds_image(
     pair: Partners, chain: list[Partners], kinds: dict[Partners, str], near: str, far: str
 ) -> bool:
-    """Whether the chain's first layer leads into its convolutions, and so cannot follow them."""
+    """Return whether the chain's first layer feeds its convolutions, and so reads no image."""
     channels = (
         width(chain[1], kinds[chain[1]], near) if chain[1:] and "conv" in kinds[chain[1]] else 0
     )
@@ -114,7 +114,7 @@ def norms_at(
     source: LayeredModel,
     target: LayeredModel,
 ) -> tuple[list[Partners], list[Partners]]:
-    """The norms between a linear layer and its image, which hold a value for each pixel too.
+    """Return the norms between a linear layer and its image, which also hold pixels.
 
     The second list holds those that may as well belong to another layer of that width.
     """

@@ -1,4 +1,4 @@
-"""What becomes of units that found no partner."""
+"""Drops the units that found no partner, or asks what to do with them."""
 
 from __future__ import annotations
 
@@ -13,20 +13,20 @@ from ...planning.links.pairs import PARAMETER, RECURRENT
 from ...registry import words
 from ...tensors.boxes import differing_axes, squeezed
 from ..leftovers import likely_holders
-from .inference import Inference, Question
+from .inference import Inference, PairingQuestion
 from .questions import described, glob_of
 from .units import NamedUnit, loose_unit
 
 
 def is_buffer(unit: NamedUnit, model: LayeredModel) -> bool:
-    """Whether it is a loose tensor that nothing trains."""
+    """Return whether a unit is a loose tensor that nothing trains."""
     return PARAMETER in unit.kinds and words.is_buffer(
         unit.module, model.values[unit.module].tensor
     )
 
 
 def exploded(units: list[NamedUnit], model: LayeredModel) -> list[NamedUnit]:
-    """Plain layers as loose tensors, to meet a layer that the other model wrote by hand."""
+    """Break layers into loose tensors, to pair with a layer that was written by hand."""
     return [
         loose_unit(model, name, unit.position + at / 8)
         for unit in units
@@ -36,7 +36,7 @@ def exploded(units: list[NamedUnit], model: LayeredModel) -> list[NamedUnit]:
 
 
 def without_bias(unit: NamedUnit) -> NamedUnit:
-    """The unit as it would be with no bias."""
+    """Return the unit as it would be with no bias."""
     kinds = {
         kind: tuple(s for s in shapes if s[0] != "bias") for kind, shapes in unit.kinds.items()
     }
@@ -44,7 +44,7 @@ def without_bias(unit: NamedUnit) -> NamedUnit:
 
 
 def _differences(source: NamedUnit, target: NamedUnit) -> list[tuple[int, int, int]] | None:
-    """The axis and both sizes, wherever the weights of two layers of one kind differ."""
+    """Return the axis and both sizes, if two layers' weights differ on one axis at most."""
     for kind in source.kinds.keys() & target.kinds.keys():
         first, second = (dict(unit.kinds[kind]).get("weight") for unit in (source, target))
         if first and second and len(axes := differing_axes(first, second)) < 2:
@@ -53,16 +53,18 @@ def _differences(source: NamedUnit, target: NamedUnit) -> list[tuple[int, int, i
 
 
 def resized(target: NamedUnit, sources: list[NamedUnit]) -> NamedUnit | None:
-    """`target` with the shapes of the nearest source that differs from it on one axis."""
+    """Return `target` with the shapes of the nearest source that differs on one axis."""
     near = [(abs(d[0][1] - d[0][2]), s) for s in sources if (d := _differences(s, target))]
     if not near:
         return None
     source = min(near, key=lambda found: found[0])[1]
-    return replace(target, kinds={k: own for k, own in source.kinds.items() if k in target.kinds})
+    return replace(
+        target, kinds={k: shapes for k, shapes in source.kinds.items() if k in target.kinds}
+    )
 
 
 def tables_for(target: NamedUnit, sources: list[NamedUnit]) -> list[NamedUnit]:
-    """The embeddings that `target` could be a second use of."""
+    """Return the embeddings that `target` could be a second use of."""
     if target.part or len(target.names) > 1 or len(target.shape) != 2:
         return []
     is_output = words.is_output_layer(target.label)
@@ -121,7 +123,7 @@ def settle(
                 "template with the two apart"
             )
             answers = []
-        inference.unpaired.append(Question(described(source), text, tuple(answers)))
+        inference.unpaired.append(PairingQuestion(described(source), text, tuple(answers)))
         inference.left_over += source.names
 
 
@@ -138,26 +140,28 @@ def _unmatched_cells(
     return (ours, theirs) if ours and theirs and has_other_form else None
 
 
-def _about_cells(sources: list[NamedUnit], targets: list[NamedUnit]) -> Question:
-    """Taking the template's own values here would throw trained ones away."""
+def _about_cells(sources: list[NamedUnit], targets: list[NamedUnit]) -> PairingQuestion:
+    """Return the question on unlike recurrent cells. It never advises --reinit."""
     text = (
         f"the source's {described(sources[0])} is of another kind of cell. One with peepholes or a "
         "projection, and a GRU that resets its state before multiplying it, compute what the usual "
         f"layer cannot. Give the target the same cell; {WRITE_A_MAPPING}"
     )
-    return Question(f"the template's {described(targets[0])}", text, ())
+    return PairingQuestion(f"the template's {described(targets[0])}", text, ())
 
 
-def _about_alike(target: NamedUnit, sources: list[NamedUnit]) -> Question:
-    """Taking the template's own values here would throw trained ones away."""
+def _about_alike(target: NamedUnit, sources: list[NamedUnit]) -> PairingQuestion:
+    """Return the question on a layer whose values the source holds in another form."""
     subject, source = f"the template's {described(target)}", sources[0]
     verb = "have" if sources[1:] else "has"
     text = f"the source's {', '.join(map(described, sources[:4]))} {verb} its values, it seems"
     is_loose = PARAMETER in source.kinds or PARAMETER in target.kinds
     is_one_tensor = is_loose and not sources[1:] and not (source.part or target.part)
     if is_one_tensor and sorted(squeezed(source.shape)) == sorted(squeezed(target.shape)):
-        return Question(subject, text, (flag("pair", f"{source.names[0]}={target.names[0]}"),))
-    return Question(subject, f"{text}, in another form; {WRITE_A_MAPPING}", ())
+        return PairingQuestion(
+            subject, text, (flag("pair", f"{source.names[0]}={target.names[0]}"),)
+        )
+    return PairingQuestion(subject, f"{text}, in another form; {WRITE_A_MAPPING}", ())
 
 
 def _about_target(
@@ -165,8 +169,8 @@ def _about_target(
     source: NamedUnit | None,
     differences: list[tuple[int, int, int]],
     everything: list[NamedUnit],
-) -> Question:
-    """The question about a template's layer with no partner. `source` is the nearest miss."""
+) -> PairingQuestion:
+    """Return the question on a template's layer with no partner. `source` is the nearest."""
     subject, answers = f"the template's {described(target)}", [flag("reinit", glob_of(target))]
     if source is None:
         if tables := tables_for(target, everything):
@@ -194,4 +198,4 @@ def _about_target(
         )
     else:
         text, answers = f"its tensors are not those of the source's {source}; {WRITE_A_MAPPING}", []
-    return Question(subject, text, tuple(answers))
+    return PairingQuestion(subject, text, tuple(answers))

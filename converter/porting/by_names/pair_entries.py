@@ -12,14 +12,14 @@ from ...planning.layers.model import LayeredModel
 from ...planning.links.pairs import Pair, split_address
 from ...planning.links.pairs_file import PAIR_DETAILS
 from ...planning.links.writing import COMMENT, mapping_text
-from .inference import Inference, Question
+from .inference import Inference, PairingQuestion
 
 BY_ORDER = "only the order of the layers pairs it"
 _PLAIN = Pair("", "", "")
 
 
 def pairs_text(inference: Inference, source: LayeredModel, target: LayeredModel) -> str:
-    """The text of the file, with each open question as a `doubt` line."""
+    """Return the text of the pairs file, with each open question as a `doubt` line."""
     has_parts = any(
         side.checkpoint.part_names or side.checkpoint.restore for side in (source, target)
     )
@@ -60,12 +60,12 @@ def _remarked(remark: str) -> Json:
     return {"doubt": remark} if remark else {}
 
 
-def _answers(question: Question) -> str:
+def _answers(question: PairingQuestion) -> str:
     return f" ({' or '.join(question.answers)})" if question.answers else ""
 
 
 def _ties(pairs: list[Pair], target: LayeredModel) -> Iterator[Pair]:
-    """The template's second names for a layer, which a file must state since it stands alone."""
+    """Yield a pair for each second name of a template's layer, so the file stands alone."""
     by_target = {pair.target: pair for pair in pairs}
     for module, first in dict.fromkeys(
         (split_leaf(name)[0], split_leaf(original)[0]) for name, original in target.ties.items()
@@ -77,7 +77,7 @@ def _ties(pairs: list[Pair], target: LayeredModel) -> Iterator[Pair]:
 
 
 def _whole_layers(pairs: list[Pair], remarks: dict[str, str]) -> Iterator[tuple[Pair, str]]:
-    """One entry for a composite layer whose parts all keep their places."""
+    """Yield the pairs, merging the parts of a composite layer that all keep their places."""
     groups: dict[str, list[Pair]] = {}
     counts = Counter(split_address(pair.source)[0] for pair in pairs)
     for pair in pairs:

@@ -27,7 +27,7 @@ def infer(
     reinit: Collection[str],
     resize: Collection[str],
 ) -> Inference:
-    """Of the template's tensors, `reinit` keep their values and `resize` may differ in rows."""
+    """Pair two models' layers. `reinit` and `resize` are the template's exempt tensors."""
     return _Pairer(source, target, flags, reinit).infer(resize)
 
 
@@ -110,13 +110,13 @@ class _Pairer:
     def _left(self, matches: list[Partners]) -> tuple[list[NamedUnit], list[NamedUnit]]:
         taken = [{str(pair.source) for pair in matches}, {str(pair.target) for pair in matches}]
         sources, targets = (
-            [unit for unit in units if str(unit) not in own]
-            for units, own in zip((self._sources, self._targets), taken)
+            [unit for unit in units if str(unit) not in side_taken]
+            for units, side_taken in zip((self._sources, self._targets), taken)
         )
         return sources, targets
 
     def _second_round(self, matches: list[Partners]) -> list[Partners]:
-        """Layers whose extra bias is reinitialised; then layers against loose tensors."""
+        """Pair layers whose extra bias is reinitialised, and then layers with loose tensors."""
         sources, targets = self._left(matches)
         if not sources or not targets:
             return []
@@ -126,17 +126,19 @@ class _Pairer:
         found = self._match(sources, lenient)
         for is_source in (True, False):
             sources, targets = self._left(matches + found)
-            own, other = (sources, targets) if is_source else (targets, sources)
+            layers, other = (sources, targets) if is_source else (targets, sources)
             model = self._source if is_source else self._target
             loose = [unit for unit in other if PARAMETER in unit.kinds]
-            pieces = leftovers.exploded(own, model) if loose else []
+            pieces = leftovers.exploded(layers, model) if loose else []
             self._spare.update(
                 u for u in pieces if u.module in (model.ties if is_source else self._reinit)
             )
             more = self._match(*((pieces, loose) if is_source else (loose, pieces)))
             met = {pair.source.module if is_source else pair.target.module for pair in more}
             units = self._sources if is_source else self._targets
-            for unit in [u for u in own if PARAMETER not in u.kinds and met.intersection(u.names)]:
+            for unit in [
+                u for u in layers if PARAMETER not in u.kinds and met.intersection(u.names)
+            ]:
                 units.remove(unit)
                 units += [piece for piece in pieces if piece.module in unit.names]
             found += more
@@ -148,7 +150,7 @@ class _Pairer:
         return self._match(sources, list(filter(None, units))) if resize else []
 
     def _tied_outputs(self, matches: list[Partners], inference: Inference) -> list[Partners]:
-        """transformers leaves a tied output layer out of its file, and says so in its config."""
+        """Pair output layers with the embedding, where the source's config says they are tied."""
         config = self._source.checkpoint.config
         if "model_type" not in config or config.get("tie_word_embeddings") is False:
             return []
@@ -169,14 +171,14 @@ class _Pairer:
         return found
 
     def _comparable(
-        self, source: NamedUnit, own: str, target: NamedUnit, other: str
+        self, source: NamedUnit, source_name: str, target: NamedUnit, other: str
     ) -> tuple[NamedUnit, NamedUnit]:
-        """Where a layer is to meet a loose tensor, its tensor of the given name stands for it."""
+        """Return two units that can pair. A layer that meets a loose tensor is broken up."""
         if (PARAMETER in source.kinds) == (PARAMETER in target.kinds) or source.part or target.part:
             return source, target
         if PARAMETER in source.kinds:
             return source, self._piece(target, other, self._targets, self._target)
-        return self._piece(source, own, self._sources, self._source), target
+        return self._piece(source, source_name, self._sources, self._source), target
 
     def _piece(
         self, layer: NamedUnit, name: str, units: list[NamedUnit], model: LayeredModel
@@ -192,30 +194,31 @@ class _Pairer:
         return next(unit for unit in units if unit.module == name and PARAMETER in unit.kinds)
 
     def _stated(self) -> list[Partners]:
-        """The pairs that --pair gives."""
+        """Return the pairs that --pair gives."""
         stated = self._flags.answers.pair
         sources, targets = (
             _addresses(units) if stated else {} for units in (self._sources, self._targets)
         )
         found: dict[NamedUnit, NamedUnit] = {}
         for old, new in stated:
-            for own, other in named_pairs(old, new, sources, targets, "template"):
+            for source_name, other in named_pairs(old, new, sources, targets, "template"):
                 units = [
-                    self._comparable(a, own, b, other) for a, b in zip(sources[own], targets[other])
+                    self._comparable(a, source_name, b, other)
+                    for a, b in zip(sources[source_name], targets[other])
                 ]
-                if len(sources[own]) != len(targets[other]) or not all(
+                if len(sources[source_name]) != len(targets[other]) or not all(
                     a.signature & b.signature for a, b in units
                 ):
                     raise UsageError(
-                        f"--pair {old}={new}: {questions.described(sources[own][0])} does not fit "
-                        f"{questions.described(targets[other][0])}."
+                        f"--pair {old}={new}: {questions.described(sources[source_name][0])} "
+                        f"does not fit {questions.described(targets[other][0])}."
                     )
                 found.update((target, source) for source, target in units)
         return [Partners(source, target, STATED) for target, source in found.items()]
 
 
 def _addresses(units: list[NamedUnit]) -> dict[str, list[NamedUnit]]:
-    """A layer answers to its name, its tensors' names, and in Keras its label."""
+    """Return the units by each name that --pair may use: a layer's, a tensor's or a label."""
     found: dict[str, list[NamedUnit]] = {}
     for unit in units:
         for name in dict.fromkeys([str(unit), unit.module, *unit.names]):

@@ -13,24 +13,24 @@ from ...common.records import Json
 from ...common.text import flag
 from ...tensors import boxes
 from .assignment import Partners
-from .inference import Question
+from .inference import PairingQuestion
 from .units import NamedUnit
 
-_MOST_PARTNERS = 12
+_MOST_PARTNERS = 12  # that one question offers as a first step
 _INDEX = re.compile(r"(?<=[./])\d+(?!\w)")
 # A block's number, Keras's count of a layer, and a shape.
 _NUMBERED = re.compile(r"(?<=[./])\d+(?!\w)|_\d+(?!\w)| \([\dx]+\)")
 
 
 def glob_of(unit: NamedUnit) -> str:
-    """A glob for all of a unit's tensors."""
+    """Return a glob for all of a unit's tensors."""
     if len(unit.names) == 1:
         return unit.names[0]
     return escape(unit.names[0][: len(unit.module) + 1]) + "*" if unit.module else "*"
 
 
 def described(unit: NamedUnit) -> str:
-    """Its name and its shape."""
+    """Return a unit's name and shape, for a message."""
     return f"{unit} ({boxes.show(unit.stored_shape or unit.shape)})"
 
 
@@ -38,8 +38,8 @@ def _pair_flags(sources: Iterable[NamedUnit], targets: Iterable[NamedUnit]) -> s
     return " ".join(flag("pair", f"{source}={target}") for source, target in zip(sources, targets))
 
 
-def about_rivals(matches: list[Partners]) -> list[Question]:
-    """One question for each set of layers that could trade partners."""
+def about_rivals(matches: list[Partners]) -> list[PairingQuestion]:
+    """Return one question for each set of layers that could trade partners."""
     by_source = {pair.source: pair for pair in matches}
     asked: set[NamedUnit] = set()
     questions = []
@@ -59,7 +59,7 @@ def about_rivals(matches: list[Partners]) -> list[Question]:
         )
         first_steps = [_pair_flags(group, [target]) for target in targets[:_MOST_PARTNERS]]
         questions.append(
-            Question(
+            PairingQuestion(
                 ", ".join(map(str, group)),
                 f"each could become {' or '.join(map(str, targets))}",
                 (_pair_flags(group, targets), other),
@@ -71,21 +71,21 @@ def about_rivals(matches: list[Partners]) -> list[Question]:
     return questions
 
 
-def about_unpaired_rivals(pair: Partners, sources: set[NamedUnit]) -> Question:
-    """The question about a pair that a left-over layer would fit as well."""
-    own, rival = pair.source, pair.unpaired_rivals[0]
-    other = ([rival], [pair.target]) if rival in sources else ([own], [rival])
-    return Question(
-        described(own),
+def about_unpaired_rivals(pair: Partners, sources: set[NamedUnit]) -> PairingQuestion:
+    """Return the question about a pair that a left-over layer would fit as well."""
+    source, rival = pair.source, pair.unpaired_rivals[0]
+    other = ([rival], [pair.target]) if rival in sources else ([source], [rival])
+    return PairingQuestion(
+        described(source),
         f"paired with {pair.target}, but {rival} fits as well",
-        (_pair_flags([own], [pair.target]), _pair_flags(*other)),
+        (_pair_flags([source], [pair.target]), _pair_flags(*other)),
         (str(pair.target),),
         is_about_rivals=True,
     )
 
 
 def _joined(answers: list[str], names: Collection[str]) -> str:
-    """The same answer for several blocks: with `*` for their numbers, where that says no more."""
+    """Merge several blocks' answers, with `*` for their numbers where that is exact."""
     if len(answers) == 1 or not answers[0].startswith("--"):
         return answers[0]
     flags = []
@@ -97,19 +97,23 @@ def _joined(answers: list[str], names: Collection[str]) -> str:
 
 
 def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
-    """One glob for a flag's values, if it means exactly those; otherwise nothing."""
+    """Return one glob that means exactly these values of a flag, or nothing."""
     globs = {_INDEX.sub("*", value) for value in values}
     if len(globs) > 1:
         return []
     glob = globs.pop()
     old, _, new = glob.partition("=")
     if name != "pair":
-        meant = {own for value in values for own in names if matches(own, value.partition("=")[0])}
-        return [glob] if {own for own in names if matches(own, old)} == meant else []
+        meant = {
+            name for value in values for name in names if matches(name, value.partition("=")[0])
+        }
+        return [glob] if {name for name in names if matches(name, old)} == meant else []
     if not 0 < old.count("*") == new.count("*") <= 3:
         return []
     rename = Rename(old, new)
-    made = {f"{own}={rename(own)}" for own in names if rename.hits(own) and rename(own) in names}
+    made = {
+        f"{name}={rename(name)}" for name in names if rename.hits(name) and rename(name) in names
+    }
     return (
         [glob]
         if {pair for pair in made if len(set(pair.split("="))) > 1 or pair in values} == set(values)
@@ -117,9 +121,9 @@ def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
     )
 
 
-def by_pattern(questions: list[Question], names: Collection[str]) -> tuple[str, list[Json]]:
+def by_pattern(questions: list[PairingQuestion], names: Collection[str]) -> tuple[str, list[Json]]:
     """Return one question for each pattern, as text and as data. `names` are both models'."""
-    groups: dict[object, list[Question]] = {}
+    groups: dict[object, list[PairingQuestion]] = {}
     for one in questions:
         pattern = tuple(_NUMBERED.sub("", text) for text in (one.subject, *one.answers))
         groups.setdefault(pattern, []).append(one)
@@ -127,15 +131,15 @@ def by_pattern(questions: list[Question], names: Collection[str]) -> tuple[str, 
     for same in groups.values():
         more = f" and {len(same) - 1} like it" if same[1:] else ""
         subject, text = f"{same[0].subject}{more}", same[0].text
-        answers = [_joined(list(own), names) for own in zip(*(q.answers for q in same))]
-        steps = [_joined(list(own), names) for own in zip(*(q.first_steps for q in same))]
+        answers = [_joined(list(column), names) for column in zip(*(q.answers for q in same))]
+        steps = [_joined(list(column), names) for column in zip(*(q.first_steps for q in same))]
         lines.append(f"{subject}: {text}\n      {'  or  '.join(answers)}".rstrip())
         asked.append(question(subject, text, [*answers, *steps]))
     return listed(lines, 40), asked
 
 
 def open_questions(
-    questions: list[Question], template: str, names: Collection[str]
+    questions: list[PairingQuestion], template: str, names: Collection[str]
 ) -> MappingError:
     """Return the error that asks all that a template leaves open."""
     text, asked = by_pattern(questions, names)

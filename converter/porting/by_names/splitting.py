@@ -16,7 +16,7 @@ _QKV = ["query", "key", "value"]
 def split_fused(
     sources: list[NamedUnit], targets: list[NamedUnit], conventions: tuple[str, str]
 ) -> tuple[list[NamedUnit], list[NamedUnit]]:
-    """Where just one model may interleave the parts, both are split, so that it can be undone."""
+    """Split the fused layers that the other model keeps apart, or may interleave."""
     interleaving = [
         any(words.may_interleave(unit.module, convention) for unit in units)
         for units, convention in zip((sources, targets), conventions)
@@ -29,18 +29,21 @@ def split_fused(
     return _split_side(sources, targets, always), _split_side(targets, sources, always)
 
 
-def _split_side(own: list[NamedUnit], other: list[NamedUnit], always: bool) -> list[NamedUnit]:
-    """One model's units, with each fused layer split that the other model keeps apart."""
-    surplus = Counter(unit.kinds.get("linear") for unit in own)
+def _split_side(
+    side_units: list[NamedUnit], other: list[NamedUnit], always: bool
+) -> list[NamedUnit]:
+    """Return one model's units, with each fused layer split that the other model keeps apart."""
+    surplus = Counter(unit.kinds.get("linear") for unit in side_units)
     surplus.subtract(unit.kinds.get("linear") for unit in other)
     if not always and not any(count > 0 for shapes, count in surplus.items() if shapes):
-        return own
+        return side_units
     siblings = _named_siblings(other)
     known = {
-        u.kinds.get("linear") for u in (*other, *(u for u in own if words.fused_parts(u.label)))
+        u.kinds.get("linear")
+        for u in (*other, *(u for u in side_units if words.fused_parts(u.label)))
     }
     result = []
-    for unit in own:
+    for unit in side_units:
         shapes = unit.kinds.get("linear")
         parts = words.fused_parts(unit.label)
         # With no telling name, only a shape that the other model lacks altogether is enough.
@@ -54,7 +57,7 @@ def _split_side(own: list[NamedUnit], other: list[NamedUnit], always: bool) -> l
 
 
 def _named_siblings(units: list[NamedUnit]) -> list[dict[str, tuple[int, ...]]]:
-    """For each parent, the shapes of the linear layers below it, by their words."""
+    """Return, for each parent, the shapes of the linear layers below it by their words."""
     groups: dict[str, dict[str, tuple[int, ...]]] = {}
     for unit in units:
         if "linear" in unit.kinds:

@@ -40,22 +40,22 @@ class NamedUnit(Unit):
 
     @cached_property
     def name(self) -> words.Name:
-        """Its label, as words and numbers."""
+        """The unit's label, parsed into words and numbers."""
         return words.parse(self.label)
 
     @cached_property
     def signature(self) -> frozenset[tuple[str, Shapes]]:
-        """Two units can pair only if their signatures share an entry."""
+        """The unit's kinds with their shapes. Two units can pair only if they share one."""
         return frozenset(self.kinds.items())
 
     @property
     def kind(self) -> str:
-        """The likeliest of its kinds."""
+        """The likeliest of the unit's kinds."""
         return next(iter(self.kinds))
 
     @property
     def shape(self) -> Shape:
-        """Of its weight, as the reference framework stores it."""
+        """The shape of the unit's weight, as the reference framework stores it."""
         shapes = dict(self.kinds[self.kind])
         return shapes.get("weight") or next(iter(shapes.values()))
 
@@ -66,7 +66,7 @@ class NamedUnit(Unit):
 
 
 def units_of(model: LayeredModel) -> list[NamedUnit]:
-    """In the order that the model declares them, or by name where the file does not show that."""
+    """Return a model's units in declaration order, or by name if the file hides that."""
     places = {name: at for at, name in enumerate(model.values)}
     parts_by_signature: dict[object, list[tuple[Reading, dict[str, Shapes], dict[str, int]]]] = {}
     units: list[NamedUnit] = []
@@ -93,7 +93,7 @@ def units_of(model: LayeredModel) -> list[NamedUnit]:
 
 
 def _counted(names: list[str]) -> list[str]:
-    """Keras leaves the count off the first of its kind: `dense` comes before `dense_1`."""
+    """Add the count 0 that Keras leaves off, so that `dense` sorts before `dense_1`."""
     split = [name.replace(".", "/.").split("/") for name in names]
     counted = {
         (*levels[:at], level.rpartition("_")[0])
@@ -118,8 +118,8 @@ def _parts(
     parts: dict[str, list[tuple[str, Shape]]] = {}
     for role, value in layer.roles(reading, model.values, settings).items():
         if reading.kind.role(role).default is None:
-            part, own = split_role(role)
-            parts.setdefault(part, []).append((own, value.tensor.shape))
+            part, role_name = split_role(role)
+            parts.setdefault(part, []).append((role_name, value.tensor.shape))
     return {part: tuple(sorted(shapes)) for part, shapes in parts.items()}, dict(settings.measured)
 
 
@@ -129,7 +129,7 @@ def _layer_units(
     readings: list[tuple[Reading, dict[str, Shapes], dict[str, int]]],
     position: float,
 ) -> Iterator[NamedUnit]:
-    """One unit for a plain layer, and one for each part of a composite one."""
+    """Yield one unit for a plain layer, and one for each part of a composite one."""
     names = tuple(layer.names.values())
     stated = words.vocabulary()["classes"].get(model.layer_class(layer), ())
     readings = [r for r in readings if r[0].kind.name in stated] or readings
@@ -155,18 +155,18 @@ def _layer_units(
 
 
 def _label(model: LayeredModel, layer: Layer) -> str:
-    """Where a file only counts its layers, it may also hold the names that the model gave them."""
+    """Return a layer's most telling name, which a file that counts layers may also hold."""
     below, name = next(iter(layer.names.items()))
-    own = model.own_names.get(name, "")
+    own_name = model.own_names.get(name, "")
     if model.convention.classes:
-        return own.removesuffix(f"/{below}") or layer.module
+        return own_name.removesuffix(f"/{below}") or layer.module
     if re.search(r"(layer_with_weights|_operations|_layers)[-/]\d+$", layer.module):
-        return f"{layer.module}/{re.sub(r'_?[0-9]+', '', split_leaf(own)[0])}"
+        return f"{layer.module}/{re.sub(r'_?[0-9]+', '', split_leaf(own_name)[0])}"
     return layer.module
 
 
 def loose_unit(model: LayeredModel, name: str, position: float) -> NamedUnit:
-    """The unit for a tensor that is in no layer."""
+    """Return the unit for a tensor that is in no layer."""
     tensor = model.values[name].tensor
     shape = squeezed(tensor.shape)
     # Its axes may lie in any order. Buffers of integers pair only with their namesakes.

@@ -11,35 +11,37 @@ from typing import NamedTuple
 from ...tensors.boxes import Shape
 from .fingerprints import Fingerprint, Index, smallest_gap
 from .trail import Trail
-from .units import BIAS, VARIANCE, Call, Traced, TracedUnit
+from .units import BIAS, VARIANCE, LayerCall, Traced, TracedUnit
 
-MOST_SKIPPED = 2  # rows at the start of a table
+MOST_SKIPPED = 2  # rows that a position table may have before the other model's first row
+_PAST_LAYER = 1.5  # a layer that ran earlier counts as this many times further away
+_PAST_PARAMETER = 0.1  # a loose parameter counts as near, since `scale * block(x)` reads it early
 _NEAREST = 8  # units that are tried for being used at about the same time
 _REACH = 128  # units before and after the last one that was used, among which those are sought
 _AROUND = 4  # units before and after one, in which to look for an image
 
 
-class Candidate(NamedTuple):
+class SourceCandidate(NamedTuple):
     """A unit of the source, with its calls that read what the target's layer reads."""
 
     unit: TracedUnit
-    calls: tuple[Call, ...]
+    calls: tuple[LayerCall, ...]
     is_spent: bool
 
     @property
     def outputs(self) -> tuple[Fingerprint, ...]:
-        """What it gave, where a run shows that."""
+        """The outputs of the unit's calls, if a run shows them."""
         calls = (self.calls or self.unit.calls) if self.unit.is_seen else ()
         return tuple(output for call in calls for output in call.outputs)
 
 
-class Candidates:
+class SourceCandidates:
     """Looks things up in the source's run."""
 
     def __init__(self, source: Traced) -> None:
         self.source = source
         self._used = sorted((u for u in source.units if u.time), key=lambda unit: unit.time or 0)
-        self._values = Index((own, own) for own in source.values)
+        self._values = Index((value, value) for value in source.values)
         self._inputs = Index(
             (call.input, (unit, call)) for unit in self._used for call in unit.calls if call.input
         )
@@ -53,14 +55,16 @@ class Candidates:
         # A bias may be a parameter by itself in the target.
         self._biases = {u: u.only(BIAS) for u in self._used if u.count(BIAS) and not u.is_norm}
 
-    def of(self, target: TracedUnit, call: Call | None, trail: Trail) -> list[Candidate]:
-        """Those that read the same input come first, in the order in which they ran."""
-        reading: dict[TracedUnit, list[Call]] = {}
+    def of(self, target: TracedUnit, call: LayerCall | None, trail: Trail) -> list[SourceCandidate]:
+        """Return a target unit's possible sources, starting with those of the same input."""
+        reading: dict[TracedUnit, list[LayerCall]] = {}
         if entering := _inner_input(target, trail) or (call and call.input):
-            for unit, own in self._inputs.near(entering, trail.tolerance):
-                reading.setdefault(unit, []).append(own)
-        siblings = [Candidate(u, tuple(calls), trail.is_spent(u)) for u, calls in reading.items()]
-        siblings.sort(key=lambda own: (own.is_spent, own.unit.time))
+            for unit, reading_call in self._inputs.near(entering, trail.tolerance):
+                reading.setdefault(unit, []).append(reading_call)
+        siblings = [
+            SourceCandidate(u, tuple(calls), trail.is_spent(u)) for u, calls in reading.items()
+        ]
+        siblings.sort(key=lambda candidate: (candidate.is_spent, candidate.unit.time))
         now = trail.now
 
         def is_free(unit: TracedUnit) -> bool:
@@ -68,7 +72,9 @@ class Candidates:
 
         others = _nearest(self._used, now, is_free, _NEAREST)
         if target.is_norm and len(target.names) == 1:
-            biases = (self._biases[own] for own in _around(self._used, now) if own in self._biases)
+            biases = (
+                self._biases[other] for other in _around(self._used, now) if other in self._biases
+            )
             others += [bias for bias in biases if bias.name not in trail.used]
             others = sorted(others, key=partial(_distance, now))[:_NEAREST]
         for size in _sizes_like(target):
@@ -81,17 +87,17 @@ class Candidates:
             twins = _nearest(self._bare.get(target.shape, []), now, is_free, 1)
             others = list(dict.fromkeys([*twins, *others]))
         others += [unit for unit in self._tables if trail.is_spent(unit) and unit not in reading]
-        return [*siblings, *(Candidate(unit, (), trail.is_spent(unit)) for unit in others)]
+        return [*siblings, *(SourceCandidate(unit, (), trail.is_spent(unit)) for unit in others)]
 
-    def input_gap(self, call: Call | None, tolerance: float) -> float:
-        """How near the input is to anything that the source computed."""
+    def input_gap(self, call: LayerCall | None, tolerance: float) -> float:
+        """Return the gap between a call's input and the nearest value that the source computed."""
         if call is None or call.input is None:
             return inf
         near = self._values.near(call.input, tolerance) or self.source.values
         return smallest_gap([call.input], near)
 
     def norm_after(self, unit: TracedUnit) -> TracedUnit | None:
-        """The batch norm that reads a unit's output just as it is."""
+        """Return the batch norm that reads a unit's output just as it is."""
         outputs = [output for call in unit.calls[:1] for output in call.outputs]
         for other in self._near(unit, 1):
             entering = [call.input for call in other.calls[:1] if call.input]
@@ -100,13 +106,18 @@ class Candidates:
         return None
 
     def channels(self, unit: TracedUnit, direction: int) -> list[int]:
-        """The channels of images that come just before (-1) or after (1) a flat layer."""
+        """Return the channels of images that come just before (-1) or after (1) a flat layer."""
         if not any(call.input and len(call.input.shape) == 2 for call in unit.calls[:1]):
             return []
         axes = (-1, 1) if self.source.convention.channels_last else (1, -1)
         calls = [call for other in self._near(unit, direction) for call in other.calls[:1]]
         seen = [call.input if direction > 0 else next(iter(call.outputs), None) for call in calls]
-        return [own.shape[axis] for axis in axes for own in seen if own and len(own.shape) > 2]
+        return [
+            fingerprint.shape[axis]
+            for axis in axes
+            for fingerprint in seen
+            if fingerprint and len(fingerprint.shape) > 2
+        ]
 
     def _near(self, unit: TracedUnit, direction: int) -> list[TracedUnit]:
         at = (unit.time or 1) - 1
@@ -118,7 +129,7 @@ class Candidates:
 
 
 def _inner_input(target: TracedUnit, trail: Trail) -> Fingerprint | None:
-    """A separable convolution's second kernel reads what the source of its first one gives."""
+    """Return the input of a separable convolution's second kernel, from the source's run."""
     before, source = trail.steps[-1].choice.unit if trail.steps else None, trail.last_source
     is_chained = (
         before and before.owner is target.owner and "separable" in target.owner.kind.lower()
@@ -127,14 +138,14 @@ def _inner_input(target: TracedUnit, trail: Trail) -> Fingerprint | None:
 
 
 def _sizes_like(target: TracedUnit) -> list[int]:
-    """Its own; and for a table, those with a few more rows or fewer."""
+    """Return the sizes that a unit's source may have. A table may differ by a few rows."""
     shifts = range(1, MOST_SKIPPED + 1) if len(target.shape) == 2 else ()
     others = [sign * rows * target.shape[1] for rows in shifts for sign in (1, -1)]
     return [target.size + more for more in (0, *others)]
 
 
 def _around(units: list[TracedUnit], now: int) -> list[TracedUnit]:
-    """Of units in the order of their first use, those within reach of a time."""
+    """Return the units whose first use is within reach of `now`. They are sorted by that."""
     at = bisect_left(units, now, key=lambda unit: unit.time or 0)
     return units[max(at - _REACH, 0) : at + _REACH]
 
@@ -147,5 +158,4 @@ def _nearest(
 
 def _distance(now: int, unit: TracedUnit) -> float:
     ahead = (unit.time or 0) - now
-    # In `scale * block(x)`, a bare parameter is read long before its turn.
-    return ahead if ahead >= 0 else -ahead * (1.5 if unit.calls else 0.1)
+    return ahead if ahead >= 0 else -ahead * (_PAST_LAYER if unit.calls else _PAST_PARAMETER)

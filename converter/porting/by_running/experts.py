@@ -11,7 +11,7 @@ from itertools import permutations
 from ...common.names import NUMBER
 from ...planning.links.link import Link
 from ..fusion import Fusion
-from .candidates import Candidate
+from .candidates import SourceCandidate
 from .situation import NEXT_IN_TURN, Situation
 from .trail import Option
 from .units import Traced, TracedUnit
@@ -20,24 +20,24 @@ _MOST_MATRICES = 3  # of one expert: gate, up and down
 
 
 def masked(name: str) -> str:
-    """What a name has in common with those of other blocks and other experts."""
+    """Return a name with its numbers masked, which is equal across blocks and experts."""
     return NUMBER.sub("#", name)
 
 
 def family(unit: TracedUnit, model: Traced, count: int) -> list[TracedUnit]:
-    """The same layer of each of so many experts, in the order of their numbers; or nothing."""
+    """Return the same layer of each of `count` experts, in order, or an empty list."""
     pieces = NUMBER.split(unit.name)
     for at in reversed(range(1, len(pieces), 2)):
         start, end = "".join(pieces[:at]), "".join(pieces[at + 1 :])
         found = [model.by_name.get(f"{start}{number}{end}") for number in range(count + 1)]
-        members = [own for own in found[:count] if own and own.shapes == unit.shapes]
+        members = [member for member in found[:count] if member and member.shapes == unit.shapes]
         if len(members) == count and unit in members and found[count] is None:
             return members
     return []
 
 
 def from_stacks(at: Situation) -> Iterator[Option]:
-    """For one expert's layer. Its options' habits hold for every expert."""
+    """Yield the options that take one expert's layer out of a stack of experts."""
     for rank, source in enumerate(() if at.unit.is_stack else _stacks(at)):
         members = family(at.unit, at.target, source.shape[0])
         taken = {draw.fusion.part for draw in at.trail.draws.get(source, ())}
@@ -54,23 +54,33 @@ def from_stacks(at: Situation) -> Iterator[Option]:
 
 
 def _stacks(at: Situation) -> list[TracedUnit]:
-    """The one that a fellow has drawn on, perhaps for another batch; or else those at hand."""
+    """Return the stack that another expert has drawn on, or else the unused candidates."""
     for count in at.candidates.source.stack_sizes:
         for fellow in family(at.unit, at.target, count):
             if (option := at.trail.taken_by.get(fellow.name)) and option.fusion.part is not None:
-                return [own for own in option.sources if own.is_stack]
-    return [own.unit for own in at.pool if own.unit.is_stack and not own.is_spent]
+                return [source for source in option.sources if source.is_stack]
+    return [
+        candidate.unit
+        for candidate in at.pool
+        if candidate.unit.is_stack and not candidate.is_spent
+    ]
 
 
 def into_a_stack(at: Situation) -> Iterator[Option]:
-    """For a tensor that holds one or more layers of every expert."""
+    """Yield the options that stack one or more layers of every expert into one tensor."""
     unit = at.unit
-    families = _families(at, [own for own in at.pool if not own.is_spent]) if unit.is_stack else []
+    families = (
+        _families(at, [candidate for candidate in at.pool if not candidate.is_spent])
+        if unit.is_stack
+        else []
+    )
     for count in range(1, len(families) + 1):
         for order in permutations(range(len(families)), count):
-            sources = tuple(own for layers in zip(*(families[n] for n in order)) for own in layers)
+            sources = tuple(
+                layer for layers in zip(*(families[n] for n in order)) for layer in layers
+            )
             first = sources[0]
-            if any(own.shapes != first.shapes for own in sources):
+            if any(source.shapes != first.shapes for source in sources):
                 continue
             for pair in at.facings(first):
                 if pair.source.rows * len(sources) == pair.target.rows:
@@ -80,25 +90,27 @@ def into_a_stack(at: Situation) -> Iterator[Option]:
                     yield from at.by_rows(option, [pair], ())
 
 
-def _families(at: Situation, pool: list[Candidate]) -> list[list[TracedUnit]]:
+def _families(at: Situation, pool: list[SourceCandidate]) -> list[list[TracedUnit]]:
     found: list[list[TracedUnit]] = []
-    for own in pool:
-        members = family(own.unit, at.candidates.source, at.unit.shape[0])
-        fits = members and at.unit.size % (own.unit.size * len(members)) == 0
-        if fits and members not in found and not own.unit.is_norm:
+    for candidate in pool:
+        members = family(candidate.unit, at.candidates.source, at.unit.shape[0])
+        fits = members and at.unit.size % (candidate.unit.size * len(members)) == 0
+        if fits and members not in found and not candidate.unit.is_norm:
             found.append(members)
     return found[:_MOST_MATRICES]
 
 
-def like_its_fellows(
+def like_other_experts(
     unit: TracedUnit, source: Traced, target: Traced, links: Mapping[str, Link]
 ) -> list[Link]:
-    """For an expert that no input reached: what a fellow takes of a stack, from its own slice."""
+    """Return links for an expert that no input reached, by analogy with another expert."""
     for count in source.stack_sizes:
         members = family(unit, target, count)
         for number, fellow in enumerate(members):
             if fellow.name in links and links[fellow.name].shares:
                 shift = (members.index(unit) - number) * len(links[fellow.name].shares) // count
-                own = [(name, links[fellow.names[role]]) for role, name in unit.names.items()]
-                return [link._replace(to=name, part=link.part + shift) for name, link in own]
+                role_links = [
+                    (name, links[fellow.names[role]]) for role, name in unit.names.items()
+                ]
+                return [link._replace(to=name, part=link.part + shift) for name, link in role_links]
     return []

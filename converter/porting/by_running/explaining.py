@@ -10,10 +10,10 @@ from ...tensors import boxes
 from ..leftovers import likely_holders
 from .fingerprints import Fingerprint
 from .trail import Miss, Step, Trail
-from .units import Call, Traced, TracedUnit
+from .units import LayerCall, Traced, TracedUnit
 from .watched import ModelPair
 
-_AGREEING = 4  # layers in a row that clear a blind step before them
+_AGREEING = 4  # so many agreeing layers in a row show that a doubtful step before them was right
 _SHOWN = 6
 _LEFT_BEHIND = 6  # layers back
 _SAME = 1e-4
@@ -26,7 +26,7 @@ class ModelsDiffer(MappingError):
 
 
 def difference(trail: Trail, pair: ModelPair) -> ModelsDiffer:
-    """The error for a trail that does not reach the outputs."""
+    """Return the error for a trail that does not reach the outputs."""
     at, source = _first_doubt(trail), pair.source.traced
     if reuse := _about_reuse(trail.steps[:at], source, pair.target.traced):
         place, cause = reuse
@@ -40,7 +40,7 @@ def difference(trail: Trail, pair: ModelPair) -> ModelsDiffer:
 
 
 def other_epsilon(steps: Sequence[Step]) -> ModelsDiffer | None:
-    """For a whole trail. Two norms may state other epsilons, though no value has shown that."""
+    """Return an error if two paired norms state different epsilons, or else None."""
     for at, (choice, option, *_) in enumerate(steps):
         for source in option.sources[:1] if option else ():
             if cause := _about_epsilons(source, choice.unit):
@@ -57,7 +57,7 @@ def _about_epsilons(source: TracedUnit, target: TracedUnit) -> str:
 
 
 def paired_so_far(steps: Sequence[Step]) -> str:
-    """The last few pairs."""
+    """Return the last few pairs as text, for an error."""
     pairs = [
         f"{' + '.join(map(str, step.option.sources))} -> {step.choice.unit}"
         for step in steps
@@ -70,12 +70,12 @@ def paired_so_far(steps: Sequence[Step]) -> str:
 
 
 def _first_doubt(trail: Trail) -> int:
-    """Another branch may agree after the real difference, but not for long."""
+    """Return the first step at which the models differ. A later branch may briefly agree."""
     steps, end = trail.steps, trail.progress // 2
     for at, step in enumerate(steps[:end]):
         after = steps[at + 1 : at + 1 + _AGREEING]
         is_doubtful = step.is_blind or (step.gap is None and _missed_its_own(step))
-        if is_doubtful and sum(own.gap is not None for own in after) < _AGREEING:
+        if is_doubtful and sum(later.gap is not None for later in after) < _AGREEING:
             return at
     doubts = (
         at
@@ -90,34 +90,34 @@ def _missed_its_own(step: Step) -> Miss | None:
 
 
 def _taken(steps: Sequence[Step]) -> set[TracedUnit]:
-    return {own for step in steps if step.option for own in step.option.sources}
+    return {source for step in steps if step.option for source in step.option.sources}
 
 
 def _next_in(source: Traced, taken: set[TracedUnit]) -> TracedUnit | None:
-    """The source's first layer that has given nothing yet, unless it ran long ago."""
-    last = max((own.time or 0 for own in taken), default=0)
+    """Return the source's first layer that has given nothing yet, unless it ran long ago."""
+    last = max((unit.time or 0 for unit in taken), default=0)
     passed = {*taken, *source.buffers}
-    waiting = [own for own in source.units if own.calls and own not in passed]
-    waiting = [own for own in waiting if (own.time or 0) > last - _LEFT_BEHIND]
-    return min(waiting, key=lambda own: own.time or 0, default=None)
+    waiting = [unit for unit in source.units if unit.calls and unit not in passed]
+    waiting = [unit for unit in waiting if (unit.time or 0) > last - _LEFT_BEHIND]
+    return min(waiting, key=lambda unit: unit.time or 0, default=None)
 
 
 def _about_reuse(steps: Sequence[Step], source: Traced, target: Traced) -> tuple[str, str] | None:
-    """The source's next layer may have values of its own, where the target uses some again."""
+    """Return a place and a cause if the target reuses weights where the source has new ones."""
     waiting = _next_in(source, _taken(steps))
     if waiting is None:
         return None
     ours, theirs = (
-        [own for own in model.units if own.calls and own.size == waiting.size]
+        [unit for unit in model.units if unit.calls and unit.size == waiting.size]
         for model in (source, target)
     )
     given = {link.to for step in steps for link in step.way}
-    if len({own.name for own in ours}) <= len({own.name for own in theirs}):
+    if len({unit.name for unit in ours}) <= len({unit.name for unit in theirs}):
         return None
-    for own in theirs:
-        uses = sum(len(other.calls) for other in theirs if other.name == own.name)
+    for reused in theirs:
+        uses = sum(len(other.calls) for other in theirs if other.name == reused.name)
         if uses > 1 and given.issuperset(other.name for other in theirs):
-            return str(waiting), f"it has weights of its own, but the target ties it to {own}"
+            return str(waiting), f"it has weights of its own, but the target ties it to {reused}"
     return None
 
 
@@ -139,7 +139,11 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
     partner = next((u for u in fitting if u.calls and not _reads(u, call, trail.tolerance)), None)
     if not call or not call.input or not waiting or (is_familiar and not partner):
         return _place(None, unit), _without_partner(step, trail, source, fitting)
-    options = (own for own in step.choice.options if own.sources and own.sources[0] not in taken)
+    options = (
+        option
+        for option in step.choice.options
+        if option.sources and option.sources[0] not in taken
+    )
     likely = next((option.sources[0] for option in options), partner or waiting)
     if not likely.calls or likely.calls[0].input is None:
         return _place(likely, unit), "what enters it is nothing that the source computes"
@@ -171,15 +175,15 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
 
 
 def _fitting(unit: TracedUnit, source: Traced, taken: set[TracedUnit]) -> list[TracedUnit]:
-    """The source's unpaired units that have its size, or make it up, or that it is a part of."""
-    left = [own for own in source.units if own not in taken and own not in source.buffers]
-    left.sort(key=lambda own: (own.time is None, own.time))
+    """Return the source's unpaired units that may hold this unit's values."""
+    left = [unit for unit in source.units if unit not in taken and unit not in source.buffers]
+    left.sort(key=lambda other: (other.time is None, other.time))
     left = [other for other in left if other.time or other.size == unit.size]
     return likely_holders([unit], left).get(unit, [])
 
 
-def _reads(unit: TracedUnit, call: Call | None, tolerance: float) -> bool:
-    """Whether a unit of the source first reads what this call of the target's does."""
+def _reads(unit: TracedUnit, call: LayerCall | None, tolerance: float) -> bool:
+    """Return whether a unit of the source first reads what this call of the target's does."""
     ours, theirs = unit.calls[0].input if unit.calls else None, call and call.input
     return bool(ours and theirs and ours.gap(theirs) <= tolerance)
 
@@ -192,13 +196,13 @@ def _side_with_a_relu(ours: Fingerprint, theirs: Fingerprint) -> str:
 
 
 def _without_place(steps: Sequence[Step], trail: Trail) -> list[str]:
-    """The tensors, such as biases, that these steps left behind in their sources."""
-    sources = (own for step in steps if step.option for own in step.option.sources)
-    return [name for own in sources for name in own.names.values() if name not in trail.used]
+    """Return the tensors, such as biases, that these steps left behind in their sources."""
+    sources = (source for step in steps if step.option for source in step.option.sources)
+    return [name for source in sources for name in source.names.values() if name not in trail.used]
 
 
 def _factor(ours: Fingerprint, theirs: Fingerprint) -> float | None:
-    """The number that makes the one of the other, if there is one."""
+    """Return the factor that turns one fingerprint into the other, if there is one."""
     factor = theirs.largest / (ours.largest or 1)
     return (
         factor
@@ -212,10 +216,12 @@ def _runs(word: str, *steps: str) -> bool:
 
 
 def _between(ours: Sequence[str], theirs: Sequence[str]) -> str:
-    lists = [[name for name in own if "dropout" not in name.lower()][-4:] for own in (ours, theirs)]
+    lists = [
+        [name for name in passed if "dropout" not in name.lower()][-4:] for passed in (ours, theirs)
+    ]
     if lists[0] == lists[1]:
         return ""
-    first, second = (", ".join(own) or "no module" for own in lists)
+    first, second = (", ".join(list) or "no module" for list in lists)
     return f". Just before it, the source runs {first} and the target {second}"
 
 
@@ -226,7 +232,11 @@ def _with_same_input(miss: Miss, target: TracedUnit) -> str:
         return f"{start} {epsilons}"
     if lost := [name for role, name in source.names.items() if role not in target.names]:
         return f"{start} {lost[0]}, for which the target has no place"
-    shapes = [own[0].shape for own in (miss.option.expected, miss.outputs) if own]
+    shapes = [
+        fingerprints[0].shape
+        for fingerprints in (miss.option.expected, miss.outputs)
+        if fingerprints
+    ]
     if len(shapes) == 2 and sorted(shapes[0]) != sorted(shapes[1]):
         return f"{start} another padding or stride: {' against '.join(map(boxes.show, shapes))}"
     if len(target.shape) > 2 and not target.is_norm:
@@ -243,9 +253,9 @@ def _without_partner(step: Step, trail: Trail, source: Traced, fitting: list[Tra
         names = first_few(list(map(str, fitting)), 3)
         return f"the source's {names} may hold its values, but the models do not agree with them"
     readers = [
-        f"{own} ({boxes.show(own.shape)})"
-        for own in source.units
-        if _reads(own, call, trail.tolerance)
+        f"{unit} ({boxes.show(unit.shape)})"
+        for unit in source.units
+        if _reads(unit, call, trail.tolerance)
     ]
     there = f"; the same input goes to {', '.join(readers[:3])} there" if readers else ""
     return (

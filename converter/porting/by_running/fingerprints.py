@@ -28,11 +28,11 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def of(cls, reply: Json) -> Fingerprint:
-        """From a runner's reply."""
+        """Make a fingerprint from a runner's reply."""
         return cls(**{**reply, "shape": tuple(reply["shape"]), "sums": tuple(reply["sums"])})
 
     def gap(self, other: Fingerprint) -> float:
-        """Roughly the share by which the values differ. It is infinite if either has a NaN."""
+        """Return roughly the share by which the values differ, or infinity for a NaN."""
         if not math.isfinite(self.sums[2] + other.sums[2]):
             return math.inf
         if not (self.sums[2] and other.sums[2]):
@@ -48,12 +48,12 @@ class Fingerprint(NamedTuple):
         )
 
     def times(self, factor: float) -> Fingerprint:
-        """Of the same values, multiplied by a number above 0."""
-        sums = tuple(own * factor ** (1 + at // 2) for at, own in enumerate(self.sums))
+        """Return the fingerprint of the same values multiplied by a positive factor."""
+        sums = tuple(total * factor ** (1 + at // 2) for at, total in enumerate(self.sums))
         return self._replace(lowest=self.lowest * factor, highest=self.highest * factor, sums=sums)
 
     def rectified(self) -> Fingerprint:
-        """Of the same values after a ReLU."""
+        """Return the fingerprint of the same values after a ReLU."""
         size, total, square, signed = self.sums
         first, second = (size + total) / 2, (square + signed) / 2
         return self._replace(lowest=0.0, sums=(first, first, second, second))
@@ -68,19 +68,21 @@ class Index(Generic[_Item]):
     """Finds items by their fingerprints, without a look at each, so that depth costs no more."""
 
     def __init__(self, items: Iterable[tuple[Fingerprint, _Item]]) -> None:
-        finite = (own for own in items if math.isfinite(own[0].sums[2]))
-        self._items = sorted(finite, key=lambda own: own[0].largest)
-        self._sizes = [own.largest for own, _ in self._items]
+        finite = (item for item in items if math.isfinite(item[0].sums[2]))
+        self._items = sorted(finite, key=lambda item: item[0].largest)
+        self._sizes = [fingerprint.largest for fingerprint, _ in self._items]
 
     def near(self, wanted: Fingerprint, most: float) -> list[_Item]:
-        """Those whose gap to `wanted` is at most `most`."""
+        """Return the items whose gap to `wanted` is at most `most`."""
         start = bisect_left(self._sizes, wanted.largest * (1 - 2 * most))
         stop = bisect_right(self._sizes, wanted.largest * (1 + 2 * most))
-        return [item for own, item in self._items[start:stop] if own.gap(wanted) <= most]
+        return [
+            item for fingerprint, item in self._items[start:stop] if fingerprint.gap(wanted) <= most
+        ]
 
 
 def joined(parts: Sequence[Fingerprint]) -> Fingerprint:
-    """Of a tensor that holds all these parts."""
+    """Return the fingerprint of a tensor that is made of these parts."""
     return parts[0]._replace(
         lowest=min(part.lowest for part in parts),
         highest=max(part.highest for part in parts),
@@ -89,5 +91,7 @@ def joined(parts: Sequence[Fingerprint]) -> Fingerprint:
 
 
 def smallest_gap(ours: Iterable[Fingerprint], theirs: Sequence[Fingerprint]) -> float:
-    """Between any of the one and any of the other."""
-    return min((own.gap(other) for own in ours for other in theirs), default=math.inf)
+    """Return the smallest gap between any fingerprint of one group and any of the other."""
+    return min(
+        (fingerprint.gap(other) for fingerprint in ours for other in theirs), default=math.inf
+    )

@@ -11,16 +11,16 @@ from ...common.errors import RunnerError
 from ...common.records import Json, frozen
 from ...live_models.output_pairs import OutputRule
 from ...planning.links.link import Link
-from .candidates import Candidates
+from .candidates import SourceCandidates
 from .fingerprints import smallest_gap
 from .linking import Way
-from .options import choice_for
+from .options import decision_for
 from .outputs import Outputs
-from .trail import Choice, Miss, Option, Step, Trail
-from .units import Call, TracedUnit
+from .trail import Decision, Miss, Option, Step, Trail
+from .units import LayerCall, TracedUnit
 from .watched import ModelPair
 
-_MOST_TRIALS = 40  # of one layer in one run
+_MOST_TRIALS = 40  # calls of one layer with trial weights, in one run
 _TRIALS_ON_STRANGE_INPUT = 2
 _MOST_BLIND = 8  # steps in a row
 
@@ -38,9 +38,9 @@ class Follower:
     """Makes runs of the target on one batch."""
 
     def __init__(self, pair: ModelPair, skipped: Collection[str], rule: OutputRule) -> None:
-        """`skipped` are the target's tensors that need no decision."""
+        """Prepare the runs. `skipped` are the target's tensors that need no decision."""
         self._pair, self._target, self._skipped = pair, pair.target.traced, skipped
-        self._candidates = Candidates(pair.source.traced)
+        self._candidates = SourceCandidates(pair.source.traced)
         self._outputs = Outputs(pair, rule, skipped)
         # Code may look at a layer's weight, as for its dtype, before it calls the layer.
         self._quiet = {n for u in self._target.units if u.calls for n in u.names.values()}
@@ -48,7 +48,7 @@ class Follower:
         self._is_idle: dict[str, bool] = {}  # by a tensor's name, once that has been tested
 
     def is_idle(self, unit: TracedUnit) -> bool:
-        """Whether the target uses a unit to no effect. Later runs then leave it alone.
+        """Return whether the target uses a unit to no effect. Later runs then leave it alone.
 
         PaddleNLP's BERT, for one, computes its pooler whatever its head is.
         """
@@ -65,7 +65,7 @@ class Follower:
         target = self._pair.target
         target.put(self._pair.files_for(link for step in steps for link in step.way))
         wanted = self._target.holders.keys() - {link.to for step in steps for link in step.way}
-        wanted -= {*self._skipped, *(name for name, own in self._is_idle.items() if own)}
+        wanted -= {*self._skipped, *(name for name, is_idle in self._is_idle.items() if is_idle)}
         event = target.follow(sorted(wanted), sorted(self._quiet))
         try:
             while "end" not in event:
@@ -88,7 +88,7 @@ class Follower:
         return trail
 
     def _units_at(self, event: Json, wanted: set[str]) -> list[TracedUnit]:
-        """Those that are about to be used. A layer's tied matrix may have its values already."""
+        """Return the units that an event is about to use, without those that have values."""
         if "read" in event:
             units = [self._target.holders[event["read"]]]
         else:
@@ -117,8 +117,8 @@ class Follower:
             if forced.is_blind:
                 return self._blindly(step, earlier.choice.options[forced.option])
             return self._first_that_holds(step, [forced.option], trail)
-        call = Call.of(event) if "owner" in event else None
-        choice = choice_for(unit, call, trail, self._candidates, self._target)
+        call = LayerCall.of(event) if "owner" in event else None
+        choice = decision_for(unit, call, trail, self._candidates, self._target)
         step = Step(choice, None, (), set())
         places = list(range(len(choice.options)))
         if wished:
@@ -128,8 +128,8 @@ class Follower:
             return self._blindly(step, choice.options[0])
         return step
 
-    def _may_go_blind(self, choice: Choice, trail: Trail) -> bool:
-        """After a blind step, until the models agree again; or where that helped a block before."""
+    def _may_go_blind(self, choice: Decision, trail: Trail) -> bool:
+        """Return whether to take an option on no evidence, in case later layers agree again."""
         since = trail.steps[trail.progress // 2 :]
         earlier = trail.habits.get(choice.context)
         has_helped = earlier is not None and earlier.is_blind
@@ -141,7 +141,7 @@ class Follower:
         return step._replace(option=option if way else None, way=way, is_blind=True)
 
     def _first_that_holds(self, step: Step, places: Iterable[int], trail: Trail) -> Step:
-        """An option holds if the layer's output is as expected, or if nothing can refute it yet."""
+        """Take the first option that gives the expected output, or that nothing can refute yet."""
         choice = step.choice
         is_table = bool(choice.call and choice.call.input and not choice.call.input.is_float)
         is_familiar = is_table or choice.input_gap <= trail.tolerance
@@ -174,12 +174,12 @@ class Follower:
         if not self._pair.fits(way):
             return None
         self._pending += way
-        outputs = Call.of(self._answer("try")).outputs
+        outputs = LayerCall.of(self._answer("try")).outputs
         return Miss(smallest_gap(outputs, option.expected), option, outputs)
 
 
-def _is_plausible(option: Option, choice: Choice) -> bool:
-    """Where both layers' inputs are in sight, they must be the same."""
+def _is_plausible(option: Option, choice: Decision) -> bool:
+    """Return False if both layers' inputs are visible and differ."""
     is_hidden = choice.call is None or not choice.unit.is_alone
     in_sight = all(source.is_seen and not source.is_table for source in option.sources)
     return option.has_input or is_hidden or not in_sight or not option.sources

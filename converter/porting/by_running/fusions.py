@@ -10,22 +10,24 @@ from ...tensors.boxes import Shape
 from ..axes import Facing
 from ..fusion import Fusion
 from . import styles
-from .candidates import Candidate
+from .candidates import SourceCandidate
 from .fingerprints import Fingerprint, joined
 from .situation import NEXT_IN_TURN, Facings, Situation
 from .trail import Option
 from .units import BIAS, MEAN, TracedUnit
 
-MOST_PARTS = 4
+MOST_PARTS = 4  # layers that one fused layer is usually made of, at most
+_LIKELY_GROUPS, _OTHER_GROUPS = 0.5, 1.2  # for parts that alternate by a known head count, or not
+_HALVES, _THIRDS, _FEWER_KEYS = 0.4, 0.6, 0.2  # for taking a layer to be fused of such parts
 _FUSED = 0.2
 _NEEDLESS = 1.5  # where a source would fit just as it is
 _LIKELY = 1.0  # only cheaper options are offered in other styles too
 
 
-def splits(at: Situation, own: Candidate) -> Iterator[Option]:
-    """The source is fused, and the target's unit is one of its parts."""
-    source = own.unit
-    if own.is_spent or source.is_norm != at.unit.is_norm or MEAN in source.names:
+def splits(at: Situation, candidate: SourceCandidate) -> Iterator[Option]:
+    """Yield the options that take the target's unit as one part of a fused source."""
+    source = candidate.unit
+    if candidate.is_spent or source.is_norm != at.unit.is_norm or MEAN in source.names:
         return
     base = _FUSED if source in at.trail.draws else _first_cost(at)
     pairs = [pair for pair in at.facings(source) if pair.source.rows > pair.target.rows]
@@ -41,20 +43,22 @@ def splits(at: Situation, own: Candidate) -> Iterator[Option]:
 
 
 def _first_cost(at: Situation) -> float:
-    waiting = [own for own in at.pool if not own.is_spent]
-    likely = [own for own in waiting if own.calls and own.unit.is_seen] or waiting[:1]
+    waiting = [candidate for candidate in at.pool if not candidate.is_spent]
+    likely = [
+        candidate for candidate in waiting if candidate.calls and candidate.unit.is_seen
+    ] or waiting[:1]
     size = at.unit.size
-    offered = sum(own.unit.size == size for own in likely)
+    offered = sum(candidate.unit.size == size for candidate in likely)
     # Beside a `qk` and a `v`, one of three layers fits as it is, and two do not.
-    rivals = [own for own in at.target.siblings(at.unit) if own.size == size]
-    needed = sum(own.name not in at.trail.taken_by for own in rivals)
+    rivals = [sibling for sibling in at.target.siblings(at.unit) if sibling.size == size]
+    needed = sum(rival.name not in at.trail.taken_by for rival in rivals)
     return _FUSED + _NEEDLESS * (offered >= max(needed, 1))
 
 
 def _parts(
     at: Situation, source: TracedUnit, whole: int, rows: int
 ) -> Iterator[tuple[float, Fusion]]:
-    """The first part to be taken decides how the others lie."""
+    """Yield the free parts of a fused source. The first part taken fixes the arrangement."""
     draws = at.trail.draws.get(source, [])
     taken = {draw.fusion.part for draw in draws}
     layouts = [(0.0, draw.fusion) for draw in draws[:1]] or [
@@ -69,9 +73,11 @@ def _parts(
 
 
 def _shares(at: Situation, whole: int, rows: int) -> list[Shape]:
-    """Those of the target's layers that read this one's input; or else equal parts."""
+    """Return the possible row counts of the parts: the target's siblings', or equal ones."""
     columns = at.unit.size // rows
-    siblings = [own.size // columns for own in at.target.siblings(at.unit) if not own.is_norm]
+    siblings = [
+        sibling.size // columns for sibling in at.target.siblings(at.unit) if not sibling.is_norm
+    ]
     found: list[Shape] = []
     for count in range(2, MOST_PARTS + 1):
         for sizes in combinations(siblings[:6], count):
@@ -82,50 +88,53 @@ def _shares(at: Situation, whole: int, rows: int) -> list[Shape]:
 
 
 def _groupings(rows: Shape, at: Situation, source: TracedUnit) -> Iterator[tuple[float, int]]:
-    """How often the parts may alternate."""
+    """Yield each number of groups in which the parts may alternate, with its cost."""
     common, hints = gcd(*rows), at.hints(source)
     usual = _usual_groups(at, source)
     likely = {1, *hints, *(min(rows) // hint for hint in hints), common}
     for groups in (1, *styles.divisors(common)):
-        yield 0.0 if groups == usual else 0.5 if groups in likely else 1.2, groups
+        yield (
+            0.0 if groups == usual else _LIKELY_GROUPS if groups in likely else _OTHER_GROUPS,
+            groups,
+        )
 
 
 def _usual_groups(at: Situation, source: TracedUnit) -> int:
-    """Between two stacks, the parts alternate once for each expert."""
+    """Return the expected number of groups: the experts between two stacks, or else 1."""
     are_stacks = source.is_stack and at.unit.is_stack and source.shape[0] == at.unit.shape[0]
     return source.shape[0] if are_stacks else 1
 
 
 def joins(at: Situation) -> Iterator[Option]:
-    """The target's unit is fused of several sources that ran one after another."""
+    """Yield the options that fuse several consecutive sources into the target's unit."""
     unit, rank = at.unit, 0
     if unit.is_norm and len(unit.names) > 1:
         return
     free = [
-        own
-        for own in at.pool
-        if own.unit not in at.trail.draws and own.unit.is_norm == unit.is_norm
-        if own.unit.size < unit.size and (own.calls or not at.has_siblings)
+        candidate
+        for candidate in at.pool
+        if candidate.unit not in at.trail.draws and candidate.unit.is_norm == unit.is_norm
+        if candidate.unit.size < unit.size and (candidate.calls or not at.has_siblings)
     ]
-    free.sort(key=lambda own: own.unit.time or 0)
+    free.sort(key=lambda candidate: candidate.unit.time or 0)
     for start in range(len(free)):
         for stop in range(start + 2, min(start + MOST_PARTS, len(free)) + 1):
             window = free[start:stop]
-            if sum(own.unit.size for own in window) == unit.size:
+            if sum(candidate.unit.size for candidate in window) == unit.size:
                 for option in _join(at, window):
                     placed = at.placed(option, window[0], rank)
-                    yield placed._replace(has_input=all(own.calls for own in window))
+                    yield placed._replace(has_input=all(candidate.calls for candidate in window))
                 rank += 1
 
 
-def _join(at: Situation, window: list[Candidate]) -> Iterator[Option]:
+def _join(at: Situation, window: list[SourceCandidate]) -> Iterator[Option]:
     first, base = window[0].unit, _first_cost(at)
-    outputs = [own.outputs[0] for own in window if own.outputs]
-    loses_bias = any(own.unit.count(BIAS) for own in window) and not at.unit.count(BIAS)
+    outputs = [candidate.outputs[0] for candidate in window if candidate.outputs]
+    loses_bias = any(candidate.unit.count(BIAS) for candidate in window) and not at.unit.count(BIAS)
     expected = [joined(outputs)] if len(outputs) == len(window) and not loses_bias else []
     pairs = [pair for pair in at.facings(first) if pair.source.rows < pair.target.rows]
     for columns in dict.fromkeys(pair.source.columns for pair in pairs):
-        if any(own.unit.size % columns for own in window):
+        if any(candidate.unit.size % columns for candidate in window):
             continue
         fitting = [pair for pair in pairs if pair.source.columns == columns]
         for order in permutations(range(len(window))):
@@ -144,7 +153,7 @@ def _moved(order: Shape) -> float:
 def regroupings(
     at: Situation, source: TracedUnit, expected: Sequence[Fingerprint]
 ) -> Iterator[Option]:
-    """Both layers are fused, but their parts lie in another order, or alternate in only one."""
+    """Yield the options between two fused layers whose parts are arranged differently."""
     if at.unit.twin or source.twin or source.is_table:
         return
     entering = [call.input.shape for call in source.calls[:1] if call.input]
@@ -163,11 +172,11 @@ def regroupings(
 
 
 def _regrouped(at: Situation, source: TracedUnit, facing: Facing) -> Iterator[tuple[float, Fusion]]:
-    """Gate and up; query, key and value; or those with fewer keys and values."""
+    """Yield the rearrangements of gate and up, or of query, key and value, with costs."""
     rows, columns, usual = facing.rows, facing.columns, _usual_groups(at, source)
-    layouts: dict[Shape, float] = {(rows // 2,) * 2: 0.4, (rows // 3,) * 3: 0.6}
+    layouts: dict[Shape, float] = {(rows // 2,) * 2: _HALVES, (rows // 3,) * 3: _THIRDS}
     if rows <= 3 * columns:
-        layouts[(columns, *((rows - columns) // 2,) * 2)] = 0.2
+        layouts[(columns, *((rows - columns) // 2,) * 2)] = _FEWER_KEYS
     for shares, base in layouts.items():
         if sum(shares) != rows:
             continue
@@ -182,7 +191,7 @@ def _regrouped(at: Situation, source: TracedUnit, facing: Facing) -> Iterator[tu
 def _with_rotary(
     at: Situation, option: Option, pairs: Sequence[Facings], expected: Sequence[Fingerprint]
 ) -> Iterator[Option]:
-    """The option, and the same with other rotary halves in its first two parts of three."""
+    """Yield the option, and variants that reorder the rotary rows of its query and key."""
     fusion = option.fusion
     if not fusion.changes_nothing:
         yield from at.by_rows(option, pairs, expected)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...live_models.batches import Batch
+from ...live_models.input_batches import Batch
 from ...live_models.layer_comparison import Comparer, Tolerance
 from ...planning.plan import LayerPair, Probe
-from ...registry.recipes import Recipe
+from ...registry.storage_recipes import Recipe
 from .styles import PLAIN
 from .trail import Step
 from .units import BIAS, VARIANCE, TracedUnit
@@ -20,7 +20,7 @@ _LOOSE = Tolerance(2e-3, 2e-3, False)
 def comparable_layers(
     pair: ModelPair, steps: Sequence[Step], batch: Batch, folder: str
 ) -> tuple[LayerPair, ...]:
-    """Two programs may lay out one layer's output differently, as by window or by head."""
+    """Return the layer pairs whose outputs agree element by element, in the same layout."""
     source, target = pair.source.side, pair.target.side
     layers = tuple({layer[1:3]: layer for step in steps for layer in _pairs(step)}.values())
     plan = source.plan._replace(parity=source.plan.parity._replace(layers=layers))
@@ -30,7 +30,9 @@ def comparable_layers(
     )
     comparer = Comparer(plan, _LOOSE, source.channels_last != target.channels_last)
     compared = comparer.compare(*runs, None, outputs=[])
-    agreeing = {own.pair for own in compared} - {own.pair for own in compared if own.diverges}
+    agreeing = {result.pair for result in compared} - {
+        result.pair for result in compared if result.diverges
+    }
     return tuple(layer for layer in layers if layer in agreeing)
 
 
@@ -38,7 +40,7 @@ def _pairs(step: Step) -> Iterator[LayerPair]:
     unit, option = step.choice.unit, step.option
     if option is None or step.is_blind or option.fusion.order:
         return
-    loses_bias = not unit.count(BIAS) and any(own.count(BIAS) for own in option.sources)
+    loses_bias = not unit.count(BIAS) and any(source.count(BIAS) for source in option.sources)
     if (option.style != PLAIN or loses_bias) and not unit.twin:
         return
     fusion, tensors = option.fusion, tuple(link.to for link in step.way)
@@ -49,12 +51,12 @@ def _pairs(step: Step) -> Iterator[LayerPair]:
             ours = Probe(ours.module, fusion.part, parts, recipe)
         elif parts:
             theirs = Probe(theirs.module, at, parts, recipe)
-        if all(own.is_seen or own.twin for own in (source, unit)):
+        if all(side.is_seen or side.twin for side in (source, unit)):
             yield LayerPair(_kind(source), ours, theirs, tensors)
 
 
 def _kind(unit: TracedUnit) -> str:
-    """As exact as a forward check needs it."""
+    """Return a unit's layer kind, as exactly as a forward check needs it."""
     if unit.twin:
         return "rnn"
     if unit.is_norm:

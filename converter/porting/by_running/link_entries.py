@@ -33,7 +33,7 @@ _STEPS = (
 def links_text(
     learnt: Learnt, values: Mapping[str, Value], template: Template, source: str, config: Config
 ) -> tuple[str, list[str]]:
-    """The file's text, and the target's tensors that it cannot make without a template."""
+    """Return the links file's text, and the tensors that only a template could give."""
     maker = _EntryMaker(learnt, values, template, config)
     entries = list(maker.entries())
     header = {"source": source, "target": template.convention.name, "outputs": learnt.outputs}
@@ -59,7 +59,7 @@ class _EntryMaker:
                 self._besides.setdefault(name, next(filter(None, link.sources)))
 
     def entries(self) -> Iterator[Json]:
-        """The target's tensors in its own order, and then what is dropped."""
+        """Yield an entry for each of the target's tensors, and then for each dropped one."""
         for name, value in self._template.values.items():
             link = self._links.get(name) or self._links.get(self._template.model.ties.get(name, ""))
             if link and link.sources:
@@ -79,7 +79,7 @@ class _EntryMaker:
     def _made(self, name: str, link: Link) -> Json:
         sources = list(link.sources)
         entry: Json = {"to": name, "from": sources if sources[1:] else sources[0]}
-        sizes = {own: self._size(own, size) for own, size in link.sizes}
+        sizes = {size_name: self._size(size_name, size) for size_name, size in link.sizes}
         if link.shares:
             is_even = len(set(link.shares)) == 1
             shares = (
@@ -101,13 +101,13 @@ class _EntryMaker:
         return {**entry, "unproved": True} if link.to in self._learnt.unproved else entry
 
     def _size(self, kind: str, value: int | str) -> str:
-        """The name under `sizes` of this number. Most kinds of size count heads."""
+        """Return the name of this number under `sizes`, adding it if it is new."""
         stem = kind if kind in ("channels", "shares", "pairs") else "heads"
         alike = [name for name in self.sizes if name.startswith(stem)]
         if known := [name for name in alike if self.sizes[name]["value"] == value]:
             return known[0]
         name = f"{stem}_{len(alike) + 1}" if alike else stem
-        keys = [key for key, own in self._config.items() if "head" in key and own == value]
+        keys = [key for key, stated in self._config.items() if "head" in key and stated == value]
         is_told = stem == "heads" and any("heads" in key or key == "n_head" for key in keys)
         self.sizes[name] = {"value": value, **({"config": tuple(keys)} if is_told else {})}
         return name
@@ -129,7 +129,7 @@ class _EntryMaker:
 
 
 def _content(tensor: Tensor) -> float | str | None:
-    """What a buffer holds, if a mapping file can say that."""
+    """Return a buffer's constant value, or "range", if a mapping file can state it."""
     values = tensor.numpy().astype("f8")
     if values.size and values.min() == values.max():
         return float(values.flat[0])

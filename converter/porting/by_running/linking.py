@@ -17,7 +17,7 @@ _NEUTRAL = {WEIGHT: 1.0, BIAS: 0.0, MEAN: 0.0, VARIANCE: 1.0}
 
 
 def filled(target: TracedUnit, role: str, value: float | None = None) -> Link:
-    """A tensor that the source's layer lacks gets the value that changes nothing."""
+    """Return a link that fills a tensor the source lacks with a neutral value."""
     value = _NEUTRAL[role] if value is None else value
     return Link(target.names[role], fill=value, shape=target.shapes[role])
 
@@ -33,13 +33,16 @@ def _by_rows(link: Link, facings: tuple[Facing, Facing], fusion: Fusion, style: 
 def bias_link(
     target: TracedUnit, sources: Sequence[TracedUnit], fusion: Fusion = WHOLE, style: Style = PLAIN
 ) -> Link:
-    """A bias follows its matrix's rows. A recurrent cell may add its two, or stack them."""
+    """Return the link for a bias. A recurrent cell may add or stack its two biases."""
     first, wanted = sources[0], target.count(BIAS)
-    names = tuple(own.names.get(BIAS, ZEROS) for own in sources)
+    names = tuple(source.names.get(BIAS, ZEROS) for source in sources)
     link = Link(target.names[BIAS], names)
-    shapes = [own.shapes[BIAS] for own in sources if own.count(BIAS)]
+    shapes = [source.shapes[BIAS] for source in sources if source.count(BIAS)]
     if first.twin and target.twin and not fusion.rows:
-        stacked = next((own for own in (first, first.twin) if own.count(BIAS) == 2 * wanted), None)
+        stacked = next(
+            (cell_unit for cell_unit in (first, first.twin) if cell_unit.count(BIAS) == 2 * wanted),
+            None,
+        )
         if stacked:
             link, shapes = link._replace(sources=(stacked.names[BIAS],)), [stacked.shapes[BIAS]]
             fusion = Fusion((wanted, wanted), part=int(stacked is not first))
@@ -60,27 +63,27 @@ def by_rows(
     fusion: Fusion = WHOLE,
     style: Style = PLAIN,
 ) -> Way:
-    """Each source is seen as a matrix, whose rows are split, joined or reordered."""
-    link = Link(target.name, tuple(own.name for own in sources))
+    """Return the links that split, join or reorder the rows of the source matrices."""
+    link = Link(target.name, tuple(source.name for source in sources))
     weight = _by_rows(link, facings, fusion, style)
     return (weight, bias_link(target, sources, fusion, style)) if target.count(BIAS) else (weight,)
 
 
 def by_axes(target: TracedUnit, source: TracedUnit, moved: Pattern) -> Way:
-    """The source's matrix or kernel, with its axes rearranged."""
+    """Return the links that rearrange the axes of the source's matrix or kernel."""
     weight = Link(target.name, (source.name,), write=moved.text, sizes=moved.sizes)
     return (weight, bias_link(target, [source])) if target.count(BIAS) else (weight,)
 
 
 def mirrored(make: Callable[[], Way], target: TracedUnit, axes: Shape) -> Way:
-    """A way with its weight back to front along these axes of the source."""
+    """Return the links of `make`, with the weight reversed along these axes."""
     return tuple(
         link._replace(reversed=axes) if link.to == target.name else link for link in make()
     )
 
 
 def by_roles(target: TracedUnit, source: TracedUnit, moved: Pattern, style: Style = PLAIN) -> Way:
-    """A norm's tensors all move alike."""
+    """Return the links for a norm, whose tensors all move alike."""
     links = []
     for role, name in target.names.items():
         if role not in source.names:
@@ -94,7 +97,7 @@ def by_roles(target: TracedUnit, source: TracedUnit, moved: Pattern, style: Styl
 
 
 def absorbing(way: Way, target: TracedUnit, bias: str) -> Way:
-    """A batch norm's mean takes the place of a bias that the layer before it lacks."""
+    """Return the links with a bias that the target lacks subtracted from the norm's mean."""
     return tuple(
         link._replace(sources=(*link.sources, bias), combine="subtract")
         if link.to == target.names[MEAN]
@@ -104,7 +107,7 @@ def absorbing(way: Way, target: TracedUnit, bias: str) -> Way:
 
 
 def neutral_norm(target: TracedUnit, bias: str | None) -> Way:
-    """A batch norm that only adds `bias`, since the source has folded it into the layer before."""
+    """Return the links for a batch norm that only adds `bias`, as the source has folded it."""
     links = {role: filled(target, role) for role in target.names}
     links[VARIANCE] = filled(target, VARIANCE, 1 - (target.owner.epsilon or 0))
     if bias and BIAS in links:
@@ -115,7 +118,7 @@ def neutral_norm(target: TracedUnit, bias: str | None) -> Way:
 def folding(
     target: TracedUnit, source: TracedUnit, norm: TracedUnit, moves: Sequence[Pattern]
 ) -> Iterator[Way]:
-    """The source's layer and the batch norm after it, as one layer."""
+    """Yield the links that fold a batch norm into the layer before it."""
     epsilon, names = norm.owner.epsilon or 0.0, norm.names
     scaling = names[WEIGHT], names[VARIANCE]
     shifting = (*scaling, names[MEAN], names[BIAS], source.names.get(BIAS, ZEROS))
@@ -127,6 +130,6 @@ def folding(
 
 
 def with_bias(make: Callable[[], Way], target: TracedUnit, bias: TracedUnit) -> Way:
-    """The way that `make` gives, with a parameter of the source as the bias."""
+    """Return the links of `make`, with a loose parameter of the source as the bias."""
     link = Link(target.names[BIAS], (bias.name,))
     return make()[0], _by_rows(link, (flat(bias.shape), flat(target.shapes[BIAS])), WHOLE, PLAIN)

@@ -27,14 +27,14 @@ def stated_pairs(
     stated = {}
     for old, new in pairs:
         flag = f"--pair {old}={new}"
-        for own, other in named_pairs(old, new, ours, theirs, "target"):
+        for source_name, other in named_pairs(old, new, ours, theirs, "target"):
             for name in theirs[other]:
-                stated[targets[name]] = StatedPair(flag, frozenset(ours[own]))
+                stated[targets[name]] = StatedPair(flag, frozenset(ours[source_name]))
     return stated
 
 
 def _by_address(names: Iterable[str]) -> dict[str, list[str]]:
-    """The tensors that each name of a tensor, or of a layer, stands for."""
+    """Return the tensors that each name of a tensor, or of a layer, stands for."""
     found: dict[str, list[str]] = {}
     for name in names:
         for address in filter(None, (name, split_leaf(name)[0].removesuffix("/vars"))):
@@ -61,18 +61,18 @@ def namesakes(
     Either name may have further levels in front, such as a wrapper's.
     """
     if pair := stated.get(unit.name):
-        return [own for own in pool if own.name in pair.sources]
-    reserved = {name for own in stated.values() for name in own.sources}
-    free = [own for own in pool if own.name not in reserved]
-    if equal := [own for own in free if own.dotted == unit.dotted]:
+        return [source for source in pool if source.name in pair.sources]
+    reserved = {name for pair in stated.values() for name in pair.sources}
+    free = [source for source in pool if source.name not in reserved]
+    if equal := [source for source in free if source.dotted == unit.dotted]:
         return equal
-    longer = [own for own in free if _ends_with(own.dotted, unit.dotted)]
-    found = longer or [own for own in free if _ends_with(unit.dotted, own.dotted)]
+    longer = [source for source in free if _ends_with(source.dotted, unit.dotted)]
+    found = longer or [source for source in free if _ends_with(unit.dotted, source.dotted)]
     return found if len(found) == 1 else []
 
 
 def _ends_with(name: str, end: str) -> bool:
-    """Levels that are only numbers name nothing, and those in front must be no block's."""
+    """Return whether `name` is `end` below a wrapper's levels, which hold no block number."""
     start = name.removesuffix(f".{end}")
     is_named = not end.replace(".", "").isdecimal()
-    return start != name and is_named and not any(own.isdecimal() for own in start.split("."))
+    return start != name and is_named and not any(level.isdecimal() for level in start.split("."))

@@ -6,24 +6,28 @@ from collections.abc import Hashable, Iterator
 
 from ...planning.links.link import Link
 from . import experts, fusions, wholes
-from .candidates import Candidate, Candidates
+from .candidates import SourceCandidate, SourceCandidates
 from .linking import Way
 from .situation import Situation
-from .trail import Choice, Option, Trail
-from .units import Call, Traced, TracedUnit
+from .trail import Decision, Option, Trail
+from .units import LayerCall, Traced, TracedUnit
 
-_OWN_VALUES = 2.0
+_OWN_VALUES = 2.0  # the cost of leaving an untrained tensor as the target made it
 _OWN_BUFFER = 0.1
 _HABIT = -1.0  # the answer that the block before gave
 
 
-def choice_for(
-    unit: TracedUnit, call: Call | None, trail: Trail, candidates: Candidates, target: Traced
-) -> Choice:
-    """All the options for a unit, whose layer is about to make this call."""
+def decision_for(
+    unit: TracedUnit,
+    call: LayerCall | None,
+    trail: Trail,
+    candidates: SourceCandidates,
+    target: Traced,
+) -> Decision:
+    """List the options for a unit whose layer is about to be called, the cheapest first."""
     pool = candidates.of(unit, call, trail)
-    siblings = [own for own in pool if own.calls]
-    drawn = sum(len(trail.draws.get(own.unit, ())) for own in siblings or pool[:1])
+    siblings = [candidate for candidate in pool if candidate.calls]
+    drawn = sum(len(trail.draws.get(candidate.unit, ())) for candidate in siblings or pool[:1])
     leaf = (
         "" if unit.is_alone else next(k for k, v in unit.owner.variables.items() if v == unit.name)
     )
@@ -37,22 +41,24 @@ def choice_for(
     listed += _options(situation, is_expert=bool(listed))
     earlier = trail.habits.get(context)
     habit = earlier.option.habit if earlier and earlier.option else None
-    options = [own._replace(cost=_HABIT) if own.habit == habit else own for own in listed]
+    options = [
+        option._replace(cost=_HABIT) if option.habit == habit else option for option in listed
+    ]
     options = _as_its_twin(unit, options, trail)
     options.sort(key=lambda option: option.cost)
-    return Choice(unit, call, options, context, candidates.input_gap(call, trail.tolerance))
+    return Decision(unit, call, options, context, candidates.input_gap(call, trail.tolerance))
 
 
 def guesses(
-    unit: TracedUnit, pool: list[TracedUnit], candidates: Candidates, target: Traced
+    unit: TracedUnit, pool: list[TracedUnit], candidates: SourceCandidates, target: Traced
 ) -> Iterator[tuple[TracedUnit, Way]]:
-    """The likeliest way from each of these sources to a unit that no run has used."""
-    for own in pool:
-        alone = [Candidate(own, (), is_spent=False)]
+    """Yield the likeliest links from each source in `pool` to a unit that no run has used."""
+    for source in pool:
+        alone = [SourceCandidate(source, (), is_spent=False)]
         listed = _options(Situation(unit, None, alone, Trail(0), (candidates, target)))
-        options = [option for option in listed if option.sources == (own,)]
+        options = [option for option in listed if option.sources == (source,)]
         for option in sorted(options, key=lambda option: option.cost)[:1]:
-            yield from ((own, way) for way in option.ways())
+            yield from ((source, way) for way in option.ways())
 
 
 def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
@@ -61,14 +67,14 @@ def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
         yield from wholes.buffers(at)
         yield _own_values(unit, _OWN_BUFFER)
         return
-    for own in at.pool:
-        if unit.twin and own.unit.twin and unit.is_recurrent != own.unit.is_recurrent:
+    for candidate in at.pool:
+        if unit.twin and candidate.unit.twin and unit.is_recurrent != candidate.unit.is_recurrent:
             continue
-        if is_expert and own.unit.is_stack:
+        if is_expert and candidate.unit.is_stack:
             continue
-        whole = wholes.norms(at, own) if unit.is_norm else wholes.matrices(at, own)
-        if found := [*whole, *wholes.shifted_tables(at, own), *fusions.splits(at, own)]:
-            yield from (at.placed(option, own, rank) for option in found)
+        whole = wholes.norms(at, candidate) if unit.is_norm else wholes.matrices(at, candidate)
+        if found := [*whole, *wholes.shifted_tables(at, candidate), *fusions.splits(at, candidate)]:
+            yield from (at.placed(option, candidate, rank) for option in found)
             rank += 1
     yield from experts.into_a_stack(at)
     yield from fusions.joins(at)
@@ -83,9 +89,11 @@ def _own_values(unit: TracedUnit, cost: float) -> Option:
 
 
 def _as_its_twin(unit: TracedUnit, options: list[Option], trail: Trail) -> list[Option]:
-    """A cell's second matrix comes from the same cell as its first, with its gates alike."""
+    """Keep the options that take a cell's second matrix from the same cell as its first."""
     before = trail.steps[-1] if trail.steps else None
     if not (before and before.choice.unit is unit.twin and before.option):
         return options
     wanted = [source.twin for source in before.option.sources], before.option.style
-    return [own for own in options if (list(own.sources), own.style) == wanted] or options
+    return [
+        option for option in options if (list(option.sources), option.style) == wanted
+    ] or options

@@ -10,7 +10,7 @@ from ...live_models.layer_comparison import Comparer, Tolerance
 from ...live_models.output_pairs import OutputRule, Pairs, at_the_top, name_of
 from .watched import ModelPair
 
-_NOISE = 30  # single values are so many times noisier than fingerprints
+_NOISE = 30  # single values are about so many times noisier than fingerprints
 _FAR = 0.1 / _NOISE
 
 
@@ -35,7 +35,7 @@ class Outputs:
         self._comparer = Comparer(source.plan, Tolerance(0, 1, False), moves_channels)
 
     def compare(self, tolerance: float, may_be_new: bool) -> Ending:
-        """With `may_be_new`, an output that a new or resized layer feeds need not agree."""
+        """Compare the outputs. With `may_be_new`, those of new or resized layers may differ."""
         source, target = self._pair.source, self._pair.target
         ours, theirs = source.outputs(), target.outputs()
         is_by_value = self._rule.may_lack and not self._rule.chosen
@@ -56,7 +56,7 @@ class Outputs:
             return Ending(True, max(kept.values(), default=0.0), by_value=by_value, new=exempt)
         if not kept:
             return Ending(False, 1.0)
-        (at, other), gap = max(kept.items(), key=lambda own: own[1])
+        (at, other), gap = max(kept.items(), key=lambda item: item[1])
         name = names[at] if source.paths != [(0,)] else ""
         return Ending(False, gap if gap < _FAR else 1.0, name, _factor(ours[at], theirs[other]))
 
@@ -70,8 +70,8 @@ class Outputs:
         sides = self._pair.source, self._pair.target
         source, target = (at_the_top(list(enumerate(side.paths))) for side in sides)
         gaps = sorted(
-            (self._gap(ours[own[0]], theirs[other[0]]), a, b)
-            for a, own in enumerate(source)
+            (self._gap(ours[output[0]], theirs[other[0]]), a, b)
+            for a, output in enumerate(source)
             for b, other in enumerate(target)
         )
         pairs: dict[int, int] = {}
@@ -81,7 +81,7 @@ class Outputs:
         return tuple(sorted(pairs.items()))
 
     def _fed_by_new_layers(self) -> Collection[int]:
-        """A resized table keeps the rows that the inputs look up, so it changes no output."""
+        """Return the outputs that new layers feed. A resized table changes none."""
         names = self._pair.target.traced.holders.keys() & self._new_tensors
         names -= self._pair.resized_tables
         fed = self._pair.outputs_fed_by(names)

@@ -29,12 +29,18 @@ def resized(
     taken, links = set(used), {}
     for unit in units:
         turns = is_turned and len(unit.shape) == 2 and not unit.is_table
-        fitting = [own for own in source.units if own.name not in taken]
-        fitting = [own for own in fitting if _plays_the_part(own, unit, turns)]
+        fitting = [unit for unit in source.units if unit.name not in taken]
+        fitting = [source for source in fitting if _plays_the_part(source, unit, turns)]
         if not (named := namesakes(unit, fitting, stated)):
-            same_shapes = {own.shape for own in target.units if own.is_table and unit.is_table}
-            fitting = [own for own in fitting if own.shape not in same_shapes - {unit.shape}]
-        layers = {own.name: own for own in named or fitting}  # a tied tensor has several units
+            same_shapes = {
+                other.shape for other in target.units if other.is_table and unit.is_table
+            }
+            fitting = [
+                source for source in fitting if source.shape not in same_shapes - {unit.shape}
+            ]
+        layers = {
+            source.name: source for source in named or fitting
+        }  # a tied tensor has several units
         if len(layers) > 1:
             pairs = [flag("pair", f"{name}={unit.name}") for name in layers]
             raise MappingError(

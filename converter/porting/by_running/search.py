@@ -19,7 +19,13 @@ from .following import Follower, Forced
 from .siblings import reorderings
 from .trail import Step, Trail
 
-_ROUNDING = 3e-5  # the gap between fingerprints that float32 explains in a first layer
+# Gaps between two fingerprints, as shares of the values.
+_ROUNDING = 3e-5  # float32's rounding in a first layer, and so the tolerance that a run starts with
+_WIDENING = 8  # the tolerance after a near miss is this many times its gap, which grows with depth
+
+
+_LEAST_COST = 0.05  # of any change, so that no change is free
+_FAR_REORDERED = 0.5  # the same for an order of rows, whose faults show within two layers
 _NEAR = 0.03  # a gap that another epsilon or approximation explains, and no wrong weight
 _PROVABLE = 1e-3  # a larger gap would fail the proof
 _MOST_RUNS = 300  # at one place
@@ -34,7 +40,7 @@ _ONE_MORE = 0.2  # on a further change, lest many cheap ones together crowd out 
 _MOST_DOUBTED = 8  # each costs two runs
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     """The best trail, and the first at which the models differed by more than rounding."""
 
     trail: Trail
@@ -59,8 +65,8 @@ class _Effort(NamedTuple):
     may_go_blind: bool
 
 
-def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> Found:
-    """`allowed` is the user's own tolerance, or 0. Other inputs may have `settled` some steps."""
+def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> SearchResult:
+    """Search for a run that agrees to the end. `allowed` is the user's tolerance, or 0."""
     tolerance, first_miss = _ROUNDING, None
     best = follower.run(settled, None, tolerance)
     while not best.is_complete:
@@ -79,28 +85,29 @@ def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> 
         if not is_near or gap > max(allowed, _PROVABLE):
             break
         # The rest can still be paired. Whether the gap matters is for the proof to say.
-        first_miss, tolerance = first_miss or best, min(8 * gap, _NEAR)
+        first_miss, tolerance = first_miss or best, min(_WIDENING * gap, _NEAR)
         best = follower.run(best.steps[: max(best.progress // 2, len(settled))], None, tolerance)
     if best.is_complete:
         best.steps = _without_idle_guesses(follower, best, len(settled))
-    return Found(best, first_miss)
+    return SearchResult(best, first_miss)
 
 
 def _without_idle_guesses(follower: Follower, trail: Trail, settled: int) -> list[Step]:
-    """A unit that has no effect fits any source, even one that belongs to another."""
-    uses = Counter(own for step in trail.steps if step.option for own in step.option.sources)
+    """Return the steps without the guesses for idle units, which would fit any source."""
+    uses = Counter(source for step in trail.steps if step.option for source in step.option.sources)
     doubted = [
         step.choice.unit
         for step in trail.steps[settled:]
         if step.option and step.gap is None and step.option.fusion.part is None
-        if step.is_blind or any(uses[own] > 1 and not own.is_stack for own in step.option.sources)
+        if step.is_blind
+        or any(uses[source] > 1 and not source.is_stack for source in step.option.sources)
     ]
     idle = {unit for unit in doubted[-_MOST_DOUBTED:] if follower.is_idle(unit)}
     return [step for step in trail.steps if step.choice.unit not in idle]
 
 
 def _gap_at_end(trail: Trail) -> float:
-    """By how much the first value differs that should have agreed."""
+    """Return the gap at the first value that should have agreed."""
     for step in trail.steps[trail.progress // 2 :]:
         if step.miss and step.choice.input_gap <= trail.tolerance:
             return step.miss.gap
@@ -117,7 +124,7 @@ def _has_other_epsilon(trail: Trail) -> bool:
 
 
 def _has_other_size(trail: Trail) -> bool:
-    """Whether a layer makes an image of another size of the same input. No weights change that."""
+    """Return whether a layer gives an image of another size, which no weights could fix."""
     for step in trail.steps[trail.progress // 2 :][:1]:
         if step.miss and step.miss.option.has_input and step.miss.outputs:
             ours, theirs = step.miss.option.expected[0].shape, step.miss.outputs[0].shape
@@ -126,7 +133,7 @@ def _has_other_size(trail: Trail) -> bool:
 
 
 def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
-    """The first trail that gets further than `best`, by changes to its last steps."""
+    """Try changes to the last steps of `best`, and return the first trail that gets further."""
     fixed, tolerance, runs, may_go_blind = effort
     queue: list[_Change] = []
     numbers, end = count(), best.progress // 2
@@ -155,7 +162,7 @@ def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
         spent = max(change.cost + _setback(trail, best) + _ONE_MORE, 0.01)
         add_changes(trail, len(change.steps) + 1, spent)
     if may_go_blind:  # the runs may have been used up before its turn came
-        for change in sorted(own for own in queue if own.forced.is_blind)[:2]:
+        for change in sorted(change for change in queue if change.forced.is_blind)[:2]:
             trail = follower.run(change.steps, change.forced, tolerance)
             if trail.is_complete or trail.progress > best.progress:
                 return trail
@@ -163,7 +170,7 @@ def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
 
 
 def _setback(trail: Trail, best: Trail) -> float:
-    """A change that widened the gap is a poor start for a second one. Below 0, it narrowed it."""
+    """Return the cost added after a change, by how much it widened or narrowed the gap."""
     if trail.progress < best.progress:
         return 2 * _TENFOLD_GAP
     ratio = min(_gap_at_end(trail) or 1, 1) / min(_gap_at_end(best) or 1, 1)
@@ -175,14 +182,14 @@ def _is_refuted(forced: Forced) -> bool:
 
 
 def _distance(steps: Sequence[Step], at: int, end: int) -> int:
-    """The inputs that agreed from a step on; or, below 0, the steps from the last of them to it."""
+    """Count the inputs that agreed from step `at` on. Steps after `end` count as negative."""
     if at >= end:
         return end - at
-    return len({(own.call and own.call.input) or own.unit for own, *_ in steps[at:end]})
+    return len({(choice.call and choice.call.input) or choice.unit for choice, *_ in steps[at:end]})
 
 
 def _changes(step: Step, distance: int, may_go_blind: bool) -> Iterator[tuple[float, Forced]]:
-    """What else could be done at a step that lies `distance` before the end of the agreement."""
+    """Yield the other options at a step, with costs that grow with its `distance`."""
     options, taken = step.choice.options, step.option
     if taken is None:
         for at in range(min(2, len(options)) if may_go_blind else 0):
@@ -194,6 +201,6 @@ def _changes(step: Step, distance: int, may_go_blind: bool) -> Iterator[tuple[fl
             continue
         # A wrong sibling may show only where branches meet, but a wrong order of rows shows soon.
         is_reordered = option.style != taken.style or option.fusion.order != taken.fusion.order
-        far = 0.5 * (distance - 2) if is_reordered else _FAR * distance
+        far = _FAR_REORDERED * (distance - 2) if is_reordered else _FAR * distance
         late = -_LATE * distance
-        yield max(option.cost - taken.cost, 0.05) + max(far, late, 0), Forced(step, at)
+        yield max(option.cost - taken.cost, _LEAST_COST) + max(far, late, 0), Forced(step, at)

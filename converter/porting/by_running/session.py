@@ -10,8 +10,8 @@ from ...common.errors import MappingError, listed
 from ...common.records import frozen
 from ...common.remarks import Code, Remark
 from ...frameworks.processes import Refused
-from ...live_models.batches import Batch
 from ...live_models.findings import Finding
+from ...live_models.input_batches import Batch
 from ...live_models.inputs import accepted_batches, more_like
 from ...live_models.live_model import build_both, source_alone, source_side, target_side
 from ...live_models.output_pairs import OutputRule, choosing_advice
@@ -26,7 +26,7 @@ from .layer_pairs import comparable_layers
 from .learnt import Learnt
 from .namesakes import StatedPair, require_followed
 from .resizing import resized
-from .search import Found, search
+from .search import SearchResult, search
 from .trail import Step
 from .watched import ModelPair, Watched
 
@@ -60,7 +60,7 @@ class Lesson(NamedTuple):
     new_outputs: Collection[str]  # the source's, whose partners a new or resized layer feeds
 
 
-class Session:
+class SearchSession:
     """Both models, built and given inputs that suit them. `close` frees them."""
 
     def __init__(
@@ -70,7 +70,7 @@ class Session:
         request: ModelRequest,
         folder: str,
     ) -> None:
-        """`between` are the two models' conventions. Files go through `folder`."""
+        """Set up both models. `between` are their conventions, and files go through `folder`."""
         self._request, self._folder = request, folder
         self._allowed = max(request.rtol or 0.0, request.atol or 0.0)
         self._plan = source_alone(weights, between[0])
@@ -101,7 +101,7 @@ class Session:
         return str(self._target.ask("save", **request)["path"])
 
     def learn(self, template: Mapping[str, Tensor], exempt: Exempt) -> Lesson:
-        """`template` holds the target's fresh weights. Raises if the two models differ."""
+        """Find the links to the target's fresh weights, `template`. Raises if the models differ."""
         self._target.weights, batch = template, self._batches[0]
         findings = self._target.load(self._folder, batch)
         _require_loaded(findings, "--target-model must build the model that the template is of.")
@@ -112,7 +112,7 @@ class Session:
         steps = self._reach_by_training(pair, steps, skipped, remarks)
         links = [*resizing, *(link for step in steps for link in step.way)]
         waiting = set(exempt.resize) - {link.to for link in links}
-        heads = {own.name: own for own in pair.target.traced.units if own.name in waiting}
+        heads = {unit.name: unit for unit in pair.target.traced.units if unit.name in waiting}
         used = {name for link in links for name in link.sources}
         resizing |= resized(pair.traced, heads.values(), used, exempt.pairs)
         links = list(dict.fromkeys([*links, *resizing]))
@@ -140,23 +140,25 @@ class Session:
         near_miss = found.first_miss and difference(found.first_miss, pair)
         return Lesson(learnt, near_miss or other_epsilon(steps), ending.new)
 
-    def _search(self, exempt: Exempt) -> tuple[ModelPair, Found, dict[Link, str]]:
-        """With noise in the source's constant parameters; failing that, with them as they are.
+    def _search(self, exempt: Exempt) -> tuple[ModelPair, SearchResult, dict[Link, str]]:
+        """Search with noise in the source's constant parameters, and if that fails, without.
 
         The links are those of resized embeddings, without which no later layer could agree.
         """
         batch, failure = self._batches[0], None
-        for is_enlivened in (True, False):
+        for adds_noise in (True, False):
             source = Watched(self._source, self._target, self._folder, exempt.dropped)
             pair = ModelPair(
                 source, Watched(self._target, self._source, self._folder), self._folder
             )
-            has_changed = is_enlivened and pair.enliven(self._request.seed)
+            has_changed = adds_noise and pair.add_noise(self._request.seed)
             pair.source.record(batch)
             pair.target.record(batch)
             self._require_partners(pair)
             tables = [u for u in pair.target.traced.units if u.is_table and u.name in exempt.resize]
-            links = resized(pair.traced, [own for own in tables if own.time], (), exempt.pairs)
+            links = resized(
+                pair.traced, [table for table in tables if table.time], (), exempt.pairs
+            )
             pair.put_first_rows(links)
             found = search(Follower(pair, exempt.skipped, self._rule), self._allowed)
             if found.trail.is_complete:
@@ -183,10 +185,10 @@ class Session:
     def _reach_by_training(
         self, pair: ModelPair, steps: list[Step], skipped: Collection[str], remarks: list[Remark]
     ) -> list[Step]:
-        """The steps, and those that a run in training mode adds, as for an auxiliary head."""
+        """Add the steps that only a run in training mode reaches, as for an auxiliary head."""
         done = {link.to for step in steps for link in step.way}.union(skipped)
         waiting = [unit for unit in pair.source.traced.units if unit.time is None]
-        unpaired = [own for own in pair.target.traced.units if own.name not in done]
+        unpaired = [unit for unit in pair.target.traced.units if unit.name not in done]
         if not waiting or all(unit.time for unit in unpaired):
             return steps
         pair.source.train(waiting)
@@ -234,7 +236,7 @@ class Session:
     def _further_on(
         self, batch: Batch, pair: ModelPair, steps: list[Step], skipped: Collection[str]
     ) -> list[Step]:
-        """The steps, and those that a new batch adds. The source has run on it already."""
+        """Add the steps that a new batch reaches. The source has already run on it."""
         pair.target.record(batch)
         found = search(Follower(pair, skipped, self._rule), self._allowed, steps)
         if not found.trail.is_complete:
@@ -246,11 +248,11 @@ class Session:
         yield from more_like(self._batches[0], self._plan, self._source, self._request)
 
     def _about_zeroed_rows(self, pair: ModelPair, steps: Sequence[Step]) -> Iterator[Remark]:
-        """Where only one embedding gives zeros for the padding token, the models differ on it."""
+        """Yield a remark, or raise, where only one embedding zeroes the padding token's row."""
         for step in steps:
             for source in step.option.sources[:1] if step.option else ():
                 rows = {source.owner.zeroed_row, step.choice.unit.owner.zeroed_row}
-                row = max(own or 0 for own in rows)
+                row = max(row or 0 for row in rows)
                 if len(rows) == 1 or not self._source.weights[source.name].numpy()[row].any():
                     continue
                 problem = (

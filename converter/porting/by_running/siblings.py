@@ -1,4 +1,4 @@
-"""Deals the sources out anew among layers that read one input and have one size.
+"""Reassigns the sources among layers that read one input and have one size.
 
 Each such layer's own output fits any of them. With three or more, the right order may lie several
 changes away, and none of those brings a run further by itself.
@@ -16,11 +16,11 @@ from .styles import PLAIN
 from .trail import Option, Step
 from .units import TracedUnit
 
-_MOST_SOURCES = 5
+_MOST_SOURCES = 5  # with more siblings, there are too many permutations to try
 
 
 def reorderings(steps: Sequence[Step], start: int) -> Iterator[tuple[float, int, Forced]]:
-    """Each change to the steps from `start` on, with its cost and its first step's place."""
+    """Yield each other assignment of sources to siblings, with its cost and first step."""
     groups: dict[Hashable, list[int]] = {}
     for at, (choice, option, *_) in enumerate(steps[start:], start):
         if choice.call and option and _is_sibling(option):

@@ -11,9 +11,9 @@ from .fingerprints import Fingerprint
 from .linking import Way
 from .outputs import Ending
 from .styles import PLAIN, Style
-from .units import Call, TracedUnit
+from .units import LayerCall, TracedUnit
 
-_MOST_NOISE = 1e-3  # that rounding adds up to in the deepest models
+_MOST_NOISE = 1e-3  # the largest gap that rounding adds up to, in the deepest models
 
 
 class Option(NamedTuple):
@@ -33,11 +33,11 @@ class Option(NamedTuple):
     style: Style = PLAIN
 
 
-class Choice(NamedTuple):
+class Decision(NamedTuple):
     """All that could be done for a unit. Choices of one `context` tend to be made alike."""
 
     unit: TracedUnit
-    call: Call | None  # what entered its layer, if it is in one
+    call: LayerCall | None  # what entered its layer, if it is in one
     options: list[Option]
     context: Hashable
     input_gap: float  # to the nearest of the source's values
@@ -54,7 +54,7 @@ class Miss(NamedTuple):
 class Step(NamedTuple):
     """A choice as it was made. With no `option`, none would do, and the run ended there."""
 
-    choice: Choice
+    choice: Decision
     option: Option | None
     way: Way
     refuted: set[int]  # the places of options that failed; later runs add to it
@@ -105,7 +105,7 @@ class Trail:
                 self.last_source = source if source.time else self.last_source
 
     def is_spent(self, source: TracedUnit) -> bool:
-        """Whether a unit of the source has been given away, with all its parts."""
+        """Return whether a unit of the source has been given away, with all its parts."""
         draws = self.draws.get(source, [])
         if not draws:
             return source.name in self.used and not source.is_seen

@@ -37,7 +37,7 @@ class Owner(NamedTuple):
     sizes: Collection[int]  # numbers of heads, and the like, of it and of the modules around it
 
 
-class Call(NamedTuple):
+class LayerCall(NamedTuple):
     """One call of a layer."""
 
     input: Fingerprint | None
@@ -45,8 +45,8 @@ class Call(NamedTuple):
     passed: tuple[str, ...]  # the steps with no variables that ran just before it
 
     @classmethod
-    def of(cls, event: Json) -> Call:
-        """From a runner's event."""
+    def of(cls, event: Json) -> LayerCall:
+        """Make a call from a runner's event."""
         given = event.get("input")
         outputs = tuple(map(Fingerprint.of, event.get("outputs", ())))
         return cls(given and Fingerprint.of(given), outputs, tuple(event.get("passed", ())))
@@ -62,7 +62,7 @@ class TracedUnit(Unit):
     is_alone: bool = True  # the only unit of its module, so that the module's output is its own
     twin: TracedUnit | None = None  # the other matrix of a recurrent cell
     is_recurrent: bool = False  # of a cell's two matrices, the one that reads its state
-    calls: list[Call] = field(default_factory=list)
+    calls: list[LayerCall] = field(default_factory=list)
     time: int | None = None  # of its first use; None if it had none
 
     def __str__(self) -> str:
@@ -70,62 +70,62 @@ class TracedUnit(Unit):
 
     @property
     def name(self) -> str:
-        """Of its first tensor."""
+        """The name of the unit's first tensor."""
         return next(iter(self.names.values()))
 
     @property
     def shape(self) -> Shape:
-        """Of its first tensor."""
+        """The shape of the unit's first tensor."""
         return next(iter(self.shapes.values()))
 
     @property
     def is_norm(self) -> bool:
-        """Whether each of its tensors has one value for each value that it acts on."""
+        """Whether each of the unit's tensors holds one value for each channel."""
         if len(self.names) == 1:
             return len(squeezed(self.shape)) < 2
         return len({squeezed(shape) for shape in self.shapes.values()}) == 1
 
     @property
     def is_seen(self) -> bool:
-        """Whether a run shows what it alone computes."""
+        """Whether a run shows the output of this unit alone."""
         return self.is_alone and bool(self.calls)
 
     @property
     def is_table(self) -> bool:
-        """Whether whole numbers pick its rows. Of a layer that never ran, its class tells."""
+        """Whether the unit is an embedding: by its integer inputs, or else by its class."""
         if self.time is None:
             return self.owner.kind.endswith(("Embedding", "Embed"))
         return any(call.input and not call.input.is_float for call in self.calls)
 
     @property
     def is_a_layer(self) -> bool:
-        """Whether it is all of a layer, and no parameter that a model's own code reads."""
+        """Whether the unit is a whole layer, and not a parameter that the model's code reads."""
         return self.is_alone and (len(self.names) > 1 or bool(_LAYER.search(self.owner.kind)))
 
     @property
     def address(self) -> str:
-        """Its layer's name, as a flag takes it; or its own, if it is in none."""
+        """The name by which a flag refers to the unit: its layer's, or else its tensor's."""
         return (
             split_leaf(self.name)[0].removesuffix("/vars") if self.is_a_layer else ""
         ) or self.name
 
     @property
     def dotted(self) -> str:
-        """Its address, as any framework would spell it."""
+        """The address with dots between its levels, as every framework can spell it."""
         return self.address.replace("/", ".")
 
     @property
     def is_stack(self) -> bool:
-        """Whether it may hold one matrix for each expert, or for each head."""
+        """Whether the unit may hold one matrix for each expert, or for each head."""
         is_kernel = "conv" in self.owner.kind.lower()
         return len(self.shape) == 3 and min(self.shape) > 1 and not is_kernel
 
     def count(self, role: str) -> int:
-        """The number of values in one of its tensors; 0 if it has none of that role."""
+        """Return the number of values in the tensor of this role, or 0 if there is none."""
         return prod(self.shapes[role]) if role in self.shapes else 0
 
     def only(self, role: str) -> TracedUnit:
-        """One of its tensors as a unit by itself."""
+        """Return the tensor of this role as a unit by itself."""
         return replace(self, names={WEIGHT: self.names[role]}, shapes={WEIGHT: self.shapes[role]})
 
 
@@ -139,10 +139,10 @@ class Traced:
         convention: Convention,
         buffers: Collection[str],
     ) -> None:
-        """`shapes` has the tensors that are to be paired, and `buffers` those made by a formula."""
+        """List the units. `shapes` has the tensors to pair, and `buffers` the computed ones."""
         self.convention = convention
         self.first_names: Mapping[str, str] = described["first_names"]
-        self.by_owner = [_units(Owner(**own), shapes) for own in described["owners"]]
+        self.by_owner = [_units(Owner(**owner), shapes) for owner in described["owners"]]
         self.units = [unit for units in self.by_owner for unit in units]
         self.by_name = {unit.name: unit for unit in reversed(self.units)}
         self.holders = {name: unit for unit in reversed(self.units) for name in unit.names.values()}
@@ -163,16 +163,16 @@ class Traced:
         in_calls = {n for at in called for unit in self.by_owner[at] for n in unit.names.values()}
         for event in events:
             if "owner" in event:
-                self._add_call(self.by_owner[event["owner"]], Call.of(event))
+                self._add_call(self.by_owner[event["owner"]], LayerCall.of(event))
             elif event["read"] in self.holders and event["read"] not in in_calls:
                 self._use(self.holders[event["read"]])
 
     def siblings(self, unit: TracedUnit) -> list[TracedUnit]:
-        """All that read what this unit first read, in the order in which they ran."""
+        """Return the units that read this unit's first input, in the order in which they ran."""
         entering = unit.calls[0].input if unit.calls else None
         return list(dict.fromkeys(self._readers[entering])) if entering else []
 
-    def _add_call(self, units: list[TracedUnit], call: Call) -> None:
+    def _add_call(self, units: list[TracedUnit], call: LayerCall) -> None:
         self._readers.setdefault(call.input, []).extend(units)
         self.values += filter(None, (call.input, *call.outputs))
         for unit in units:
@@ -186,7 +186,7 @@ class Traced:
 
 
 def _role_and_stem(leaf: str) -> tuple[str, str]:
-    """`bias_ih_l0` is the bias that belongs with `weight_ih_l0`."""
+    """Return a variable's role, and the stem that `bias_ih_l0` shares with `weight_ih_l0`."""
     words = re.split(r"[_\W]", leaf.lower())
     role = next((_ROLES[word] for word in words if word in _ROLES), WEIGHT)
     return role, " ".join(word for word in words if word not in _ROLES and word not in _FILLERS)
@@ -207,7 +207,9 @@ def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[TracedUnit]:
         twin = units.get(stem.replace("ih", "hh") if stem else "recurrent")
         if twin and twin is not unit:
             unit.twin, twin.twin, twin.is_recurrent = twin, unit, True
-        ordered += [own for own in (unit, unit.twin) if own and own not in ordered]
+        ordered += [
+            cell_unit for cell_unit in (unit, unit.twin) if cell_unit and cell_unit not in ordered
+        ]
     return ordered
 
 

@@ -14,8 +14,8 @@ from ...tensors import boxes
 from ...tensors.differences import are_equal
 from ...tensors.tensor import Tensor
 from ..leftovers import likely_holders
-from .candidates import Candidates
-from .experts import like_its_fellows, masked
+from .candidates import SourceCandidates
+from .experts import like_other_experts, masked
 from .linking import filled
 from .namesakes import StatedPair, namesakes
 from .options import guesses
@@ -40,23 +40,23 @@ class Unreached:
     def __init__(
         self, pair: ModelPair, links: Sequence[Link], stated: Mapping[str, StatedPair]
     ) -> None:
-        """`links` are those that are settled."""
+        """Find the source's free units. `links` are those that are already settled."""
         self._pair, self._stated = pair, stated
         self._source, self._target = pair.source.traced, pair.target.traced
         self._settled = {link.to: link for link in links}
         used = {name for link in links for name in link.sources}
         self.free = [unit for unit in self._source.units if used.isdisjoint(unit.names.values())]
-        self._candidates = Candidates(self._source)
-        self._usual = {masked(own.to): masked(own.sources[0]) for own in links if own.sources}
+        self._candidates = SourceCandidates(self._source)
+        self._usual = {masked(link.to): masked(link.sources[0]) for link in links if link.sources}
 
     def links(self, skipped: Collection[str]) -> dict[Link, str]:
-        """All names are followed first, so that no guess takes a layer from its namesake."""
+        """Return a link for each open tensor, with why it is unproved. Names precede guesses."""
         found: dict[Link, str] = {}
         waiting = list(self._open_units(skipped))
         for find in (self._by_name, self._by_number, self._by_guess, self._without_source):
             for unit in list(waiting):
-                if own := find(unit):
-                    found.update(own)
+                if links_found := find(unit):
+                    found.update(links_found)
                     waiting.remove(unit)
         return found
 
@@ -71,18 +71,22 @@ class Unreached:
         return self._from_one_of(namesakes(unit, self.free, self._stated), unit, NAMED)
 
     def _by_number(self, unit: TracedUnit) -> dict[Link, str]:
-        """An expert that no token chose is paired as the others were."""
-        if sliced := like_its_fellows(unit, self._source, self._target, self._settled):
+        """Pair an expert that no token chose in the way that the other experts were paired."""
+        if sliced := like_other_experts(unit, self._source, self._target, self._settled):
             return dict.fromkeys(sliced, _BY_NUMBER)
         usual, numbers = self._usual.get(masked(unit.name)), NUMBER.findall(unit.name)
-        alike = [own for own in self.free if masked(own.name) == usual]
-        fellows = [own for own in alike if _numbered_alike(NUMBER.findall(own.name), numbers)]
+        alike = [source for source in self.free if masked(source.name) == usual]
+        fellows = [
+            source for source in alike if _numbered_alike(NUMBER.findall(source.name), numbers)
+        ]
         return self._from_one_of(fellows if len(fellows) == 1 else [], unit, _BY_NUMBER)
 
     def _by_guess(self, unit: TracedUnit) -> dict[Link, str]:
         if unit.name in self._stated or namesakes(unit, self.free, {}):  # of another size
             return {}
-        return self._from_one_of(sorted(self.free, key=lambda own: own.time or 0), unit, GUESSED)
+        return self._from_one_of(
+            sorted(self.free, key=lambda source: source.time or 0), unit, GUESSED
+        )
 
     def _without_source(self, unit: TracedUnit) -> dict[Link, str]:
         # A library's class may always hold a parameter for pretraining, such as a mask token.
@@ -97,7 +101,7 @@ class Unreached:
     def _from_one_of(
         self, pool: list[TracedUnit], unit: TracedUnit, reason: str
     ) -> dict[Link, str]:
-        pool = [own for own in pool if own.size == unit.size]
+        pool = [source for source in pool if source.size == unit.size]
         for source, way in guesses(unit, pool, self._candidates, self._target):
             if self._pair.fits(way):
                 self.free.remove(source)
@@ -116,7 +120,7 @@ class Unreached:
                 f"No run reached {first_few(list(guessed), 4)}, and no name tells their sources.",
                 [link.to for link, reason in unproved.items() if reason == GUESSED],
                 "Pass --inputs that reach them, give them the same names in both models, or state "
-                f"each pair, as in {' '.join(flag('pair', own) for own in pairs[:4])}",
+                f"each pair, as in {' '.join(flag('pair', pair) for pair in pairs[:4])}",
             )
         if fresh := layers[_FRESH]:
             units = [self._target.holders[link.to] for link in fresh.values()]
@@ -130,27 +134,29 @@ class Unreached:
 
     def _advice(self, unit: TracedUnit) -> str:
         address = unit.address
-        if own := namesakes(unit, self.free, {}):
-            shapes = f"{boxes.show(own[0].shape)} in the source, and {boxes.show(unit.shape)} here"
+        if named := namesakes(unit, self.free, {}):
+            shapes = (
+                f"{boxes.show(named[0].shape)} in the source, and {boxes.show(unit.shape)} here"
+            )
             return f"{address} is {shapes}. To keep its rows, pass {flag('resize', address)}"
         if fitting := likely_holders([unit], self.free).get(unit):
-            names = first_few([own.address for own in fitting], 3)
+            names = first_few([source.address for source in fitting], 3)
             return f"The source's {names} may hold the values of {address}: {WRITE_A_MAPPING}."
         return f"If {address} is new, pass {flag('reinit', address)}"
 
     @staticmethod
     def _address(name: str, model: Traced) -> str:
-        """A tensor's layer as a flag names it, or the tensor itself where it is in none."""
+        """Return a tensor's layer as a flag names it, or the tensor if it is in none."""
         return unit.address if (unit := model.holders.get(name)) else name
 
 
 def _numbered_alike(ours: list[str], theirs: list[str]) -> bool:
-    """A layer's own name may hold a number on one side, as `w1` does beside `gate_proj`."""
+    """Return whether two names have the same first two numbers, of block and expert."""
     return all(a == b for a, b in zip(ours[:2], theirs[:2]))
 
 
 def partly_reached(steps: Sequence[Step]) -> dict[str, str]:
-    """The target's stacks that hold an expert which the source never ran."""
+    """Return the target's stacks that hold an expert which the source never ran."""
     return {
         link.to: _PARTLY
         for step in steps
@@ -162,7 +168,7 @@ def partly_reached(steps: Sequence[Step]) -> dict[str, str]:
 def unused(
     source: Traced, tensors: Mapping[str, Tensor], links: Sequence[Link], dropped: Collection[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Why each tensor of the source that no link reads may go; and those that are copies."""
+    """Return the reason for dropping each unread source tensor, and the copies among them."""
     used = dict.fromkeys(name for link in links for name in link.sources if name)
     ran = {name for unit in source.units if unit.time for name in unit.names.values()}
     reasons, copies = {}, {}
@@ -181,18 +187,18 @@ def unused(
 def _original(
     name: str, source: Traced, tensors: Mapping[str, Tensor], used: Collection[str]
 ) -> str | None:
-    """The tensor that the model ties it to; or a table that an output layer is a copy of."""
+    """Return the tensor that this one is tied to, or the embedding that it is a copy of."""
     if (first := source.first_names.get(name)) in used:
         return first
     tables: list[TracedUnit] = [
         unit for unit in source.units if unit.is_table and unit.name in used
     ]
     alike = (unit.name for unit in tables if unit.shape == tensors[name].shape)
-    return next((own for own in alike if are_equal(tensors[own], tensors[name])), None)
+    return next((table for table in alike if are_equal(tensors[table], tensors[name])), None)
 
 
 def second_names(target: Traced, links: Sequence[Link]) -> Iterator[Link]:
-    """The same link again for each further name that the target's file gives a variable."""
+    """Yield a link again for each further name that the target's file gives its tensor."""
     by_name = {link.to: link for link in links}
     for name, first in target.first_names.items():
         if name not in by_name and first in by_name:

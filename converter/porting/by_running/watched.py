@@ -10,7 +10,7 @@ from ...common.lazy import Array, np
 from ...common.records import Json
 from ...frameworks.child.messages import OutputPath
 from ...frameworks.processes import Refused
-from ...live_models.batches import Batch
+from ...live_models.input_batches import Batch
 from ...live_models.live_model import Side
 from ...planning.links.link import Link, value_of
 from ...registry import words
@@ -55,7 +55,7 @@ class Watched:
         self.side.ask("train", names=[name for unit in units for name in unit.names.values()])
 
     def outputs(self) -> list[Array]:
-        """Of its last whole run."""
+        """Return the outputs of the model's last complete run."""
         with np.load(self._result) as saved:
             return list(saved.values())
 
@@ -69,7 +69,7 @@ class Watched:
         return self._event("follow", wanted=wanted, quiet=quiet, **files)
 
     def run_through(self) -> list[Array]:
-        """Its outputs, with the values that it has now."""
+        """Run the model with its current values, and return its outputs."""
         self.follow([], [])
         return self.outputs()
 
@@ -91,11 +91,13 @@ class Watched:
 
 
 class ModelPair:
-    """Both models, and the values that the source's has."""
+    """Both running models, and the weights that the source model currently has."""
 
     def __init__(self, source: Watched, target: Watched, folder: str) -> None:
         self.source, self.target, self._folder = source, target, folder
-        self.values = {name: Value.stored(name, own) for name, own in source.side.weights.items()}
+        self.values = {
+            name: Value.stored(name, tensor) for name, tensor in source.side.weights.items()
+        }
         self._held: dict[str, Link] = {}  # what each of the target's variables has now
         self._numbers = count()
         self.resized_tables: set[str] = set()
@@ -105,7 +107,7 @@ class ModelPair:
         """What the runs have shown of the source, and of the target."""
         return self.source.traced, self.target.traced
 
-    def enliven(self, seed: int) -> bool:
+    def add_noise(self, seed: int) -> bool:
         """Put noise into the source's constant parameters. Returns whether it has any.
 
         A bias of zeros, or a norm of ones, would fit wherever another one belongs, and a gate of
@@ -127,7 +129,7 @@ class ModelPair:
         return bool(files)
 
     def fits(self, links: Iterable[Link]) -> bool:
-        """Whether each of these links makes a tensor of the right shape."""
+        """Return whether each of these links makes a tensor of the right shape."""
         try:
             wanted = self.target.side.weights
             return all(self._tensor(link).shape == wanted[link.to].shape for link in links)
@@ -135,13 +137,13 @@ class ModelPair:
             return False
 
     def files_for(self, links: Iterable[Link]) -> dict[str, str]:
-        """A file for each of these links whose values the target does not have yet."""
+        """Write a file for each link whose values the target does not have yet."""
         new = [link for link in links if self._held.get(link.to) != link]
         self._held.update((link.to, link) for link in new)
         return {link.to: self._file(self._tensor(link)) for link in new}
 
     def put_first_rows(self, links: Iterable[Link]) -> None:
-        """For tables of another length. Rows that the source lacks get no input, and repeat."""
+        """Give resized embeddings the source's rows, repeated where the target has more."""
         for link in links:
             rows = cast(self._tensor(link), dtypes.FLOAT32, "", True).numpy()
             resized = np.resize(rows, self.target.side.weights[link.to].shape)
@@ -149,15 +151,20 @@ class ModelPair:
             self.resized_tables.add(link.to)
 
     def outputs_fed_by(self, names: Collection[str]) -> set[int] | None:
-        """The target's outputs that change when these variables hold NaN; None if it then fails."""
+        """Return the outputs that change when these variables are NaN, or None if the run fails."""
         shapes = {name: self.target.side.weights[name].shape for name in names}
         before, paths = self.target.run_through(), self.target.paths
         self.target.put(
-            {name: self._file(InMemory(np.full(own, np.nan, "f4"))) for name, own in shapes.items()}
+            {
+                name: self._file(InMemory(np.full(shape, np.nan, "f4")))
+                for name, shape in shapes.items()
+            }
         )
         try:
             after = self.target.run_through()
-            changed = {at for at, own in enumerate(zip(before, after)) if not np.array_equal(*own)}
+            changed = {
+                at for at, outputs in enumerate(zip(before, after)) if not np.array_equal(*outputs)
+            }
             return changed if self.target.paths == paths else None
         except Refused:
             return None
@@ -177,20 +184,20 @@ class ModelPair:
 
 
 def _disputed_buffers(ours: Mapping[str, Tensor], theirs: Mapping[str, Tensor]) -> set[str]:
-    """Tables that a model could make itself, but which the two hold with other values.
+    """Return the computed buffers that the two models hold with different values.
 
     ESM, for one, was trained with its rotary frequencies rounded.
     """
-    own, other = (
+    source_buffers, other = (
         {name: t for name, t in side.items() if t.dtype.is_float and words.is_buffer(name, t)}
         for side in (ours, theirs)
     )
     sums: dict[int, list[float]] = {}
-    for tensor in other.values() if own else ():
+    for tensor in other.values() if source_buffers else ():
         sums.setdefault(tensor.count, []).append(_sum(tensor))
     return {
         name
-        for name, tensor in own.items()
+        for name, tensor in source_buffers.items()
         if tensor.count in sums and not np.isclose(sums[tensor.count], _sum(tensor), 1e-6).any()
     }
 
@@ -200,7 +207,7 @@ def _sum(tensor: Tensor) -> float:
 
 
 def _constant(tensor: Tensor) -> float | None:
-    """The value that it holds throughout, if there is one."""
+    """Return the one value that fills a tensor, or None if its values differ."""
     corner, size = corner_of(tensor), tensor.dtype.size
     if corner[size:] != corner[:-size]:
         return None

@@ -8,18 +8,22 @@ from functools import partial
 from ...planning.links.link import Link
 from ..axes import Pattern
 from . import fusions, linking, styles
-from .candidates import MOST_SKIPPED, Candidate
+from .candidates import MOST_SKIPPED, SourceCandidate
 from .linking import Way
 from .situation import UNUSUAL_AXES, Ranked, Situation
 from .trail import Option, Trail
 from .units import BIAS, MEAN, VARIANCE, TracedUnit
 
-_BARE_AXES = 0.15  # no convention says how a matrix lies that is in no layer
+# Costs of options, where 0 is that of the plain one.
+_BARE_AXES = 0.15  # for another order of a loose matrix's axes, which no convention prescribes
+_MIRRORED = 0.05  # for a transposed convolution's kernel read back to front
+_UNUSUAL = 0.3  # for a shifted table, a norm's reordered rows, or each tensor that a norm lacks
+_RARE = 0.5  # for reordered columns, or a batch norm that one model has folded
 
 
-def matrices(at: Situation, own: Candidate) -> Iterator[Option]:
-    """For a unit that is no norm."""
-    unit, source = at.unit, own.unit
+def matrices(at: Situation, candidate: SourceCandidate) -> Iterator[Option]:
+    """Yield the options that take a matrix or a kernel from one whole source."""
+    unit, source = at.unit, candidate.unit
     if source.is_norm or source.size != unit.size:
         return
     biases = {unit.count(BIAS), source.count(BIAS)} - {0}
@@ -27,8 +31,8 @@ def matrices(at: Situation, own: Candidate) -> Iterator[Option]:
         return
     moves, pairs = at.moves(source), at.facings(source)
     loses_bias = source.count(BIAS) and not unit.count(BIAS)
-    is_again = own.is_spent and not own.calls  # an embedding, as the output layer
-    expected = () if loses_bias or is_again else own.outputs
+    is_again = candidate.is_spent and not candidate.calls  # an embedding, as the output layer
+    expected = () if loses_bias or is_again else candidate.outputs
     option = Option(0.0, "whole", (source,), tuple)
     unusual = UNUSUAL_AXES if unit.calls and source.calls else _BARE_AXES
     ways: Ranked = [
@@ -39,7 +43,7 @@ def matrices(at: Situation, own: Candidate) -> Iterator[Option]:
         axes = tuple(range(len(source.shape)))  # some transposed convolutions mirror their kernels
         pixels = axes[:-2] if at.from_channels_last else axes[2:]
         ways += [
-            (cost + 0.05, partial(linking.mirrored, make, unit, pixels)) for cost, make in ways
+            (cost + _MIRRORED, partial(linking.mirrored, make, unit, pixels)) for cost, make in ways
         ]
     channels = at.candidates.channels(source, -1)
     for pair in pairs:
@@ -47,7 +51,7 @@ def matrices(at: Situation, own: Candidate) -> Iterator[Option]:
             "columns", pair.source.columns, channels, at.from_channels_last
         ):
             ways += at.ways_by_rows(
-                option._replace(style=style), [pair._replace(cost=0.5 + pair.cost)]
+                option._replace(style=style), [pair._replace(cost=_RARE + pair.cost)]
             )
     yield from at.offered(option, ways, expected)
     yield from at.with_loose_bias(option, ways)
@@ -57,23 +61,23 @@ def matrices(at: Situation, own: Candidate) -> Iterator[Option]:
     if norm and len(norm.names) == 4 and unit.count(BIAS) and at.is_seen:
         outputs = tuple(output for call in norm.calls for output in call.outputs)
         folded = partial(linking.folding, unit, source, norm, moves)
-        yield Option(0.5, "folded", (source, norm), folded, outputs)
+        yield Option(_RARE, "folded", (source, norm), folded, outputs)
 
 
-def shifted_tables(at: Situation, own: Candidate) -> Iterator[Option]:
-    """Some libraries count positions from 2, and keep rows before them that others lack."""
-    unit, source = at.unit, own.unit
+def shifted_tables(at: Situation, candidate: SourceCandidate) -> Iterator[Option]:
+    """Yield the option for a position table that starts a row or two earlier or later."""
+    unit, source = at.unit, candidate.unit
     are_matrices = len(unit.shape) == len(source.shape) == 2 and unit.shape[1] == source.shape[1]
     skip = source.shape[0] - unit.shape[0] if are_matrices and len(unit.names) == 1 else 0
     if 0 < abs(skip) <= MOST_SKIPPED and len(source.names) == 1:
         way: Way = (Link(unit.name, (source.name,), skip=skip),)
-        option = Option(0.3, "shifted", (source,), tuple)
-        yield from at.offered(option, [(0.0, lambda: way)], own.outputs)
+        option = Option(_UNUSUAL, "shifted", (source,), tuple)
+        yield from at.offered(option, [(0.0, lambda: way)], candidate.outputs)
 
 
-def norms(at: Situation, own: Candidate) -> Iterator[Option]:
-    """For a norm, or a parameter of one axis."""
-    unit, source = at.unit, own.unit
+def norms(at: Situation, candidate: SourceCandidate) -> Iterator[Option]:
+    """Yield the options for a norm, or for a parameter of one axis."""
+    unit, source = at.unit, candidate.unit
     size = unit.size
     has_statistics = {MEAN in side.names for side in (unit, source)}
     if not source.is_norm or source.size != size or len(has_statistics) > 1:
@@ -87,18 +91,18 @@ def norms(at: Situation, own: Candidate) -> Iterator[Option]:
     channels = at.candidates.channels(source, -1)
     images = styles.pixel_styles("pixels", size, channels, at.from_channels_last)
     ways += [
-        (0.3, partial(linking.by_roles, unit, source, Pattern(), style))
+        (_UNUSUAL, partial(linking.by_roles, unit, source, Pattern(), style))
         for style in dict.fromkeys([*at.recent_styles, *images])
         if at.trail.last_source and style.kind in ("rotary", "pixels") and style.fits(size)
     ]
-    cost = 0.3 * len(unit.names.keys() ^ source.names.keys())
-    yield from at.offered(Option(cost, "norm", (source,), tuple), ways, own.outputs)
+    cost = _UNUSUAL * len(unit.names.keys() ^ source.names.keys())
+    yield from at.offered(Option(cost, "norm", (source,), tuple), ways, candidate.outputs)
 
 
 def buffers(at: Situation) -> Iterator[Option]:
-    """For a table made by a formula. One model may keep a copy in each block, and the other one."""
-    alike = [own for own in at.candidates.source.buffers if own.size == at.unit.size]
-    for source in sorted(alike, key=lambda own: abs((own.time or 0) - at.trail.now))[:1]:
+    """Yield the option that copies a computed buffer from the source's nearest one."""
+    alike = [buffer for buffer in at.candidates.source.buffers if buffer.size == at.unit.size]
+    for source in sorted(alike, key=lambda buffer: abs((buffer.time or 0) - at.trail.now))[:1]:
         ways: Ranked = [
             (UNUSUAL_AXES * bool(rank), partial(linking.by_axes, at.unit, source, moved))
             for rank, moved in enumerate(at.moves(source))
@@ -108,17 +112,17 @@ def buffers(at: Situation) -> Iterator[Option]:
 
 
 def neutral_norms(at: Situation) -> Iterator[Option]:
-    """For a batch norm that the source has folded into the layer before it."""
+    """Yield the option for a batch norm that the source has folded into the layer before."""
     unit, before = at.unit, at.trail.last_source
     if VARIANCE in unit.names and before and not at.candidates.norm_after(before):
         way = linking.neutral_norm(unit, _owed_bias(at.trail, unit.count(VARIANCE)))
         outputs = tuple(output for call in before.calls for output in call.outputs[:1])
         if outputs and not before.is_norm:
-            yield Option(0.5, "neutral", (), lambda: [way], outputs, has_input=True)
+            yield Option(_RARE, "neutral", (), lambda: [way], outputs, has_input=True)
 
 
 def _owed_bias(trail: Trail, size: int) -> str | None:
-    """The bias of the source's last layer, if the target's layer had no place for it."""
+    """Return the bias of the source's last layer, if the target's layer had no place for it."""
     before = trail.last_source
     if before and before.count(BIAS) == size and before.names[BIAS] not in trail.used:
         return before.names[BIAS]

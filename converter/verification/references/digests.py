@@ -24,7 +24,7 @@ class Digest(NamedTuple):
 
 
 def digest_of(tensor: Tensor) -> Digest:
-    """Reads the whole tensor."""
+    """Read the whole tensor, and return its digest."""
     hashed, total = hashlib.sha256(), 0
     for block in tensor.blocks():
         hashed.update(block)
@@ -33,19 +33,19 @@ def digest_of(tensor: Tensor) -> Digest:
 
 
 def digests_of(tensor: Tensor) -> dict[str, Digest]:
-    """By dtype: its own, and each that would round it. A wider one can be cast back."""
+    """Return a tensor's digests in its own dtype and in each one that would round it."""
     others = [DTYPES[name] for name in _CASTS] if tensor.dtype.is_float else []
-    dtypes = {tensor.dtype, *(own for own in others if own.size <= tensor.dtype.size)}
-    return {own.name: digest_of(cast(tensor, own, "", True)) for own in sorted(dtypes)}
+    dtypes = {tensor.dtype, *(other for other in others if other.size <= tensor.dtype.size)}
+    return {dtype.name: digest_of(cast(tensor, dtype, "", True)) for dtype in sorted(dtypes)}
 
 
 def is_vector(shape: Shape) -> bool:
-    """Biases and norms are small, and plans compute with them, so a reference holds them."""
+    """Return whether a shape is a bias's or a norm's, which a reference holds whole."""
     return sum(size > 1 for size in shape) < 2
 
 
 def kept_boxes(shape: Shape, is_whole: bool) -> list[Box]:
-    """Where the values lie that a reference holds of a tensor."""
+    """Return the parts of a tensor whose values a reference holds."""
     if is_whole or 0 in shape:
         return [boxes.whole(shape)]
     last = [(size - 1, size) for size in shape]
@@ -68,7 +68,7 @@ class Recorded(Tensor):
         first_name: str,
         largest_update: float,
     ) -> None:
-        """`kept` holds the bytes of its `kept_boxes`. Tied tensors share their `first_name`."""
+        """Restore a tensor from the bytes of its `kept_boxes`. Tied ones share `first_name`."""
         self.dtype, self.shape, self.digests = dtype, shape, digests
         self.is_whole, self._first_name = is_whole, first_name
         self._largest_update = largest_update
@@ -88,7 +88,7 @@ class Recorded(Tensor):
 
     def read(self, box: Box, out: Array) -> None:
         out[...] = np.frombuffer(b"\xff" * self.dtype.size, self.dtype.carrier)[0]  # a float's NaN
-        for own, values in self._kept:
-            shared = tuple((max(a, c), min(b, d)) for (a, b), (c, d) in zip(box, own))
+        for kept_box, values in self._kept:
+            shared = tuple((max(a, c), min(b, d)) for (a, b), (c, d) in zip(box, kept_box))
             if all(start < end for start, end in shared):
-                out[boxes.within(shared, box)] = values[boxes.within(shared, own)]
+                out[boxes.within(shared, box)] = values[boxes.within(shared, kept_box)]

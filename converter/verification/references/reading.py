@@ -19,7 +19,7 @@ from ...formats.folder_settings import FolderSettings, Vocabulary, no_files, set
 from ...formats.not_weights import refuse_known_mistakes
 from ...frameworks.child.messages import OutputPath
 from ...live_models.live_model import Run
-from ...live_models.samples import Choice, Continuation, Preprocessed, Samples, Tokenized
+from ...live_models.samples import Continuation, Preprocessed, Samples, TokenChoice, Tokenized
 from ...live_models.sketches import Sketch, count_of_rows
 from ...live_models.trials import Observed, Purpose, Trial
 from ...registry import conventions
@@ -38,14 +38,14 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticErro
 
 
 def read_reference(path: str) -> Reference:
-    """From a path or a URL."""
+    """Read a reference from a path or a URL."""
     reads: Stamps = {}
     try:
         document, data = _members(path, reads)
     except OSError as error:
         raise SourceError(f"{path}: cannot read it: {error.strerror or error}.") from None
     try:
-        reference = _Reader(path, document, data).reference()
+        reference = _ReferenceReader(path, document, data).reference()
     except _MALFORMED as error:
         problem = f"{error!s:.200}" if type(error) is ValueError else "a field is missing or wrong"
         raise SourceError(f"{path}: the reference is damaged: {problem}.", _AGAIN) from None
@@ -79,43 +79,43 @@ def _typed(value: Any, *kinds: type) -> Any:
 
 
 def _listed(values: Any, kind: type = int) -> list[Any]:
-    return [_typed(own, kind) for own in _typed(values, list)]
+    return [_typed(item, kind) for item in _typed(values, list)]
 
 
 def _settings(vocabularies: list[Any], **others: Any) -> FolderSettings:
     hashes = [
         Vocabulary(_typed(k, str), _typed(n, int), _typed(h, str)) for k, n, h in vocabularies
     ]
-    for own in (*others.values(), *others["sentences"].values()):
-        _typed(own, dict)
+    for settings in (*others.values(), *others["sentences"].values()):
+        _typed(settings, dict)
     return FolderSettings(**others, vocabularies=hashes)
 
 
 def _tokenized(tokenizer: str, texts: list[str], made: Json) -> Tokenized:
     for key in ("plain", "ids") if "ids" in made else ("plain",):
-        if len([_listed(own) for own in made[key]]) != len(texts):
+        if len([_listed(ids) for ids in made[key]]) != len(texts):
             raise ValueError("a text has no tokens")
     if "ids" in made:
         _listed(made["inputs"], str)
         _listed([*made["pair"], *(made["pair_types"] or ())])
     _typed(made.get("chat"), str, type(None))
-    return Tokenized(_typed(tokenizer, str), [_typed(own, str) for own in texts], made)
+    return Tokenized(_typed(tokenizer, str), [_typed(text, str) for text in texts], made)
 
 
-class _Reader:
+class _ReferenceReader:
     """Turns the document into records. Whatever does not fit raises."""
 
     def __init__(self, path: str, document: Json, data: bytes) -> None:
         self._path, self._document, self._data = path, document, data
 
     def reference(self) -> Reference:
-        """The whole of it."""
+        """Build the reference from the document."""
         document = self._document
         is_old = document["version"] == 1
-        described = {key: _typed(own, str) for key, own in document["model"].items()}
+        described = {key: _typed(text, str) for key, text in document["model"].items()}
         if not {"model", "library", "framework", "device", "dtype"} <= described.keys():
             raise ValueError("it does not say which model was run")
-        trials = [self._trial(own) for own in document["trials"]]
+        trials = [self._trial(trial_entry) for trial_entry in document["trials"]]
         if not trials or trials[0].purpose != "usual":
             raise ValueError("it holds no run")
         observed = Observed(
@@ -124,9 +124,9 @@ class _Reader:
             _typed(document["is_own"], bool),
             _typed(document["channels_last"], bool),
             _typed(document["takes_channels_last"], bool),
-            remarks=[f"As it was recorded: {own}" for own in document["remarks"]],
+            remarks=[f"As it was recorded: {text}" for text in document["remarks"]],
         )
-        layers = {name: frozenset(map(str, own)) for name, own in document["layers"].items()}
+        layers = {name: frozenset(map(str, names)) for name, names in document["layers"].items()}
         source, flags = self._source(), _typed(document["flags"], dict)
         if is_old:
             source.checkpoint.remarks += limited_check([_OLD])
@@ -147,17 +147,17 @@ class _Reader:
         if tokenized is not None:
             tokenized = _tokenized(**tokenized)
         if preprocessed is not None:
-            given = {name: self._array(own) for name, own in preprocessed["given"].items()}
-            made = [self._array(own) for own in preprocessed["made"]]
+            given = {name: self._array(entry) for name, entry in preprocessed["given"].items()}
+            made = [self._array(array_entry) for array_entry in preprocessed["made"]]
             names = (_typed(preprocessed[key], str) for key in ("processor", "input"))
             rate = _typed(preprocessed["rate"], int, type(None))
             preprocessed = Preprocessed(next(names), next(names), rate, given, made)
         if continuation is not None:
             choices = [
-                Choice(_listed(tokens), _listed(behind, float))
+                TokenChoice(_listed(tokens), _listed(behind, float))
                 for tokens, behind in continuation["choices"]
             ]
-            if not all(0 < len(own.tokens) == len(own.behind) for own in choices):
+            if not all(0 < len(choice.tokens) == len(choice.behind) for choice in choices):
                 raise ValueError("a greedy token is missing")
             continuation = Continuation(_listed(continuation["prompt"]), choices)
         return Samples(tokenized, preprocessed, continuation)
@@ -203,13 +203,13 @@ class _Reader:
         )
 
     def _trial(self, entry: Json) -> Trial:
-        batch = {name: self._array(own) for name, own in entry["batch"].items()}
+        batch = {name: self._array(array) for name, array in entry["batch"].items()}
         sketches: dict[str, Array | Sketch] = {}
         run = Run(
             sketches,
             [_typed(name, str) for name in entry["calls"]],
             self._paths(entry),
-            {name: _typed(own, float) for name, own in entry["epsilons"].items()},
+            {name: _typed(epsilon, float) for name, epsilon in entry["epsilons"].items()},
             self._document["model"]["device"],
             experts=[
                 self._array(block).astype(bool).ravel().tolist() for block in entry["experts"]
@@ -222,14 +222,14 @@ class _Reader:
         ):
             raise ValueError("a batch is not one that `record` makes")
         trial = Trial(batch, run, entry["purpose"], _typed(entry["reaches"], str), entry["every"])
-        for key, own in entry["sketches"].items():
-            sketches[key] = self._sketch(own, trial.mask)
+        for key, sketch in entry["sketches"].items():
+            sketches[key] = self._sketch(sketch, trial.mask)
         if not all(f"output {at}" in sketches for at in range(len(run.outputs))):
             raise ValueError("an output is missing")
         return trial
 
     def _paths(self, trial: Json) -> list[OutputPath]:
-        """Version 1 only counted the outputs."""
+        """Return the paths of a run's outputs. Version 1 only counted them."""
         if self._document["version"] == 1:
             count = min(_typed(trial["outputs"], int), len(trial["sketches"]) + 1)
             return [(at,) for at in range(count)]

@@ -25,7 +25,7 @@ class Reference(NamedTuple):
     settings: FolderSettings
 
     def observed_for(self, plan: Plan) -> Observed:
-        """With the layers named as this plan names them, and the batches as any check has them."""
+        """Return the recording with its layers named as this plan names them."""
         wanted = [pair.source.module for pair in plan.parity.layers]
         by_tensors = {tensors: name for name, tensors in self.layers.items() if tensors}
         names = {
@@ -37,16 +37,20 @@ class Reference(NamedTuple):
         for trial in self.observed.trials:
             run = trial.run._replace(
                 calls=[names.get(name, name) for name in trial.run.calls],
-                epsilons={names.get(name, name): own for name, own in trial.run.epsilons.items()},
+                epsilons={
+                    names.get(name, name): epsilon for name, epsilon in trial.run.epsilons.items()
+                },
             )
             is_last = self.observed.takes_channels_last
-            batch = {name: channels_first(own, plan, is_last) for name, own in trial.batch.items()}
+            batch = {
+                name: channels_first(array, plan, is_last) for name, array in trial.batch.items()
+            }
             trials.append(trial._replace(batch=batch, run=run))
         return self.observed._replace(trials=trials)
 
 
 def tensors_held(plan: Plan, layers: Iterable[str]) -> dict[str, frozenset[str]]:
-    """Two plans may spell a layer differently, but they agree on the stored tensors below it."""
+    """Return the stored tensors below each layer, by which two plans' spellings are matched."""
     below: dict[str, set[str]] = defaultdict(set)
     for name, value in plan.parity.source_values.items():
         while name:

@@ -51,7 +51,7 @@ class _Arrays:
         self._starts: dict[bytes, int] = {}
 
     def add(self, values: Array) -> list[Any]:
-        """The array's entry in the document: its dtype, its shape and its first byte."""
+        """Append an array, and return its entry in the document: dtype, shape and first byte."""
         data = values.astype(values.dtype.newbyteorder("<")).tobytes()
         if (key := hashlib.sha256(data).digest()) not in self._starts:
             self._starts[key] = len(self.data)
@@ -60,11 +60,11 @@ class _Arrays:
 
 
 def reference_bytes(source: Weights, flags: Config, plan: Plan, observed: Observed) -> bytes:
-    """The same source, flags and run give the same bytes."""
+    """Return a reference's file. The same source, flags and run give the same bytes."""
     arrays, checkpoint = _Arrays(), source.checkpoint
-    outputs = sum(len(own.run.calls) + len(own.run.outputs) for own in observed.trials)
+    outputs = sum(len(trial.run.calls) + len(trial.run.outputs) for trial in observed.trials)
     most = min(_MOST_OF_ONE, _SKETCHED // max(outputs, 1))
-    layers = tensors_held(plan, (name for own in observed.trials for name in own.run.calls))
+    layers = tensors_held(plan, (name for trial in observed.trials for name in trial.run.calls))
     document = {
         "kind": KIND,
         "version": FORMAT_VERSION,
@@ -123,7 +123,7 @@ def _tensors(source: Weights, arrays: _Arrays) -> Json:
 
 
 def _kept_whole(tensors: Mapping[str, Tensor]) -> set[str]:
-    """The vectors, from the smallest up."""
+    """Return the vectors that the reference holds whole, from the smallest up."""
     found, left = set(), _WHOLE_VECTORS
     for name in sorted(tensors, key=lambda name: tensors[name].count):
         if is_vector(tensors[name].shape) and (left := left - tensors[name].count) >= 0:
@@ -132,7 +132,7 @@ def _kept_whole(tensors: Mapping[str, Tensor]) -> set[str]:
 
 
 def _batch(trial: Trial, plan: Plan, observed: Observed, arrays: _Arrays) -> Json:
-    """As the source's model takes it, since another plan may not tell an image the same way."""
+    """Store a batch as the source's model takes it, which is the same for every plan."""
     entries = {}
     for name, values in trial.batch.items():
         is_last = observed.takes_channels_last and is_image(values, plan)
@@ -152,7 +152,7 @@ def _trial(trial: Trial, most: int, arrays: _Arrays, keeps_inputs: bool) -> Json
         "every": trial.every,
         "calls": run.calls,
         "outputs": run.outputs,
-        "epsilons": {name: own for name, own in run.epsilons.items() if own},
+        "epsilons": {name: epsilon for name, epsilon in run.epsilons.items() if epsilon},
         "experts": [arrays.add(np.array(block)) for block in run.experts],
         "sketches": sketches,
     }
@@ -164,14 +164,16 @@ def _samples(samples: Samples, arrays: _Arrays) -> Json:
     if preprocessed:
         entries["preprocessed"] = {
             **preprocessed._asdict(),
-            "given": {name: arrays.add(own) for name, own in preprocessed.given.items()},
-            "made": [arrays.add(own) for own in preprocessed.made],  # the batches hold these too
+            "given": {name: arrays.add(array) for name, array in preprocessed.given.items()},
+            "made": [
+                arrays.add(array) for array in preprocessed.made
+            ],  # the batches hold these too
         }
     return {**entries, "continuation": continuation and continuation._asdict()}
 
 
 def _sketch(sketch: Sketch, arrays: _Arrays) -> Json:
-    """The columns' peaks only give a fused layer's parts their scales, so a byte each will do."""
+    """Store a sketch. The columns' peaks only scale a fused layer's parts, so a byte will do."""
     peak = float(np.nan_to_num(sketch.peaks).max(initial=0))
     with np.errstate(all="ignore"):
         below = np.nan_to_num(PEAK_STEPS * np.log2(peak / sketch.peaks), nan=255)

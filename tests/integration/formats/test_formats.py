@@ -9,7 +9,7 @@ from support.builders import SAMPLES, saved
 from support.frameworks import run_script
 
 import converter
-from converter.formats import registry
+from converter.formats import known_formats
 from converter.frameworks import processes
 from converter.frameworks.environments import FRAMEWORKS
 
@@ -89,7 +89,7 @@ def test_every_dtype_loads_in_the_real_framework(tmp_path, to, name, options):
     random = np.random.default_rng(0)
     held = [
         d
-        for d in registry.by_name(to).adapter.DTYPES
+        for d in known_formats.by_name(to).implementation.DTYPES
         if (to, d.name) != ("oneflow-snapshot", "bfloat16")
     ]
     tensors = {d.name: random.uniform(0, 99, (3, 7)).astype(d.numpy) for d in held}

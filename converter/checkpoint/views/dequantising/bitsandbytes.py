@@ -68,7 +68,9 @@ def _four_bits(model: StoredModel, name: str, state: _State) -> Tensor:
     scales = _block_scales(model, name, state, -(-count // width))
     has_whole_rows = shape[-1] % lcm(width, 2) == 0
     rows = count // shape[-1] if has_whole_rows else 1
-    packed, scales = (views.reshape(own, (rows, own.count // rows)) for own in (packed, scales))
+    packed, scales = (
+        views.reshape(stored, (rows, stored.count // rows)) for stored in (packed, scales)
+    )
     codes = Codes(packed, model.tensors[f"{name}.quant_map"], 4, high_first=True)
     matrix = Dequantised(
         (rows, count // rows), codes, Scales(scales, (1, width)), model.rounding(name)

@@ -36,7 +36,10 @@ def _scales(model: StoredModel, name: str, shape: Shape) -> Scales:
 
 def _floats(model: StoredModel, name: str) -> Tensor:
     packed = model.need(f"{name}_packed", "uint8", 2)
-    stated = [(own.type, own.num_bits) for own in model.settings.weight_schemes]
+    stated = [
+        (weight_scheme.type, weight_scheme.num_bits)
+        for weight_scheme in model.settings.weight_schemes
+    ]
     if any(
         kind != "int" and (kind, bits) not in (("float", 4), ("float", 8)) for kind, bits in stated
     ):
@@ -56,9 +59,9 @@ def _integers(model: StoredModel, name: str) -> Tensor:
     packed = model.need(f"{name}_packed", "int32", 2)
     model.require_shape(f"{name}_shape", (2,))
     rows, columns = map(int, model.need(f"{name}_shape", "int").numpy())
-    stated = {own.num_bits or 0 for own in model.settings.weight_schemes}.intersection(
-        range(1, 9)
-    ) or {4, 8}
+    stated = {
+        weight_scheme.num_bits or 0 for weight_scheme in model.settings.weight_schemes
+    }.intersection(range(1, 9)) or {4, 8}
     fitting = [bits for bits in stated if packed.shape == (rows, -(-columns * bits // 32))]
     if len(fitting) != 1:
         widths = " or ".join(map(str, sorted(stated)))
@@ -74,7 +77,7 @@ def _integers(model: StoredModel, name: str) -> Tensor:
         else:
             model.require_shape(f"{name}_zero_point", model.tensors[f"{name}_scale"].shape)
         scales = scales._replace(zeros=views.reshape(zeros, (count, groups)))
-    elif {own.symmetric for own in model.settings.weight_schemes} == {False}:
+    elif {weight_scheme.symmetric for weight_scheme in model.settings.weight_schemes} == {False}:
         model.need(f"{name}_zero_point")
     if f"{name}_g_idx" in model.tensors:
         scales = with_groups(model, scales, f"{name}_g_idx", columns)

@@ -135,8 +135,15 @@ def _activation_scales(model: StoredModel, start: str, divisors: list[str]) -> s
             and name.count(".", len(parent)) == 1
             and model.tensors[name].shape == inputs
         ):
-            siblings = (own for own in model.starts_of("qweight") if own.startswith(parent))
-            if sum(model.tensors[f"{own}qweight"].shape[:1] == inputs for own in siblings) > 1:
+            siblings = (
+                layer_start
+                for layer_start in model.starts_of("qweight")
+                if layer_start.startswith(parent)
+            )
+            if (
+                sum(model.tensors[f"{sibling}qweight"].shape[:1] == inputs for sibling in siblings)
+                > 1
+            ):
                 raise model.unread(f"'{name}', which may scale the input of several layers")
             return name
     return None

@@ -11,7 +11,7 @@ from ....tensors.coded import Codes, Dequantised, Scales, as_bytes
 from ....tensors.computed import Combined
 from ....tensors.dtypes import DTYPES
 from ....tensors.tensor import Tensor
-from .settings import Settings
+from .settings import QuantisationSettings
 from .stored import Plain, StoredModel
 
 METHODS = ()  # its config names none
@@ -57,9 +57,11 @@ def weights(model: StoredModel) -> Iterator[Plain]:
 
 def _sizes(model: StoredModel, start: str, row_bits: int, groups: int) -> tuple[int, int]:
     """Return the bits of a code, and the size of a group. A layer may have settings of its own."""
-    settings, own = model.settings, model.stated.get(start[:-1])
-    if isinstance(own, dict):
-        settings = typed(Settings, own, f"{model.label}'s quantization_config")
+    settings, layer_settings = model.settings, model.stated.get(start[:-1])
+    if isinstance(layer_settings, dict):
+        settings = typed(
+            QuantisationSettings, layer_settings, f"{model.label}'s quantization_config"
+        )
     has_integers = model.tensors[f"{start}scales"].dtype.is_float
     possible = [(b, size) for b in _BITS for size in _GROUP_SIZES] if has_integers else _FLOATS
     fitting = [

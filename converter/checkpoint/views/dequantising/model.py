@@ -110,7 +110,7 @@ def _in_place(model: StoredModel, found: list[Plain], config: Config) -> dict[st
             raise model.fault(weight.name, f"is stored both plain and as '{name}'")
         tensors[weight.name] = weight.tensor
         # These libraries turn a layer that computes x @ W into an ordinary linear one.
-        is_rebuilt = any(own.endswith(("qweight", "absmax", "SCB")) for own in weight.parts)
+        is_rebuilt = any(part.endswith(("qweight", "absmax", "SCB")) for part in weight.parts)
         if is_rebuilt and words.is_transposed_linear(weight.name, config):
             tensors[weight.name] = views.permute(weight.tensor, (1, 0))
     return tensors
@@ -163,7 +163,7 @@ def _require_plain(model: StoredModel, found: list[Plain], tensors: Mapping[str,
 
 
 def _without_quantisation(config: Config) -> Json:
-    plain = {key: own for key, own in config.items() if key not in quantised.CONFIG_KEYS}
+    plain = {key: value for key, value in config.items() if key not in quantised.CONFIG_KEYS}
     if isinstance(inner := plain.get("text_config"), Mapping):
         plain["text_config"] = _without_quantisation(inner)
     return plain

@@ -28,7 +28,7 @@ def weights(model: StoredModel) -> Iterator[Plain]:
         if not name.endswith("vars/0") or codes.dtype.name != "int8" or len(codes.shape) < 2:
             continue
         names = model.present(f"{name[:-1]}{number}" for number in range(8))
-        is_coded = [model.tensors[own].dtype.name == "int8" for own in names]
+        is_coded = [model.tensors[name].dtype.name == "int8" for name in names]
         if is_coded == [True, False, True, False]:
             yield _plain(model, name, names[0], names[1])
             yield _plain(model, names[1], names[2], names[3])
@@ -40,9 +40,11 @@ def weights(model: StoredModel) -> Iterator[Plain]:
 
 def _plain(model: StoredModel, name: str, codes_name: str, scales_name: str) -> Plain:
     codes, scales = model.need(codes_name), model.need(scales_name, "float")
-    shapes = [own for own in _possible_shapes(codes.shape, scales.count) if _is_full(codes, own)]
+    shapes = [
+        shape for shape in _possible_shapes(codes.shape, scales.count) if _is_full(codes, shape)
+    ]
     if "embedding" in codes_name.split("/")[-3:][0] and codes_name.endswith("/0"):
-        shapes = [own for own in shapes if own[0] > 1]  # each token has a scale
+        shapes = [shape for shape in shapes if shape[0] > 1]  # each token has a scale
     if not shapes:
         raise model.unread(f"'{codes_name}', whose codes are not those of the mode int8")
     matrix = views.reshape(codes, (codes.shape[0], codes.count // codes.shape[0]))

@@ -47,8 +47,12 @@ def _scaled(
             raise model.fault(scale_name, f"has no scales for each of {codes.shape[0]} matrices")
         experts = []
         for at in range(codes.shape[0]):
-            own = views.entry(codes, at), views.entry(stored, at), zeros and views.entry(zeros, at)
-            experts.append(_scaled(model, name, scale_name, own))
+            expert = (
+                views.entry(codes, at),
+                views.entry(stored, at),
+                zeros and views.entry(zeros, at),
+            )
+            experts.append(_scaled(model, name, scale_name, expert))
         return views.stack(experts)
     scales = scales_of(model, scale_name, stored, codes.shape)
     if zeros:

@@ -18,7 +18,7 @@ class WeightScheme:
 
 
 @dataclass(frozen=True)
-class _Group:
+class _SchemeGroup:
     weights: WeightScheme | None = None
 
 
@@ -28,7 +28,7 @@ class _Sparsity:
 
 
 @dataclass(frozen=True)
-class Settings:
+class QuantisationSettings:
     """The entries that some scheme's reader needs."""
 
     quant_method: str | None = None
@@ -43,7 +43,7 @@ class Settings:
     backend: str | None = None
     is_marlin_format: bool | None = None
     weight_block_size: list[int] | None = None
-    config_groups: dict[str, _Group] | None = None
+    config_groups: dict[str, _SchemeGroup] | None = None
     sparsity_config: _Sparsity | None = None
     # Of these it matters only whether they are set.
     dynamic: Any = None

@@ -14,7 +14,7 @@ from ....tensors.boxes import Shape
 from ....tensors.computed import cast
 from ....tensors.dtypes import FLOAT32, Rounding
 from ....tensors.tensor import Tensor
-from .settings import Settings
+from .settings import QuantisationSettings
 
 
 class Plain(NamedTuple):
@@ -32,7 +32,7 @@ class StoredModel:
         self, tensors: Mapping[str, Tensor], stated: Config, label: str, rounding: Rounding
     ) -> None:
         self.tensors, self.stated, self.label = tensors, stated, label
-        self.settings = typed(Settings, stated, f"{label}'s quantization_config")
+        self.settings = typed(QuantisationSettings, stated, f"{label}'s quantization_config")
         self.method = (self.settings.quant_method or "").lower()
         self.remarks: list[Remark] = []
         self._rounding = rounding
@@ -65,9 +65,10 @@ class StoredModel:
 
     def require_shape(self, name: str, shape: Shape) -> None:
         """Raise unless a part has the shape that the other parts give it."""
-        if (own := self.need(name).shape) != shape:
+        if (found := self.need(name).shape) != shape:
             raise self.fault(
-                name, f"has the shape {boxes.show(own)}, but its layer needs {boxes.show(shape)}"
+                name,
+                f"has the shape {boxes.show(found)}, but its layer needs {boxes.show(shape)}",
             )
 
     def present(self, names: Iterable[str]) -> tuple[str, ...]:

@@ -13,8 +13,8 @@ from math import prod
 
 from ....common.errors import SourceError
 from ....common.remarks import Code, Remark
-from ....formats.adapters.adapter import Adapter, Update
 from ....formats.checkpoint import Checkpoint
+from ....formats.lora.adapter import Adapter, Update
 from ....tensors.tensor import Tensor
 from .layers import other_base
 
@@ -37,8 +37,8 @@ def placed(adapter: Adapter, base: Mapping[str, Tensor], source: Checkpoint, lab
     trees = _layers_by_prefix(base)
     problems, prefixes = {}, {}
     for component in dict.fromkeys(update.component for update in adapter.updates):
-        own = [update for update in adapter.updates if update.component == component]
-        misses = {prefix: _misses(own, layers, base) for prefix, layers in trees.items()}
+        its_updates = [update for update in adapter.updates if update.component == component]
+        misses = {prefix: _misses(its_updates, layers, base) for prefix, layers in trees.items()}
         nearest = min(misses, key=lambda prefix: len(misses[prefix]))
         if misses[nearest]:
             problems[component] = f"the base has no '{misses[nearest][0]}' of that shape"

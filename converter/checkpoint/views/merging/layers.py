@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from ....common.errors import SourceError
-from ....formats.adapters.adapter import Rows, Update
+from ....formats.lora.adapter import Rows, Update
 from ....tensors import boxes, views
 from ....tensors.computed import Combined, WeightNorm, cast
 from ....tensors.dtypes import FLOAT32
@@ -103,4 +103,4 @@ def merged_bias(bias: Tensor | None, update: Update) -> Tensor:
     if bias is None or update.bias is None or bias.shape != update.bias.shape:
         raise ValueError("has no bias that the adapter's could be added to")
     wide = cast(bias, FLOAT32, "", True)
-    return Combined(lambda own, added: own + added * update.scale, wide, update.bias)
+    return Combined(lambda weight, added: weight + added * update.scale, wide, update.bias)

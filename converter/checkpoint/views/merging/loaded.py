@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ....common.names import natural
-from ....registry.loading import Match, Step
+from ....registry.loading import LoadingStep, StepMatch
 from ....tensors import views
 from ....tensors.tensor import Tensor, Unreadable
 
@@ -14,12 +14,14 @@ from ....tensors.tensor import Tensor, Unreadable
 class Loaded:
     """With no steps, the tensors are the stored ones."""
 
-    def __init__(self, stored: Mapping[str, Tensor], steps: Sequence[Step]) -> None:
+    def __init__(self, stored: Mapping[str, Tensor], steps: Sequence[LoadingStep]) -> None:
         self._stored, self._steps = stored, steps
         self.tensors: dict[str, Tensor] = {}
         self._origins: dict[str, str] = {}  # the stored name of each tensor that is only renamed
-        self._splits: dict[str, Match] = {}  # by stored name
-        self._stacks: dict[str, tuple[Step, list[list[str]]]] = {}  # each source's stored names
+        self._splits: dict[str, StepMatch] = {}  # by stored name
+        self._stacks: dict[
+            str, tuple[LoadingStep, list[list[str]]]
+        ] = {}  # each source's stored names
         for name, tensor in stored.items():
             self._add(name, tensor)
         for name, (step, sources) in self._stacks.items():

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ....common.errors import SourceError
 from ....common.records import Config
 from ....common.remarks import Code, Remark
-from ....formats.adapters.adapter import Adapter, Settings, Update
+from ....formats.lora.adapter import Adapter, AdapterSettings, Update
 from ....registry import loading, words
 from ....tensors import boxes
 from ....tensors.computed import cast
@@ -23,7 +23,9 @@ UNMERGED = "Run the adapter unmerged, or train it on a base whose layers are not
 class Merger:
     """Holds the model's tensors as the adapter changes them. Tied tensors are one object."""
 
-    def __init__(self, base: Mapping[str, Tensor], config: Config, settings: Settings) -> None:
+    def __init__(
+        self, base: Mapping[str, Tensor], config: Config, settings: AdapterSettings
+    ) -> None:
         self.tensors = dict(base)
         self.remarks: list[Remark] = []
         self.new: list[str] = []  # tensors that the base lacks, such as a classifier's
@@ -52,8 +54,8 @@ class Merger:
         if skipped := skipped_layer(adapter, self._base):
             raise self._misfit(f"it has no update for '{skipped}', which its config targets")
         for name in list(self._wide):
-            if own := self._wide.get(name):
-                rounded = cast(self.tensors[name], dtype or own, name, allow_overflow)
+            if earlier_dtype := self._wide.get(name):
+                rounded = cast(self.tensors[name], dtype or earlier_dtype, name, allow_overflow)
                 for tied in self._tied_to(name):
                     self.tensors[tied] = rounded
                     del self._wide[tied]
@@ -89,16 +91,25 @@ class Merger:
 
     def _replace(self, names: Sequence[str], tensor: Tensor) -> None:
         """A vocabulary or a classifier may have another number of rows."""
-        with self._fitting(names[0]) as own:
-            if own.shape[1:] != tensor.shape[1:] or len(own.shape) != len(tensor.shape):
-                raise ValueError(f"is {boxes.show(own.shape)}, not {boxes.show(tensor.shape)}")
-        narrowed = cast(tensor, own.dtype if own.dtype.is_float else None, names[0], False)
+        with self._fitting(names[0]) as tensor_name:
+            if tensor_name.shape[1:] != tensor.shape[1:] or len(tensor_name.shape) != len(
+                tensor.shape
+            ):
+                raise ValueError(
+                    f"is {boxes.show(tensor_name.shape)}, not {boxes.show(tensor.shape)}"
+                )
+        narrowed = cast(
+            tensor, tensor_name.dtype if tensor_name.dtype.is_float else None, names[0], False
+        )
         self.tensors.update(dict.fromkeys(names, narrowed))
 
     def _add_copy(self, name: str, tensor: Tensor, keeps_ties: bool) -> None:
         if name not in self.tensors:
             self.new.append(name)
-            largest = max(self._base.values(), key=lambda own: own.dtype.is_float * own.count)
+            largest = max(
+                self._base.values(),
+                key=lambda base_tensor: base_tensor.dtype.is_float * base_tensor.count,
+            )
             self.tensors[name] = cast(tensor, largest.dtype, name, False)
         if name in self.new or not keeps_ties:
             self._copied.add(name)
@@ -113,11 +124,11 @@ class Merger:
         weight, bias = weight_of(update.layer, self.tensors), f"{update.layer}.bias"
         is_turned = words.is_transposed_linear(weight, self._config)
         turns_squares = adapter.turns_squares if is_turned is None else is_turned
-        with self._fitting(weight) as own:
+        with self._fitting(weight) as weight_name:
             is_tied = len(self._tied_to(weight)) > 1
             if is_tied and adapter.ties_updates and weight in self._wide:
                 return  # the tied layers share one update too
-            self._widen(weight, layers.merged_weight(own, update, turns_squares))
+            self._widen(weight, layers.merged_weight(weight_name, update, turns_squares))
             if update.bias:
                 self._widen(bias, layers.merged_bias(self.tensors.get(bias), update))
         if is_tied and not adapter.ties_updates:
@@ -141,7 +152,7 @@ class Merger:
     def _chosen(self, choices: Sequence[Update]) -> tuple[Update, bool | None]:
         """A file does not say which of a module's parameters an update is for, but shapes do."""
         fitting, errors = [], []
-        for update in [own for own in choices if own.layer in self.tensors] or choices[:1]:
+        for update in [choice for choice in choices if choice.layer in self.tensors] or choices[:1]:
             try:
                 with self._fitting(update.layer) as stack:
                     fitting.append((update, layers.stack_orientation(stack, update)))

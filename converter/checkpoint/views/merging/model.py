@@ -11,10 +11,10 @@ from ....common.names import unwrapped
 from ....common.records import Json
 from ....common.remarks import Code, Remark
 from ....common.text import plural
-from ....formats.adapters import finding
-from ....formats.adapters.adapter import Adapter, Settings
 from ....formats.checkpoint import Checkpoint
 from ....formats.file_names import ADAPTER_CONFIGS, ADAPTER_FILES, TOKENIZER_FILES, VOCABULARIES
+from ....formats.lora import finding
+from ....formats.lora.adapter import Adapter, AdapterSettings
 from ....registry import conventions, words
 from ....tensors.dtypes import COMPUTED, DType
 from ....tensors.tensor import Tensor
@@ -31,7 +31,7 @@ from .resizing import resized
 class _Named(NamedTuple):
     """What --merge-lora names."""
 
-    settings: Settings
+    settings: AdapterSettings
     weights: Weights | None  # None for a config alone
 
 
@@ -59,7 +59,8 @@ def merged(source: Weights, path: str, dtype: DType | None, allow_overflow: bool
     if merger.new or untied:  # a head's class finds the trunk only under its prefix
         trunk = {name.partition(".")[0] for name in base}
         tensors = {
-            trunk_prefix * (n.partition(".")[0] in trunk) + n: own for n, own in tensors.items()
+            trunk_prefix * (n.partition(".")[0] in trunk) + n: tensor
+            for n, tensor in tensors.items()
         }
     if merger.new:
         text = (
@@ -107,18 +108,18 @@ def _open(path: str, base: Checkpoint) -> _Named:
     return _Named(settings, weights)
 
 
-def _require_same_convention(base: Checkpoint, settings: Settings) -> None:
+def _require_same_convention(base: Checkpoint, settings: AdapterSettings) -> None:
     """A square weight would take the update the wrong way round without complaint."""
-    own, wanted = base.convention or base.usual_convention, settings.library.CONVENTION
-    if own and not conventions.alike(own, wanted):
+    base_convention, wanted = base.convention or base.usual_convention, settings.library.CONVENTION
+    if base_convention and not conventions.alike(base_convention, wanted):
         raise SourceError(
             f"{settings.label}: the adapter is for another base: it stores its layers as {wanted} "
-            f"does, and {base.label} as {own} does.",
+            f"does, and {base.label} as {base_convention} does.",
             "Merge it into the base that it was trained on, and convert that.",
         )
 
 
-def _read(weights: Weights, settings: Settings) -> tuple[Adapter, bool]:
+def _read(weights: Weights, settings: AdapterSettings) -> tuple[Adapter, bool]:
     """The adapter in a file, and whether its base lies there too."""
     stored = bfloat16.restored_tensors(weights.readable(), settings.library.CONVENTION)
     tensors = dict(zip(unwrapped(list(stored)), stored.values()))
@@ -132,7 +133,7 @@ def _base_and_adapter(source: Weights, named: _Named) -> tuple[Mapping[str, Tens
     base = bfloat16.restored_tensors(source.selection.tensors, settings.library.CONVENTION)
     adapter = _read(named.weights, settings)[0] if named.weights else None
     if finding.adapted_layers(base):
-        own, has_base = _read(source, settings)
+        adapter_part, has_base = _read(source, settings)
         if not has_base:
             raise SourceError(
                 f"{label}: it is an adapter, and no base.",
@@ -141,7 +142,7 @@ def _base_and_adapter(source: Weights, named: _Named) -> tuple[Mapping[str, Tens
         if adapter:
             text = f"Its own LoRA matrices give way to {settings.label}'s."
             source.checkpoint.remarks.append(Remark(Code.SOURCE, text))
-        base, adapter = own.shared, adapter or own._replace(shared={})
+        base, adapter = adapter_part.shared, adapter or adapter_part._replace(shared={})
     if adapter is None or not (adapter.updates or adapter.of_parameters):
         raise SourceError(
             f"{(named.weights or source).checkpoint.label}: it holds no LoRA matrices.",

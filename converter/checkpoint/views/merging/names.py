@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ....common.names import NUMBER
 from ....common.records import Config
-from ....formats.adapters.adapter import Adapter
+from ....formats.lora.adapter import Adapter
 from ....registry import loading
 from ....tensors.tensor import Tensor
 from .loaded import Loaded

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from converter.formats.checkpoint import Checkpoint
-from converter.formats.registry import Format
+from converter.formats.known_formats import Format
 from converter.tensors import dtypes
 from converter.tensors.tensor import InMemory
 

@@ -1,10 +1,10 @@
 """The formats that can be read and written.
 
-An adapter is a module with `sniff(source) -> bool` and `read(source) -> Checkpoint`. To write, it
+Each format has a module with `sniff(source) -> bool` and `read(source) -> Checkpoint`. To write, it
 adds `DTYPES` (those it can hold) and `write(tree, output)`. Other packages register a `Format`
 under the entry point group `weightferry.formats`.
 
-An adapter may also have these, which `Format.hook` finds:
+The module may also have these, which `Format.hook` finds:
 
     owns(folder, name)                     whether an entry of an output folder is a part of it
     name_warnings(path, is_folder)         why a loader may miss an output that lies at `path`
@@ -60,7 +60,7 @@ class Format(NamedTuple):
     written_instead: Mapping[str, str] = {}
     name_order: NameOrder = "declared"
     shares_tensors: bool = True  # False where its users leave tied tensors out
-    judge: str = ""  # the framework whose loader reads it, if that has another name
+    loaded_by: str = ""  # the framework whose loader reads it, if that has another name
     safe_globals: tuple[str, ...] = ()  # what that loader may be let to import, besides numpy's
     exported_by: str | None = None  # it holds a model's graph, which only this framework can make
     read_with: tuple[str, str] | None = None  # the module that reading needs, and its extra
@@ -71,13 +71,13 @@ class Format(NamedTuple):
     has_signature: bool = True  # False where other programs' files start as its own do
 
     @property
-    def adapter(self) -> Any:
+    def implementation(self) -> Any:
         """The module that reads and writes it."""
         return importlib.import_module(self.module, __package__)
 
     def hook(self, name: str) -> Callable[..., Any] | None:
-        """One of the adapter's optional functions."""
-        return getattr(self.adapter, name, None)
+        """One of the module's optional functions."""
+        return getattr(self.implementation, name, None)
 
     def convention_of(self, file: str) -> str | None:
         """The convention that an output of this name must have."""
@@ -90,7 +90,7 @@ class Format(NamedTuple):
 _SAFETENSORS = Format(
     "safetensors", ".safetensors", "torch", (".safetensors",), ("st",),
     in_folder="model.safetensors", shardable=True, name_order="sorted", shares_tensors=False,
-    judge="torch",
+    loaded_by="torch",
 )  # fmt: skip
 _MLX = _SAFETENSORS._replace(
     name="mlx", convention="mlx", suffixes=(), spellings=(), writer="write_for_mlx",
@@ -127,9 +127,9 @@ _TENSORFLOW = Format(
 _KERAS = Format(
     "keras", ".keras.files", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5",
     conventions_by_suffix={".weights.h5": "keras3"}, written_instead={".keras": ".weights.h5"},
-    judge="tensorflow",
+    loaded_by="tensorflow",
 )  # fmt: skip
-_NPZ = Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz", judge="numpy")
+_NPZ = Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz", loaded_by="numpy")
 _MINDSPORE = Format(
     "mindspore",
     ".mindspore",
@@ -149,10 +149,10 @@ _GGUF = Format(
 )  # fmt: skip
 _FLAX = Format(
     "flax", ".flax.msgpack", "flax", (".msgpack",), ("jax", "msgpack", "linen"),
-    in_folder="flax_model.msgpack", name_order="sorted", judge="jax", has_signature=False,
+    in_folder="flax_model.msgpack", name_order="sorted", loaded_by="jax", has_signature=False,
 )  # fmt: skip
 _ORBAX = Format(
-    "orbax", ".flax.orbax", "flax", is_folder=True, name_order="sorted", judge="jax",
+    "orbax", ".flax.orbax", "flax", is_folder=True, name_order="sorted", loaded_by="jax",
     read_with=("tensorstore", "orbax"),
     files=FileSet(members=("_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"),
                   fills_folder=True),
@@ -187,7 +187,10 @@ LIBRARY_FOLDERS = (
 def library_folder(to: str | None) -> LibraryFolder | None:
     """The one that --to asks for, if any."""
     word = (to or "").strip().lower().lstrip(".")
-    return next((own for own in LIBRARY_FOLDERS if word in own.spellings), None)
+    return next(
+        (library_folder for library_folder in LIBRARY_FOLDERS if word in library_folder.spellings),
+        None,
+    )
 
 
 @cache
@@ -218,8 +221,10 @@ def by_name(word: str) -> Format:
 def listing() -> list[Json]:
     """Each format as `list_formats` gives it."""
     folders = [
-        own.format._replace(name=own.spellings[0], suffixes=(), spellings=own.spellings[1:])
-        for own in LIBRARY_FOLDERS
+        library_folder.format._replace(
+            name=library_folder.spellings[0], suffixes=(), spellings=library_folder.spellings[1:]
+        )
+        for library_folder in LIBRARY_FOLDERS
     ]
     return [
         {
@@ -275,7 +280,10 @@ def folder_holding(checkpoint: Checkpoint) -> LibraryFolder | None:
 
 
 def _names() -> list[str]:
-    return [*(own.name for own in formats()), *(own.spellings[0] for own in LIBRARY_FOLDERS)]
+    return [
+        *(known.name for known in formats()),
+        *(library_folder.spellings[0] for library_folder in LIBRARY_FOLDERS),
+    ]
 
 
 def for_output(path: str, to: str | None) -> Format:

@@ -27,14 +27,14 @@ class Gpu(NamedTuple):
     capability: float | None = None
 
 
-class Choice(NamedTuple):
+class BuildChoice(NamedTuple):
     """A recipe, and what the user should know of its build."""
 
     recipe: InstallRecipe
     remark: str = ""
 
 
-def recipe_for(framework: str, gpu: Gpu | None) -> Choice:
+def recipe_for(framework: str, gpu: Gpu | None) -> BuildChoice:
     """With the first CUDA build that suits `gpu`. Raises if there are some, and none does."""
     written = documents.parse(file_of(framework, "recipe.yaml"))
     recipe = InstallRecipe(
@@ -45,10 +45,10 @@ def recipe_for(framework: str, gpu: Gpu | None) -> Choice:
     )
     cuda = written.get("cuda", {})
     if gpu is None:
-        return Choice(recipe)
+        return BuildChoice(recipe)
     if "builds" not in cuda:
-        return Choice(recipe, cuda.get("remark", "It has no build for CUDA."))
-    build = next((own for own in cuda["builds"] if _suits(own, gpu)), None)
+        return BuildChoice(recipe, cuda.get("remark", "It has no build for CUDA."))
+    build = next((build for build in cuda["builds"] if _suits(build, gpu)), None)
     if build is None:
         needs = "; ".join(map(_needs, cuda["builds"]))
         card = f" and compute capability {gpu.capability}" if gpu.capability else ""
@@ -59,12 +59,14 @@ def recipe_for(framework: str, gpu: Gpu | None) -> Choice:
     steps = [{key: build[key] for key in ("with", "install") if key in build}]
     for step in recipe["steps"]:
         kept = [
-            own for own in step["install"] if re.split("[<=>;]", own)[0] not in cuda["replaces"]
+            package
+            for package in step["install"]
+            if re.split("[<=>;]", package)[0] not in cuda["replaces"]
         ]
         steps += [{**step, "install": kept}] if kept else []
     recipe["steps"] = steps
     origin = build.get("origin", "the usual index")
-    return Choice(recipe, f"Its build for CUDA {build['cuda']} comes from {origin}.")
+    return BuildChoice(recipe, f"Its build for CUDA {build['cuda']} comes from {origin}.")
 
 
 def _suits(build: Json, gpu: Gpu) -> bool:
@@ -75,6 +77,4 @@ def _suits(build: Json, gpu: Gpu) -> bool:
 
 def _needs(build: Json) -> str:
     lowest, highest = build["capabilities"]
-    return (
-        f"CUDA {build['cuda']} needs driver {build['driver']} and a card of {lowest} to {highest}"
-    )
+    return f"CUDA {build['cuda']} needs driver {build['driver']} and a GPU of {lowest} to {highest}"

@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
-from ..tensors.operations import Add, Join, ReorderGates, Reverse, Shift, Transpose
+from ..tensors.operations import Add, Join, ReorderGates, Reverse, Shift, Split, Transpose
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value
 from .settings import MissingSetting, Settings
@@ -153,3 +153,16 @@ def _axis_sizes(tensor: Tensor, side: _Side, pattern: str, settings: Settings) -
         if prod(sizes[axis] for axis in group) != length:
             raise ValueError(f"{tensor!r} does not fit '{pattern}'")
     return sizes
+
+
+def stacked(parts: Sequence[Value]) -> Value:
+    """One tensor of them all."""
+    shape = parts[0].tensor.shape
+    whole = Value.made(Join((shape[0],) * len(parts)), *parts) if parts[1:] else parts[0]
+    return whole.reshaped((len(parts), *shape))
+
+
+def unstacked(whole: Value, number: int) -> Value:
+    """One expert's part."""
+    count, rows, *rest = whole.tensor.shape
+    return whole.reshaped((count * rows, *rest)).then(Split((rows,) * count, 1, number))

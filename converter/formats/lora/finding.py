@@ -13,7 +13,7 @@ from ...storage.folders import Folder
 from ...tensors.blobs import Blob
 from ..checkpoint import Checkpoint
 from ..file_names import ADAPTER_FILES
-from .adapter import Settings
+from .adapter import AdapterSettings
 
 _MATRIX = re.compile(r"(.+)\.lora_(?:embedding_)?A(?:\.[^.]+)?(?:\.weight)?")
 _LIBRARIES = {"adapter_config.json": "peft", "lora_config.json": "paddlenlp"}
@@ -35,7 +35,7 @@ def has_base(names: Collection[str]) -> bool:
     return layers.issuperset(layer.replace(".base_layer", "") for layer in adapted)
 
 
-def settings_for(adapter: Checkpoint, names: Collection[str]) -> Settings | None:
+def settings_for(adapter: Checkpoint, names: Collection[str]) -> AdapterSettings | None:
     """Return the config of an adapter. A diffusion model's has none beside it, and needs none."""
     is_of_peft = any(name.startswith("base_model.model.") for name in names)
     beside = settings_in(adapter.folder)
@@ -46,17 +46,22 @@ def settings_for(adapter: Checkpoint, names: Collection[str]) -> Settings | None
         if adapter.file_name in ADAPTER_FILES or (beside and adapter.is_folder):
             return beside
     config = json_record(Json, adapter.metadata.get(_DIFFUSERS_CONFIG, "{}"), adapter.label)
-    return Settings(config, adapter.label, importlib.import_module(f"{__package__}.diffusion"))
+    return AdapterSettings(
+        config, adapter.label, importlib.import_module(f"{__package__}.diffusion")
+    )
 
 
-def settings_in(folder: Folder | None) -> Settings | None:
+def settings_in(folder: Folder | None) -> AdapterSettings | None:
     """The config that lies in a folder."""
     found = (folder.file(name) for name in _LIBRARIES) if folder else ()
     return next((settings_of(blob) for blob in found if blob), None)
 
 
-def settings_of(blob: Blob) -> Settings:
+def settings_of(blob: Blob) -> AdapterSettings:
     """A config that goes by neither library's name is taken for PEFT's."""
     config = json_record(Json, decode(blob.read_all()).text, blob.label)
-    library = next((own for name, own in _LIBRARIES.items() if blob.label.endswith(name)), "peft")
-    return Settings(config, blob.label, importlib.import_module(f"{__package__}.{library}"))
+    library = next(
+        (module_name for name, module_name in _LIBRARIES.items() if blob.label.endswith(name)),
+        "peft",
+    )
+    return AdapterSettings(config, blob.label, importlib.import_module(f"{__package__}.{library}"))

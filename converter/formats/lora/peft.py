@@ -54,7 +54,7 @@ _HEADS = {
 
 
 @dataclass(frozen=True)
-class Options:
+class PeftOptions:
     """The entries of `adapter_config.json` that merging reads."""
 
     r: int | None = None
@@ -94,7 +94,10 @@ class Options:
 
     def parameters_of(self, layer: str) -> list[str]:
         """Return the bare parameters that `target_parameters` would name, if a layer had them."""
-        names = {f"{layer}.{own.rpartition('.')[2]}": None for own in self.target_parameters or ()}
+        names = {
+            f"{layer}.{parameter.rpartition('.')[2]}": None
+            for parameter in self.target_parameters or ()
+        }
         endings = tuple(f".{target}" for target in self.target_parameters or ())
         return [name for name in names if f".{name}".endswith(endings)]
 
@@ -107,7 +110,7 @@ class Options:
 def read(tensors: Mapping[str, Tensor], config: Config, label: str, has_base: bool) -> Adapter:
     """With `has_base`, the tensors are a whole wrapped model's."""
     check_options(config, label, has_base)
-    options, name = typed(Options, config, label), _adapter_name(tensors, label)
+    options, name = typed(PeftOptions, config, label), _adapter_name(tensors, label)
     # A module with two adapted parameters is wrapped twice, so the depth tells them apart.
     layers: dict[tuple[str, int], dict[str, Tensor]] = {}
     shared, copies, rows, unused = {}, {}, {}, {}
@@ -178,14 +181,16 @@ def _adapter_name(tensors: Mapping[str, Tensor], label: str) -> str | None:
     return "default" if "default" in names else next(iter(names), None)
 
 
-def _trained_rows(values: Mapping[str, Tensor], options: Options, label: str) -> dict[str, Rows]:
+def _trained_rows(
+    values: Mapping[str, Tensor], options: PeftOptions, label: str
+) -> dict[str, Rows]:
     """Return the trained tokens of each table. One list of places is for the input embedding."""
     stated, rows = options.trainable_token_indices, {}
     by_table = stated if isinstance(stated, dict) else {"": stated or []}
     if stated and not values:
         raise half_missing(label, "the embedding", "trainable_tokens_delta")
     for layer, tensor in values.items():
-        places = next((own for table, own in by_table.items() if layer.endswith(table)), None)
+        places = next((ids for table, ids in by_table.items() if layer.endswith(table)), None)
         if places is None:  # a head that is tied to a listed table
             places = next(iter(by_table.values()), [])
         rows[f"{layer}.weight"] = Rows(places, tensor)
@@ -211,12 +216,12 @@ def _matrices(layer: str, parts: Mapping[str, Tensor], kind: str, label: str) ->
     return [parts[f"{kind}A"], parts[f"{kind}B"]]
 
 
-def _scale(layer: str, rank: int, options: Options, label: str) -> float:
+def _scale(layer: str, rank: int, options: PeftOptions, label: str) -> float:
     alpha = _for_layer(options.lora_alpha, options.alpha_pattern, layer, label)
     return scale_of(layer, rank, alpha, bool(options.use_rslora), label)
 
 
-def update_of(layer: str, parts: Mapping[str, Tensor], options: Options, label: str) -> Update:
+def update_of(layer: str, parts: Mapping[str, Tensor], options: PeftOptions, label: str) -> Update:
     """Return a layer's update, from its tensors by what follows `lora_` in their names."""
     kind = "embedding_" if {"embedding_A", "embedding_B"} & parts.keys() else ""
     down, up = _matrices(layer, parts, kind, label)
@@ -230,11 +235,11 @@ def update_of(layer: str, parts: Mapping[str, Tensor], options: Options, label: 
 
 
 def _updates_of_parameters(
-    layer: str, parts: Mapping[str, Tensor], options: Options, label: str
+    layer: str, parts: Mapping[str, Tensor], options: PeftOptions, label: str
 ) -> list[Update]:
     """Return an update for each bare parameter of a layer that these matrices may be for."""
     # Beside the experts' `down_proj`, a dense block may have a linear layer of that name.
-    if f".{layer}".endswith(tuple(f".{own}" for own in options.target_modules or ())):
+    if f".{layer}".endswith(tuple(f".{target}" for target in options.target_modules or ())):
         return []
     updates = []
     for name in options.parameters_of(layer):

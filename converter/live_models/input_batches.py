@@ -69,13 +69,15 @@ def token_input(batch: Batch) -> str | None:
 
 def image_input(batch: Batch) -> str | None:
     """Return the name of the input that takes pictures."""
-    return next((n for n, own in batch.items() if own.dtype.kind == "f" and own.ndim == 4), None)
+    return next(
+        (n for n, array in batch.items() if array.dtype.kind == "f" and array.ndim == 4), None
+    )
 
 
 def with_images(random: np.random.Generator, batch: Batch, size: tuple[int, ...]) -> Batch:
     """Return the batch with other pictures, of this height and width. Large ones come alone."""
     name, rows = image_input(batch) or "", 1 if prod(size) > _MANY_PIXELS else None
-    kept = {own: values[:rows] for own, values in batch.items()}
+    kept = {input_name: values[:rows] for input_name, values in batch.items()}
     return {**kept, name: random.standard_normal((*kept[name].shape[:2], *size), "f4")}
 
 
@@ -148,5 +150,5 @@ def _configured_tokens(random: np.random.Generator, config: Config) -> Iterator[
     feeds = ["input_ids", "attention_mask"]
     feeds += ["decoder_input_ids"] if config.get("is_encoder_decoder") else []
     has_types = (settings.get("token_types") or 0) > 1
-    for own in [[*feeds, "token_type_ids"], feeds] if has_types else [feeds]:
-        yield [token_batch(random, settings, {"feeds": own}, number) for number in range(BATCHES)]
+    for names in [[*feeds, "token_type_ids"], feeds] if has_types else [feeds]:
+        yield [token_batch(random, settings, {"feeds": names}, number) for number in range(BATCHES)]

@@ -50,10 +50,10 @@ def read(tensors: Mapping[str, Tensor], config: Config, label: str, has_base: bo
     options = {name: _options(config, name, label) for name in {name for name, _ in layers}}
     updates = []
     for (component, layer), parts in layers.items():
-        own = options[component]
-        if own.lora_alpha is None:
-            own = replace(own, lora_alpha=_alpha(layer, parts, label))
-        update = peft.update_of(layer, parts, own, label)
+        component_options = options[component]
+        if component_options.lora_alpha is None:
+            component_options = replace(component_options, lora_alpha=_alpha(layer, parts, label))
+        update = peft.update_of(layer, parts, component_options, label)
         updates.append(update._replace(component=component, is_turned=False))
     return Adapter(updates, {})
 
@@ -66,11 +66,13 @@ def _layer(name: str) -> str:
     return re.sub(r"\.to_out$", ".to_out.0", name)
 
 
-def _options(config: Config, component: str, label: str) -> peft.Options:
+def _options(config: Config, component: str, label: str) -> peft.PeftOptions:
     start = f"{component}." if component else ""
-    own = {key[len(start) :]: value for key, value in config.items() if key.startswith(start)}
-    peft.check_options(own, label, has_base=False)
-    return typed(peft.Options, own, label)
+    component_config = {
+        key[len(start) :]: value for key, value in config.items() if key.startswith(start)
+    }
+    peft.check_options(component_config, label, has_base=False)
+    return typed(peft.PeftOptions, component_config, label)
 
 
 def _alpha(layer: str, parts: Mapping[str, Tensor], label: str) -> float:

@@ -53,11 +53,13 @@ class Adapter(NamedTuple):
 
     def changed_names(self) -> set[str]:
         """Return the names of the weights that it updates, and of the tensors that it replaces."""
-        return {*self.shared, *self.copies, *(f"{own.layer}.weight" for own in self.updates)}
+        return {*self.shared, *self.copies, *(f"{update.layer}.weight" for update in self.updates)}
 
     def renamed(self, rename: Callable[[str], str]) -> Adapter:
         """Return the adapter with each tensor's name changed."""
-        layers = (rename(f"{own.layer}.weight").removesuffix(".weight") for own in self.updates)
+        layers = (
+            rename(f"{update.layer}.weight").removesuffix(".weight") for update in self.updates
+        )
         return self._replace(
             updates=[update._replace(layer=layer) for update, layer in zip(self.updates, layers)],
             shared={rename(name): tensor for name, tensor in self.shared.items()},
@@ -70,7 +72,7 @@ class Adapter(NamedTuple):
         )
 
 
-class Settings(NamedTuple):
+class AdapterSettings(NamedTuple):
     """An adapter's config, and the module that reads its tensors."""
 
     config: Config
