@@ -1,1 +1,1 @@
-"""What every room uses: errors, limits, text, names, threads and child processes."""
+"""What every package uses: errors, limits, text, names, threads and child processes."""

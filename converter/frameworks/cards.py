@@ -1,4 +1,4 @@
-"""The machine's CUDA cards. One check at a time holds each, across all of a user's processes."""
+"""The machine's CUDA GPUs. One check at a time holds each, across all of a user's processes."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def visible_cards() -> list[Card]:
 
 
 def variables_for(card: Card) -> dict[str, str]:
-    """What makes a child see this card alone. CUDA's own order need not be nvidia-smi's."""
+    """What makes a child see this GPU alone. CUDA's own order need not be nvidia-smi's."""
     return {VISIBLE: card.id if VISIBLE in os.environ else card.uuid or card.id}
 
 

@@ -23,7 +23,7 @@ _LESS_MEMORY = "--compute-dtype bfloat16 halves the memory, and --sequence-lengt
 _NO_CUDA = "its build has no CUDA"
 
 
-class Room(NamedTuple):
+class FreeMemory(NamedTuple):
     """The memory that a model has where it runs."""
 
     need: Need
@@ -39,9 +39,11 @@ class Room(NamedTuple):
 
 
 class Placer(Generic[Result]):
-    """Builds one model, has it do its work, and frees it, so that the other has the whole card."""
+    """Builds one model, has it do its work, and frees it, so that the other has the whole GPU."""
 
-    def __init__(self, side: Side, request: ModelRequest, work: Callable[[Room], Result]) -> None:
+    def __init__(
+        self, side: Side, request: ModelRequest, work: Callable[[FreeMemory], Result]
+    ) -> None:
         self._side, self._request, self._work = side, request, work
         self._need = Need.of(side.plan)
         self.described: dict[str, str] = {}  # the report's fields for the model
@@ -73,9 +75,9 @@ class Placer(Generic[Result]):
 
     def _on_a_card(self) -> Result:
         with cards.one_of(_candidates(self._request.device)) as card:
-            free_memory = Room(self._need, self._request.dtype or "float32", card.free)
+            free_memory = FreeMemory(self._need, self._request.dtype or "float32", card.free)
             if lack := free_memory.lack_for(0):
-                raise CannotRun(f"The card has too little memory for the model: {lack}.")
+                raise CannotRun(f"The GPU has too little memory for the model: {lack}.")
             result = self._at(lambda: processes.runner_on(self._side.framework, card), card.free)
         number = [candidate.id for candidate in _candidates("cuda")].index(card.id)
         if self.described["device"] != "cpu":  # its runner sees one GPU, and calls it the first
@@ -106,7 +108,7 @@ class Placer(Generic[Result]):
                 dtype = "float32"
         with closing(side):
             side.build(Place(started(), dtype))
-            result = self._work(Room(self._need, dtype, free))
+            result = self._work(FreeMemory(self._need, dtype, free))
         if side.stand_ins:
             self.remarks.append(
                 f"The {side.name}'s model uses operators that {side.runner} may lack on a CPU: "

@@ -24,7 +24,7 @@ from .input_batches import (
 )
 from .inputs import accepted_batches, at_the_real_size, vocabulary_of
 from .live_model import Run, Side
-from .placement import Placer, Room
+from .placement import FreeMemory, Placer
 from .reach import MOST_TOKENS, Reach, reaches
 from .request import ModelRequest
 from .samples import Samples
@@ -88,7 +88,7 @@ def observe(
 ) -> Observed:
     """Build, load, run and free it. A `target` that is built has a say in the inputs."""
 
-    def work(free_memory: Room) -> tuple[_Trials, list[Finding]]:
+    def work(free_memory: FreeMemory) -> tuple[_Trials, list[Finding]]:
         trials = _Trials(source, layers, request, folder)
         batches, findings = accepted_batches(source.plan, source, request, folder, target)
         if not findings:
@@ -137,7 +137,7 @@ class _Trials:
         self.samples = Samples()
         self.remarks: list[str] = []
 
-    def run(self, batches: list[Batch], free_memory: Room, target: Side | None) -> None:
+    def run(self, batches: list[Batch], free_memory: FreeMemory, target: Side | None) -> None:
         """Fill `done`."""
         plan, request = self._source.plan, self._request
         batches = at_the_real_size(batches, self._source, request, self._folder, target)
@@ -202,7 +202,7 @@ class _Trials:
         vocabulary = vocabulary_of(self._source.plan, self._source)
         return resized(self._random, self.done[0].batch, vocabulary, shape)
 
-    def _add_long(self, reach: Reach, free_memory: Room) -> str:
+    def _add_long(self, reach: Reach, free_memory: FreeMemory) -> str:
         """Gives the reason if it cannot be run."""
         length = reach.length
         if length > MOST_TOKENS and not self._request.sequence_length:

@@ -19,7 +19,7 @@ from .draft import Draft
 from .flags import Flags
 from .identifying import identify
 from .layers.guessing import guess_convention
-from .layers.model import LayeredModel
+from .layers.model import FileModel
 from .layouts import completeness
 from .layouts.match import Evidence, Match
 from .layouts.recognition import Recognised, Recogniser
@@ -116,12 +116,12 @@ class SourceView:
         return found[0] if found and str(found[0][0].variant) != str(found[0][1].variant) else None
 
     @cached_property
-    def layered_model(self) -> LayeredModel:
+    def layered_model(self) -> FileModel:
         """The source's tensors, grouped into layers for pairing."""
         stored_by = self.convention or (self.named.pairs and self.named.pairs.source.name)
         stored_by = stored_by or guess_convention(self.checkpoint, self.values, False).convention
         convention = conventions.convention(stored_by or conventions.reference())
-        return LayeredModel(self.checkpoint, self.values, convention, kinds=self.kinds)
+        return FileModel(self.checkpoint, self.values, convention, kinds=self.kinds)
 
     def refuse_template_answers(self, draft: Draft) -> None:
         """Raise if a flag answers a question of --like, although the mapping left none open."""

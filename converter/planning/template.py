@@ -12,7 +12,7 @@ from ..common.names import matches, unwrapped
 from ..registry import conventions
 from ..tensors.values import stored_values
 from .layers.guessing import likely_conventions, lookalikes
-from .layers.model import LayeredModel
+from .layers.model import FileModel
 from .request import Casting, TemplateFit
 
 
@@ -60,9 +60,9 @@ class Template:
         self.resize = {parts.get(name, name) for name in self.resize}
 
     @cached_property
-    def model(self) -> LayeredModel:
+    def model(self) -> FileModel:
         """The template's layers and ties."""
-        return LayeredModel(self.checkpoint, self.values, self.convention, is_template=True)
+        return FileModel(self.checkpoint, self.values, self.convention, is_template=True)
 
     @cached_property
     def readable_names(self) -> dict[str, str]:

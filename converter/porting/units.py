@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..tensors.boxes import Shape
 
 
-class Unit(ABC):
+class BaseUnit(ABC):
     """Tensors that are paired together: a layer, a part of one, or a tensor that is in no layer."""
 
     @property
@@ -23,4 +23,4 @@ class Unit(ABC):
         return prod(self.shape)
 
 
-AnyUnit = TypeVar("AnyUnit", bound=Unit)
+AnyUnit = TypeVar("AnyUnit", bound=BaseUnit)

@@ -12,7 +12,7 @@ from ..live_models.input_batches import length_of
 from ..live_models.layer_comparison import Compared, Comparer
 from ..live_models.live_model import Run, Side
 from ..live_models.output_pairs import OutputPairs, OutputRule, at_the_top, choosing_advice
-from ..live_models.placement import Room
+from ..live_models.placement import FreeMemory
 from ..live_models.request import ModelRequest
 from ..live_models.trials import Observed, Trial, unreached
 from .diagnosis import Diagnosis
@@ -57,7 +57,7 @@ class Comparison:
         )
 
     def of_all_trials(
-        self, free_memory: Room, causes: Mapping[str, str], counts_influence: bool
+        self, free_memory: FreeMemory, causes: Mapping[str, str], counts_influence: bool
     ) -> Outcome:
         """Load the target strictly. Stops at the first batch on which the models differ."""
         source, target = self._source, self._target
@@ -106,7 +106,7 @@ class Comparison:
         layers = [pair.target.module for pair in self._plan.parity.layers]
         return self._target.run(self._folder, trial.batch, layers, keep_inputs, trial.every)
 
-    def _attempt(self, trial: Trial, free_memory: Room) -> Run | None:
+    def _attempt(self, trial: Trial, free_memory: FreeMemory) -> Run | None:
         """Run the target on a batch. An unusual batch that it refuses only gets a remark."""
         if trial.purpose in ("usual", "given"):
             return self._run(trial)

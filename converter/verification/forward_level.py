@@ -13,7 +13,7 @@ from ..frameworks import environments
 from ..live_models.input_batches import length_of
 from ..live_models.live_model import Side, build_both
 from ..live_models.memory import Need
-from ..live_models.placement import Placer, Room, require_a_gpu
+from ..live_models.placement import FreeMemory, Placer, require_a_gpu
 from ..live_models.reach import MOST_TOKENS, reaches
 from ..live_models.request import ModelRequest
 from ..live_models.trials import Observed, observe
@@ -74,7 +74,7 @@ def check_forward(
             source = observe(source, layers, request, folder, target if is_small else None)
         observed = source
 
-        def work(free_memory: Room) -> Outcome:
+        def work(free_memory: FreeMemory) -> Outcome:
             comparison = Comparison(observed, target, request, folder, exempt)
             return comparison.of_all_trials(free_memory, causes, counts_influence)
 

@@ -21,7 +21,7 @@ from ..live_models.greedy import continuation, first_other_token, writes_text
 from ..live_models.input_batches import first_row
 from ..live_models.live_model import Side
 from ..live_models.memory import Need
-from ..live_models.placement import Room
+from ..live_models.placement import FreeMemory
 from ..live_models.request import ModelRequest
 from ..live_models.samples import Continuation, Preprocessed, Tokenized
 from ..live_models.trials import Observed, Trial
@@ -142,7 +142,9 @@ class Usage:
         self._done.append(f"the preprocessor on {', '.join(wanted.given)}")
 
     def _of_the_model(self) -> Iterator[Finding]:
-        if lack := Room(Need.of(self._target.plan), "float32", memory.available()).lack_for(0):
+        if lack := FreeMemory(Need.of(self._target.plan), "float32", memory.available()).lack_for(
+            0
+        ):
             self._remarks.append(f"The model was not loaded by the printed lines: {lack}.")
             return
         loaded = copy.copy(self._target)

@@ -17,7 +17,7 @@ CAUSES = {
     "aborts": "no kernel image is available",
     "tf32": "as if TF32 were still on",
     "old driver": "driver on your system is too old",
-    "small card": "ran out of the card's memory",
+    "small card": "ran out of the GPU's memory",
 }
 
 

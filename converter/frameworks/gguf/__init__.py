@@ -1,1 +1,1 @@
-"""The `gguf` package judges its own files. It has no recipe, since weightferry depends on it."""
+"""The `gguf` package loads .gguf files. It has no recipe, since weightferry depends on it."""

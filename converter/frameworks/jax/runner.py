@@ -38,7 +38,7 @@ class Jax(Framework):
         jax.config.update("jax_default_matmul_precision", "highest")
 
     def hello(self) -> Reply:
-        """Asking JAX for its devices would take hold of every card."""
+        """Asking JAX for its devices would take hold of every GPU."""
         has_plugin = any(map(importlib.util.find_spec, ("jax_cuda12_plugin", "jax_cuda13_plugin")))
         reply = {"version": jax.__version__, "cuda": has_plugin and _has_a_driver()}
         if has_plugin and not reply["cuda"]:

@@ -1,1 +1,1 @@
-"""numpy judges .npz files. It has no recipe, since weightferry's own Python has it."""
+"""numpy loads .npz files. It has no recipe, since weightferry's own Python has it."""

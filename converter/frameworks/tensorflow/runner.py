@@ -77,7 +77,7 @@ class TensorFlow(Framework):
         gpus = tf.config.list_physical_devices("GPU") if IS_FOR_A_CARD else []
         tf.config.set_visible_devices(gpus, "GPU")
         for gpu in gpus:
-            tf.config.experimental.set_memory_growth(gpu, True)  # or it takes the whole card
+            tf.config.experimental.set_memory_growth(gpu, True)  # or it takes the whole GPU
         tf.config.experimental.enable_tensor_float_32_execution(False)
         tf.random.set_seed(0)
         tf.config.experimental.enable_op_determinism()

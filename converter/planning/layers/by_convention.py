@@ -20,7 +20,7 @@ from ..doubts import Doubt, open_doubts
 from ..draft import Draft
 from ..flags import Flags
 from ..plan import Equality, LayerPair, Probe
-from .candidates import KindCandidate, KindCandidates
+from .candidates import Candidate, Candidates
 from .file_evidence import FileEvidence, are_numbered
 from .images import Images
 from .kind_choice import KindChoice
@@ -69,7 +69,7 @@ class ByConvention:
         self._numbering = Numbering(
             target, self._draft, weights.checkpoint.numbered_places if weights else {}
         )
-        self._candidates = KindCandidates(values, target, self._settings)
+        self._candidates = Candidates(values, target, self._settings)
         self._declared = self._declared_kinds()
         self._doubts: list[Doubt] = []
 
@@ -134,9 +134,7 @@ class ByConvention:
                 self._doubts[at] = doubt._replace(flags=("--kind {}=linear", *doubt.flags[1:]))
         self._doubts += doubts
 
-    def _about_order(
-        self, source: FileEvidence, chosen: list[tuple[Layer, KindCandidate]]
-    ) -> Remark:
+    def _about_order(self, source: FileEvidence, chosen: list[tuple[Layer, Candidate]]) -> Remark:
         """Return the remark for a target that tells its layers apart by their order."""
         rule = f"{self._target.title} matches these layers by class and order alone"
         alike: dict[object, list[str]] = {}
@@ -157,7 +155,7 @@ class ByConvention:
         )
         return Remark(Code.GUESSED_ORDER, text, unordered, remedy)
 
-    def _options_of(self, layer: Layer) -> list[KindCandidate]:
+    def _options_of(self, layer: Layer) -> list[Candidate]:
         heads = None
         for name in layer.names.values():
             if name in self._known and self._known[name].heads:
@@ -172,7 +170,7 @@ class ByConvention:
             ).asking(questions.question(layer.module, "the target has no such layer", [keep]))
         return found
 
-    def _doubt_squares(self, chosen: list[tuple[Layer, KindCandidate]], loose: list[str]) -> None:
+    def _doubt_squares(self, chosen: list[tuple[Layer, Candidate]], loose: list[str]) -> None:
         """Ask about square linear layers, if some other matrices are stored transposed."""
         alone = {name: self._values[name].tensor.shape for name in loose} | self._flags.kept_shapes
         biases = {split_leaf(n)[0]: s for n, s in alone.items() if split_leaf(n)[1] == "bias"}
@@ -198,7 +196,7 @@ class ByConvention:
                         Doubt(name, option.weight, question, ("--kind {}=linear", "--keep {}"))
                     )
 
-    def _add(self, layer: Layer, option: KindCandidate) -> None:
+    def _add(self, layer: Layer, option: Candidate) -> None:
         """Plan one layer's tensors, and pair it for the forward check."""
         draft, target = self._draft, self._target
         module = target.spelled(layer.module)

@@ -30,7 +30,7 @@ def _stand_in(below: str, tensor: Tensor) -> Value:
     return Value.stored(below, Stored(_NoBytes(), tensor.dtype, tensor.shape))
 
 
-class KindCandidate:
+class Candidate:
     """One kind that a layer may be, and what would then be written. Its values are stand-ins'."""
 
     def __init__(
@@ -105,14 +105,14 @@ class KindCandidate:
         ]
 
 
-class KindCandidates:
+class Candidates:
     """Makes the candidates of one model's layers, once for each shape of layer."""
 
     def __init__(self, values: Mapping[str, Value], target: Convention, settings: Settings) -> None:
         self._values, self._target, self._settings = values, target, settings
-        self._made: dict[object, list[KindCandidate]] = {}
+        self._made: dict[object, list[Candidate]] = {}
 
-    def of(self, layer: Layer, heads: int | None) -> list[KindCandidate]:
+    def of(self, layer: Layer, heads: int | None) -> list[Candidate]:
         """Return a layer's candidates that the target can store. `heads` is for attention."""
         values = self._values
         dtypes = [values[name].tensor.dtype for name in layer.names.values()]
@@ -130,14 +130,14 @@ class KindCandidates:
             self._made[key] = [candidate for candidate in found if candidate]
         return self._made[key]
 
-    def with_roles(self, candidate: KindCandidate, roles: dict[str, Value]) -> KindCandidate:
+    def with_roles(self, candidate: Candidate, roles: dict[str, Value]) -> Candidate:
         """Return the candidate with other roles, or unchanged if the target cannot store those."""
         return self._storing(candidate.reading, candidate.members, roles) or candidate
 
     def _storing(
         self, reading: Reading, members: Mapping[str, Value], roles: dict[str, Value]
-    ) -> KindCandidate | None:
+    ) -> Candidate | None:
         for form in self._target.forms.get(reading.kind.name, ()):
             if (outputs := stored(reading.kind, form, roles, self._settings)) is not None:
-                return KindCandidate(reading, members, roles, outputs)
+                return Candidate(reading, members, roles, outputs)
         return None

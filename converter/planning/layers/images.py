@@ -14,7 +14,7 @@ from ...common.errors import UsageError
 from ...tensors.operations import ReorderPixels
 from ..doubts import Doubt
 from ..flags import Flags
-from .candidates import KindCandidate, KindCandidates
+from .candidates import Candidate, Candidates
 from .file_evidence import FileEvidence
 from .layer_finder import KnownLayer, Layer
 
@@ -29,12 +29,12 @@ class _Stage(NamedTuple):
     """A layer, with the kind that was chosen for it and its sizes."""
 
     layer: Layer
-    option: KindCandidate
+    option: Candidate
     inputs: int  # 0 for a layer that holds only vectors, or of which they are not known
     outputs: int
 
     @classmethod
-    def of(cls, layer: Layer, option: KindCandidate) -> _Stage:
+    def of(cls, layer: Layer, option: Candidate) -> _Stage:
         if option.is_convolution:
             return cls(layer, option, option.input_channels, option.output_channels)
         if option.kind.name == "linear":
@@ -81,12 +81,12 @@ class Images:
 
     def __init__(
         self,
-        chosen: list[tuple[Layer, KindCandidate]],
+        chosen: list[tuple[Layer, Candidate]],
         source: FileEvidence,
         known: Mapping[str, KnownLayer],
         other_widths: Mapping[str, int],
         flags: Flags,
-        candidates: KindCandidates,
+        candidates: Candidates,
     ) -> None:
         """List the layers' sizes. `other_widths` are those of `KindChoice`."""
         self._source, self._known, self._other_widths = source, known, other_widths
@@ -102,7 +102,7 @@ class Images:
         linear = ((stage.inputs, stage.outputs) for stage in stages if stage.is_linear)
         self._unfed = unfed_widths(linear, self._widths, self._fed_widths())
 
-    def reordered(self) -> list[tuple[Layer, KindCandidate]]:
+    def reordered(self) -> list[tuple[Layer, Candidate]]:
         """Return the layers, with the pixels of each stated image in the target's order."""
         for at, stage in enumerate(self._stages):
             if stage.reads_vectors:

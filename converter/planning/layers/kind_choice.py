@@ -11,7 +11,7 @@ from ...registry import words
 from ...registry.conventions import Convention
 from ..doubts import Doubt, about_directions, listing_of, questions_about
 from ..flags import Flags
-from .candidates import KindCandidate
+from .candidates import Candidate
 from .file_evidence import FileEvidence, class_of
 from .layer_finder import Layer
 
@@ -22,7 +22,7 @@ class KindChoice:
     def __init__(
         self,
         source: FileEvidence,
-        options: list[list[KindCandidate]],
+        options: list[list[Candidate]],
         target: Convention,
         flags: Flags,
     ) -> None:
@@ -34,11 +34,11 @@ class KindChoice:
         self._guesses: dict[tuple[str, str], list[str]] = {}  # layers, by their kind and its rival
         self._channels = 0  # of the last convolution or norm that was chosen; 0 after other layers
 
-    def chosen(self) -> list[KindCandidate | None]:
+    def chosen(self) -> list[Candidate | None]:
         """Return a candidate for each layer, or None where its tensors are a module's own."""
         chosen = []
         for at, (layer, options) in enumerate(zip(self._source.layers, self._options)):
-            option: KindCandidate | None = options[0]
+            option: Candidate | None = options[0]
             if options[0].width and self._are_own_parameters(layer, options):
                 option = None
             elif options[1:]:
@@ -63,7 +63,7 @@ class KindChoice:
             remarks.append(Remark(Code.LIKELY_KIND, text, modules))
         return remarks
 
-    def _choose(self, layer: Layer, options: list[KindCandidate]) -> KindCandidate:
+    def _choose(self, layer: Layer, options: list[Candidate]) -> Candidate:
         """Return one of a layer's candidates. Where their values would differ, record a doubt."""
         first, name = options[0], layer.first_name
         hinted = self._of_its_version(layer, options) or _hinted(layer, options)
@@ -92,16 +92,14 @@ class KindChoice:
         self.doubts.append(doubt._replace(flags=tuple(flags)))
         return first
 
-    def _doubt(self, layer: Layer, options: list[KindCandidate]) -> Doubt:
+    def _doubt(self, layer: Layer, options: list[Candidate]) -> Doubt:
         """Return the question which of these kinds a layer is."""
         kinds = tuple(option.kind.name.replace("_", " ") for option in options)
         flags = tuple(f"--kind {{}}={option.kind.name}" for option in options)
         shape = self._source.values[layer.first_name].tensor.shape
         return Doubt(layer.first_name, shape, " or ".join(kinds), flags, kinds)
 
-    def _guess(
-        self, layer: Layer, taken: KindCandidate, options: list[KindCandidate]
-    ) -> KindCandidate:
+    def _guess(self, layer: Layer, taken: Candidate, options: list[Candidate]) -> Candidate:
         """Return `taken`, and record the guess if one of the options would be written otherwise."""
         rivals = [o for o in options if (o.names, o.values) != (taken.names, taken.values)]
         if classes := self._target.classes:  # the layer's class is part of its name
@@ -120,16 +118,16 @@ class KindChoice:
         own_name = checkpoint.own_names.get(source.values[layer.first_name].tensor, "")
         return class_of(checkpoint, source.convention, layer.module, own_name)
 
-    def _of_its_class(self, layer: Layer, options: list[KindCandidate]) -> list[KindCandidate]:
+    def _of_its_class(self, layer: Layer, options: list[Candidate]) -> list[Candidate]:
         kinds = words.vocabulary()["classes"].get(self._class_of(layer), ())
         return [option for option in options if option.kind.name in kinds]
 
-    def _of_its_version(self, layer: Layer, options: list[KindCandidate]) -> list[KindCandidate]:
+    def _of_its_version(self, layer: Layer, options: list[Candidate]) -> list[Candidate]:
         """Return the options whose class has the version that the state dict notes."""
         kinds = words.vocabulary()["versions"].get(self._source.version_of(layer), ())
         return [option for option in options if option.kind.name in kinds]
 
-    def _are_own_parameters(self, layer: Layer, options: list[KindCandidate]) -> bool:
+    def _are_own_parameters(self, layer: Layer, options: list[Candidate]) -> bool:
         """Return whether vectors that are named as a norm's are a module's own parameters."""
         first = options[0]
         is_renamed = first.names != list(layer.names)
@@ -171,7 +169,7 @@ class KindChoice:
         }
         return inner | {""} if modules else inner
 
-    def _one_direction(self, at: int, options: list[KindCandidate]) -> list[KindCandidate]:
+    def _one_direction(self, at: int, options: list[Candidate]) -> list[Candidate]:
         """Return a convolution's plain options, or else its transposed ones."""
         layer = self._source.layers[at]
         turned = [option for option in options if option.is_transposed]
@@ -198,7 +196,7 @@ class KindChoice:
         return taken
 
     def _channels_show_transposed(
-        self, at: int, turned: KindCandidate, plain: KindCandidate, is_hinted: bool
+        self, at: int, turned: Candidate, plain: Candidate, is_hinted: bool
     ) -> bool:
         """Return whether a convolution with no bias is transposed, by its neighbours or name."""
         source = self._source
@@ -235,12 +233,12 @@ class KindChoice:
         return next(layer for layer, options in pairs if options[0].is_convolution)
 
 
-def _hinted(layer: Layer, options: list[KindCandidate]) -> list[KindCandidate]:
+def _hinted(layer: Layer, options: list[Candidate]) -> list[Candidate]:
     """Return the options for which a word of the layer's name speaks."""
     return [o for o in options if o.kind.hint and re.search(o.kind.hint, layer.module, re.I)]
 
 
-def _may_read(options: list[KindCandidate], channels: int) -> bool:
+def _may_read(options: list[Candidate], channels: int) -> bool:
     """Return whether a layer with these candidates could read an image of so many channels."""
     for option in options:
         if option.kind.name == "linear" and channels > 1 and option.weight[1] % channels == 0:

@@ -20,7 +20,7 @@ from .layer_finder import Layer, find_layers
 _STATED = re.compile(r"linear|embedding|conv.*")
 
 
-class LayeredModel:
+class FileModel:
     """Groups one file's tensors into layers, by its convention."""
 
     def __init__(

@@ -15,7 +15,7 @@ from ...tensors.boxes import Shape, squeezed
 from ...tensors.operations import ReorderPixels, Transpose
 from ...tensors.values import Value
 from ..layers.layer_finder import default_settings, stored
-from ..layers.model import LayeredModel
+from ..layers.model import FileModel
 from ..plan import Equality, LayerPair, Parity, Probe
 from .link import Link, Port, value_of
 
@@ -57,7 +57,7 @@ def split_role(role: str) -> tuple[str, str]:
     return part, rest
 
 
-def add_pairs(port: Port, pairs: list[Pair], source: LayeredModel, target: Convention) -> None:
+def add_pairs(port: Port, pairs: list[Pair], source: FileModel, target: Convention) -> None:
     """Add a link for each tensor of the pairs' target layers. Raises if a pair does not fit."""
     port.parity, port.is_by_layers = Parity(source.convention.name, source.stored_values), True
     _PairLinker(source, target, port).run(pairs)
@@ -79,7 +79,7 @@ def _fusion(pair: Pair, part: str, rows: int, heads: int) -> tuple[int, int, Rec
 class _PairLinker:
     """Reads each pair's tensors into roles, and stores the roles as the target's layers."""
 
-    def __init__(self, source: LayeredModel, target: Convention, port: Port) -> None:
+    def __init__(self, source: FileModel, target: Convention, port: Port) -> None:
         self._source, self._target, self._port = source, target, port
         self._read: dict[tuple[str, str], Roles] = {}
         self._unused_parts: dict[str, set[str]] = {}

@@ -10,7 +10,7 @@ from ...common.remarks import Code, Remark
 from ...registry import conventions, patterns
 from ...registry.sections import Section
 from ..flags import Flags, stated_divisor
-from ..layers.model import LayeredModel
+from ..layers.model import FileModel
 from .link import Port
 from .pairs import PARAMETER, RECURRENT, Pair, add_pairs, split_address, split_role
 
@@ -37,7 +37,7 @@ class PairsFile:
         """Return the lines that the user has yet to settle."""
         return [f"{e.where('doubt')}: {e['doubt']}" for e in self.entries if "doubt" in e]
 
-    def port(self, source: LayeredModel, flags: Flags) -> Port:
+    def port(self, source: FileModel, flags: Flags) -> Port:
         """Return the links that the pairs give for this source. Raises while a doubt remains."""
         if doubts := self.doubts():
             raise MappingError(
@@ -86,7 +86,7 @@ class PairsFile:
         return port
 
 
-def _pairs(entry: Section, index: patterns.Index, source: LayeredModel) -> list[Pair]:
+def _pairs(entry: Section, index: patterns.Index, source: FileModel) -> list[Pair]:
     """Return an entry's pair, or one for each part if it names a composite layer."""
     stated = {key: entry[key] for key in PAIR_DETAILS if key in entry}
     details: Json = {
@@ -107,7 +107,7 @@ def _pairs(entry: Section, index: patterns.Index, source: LayeredModel) -> list[
     ] or [pair]
 
 
-def _with_stated_images(pairs: list[Pair], source: LayeredModel, flags: Flags) -> list[Pair]:
+def _with_stated_images(pairs: list[Pair], source: FileModel, flags: Flags) -> list[Pair]:
     """Apply --flatten over a file's pairs, to a layer and to the norms that go with it."""
     stated: dict[int, int] = {}
     followed: dict[tuple[int, int], int] = {}  # by an image's size and its channels in the file

@@ -11,7 +11,7 @@ from ...common.names import split_leaf
 from ...common.remarks import Code, Remark
 from ...common.text import flag
 from ...planning.flags import Flags, stated_divisor
-from ...planning.layers.model import LayeredModel
+from ...planning.layers.model import FileModel
 from ...planning.links.pairs import PARAMETER, Pair, layer_kind
 from ...registry import conventions, words
 from ...tensors.boxes import Shape, squeezed
@@ -32,7 +32,7 @@ class Arrangement:
     """Settles each pair from the shapes and the flags, or adds a question to the port."""
 
     def __init__(
-        self, source: LayeredModel, target: LayeredModel, flags: Flags, inference: Inference
+        self, source: FileModel, target: FileModel, flags: Flags, inference: Inference
     ) -> None:
         self._source, self._target, self._flags, self._inference = source, target, flags, inference
         self._moves_channels = source.convention.channels_last != target.convention.channels_last

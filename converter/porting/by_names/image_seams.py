@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...planning.layers.images import fitting_channels, unfed_widths
-from ...planning.layers.model import LayeredModel
+from ...planning.layers.model import FileModel
 from .assignment import Partners
 
 # Keras layers that would change what a Flatten or a Reshape sees.
@@ -33,20 +33,18 @@ def width(pair: Partners, kind: str, side: str) -> int:
     return shape[inputs if is_input else outputs]
 
 
-def in_order(
-    kinds: dict[Partners, str], source: LayeredModel, target: LayeredModel
-) -> list[Partners]:
+def in_order(kinds: dict[Partners, str], source: FileModel, target: FileModel) -> list[Partners]:
     """Return the pairs in declaration order, taken from whichever file shows it."""
     by_target = target.is_ordered and not source.is_ordered
     return sorted(kinds, key=lambda pair: (pair.target if by_target else pair.source).position)
 
 
-def with_channels_last(source: LayeredModel, target: LayeredModel) -> LayeredModel:
+def with_channels_last(source: FileModel, target: FileModel) -> FileModel:
     """Return the model with channels last, whose file may list layers with no weights."""
     return source if source.convention.channels_last else target
 
 
-def seams(kinds: dict[Partners, str], source: LayeredModel, target: LayeredModel) -> Iterator[Seam]:
+def seams(kinds: dict[Partners, str], source: FileModel, target: FileModel) -> Iterator[Seam]:
     """Yield each linear layer whose width fits an image of a neighbouring convolution."""
     if source.convention.channels_last == target.convention.channels_last:
         return
@@ -111,8 +109,8 @@ def norms_at(
     seam: Partners,
     field: str,
     kinds: dict[Partners, str],
-    source: LayeredModel,
-    target: LayeredModel,
+    source: FileModel,
+    target: FileModel,
 ) -> tuple[list[Partners], list[Partners]]:
     """Return the norms between a linear layer and its image, which also hold pixels.
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...common.text import flag
 from ...planning.discarding import MERGE_FIRST, WRITE_A_MAPPING, changes_a_weight
-from ...planning.layers.model import LayeredModel
+from ...planning.layers.model import FileModel
 from ...planning.links.pairs import PARAMETER, RECURRENT
 from ...registry import words
 from ...tensors.boxes import differing_axes, squeezed
@@ -18,14 +18,14 @@ from .questions import described, glob_of
 from .units import NamedUnit, loose_unit
 
 
-def is_buffer(unit: NamedUnit, model: LayeredModel) -> bool:
+def is_buffer(unit: NamedUnit, model: FileModel) -> bool:
     """Return whether a unit is a loose tensor that nothing trains."""
     return PARAMETER in unit.kinds and words.is_buffer(
         unit.module, model.values[unit.module].tensor
     )
 
 
-def exploded(units: list[NamedUnit], model: LayeredModel) -> list[NamedUnit]:
+def exploded(units: list[NamedUnit], model: FileModel) -> list[NamedUnit]:
     """Break layers into loose tensors, to pair with a layer that was written by hand."""
     return [
         loose_unit(model, name, unit.position + at / 8)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...common.names import split_leaf
 from ...common.records import Json
-from ...planning.layers.model import LayeredModel
+from ...planning.layers.model import FileModel
 from ...planning.links.pairs import Pair, split_address
 from ...planning.links.pairs_file import PAIR_DETAILS
 from ...planning.links.writing import COMMENT, mapping_text
@@ -18,7 +18,7 @@ BY_ORDER = "only the order of the layers pairs it"
 _PLAIN = Pair("", "", "")
 
 
-def pairs_text(inference: Inference, source: LayeredModel, target: LayeredModel) -> str:
+def pairs_text(inference: Inference, source: FileModel, target: FileModel) -> str:
     """Return the text of the pairs file, with each open question as a `doubt` line."""
     has_parts = any(
         side.checkpoint.part_names or side.checkpoint.restore for side in (source, target)
@@ -64,7 +64,7 @@ def _answers(question: PairingQuestion) -> str:
     return f" ({' or '.join(question.answers)})" if question.answers else ""
 
 
-def _ties(pairs: list[Pair], target: LayeredModel) -> Iterator[Pair]:
+def _ties(pairs: list[Pair], target: FileModel) -> Iterator[Pair]:
     """Yield a pair for each second name of a template's layer, so the file stands alone."""
     by_target = {pair.target: pair for pair in pairs}
     for module, first in dict.fromkeys(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...common.errors import UsageError
 from ...common.remarks import Code, Remark
 from ...planning.flags import Flags
-from ...planning.layers.model import LayeredModel
+from ...planning.layers.model import FileModel
 from ...planning.links.pairs import PARAMETER
 from ...registry import conventions, words
 from ..stated_pairs import named_pairs
@@ -21,8 +21,8 @@ from .units import NamedUnit, loose_unit, units_of
 
 
 def infer(
-    source: LayeredModel,
-    target: LayeredModel,
+    source: FileModel,
+    target: FileModel,
     flags: Flags,
     reinit: Collection[str],
     resize: Collection[str],
@@ -35,7 +35,7 @@ class _Pairer:
     """Holds the units of both models. Layers may be broken into tensors as it goes."""
 
     def __init__(
-        self, source: LayeredModel, target: LayeredModel, flags: Flags, reinit: Collection[str]
+        self, source: FileModel, target: FileModel, flags: Flags, reinit: Collection[str]
     ) -> None:
         self._source, self._target, self._flags, self._reinit = source, target, flags, reinit
         whole = [self._as_stated(unit) for unit in units_of(source)], units_of(target)
@@ -181,7 +181,7 @@ class _Pairer:
         return self._piece(source, source_name, self._sources, self._source), target
 
     def _piece(
-        self, layer: NamedUnit, name: str, units: list[NamedUnit], model: LayeredModel
+        self, layer: NamedUnit, name: str, units: list[NamedUnit], model: FileModel
     ) -> NamedUnit:
         pieces = leftovers.exploded([layer], model)
         if units is self._sources and len(pieces) == 1:

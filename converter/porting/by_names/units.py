@@ -10,17 +10,17 @@ from typing import TypeAlias
 
 from ...common.names import natural, split_leaf
 from ...planning.layers.layer_finder import Layer, Reading, default_settings
-from ...planning.layers.model import LayeredModel
+from ...planning.layers.model import FileModel
 from ...planning.links.pairs import PARAMETER, split_role
 from ...registry import words
 from ...tensors.boxes import Shape, squeezed
-from ..units import Unit
+from ..units import BaseUnit
 
 Shapes: TypeAlias = tuple[tuple[str, Shape], ...]  # by role, as the reference framework stores them
 
 
 @dataclass(eq=False)
-class NamedUnit(Unit):
+class NamedUnit(BaseUnit):
     """One thing to be paired, with all that the file says of it."""
 
     module: str  # or a loose tensor's name
@@ -65,7 +65,7 @@ class NamedUnit(Unit):
         return "norm" in self.kind or self.kind == "prelu"
 
 
-def units_of(model: LayeredModel) -> list[NamedUnit]:
+def units_of(model: FileModel) -> list[NamedUnit]:
     """Return a model's units in declaration order, or by name if the file hides that."""
     places = {name: at for at, name in enumerate(model.values)}
     parts_by_signature: dict[object, list[tuple[Reading, dict[str, Shapes], dict[str, int]]]] = {}
@@ -112,7 +112,7 @@ def _counted(names: list[str]) -> list[str]:
 
 
 def _parts(
-    model: LayeredModel, layer: Layer, reading: Reading
+    model: FileModel, layer: Layer, reading: Reading
 ) -> tuple[dict[str, Shapes], dict[str, int]]:
     settings = default_settings()
     parts: dict[str, list[tuple[str, Shape]]] = {}
@@ -124,7 +124,7 @@ def _parts(
 
 
 def _layer_units(
-    model: LayeredModel,
+    model: FileModel,
     layer: Layer,
     readings: list[tuple[Reading, dict[str, Shapes], dict[str, int]]],
     position: float,
@@ -154,7 +154,7 @@ def _layer_units(
         )
 
 
-def _label(model: LayeredModel, layer: Layer) -> str:
+def _label(model: FileModel, layer: Layer) -> str:
     """Return a layer's most telling name, which a file that counts layers may also hold."""
     below, name = next(iter(layer.names.items()))
     own_name = model.own_names.get(name, "")
@@ -165,7 +165,7 @@ def _label(model: LayeredModel, layer: Layer) -> str:
     return layer.module
 
 
-def loose_unit(model: LayeredModel, name: str, position: float) -> NamedUnit:
+def loose_unit(model: FileModel, name: str, position: float) -> NamedUnit:
     """Return the unit for a tensor that is in no layer."""
     tensor = model.values[name].tensor
     shape = squeezed(tensor.shape)

@@ -11,10 +11,10 @@ from itertools import permutations
 from ...common.names import NUMBER
 from ...planning.links.link import Link
 from ..fusion import Fusion
-from .candidates import SourceCandidate
+from .donors import Donor
 from .situation import NEXT_IN_TURN, Situation
 from .trail import Option
-from .units import Traced, TracedUnit
+from .units import Traced, Unit
 
 _MOST_MATRICES = 3  # of one expert: gate, up and down
 
@@ -24,7 +24,7 @@ def masked(name: str) -> str:
     return NUMBER.sub("#", name)
 
 
-def family(unit: TracedUnit, model: Traced, count: int) -> list[TracedUnit]:
+def family(unit: Unit, model: Traced, count: int) -> list[Unit]:
     """Return the same layer of each of `count` experts, in order, or an empty list."""
     pieces = NUMBER.split(unit.name)
     for at in reversed(range(1, len(pieces), 2)):
@@ -53,26 +53,20 @@ def from_stacks(at: Situation) -> Iterator[Option]:
                     yield from at.by_rows(option, [pair], ())
 
 
-def _stacks(at: Situation) -> list[TracedUnit]:
+def _stacks(at: Situation) -> list[Unit]:
     """Return the stack that another expert has drawn on, or else the unused candidates."""
-    for count in at.candidates.source.stack_sizes:
+    for count in at.donors.source.stack_sizes:
         for fellow in family(at.unit, at.target, count):
             if (option := at.trail.taken_by.get(fellow.name)) and option.fusion.part is not None:
                 return [source for source in option.sources if source.is_stack]
-    return [
-        candidate.unit
-        for candidate in at.pool
-        if candidate.unit.is_stack and not candidate.is_spent
-    ]
+    return [donor.unit for donor in at.pool if donor.unit.is_stack and not donor.is_spent]
 
 
 def into_a_stack(at: Situation) -> Iterator[Option]:
     """Yield the options that stack one or more layers of every expert into one tensor."""
     unit = at.unit
     families = (
-        _families(at, [candidate for candidate in at.pool if not candidate.is_spent])
-        if unit.is_stack
-        else []
+        _families(at, [donor for donor in at.pool if not donor.is_spent]) if unit.is_stack else []
     )
     for count in range(1, len(families) + 1):
         for order in permutations(range(len(families)), count):
@@ -90,18 +84,18 @@ def into_a_stack(at: Situation) -> Iterator[Option]:
                     yield from at.by_rows(option, [pair], ())
 
 
-def _families(at: Situation, pool: list[SourceCandidate]) -> list[list[TracedUnit]]:
-    found: list[list[TracedUnit]] = []
-    for candidate in pool:
-        members = family(candidate.unit, at.candidates.source, at.unit.shape[0])
-        fits = members and at.unit.size % (candidate.unit.size * len(members)) == 0
-        if fits and members not in found and not candidate.unit.is_norm:
+def _families(at: Situation, pool: list[Donor]) -> list[list[Unit]]:
+    found: list[list[Unit]] = []
+    for donor in pool:
+        members = family(donor.unit, at.donors.source, at.unit.shape[0])
+        fits = members and at.unit.size % (donor.unit.size * len(members)) == 0
+        if fits and members not in found and not donor.unit.is_norm:
             found.append(members)
     return found[:_MOST_MATRICES]
 
 
 def like_other_experts(
-    unit: TracedUnit, source: Traced, target: Traced, links: Mapping[str, Link]
+    unit: Unit, source: Traced, target: Traced, links: Mapping[str, Link]
 ) -> list[Link]:
     """Return links for an expert that no input reached, by analogy with another expert."""
     for count in source.stack_sizes:

@@ -10,7 +10,7 @@ from ...tensors import boxes
 from ..leftovers import likely_holders
 from .fingerprints import Fingerprint
 from .trail import Miss, Step, Trail
-from .units import LayerCall, Traced, TracedUnit
+from .units import LayerCall, Traced, Unit
 from .watched import ModelPair
 
 _AGREEING = 4  # so many agreeing layers in a row show that a doubtful step before them was right
@@ -49,7 +49,7 @@ def other_epsilon(steps: Sequence[Step]) -> ModelsDiffer | None:
     return None
 
 
-def _about_epsilons(source: TracedUnit, target: TracedUnit) -> str:
+def _about_epsilons(source: Unit, target: Unit) -> str:
     ours, theirs = source.owner.epsilon, target.owner.epsilon
     if ours and theirs and abs(ours / theirs - 1) > 1e-3:
         return f"another epsilon: {ours:g} against {theirs:g}"
@@ -89,11 +89,11 @@ def _missed_its_own(step: Step) -> Miss | None:
     return step.miss if step.miss and step.miss.option.has_input else None
 
 
-def _taken(steps: Sequence[Step]) -> set[TracedUnit]:
+def _taken(steps: Sequence[Step]) -> set[Unit]:
     return {source for step in steps if step.option for source in step.option.sources}
 
 
-def _next_in(source: Traced, taken: set[TracedUnit]) -> TracedUnit | None:
+def _next_in(source: Traced, taken: set[Unit]) -> Unit | None:
     """Return the source's first layer that has given nothing yet, unless it ran long ago."""
     last = max((unit.time or 0 for unit in taken), default=0)
     passed = {*taken, *source.buffers}
@@ -121,7 +121,7 @@ def _about_reuse(steps: Sequence[Step], source: Traced, target: Traced) -> tuple
     return None
 
 
-def _place(source: TracedUnit | None, target: TracedUnit) -> str:
+def _place(source: Unit | None, target: Unit) -> str:
     if source is None:
         return f"the target's {target}"
     return str(source) if str(source) == str(target) else f"{source} ({target} in the target)"
@@ -174,7 +174,7 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
     return _place(likely, unit), f"what enters it differs; the likely cause is {cause}{steps}"
 
 
-def _fitting(unit: TracedUnit, source: Traced, taken: set[TracedUnit]) -> list[TracedUnit]:
+def _fitting(unit: Unit, source: Traced, taken: set[Unit]) -> list[Unit]:
     """Return the source's unpaired units that may hold this unit's values."""
     left = [unit for unit in source.units if unit not in taken and unit not in source.buffers]
     left.sort(key=lambda other: (other.time is None, other.time))
@@ -182,7 +182,7 @@ def _fitting(unit: TracedUnit, source: Traced, taken: set[TracedUnit]) -> list[T
     return likely_holders([unit], left).get(unit, [])
 
 
-def _reads(unit: TracedUnit, call: LayerCall | None, tolerance: float) -> bool:
+def _reads(unit: Unit, call: LayerCall | None, tolerance: float) -> bool:
     """Return whether a unit of the source first reads what this call of the target's does."""
     ours, theirs = unit.calls[0].input if unit.calls else None, call and call.input
     return bool(ours and theirs and ours.gap(theirs) <= tolerance)
@@ -225,7 +225,7 @@ def _between(ours: Sequence[str], theirs: Sequence[str]) -> str:
     return f". Just before it, the source runs {first} and the target {second}"
 
 
-def _with_same_input(miss: Miss, target: TracedUnit) -> str:
+def _with_same_input(miss: Miss, target: Unit) -> str:
     source = miss.option.sources[0]
     start = "with the same input it gives another output; the likely cause is"
     if epsilons := _about_epsilons(source, target):
@@ -247,7 +247,7 @@ def _with_same_input(miss: Miss, target: TracedUnit) -> str:
     return f"{start} another setting, or kind, of layer: {kinds}"
 
 
-def _without_partner(step: Step, trail: Trail, source: Traced, fitting: list[TracedUnit]) -> str:
+def _without_partner(step: Step, trail: Trail, source: Traced, fitting: list[Unit]) -> str:
     unit, call = step.choice.unit, step.choice.call
     if fitting:  # fresh values here would throw trained ones away
         names = first_few(list(map(str, fitting)), 3)

@@ -11,13 +11,13 @@ from ...common.errors import RunnerError
 from ...common.records import Json, frozen
 from ...live_models.output_pairs import OutputRule
 from ...planning.links.link import Link
-from .candidates import SourceCandidates
+from .donors import Donors
 from .fingerprints import smallest_gap
 from .linking import Way
 from .options import decision_for
 from .outputs import Outputs
 from .trail import Decision, Miss, Option, Step, Trail
-from .units import LayerCall, TracedUnit
+from .units import LayerCall, Unit
 from .watched import ModelPair
 
 _MOST_TRIALS = 40  # calls of one layer with trial weights, in one run
@@ -31,7 +31,7 @@ class Forced(NamedTuple):
     step: Step  # as an earlier run took it
     option: int
     is_blind: bool = False
-    wishes: Mapping[TracedUnit, TracedUnit] = frozen({})  # the sources that later units try first
+    wishes: Mapping[Unit, Unit] = frozen({})  # the sources that later units try first
 
 
 class Follower:
@@ -40,14 +40,14 @@ class Follower:
     def __init__(self, pair: ModelPair, skipped: Collection[str], rule: OutputRule) -> None:
         """Prepare the runs. `skipped` are the target's tensors that need no decision."""
         self._pair, self._target, self._skipped = pair, pair.target.traced, skipped
-        self._candidates = SourceCandidates(pair.source.traced)
+        self._donors = Donors(pair.source.traced)
         self._outputs = Outputs(pair, rule, skipped)
         # Code may look at a layer's weight, as for its dtype, before it calls the layer.
         self._quiet = {n for u in self._target.units if u.calls for n in u.names.values()}
         self._pending: list[Link] = []
         self._is_idle: dict[str, bool] = {}  # by a tensor's name, once that has been tested
 
-    def is_idle(self, unit: TracedUnit) -> bool:
+    def is_idle(self, unit: Unit) -> bool:
         """Return whether the target uses a unit to no effect. Later runs then leave it alone.
 
         PaddleNLP's BERT, for one, computes its pooler whatever its head is.
@@ -87,13 +87,13 @@ class Follower:
         trail.ending = self._outputs.compare(trail.tolerance, may_be_new=ends_early)
         return trail
 
-    def _units_at(self, event: Json, wanted: set[str]) -> list[TracedUnit]:
+    def _units_at(self, event: Json, wanted: set[str]) -> list[Unit]:
         """Return the units that an event is about to use, without those that have values."""
         if "read" in event:
             units = [self._target.holders[event["read"]]]
         else:
             units = self._target.by_owner[event["owner"]]
-        found: list[TracedUnit] = []
+        found: list[Unit] = []
         for unit in units:
             roles = [role for role, name in unit.names.items() if name in wanted]
             found += [unit] if len(roles) == len(unit.names) else map(unit.only, roles)
@@ -105,11 +105,11 @@ class Follower:
 
     def _decide(
         self,
-        unit: TracedUnit,
+        unit: Unit,
         event: Json,
         trail: Trail,
         forced: Forced | None,
-        wished: TracedUnit | None,
+        wished: Unit | None,
     ) -> Step:
         if forced:
             earlier = forced.step
@@ -118,7 +118,7 @@ class Follower:
                 return self._blindly(step, earlier.choice.options[forced.option])
             return self._first_that_holds(step, [forced.option], trail)
         call = LayerCall.of(event) if "owner" in event else None
-        choice = decision_for(unit, call, trail, self._candidates, self._target)
+        choice = decision_for(unit, call, trail, self._donors, self._target)
         step = Step(choice, None, (), set())
         places = list(range(len(choice.options)))
         if wished:

@@ -10,11 +10,11 @@ from ...tensors.boxes import Shape
 from ..axes import Facing
 from ..fusion import Fusion
 from . import styles
-from .candidates import SourceCandidate
+from .donors import Donor
 from .fingerprints import Fingerprint, joined
 from .situation import NEXT_IN_TURN, Facings, Situation
 from .trail import Option
-from .units import BIAS, MEAN, TracedUnit
+from .units import BIAS, MEAN, Unit
 
 MOST_PARTS = 4  # layers that one fused layer is usually made of, at most
 _LIKELY_GROUPS, _OTHER_GROUPS = 0.5, 1.2  # for parts that alternate by a known head count, or not
@@ -24,10 +24,10 @@ _NEEDLESS = 1.5  # where a source would fit just as it is
 _LIKELY = 1.0  # only cheaper options are offered in other styles too
 
 
-def splits(at: Situation, candidate: SourceCandidate) -> Iterator[Option]:
+def splits(at: Situation, donor: Donor) -> Iterator[Option]:
     """Yield the options that take the target's unit as one part of a fused source."""
-    source = candidate.unit
-    if candidate.is_spent or source.is_norm != at.unit.is_norm or MEAN in source.names:
+    source = donor.unit
+    if donor.is_spent or source.is_norm != at.unit.is_norm or MEAN in source.names:
         return
     base = _FUSED if source in at.trail.draws else _first_cost(at)
     pairs = [pair for pair in at.facings(source) if pair.source.rows > pair.target.rows]
@@ -43,21 +43,17 @@ def splits(at: Situation, candidate: SourceCandidate) -> Iterator[Option]:
 
 
 def _first_cost(at: Situation) -> float:
-    waiting = [candidate for candidate in at.pool if not candidate.is_spent]
-    likely = [
-        candidate for candidate in waiting if candidate.calls and candidate.unit.is_seen
-    ] or waiting[:1]
+    waiting = [donor for donor in at.pool if not donor.is_spent]
+    likely = [donor for donor in waiting if donor.calls and donor.unit.is_seen] or waiting[:1]
     size = at.unit.size
-    offered = sum(candidate.unit.size == size for candidate in likely)
+    offered = sum(donor.unit.size == size for donor in likely)
     # Beside a `qk` and a `v`, one of three layers fits as it is, and two do not.
     rivals = [sibling for sibling in at.target.siblings(at.unit) if sibling.size == size]
     needed = sum(rival.name not in at.trail.taken_by for rival in rivals)
     return _FUSED + _NEEDLESS * (offered >= max(needed, 1))
 
 
-def _parts(
-    at: Situation, source: TracedUnit, whole: int, rows: int
-) -> Iterator[tuple[float, Fusion]]:
+def _parts(at: Situation, source: Unit, whole: int, rows: int) -> Iterator[tuple[float, Fusion]]:
     """Yield the free parts of a fused source. The first part taken fixes the arrangement."""
     draws = at.trail.draws.get(source, [])
     taken = {draw.fusion.part for draw in draws}
@@ -87,7 +83,7 @@ def _shares(at: Situation, whole: int, rows: int) -> list[Shape]:
     return list(dict.fromkeys(found))
 
 
-def _groupings(rows: Shape, at: Situation, source: TracedUnit) -> Iterator[tuple[float, int]]:
+def _groupings(rows: Shape, at: Situation, source: Unit) -> Iterator[tuple[float, int]]:
     """Yield each number of groups in which the parts may alternate, with its cost."""
     common, hints = gcd(*rows), at.hints(source)
     usual = _usual_groups(at, source)
@@ -99,7 +95,7 @@ def _groupings(rows: Shape, at: Situation, source: TracedUnit) -> Iterator[tuple
         )
 
 
-def _usual_groups(at: Situation, source: TracedUnit) -> int:
+def _usual_groups(at: Situation, source: Unit) -> int:
     """Return the expected number of groups: the experts between two stacks, or else 1."""
     are_stacks = source.is_stack and at.unit.is_stack and source.shape[0] == at.unit.shape[0]
     return source.shape[0] if are_stacks else 1
@@ -111,30 +107,30 @@ def joins(at: Situation) -> Iterator[Option]:
     if unit.is_norm and len(unit.names) > 1:
         return
     free = [
-        candidate
-        for candidate in at.pool
-        if candidate.unit not in at.trail.draws and candidate.unit.is_norm == unit.is_norm
-        if candidate.unit.size < unit.size and (candidate.calls or not at.has_siblings)
+        donor
+        for donor in at.pool
+        if donor.unit not in at.trail.draws and donor.unit.is_norm == unit.is_norm
+        if donor.unit.size < unit.size and (donor.calls or not at.has_siblings)
     ]
-    free.sort(key=lambda candidate: candidate.unit.time or 0)
+    free.sort(key=lambda donor: donor.unit.time or 0)
     for start in range(len(free)):
         for stop in range(start + 2, min(start + MOST_PARTS, len(free)) + 1):
             window = free[start:stop]
-            if sum(candidate.unit.size for candidate in window) == unit.size:
+            if sum(donor.unit.size for donor in window) == unit.size:
                 for option in _join(at, window):
                     placed = at.placed(option, window[0], rank)
-                    yield placed._replace(has_input=all(candidate.calls for candidate in window))
+                    yield placed._replace(has_input=all(donor.calls for donor in window))
                 rank += 1
 
 
-def _join(at: Situation, window: list[SourceCandidate]) -> Iterator[Option]:
+def _join(at: Situation, window: list[Donor]) -> Iterator[Option]:
     first, base = window[0].unit, _first_cost(at)
-    outputs = [candidate.outputs[0] for candidate in window if candidate.outputs]
-    loses_bias = any(candidate.unit.count(BIAS) for candidate in window) and not at.unit.count(BIAS)
+    outputs = [donor.outputs[0] for donor in window if donor.outputs]
+    loses_bias = any(donor.unit.count(BIAS) for donor in window) and not at.unit.count(BIAS)
     expected = [joined(outputs)] if len(outputs) == len(window) and not loses_bias else []
     pairs = [pair for pair in at.facings(first) if pair.source.rows < pair.target.rows]
     for columns in dict.fromkeys(pair.source.columns for pair in pairs):
-        if any(candidate.unit.size % columns for candidate in window):
+        if any(donor.unit.size % columns for donor in window):
             continue
         fitting = [pair for pair in pairs if pair.source.columns == columns]
         for order in permutations(range(len(window))):
@@ -150,9 +146,7 @@ def _moved(order: Shape) -> float:
     return NEXT_IN_TURN * sum(a > b for a, b in combinations(order, 2))
 
 
-def regroupings(
-    at: Situation, source: TracedUnit, expected: Sequence[Fingerprint]
-) -> Iterator[Option]:
+def regroupings(at: Situation, source: Unit, expected: Sequence[Fingerprint]) -> Iterator[Option]:
     """Yield the options between two fused layers whose parts are arranged differently."""
     if at.unit.twin or source.twin or source.is_table:
         return
@@ -171,7 +165,7 @@ def regroupings(
             yield from _with_rotary(at, option, fitting, expected)
 
 
-def _regrouped(at: Situation, source: TracedUnit, facing: Facing) -> Iterator[tuple[float, Fusion]]:
+def _regrouped(at: Situation, source: Unit, facing: Facing) -> Iterator[tuple[float, Fusion]]:
     """Yield the rearrangements of gate and up, or of query, key and value, with costs."""
     rows, columns, usual = facing.rows, facing.columns, _usual_groups(at, source)
     layouts: dict[Shape, float] = {(rows // 2,) * 2: _HALVES, (rows // 3,) * 3: _THIRDS}

@@ -10,7 +10,7 @@ from ...planning.plan import LayerPair, Probe
 from ...registry.storage_recipes import Recipe
 from .styles import PLAIN
 from .trail import Step
-from .units import BIAS, VARIANCE, TracedUnit
+from .units import BIAS, VARIANCE, Unit
 from .watched import ModelPair
 
 # Far above rounding, and far below what values in another order are off by.
@@ -55,7 +55,7 @@ def _pairs(step: Step) -> Iterator[LayerPair]:
             yield LayerPair(_kind(source), ours, theirs, tensors)
 
 
-def _kind(unit: TracedUnit) -> str:
+def _kind(unit: Unit) -> str:
     """Return a unit's layer kind, as exactly as a forward check needs it."""
     if unit.twin:
         return "rnn"

@@ -10,13 +10,13 @@ from ...tensors.boxes import Shape
 from ..axes import Facing, Pattern, flat
 from ..fusion import WHOLE, Fusion
 from .styles import PLAIN, Style
-from .units import BIAS, MEAN, VARIANCE, WEIGHT, TracedUnit
+from .units import BIAS, MEAN, VARIANCE, WEIGHT, Unit
 
 Way: TypeAlias = tuple[Link, ...]
 _NEUTRAL = {WEIGHT: 1.0, BIAS: 0.0, MEAN: 0.0, VARIANCE: 1.0}
 
 
-def filled(target: TracedUnit, role: str, value: float | None = None) -> Link:
+def filled(target: Unit, role: str, value: float | None = None) -> Link:
     """Return a link that fills a tensor the source lacks with a neutral value."""
     value = _NEUTRAL[role] if value is None else value
     return Link(target.names[role], fill=value, shape=target.shapes[role])
@@ -31,7 +31,7 @@ def _by_rows(link: Link, facings: tuple[Facing, Facing], fusion: Fusion, style: 
 
 
 def bias_link(
-    target: TracedUnit, sources: Sequence[TracedUnit], fusion: Fusion = WHOLE, style: Style = PLAIN
+    target: Unit, sources: Sequence[Unit], fusion: Fusion = WHOLE, style: Style = PLAIN
 ) -> Link:
     """Return the link for a bias. A recurrent cell may add or stack its two biases."""
     first, wanted = sources[0], target.count(BIAS)
@@ -57,8 +57,8 @@ def bias_link(
 
 
 def by_rows(
-    target: TracedUnit,
-    sources: Sequence[TracedUnit],
+    target: Unit,
+    sources: Sequence[Unit],
     facings: tuple[Facing, Facing],
     fusion: Fusion = WHOLE,
     style: Style = PLAIN,
@@ -69,20 +69,20 @@ def by_rows(
     return (weight, bias_link(target, sources, fusion, style)) if target.count(BIAS) else (weight,)
 
 
-def by_axes(target: TracedUnit, source: TracedUnit, moved: Pattern) -> Way:
+def by_axes(target: Unit, source: Unit, moved: Pattern) -> Way:
     """Return the links that rearrange the axes of the source's matrix or kernel."""
     weight = Link(target.name, (source.name,), write=moved.text, sizes=moved.sizes)
     return (weight, bias_link(target, [source])) if target.count(BIAS) else (weight,)
 
 
-def mirrored(make: Callable[[], Way], target: TracedUnit, axes: Shape) -> Way:
+def mirrored(make: Callable[[], Way], target: Unit, axes: Shape) -> Way:
     """Return the links of `make`, with the weight reversed along these axes."""
     return tuple(
         link._replace(reversed=axes) if link.to == target.name else link for link in make()
     )
 
 
-def by_roles(target: TracedUnit, source: TracedUnit, moved: Pattern, style: Style = PLAIN) -> Way:
+def by_roles(target: Unit, source: Unit, moved: Pattern, style: Style = PLAIN) -> Way:
     """Return the links for a norm, whose tensors all move alike."""
     links = []
     for role, name in target.names.items():
@@ -96,7 +96,7 @@ def by_roles(target: TracedUnit, source: TracedUnit, moved: Pattern, style: Styl
     return tuple(links)
 
 
-def absorbing(way: Way, target: TracedUnit, bias: str) -> Way:
+def absorbing(way: Way, target: Unit, bias: str) -> Way:
     """Return the links with a bias that the target lacks subtracted from the norm's mean."""
     return tuple(
         link._replace(sources=(*link.sources, bias), combine="subtract")
@@ -106,7 +106,7 @@ def absorbing(way: Way, target: TracedUnit, bias: str) -> Way:
     )
 
 
-def neutral_norm(target: TracedUnit, bias: str | None) -> Way:
+def neutral_norm(target: Unit, bias: str | None) -> Way:
     """Return the links for a batch norm that only adds `bias`, as the source has folded it."""
     links = {role: filled(target, role) for role in target.names}
     links[VARIANCE] = filled(target, VARIANCE, 1 - (target.owner.epsilon or 0))
@@ -115,9 +115,7 @@ def neutral_norm(target: TracedUnit, bias: str | None) -> Way:
     return tuple(links.values())
 
 
-def folding(
-    target: TracedUnit, source: TracedUnit, norm: TracedUnit, moves: Sequence[Pattern]
-) -> Iterator[Way]:
+def folding(target: Unit, source: Unit, norm: Unit, moves: Sequence[Pattern]) -> Iterator[Way]:
     """Yield the links that fold a batch norm into the layer before it."""
     epsilon, names = norm.owner.epsilon or 0.0, norm.names
     scaling = names[WEIGHT], names[VARIANCE]
@@ -129,7 +127,7 @@ def folding(
             yield weight._replace(write=moved.text, sizes=moved.sizes, epsilon=epsilon), bias
 
 
-def with_bias(make: Callable[[], Way], target: TracedUnit, bias: TracedUnit) -> Way:
+def with_bias(make: Callable[[], Way], target: Unit, bias: Unit) -> Way:
     """Return the links of `make`, with a loose parameter of the source as the bias."""
     link = Link(target.names[BIAS], (bias.name,))
     return make()[0], _by_rows(link, (flat(bias.shape), flat(target.shapes[BIAS])), WHOLE, PLAIN)

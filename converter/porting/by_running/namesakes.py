@@ -9,7 +9,7 @@ from ...common.errors import UsageError
 from ...common.names import split_leaf
 from ...planning.links.link import Link
 from ..stated_pairs import named_pairs
-from .units import TracedUnit
+from .units import Unit
 
 
 class StatedPair(NamedTuple):
@@ -53,9 +53,7 @@ def require_followed(stated: Mapping[str, StatedPair], links: Iterable[Link]) ->
             raise UsageError(f"{pair.flag}: {why}.", "Correct that flag, or leave it out.")
 
 
-def namesakes(
-    unit: TracedUnit, pool: Sequence[TracedUnit], stated: Mapping[str, StatedPair]
-) -> list[TracedUnit]:
+def namesakes(unit: Unit, pool: Sequence[Unit], stated: Mapping[str, StatedPair]) -> list[Unit]:
     """Return those of the pool that --pair gives the unit, or else the one that has its name.
 
     Either name may have further levels in front, such as a wrapper's.

@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator
 
 from ...planning.links.link import Link
 from . import experts, fusions, wholes
-from .candidates import SourceCandidate, SourceCandidates
+from .donors import Donor, Donors
 from .linking import Way
 from .situation import Situation
 from .trail import Decision, Option, Trail
-from .units import LayerCall, Traced, TracedUnit
+from .units import LayerCall, Traced, Unit
 
 _OWN_VALUES = 2.0  # the cost of leaving an untrained tensor as the target made it
 _OWN_BUFFER = 0.1
@@ -18,23 +18,23 @@ _HABIT = -1.0  # the answer that the block before gave
 
 
 def decision_for(
-    unit: TracedUnit,
+    unit: Unit,
     call: LayerCall | None,
     trail: Trail,
-    candidates: SourceCandidates,
+    donors: Donors,
     target: Traced,
 ) -> Decision:
     """List the options for a unit whose layer is about to be called, the cheapest first."""
-    pool = candidates.of(unit, call, trail)
-    siblings = [candidate for candidate in pool if candidate.calls]
-    drawn = sum(len(trail.draws.get(candidate.unit, ())) for candidate in siblings or pool[:1])
+    pool = donors.of(unit, call, trail)
+    siblings = [donor for donor in pool if donor.calls]
+    drawn = sum(len(trail.draws.get(donor.unit, ())) for donor in siblings or pool[:1])
     leaf = (
         "" if unit.is_alone else next(k for k, v in unit.owner.variables.items() if v == unit.name)
     )
     # Cross-attention's keys and values all read one input, and alternate.
     turn = drawn if len(siblings) <= fusions.MOST_PARTS else drawn % 2
     context: Hashable = (unit.owner.kind, leaf, *unit.shapes.values(), len(siblings), turn)
-    situation = Situation(unit, call, pool, trail, (candidates, target))
+    situation = Situation(unit, call, pool, trail, (donors, target))
     listed = list(experts.from_stacks(situation))
     if listed:
         context = experts.masked(unit.name)
@@ -46,16 +46,16 @@ def decision_for(
     ]
     options = _as_its_twin(unit, options, trail)
     options.sort(key=lambda option: option.cost)
-    return Decision(unit, call, options, context, candidates.input_gap(call, trail.tolerance))
+    return Decision(unit, call, options, context, donors.input_gap(call, trail.tolerance))
 
 
 def guesses(
-    unit: TracedUnit, pool: list[TracedUnit], candidates: SourceCandidates, target: Traced
-) -> Iterator[tuple[TracedUnit, Way]]:
+    unit: Unit, pool: list[Unit], donors: Donors, target: Traced
+) -> Iterator[tuple[Unit, Way]]:
     """Yield the likeliest links from each source in `pool` to a unit that no run has used."""
     for source in pool:
-        alone = [SourceCandidate(source, (), is_spent=False)]
-        listed = _options(Situation(unit, None, alone, Trail(0), (candidates, target)))
+        alone = [Donor(source, (), is_spent=False)]
+        listed = _options(Situation(unit, None, alone, Trail(0), (donors, target)))
         options = [option for option in listed if option.sources == (source,)]
         for option in sorted(options, key=lambda option: option.cost)[:1]:
             yield from ((source, way) for way in option.ways())
@@ -67,14 +67,14 @@ def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
         yield from wholes.buffers(at)
         yield _own_values(unit, _OWN_BUFFER)
         return
-    for candidate in at.pool:
-        if unit.twin and candidate.unit.twin and unit.is_recurrent != candidate.unit.is_recurrent:
+    for donor in at.pool:
+        if unit.twin and donor.unit.twin and unit.is_recurrent != donor.unit.is_recurrent:
             continue
-        if is_expert and candidate.unit.is_stack:
+        if is_expert and donor.unit.is_stack:
             continue
-        whole = wholes.norms(at, candidate) if unit.is_norm else wholes.matrices(at, candidate)
-        if found := [*whole, *wholes.shifted_tables(at, candidate), *fusions.splits(at, candidate)]:
-            yield from (at.placed(option, candidate, rank) for option in found)
+        whole = wholes.norms(at, donor) if unit.is_norm else wholes.matrices(at, donor)
+        if found := [*whole, *wholes.shifted_tables(at, donor), *fusions.splits(at, donor)]:
+            yield from (at.placed(option, donor, rank) for option in found)
             rank += 1
     yield from experts.into_a_stack(at)
     yield from fusions.joins(at)
@@ -83,12 +83,12 @@ def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
         yield _own_values(unit, _OWN_VALUES)
 
 
-def _own_values(unit: TracedUnit, cost: float) -> Option:
+def _own_values(unit: Unit, cost: float) -> Option:
     way = tuple(Link(name) for name in unit.names.values())
     return Option(cost, "own values", (), lambda: [way])
 
 
-def _as_its_twin(unit: TracedUnit, options: list[Option], trail: Trail) -> list[Option]:
+def _as_its_twin(unit: Unit, options: list[Option], trail: Trail) -> list[Option]:
     """Keep the options that take a cell's second matrix from the same cell as its first."""
     before = trail.steps[-1] if trail.steps else None
     if not (before and before.choice.unit is unit.twin and before.option):

@@ -9,13 +9,13 @@ from ...common.text import flag
 from ...planning.links.link import Link
 from ...tensors.boxes import differing_axes
 from .namesakes import StatedPair, namesakes
-from .units import BIAS, Traced, TracedUnit
+from .units import BIAS, Traced, Unit
 from .unreached import GUESSED, NAMED
 
 
 def resized(
     models: tuple[Traced, Traced],
-    units: Collection[TracedUnit],
+    units: Collection[Unit],
     used: Collection[str],
     stated: Mapping[str, StatedPair],
 ) -> dict[Link, str]:
@@ -56,7 +56,7 @@ def resized(
     return links
 
 
-def _plays_the_part(source: TracedUnit, target: TracedUnit, turns: bool) -> bool:
+def _plays_the_part(source: Unit, target: Unit, turns: bool) -> bool:
     shape = source.shape[:: -1 if turns else 1]
     if len(differing_axes(shape, target.shape)) > 1:
         return False

@@ -14,7 +14,7 @@ from .following import Forced
 from .situation import NEXT_IN_TURN
 from .styles import PLAIN
 from .trail import Option, Step
-from .units import TracedUnit
+from .units import Unit
 
 _MOST_SOURCES = 5  # with more siblings, there are too many permutations to try
 
@@ -27,7 +27,7 @@ def reorderings(steps: Sequence[Step], start: int) -> Iterator[tuple[float, int,
             groups.setdefault((choice.call.input, choice.unit.size), []).append(at)
     for places in groups.values():
         first, group = steps[places[0]], [steps[at] for at in places]
-        offers: dict[TracedUnit, int] = {}
+        offers: dict[Unit, int] = {}
         for number, option in enumerate(first.choice.options):
             if _is_sibling(option) and option.style == PLAIN:
                 offers.setdefault(option.sources[0], number)

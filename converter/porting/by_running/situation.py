@@ -14,12 +14,12 @@ from typing import NamedTuple
 from ...tensors import boxes
 from ..axes import Facing, Pattern, facings, rearrangements
 from . import linking, styles
-from .candidates import SourceCandidate, SourceCandidates
+from .donors import Donor, Donors
 from .fingerprints import Fingerprint
 from .linking import Way
 from .styles import Style
 from .trail import Option, Trail
-from .units import BIAS, WEIGHT, LayerCall, Traced, TracedUnit
+from .units import BIAS, WEIGHT, LayerCall, Traced, Unit
 
 NEXT_IN_TURN = 0.1  # for each likelier source, or part of one, that an option passes over
 _LOOSE_BIAS = 0.3  # for a bias taken from a loose parameter, and for each such one passed over
@@ -48,29 +48,29 @@ class Situation:
 
     def __init__(
         self,
-        unit: TracedUnit,
+        unit: Unit,
         call: LayerCall | None,
-        pool: list[SourceCandidate],
+        pool: list[Donor],
         trail: Trail,
-        models: tuple[SourceCandidates, Traced],
+        models: tuple[Donors, Traced],
     ) -> None:
         self.unit, self.pool, self.trail = unit, pool, trail
-        self.candidates, self.target = models
+        self.donors, self.target = models
         self.is_seen = unit.is_alone and call is not None
-        self.has_siblings = any(candidate.calls and not candidate.is_spent for candidate in pool)
+        self.has_siblings = any(donor.calls and not donor.is_spent for donor in pool)
         self.recent_styles = [step.option.style for step in trail.steps[-4:] if step.option]
-        self.from_channels_last = self.candidates.source.convention.channels_last
+        self.from_channels_last = self.donors.source.convention.channels_last
 
-    def placed(self, option: Option, candidate: SourceCandidate, rank: int) -> Option:
+    def placed(self, option: Option, donor: Donor, rank: int) -> Option:
         """Return the option with the costs of its source's rank, input and earlier use added."""
-        turn = NEXT_IN_TURN if candidate.unit.is_seen else _NEXT_READ
-        cost = option.cost + turn * rank + _USED_AGAIN * candidate.is_spent
-        if not candidate.calls and (self.has_siblings or (self.is_seen and candidate.unit.is_seen)):
+        turn = NEXT_IN_TURN if donor.unit.is_seen else _NEXT_READ
+        cost = option.cost + turn * rank + _USED_AGAIN * donor.is_spent
+        if not donor.calls and (self.has_siblings or (self.is_seen and donor.unit.is_seen)):
             cost += _OTHER_INPUT
-        if candidate.is_spent and self.has_siblings:
+        if donor.is_spent and self.has_siblings:
             cost += _USED_AGAIN
-        habit = rank, candidate.is_spent, option.habit
-        return option._replace(cost=cost, habit=habit, has_input=bool(candidate.calls))
+        habit = rank, donor.is_spent, option.habit
+        return option._replace(cost=cost, habit=habit, has_input=bool(donor.calls))
 
     def offered(
         self, option: Option, ways: Ranked, expected: Sequence[Fingerprint]
@@ -97,26 +97,26 @@ class Situation:
         make = partial(linking.by_rows, self.unit, option.sources)
         return [(pair.cost, partial(make, pair[1:], option.fusion, option.style)) for pair in pairs]
 
-    def moves(self, source: TracedUnit) -> tuple[Pattern, ...]:
+    def moves(self, source: Unit) -> tuple[Pattern, ...]:
         """Return the orders of the source's axes that fit, starting with the conventions' own."""
         rank, to_last = len(source.shape), self.target.convention.channels_last
         order = tuple(range(rank))
-        if rank == 2 and _turns(source, self.candidates.source) != _turns(self.unit, self.target):
+        if rank == 2 and _turns(source, self.donors.source) != _turns(self.unit, self.target):
             order = (1, 0)
         if rank > 2 and self.from_channels_last != to_last:
             order = boxes.kernel_order(rank, to_last)
         return rearrangements(source.shape, self.unit.shape, order)
 
-    def facings(self, source: TracedUnit) -> list[Facings]:
+    def facings(self, source: Unit) -> list[Facings]:
         """Return the ways to see a source and the unit as matrices with the same columns."""
         return [
             Facings(cost + other_cost, ours, theirs)
-            for cost, ours in _facings(source, self.candidates.source)
+            for cost, ours in _facings(source, self.donors.source)
             for other_cost, theirs in _facings(self.unit, self.target)
             if ours.columns == theirs.columns
         ]
 
-    def hints(self, source: TracedUnit) -> list[int]:
+    def hints(self, source: Unit) -> list[int]:
         """Return the numbers in both models' attributes that may be head counts or head sizes."""
         experts = [side.shape[0] for side in (source, self.unit) if side.is_stack]
         return [*source.owner.sizes, *self.unit.owner.sizes, *experts]
@@ -127,12 +127,12 @@ class Situation:
         if not unit.count(BIAS) or any(source.count(BIAS) for source in option.sources):
             return
         loose = [
-            candidate.unit
-            for candidate in self.pool
-            if candidate.unit.is_norm
-            and not candidate.is_spent
-            and candidate.unit.count(WEIGHT) == unit.count(BIAS)
-            if len(candidate.unit.names) == 1
+            donor.unit
+            for donor in self.pool
+            if donor.unit.is_norm
+            and not donor.is_spent
+            and donor.unit.count(WEIGHT) == unit.count(BIAS)
+            if len(donor.unit.names) == 1
         ]
         # Code that multiplies by a bare matrix is likely to add a bare bias next.
         extra = _LOOSE_BIAS if option.sources[0].calls else _AS_BEFORE
@@ -156,16 +156,14 @@ class Situation:
                 styled = option._replace(cost=option.cost + extra, habit=habit, style=style)
                 yield from self.by_rows(styled, fitting, expected)
 
-    def _styles(self, source: TracedUnit, rows: int, is_part: bool) -> dict[Style, float]:
+    def _styles(self, source: Unit, rows: int, is_part: bool) -> dict[Style, float]:
         """Return the orders of rows that may differ here, with their costs."""
         found: list[tuple[float, Style]] = []
         if self.unit.twin or source.twin or len(source.calls) > 2:
             found += styles.gate_styles(rows)
-        elif (
-            is_part or sum(bool(candidate.calls) for candidate in self.pool) > 1 or not self.is_seen
-        ):
+        elif is_part or sum(bool(donor.calls) for donor in self.pool) > 1 or not self.is_seen:
             found += styles.rotary_styles(rows, self.hints(source))
-        channels = self.candidates.channels(source, 1)
+        channels = self.donors.channels(source, 1)
         images = styles.pixel_styles("pixels", rows, channels, self.from_channels_last)
         found += [(_IMAGE_ROWS + NEXT_IN_TURN * at, style) for at, style in enumerate(images)]
         costs = {style: cost for cost, style in found}
@@ -176,7 +174,7 @@ class Situation:
         return costs
 
 
-def _turns(unit: TracedUnit, model: Traced) -> bool:
+def _turns(unit: Unit, model: Traced) -> bool:
     """Return whether a unit's rows are likely to be stored on its last axis."""
     is_unused_layer = unit.time is None and unit.owner.kind.endswith(("Linear", "Dense"))
     is_loose = not unit.calls and not unit.count(BIAS) and not is_unused_layer
@@ -185,7 +183,7 @@ def _turns(unit: TracedUnit, model: Traced) -> bool:
     return model.convention.turns("lstm" if unit.twin else "linear")
 
 
-def _facings(unit: TracedUnit, model: Traced) -> list[tuple[float, Facing]]:
+def _facings(unit: Unit, model: Traced) -> list[tuple[float, Facing]]:
     """Return the ways to see a unit as a matrix that fit its bias, each with its cost."""
     count, turns = unit.count(BIAS), _turns(unit, model)
     return [
@@ -197,7 +195,7 @@ def _facings(unit: TracedUnit, model: Traced) -> list[tuple[float, Facing]]:
     ]
 
 
-def _could_give(unit: TracedUnit, rows: int) -> bool:
+def _could_give(unit: Unit, rows: int) -> bool:
     """Return whether adjacent axes of a layer's visible output could hold `rows` values."""
     if (
         unit.is_norm

@@ -11,7 +11,7 @@ from .fingerprints import Fingerprint
 from .linking import Way
 from .outputs import Ending
 from .styles import PLAIN, Style
-from .units import LayerCall, TracedUnit
+from .units import LayerCall, Unit
 
 _MOST_NOISE = 1e-3  # the largest gap that rounding adds up to, in the deepest models
 
@@ -25,7 +25,7 @@ class Option(NamedTuple):
 
     cost: float  # how unlikely it is
     habit: Hashable  # what the same answer would be in another block
-    sources: tuple[TracedUnit, ...]
+    sources: tuple[Unit, ...]
     ways: Callable[[], Iterable[Way]]
     expected: tuple[Fingerprint, ...] = ()  # the layer's output, where the source's run shows it
     has_input: bool = False  # the sources read what the target's layer reads
@@ -36,7 +36,7 @@ class Option(NamedTuple):
 class Decision(NamedTuple):
     """All that could be done for a unit. Choices of one `context` tend to be made alike."""
 
-    unit: TracedUnit
+    unit: Unit
     call: LayerCall | None  # what entered its layer, if it is in one
     options: list[Option]
     context: Hashable
@@ -71,10 +71,10 @@ class Trail:
     steps: list[Step] = field(default_factory=list)
     progress: int = 0  # twice the steps up to the last value that agreed; one less for an input
     habits: dict[Hashable, Step] = field(default_factory=dict)  # the last step of each context
-    draws: dict[TracedUnit, list[Option]] = field(default_factory=dict)
+    draws: dict[Unit, list[Option]] = field(default_factory=dict)
     taken_by: dict[str, Option] = field(default_factory=dict)  # by the name of the target's unit
     used: set[str] = field(default_factory=set)  # the source's tensors
-    last_source: TracedUnit | None = None
+    last_source: Unit | None = None
     ending: Ending | None = None  # if the run got as far as the outputs
     last_steps: tuple[str, ...] = ()
 
@@ -104,7 +104,7 @@ class Trail:
                 self.draws.setdefault(source, []).append(step.option)
                 self.last_source = source if source.time else self.last_source
 
-    def is_spent(self, source: TracedUnit) -> bool:
+    def is_spent(self, source: Unit) -> bool:
         """Return whether a unit of the source has been given away, with all its parts."""
         draws = self.draws.get(source, [])
         if not draws:

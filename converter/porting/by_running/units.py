@@ -12,7 +12,7 @@ from ...common.names import split_leaf
 from ...common.records import Json
 from ...registry.conventions import Convention
 from ...tensors.boxes import Shape, squeezed
-from ..units import Unit
+from ..units import BaseUnit
 from .fingerprints import Fingerprint
 
 WEIGHT, BIAS, MEAN, VARIANCE = "weight", "bias", "mean", "variance"
@@ -53,14 +53,14 @@ class LayerCall(NamedTuple):
 
 
 @dataclass(eq=False)
-class TracedUnit(Unit):
+class Unit(BaseUnit):
     """Tensors that move together: a matrix with its bias, a norm's vectors, or one by itself."""
 
     owner: Owner
     names: dict[str, str]  # by role
     shapes: dict[str, Shape]
     is_alone: bool = True  # the only unit of its module, so that the module's output is its own
-    twin: TracedUnit | None = None  # the other matrix of a recurrent cell
+    twin: Unit | None = None  # the other matrix of a recurrent cell
     is_recurrent: bool = False  # of a cell's two matrices, the one that reads its state
     calls: list[LayerCall] = field(default_factory=list)
     time: int | None = None  # of its first use; None if it had none
@@ -124,7 +124,7 @@ class TracedUnit(Unit):
         """Return the number of values in the tensor of this role, or 0 if there is none."""
         return prod(self.shapes[role]) if role in self.shapes else 0
 
-    def only(self, role: str) -> TracedUnit:
+    def only(self, role: str) -> Unit:
         """Return the tensor of this role as a unit by itself."""
         return replace(self, names={WEIGHT: self.names[role]}, shapes={WEIGHT: self.shapes[role]})
 
@@ -150,7 +150,7 @@ class Traced:
         self.stack_sizes = sorted({unit.shape[0] for unit in self.units if unit.is_stack})
         self.values: list[Fingerprint] = []  # all that entered or left a layer
         self.last_steps: tuple[str, ...] = ()  # those between the last layer and the outputs
-        self._readers: dict[Fingerprint | None, list[TracedUnit]] = {}
+        self._readers: dict[Fingerprint | None, list[Unit]] = {}
         self._clock = 0
 
     def add_run(self, reply: Json) -> None:
@@ -167,19 +167,19 @@ class Traced:
             elif event["read"] in self.holders and event["read"] not in in_calls:
                 self._use(self.holders[event["read"]])
 
-    def siblings(self, unit: TracedUnit) -> list[TracedUnit]:
+    def siblings(self, unit: Unit) -> list[Unit]:
         """Return the units that read this unit's first input, in the order in which they ran."""
         entering = unit.calls[0].input if unit.calls else None
         return list(dict.fromkeys(self._readers[entering])) if entering else []
 
-    def _add_call(self, units: list[TracedUnit], call: LayerCall) -> None:
+    def _add_call(self, units: list[Unit], call: LayerCall) -> None:
         self._readers.setdefault(call.input, []).extend(units)
         self.values += filter(None, (call.input, *call.outputs))
         for unit in units:
             unit.calls.append(call)
             self._use(unit)
 
-    def _use(self, unit: TracedUnit) -> None:
+    def _use(self, unit: Unit) -> None:
         if unit.time is None:
             self._clock += 1
             unit.time = self._clock
@@ -192,7 +192,7 @@ def _role_and_stem(leaf: str) -> tuple[str, str]:
     return role, " ".join(word for word in words if word not in _ROLES and word not in _FILLERS)
 
 
-def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[TracedUnit]:
+def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[Unit]:
     groups: dict[str, dict[str, str]] = {}
     for leaf, name in owner.variables.items():
         if name in shapes:
@@ -202,7 +202,7 @@ def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[TracedUnit]:
     if others and groups.get("", {}).keys() == {BIAS} and others[-1].keys() == {WEIGHT}:
         others[-1].update(groups.pop(""))  # as after a separable convolution's two kernels
     units = {stem: _unit(owner, group, shapes, len(groups) == 1) for stem, group in groups.items()}
-    ordered: list[TracedUnit] = []
+    ordered: list[Unit] = []
     for stem, unit in units.items():
         twin = units.get(stem.replace("ih", "hh") if stem else "recurrent")
         if twin and twin is not unit:
@@ -213,10 +213,8 @@ def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[TracedUnit]:
     return ordered
 
 
-def _unit(
-    owner: Owner, group: dict[str, str], shapes: Mapping[str, Shape], is_alone: bool
-) -> TracedUnit:
+def _unit(owner: Owner, group: dict[str, str], shapes: Mapping[str, Shape], is_alone: bool) -> Unit:
     if len(group) == 1:
         group = {WEIGHT: next(iter(group.values()))}
     names = {role: group[role] for role in (WEIGHT, BIAS, MEAN, VARIANCE) if role in group}
-    return TracedUnit(owner, names, {role: shapes[name] for role, name in names.items()}, is_alone)
+    return Unit(owner, names, {role: shapes[name] for role, name in names.items()}, is_alone)

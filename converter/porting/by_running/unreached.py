@@ -14,13 +14,13 @@ from ...tensors import boxes
 from ...tensors.differences import are_equal
 from ...tensors.tensor import Tensor
 from ..leftovers import likely_holders
-from .candidates import SourceCandidates
+from .donors import Donors
 from .experts import like_other_experts, masked
 from .linking import filled
 from .namesakes import StatedPair, namesakes
 from .options import guesses
 from .trail import Step
-from .units import Traced, TracedUnit
+from .units import Traced, Unit
 from .watched import ModelPair
 
 GUESSED = "no output depended on them, so they are paired by their shapes and their order"
@@ -46,7 +46,7 @@ class Unreached:
         self._settled = {link.to: link for link in links}
         used = {name for link in links for name in link.sources}
         self.free = [unit for unit in self._source.units if used.isdisjoint(unit.names.values())]
-        self._candidates = SourceCandidates(self._source)
+        self._donors = Donors(self._source)
         self._usual = {masked(link.to): masked(link.sources[0]) for link in links if link.sources}
 
     def links(self, skipped: Collection[str]) -> dict[Link, str]:
@@ -60,17 +60,17 @@ class Unreached:
                     waiting.remove(unit)
         return found
 
-    def _open_units(self, skipped: Collection[str]) -> Iterator[TracedUnit]:
+    def _open_units(self, skipped: Collection[str]) -> Iterator[Unit]:
         done = {*self._settled, *skipped}
         for whole in self._target.units:
             roles = [role for role, name in whole.names.items() if name not in done]
             yield from [whole] if len(roles) == len(whole.names) else map(whole.only, roles)
             done.update(whole.names.values())
 
-    def _by_name(self, unit: TracedUnit) -> dict[Link, str]:
+    def _by_name(self, unit: Unit) -> dict[Link, str]:
         return self._from_one_of(namesakes(unit, self.free, self._stated), unit, NAMED)
 
-    def _by_number(self, unit: TracedUnit) -> dict[Link, str]:
+    def _by_number(self, unit: Unit) -> dict[Link, str]:
         """Pair an expert that no token chose in the way that the other experts were paired."""
         if sliced := like_other_experts(unit, self._source, self._target, self._settled):
             return dict.fromkeys(sliced, _BY_NUMBER)
@@ -81,14 +81,14 @@ class Unreached:
         ]
         return self._from_one_of(fellows if len(fellows) == 1 else [], unit, _BY_NUMBER)
 
-    def _by_guess(self, unit: TracedUnit) -> dict[Link, str]:
+    def _by_guess(self, unit: Unit) -> dict[Link, str]:
         if unit.name in self._stated or namesakes(unit, self.free, {}):  # of another size
             return {}
         return self._from_one_of(
             sorted(self.free, key=lambda source: source.time or 0), unit, GUESSED
         )
 
-    def _without_source(self, unit: TracedUnit) -> dict[Link, str]:
+    def _without_source(self, unit: Unit) -> dict[Link, str]:
         # A library's class may always hold a parameter for pretraining, such as a mask token.
         is_spare = self._pair.target.side.is_a_librarys and not unit.is_a_layer
         is_trained = not set(unit.names.values()).isdisjoint(unit.owner.trained)
@@ -98,11 +98,9 @@ class Unreached:
         reason = _FRESH if is_trained or unit.is_a_layer else _BUFFER  # a layer may be frozen
         return {Link(name): reason for name in unit.names.values()}
 
-    def _from_one_of(
-        self, pool: list[TracedUnit], unit: TracedUnit, reason: str
-    ) -> dict[Link, str]:
+    def _from_one_of(self, pool: list[Unit], unit: Unit, reason: str) -> dict[Link, str]:
         pool = [source for source in pool if source.size == unit.size]
-        for source, way in guesses(unit, pool, self._candidates, self._target):
+        for source, way in guesses(unit, pool, self._donors, self._target):
             if self._pair.fits(way):
                 self.free.remove(source)
                 return dict.fromkeys(way, reason)
@@ -132,7 +130,7 @@ class Unreached:
                 "\n".join(self._advice(unit) for unit in units[:4]),
             )
 
-    def _advice(self, unit: TracedUnit) -> str:
+    def _advice(self, unit: Unit) -> str:
         address = unit.address
         if named := namesakes(unit, self.free, {}):
             shapes = (
@@ -190,9 +188,7 @@ def _original(
     """Return the tensor that this one is tied to, or the embedding that it is a copy of."""
     if (first := source.first_names.get(name)) in used:
         return first
-    tables: list[TracedUnit] = [
-        unit for unit in source.units if unit.is_table and unit.name in used
-    ]
+    tables: list[Unit] = [unit for unit in source.units if unit.is_table and unit.name in used]
     alike = (unit.name for unit in tables if unit.shape == tensors[name].shape)
     return next((table for table in alike if are_equal(tensors[table], tensors[name])), None)
 

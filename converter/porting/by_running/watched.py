@@ -19,7 +19,7 @@ from ...tensors.computed import cast
 from ...tensors.statistics import corner_of
 from ...tensors.tensor import InMemory, Tensor
 from ...tensors.values import Value
-from .units import MEAN, Traced, TracedUnit
+from .units import MEAN, Traced, Unit
 
 
 class Watched:
@@ -50,7 +50,7 @@ class Watched:
         self.traced.add_run(reply)
         self.paths = [tuple(path) for path in reply["paths"]]
 
-    def train(self, units: Iterable[TracedUnit]) -> None:
+    def train(self, units: Iterable[Unit]) -> None:
         """Have later runs put the modules around these units in training mode. None ends that."""
         self.side.ask("train", names=[name for unit in units for name in unit.names.values()])
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...tensors.boxes import Shape
 from .fingerprints import Fingerprint, Index, smallest_gap
 from .trail import Trail
-from .units import BIAS, VARIANCE, LayerCall, Traced, TracedUnit
+from .units import BIAS, VARIANCE, LayerCall, Traced, Unit
 
 MOST_SKIPPED = 2  # rows that a position table may have before the other model's first row
 _PAST_LAYER = 1.5  # a layer that ran earlier counts as this many times further away
@@ -21,10 +21,10 @@ _REACH = 128  # units before and after the last one that was used, among which t
 _AROUND = 4  # units before and after one, in which to look for an image
 
 
-class SourceCandidate(NamedTuple):
+class Donor(NamedTuple):
     """A unit of the source, with its calls that read what the target's layer reads."""
 
-    unit: TracedUnit
+    unit: Unit
     calls: tuple[LayerCall, ...]
     is_spent: bool
 
@@ -35,7 +35,7 @@ class SourceCandidate(NamedTuple):
         return tuple(output for call in calls for output in call.outputs)
 
 
-class SourceCandidates:
+class Donors:
     """Looks things up in the source's run."""
 
     def __init__(self, source: Traced) -> None:
@@ -46,8 +46,8 @@ class SourceCandidates:
             (call.input, (unit, call)) for unit in self._used for call in unit.calls if call.input
         )
         self._tables = [unit for unit in self._used if unit.is_table]
-        self._by_size: dict[int, list[TracedUnit]] = {}
-        self._bare: dict[Shape, list[TracedUnit]] = {}  # those that are read, and never called
+        self._by_size: dict[int, list[Unit]] = {}
+        self._bare: dict[Shape, list[Unit]] = {}  # those that are read, and never called
         for unit in self._used:
             self._by_size.setdefault(unit.size, []).append(unit)
             if not unit.calls:
@@ -55,19 +55,17 @@ class SourceCandidates:
         # A bias may be a parameter by itself in the target.
         self._biases = {u: u.only(BIAS) for u in self._used if u.count(BIAS) and not u.is_norm}
 
-    def of(self, target: TracedUnit, call: LayerCall | None, trail: Trail) -> list[SourceCandidate]:
+    def of(self, target: Unit, call: LayerCall | None, trail: Trail) -> list[Donor]:
         """Return a target unit's possible sources, starting with those of the same input."""
-        reading: dict[TracedUnit, list[LayerCall]] = {}
+        reading: dict[Unit, list[LayerCall]] = {}
         if entering := _inner_input(target, trail) or (call and call.input):
             for unit, reading_call in self._inputs.near(entering, trail.tolerance):
                 reading.setdefault(unit, []).append(reading_call)
-        siblings = [
-            SourceCandidate(u, tuple(calls), trail.is_spent(u)) for u, calls in reading.items()
-        ]
-        siblings.sort(key=lambda candidate: (candidate.is_spent, candidate.unit.time))
+        siblings = [Donor(u, tuple(calls), trail.is_spent(u)) for u, calls in reading.items()]
+        siblings.sort(key=lambda donor: (donor.is_spent, donor.unit.time))
         now = trail.now
 
-        def is_free(unit: TracedUnit) -> bool:
+        def is_free(unit: Unit) -> bool:
             return unit not in reading and not trail.is_spent(unit)
 
         others = _nearest(self._used, now, is_free, _NEAREST)
@@ -87,7 +85,7 @@ class SourceCandidates:
             twins = _nearest(self._bare.get(target.shape, []), now, is_free, 1)
             others = list(dict.fromkeys([*twins, *others]))
         others += [unit for unit in self._tables if trail.is_spent(unit) and unit not in reading]
-        return [*siblings, *(SourceCandidate(unit, (), trail.is_spent(unit)) for unit in others)]
+        return [*siblings, *(Donor(unit, (), trail.is_spent(unit)) for unit in others)]
 
     def input_gap(self, call: LayerCall | None, tolerance: float) -> float:
         """Return the gap between a call's input and the nearest value that the source computed."""
@@ -96,7 +94,7 @@ class SourceCandidates:
         near = self._values.near(call.input, tolerance) or self.source.values
         return smallest_gap([call.input], near)
 
-    def norm_after(self, unit: TracedUnit) -> TracedUnit | None:
+    def norm_after(self, unit: Unit) -> Unit | None:
         """Return the batch norm that reads a unit's output just as it is."""
         outputs = [output for call in unit.calls[:1] for output in call.outputs]
         for other in self._near(unit, 1):
@@ -105,7 +103,7 @@ class SourceCandidates:
                 return other
         return None
 
-    def channels(self, unit: TracedUnit, direction: int) -> list[int]:
+    def channels(self, unit: Unit, direction: int) -> list[int]:
         """Return the channels of images that come just before (-1) or after (1) a flat layer."""
         if not any(call.input and len(call.input.shape) == 2 for call in unit.calls[:1]):
             return []
@@ -119,7 +117,7 @@ class SourceCandidates:
             if fingerprint and len(fingerprint.shape) > 2
         ]
 
-    def _near(self, unit: TracedUnit, direction: int) -> list[TracedUnit]:
+    def _near(self, unit: Unit, direction: int) -> list[Unit]:
         at = (unit.time or 1) - 1
         return (
             self._used[at + 1 : at + 1 + _AROUND]
@@ -128,7 +126,7 @@ class SourceCandidates:
         )
 
 
-def _inner_input(target: TracedUnit, trail: Trail) -> Fingerprint | None:
+def _inner_input(target: Unit, trail: Trail) -> Fingerprint | None:
     """Return the input of a separable convolution's second kernel, from the source's run."""
     before, source = trail.steps[-1].choice.unit if trail.steps else None, trail.last_source
     is_chained = (
@@ -137,25 +135,23 @@ def _inner_input(target: TracedUnit, trail: Trail) -> Fingerprint | None:
     return source.calls[0].outputs[0] if is_chained and source and source.is_seen else None
 
 
-def _sizes_like(target: TracedUnit) -> list[int]:
+def _sizes_like(target: Unit) -> list[int]:
     """Return the sizes that a unit's source may have. A table may differ by a few rows."""
     shifts = range(1, MOST_SKIPPED + 1) if len(target.shape) == 2 else ()
     others = [sign * rows * target.shape[1] for rows in shifts for sign in (1, -1)]
     return [target.size + more for more in (0, *others)]
 
 
-def _around(units: list[TracedUnit], now: int) -> list[TracedUnit]:
+def _around(units: list[Unit], now: int) -> list[Unit]:
     """Return the units whose first use is within reach of `now`. They are sorted by that."""
     at = bisect_left(units, now, key=lambda unit: unit.time or 0)
     return units[max(at - _REACH, 0) : at + _REACH]
 
 
-def _nearest(
-    units: list[TracedUnit], now: int, is_free: Callable[[TracedUnit], bool], most: int
-) -> list[TracedUnit]:
+def _nearest(units: list[Unit], now: int, is_free: Callable[[Unit], bool], most: int) -> list[Unit]:
     return sorted(filter(is_free, _around(units, now)), key=partial(_distance, now))[:most]
 
 
-def _distance(now: int, unit: TracedUnit) -> float:
+def _distance(now: int, unit: Unit) -> float:
     ahead = (unit.time or 0) - now
     return ahead if ahead >= 0 else -ahead * (_PAST_LAYER if unit.calls else _PAST_PARAMETER)
