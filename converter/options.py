@@ -66,19 +66,19 @@ class _TaskOptions(NamedTuple):
 
     task: str
 
-    def one(self, metavar: str, help: str, traits: Trait = _NONE, default: Any = None) -> Any:
+    def one(self, metavar: str, traits: Trait = _NONE, default: Any = None, *, help: str) -> Any:
         """Return an option that takes one value."""
         about = {"task": self.task, "metavar": metavar, "help": help, "traits": traits}
         for_service = {"local": bool(traits & (LOCAL | INPUT_FILE)), "upload": UPLOAD in traits}
         return field(default=default, metadata={**about, **for_service})
 
-    def many(self, metavar: str, help: str, traits: Trait = _NONE) -> Any:
+    def many(self, metavar: str, traits: Trait = _NONE, *, help: str) -> Any:
         """Return an option that may be repeated."""
-        return self.one(metavar, help, traits, ())
+        return self.one(metavar, traits, (), help=help)
 
-    def switch(self, help: str, traits: Trait = _NONE) -> Any:
+    def switch(self, traits: Trait = _NONE, *, help: str) -> Any:
         """Return an option that takes no value."""
-        return self.one("", help, traits, False)
+        return self.one("", traits, False, help=help)
 
 
 _OUTPUT, _SOURCE, _MAPPING, _NAMES, _ANSWERS, _PORT, _TRAINING, _PLAN, _CHECK = map(
@@ -90,246 +90,146 @@ _OUTPUT, _SOURCE, _MAPPING, _NAMES, _ANSWERS, _PORT, _TRAINING, _PLAN, _CHECK = 
 class Options:
     """Repeatable options take one string or several; `NAME=VALUE` ones also take a dict."""
 
+    # fmt: off
     # Writing the output
-    to: str | None = _OUTPUT.one(
-        "FORMAT",
-        f"one of {', '.join(_FORMATS)}, hf (default: from DST's suffix)",
-        LEARN | NO_INFER | NO_VERIFY,
-    )
-    dtype: str | None = _OUTPUT.one(
-        "DTYPE", "cast floating-point tensors", RECORD | NO_INFER | FIXED
-    )
-    allow_overflow: bool = _OUTPUT.switch(
-        "let a cast overflow instead of stopping", NO_INFER | FIXED
-    )
-    max_shard_size: str | None = _OUTPUT.one(
-        "SIZE",
-        "cut the output into shards with an index, such as 5GB",
-        NO_INFER | NO_VERIFY | REUSED,
-    )
-    dry_run: bool = _OUTPUT.switch(
-        "print the plan and write nothing", NO_INFER | NO_VERIFY | NO_EFFECT
-    )
-    force: bool = _OUTPUT.switch(
-        "allow replacing what lies at an output's path",
-        LOCAL | RECORD | LEARN | NO_VERIFY | NO_EFFECT,
-    )
-    fsync: bool = _OUTPUT.switch(
-        "wait until the output is on the disk", NO_INFER | NO_VERIFY | NO_EFFECT
-    )
-    accept: tuple[str, ...] = _OUTPUT.many(
-        "CODE",
-        "write the output although the remark of this code would stop it",
-        LEARN | NO_VERIFY | REUSED,
-    )
+    to: str | None = _OUTPUT.one("FORMAT", LEARN | NO_INFER | NO_VERIFY,
+        help=f"one of {', '.join(_FORMATS)}, hf (default: from DST's suffix)")
+    dtype: str | None = _OUTPUT.one("DTYPE", RECORD | NO_INFER | FIXED,
+        help="cast floating-point tensors")
+    allow_overflow: bool = _OUTPUT.switch(NO_INFER | FIXED,
+        help="let a cast overflow instead of stopping")
+    max_shard_size: str | None = _OUTPUT.one("SIZE", NO_INFER | NO_VERIFY | REUSED,
+        help="cut the output into shards with an index, such as 5GB")
+    dry_run: bool = _OUTPUT.switch(NO_INFER | NO_VERIFY | NO_EFFECT,
+        help="print the plan and write nothing")
+    force: bool = _OUTPUT.switch(LOCAL | RECORD | LEARN | NO_VERIFY | NO_EFFECT,
+        help="allow replacing an existing output")
+    fsync: bool = _OUTPUT.switch(NO_INFER | NO_VERIFY | NO_EFFECT,
+        help="wait until the output is on the disk")
+    accept: tuple[str, ...] = _OUTPUT.many("CODE", LEARN | NO_VERIFY | REUSED,
+        help="write the output although the remark of this code would stop it")
 
     # Choosing what to read
-    select: str | None = _SOURCE.one(
-        "KEY",
-        "a path into a nested checkpoint, such as GAN/generator; . is everything",
-        RECORD | LEARN | REUSED,
-    )
-    source_convention: str | None = _SOURCE.one(
-        "FRAMEWORK",
-        "whose way round the source's tensors are, if not its format's",
-        RECORD | LEARN | KEPT | FIXED,
-    )
-    mask: str | None = _SOURCE.one(
-        "FILE",
-        "pruning masks to multiply into the weights",
-        INPUT_FILE | UPLOAD | RECORD | NO_INFER | PLAN_FILE,
-    )
-    no_fold: bool = _SOURCE.switch(
-        "keep the parts of pruned and normalised weights as they are stored", RECORD | FIXED
-    )
-    expect_commit: str | None = _SOURCE.one(
-        "SHA", "warn unless the run's .commit marker is this one", RECORD | NO_INFER
-    )
-    dequantize: bool = _SOURCE.switch(
-        "read quantised and sparse weights as plain ones, in --dtype if given",
-        RECORD | LEARN | FIXED | REUSED,
-    )
+    select: str | None = _SOURCE.one("KEY", RECORD | LEARN | REUSED,
+        help="a path into a nested checkpoint, such as GAN/generator; . is everything")
+    source_convention: str | None = _SOURCE.one("FRAMEWORK", RECORD | LEARN | KEPT | FIXED,
+        help="whose way round the source's tensors are, if not its format's")
+    mask: str | None = _SOURCE.one("FILE", INPUT_FILE | UPLOAD | RECORD | NO_INFER | PLAN_FILE,
+        help="pruning masks to multiply into the weights")
+    no_fold: bool = _SOURCE.switch(RECORD | FIXED,
+        help="keep the parts of pruned and normalised weights as they are stored")
+    expect_commit: str | None = _SOURCE.one("SHA", RECORD | NO_INFER,
+        help="warn unless the run's .commit marker is this one")
+    dequantize: bool = _SOURCE.switch(RECORD | LEARN | FIXED | REUSED,
+        help="read quantised and sparse weights as plain ones, in --dtype if given")
     merge_lora: str | None = _SOURCE.one(
-        "ADAPTER",
-        "merge this LoRA adapter into the weights",
-        INPUT_FILE | UPLOAD | RECORD | LEARN | PLAN_FILE,
-    )
+        "ADAPTER", INPUT_FILE | UPLOAD | RECORD | LEARN | PLAN_FILE,
+        help="merge this LoRA adapter into the weights")
 
     # Choosing the mapping
     mapping: str = _MAPPING.one(
-        "auto|kinds|none|ARCH|FILE",
-        "how names and values change; kinds keeps the names, and none the values too",
-        UPLOAD | RECORD | NO_INFER | KEPT | FIXED | PLAN_FILE,
-        default="auto",
-    )
-    layout: str | None = _MAPPING.one(
-        "NAME", "whose names to write (see `mappings list`)", NO_INFER | MAPS | FIXED
-    )
-    set: tuple[str, ...] = _MAPPING.many(
-        "NAME=VALUE",
-        "a size or setting that the shapes do not tell, such as heads=12",
-        RECORD | KEPT | FIXED,
-    )
-    harmless: tuple[str, ...] = _MAPPING.many(
-        "KEY",
-        "a key of the config that changes nothing that the model computes",
-        RECORD | KEPT | REUSED,
-    )
+        "auto|kinds|none|ARCH|FILE", UPLOAD | RECORD | NO_INFER | KEPT | FIXED | PLAN_FILE, default="auto",
+        help="how names and values change; kinds keeps the names, and none the values too")
+    layout: str | None = _MAPPING.one("NAME", NO_INFER | MAPS | FIXED,
+        help="whose names to write (see `mappings list`)")
+    set: tuple[str, ...] = _MAPPING.many("NAME=VALUE", RECORD | KEPT | FIXED,
+        help="a size or setting that the shapes do not tell, such as heads=12")
+    harmless: tuple[str, ...] = _MAPPING.many("KEY", RECORD | KEPT | REUSED,
+        help="a key of the config that changes nothing that the model computes")
 
     # Changing names and values
-    strip_prefix: tuple[str, ...] = _NAMES.many(
-        "P", "remove P from the start of source names", RECORD | FIXED
-    )
-    add_prefix: str | None = _NAMES.one(
-        "P", "put P before every output name", NO_INFER | MAPS | FIXED
-    )
-    drop: tuple[str, ...] = _NAMES.many("GLOB", "leave tensors out", RECORD | LEARN | FIXED)
-    rename: tuple[str, ...] = _NAMES.many(
-        "OLD=NEW", "replace whole words of names, or whole names with * in OLD", MAPS | FIXED
-    )
+    strip_prefix: tuple[str, ...] = _NAMES.many("P", RECORD | FIXED,
+        help="remove P from the start of source names")
+    add_prefix: str | None = _NAMES.one("P", NO_INFER | MAPS | FIXED,
+        help="put P before every output name")
+    drop: tuple[str, ...] = _NAMES.many("GLOB", RECORD | LEARN | FIXED, help="leave tensors out")
+    rename: tuple[str, ...] = _NAMES.many("OLD=NEW", MAPS | FIXED,
+        help="replace whole words of names, or whole names with * in OLD")
 
     # Answering questions about a layer
-    transpose: tuple[str, ...] = _ANSWERS.many(
-        "GLOB", "write matrices as the transpose of the source's", MAPS | FIXED
-    )
-    keep: tuple[str, ...] = _ANSWERS.many("GLOB", "carry tensors over as they are", MAPS | FIXED)
-    kind: tuple[str, ...] = _ANSWERS.many(
-        "GLOB=KIND", "say what a layer is, such as embedding or linear", MAPS | FIXED
-    )
-    flatten: tuple[str, ...] = _ANSWERS.many(
-        "GLOB=CHANNELS", "a linear layer reads a flattened image of so many channels", MAPS | FIXED
-    )
-    unflatten: tuple[str, ...] = _ANSWERS.many(
-        "GLOB=CHANNELS",
-        "a linear layer's output becomes an image of so many channels",
-        MAPS | FIXED,
-    )
-    axes: tuple[str, ...] = _ANSWERS.many(
-        "GLOB=ORDER",
-        "reorder the axes of a tensor that is in no layer, as in w=2,3,1,0",
-        MAPS | FIXED,
-    )
+    transpose: tuple[str, ...] = _ANSWERS.many("GLOB", MAPS | FIXED,
+        help="write matrices as the transpose of the source's")
+    keep: tuple[str, ...] = _ANSWERS.many("GLOB", MAPS | FIXED,
+        help="carry tensors over as they are")
+    kind: tuple[str, ...] = _ANSWERS.many("GLOB=KIND", MAPS | FIXED,
+        help="say what a layer is, such as embedding or linear")
+    flatten: tuple[str, ...] = _ANSWERS.many("GLOB=CHANNELS", MAPS | FIXED,
+        help="a linear layer reads a flattened image of so many channels")
+    unflatten: tuple[str, ...] = _ANSWERS.many("GLOB=CHANNELS", MAPS | FIXED,
+        help="a linear layer's output becomes an image of so many channels")
+    axes: tuple[str, ...] = _ANSWERS.many("GLOB=ORDER", MAPS | FIXED,
+        help="reorder the axes of a tensor that is in no layer, as in w=2,3,1,0")
 
     # Porting your own model
-    like: str | None = _PORT.one(
-        "TEMPLATE",
-        "a fresh save of the target's model, whose names, shapes and dtypes to write",
-        INPUT_FILE | UPLOAD | LEARN | NO_INFER | PLAN_FILE,
-    )
-    pair: tuple[str, ...] = _PORT.many(
-        "SRC=DST", "say which layer becomes which", LEARN | TEMPLATE | FIXED
-    )
-    reinit: tuple[str, ...] = _PORT.many(
-        "GLOB", "take these tensors from the template", TEMPLATE | FIXED
-    )
-    fused: tuple[str, ...] = _PORT.many(
-        "GLOB=HEADS", "a fused layer's q, k and v alternate by so many heads", TEMPLATE | FIXED
-    )
-    resize: tuple[str, ...] = _PORT.many(
-        "GLOB", "cut or pad these layers' rows to the template's number", TEMPLATE | FIXED
-    )
-    select_template: str | None = _PORT.one(
-        "KEY", "which model to take, where the template holds several", REUSED
-    )
+    like: str | None = _PORT.one("TEMPLATE", INPUT_FILE | UPLOAD | LEARN | NO_INFER | PLAN_FILE,
+        help="a fresh save of the target's model, whose names, shapes and dtypes to write")
+    pair: tuple[str, ...] = _PORT.many("SRC=DST", LEARN | TEMPLATE | FIXED,
+        help="say which layer becomes which")
+    reinit: tuple[str, ...] = _PORT.many("GLOB", TEMPLATE | FIXED,
+        help="take these tensors from the template")
+    fused: tuple[str, ...] = _PORT.many("GLOB=HEADS", TEMPLATE | FIXED,
+        help="a fused layer's q, k and v alternate by so many heads")
+    resize: tuple[str, ...] = _PORT.many("GLOB", TEMPLATE | FIXED,
+        help="cut or pad these layers' rows to the template's number")
+    select_template: str | None = _PORT.one("KEY", REUSED,
+        help="which model to take, where the template holds several")
 
     # Resuming training
-    with_optimizer: bool = _TRAINING.switch(
-        "carry the optimizer's state, the scheduler's position and the epoch",
-        NO_INFER | NO_VERIFY | REUSED,
-    )
+    with_optimizer: bool = _TRAINING.switch(NO_INFER | NO_VERIFY | REUSED,
+        help="carry the optimizer's state, the scheduler's position and the epoch")
     optimizer: str | None = _TRAINING.one(
-        "FILE",
-        "the source's optimizer state, if it was saved apart",
-        INPUT_FILE | UPLOAD | NO_INFER | NO_VERIFY | PLAN_FILE,
-    )
+        "FILE", INPUT_FILE | UPLOAD | NO_INFER | NO_VERIFY | PLAN_FILE,
+        help="the source's optimizer state, if it was saved apart")
 
     # Keeping and reusing the plan
-    plan: str | None = _PLAN.one(
-        "FILE", "follow a saved plan, with no need for its flags", INPUT_FILE | UPLOAD | NO_INFER
-    )
-    save_plan: str | None = _PLAN.one(
-        "FILE", "write the plan as JSON, also on a dry run", LOCAL | NO_INFER | NO_VERIFY
-    )
+    plan: str | None = _PLAN.one("FILE", INPUT_FILE | UPLOAD | NO_INFER,
+        help="follow a saved plan, with no need for its flags")
+    save_plan: str | None = _PLAN.one("FILE", LOCAL | NO_INFER | NO_VERIFY,
+        help="write the plan as JSON, also on a dry run")
 
     # Running the models, and verifying
-    verify: bool = _CHECK.switch(
-        "check the output afterwards, as `weightferry verify` does", NO_INFER | NO_VERIFY
-    )
-    level: str | None = _CHECK.one(
-        "weights|load|forward",
-        "how far to check (default: as far as this machine can)",
-        NO_INFER | NO_VERIFY,
-    )
-    device: str = _CHECK.one(
-        "auto|cpu|cuda[:N]", "where the models run", RECORD | LEARN | MODEL, default="auto"
-    )
+    verify: bool = _CHECK.switch(NO_INFER | NO_VERIFY,
+        help="check the output afterwards, as `weightferry verify` does")
+    level: str | None = _CHECK.one("weights|load|forward", NO_INFER | NO_VERIFY,
+        help="how far to check (default: as far as this machine can)")
+    device: str = _CHECK.one("auto|cpu|cuda[:N]", RECORD | LEARN | MODEL, default="auto",
+        help="where the models run")
     source_model: str | None = _CHECK.one(
-        "FILE.py:FUNCTION",
-        "builds the source's model; or LIBRARY:NAME",
-        INPUT_FILE | RECORD | LEARN | NO_VERIFY | MODEL | RECORDED,
-    )
+        "FILE.py:FUNCTION", INPUT_FILE | RECORD | LEARN | NO_VERIFY | MODEL | RECORDED,
+        help="builds the source's model; or LIBRARY:NAME")
     target_model: str | None = _CHECK.one(
-        "FILE.py:FUNCTION",
-        "builds the target's model; with both, they decide the mapping",
-        INPUT_FILE | LEARN | NO_VERIFY | MODEL,
-    )
+        "FILE.py:FUNCTION", INPUT_FILE | LEARN | NO_VERIFY | MODEL,
+        help="builds the target's model; with both, they decide the mapping")
     inputs: str | None = _CHECK.one(
-        "FILE.npz",
-        "the arrays to feed, as the source's model takes them",
-        INPUT_FILE | UPLOAD | RECORD | LEARN | MODEL | RECORDED,
-    )
-    input_shape: str | None = _CHECK.one(
-        "2x3x32x32",
-        "the shape of a random input for your own model",
-        RECORD | LEARN | MODEL | RECORDED,
-    )
-    rtol: str | None = _CHECK.one(
-        "R", "relative tolerance of the forward check (default: by dtype)", LEARN | PROOF
-    )
-    atol: str | None = _CHECK.one(
-        "A", "its tolerance as a share of each layer's largest value", LEARN | PROOF
-    )
-    seed: str = _CHECK.one(
-        "N", "the seed of the random inputs", RECORD | LEARN | MODEL | RECORDED, default="0"
-    )
-    model_args: tuple[str, ...] = _CHECK.many(
-        "NAME=VALUE",
-        "an argument for both models, or as source.NAME or target.NAME for one",
-        INPUT_FILE | RECORD | LEARN | MODEL,
-    )
-    reference: str | None = _CHECK.one(
-        "FILE.wfref",
-        "check against what `record` stored of the source",
-        INPUT_FILE | UPLOAD | NO_INFER,
-    )
-    compute_dtype: str | None = _CHECK.one(
-        "DTYPE", "float32, or bfloat16 or float16 to halve a model's memory", RECORD | LEARN | PROOF
-    )
-    sequence_length: str | None = _CHECK.one(
-        "N",
-        "of the longest input (default: past a window or a rotary range)",
-        RECORD | LEARN | PROOF | RECORDED,
-    )
-    outputs: tuple[str, ...] = _CHECK.many(
-        "NAME[=NAME]",
-        "compare only this output, or pair it with the target's so named",
-        LEARN | PROOF,
-    )
-    text: tuple[str, ...] = _CHECK.many(
-        "TEXT",
-        "a sample for both tokenizers and models, beside the built-in ones",
-        RECORD | NO_INFER | PROOF | RECORDED,
-    )
+        "FILE.npz", INPUT_FILE | UPLOAD | RECORD | LEARN | MODEL | RECORDED,
+        help="the arrays to feed, as the source's model takes them")
+    input_shape: str | None = _CHECK.one("2x3x32x32", RECORD | LEARN | MODEL | RECORDED,
+        help="the shape of a random input for your own model")
+    rtol: str | None = _CHECK.one("R", LEARN | PROOF,
+        help="relative tolerance of the forward check (default: by dtype)")
+    atol: str | None = _CHECK.one("A", LEARN | PROOF,
+        help="its tolerance as a share of each layer's largest value")
+    seed: str = _CHECK.one("N", RECORD | LEARN | MODEL | RECORDED, default="0",
+        help="the seed of the random inputs")
+    model_args: tuple[str, ...] = _CHECK.many("NAME=VALUE", INPUT_FILE | RECORD | LEARN | MODEL,
+        help="an argument for both models, or as source.NAME or target.NAME for one")
+    reference: str | None = _CHECK.one("FILE.wfref", INPUT_FILE | UPLOAD | NO_INFER,
+        help="check against what `record` stored of the source")
+    compute_dtype: str | None = _CHECK.one("DTYPE", RECORD | LEARN | PROOF,
+        help="float32, or bfloat16 or float16 to halve a model's memory")
+    sequence_length: str | None = _CHECK.one("N", RECORD | LEARN | PROOF | RECORDED,
+        help="of the longest input (default: past a window or a rotary range)")
+    outputs: tuple[str, ...] = _CHECK.many("NAME[=NAME]", LEARN | PROOF,
+        help="compare only this output, or pair it with the target's so named")
+    text: tuple[str, ...] = _CHECK.many("TEXT", RECORD | NO_INFER | PROOF | RECORDED,
+        help="a sample for both tokenizers and models, beside the built-in ones")
     image: tuple[str, ...] = _CHECK.many(
-        "FILE",
-        "a picture for both preprocessors and models",
-        INPUT_FILE | UPLOAD | RECORD | NO_INFER | PROOF | RECORDED,
-    )
+        "FILE", INPUT_FILE | UPLOAD | RECORD | NO_INFER | PROOF | RECORDED,
+        help="a picture for both preprocessors and models")
     audio: tuple[str, ...] = _CHECK.many(
-        "FILE",
-        "a recording for both preprocessors and models",
-        INPUT_FILE | UPLOAD | RECORD | NO_INFER | PROOF | RECORDED,
-    )
+        "FILE", INPUT_FILE | UPLOAD | RECORD | NO_INFER | PROOF | RECORDED,
+        help="a recording for both preprocessors and models")
+    # fmt: on
 
     def __post_init__(self) -> None:
         for name, option in self.__dataclass_fields__.items():

@@ -1,7 +1,5 @@
 """Who is asking: a program by its token, or a browser by the cookie that signing in gave it."""
 
-from __future__ import annotations
-
 import hashlib
 import hmac
 import os

@@ -1,7 +1,5 @@
 """The FastAPI app, and `serve`."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os

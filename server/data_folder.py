@@ -1,7 +1,5 @@
 """The data folder: one server's own, with a folder for each job, and limits on what enters it."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import shutil

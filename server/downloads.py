@@ -1,7 +1,5 @@
 """Sends a job's result."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from pathlib import Path

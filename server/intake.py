@@ -1,7 +1,5 @@
 """From a request to a job: its upload, the files that it reuses, and its order."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import secrets

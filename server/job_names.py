@@ -1,7 +1,5 @@
 """What a job's files are called: its download, and its inputs in the command that does the same."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Collection, Mapping

@@ -1,7 +1,5 @@
 """Turns a form into an order for a worker. No text of a client's ever becomes a path or code."""
 
-from __future__ import annotations
-
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypedDict

@@ -1,7 +1,5 @@
 """Does one job on a worker, and leaves its result ready to send."""
 
-from __future__ import annotations
-
 import json
 import re
 import shutil

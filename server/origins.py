@@ -4,8 +4,6 @@ A page can post to any address, and can read the answers once its own name resol
 machine (DNS rebinding). Its browser then sends that name as `Host`, or the page's as `Origin`.
 """
 
-from __future__ import annotations
-
 import ipaddress
 import socket
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The routes that do work. Each request becomes a job, whether or not its client waits."""
 
-from __future__ import annotations
-
 import asyncio
 from datetime import datetime, timezone
 from functools import partial

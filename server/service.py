@@ -1,7 +1,5 @@
 """The queue of jobs, the workers that take them, and their expiry."""
 
-from __future__ import annotations
-
 import os
 import queue
 import shutil

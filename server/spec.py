@@ -1,7 +1,5 @@
 """What the OpenAPI document says of forms and answers."""
 
-from __future__ import annotations
-
 from dataclasses import fields
 from datetime import datetime
 from typing import Any, Literal

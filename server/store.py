@@ -1,7 +1,5 @@
 """Jobs in SQLite, so that those that were accepted outlive the process."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import threading

@@ -1,7 +1,5 @@
 """Request ids, logs as lines of JSON, and Prometheus metrics."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re

@@ -1,7 +1,5 @@
 """Reads a multipart form as it arrives. Each file goes straight to its place on the disk."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import os

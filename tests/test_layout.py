@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from support.builders import command
 
 import converter
 import weightferry
+from converter.cli.main import build_parser
 from converter.frameworks.environments import FRAMEWORKS
 from converter.options import TASKS
 
@@ -85,3 +87,12 @@ def test_the_help_groups_the_flags_by_task():
     places = [text.index(f"\n{title}:\n") for title in TASKS.values()]
     assert places == sorted(places)
     assert "--save-plan" in text.partition(TASKS["plan"])[2].partition(TASKS["check"])[0]
+
+
+def test_each_help_ends_with_examples_that_parse():
+    commands = next(a for a in build_parser()._actions if a.metavar == "COMMAND").choices
+    for parser in (build_parser(), *commands.values()):
+        examples = parser.format_help().rpartition("\nexamples:\n")[2].splitlines()
+        assert examples and all(line.startswith(f"  {parser.prog} ") for line in examples)
+        for line in examples:
+            assert "run" in build_parser().parse_args(shlex.split(line)[1:])

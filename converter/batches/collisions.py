@@ -1,7 +1,5 @@
 """Holds a whole batch to the rule of `writing.ownership`, before any of it runs."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

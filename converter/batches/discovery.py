@@ -1,7 +1,5 @@
 """Finds the checkpoints that globs and folders stand for. The parts of one save are one item."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Where tasks run: on this machine's workers, or on a Ray cluster."""
 
-from __future__ import annotations
-
 import logging
 import os
 import queue

@@ -1,7 +1,5 @@
 """A digest of an item's source, options and mappings, which changes when any of them does."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

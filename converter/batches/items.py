@@ -1,7 +1,5 @@
 """From what the user named to the list of conversions, with their outputs."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence

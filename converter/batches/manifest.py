@@ -1,7 +1,5 @@
 """Reads a manifest in YAML, JSON or CSV into entries, each with the place that it was written."""
 
-from __future__ import annotations
-
 import csv
 import glob
 import io

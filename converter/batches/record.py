@@ -6,8 +6,6 @@ source, and the stamps of the files that were read and written for it. Those fil
 own for as long as their stamps hold. An output is claimed while it is being made.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import time

@@ -1,7 +1,5 @@
 """Carries over a line of a version 1 record, which names no source and has one stamp for all."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One run of a batch: decide what is missing, do it, and keep the state true at every moment."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

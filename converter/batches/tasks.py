@@ -1,7 +1,5 @@
 """One piece of work as plain data, so that any process on any machine can do it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import Any, TypedDict

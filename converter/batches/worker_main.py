@@ -1,7 +1,5 @@
 """The inside of a worker: tasks come in and outcomes go out, a line of JSON each."""
 
-from __future__ import annotations
-
 import gc
 import importlib
 import json

@@ -1,7 +1,5 @@
 """Which checkpoint a folder means: a model's weights, a run's latest save, or a question."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import NamedTuple

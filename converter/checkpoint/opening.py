@@ -1,7 +1,5 @@
 """From what a user typed to an open checkpoint. Only indexes are read."""
 
-from __future__ import annotations
-
 import os
 import re
 import struct

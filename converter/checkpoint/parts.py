@@ -1,7 +1,5 @@
 """Tells from the files beside it whether a file is only a part of a model."""
 
-from __future__ import annotations
-
 import json
 import os
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Finds the model's weights in a checkpoint tree, or follows `--select` to them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache

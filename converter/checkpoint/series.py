@@ -1,7 +1,5 @@
 """Tells the saves of one training run by their names, and puts them in the order of their steps."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """The views that a user asks for, laid over a source as it is opened."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..tensors.dtypes import DType

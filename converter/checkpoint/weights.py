@@ -1,7 +1,5 @@
 """One model's weights: a checkpoint, and the part of it that was selected."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..common.remarks import Code, Remark

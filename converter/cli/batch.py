@@ -1,7 +1,5 @@
 """Convert many checkpoints: globs, folders or a manifest."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import fields
 

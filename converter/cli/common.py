@@ -1,7 +1,5 @@
 """What the commands share: flags made from the options object, and printing a report."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Callable, Collection, Iterator

@@ -1,7 +1,5 @@
 """Convert a checkpoint to another framework or format."""
 
-from __future__ import annotations
-
 import argparse
 from contextlib import nullcontext
 

@@ -1,7 +1,5 @@
 """Compare two checkpoints, name by name, in any formats."""
 
-from __future__ import annotations
-
 import argparse
 
 from .. import api

@@ -1,7 +1,5 @@
 """List or install the frameworks that `verify` runs."""
 
-from __future__ import annotations
-
 import argparse
 
 from ..commands.envs import install_environments, list_environments

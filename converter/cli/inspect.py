@@ -1,7 +1,5 @@
 """Show what a checkpoint holds."""
 
-from __future__ import annotations
-
 import argparse
 
 from .. import api

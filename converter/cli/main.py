@@ -1,7 +1,5 @@
 """Parses the command, and turns errors and signals into messages and exit codes."""
 
-from __future__ import annotations
-
 import argparse
 import atexit
 import gc
@@ -23,10 +21,29 @@ from ..common.system import stop_signals
 from ..common.version import VERSION
 from ..tensors import kernel
 
-_COMMANDS = (
-    "convert", "inspect", "diff", "verify", "record", "repair", "batch", "mappings", "envs",
-    "serve",
-)  # fmt: skip
+# The commands, each with the examples that its --help ends with. The first is the program's.
+_EXAMPLES = {
+    "": ("convert model.pt model.pdparams", "verify model.pt model.pdparams", "inspect model.pt"),
+    "convert": (
+        "convert model.pt model.pdparams",
+        "convert hf://google-bert/bert-base-uncased bert/ --to paddle --verify",
+        "convert model.pt port.weights.h5 --like fresh.weights.h5",
+    ),
+    "inspect": ("inspect model.pt --stats",),
+    "diff": ("diff old.safetensors new.safetensors --rtol 1e-3",),
+    "verify": ("verify bert/ bert-paddle/ --level forward", "verify a.pt b.npz --plan plan.json"),
+    "record": ("record bert/ -o bert.wfref",),
+    "repair": ("repair old.pt",),
+    "batch": ("batch 'runs/*.pt' --out converted --to safetensors",),
+    "mappings": ("mappings list qwen", "mappings infer model.pt fresh.pdparams -o port.yaml"),
+    "envs": ("envs install torch paddle",),
+    "serve": ("serve --port 8000",),
+}
+_EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 not installed"
+
+
+def _examples(command: str) -> str:
+    return "examples:" + "".join(f"\n  weightferry {line}" for line in _EXAMPLES[command])
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,7 +51,9 @@ class _Parser(argparse.ArgumentParser):
 
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
-        super().__init__(allow_abbrev=False, **settings)
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings
+        )
 
     def error(self, message: str) -> NoReturn:
         """Raise instead of exiting."""
@@ -58,18 +77,16 @@ def build_parser(only: str = "") -> argparse.ArgumentParser:
         description=(
             "Move trained weights between frameworks, and prove that the model computes the same."
         ),
-        epilog=(
-            "Exit codes: 0 done; 1 a check failed; 2 bad input or usage; 3 something is not "
-            "installed."
-        ),
+        epilog=f"{_EXIT_CODES}\n\n{_examples('')}",
     )
     parser.add_argument(
         "--version", action="store_true", help="show the version and the kernel in use"
     )
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name in [only] if only in _COMMANDS else _COMMANDS:
+    for name in [only] if only and only in _EXAMPLES else filter(None, _EXAMPLES):
         module = importlib.import_module(f".{name}", __package__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.epilog = _examples(name)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser

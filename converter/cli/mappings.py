@@ -1,7 +1,5 @@
 """List, show, check, infer and learn mappings."""
 
-from __future__ import annotations
-
 import argparse
 
 from .. import api

@@ -1,7 +1,5 @@
 """Run a source's model once, and store what `verify --reference` needs of it."""
 
-from __future__ import annotations
-
 import argparse
 
 from .. import api

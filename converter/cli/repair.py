@@ -1,7 +1,5 @@
 """Rewrite a checkpoint so that it loads where its pickled code no longer exists."""
 
-from __future__ import annotations
-
 import argparse
 
 from .. import api

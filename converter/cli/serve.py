@@ -1,7 +1,5 @@
 """Serve conversions over HTTP, with jobs and a web page."""
 
-from __future__ import annotations
-
 import argparse
 
 from ..common.lazy import optional

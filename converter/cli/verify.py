@@ -1,7 +1,5 @@
 """Check that a converted checkpoint holds, loads and computes what its source does."""
 
-from __future__ import annotations
-
 import argparse
 
 from .. import api

@@ -1,7 +1,5 @@
 """`load` and `save`: checkpoints as mappings from names to numpy arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Splits from `Options` the records of the steps that run models, which few conversions have."""
 
-from __future__ import annotations
-
 import ast
 import glob
 import json

@@ -1,7 +1,5 @@
 """The steps of `convert` that run models: proving a plan first, and checking the output."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from contextlib import ExitStack, suppress

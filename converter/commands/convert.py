@@ -1,7 +1,5 @@
 """`convert`: open, plan, write, and perhaps verify."""
 
-from __future__ import annotations
-
 import shlex
 import time
 from contextlib import ExitStack
@@ -17,7 +15,7 @@ from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..reports.conversion import summarise
 from ..storage.streaming import Progress
-from ..writing.destination import Destination
+from ..writing.destination import Destination, OutputRequest
 from ..writing.jobs import WeightsJob, WriteJob
 from ..writing.ownership import Rights
 from ..writing.side_files import is_adapter
@@ -41,23 +39,31 @@ def convert(
     rights: Rights | None = None,
 ) -> Report:
     """Convert `src` into `dst`. `rights` are a batch's, which knows what it wrote there before."""
-    given, rights = settled(options, dst), rights or Rights(options.force)
+    given = settled(options, dst)
+    request = output_request(given.options)._replace(sweeps=rights is None)
+    rights = rights or Rights(options.force)
     with ExitStack() as stack:
-        locally = partial(_convert, src, given, progress, stack)
+        locally = partial(_convert, src, given, request, progress, stack)
         if is_url(dst):
             from ..writing.uploading import convert_to_url
 
-            return convert_to_url(dst, output_request(given.options), rights, locally)
+            return convert_to_url(dst, request, rights, locally)
         return locally(dst, rights)
 
 
 def _convert(
-    src: str, given: Settled, progress: Progress | None, stack: ExitStack, dst: str, rights: Rights
+    src: str,
+    given: Settled,
+    request: OutputRequest,
+    progress: Progress | None,
+    stack: ExitStack,
+    dst: str,
+    rights: Rights,
 ) -> Report:
     """Convert to a local path. `stack` keeps the files that running the models makes."""
     started, options = time.perf_counter(), given.options
     wants_check = options.asks_for_a_check
-    destination = Destination(dst, output_request(options), rights)
+    destination = Destination(dst, request, rights)
     if wants_check or has_both_models(options):  # these modules are slow to load
         from . import checked_conversion
 

@@ -1,7 +1,5 @@
 """`diff`: two checkpoints compared name by name, with no mapping between them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..checkpoint.viewing import Views, viewed

@@ -1,7 +1,5 @@
 """`envs`: list and install the frameworks' environments."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress

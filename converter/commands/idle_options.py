@@ -1,7 +1,5 @@
 """Options that can do nothing beside the others that were given. None passes in silence."""
 
-from __future__ import annotations
-
 from ..common.remarks import Code, Remark
 from ..options import Options, Trait, as_flag, names_with
 

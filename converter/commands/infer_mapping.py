@@ -1,7 +1,5 @@
 """`mappings infer`: the pairs that `--like` would use, as a mapping file."""
 
-from __future__ import annotations
-
 from ..common.remarks import Code, Remark
 from ..options import Options
 from ..planning.request import Target

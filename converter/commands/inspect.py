@@ -1,7 +1,5 @@
 """`inspect`: what a checkpoint holds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 

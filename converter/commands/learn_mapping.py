@@ -1,7 +1,5 @@
 """`mappings learn`: what running both models shows, as a mapping file."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 
 from ..common.errors import UsageError

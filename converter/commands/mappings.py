@@ -1,7 +1,5 @@
 """`mappings`: list, show and check mapping files."""
 
-from __future__ import annotations
-
 import os
 import re
 

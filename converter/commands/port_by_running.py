@@ -1,7 +1,5 @@
 """Plans by running both models, and proves that plan before anything is written."""
 
-from __future__ import annotations
-
 import tempfile
 from contextlib import ExitStack, closing
 from typing import NamedTuple

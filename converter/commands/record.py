@@ -1,7 +1,5 @@
 """`record`: run the source's model once, and store what a later check needs of it."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterator
 from itertools import chain

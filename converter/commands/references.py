@@ -1,7 +1,5 @@
 """`--reference`: which flags a reference keeps, and how a port is paired with no source's model."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`repair`: the same checkpoint, less whatever needs code that may no longer exist."""
 
-from __future__ import annotations
-
 from ..checkpoint.opening import open_checkpoint
 from ..common.errors import SourceError
 from ..common.remarks import Code, Remark, report_fields

@@ -1,7 +1,5 @@
 """Splits `Options` into the small, parsed record that planning and writing each take."""
 
-from __future__ import annotations
-
 from ..checkpoint.viewing import Views
 from ..common.errors import UsageError
 from ..common.names import is_library

@@ -1,7 +1,5 @@
 """`--save-plan` and `--plan`: which options a plan keeps, and which it leaves to the user."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 

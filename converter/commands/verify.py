@@ -1,7 +1,5 @@
 """`verify`: check an output against the plan that made it, or that would have."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace

@@ -4,8 +4,6 @@ The lines go through its standard input and output, and not through `multiproces
 child may be another Python, behind a wrapper script that passes on nothing else.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import queue

@@ -12,10 +12,7 @@ ConverterError        2
   ParityError         1  (also an AssertionError)
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 _Error = TypeVar("_Error", bound="ConverterError")
@@ -123,5 +120,7 @@ def listed(items: Iterable[str], most: int = 12) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A "Did you mean" sentence with a trailing space, or nothing."""
+    from difflib import get_close_matches  # slow to load, and only errors need it
+
     found = get_close_matches(word, list(choices)[:5000], n=1)
     return f"Did you mean '{found[0]}'? " if found else ""

@@ -1,7 +1,5 @@
 """JSON from a model's files: held to the limits, and parsed into typed records."""
 
-from __future__ import annotations
-
 import json
 from typing import Any, TypeVar
 

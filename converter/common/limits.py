@@ -1,7 +1,5 @@
 """What a file may ask of us. Each limit lies far above real use; docs/formats.md lists them."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

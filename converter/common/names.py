@@ -1,7 +1,5 @@
 """Tensor names: globs, renames, wrappers and order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection
 from fnmatch import filter as filter_names

@@ -1,7 +1,5 @@
 """Runs tasks on a few threads. The kernel, checksums and file I/O all release the GIL."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Open questions as data, so that a page can ask them with buttons and a program can answer."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Types for data whose keys are not ours to fix, and ways to make a value that cannot change."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, TypeAlias, TypeVar

@@ -1,7 +1,5 @@
 """What a command has to tell its user, and the one rule on what stops a conversion."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum

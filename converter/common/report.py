@@ -1,7 +1,5 @@
 """What a command found: the JSON object that `--json` prints, and its text."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

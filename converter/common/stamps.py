@@ -1,7 +1,5 @@
 """Stamps: what tells a file as it is now from any earlier or later state of it."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterator

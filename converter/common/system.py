@@ -1,12 +1,9 @@
 """All that differs between POSIX systems and Windows. No other module asks which it runs on."""
 
-from __future__ import annotations
-
 import errno
 import mmap
 import os
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Sequence
@@ -18,6 +15,7 @@ from .lazy import hashlib
 if sys.platform == "win32":
     import _winapi
     import msvcrt
+    import subprocess
 else:
     import fcntl
     import resource

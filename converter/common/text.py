@@ -1,7 +1,5 @@
 """Text as people save and read it."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a reader returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeAlias

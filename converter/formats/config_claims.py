@@ -5,8 +5,6 @@ Their config holds those keys one level down, where no library looks, and gets t
 weights return to the source's framework and names.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The types of those entries of a model's config that every conversion may read."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

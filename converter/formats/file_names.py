@@ -1,7 +1,5 @@
 """What a file's name says: whether it holds weights, and which save it is a part of."""
 
-from __future__ import annotations
-
 import re
 
 from .shards import KERAS_SHARD, SHARD

@@ -1,7 +1,5 @@
 """What a model's folder says of how text and pictures go in, and how answers come out."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

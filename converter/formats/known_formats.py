@@ -13,8 +13,6 @@ The module may also have these, which `Format.hook` finds:
     write_repaired(checkpoint, tree, output)   where that takes more than `write`; gives notes
 """
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache

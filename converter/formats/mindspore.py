@@ -1,7 +1,5 @@
 """MindSpore: a stream of protobuf values. A large tensor is several values with one name."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

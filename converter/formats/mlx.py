@@ -4,8 +4,6 @@ A model of only linear layers, embeddings and norms has the same tensors in MLX 
 mlx-lm gives it transformers' names and config. Such a file counts as torch's.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

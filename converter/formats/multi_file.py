@@ -1,7 +1,5 @@
 """Saves that span several files: from any of them to the whole."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..storage.folders import Folder

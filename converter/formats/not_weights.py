@@ -1,7 +1,5 @@
 """Says what a file is instead, when it is no checkpoint."""
 
-from __future__ import annotations
-
 import re
 
 from ..common.errors import SourceError

@@ -1,7 +1,5 @@
 """numpy's `.npz`: a zip of `.npy` files. One `.npy`, or several in a row, read too."""
 
-from __future__ import annotations
-
 import re
 from ast import literal_eval
 from collections.abc import Iterator

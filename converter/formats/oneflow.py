@@ -1,7 +1,5 @@
 """OneFlow: the folder of 0.9, the older folder per variable, and the single file of 1.0."""
 
-from __future__ import annotations
-
 import os
 import re
 from functools import lru_cache

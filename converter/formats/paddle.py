@@ -1,7 +1,5 @@
 """Paddle: a pickle of numpy arrays. Any other pickle of arrays reads the same way."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..storage.output import Output

@@ -1,7 +1,5 @@
 """Exported Paddle models: `.pdiparams` holds unnamed tensors, sorted by the program's names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Makes a checkpoint tree hold only what loads anywhere: plain values, containers and tensors."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..tensors import dtypes, tree

@@ -1,7 +1,5 @@
 """safetensors: a length, a JSON header, then every tensor's bytes with no gaps."""
 
-from __future__ import annotations
-
 import json
 import struct
 from operator import itemgetter

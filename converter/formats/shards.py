@@ -1,7 +1,5 @@
 """A model cut into several files, with a JSON index that says which tensor lies where."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable

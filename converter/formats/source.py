@@ -1,7 +1,5 @@
 """What a format's module is asked to sniff and read: one file with its siblings, or one folder."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from ..storage.archives import zip as archives_zip

@@ -1,7 +1,5 @@
 """The machine's CUDA GPUs. One check at a time holds each, across all of a user's processes."""
 
-from __future__ import annotations
-
 import csv
 import logging
 import os

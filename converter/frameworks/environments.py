@@ -1,7 +1,5 @@
 """Which interpreter runs each framework."""
 
-from __future__ import annotations
-
 import glob
 import os
 import shutil

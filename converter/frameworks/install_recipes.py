@@ -1,7 +1,5 @@
 """A framework's recipe.yaml, and which of its builds suits a GPU."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple, TypedDict
 

@@ -1,7 +1,5 @@
 """`envs install`: a virtual environment for each framework, since they cannot share one."""
 
-from __future__ import annotations
-
 import glob
 import json
 import os

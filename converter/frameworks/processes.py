@@ -1,7 +1,5 @@
 """A framework in a child process. It starts once, and is reused."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import re

@@ -1,7 +1,5 @@
 """What a check reports about one tensor or layer, and the error of a check that cannot run."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..common.errors import NotInstalledError

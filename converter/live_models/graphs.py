@@ -1,7 +1,5 @@
 """An exported graph: the model that it is exported from, and the graph itself as a live model."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

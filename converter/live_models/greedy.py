@@ -1,7 +1,5 @@
 """Has a language model continue a prompt with its likeliest tokens, through plain runs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

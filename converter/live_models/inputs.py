@@ -1,7 +1,5 @@
 """The batches that both models are fed. Images have their channels first."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from itertools import count

@@ -1,7 +1,5 @@
 """Compares two runs layer by layer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import accumulate
 from math import prod

@@ -1,7 +1,5 @@
 """One side of a comparison: a model built in its framework, strictly loaded, and ready to run."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor

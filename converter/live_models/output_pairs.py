@@ -1,7 +1,5 @@
 """Pairs two models' outputs: by key where both have keys, and otherwise by place."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeAlias

@@ -1,7 +1,5 @@
 """Where a model runs: on a GPU if its framework can really use one, and otherwise on the CPU."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import Generic, NamedTuple, TypeVar

@@ -1,7 +1,5 @@
 """How long a sequence must be before a model's window, or its rotary scaling, changes anything."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Tells from a model's code, without running it, which framework it is written in."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from contextlib import suppress

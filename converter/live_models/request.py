@@ -1,7 +1,5 @@
 """What the user says of the models that are to be run."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..common.records import Config, frozen

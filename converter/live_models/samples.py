@@ -1,7 +1,5 @@
 """The sample texts, picture and sound, and what a tokenizer or a preprocessor makes of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 

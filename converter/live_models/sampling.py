@@ -1,7 +1,5 @@
 """Puts the samples through the source's tokenizer and preprocessor, and makes batches of them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import NamedTuple

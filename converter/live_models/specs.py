@@ -1,7 +1,5 @@
 """Describes a library's model to its runner: how to build it, and how strictly to load it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs the source's model on all that a check feeds it. A reference stores what comes of that."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 

@@ -1,7 +1,5 @@
 """The planner that converts layer by layer, by the conventions and the catalogue."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Mapping
 

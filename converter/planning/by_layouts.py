@@ -1,7 +1,5 @@
 """The planners for a model that the registry knows, from one of its layouts to another."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ..common.errors import MappingError, listed

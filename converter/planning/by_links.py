@@ -1,7 +1,5 @@
 """The planners that read links from the file that --mapping names."""
 
-from __future__ import annotations
-
 from ..common.errors import MappingError
 from ..registry import conventions
 from .by_layers import convert_layers, layers_by_name

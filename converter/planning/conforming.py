@@ -1,7 +1,5 @@
 """`--like`: the output gets exactly the template's names, shapes and dtypes."""
 
-from __future__ import annotations
-
 from ..common.errors import MappingError, listed
 from ..common.names import NUMBER, globs_for
 from ..common.remarks import Code

@@ -1,7 +1,5 @@
 """Decides when to suggest leaving a tensor out, and lists the weights that a plan leaves out."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping

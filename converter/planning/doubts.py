@@ -1,7 +1,5 @@
 """Tensors whose conversion the conventions leave open, and the flags that would settle them."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Collection, Iterable
 from typing import NamedTuple

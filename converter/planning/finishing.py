@@ -1,7 +1,5 @@
 """Applies the flags to a planner's draft, adds the remarks of any plan, and freezes it."""
 
-from __future__ import annotations
-
 from ..common.errors import MappingError, UsageError
 from ..common.names import unwrapped
 from ..common.remarks import Code

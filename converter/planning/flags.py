@@ -1,7 +1,5 @@
 """The flags that pick tensors by name, and what they do before and after the mapping."""
 
-from __future__ import annotations
-
 from ..common.errors import MappingError, UsageError, nearest
 from ..common.names import Rename, matches, split_leaf, unwrapped
 from ..common.remarks import Code

@@ -1,7 +1,5 @@
 """Recognises a checkpoint that is not being converted, such as a template or an output."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..formats.checkpoint import Checkpoint

@@ -1,7 +1,5 @@
 """`mappings check`: rules that collide, never match or cannot be inverted."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """What `--mapping` names: rules, pairs, links, or an architecture and perhaps its layout."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 Planning makes it once. Writing, verifying, the optimizer's state and the reports only read it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 

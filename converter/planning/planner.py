@@ -1,7 +1,5 @@
 """The ordered lists of planners. The first planner that applies to a source makes its plan."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeAlias

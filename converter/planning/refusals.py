@@ -1,7 +1,5 @@
 """Refuses the sources that no planner could map without harm."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ..common.errors import MappingError, SourceError, UsageError, listed

@@ -1,7 +1,5 @@
 """What planning is asked for: the user's flags, parsed, and what the output's format needs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 

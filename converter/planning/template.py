@@ -1,7 +1,5 @@
 """The template of `--like`: its tensors, its convention, and those that the flags exempt."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 

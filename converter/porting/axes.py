@@ -1,7 +1,5 @@
 """The ways in which a tensor of one shape can be laid out in another, as patterns of axes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Fused layers, which hold several layers in one tensor, as `qkv` does."""
 
-from __future__ import annotations
-
 from math import gcd
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Units that found no partner. Advising --drop or --reinit for them could lose trained values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..planning.discarding import counterparts

@@ -1,7 +1,5 @@
 """Resolves the pairs that the user states with --pair."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ..common.errors import UsageError, nearest

@@ -1,7 +1,5 @@
 """The unit of pairing, which both ways of porting extend with their own evidence."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from math import prod
 from typing import TypeVar

@@ -3,8 +3,6 @@
 `block.{i}: {use: gated_mlp}` stands for each module of the template, below `block.{i}`.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping

@@ -4,8 +4,6 @@
 indexes say where a line starts, so a conversion reads only the entries that it needs.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

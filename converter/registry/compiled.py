@@ -3,8 +3,6 @@
 Each holds the text that it was made from, so a file that is edited in a checkout is parsed anew.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from typing import Any

@@ -1,7 +1,5 @@
 """The keys of architecture and layout files as typed fields. The schema says what each means."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 

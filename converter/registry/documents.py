@@ -1,7 +1,5 @@
 """Reads mapping files, keeping the line of every entry for error messages."""
 
-from __future__ import annotations
-
 import json
 import os
 from functools import cache

@@ -1,7 +1,5 @@
 """Where architectures and layouts are found: the built-in folder, then WEIGHTFERRY_MAPPINGS."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from functools import cache

@@ -1,7 +1,5 @@
 """A model that the registry recognised: its two layouts, its settings, and their configs."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..common.records import Config, Json

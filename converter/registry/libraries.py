@@ -1,7 +1,5 @@
 """The libraries whose users open a model's folder with one call, from `_libraries.yaml`."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

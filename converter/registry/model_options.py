@@ -5,8 +5,6 @@ model obeys, and how its config spells them. An option that a layout leaves out 
 value there.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping

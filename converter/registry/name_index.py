@@ -4,8 +4,6 @@ It gives each layout two anchors: names, with their numbers masked, that every f
 has and that few other layouts have. `python -m tools.index` writes it.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

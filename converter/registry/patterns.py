@@ -4,8 +4,6 @@ A slot stands for a number: `{i}`, `{i+1}`, `{i*2+1}`, or Keras's `{_i}` for "",
 rules file, `*` also stands for any text.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache

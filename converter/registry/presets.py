@@ -1,7 +1,5 @@
 """A preset's config, which holds a backbone's class and its constructor's arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 

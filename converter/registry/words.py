@@ -1,7 +1,5 @@
 """What a layer's name says: its words, its numbers, and its kind."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

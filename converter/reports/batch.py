@@ -1,7 +1,5 @@
 """A batch's report: as a table, as JUnit XML, and as CSV."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

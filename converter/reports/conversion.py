@@ -1,7 +1,5 @@
 """The report of a conversion."""
 
-from __future__ import annotations
-
 from ..checkpoint.weights import Weights
 from ..common.records import Json
 from ..common.remarks import Code, Remark, report_fields

@@ -1,7 +1,5 @@
 """The report of `diff`."""
 
-from __future__ import annotations
-
 from ..common.report import Report
 from ..common.text import plural
 from ..tensors import boxes

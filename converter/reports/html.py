@@ -1,7 +1,5 @@
 """A verification as a page of HTML that needs no other file."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from html import escape

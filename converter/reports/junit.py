@@ -1,7 +1,5 @@
 """JUnit XML, which CI systems show as tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 from xml.etree import ElementTree

@@ -1,7 +1,5 @@
 """The reports of `mappings list`, `show`, `check` and `infer`."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A verification as Markdown, for a CI job's summary."""
 
-from __future__ import annotations
-
 import re
 from html import escape
 

@@ -1,7 +1,5 @@
 """Waiting for the disk, so that what was written outlasts a power cut."""
 
-from __future__ import annotations
-
 import os
 
 from ..common import system

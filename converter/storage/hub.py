@@ -1,7 +1,5 @@
 """`hf://[OWNER/]MODEL[@REVISION][/PATH]`: fetches the weights, and each file that they ask for."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Paths and URLs alike: joining, listing, and stamps that change when a file does."""
 
-from __future__ import annotations
-
 import glob
 import os
 import posixpath

@@ -1,7 +1,5 @@
 """Work in progress lies in a hidden folder that its process keeps locked, so litter can be told."""
 
-from __future__ import annotations
-
 import errno
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Files behind an fsspec URL. Only the parts that are read are fetched."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 import threading

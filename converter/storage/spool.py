@@ -1,7 +1,5 @@
 """Room on disk for bytes that cannot be read in place: inflated or decoded ones."""
 
-from __future__ import annotations
-
 import tempfile
 import threading
 import weakref

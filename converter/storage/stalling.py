@@ -1,7 +1,5 @@
 """Ends the wait for a store that has stopped answering. Not every client has a timeout for that."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

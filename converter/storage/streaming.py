@@ -1,7 +1,5 @@
 """Moves tensors into the places that a writer laid out, in bounded blocks on several threads."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterator

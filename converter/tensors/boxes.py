@@ -1,7 +1,5 @@
 """Rectangular parts of a tensor, and ways to cut them to a bounded size."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod

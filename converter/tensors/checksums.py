@@ -1,7 +1,5 @@
 """CRC32 and CRC32C over blocks that may arrive in any order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple

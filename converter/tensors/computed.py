@@ -1,7 +1,5 @@
 """Lazy tensors whose values are computed: casts, constants, products and sums."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable
 

@@ -1,7 +1,5 @@
 """Compares two tensors block by block, within the engine's memory bound."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial

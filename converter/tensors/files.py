@@ -1,7 +1,5 @@
 """A file of this machine as a blob."""
 
-from __future__ import annotations
-
 import os
 
 from ..common import system

@@ -1,7 +1,5 @@
 """How a stored tensor's elements lie. A model has few such ways, so its tensors share them."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import prod
 from operator import mul

@@ -1,7 +1,5 @@
 """The hot loops: the C kernel where it was built, numpy where it was not."""
 
-from __future__ import annotations
-
 import importlib
 import os
 from typing import Any, NamedTuple

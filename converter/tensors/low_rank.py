@@ -1,7 +1,5 @@
 """A matrix with a low-rank update added, computed stripe by stripe."""
 
-from __future__ import annotations
-
 from ..common.lazy import Array, np
 from . import boxes, kernel
 from .boxes import Box, Shape

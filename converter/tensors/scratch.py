@@ -1,7 +1,5 @@
 """Buffers that each thread keeps."""
 
-from __future__ import annotations
-
 import threading
 
 from ..common.system import fresh_pages

@@ -1,7 +1,5 @@
 """A sparse tensor as a dense one, made box by box from bounded runs of its entries."""
 
-from __future__ import annotations
-
 from math import prod
 
 from ..common import limits

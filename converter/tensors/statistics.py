@@ -1,7 +1,5 @@
 """Figures about a tensor's values, read in bounded blocks."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..common.lazy import hashlib, np

@@ -1,7 +1,5 @@
 """The checkpoint tree: dicts, lists and plain values, with lazy tensors among the leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 

@@ -1,7 +1,5 @@
 """Lazy rearrangements. None changes a value."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from math import prod

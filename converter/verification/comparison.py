@@ -1,7 +1,5 @@
 """Runs the target's model on the batches that the source's has had, and compares the two."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from ..common.records import Json

@@ -1,7 +1,5 @@
 """The config that an output carries, held against what its source computes with."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The likely cause of the first layer that diverges, where its tensors are as the plan says."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any

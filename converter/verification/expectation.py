@@ -1,7 +1,5 @@
 """What DST ought to hold, set beside what it does hold."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Holds an output folder's labels, generation settings and preprocessing against its source's."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """The `forward` level: both models, strictly loaded, agree on the same inputs, layer by layer."""
 
-from __future__ import annotations
-
 import logging
 import tempfile
 from collections.abc import Collection, Mapping

@@ -1,7 +1,5 @@
 """The levels for an exported graph, which onnxruntime loads and runs."""
 
-from __future__ import annotations
-
 from ..formats.checkpoint import Checkpoint
 from ..frameworks import processes
 from ..frameworks.processes import Refused

@@ -1,7 +1,5 @@
 """Which of the target's parameters had a part in a value that was compared, and which had none."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Runs the levels in turn, and never lets one that did not run read as a pass."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from ..common.errors import ConverterError, NotInstalledError

@@ -1,7 +1,5 @@
 """The second half of the `load` level: the library's own Auto classes open the whole folder."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The `load` level: the target framework's own loader reads DST, and gives the same bits."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from ..common.errors import listed

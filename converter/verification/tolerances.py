@@ -1,7 +1,5 @@
 """How far two models' values may lie apart in a forward check."""
 
-from __future__ import annotations
-
 from ..live_models.layer_comparison import Tolerance
 from ..live_models.live_model import Side
 from ..live_models.request import ModelRequest

@@ -1,7 +1,5 @@
 """The end of the `forward` level: the printed lines open the folder, and are put to use."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The `weights` level with a reference: the plan is undone on DST, and the result is hashed."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 from math import isclose

@@ -1,7 +1,5 @@
 """The `weights` level: DST holds, bit for bit, what the plan makes of SRC."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What a conversion has to tell its user. The plan starts it, and writing adds to it."""
 
-from __future__ import annotations
-
 from ..checkpoint.weights import Weights
 from ..common.remarks import Remark
 from ..planning.plan import Plan

@@ -1,7 +1,5 @@
 """What DST means: the format, the files that it stands for, and whether they may be written."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -34,6 +32,7 @@ class OutputRequest(NamedTuple):
     fsync: bool = False
     has_optimizer: bool = False
     is_for_a_class: bool = False  # the target's model is one that a library has
+    sweeps: bool = True  # clear dead runs' hidden folders first; a batch does that once for all
 
 
 class Destination:
@@ -45,6 +44,7 @@ class Destination:
         self.path, self.rights = path, rights or Rights()
         self.is_for_a_class = request.is_for_a_class
         self.fsync, self.shard_bytes = request.fsync, request.shard_bytes
+        self.sweeps = request.sweeps
         self._has_optimizer = request.has_optimizer
         self.written: list[str] = []  # the files and folders that were put in place
         self.writes: Stamps = {}  # each file of those

@@ -4,8 +4,6 @@ A library that finds its own file name and some config fills what is missing wit
 It may guess the model's type from the folder's name, so both the config and the file name change.
 """
 
-from __future__ import annotations
-
 import os
 
 from ..common.records import Json

@@ -1,7 +1,5 @@
 """`--to onnx`: a graph needs the model's code, so a framework builds the model and exports it."""
 
-from __future__ import annotations
-
 import tempfile
 from contextlib import closing
 

@@ -1,7 +1,5 @@
 """Runs a plan. A job is first laid out, and then written or, on a dry run, rehearsed."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Makes a folder's small files those that the target's library opens it with."""
 
-from __future__ import annotations
-
 import os
 
 from ..common.errors import OutputError

@@ -1,7 +1,5 @@
 """`--with-optimizer`: each of the optimizer's slots goes through the operations of its weight."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Reports on disk. A report replaces an earlier one, but nothing else, and none that was edited."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The config and tokenizer files of a folder output."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """An output appears whole or not at all: it is built in a hidden folder, then moved into place."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Collection, Iterator
@@ -33,7 +31,8 @@ def staged(
         with ExitStack() as stack:
             stack.callback(_remove_folders, created)
             _make_folders(home, created)
-            sweep(home, _ABANDONED_AFTER)
+            if destination.sweeps:
+                sweep(home, _ABANDONED_AFTER)
             stage = stack.enter_context(hidden_folder(home))
             if destination.is_folder:
                 os.mkdir(os.path.join(stage, destination.entry))

@@ -1,7 +1,5 @@
 """A model's tokenizer, in the files and under the class that the target's library looks for."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """An output behind a URL is made on the local disk, and then sent, its indexes last."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Callable

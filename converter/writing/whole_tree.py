@@ -1,7 +1,5 @@
 """`--select .`: the checkpoint's own nesting and plain values, around the planned tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Hands tensors, or a whole tree, to the writer of the destination's format."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tells by its contents that a file is one rank's, whatever it is called."""
 
-from __future__ import annotations
-
 from ...formats.checkpoint import Checkpoint
 from . import megatron, zero
 

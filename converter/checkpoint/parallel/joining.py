@@ -1,7 +1,5 @@
 """Reads the folder of a parallel run as the whole model."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from functools import cache

@@ -1,7 +1,5 @@
 """What a Megatron checkpoint says of itself, in the `args` that it was trained with."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...common.records import Json

@@ -1,7 +1,5 @@
 """Tells the file of one rank of a parallel run, which is only a part of the model, by its name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 

@@ -1,7 +1,5 @@
 """Which entries of a folder are the ranks of one save, and which of them are missing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """FSDP's per-rank files, in which each tensor says what part of the whole it holds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ...common.errors import SourceError

@@ -1,7 +1,5 @@
 """Joins tensor-parallel parts, along the axes that a layout declares under `ranks`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby

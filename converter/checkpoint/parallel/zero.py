@@ -1,7 +1,5 @@
 """DeepSpeed's ZeRO. Each rank's optimizer holds a slice of all float32 weights, laid end to end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any

@@ -1,7 +1,5 @@
 """numpy has no bfloat16, so some frameworks save it under an integer type of the same width."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

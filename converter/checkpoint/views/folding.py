@@ -1,7 +1,5 @@
 """Folds pruning masks, weight norm and spectral norm into plain dense weights."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from functools import partial

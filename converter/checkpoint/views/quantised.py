@@ -1,7 +1,5 @@
 """Finds quantised layers. Their codes mean nothing without their scales, so none may change."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

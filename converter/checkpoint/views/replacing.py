@@ -1,7 +1,5 @@
 """Puts the tensors that a view has made in the place of a source's own."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ...common.errors import UsageError

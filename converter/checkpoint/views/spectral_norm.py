@@ -1,7 +1,5 @@
 """Spectral norm: in evaluation, a layer computes with W / (u . W v), from its stored u and v."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ...common.errors import MappingError

@@ -1,7 +1,5 @@
 """The sorted table of LevelDB, which TensorFlow uses as a checkpoint's index."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """`flax.serialization`: nested msgpack maps, whose arrays are an extension type of Flax's."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -4,8 +4,6 @@ Saves of 2023 and 2024 also have a msgpack file `checkpoint`, which holds the tr
 of its arrays. The earliest have no `_METADATA`.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import time

@@ -1,7 +1,5 @@
 """An Orbax checkpoint's arrays, read with TensorStore, as Orbax itself does."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

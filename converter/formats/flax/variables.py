@@ -4,8 +4,6 @@ Linen sorts them into collections, as in `params/norm/scale` and `batch_stats/no
 a layer's together. Both are `norm.scale` and `norm.mean` here.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple

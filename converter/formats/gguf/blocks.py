@@ -1,7 +1,5 @@
 """Tensors of GGUF's quantised types, which the `gguf` package decodes a stripe at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from math import prod

@@ -1,8 +1,6 @@
 """Walks a file's header. The `gguf` package's own reader maps the file, and makes two arrays of
 each token, so that it needs a local path, and 190 MB for a vocabulary of 49,000."""
 
-from __future__ import annotations
-
 import struct
 from typing import Any, NamedTuple
 

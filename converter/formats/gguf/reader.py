@@ -1,7 +1,5 @@
 """A GGUF file as a model's folder: its tensors, and its metadata as a config and a tokenizer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
 from math import prod

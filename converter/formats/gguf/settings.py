@@ -1,7 +1,5 @@
 """A model's settings as GGUF's metadata, and that metadata as a config in transformers' dialect."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

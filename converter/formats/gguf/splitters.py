@@ -1,7 +1,5 @@
 """The ways in which byte-level tokenizers split a text, by llama.cpp's names for them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from ...common.records import Json

@@ -1,7 +1,5 @@
 """GGUF's tokenizer as the two files that transformers reads."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A model folder's tokenizer as GGUF's metadata."""
 
-from __future__ import annotations
-
 import json
 import re
 import struct

@@ -1,7 +1,5 @@
 """Writes GGUF. The `gguf` package makes the header, and the engine streams the tensors after it."""
 
-from __future__ import annotations
-
 import os
 import struct
 import tempfile

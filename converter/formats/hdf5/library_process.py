@@ -4,8 +4,6 @@ On a damaged file the HDF5 library may crash, or spin where no signal reaches it
 ends itself whenever the library goes a few seconds with nothing to show.
 """
 
-from __future__ import annotations
-
 import faulthandler
 import pickle
 import sys

@@ -1,7 +1,5 @@
 """Reads any HDF5 file with h5py, in a process of its own. Contiguous datasets are streamed here."""
 
-from __future__ import annotations
-
 import pickle
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """Writes a file of HDF5's oldest format: the tensors first, and then all that describes them."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Sequence
 from typing import NamedTuple

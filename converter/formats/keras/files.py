@@ -1,7 +1,5 @@
 """Keras: HDF5 by layer name (`.h5`), by position (`.weights.h5`), and inside a `.keras` zip."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import TypedDict

@@ -1,7 +1,5 @@
 """Names for the parts of Keras's composite layers, under which each is an ordinary layer."""
 
-from __future__ import annotations
-
 import re
 
 from ..checkpoint import Checkpoint

@@ -1,7 +1,5 @@
 """Where a `.weights.h5` keeps the layers that a `.h5` has in wrappers and inner models."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

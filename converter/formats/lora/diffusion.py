@@ -4,8 +4,6 @@ One file may change several models of a pipeline. A layer's alpha is a tensor, o
 the file's header, or else is its rank.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import replace

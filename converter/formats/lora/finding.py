@@ -1,7 +1,5 @@
 """Tells an adapter's tensors from a model's, and finds an adapter's config."""
 
-from __future__ import annotations
-
 import importlib
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """PaddleNLP's LoRA: `lora_A` and `lora_B` beside a layer's weight, stored as that is."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """PEFT's LoRA: an adapter's own file, or a whole model that was saved with its wrappers on."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

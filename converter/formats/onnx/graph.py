@@ -1,7 +1,5 @@
 """The nodes of an ONNX graph, and the module of the original model that each came from."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cached_property

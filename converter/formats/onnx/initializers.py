@@ -1,7 +1,5 @@
 """Tells an ONNX graph's weights from its own constants, and knows which keep their names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 

@@ -4,8 +4,6 @@ An exporter keeps the names of the weights that it uses as they are. Those that 
 or folds get names such as `onnx::MatMul_95`, and only the nodes that read them show what they were.
 """
 
-from __future__ import annotations
-
 import re
 from collections import ChainMap, Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The initializers of an ONNX model, inline or in external files."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 

@@ -1,7 +1,5 @@
 """ONNX's LSTM, GRU and RNN as torch's layers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ...tensors.operations import Join, ReorderGates

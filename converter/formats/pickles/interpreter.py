@@ -1,7 +1,5 @@
 """Turns a parsed pickle into a checkpoint tree, using only the meanings listed here."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping

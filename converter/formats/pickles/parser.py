@@ -3,8 +3,6 @@
 Large strings and byte strings are located and skipped, so parsing reads the index only.
 """
 
-from __future__ import annotations
-
 import codecs
 import struct
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Writes a checkpoint tree as a pickle, leaving each tensor's bytes for the engine to stream."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Iterable
 from itertools import islice

@@ -1,7 +1,5 @@
 """TensorFlow's tensor bundles: PREFIX.index and PREFIX.data-*, also inside a SavedModel."""
 
-from __future__ import annotations
-
 import os
 import re
 import struct

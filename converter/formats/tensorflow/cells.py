@@ -1,7 +1,5 @@
 """TensorFlow 1's recurrent cells, which have one kernel for the input and the state."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 

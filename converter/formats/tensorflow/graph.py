@@ -1,7 +1,5 @@
 """A GraphDef, in which a frozen model's weights are constants."""
 
-from __future__ import annotations
-
 import re
 from math import prod
 

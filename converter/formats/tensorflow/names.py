@@ -1,8 +1,6 @@
 """Tells a TensorFlow checkpoint's training state from its weights, by structure and not by the
 optimizer's name."""
 
-from __future__ import annotations
-
 import re
 
 from ...common.names import natural

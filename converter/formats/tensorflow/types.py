@@ -1,7 +1,5 @@
 """TensorFlow's numbers for the types of tensors."""
 
-from __future__ import annotations
-
 from ...tensors import dtypes
 
 CODES = dtypes.table(

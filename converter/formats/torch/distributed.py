@@ -1,7 +1,5 @@
 """torch.distributed.checkpoint: `.metadata` places each chunk, and a chunk is a torch file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

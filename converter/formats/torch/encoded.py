@@ -1,7 +1,5 @@
 """torch's quantised and sparse tensors, which `--dequantize` reads as plain ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from math import prod

@@ -1,7 +1,5 @@
 """What the classes and functions in a torch pickle mean."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 

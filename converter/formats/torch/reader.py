@@ -1,7 +1,5 @@
 """Finds the pickle and the storages in each of torch's containers."""
 
-from __future__ import annotations
-
 import re
 import struct
 from functools import partial

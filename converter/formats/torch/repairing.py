@@ -1,7 +1,5 @@
 """Writes a repaired checkpoint in the container that it came in."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...common.lazy import zlib_ng

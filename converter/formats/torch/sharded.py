@@ -1,7 +1,5 @@
 """DTensor and ShardedTensor, as one rank pickles them: its pieces, and where they lie."""
 
-from __future__ import annotations
-
 from itertools import product
 from math import prod
 from typing import Any

@@ -1,7 +1,5 @@
 """Writes torch's zip format, for torch.load with weights_only=True and with mmap=True."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from functools import lru_cache
 from math import prod

@@ -1,7 +1,5 @@
 """How one framework saves an optimizer. Each has its dialect in its folder's `optimizer.py`."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Mapping
 from functools import cache

@@ -1,7 +1,5 @@
 """The dialects that list an optimizer's parameters by number, in `param_groups`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any

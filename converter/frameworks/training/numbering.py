@@ -1,7 +1,5 @@
 """Finds the weight behind each number, where an optimizer only numbers its parameters."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 

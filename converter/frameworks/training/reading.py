@@ -1,7 +1,5 @@
 """Finds the optimizer's state, the scheduler's position and the epoch of a source."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 

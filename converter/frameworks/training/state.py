@@ -1,7 +1,5 @@
 """Training state that belongs to no framework."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Maps a model that no registry knows, layer by layer, and asks where that is not certain."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 

@@ -4,8 +4,6 @@ That is worked out once for all layers of one shape, on stand-ins for their tens
 are then done again on each layer's own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What the catalogue says of each tensor of one model, as far as its shapes agree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which entries of the catalogue a model's tensors belong to, and below which prefixes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a file shows of its model besides names and shapes: its layers' order, and their classes."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Collection, Iterable, Mapping

@@ -1,7 +1,5 @@
 """Whose tensors a container holds, where it does not say so itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Chooses each layer's kind among those that its tensors fit, and says where that is a guess."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Groups the tensors of an unknown model into layers, by one framework's convention."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Hashable, Mapping
 from functools import lru_cache

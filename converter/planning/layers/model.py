@@ -1,7 +1,5 @@
 """One side of a port, as far as its file shows it: layers, ties, and what order is known."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Mapping
 from functools import cached_property

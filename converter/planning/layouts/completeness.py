@@ -1,7 +1,5 @@
 """Whether a model has all its blocks: no hole in any numbering, and as many as its config says."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterable, Mapping

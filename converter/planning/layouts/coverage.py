@@ -1,7 +1,5 @@
 """Whether a recognised source is whole, and what becomes of tensors that its layout lacks."""
 
-from __future__ import annotations
-
 import shlex
 
 from ...common.errors import MappingError, UsageError, listed, nearest

@@ -1,7 +1,5 @@
 """Which module of the source's model computes the same layer as which of the target's."""
 
-from __future__ import annotations
-
 from ...registry import patterns
 from ...registry.layouts import Binding, Variant
 from ...registry.patterns import Index

@@ -1,7 +1,5 @@
 """A source's tensors read through one variant of a layout, and what their shapes say."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Reasons why two libraries' models may compute otherwise, though their weights agree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...common.questions import question

@@ -1,7 +1,5 @@
 """Which architecture, layout and head a set of tensors is."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Plans from one layout of an architecture to another."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ...common.errors import MappingError, UsageError, listed

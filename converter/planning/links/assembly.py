@@ -1,7 +1,5 @@
 """Turns links into a plan."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...common.errors import MappingError, listed

@@ -1,7 +1,5 @@
 """A mapping file of links: what `mappings learn` writes, and `--mapping` reads back."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from math import prod

@@ -1,7 +1,5 @@
 """Pairs of layers, which are a short way to state the links between all their tensors."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

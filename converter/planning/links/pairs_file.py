@@ -1,7 +1,5 @@
 """A mapping file of pairs: what `mappings infer` writes, and `--mapping` reads back."""
 
-from __future__ import annotations
-
 from dataclasses import fields, replace
 
 from ...common.errors import MappingError, listed

@@ -1,7 +1,5 @@
 """A user's file of pattern rules: enough for a one-off, with no architecture behind it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Writes a mapping file of links or pairs. One entry with slots stands for all alike blocks."""
 
-from __future__ import annotations
-
 import json
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

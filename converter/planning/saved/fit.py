@@ -1,7 +1,5 @@
 """What a saved plan remembers of the files that it was made for, and whether others fit that."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Reads a saved plan, and binds it to the files at hand if they fit."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

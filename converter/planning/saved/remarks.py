@@ -1,7 +1,5 @@
 """A plan's remarks in its file, and the codes of those that an earlier release saved as text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import get_args

@@ -1,7 +1,5 @@
 """Values as JSON: each is an operation with its fields, and under `of` the values that it takes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import fields
 from typing import Any

@@ -1,7 +1,5 @@
 """Writes a plan as JSON, with a line for each tensor."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

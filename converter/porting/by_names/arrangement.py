@@ -1,7 +1,5 @@
 """Settles each pair's layer kind, its orientation and the order of its rows, or asks about them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from math import prod

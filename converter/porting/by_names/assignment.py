@@ -4,8 +4,6 @@ Units whose shapes fit form a class. Each class is solved for the best likeness,
 tie-break. A pair then stands only if evidence rules out its swap with every other pair.
 """
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator

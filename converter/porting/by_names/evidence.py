@@ -1,7 +1,5 @@
 """Scores the evidence for pairing each source with each target, among units whose shapes fit."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections import Counter

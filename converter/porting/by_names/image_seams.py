@@ -1,7 +1,5 @@
 """Finds the paired layers that may read or make a flattened image, whose order differs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What pairing by names has found: the pairs of layers, and the questions that are open."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Drops the units that found no partner, or asks what to do with them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import replace

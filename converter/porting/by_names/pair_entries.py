@@ -1,7 +1,5 @@
 """States what was inferred as the entries of a pairs file."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace

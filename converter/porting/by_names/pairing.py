@@ -1,7 +1,5 @@
 """From two models to a port: stated pairs first, then the assignment, then what is left."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The entry to porting by names: from a source and a template to the links between them."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from ...common.errors import MappingError

@@ -1,7 +1,5 @@
 """Words the open questions of a port, with the flags that answer them."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Collection, Iterable

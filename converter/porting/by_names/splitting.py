@@ -1,7 +1,5 @@
 """Splits a linear layer that holds q, k and v where the other model keeps them apart."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 

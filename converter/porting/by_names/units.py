@@ -1,7 +1,5 @@
 """The things that are paired: a layer, one part of a composite layer, or a loose tensor."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field

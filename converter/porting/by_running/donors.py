@@ -1,7 +1,5 @@
 """Which of the source's units a unit of the target may draw on, and what is known around them."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial

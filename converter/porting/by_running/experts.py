@@ -3,8 +3,6 @@
 Expert number n is taken for slice number n, as the router's rows would otherwise have to move too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 

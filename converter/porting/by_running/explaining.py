@@ -1,7 +1,5 @@
 """Says where two models first differ, and what in their code is the likely cause."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...common.errors import MappingError, listed

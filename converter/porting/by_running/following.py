@@ -1,7 +1,5 @@
 """Runs the target once, and gives each of its units values just before it needs them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice

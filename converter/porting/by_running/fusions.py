@@ -1,7 +1,5 @@
 """The options in which a layer holds several, as `qkv` does: on one side, or on both."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 from math import gcd

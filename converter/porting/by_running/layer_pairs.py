@@ -1,7 +1,5 @@
 """The layers of a trail whose outputs a forward check can compare value by value."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ...live_models.input_batches import Batch

@@ -1,7 +1,5 @@
 """The result of running two models, and its translation into a port."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """States what was learnt as the entries of a links file, which needs no template."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 

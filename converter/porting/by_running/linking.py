@@ -1,7 +1,5 @@
 """The links that give a unit of the target its tensors, for each way of drawing on the source's."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 

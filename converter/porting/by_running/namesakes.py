@@ -1,7 +1,5 @@
 """Which of the source's units the user's --pair, or an equal name, gives to one of the target's."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Lists what could give a unit of the target its values, the likeliest first."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 
 from ...planning.links.link import Link

@@ -1,7 +1,5 @@
 """Whether the outputs of the two models' last runs agree."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """For `--resize`: which of the source's layers has the first rows of one of the target's."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from ...common.errors import MappingError

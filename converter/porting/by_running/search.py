@@ -6,8 +6,6 @@ cheapest first, until a run gets further. Later blocks then choose alike, so a d
 more runs than a shallow one.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """From two models and the source's weights to the links between their tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple

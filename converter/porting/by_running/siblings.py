@@ -4,8 +4,6 @@ Each such layer's own output fits any of them. With three or more, the right ord
 changes away, and none of those brings a run further by itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import permutations
 

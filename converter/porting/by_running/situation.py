@@ -3,8 +3,6 @@
 A cost says how unlikely an option is: 0 is the plain case, and about 1 is rare.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations

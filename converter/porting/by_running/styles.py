@@ -1,7 +1,5 @@
 """Orders of a layer's rows or columns that differ between programs, though no shape shows it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import permutations
 from math import isqrt

@@ -1,7 +1,5 @@
 """The decisions of one run of the target, in the order in which it needed them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What no run settled: tensors that a model never used, or that the other has no place for."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ...common.names import NUMBER

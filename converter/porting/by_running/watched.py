@@ -1,7 +1,5 @@
 """The two live models, as the search uses them: recorded, assigned to and compared."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 from typing import Any

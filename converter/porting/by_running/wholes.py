@@ -1,7 +1,5 @@
 """The options in which one unit of the source gives a unit of the target all its values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 

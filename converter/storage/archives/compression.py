@@ -1,7 +1,5 @@
 """Decompression in bounded chunks, under the limit on expansion."""
 
-from __future__ import annotations
-
 import bz2
 import lzma
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Tar members as blobs. Nothing is extracted, and symbolic links are not followed."""
 
-from __future__ import annotations
-
 import tarfile
 
 from ...common import limits

@@ -1,7 +1,5 @@
 """What a reference knows of a tensor: its hash in several dtypes, and a few of its values."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Reads a reference. It is data: nothing in it is imported or run."""
 
-from __future__ import annotations
-
 from math import prod
 from typing import Any, get_args
 

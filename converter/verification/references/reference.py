@@ -1,7 +1,5 @@
 """A reference once it is read: a source that has no values, and the run of its model."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Writes a reference: a zip of one JSON document, and of the bytes of the arrays that it lists."""
 
-from __future__ import annotations
-
 import io
 import json
 import zipfile

@@ -1,7 +1,5 @@
 """bitsandbytes: NF4 and FP4 by block, whose scales may be quantised in turn, and int8 by row."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import lcm, prod

@@ -1,7 +1,5 @@
 """Works out which rows and columns of a matrix share each of its scales."""
 
-from __future__ import annotations
-
 from ....common.lazy import np
 from ....tensors import boxes, views
 from ....tensors.boxes import Shape

@@ -1,7 +1,5 @@
 """compressed-tensors' packed weights: integers in words, and NVFP4 or MXFP4 in bytes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ....tensors import views

@@ -1,7 +1,5 @@
 """Tensors that their format decodes itself: quantised types, and sparse tensors."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """GPTQ and AWQ. Both store `qweight`, `qzeros` and `scales`, and pack them along different axes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ....common.lazy import Array, np

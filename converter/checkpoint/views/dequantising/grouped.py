@@ -1,7 +1,5 @@
 """MLX's layers: a `weight` of 32-bit words, with `scales` and perhaps `biases` for each group."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ....common.json_data import typed

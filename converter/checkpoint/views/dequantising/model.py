@@ -1,7 +1,5 @@
 """A quantised model as a plain one: its weights, and its config without the quantisation."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """MXFP4 as gpt-oss stores its experts: blocks of 32 four-bit floats, each with a power of two."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ....tensors import views

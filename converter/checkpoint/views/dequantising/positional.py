@@ -4,8 +4,6 @@ A weight is its code over its scale. The file does not say along which axes the 
 codes do: the largest of those that share a scale is 127.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import prod
 

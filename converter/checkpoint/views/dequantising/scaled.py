@@ -1,7 +1,5 @@
 """FP8 or int8 weights with scales by tensor, channel or block, whichever library wrote them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ....tensors import views

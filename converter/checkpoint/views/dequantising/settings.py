@@ -1,7 +1,5 @@
 """What a config says of a model's quantisation, whichever library wrote it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

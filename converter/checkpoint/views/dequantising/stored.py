@@ -1,7 +1,5 @@
 """What each scheme's reader works with: a model's stored tensors, and its quantisation settings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 

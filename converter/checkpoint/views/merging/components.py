@@ -4,8 +4,6 @@ kohya joins a name's levels with underscores, and numbers a UNet's blocks either
 or as the original code does. Names are compared in one flat spelling, with diffusers' numbers.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Mapping

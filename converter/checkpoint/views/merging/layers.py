@@ -1,7 +1,5 @@
 """Merges one layer's update into its weight."""
 
-from __future__ import annotations
-
 from math import prod
 
 from ....common.errors import SourceError

@@ -1,7 +1,5 @@
 """A base's tensors as transformers holds them in memory, and the way back to the stored ones."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Applies a whole adapter to a base's tensors, as `merge_and_unload` would."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """A base and an adapter as one plain model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple

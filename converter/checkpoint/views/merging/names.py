@@ -3,8 +3,6 @@
 The base's file may have one prefix more or less, and transformers may rename it as it loads.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple

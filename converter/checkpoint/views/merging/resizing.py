@@ -1,7 +1,5 @@
 """What else must change where an adapter brings more tokens, or other labels, than its base has."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """The tensors of a base that are one parameter in memory, such as an embedding and its head."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 
