@@ -22,7 +22,7 @@ import numpy as np
 
 import weightferry
 from converter.commands.envs import list_environments
-from converter.frameworks import cards
+from converter.frameworks import gpus
 
 LENGTH = 1025
 VOCABULARY, HIDDEN, INNER, KEYS, BLOCKS = 128256, 2048, 8192, 512, 16
@@ -62,20 +62,20 @@ def resident(pid: int) -> int:
     return 0
 
 
-def free_on_the_card() -> int:
-    return next((card.free or 0 for card in cards.visible_cards()), 0)
+def free_on_the_gpu() -> int:
+    return next((gpu.free or 0 for gpu in gpus.visible_gpus()), 0)
 
 
 def measure(arguments: Sequence[str], device: str, dtype: str, length: int) -> None:
     flags = [f"--device={device}", f"--compute-dtype={dtype}", f"--sequence-length={length}"]
     command = [sys.executable, "-m", "converter", "verify", *arguments, *flags]
-    started, free = time.perf_counter(), free_on_the_card()
+    started, free = time.perf_counter(), free_on_the_gpu()
     process = subprocess.Popen([*command, "--level=forward", "--json"], stdout=subprocess.PIPE)
     peaks = [0]
 
     def watch() -> None:
         while process.poll() is None:
-            peaks.append(free - free_on_the_card() if device == "cuda" else resident(process.pid))
+            peaks.append(free - free_on_the_gpu() if device == "cuda" else resident(process.pid))
             time.sleep(0.1)
 
     threading.Thread(target=watch, daemon=True).start()

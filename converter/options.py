@@ -128,7 +128,8 @@ class Options:
 
     # Choosing the mapping
     mapping: str = _MAPPING.one(
-        "auto|kinds|none|ARCH|FILE", UPLOAD | RECORD | NO_INFER | KEPT | FIXED | PLAN_FILE, default="auto",
+        "auto|kinds|none|ARCH|FILE", UPLOAD | RECORD | NO_INFER | KEPT | FIXED | PLAN_FILE,
+        default="auto",
         help="how names and values change; kinds keeps the names, and none the values too")
     layout: str | None = _MAPPING.one("NAME", NO_INFER | MAPS | FIXED,
         help="whose names to write (see `mappings list`)")

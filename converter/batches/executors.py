@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from ..common.errors import ConverterError, UsageError, WorkerError
 from ..common.lazy import optional
 from ..common.report import Report
-from ..frameworks.cards import VISIBLE, variables_for, visible_cards
+from ..frameworks.gpus import VISIBLE, variables_for, visible_gpus
 from ..options import Options
 from .tasks import Task, perform, report_of
 from .worker import Worker
@@ -23,7 +23,7 @@ _RETRIES = 3
 
 def gpus() -> list[str]:
     """The CUDA devices that workers may share out, as CUDA_VISIBLE_DEVICES names them."""
-    return [variables_for(card)[VISIBLE] for card in visible_cards()]
+    return [variables_for(gpu)[VISIBLE] for gpu in visible_gpus()]
 
 
 def _runs_models(task: Task) -> bool:
@@ -33,7 +33,7 @@ def _runs_models(task: Task) -> bool:
     return bool(is_checked or options.target_model) and options.device != "cpu"
 
 
-def _names_a_card(task: Task) -> bool:
+def _names_a_gpu(task: Task) -> bool:
     return ":" in task["options"].get("device", "")
 
 
@@ -46,7 +46,7 @@ def run_locally(
 ) -> Results:
     """Each task's result as it ends, from `jobs` workers. `inherit` are descriptors of locks."""
     # A worker keeps to one GPU, where its runners stay warm. Checks there wait for one another.
-    shares_out = any(map(_runs_models, tasks)) and not any(map(_names_a_card, tasks))
+    shares_out = any(map(_runs_models, tasks)) and not any(map(_names_a_gpu, tasks))
     devices = gpus() if shares_out else []
     workers = [
         Worker(
@@ -97,7 +97,7 @@ def run_locally(
 
 def run_on_ray(tasks: Sequence[Task], jobs: int | None, address: str) -> Results:
     """Every node needs weightferry, and must see the same paths or URLs."""
-    if any(map(_names_a_card, tasks)):
+    if any(map(_names_a_gpu, tasks)):
         raise UsageError("Ray picks each task's GPU.", "Write --device cuda, with no number.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray = optional("ray", "--ray", "ray")

@@ -7,9 +7,9 @@ from contextlib import suppress
 from ..common.errors import ConverterError, RunnerError, UsageError
 from ..common.records import Json
 from ..formats import known_formats
-from ..frameworks import cards, environments, installing, processes
+from ..frameworks import environments, gpus, installing, processes
 from ..frameworks.environments import FRAMEWORKS
-from ..frameworks.install_recipes import Gpu
+from ..frameworks.gpus import Gpu
 from ..frameworks.processes import Runner
 from ..registry import conventions
 from ..reports.environments import Environments
@@ -36,7 +36,7 @@ def _probe(framework: str) -> Json:
 def _kernel_problem(framework: str) -> str:
     """Return why a framework cannot compute on the first GPU, or "" if it can."""
     try:
-        processes.runner_on(framework, [*cards.visible_cards(), cards.Card("0")][0]).close()
+        processes.runner_on(framework, [*gpus.visible_gpus(), Gpu("0")][0]).close()
     except RunnerError as error:
         return error.problem
     return ""
@@ -52,10 +52,10 @@ def install_environments(
     frameworks = FRAMEWORKS if "all" in names else list(map(_framework, names))
     if driver is not None and wants_gpu is False:
         raise UsageError("--driver is for the CUDA builds.", "Leave out either it or --cpu.")
-    card = next((gpu for gpu in cards.visible_cards() if gpu.name), cards.Card(""))
+    found = next((gpu for gpu in gpus.visible_gpus() if gpu.name), Gpu(""))
     needs_gpu, gpu = bool(wants_gpu or driver), None
-    if needs_gpu or (wants_gpu is None and card.name):
-        gpu = Gpu(driver or card.driver, card.capability)
+    if needs_gpu or (wants_gpu is None and found.name):
+        gpu = found._replace(driver=driver or found.driver)
     installing.install(frameworks, force, gpu, needs_gpu)
 
 

@@ -7,6 +7,7 @@ from ..common.errors import NotInstalledError
 from ..common.records import Json
 from ..registry import documents
 from .environments import file_of
+from .gpus import Gpu
 
 
 class InstallRecipe(TypedDict):
@@ -16,13 +17,6 @@ class InstallRecipe(TypedDict):
     python: list[str]  # the versions that will do, the preferred one first
     steps: list[Json]  # one with `unless` is left out if that line of Python runs
     checks: list[str]  # lines of Python, as a user would write them, that must then run
-
-
-class Gpu(NamedTuple):
-    """What a build must suit. None is unknown, as while an image is built."""
-
-    driver: int | None = None
-    capability: float | None = None
 
 
 class BuildChoice(NamedTuple):
@@ -49,9 +43,9 @@ def recipe_for(framework: str, gpu: Gpu | None) -> BuildChoice:
     build = next((build for build in cuda["builds"] if _suits(build, gpu)), None)
     if build is None:
         needs = "; ".join(map(_needs, cuda["builds"]))
-        card = f" and compute capability {gpu.capability}" if gpu.capability else ""
+        capability = f" and compute capability {gpu.capability}" if gpu.capability else ""
         raise NotInstalledError(
-            f"No CUDA build of {framework} suits driver {gpu.driver}{card}: {needs}.",
+            f"No CUDA build of {framework} suits driver {gpu.driver}{capability}: {needs}.",
             "Update the driver, or pass --cpu.",
         )
     steps = [{key: build[key] for key in ("with", "install") if key in build}]

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from ..common.errors import NotInstalledError, UsageError
 from ..registry import documents
 from .environments import READY, Interpreter, home, python_in
-from .install_recipes import BuildChoice, Gpu, InstallRecipe, recipe_for
+from .gpus import Gpu
+from .install_recipes import BuildChoice, InstallRecipe, recipe_for
 from .processes import Runner
 
 

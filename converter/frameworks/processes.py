@@ -10,9 +10,9 @@ from ..common.child_process import ChildEnded, ChildProcess
 from ..common.errors import RunnerError, UsageError
 from ..common.records import Json
 from . import environments
-from .cards import Card, variables_for
-from .child.messages import ON_A_CARD
+from .child.messages import ON_A_GPU
 from .environments import Interpreter
+from .gpus import Gpu, variables_for
 
 _START = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child", "start.py")
 _TIMEOUT = "WEIGHTFERRY_RUNNER_TIMEOUT"
@@ -22,7 +22,7 @@ _NO_MEMORY = re.compile(
     re.IGNORECASE,
 )
 # After such an error, CUDA may refuse all further work in that process.
-_OF_THE_CARD = re.compile(r"CUDA.?(\w+ )?error|CU(BLAS|DNN)_STATUS|device-side", re.IGNORECASE)
+_OF_THE_GPU = re.compile(r"CUDA.?(\w+ )?error|CU(BLAS|DNN)_STATUS|device-side", re.IGNORECASE)
 _EXACT = 1e-5  # a product of matrices is 100 times closer than this in float32, and further in TF32
 
 
@@ -35,21 +35,21 @@ class Refused(RunnerError):
         self.lacks_memory = bool(_NO_MEMORY.search(self.cause))
 
 
-class CardFailed(RunnerError):
+class GpuFailed(RunnerError):
     """A runner on a GPU crashed, ran out of memory, or met an error of CUDA's. It has ended."""
 
 
 class Runner:
     """The parent's end of one framework's process."""
 
-    def __init__(self, framework: str, interpreter: Interpreter, card: Card | None = None) -> None:
+    def __init__(self, framework: str, interpreter: Interpreter, gpu: Gpu | None = None) -> None:
         """With a GPU, it sees that one alone, and computes there."""
-        self.framework, self.card = framework, card
+        self.framework, self.gpu = framework, gpu
         self._lock = threading.Lock()
         command = [interpreter.python, _START, framework]
         variables = interpreter.variables()
-        if card:
-            variables.update({**variables_for(card), ON_A_CARD: "1"})
+        if gpu:
+            variables.update({**variables_for(gpu), ON_A_GPU: "1"})
         try:
             self._child = ChildProcess(command, variables, keeps_log=True)
         except OSError as error:
@@ -92,17 +92,17 @@ class Runner:
             refusal = Refused(
                 f"{self.framework} failed to {action}:\n{reply['traceback']}", cause=reply["error"]
             )
-            if self.card and (refusal.lacks_memory or _OF_THE_CARD.search(refusal.cause)):
+            if self.gpu and (refusal.lacks_memory or _OF_THE_GPU.search(refusal.cause)):
                 self.close()
                 how = "ran out of the GPU's memory" if refusal.lacks_memory else "failed"
-                raise CardFailed(f"It {how} ({refusal.cause:.300}).")
+                raise GpuFailed(f"It {how} ({refusal.cause:.300}).")
             raise refusal
         return reply
 
     def _failure(self, how: str, remedy: str) -> RunnerError:
         lines = [f"  {line:.300}" for line in self._child.last_lines()]
         tail = " Its last lines:\n" + "\n".join(lines) if lines else ""
-        kind = CardFailed if self.card else RunnerError
+        kind = GpuFailed if self.gpu else RunnerError
         return kind(f"The {self.framework} runner {how}.{tail}", remedy)
 
     def close(self) -> None:
@@ -119,7 +119,7 @@ def _patience() -> float:
 
 _running: dict[tuple[str, str], Runner] = {}
 _starting: dict[str, threading.Lock] = {}  # by framework, so that two can start at once
-_unusable: dict[tuple[str, str, str], str] = {}  # why, by Python, framework and card
+_unusable: dict[tuple[str, str, str], str] = {}  # why, by Python, framework and GPU
 
 
 def runner(framework: str) -> Runner:
@@ -132,38 +132,38 @@ def runner(framework: str) -> Runner:
         return _running[key]
 
 
-def runner_on(framework: str, card: Card) -> Runner:
-    """The framework's process for a GPU, once a real kernel has run there. Else CardFailed.
+def runner_on(framework: str, gpu: Gpu) -> Runner:
+    """The framework's process for a GPU, once a real kernel has run there. Else GpuFailed.
 
     It is apart from the usual one, since a build with no code for the GPU aborts its process.
     """
     interpreter = environments.find(framework)
     key = (f"{framework} on a GPU", interpreter.python)
-    if problem := _unusable.get((interpreter.python, framework, card.id)):
-        raise CardFailed(problem)
+    if problem := _unusable.get((interpreter.python, framework, gpu.id)):
+        raise GpuFailed(problem)
     if earlier := _running.pop(key, None):
-        if earlier.is_alive and earlier.card and earlier.card.id == card.id:
+        if earlier.is_alive and earlier.gpu and earlier.gpu.id == gpu.id:
             return _running.setdefault(key, earlier)
         earlier.close()
     try:
-        started = _running[key] = Runner(framework, interpreter, card)
+        started = _running[key] = Runner(framework, interpreter, gpu)
         _probe(started)
     except RunnerError as error:
         if failed := _running.pop(key, None):
             failed.close()
         problem = f"A test kernel did not run. {getattr(error, 'cause', error.problem)}"
         if not _NO_MEMORY.search(problem):  # that may pass
-            _unusable[interpreter.python, framework, card.id] = problem
-        raise CardFailed(problem) from None
+            _unusable[interpreter.python, framework, gpu.id] = problem
+        raise GpuFailed(problem) from None
     return started
 
 
 def _probe(started: Runner) -> None:
     reply = started.ask("probe", device="cuda", dtype="float32")
     if not reply["device"].startswith("cuda"):
-        raise CardFailed("The framework ran it on the CPU.")
+        raise GpuFailed("The framework ran it on the CPU.")
     if not reply["off_by"] < _EXACT:
-        raise CardFailed(f"Its result is off by {reply['off_by']:.0e}, as if TF32 were still on.")
+        raise GpuFailed(f"Its result is off by {reply['off_by']:.0e}, as if TF32 were still on.")
 
 
 @atexit.register

@@ -45,7 +45,7 @@ class Place(NamedTuple):
     @property
     def device(self) -> str:
         """As its runner names it."""
-        return "cuda" if self.runner.card else "cpu"
+        return "cuda" if self.runner.gpu else "cpu"
 
 
 class Run(NamedTuple):

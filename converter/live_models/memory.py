@@ -1,4 +1,4 @@
-"""How much memory a model needs to be checked. docs/gpus.md has the measurements."""
+"""How much memory a model needs to be checked. docs/measurements.md has the measurements."""
 
 from __future__ import annotations
 

@@ -6,9 +6,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ..common.errors import NotInstalledError, RunnerError
 from ..common.text import byte_size, plural
-from ..frameworks import cards, processes
-from ..frameworks.cards import Card
+from ..frameworks import gpus, processes
 from ..frameworks.environments import FRAMEWORKS
+from ..frameworks.gpus import Gpu
 from ..frameworks.processes import Refused, Runner
 from . import memory
 from .findings import CannotRun, NotEnoughMemory
@@ -53,7 +53,7 @@ class Placer(Generic[Result]):
         problem = "" if self._request.device == "cpu" else usual.cuda_problem or _NO_CUDA
         if problem and usual.has_cuda:
             try:
-                return self._on_a_card()
+                return self._on_a_gpu()
             except (RunnerError, CannotRun) as error:
                 problem = error.problem
         if self._request.needs_gpu and problem != _NO_CUDA:
@@ -65,21 +65,21 @@ class Placer(Generic[Result]):
         result = self._on_the_cpu(usual)
         if problem:
             self.described["why_cpu"] = problem
-            if usual.has_cuda or self._request.needs_gpu or "too old" in problem or _has_a_card():
+            if usual.has_cuda or self._request.needs_gpu or "too old" in problem or _has_a_gpu():
                 self.remarks.append(
                     f"{usual} ran on the CPU, and not on the GPU. {_sentence(problem)}"
                 )
         return result
 
-    def _on_a_card(self) -> Result:
-        with cards.one_of(_candidates(self._request.device)) as card:
-            free_memory = FreeMemory(self._need, self._request.dtype or "float32", card.free)
+    def _on_a_gpu(self) -> Result:
+        with gpus.one_of(_candidates(self._request.device)) as gpu:
+            free_memory = FreeMemory(self._need, self._request.dtype or "float32", gpu.free)
             if lack := free_memory.lack_for(0):
                 raise CannotRun(f"The GPU has too little memory for the model: {lack}.")
-            result = self._at(lambda: processes.runner_on(self._side.framework, card), card.free)
-        number = [candidate.id for candidate in _candidates("cuda")].index(card.id)
+            result = self._at(lambda: processes.runner_on(self._side.framework, gpu), gpu.free)
+        number = [candidate.id for candidate in _candidates("cuda")].index(gpu.id)
         if self.described["device"] != "cpu":  # its runner sees one GPU, and calls it the first
-            self.described.update(device=f"cuda:{number}", card=card.name)
+            self.described.update(device=f"cuda:{number}", card=gpu.name)
         return result
 
     def _on_the_cpu(self, usual: Runner) -> Result:
@@ -122,13 +122,13 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('. ')}."
 
 
-def _has_a_card() -> bool:
-    return any(card.name for card in cards.visible_cards())
+def _has_a_gpu() -> bool:
+    return any(gpu.name for gpu in gpus.visible_gpus())
 
 
-def _candidates(device: str) -> list[Card]:
+def _candidates(device: str) -> list[Gpu]:
     """A framework may see a GPU where there is no nvidia-smi to list it."""
-    found = cards.visible_cards() or [Card("0")]
+    found = gpus.visible_gpus() or [Gpu("0")]
     if not (number := device.partition(":")[2]):
         return found
     if int(number) >= len(found):

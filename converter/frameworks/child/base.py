@@ -17,7 +17,7 @@ import numpy as np
 from .arrays import StoredArrays, widened
 from .building import argument, construct, executed, library_of, resolve
 from .folders import OpensFolders
-from .messages import ON_A_CARD, ModelSpec, OutputPath, Reply
+from .messages import ON_A_GPU, ModelSpec, OutputPath, Reply
 from .results import outputs_in
 from .watchable import Watchable
 
@@ -28,7 +28,7 @@ Record = Callable[[Any, Any], None]  # a layer's first input, and its output
 # To see where a library loads a tensor, that is given a number from here on. No initial value is
 # near it, and float32 counts on from it exactly.
 FIRST_MARK = 100_000.5
-IS_FOR_A_CARD = ON_A_CARD in os.environ  # any other runner must leave the GPUs alone
+IS_FOR_A_GPU = ON_A_GPU in os.environ  # any other runner must leave the GPUs alone
 
 
 class Model:
@@ -308,9 +308,9 @@ class Framework(Watchable, OpensFolders):
     def forget(self, side: str, is_large: bool) -> Reply:
         """Let a model go, and say whether a GPU's memory is free again."""
         self.models.pop(side, None)
-        if is_large or IS_FOR_A_CARD:  # collecting takes longer than all the rest of a small check
+        if is_large or IS_FOR_A_GPU:  # collecting takes longer than all the rest of a small check
             gc.collect()
-        return {"is_free": not IS_FOR_A_CARD or self.release()}
+        return {"is_free": not IS_FOR_A_GPU or self.release()}
 
 
 def listed(name: str, globs: list[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 Reply = dict[str, Any]
 OutputPath = tuple[str | int, ...]  # the keys and places that lead to an output in a model's result
-ON_A_CARD = "WEIGHTFERRY_RUNNER_ON_A_CARD"  # is set for a runner that is to compute on a GPU
+ON_A_GPU = "WEIGHTFERRY_RUNNER_ON_A_GPU"  # is set for a runner that is to compute on a GPU
 ROUTERS = ("gate", "router", "gating")  # names of the module beside experts that picks among them
 
 

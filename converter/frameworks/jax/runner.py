@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from flax import serialization, traverse_util
 
-from ..child.base import IS_FOR_A_CARD, Arguments, Array, Framework, Model, Named, Record
+from ..child.base import IS_FOR_A_GPU, Arguments, Array, Framework, Model, Named, Record
 from ..child.folders import Opened
 from ..child.messages import ModelSpec, Reply
 from .models import Built, Pretrained, built
@@ -27,7 +27,7 @@ class Jax(Framework):
 
     def __init__(self) -> None:
         super().__init__()
-        if IS_FOR_A_CARD:  # XLA reads these at its first use
+        if IS_FOR_A_GPU:  # XLA reads these at its first use
             # Its usual allocator takes most of the GPU at once, and never gives any back.
             os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
             os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"

@@ -7,4 +7,4 @@ steps:
   - install: [--no-build-isolation, flowvision==0.2.1, numpy<1.24]
   - install: [--no-deps, pytorch-pretrained-bert==0.6.2]
 cuda:
-  remark: Its only build has code for cards of compute capability 6.0 to 8.x. Beside a newer one, it uses the CPU.
+  remark: Its only build has code for GPUs of compute capability 6.0 to 8.x. Beside a newer one, it uses the CPU.

@@ -19,7 +19,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ..child.arrays import StoredArrays
-from ..child.base import IS_FOR_A_CARD, Arguments, Array, Framework, Model, Named, Record
+from ..child.base import IS_FOR_A_GPU, Arguments, Array, Framework, Model, Named, Record
 from ..child.folders import Opened
 from ..child.messages import ModelSpec, Reply
 from .loading import at_object_path, load_by_position
@@ -74,7 +74,7 @@ class TensorFlow(Framework):
         self._place, self._is_training = "/CPU:0", False
         # A Normalization layer computes with copies of its variables, which go stale.
         self._normalizations: WeakValueDictionary[int, Any] = WeakValueDictionary()
-        gpus = tf.config.list_physical_devices("GPU") if IS_FOR_A_CARD else []
+        gpus = tf.config.list_physical_devices("GPU") if IS_FOR_A_GPU else []
         tf.config.set_visible_devices(gpus, "GPU")
         for gpu in gpus:
             tf.config.experimental.set_memory_growth(gpu, True)  # or it takes the whole GPU
