@@ -142,9 +142,8 @@ def _connect(ray: Any, address: str) -> None:
     try:
         if host and port.isdecimal():  # Ray itself would try for many minutes
             is_own = host in ("localhost", "127.0.0.1") and "://" not in address
-            meant = (
-                ray.util.get_node_ip_address() if is_own else host.strip("[]")
-            )  # as Ray reads it
+            # Ray takes a loopback name for this node's address.
+            meant = ray.util.get_node_ip_address() if is_own else host.strip("[]")
             socket.create_connection((meant, int(port)), timeout=10).close()
         elif address not in ("auto", "local"):
             raise ValueError("it is not HOST:PORT, ray://HOST:PORT, auto or local")

@@ -136,7 +136,9 @@ class Comparison:
             return self._rule.pair(source.outputs, target.outputs)
         top = at_the_top(list(enumerate(target.outputs)))
         found = self._rule.pair(source.outputs, [path for _, path in top])
-        return found._replace(pairs=[(ours, top[theirs][0]) for ours, theirs in found.pairs])
+        return found._replace(
+            pairs=[(source_at, top[target_at][0]) for source_at, target_at in found.pairs]
+        )
 
     @property
     def _counts(self) -> tuple[int, int]:

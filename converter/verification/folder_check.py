@@ -43,9 +43,12 @@ def check_folder(plan: Plan, wanted: FolderSettings, result: Checkpoint) -> list
 
 
 def _difference(subject: str, key: str, have: Any, want: Any) -> Finding:
-    shown_have, other = (f"{json.dumps(value, ensure_ascii=False):.80}" for value in (have, want))
+    shown_have, shown_want = (
+        f"{json.dumps(value, ensure_ascii=False):.80}" for value in (have, want)
+    )
     return Finding(
-        subject, f"{key} is {'missing' if have is None else shown_have}, but the source has {other}"
+        subject,
+        f"{key} is {'missing' if have is None else shown_have}, but the source has {shown_want}",
     )
 
 
@@ -67,15 +70,15 @@ def _as_sides(size: Any) -> Any:
 
 def _of_labels(wanted: Config, have: Config) -> Iterator[Finding]:
     """Yield the labels that differ. A config with no names has LABEL_0, LABEL_1 and so on."""
-    ours, theirs = (_as_dict(labels.get("id2label")) for labels in (wanted, have))
-    for number in {**ours, **theirs}:
-        want, have_label = (labels.get(number, f"LABEL_{number}") for labels in (ours, theirs))
+    expected, actual = (_as_dict(labels.get("id2label")) for labels in (wanted, have))
+    for number in {**expected, **actual}:
+        want, have_label = (labels.get(number, f"LABEL_{number}") for labels in (expected, actual))
         if have_label != want:
-            yield _difference(_CONFIG, f"the label {number}", theirs.get(number), want)
-    ours, theirs = (_as_dict(labels.get("label2id")) for labels in (wanted, have))
-    for label, want in ours.items():
-        if str(theirs.get(label, want)) != str(want):
-            yield _difference(_CONFIG, f"the id of the label {label}", theirs[label], want)
+            yield _difference(_CONFIG, f"the label {number}", actual.get(number), want)
+    expected, actual = (_as_dict(labels.get("label2id")) for labels in (wanted, have))
+    for label, want in expected.items():
+        if str(actual.get(label, want)) != str(want):
+            yield _difference(_CONFIG, f"the id of the label {label}", actual[label], want)
     if (kind := wanted.get("problem_type")) not in (None, have.get("problem_type")):
         yield _difference(_CONFIG, "problem_type", have.get("problem_type"), kind)
 
@@ -92,11 +95,13 @@ def _of_generation(
 ) -> Iterator[Finding]:
     """Yield the generation settings that differ, after defaults and config.json's token ids."""
     subject = "generation_config.json" if result.own_file("generation_config.json") else _CONFIG
-    ours = {**GENERATION_DEFAULTS, **wanted.token_ids, **_stated(wanted.generation)}
-    theirs = {**GENERATION_DEFAULTS, **have.token_ids, **_stated(have.generation)}
+    expected = {**GENERATION_DEFAULTS, **wanted.token_ids, **_stated(wanted.generation)}
+    actual = {**GENERATION_DEFAULTS, **have.token_ids, **_stated(have.generation)}
     for key in {**GENERATION_DEFAULTS, **_stated(wanted.generation)}:
-        if theirs.get(key) != ours[key]:
-            yield _difference(subject, f"the generation setting {key}", theirs.get(key), ours[key])
+        if actual.get(key) != expected[key]:
+            yield _difference(
+                subject, f"the generation setting {key}", actual.get(key), expected[key]
+            )
     for key, want in wanted.token_ids.items():
         if have.token_ids.get(key, want) != want:
             yield _difference(_CONFIG, key, have.token_ids[key], want)

@@ -52,24 +52,24 @@ def check_load(checkpoint: Checkpoint) -> Outcome:
             [Finding(checkpoint.label, refusal.cause)],
             {"judge": str(runner)},
         )
-    ours = tree.tensors(checkpoint.tree, checkpoint.label)
+    in_file = tree.tensors(checkpoint.tree, checkpoint.label)
     paths = getattr(checkpoint.structure, "paths", {})  # HDF5 datasets, by our names for them
     findings = []
 
     def compare(name: str) -> None:
-        tensor, theirs = ours[name], loaded.get(paths.get(name, name))
+        tensor, as_loaded = in_file[name], loaded.get(paths.get(name, name))
         want = {"dtype": tensor.dtype.name, "shape": list(tensor.shape), "sha256": sha256(tensor)}
-        if theirs is None:
+        if as_loaded is None:
             findings.append(Finding(name, f"{runner} does not find it"))
-        elif key := next((key for key in want if want[key] != theirs[key]), None):
+        elif key := next((key for key in want if want[key] != as_loaded[key]), None):
             findings.append(
-                Finding(name, f"{runner} gives the {key} {theirs[key]}, not {want[key]}")
+                Finding(name, f"{runner} gives the {key} {as_loaded[key]}, not {want[key]}")
             )
 
     run_all(
         partial(compare, name)
-        for name, tensor in ours.items()
+        for name, tensor in in_file.items()
         if not isinstance(tensor, Unreadable)
     )
-    summary = f"{runner} reads {plural(len(ours) - len(findings), 'tensor')} bit for bit"
+    summary = f"{runner} reads {plural(len(in_file) - len(findings), 'tensor')} bit for bit"
     return Outcome(summary, sorted(findings), {"judge": str(runner)})

@@ -108,26 +108,26 @@ class Usage:
 
     def _of_tokenizers(self, wanted: Tokenized) -> Iterator[Finding]:
         have = samples.tokenized(self._runner, self._opened.lines("tokenizer"), wanted.texts)
-        ours, theirs = wanted.made, have.made
+        expected, actual = wanted.made, have.made
         # What the source's tokenizer also gives in vain, its users already leave out.
-        idle = set(ours.get("inputs", ())) - set(self._source.trials[0].batch)
+        idle = set(expected.get("inputs", ())) - set(self._source.trials[0].batch)
         self._input_names = [
             input_name
-            for input_name in theirs.get("inputs", ["input_ids"])
+            for input_name in actual.get("inputs", ["input_ids"])
             if input_name not in idle
         ]
-        key = "ids" if "ids" in ours and "ids" in theirs else "plain"
-        cases = list(zip((f"{text!r:.80}" for text in wanted.texts), ours[key], theirs[key]))
+        key = "ids" if "ids" in expected and "ids" in actual else "plain"
+        cases = list(zip((f"{text!r:.80}" for text in wanted.texts), expected[key], actual[key]))
         if key == "ids":
-            cases.append(("a pair of texts", ours["pair"], theirs["pair"]))
-            if "token_type_ids" not in idle and any(ours["pair_types"] or ()):
-                cases.append(("a pair's token types", ours["pair_types"], theirs["pair_types"]))
+            cases.append(("a pair of texts", expected["pair"], actual["pair"]))
+            if "token_type_ids" not in idle and any(expected["pair_types"] or ()):
+                cases.append(("a pair's token types", expected["pair_types"], actual["pair_types"]))
         for what, want, have_ids in cases:
             if have_ids != want:
                 yield Finding(have.tokenizer, f"for {what} {_other_ids(have_ids or [], want)}")
         # A template may write the day's date, which a reference holds of another day.
-        if ours.get("chat") and "chat" in theirs and _undated(theirs) != _undated(ours):
-            shown = f"{theirs['chat']!r:.200}, and the source's {ours['chat']!r:.200}"
+        if expected.get("chat") and "chat" in actual and _undated(actual) != _undated(expected):
+            shown = f"{actual['chat']!r:.200}, and the source's {expected['chat']!r:.200}"
             yield Finding(have.tokenizer, f"its chat template gives {shown}")
         self._done.append(f"the tokenizer on {plural(len(wanted.texts), 'text')}")
 
@@ -196,8 +196,8 @@ class Usage:
 
 def _other_ids(have: Sequence[int], want: Sequence[int]) -> str:
     at = next(at for at, (have_id, other) in enumerate(zip_longest(have, want)) if have_id != other)
-    shown_have, other = (list(ids[at : at + 5]) for ids in (have, want))
-    return f"it gives {shown_have} from the place {at} on, and the source's gives {other}"
+    shown_have, shown_want = (list(ids[at : at + 5]) for ids in (have, want))
+    return f"it gives {shown_have} from the place {at} on, and the source's gives {shown_want}"
 
 
 def _other_array(have: Array, want: Array) -> str:

@@ -231,8 +231,8 @@ def _cause(recovered: _Recovered, wrong: Mapping[_Recovered, tuple[Digest, Diges
         is_matrix = len(recovered.tensor.shape) == 2
         turned = is_matrix and digest_of(views.permute(recovered.tensor, (1, 0))) == recorded
         return "it is transposed" if turned else "its values are in another order"
-    for other, (theirs, there) in wrong.items():
-        if theirs.total == found.total:
+    for other, (other_digest, there) in wrong.items():
+        if other_digest.total == found.total:
             how = (
                 "it is swapped with" if there.total == recorded.total else "it holds the values of"
             )

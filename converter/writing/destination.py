@@ -256,5 +256,5 @@ class Destination:
             for name in (*MODEL_FILES, *ADAPTER_FILES)
             if os.path.exists(os.path.join(self.location, name))
         ]
-        ours = self._names_of_weights(os.path.basename(self.name))
-        return [name for name in present if whole_of(name) not in ours]
+        written = self._names_of_weights(os.path.basename(self.name))
+        return [name for name in present if whole_of(name) not in written]

@@ -73,10 +73,10 @@ def for_the_library(
 def _spare_other_assets(destination: Destination, files: Files) -> None:
     """Raise if the tokenizer's subfolder, which is replaced whole, holds any other file."""
     paths = libraries.described()["preset_assets"].values()
-    ours = {os.path.join(destination.location, *path.split("/")) for path in paths}
+    written = {os.path.join(destination.location, *path.split("/")) for path in paths}
     for top in {name.partition("/")[0] for name in files if name in paths}:
         for folder, _, names in os.walk(os.path.join(destination.location, top)):
-            if other := next((n for n in names if os.path.join(folder, n) not in ours), None):
+            if other := next((n for n in names if os.path.join(folder, n) not in written), None):
                 raise OutputError(
                     f"{os.path.join(folder, other)}: writing the tokenizer would remove it.",
                     "Move it away, or write to another folder.",

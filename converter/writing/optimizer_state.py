@@ -146,8 +146,11 @@ def _check_copies(training: Training, owners: Mapping[str, str], plan: Plan) -> 
         kept, copy = (owners[value.sources[0]] for value in (equality.first, equality.second))
         if copy in used or copy not in training.slots:
             continue
-        ours, theirs = training.slots.get(kept, {}), training.slots[copy]
-        if not all(slot in ours and are_equal(ours[slot], theirs[slot]) for slot in theirs):
+        kept_slots, copy_slots = training.slots.get(kept, {}), training.slots[copy]
+        if not all(
+            slot in kept_slots and are_equal(kept_slots[slot], copy_slots[slot])
+            for slot in copy_slots
+        ):
             raise MappingError(
                 f"The optimizer's state for '{copy}' does not follow its weight: the mapping "
                 "rests on tensors that are equal.",

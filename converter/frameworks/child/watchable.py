@@ -71,9 +71,8 @@ class Watchable:
             return [call()]
 
         def around(given: Any, activate: Callable[[], Any]) -> Any:
-            entering.extend(
-                value * 1 for value in given[0][:1]
-            )  # a copy, since it may work in place
+            # A copy, since the activation may work in place.
+            entering.extend(value * 1 for value in given[0][:1])
             return activate()
 
         with ExitStack() as stack:

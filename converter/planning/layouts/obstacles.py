@@ -72,24 +72,26 @@ def _lost_settings(match: Match, target: Variant, known: Config) -> Iterator[Rem
             if match.holds(condition):
                 text = f"No setting makes {target} compute the same: {reason}."
                 yield _lost(condition, text, _ELSEWHERE, [_BY_KINDS])
-    for ours, theirs in zip(options_of(source, settings), options_of(target, settings)):
-        name, value = ours.name, known[ours.name]
-        if not theirs.can_be(value, known):
+    for source_option, target_option in zip(
+        options_of(source, settings), options_of(target, settings)
+    ):
+        name, value = source_option.name, known[source_option.name]
+        if not target_option.can_be(value, known):
             text = f"{target} cannot express {name} = {value}, so its model computes otherwise."
-            if ours.advice:
-                yield Remark(Code.LOST_SETTING, text, [name], ours.advice)
-            elif _is_a_window(theirs, known):
+            if source_option.advice:
+                yield Remark(Code.LOST_SETTING, text, [name], source_option.advice)
+            elif _is_a_window(target_option, known):
                 shorter = flag("set", f"{_LONGEST_INPUT}={value}")
                 remedy = f"If no input is longer than {value:,} tokens, pass {shorter}"
                 yield _lost(name, text, f"{remedy}\n{_ELSEWHERE}", [shorter, _BY_KINDS])
             else:
                 yield _lost(name, text, _ELSEWHERE, [_BY_KINDS])
-        elif name not in settings.given and not ours.can_be(value, known):
+        elif name not in settings.given and not source_option.can_be(value, known):
             text = (
                 f"The model of {source} does not obey {name} = {value}, but that of {target} "
                 "does, so the two compute otherwise."
             )
-            usual = flag("set", f"{name}={ours.usual(known)}")
+            usual = flag("set", f"{name}={source_option.usual(known)}")
             yield _lost(name, text, f"To go by the source's model, pass {usual}", [usual])
 
 

@@ -36,7 +36,7 @@ class LinksFile:
         self.label, self._entries = label, document["links"]
         self.source = conventions.convention(document["source"]).name
         self.target = conventions.convention(document["target"]).name
-        self.outputs = tuple((ours, theirs) for ours, theirs in document.get("outputs", ()))
+        self.outputs = tuple((source, target) for source, target in document.get("outputs", ()))
         self.settings: Config = document.get("sizes", {})
         self._table: patterns.Table[int] = patterns.Table()
         for number, entry in enumerate(self._entries):

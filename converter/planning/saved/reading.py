@@ -183,7 +183,10 @@ class SavedPlan:
             frozen(values),
             tuple(layers),
             frozenset(map(str, entry["second_names"])),
-            tuple((int(ours), int(theirs)) for ours, theirs in entry.get("outputs", ())),
+            tuple(
+                (int(source_at), int(target_at))
+                for source_at, target_at in entry.get("outputs", ())
+            ),
         )
 
 
@@ -248,9 +251,9 @@ def _known(entry: Json, source: Checkpoint, registry: Registry) -> KnownModel:
     found = KnownSettings(
         measured, given, configured, options, frozenset(entry["stated"]), frozen(shapes)
     )
-    ours, theirs = variant(entry["source"]), variant(entry["target"])
-    if lacking := ours.architecture.options.keys() - options.keys():
+    source_variant, target_variant = variant(entry["source"]), variant(entry["target"])
+    if lacking := source_variant.architecture.options.keys() - options.keys():
         raise ValueError(f"it does not say what the model's {min(lacking)} is")
     config = source.config if entry["config"] is None else entry["config"]
     prefixes = str(entry["source"]["prefix"]), str(entry["target"]["prefix"])
-    return KnownModel(ours, theirs, *prefixes, frozen(config), found)
+    return KnownModel(source_variant, target_variant, *prefixes, frozen(config), found)

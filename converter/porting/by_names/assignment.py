@@ -20,7 +20,7 @@ from .units import NamedUnit
 SHAPE, NAME, NUMBERING, ORDER, STATED = "shape", "name", "numbering", "order", "stated"
 _SLACK = 0.05  # scores this close count as equal, and order may add no more to break their tie
 _SPARE = 1e3  # the penalty for using a spare unit, so that any other that fits comes first
-_UNFIT = 1e6
+_UNFIT = 1e6  # the penalty for shapes that do not fit, which no evidence outweighs
 
 
 @dataclass(eq=False)
@@ -43,10 +43,10 @@ def match(
 ) -> list[Partners]:
     """Pair the units. `content` is equal for tied sources, and `spare` units come last."""
     context, matches = Context(sources, targets), []
-    for class_sources, other in sorted(
+    for class_sources, class_targets in sorted(
         _classes(sources, targets), key=lambda c: (c[0][0].is_norm, len(c[0]))
     ):
-        found = _match_class(class_sources, other, context, content, spare)
+        found = _match_class(class_sources, class_targets, context, content, spare)
         for pair in found:
             if not pair.rivals:
                 context.add(pair.source, pair.target, pair.basis != ORDER)
@@ -121,8 +121,8 @@ def _match_class(
     reluctance = [
         np.array([_SPARE * (unit in spare) for unit in side]) for side in (sources, targets)
     ]
-    source_ranks, other = evidence.ranks(sources, targets)
-    tie_break = (source_ranks[:, None] - other) ** 2 * _SLACK / len(sources)
+    source_ranks, target_ranks = evidence.ranks(sources, targets)
+    tie_break = (source_ranks[:, None] - target_ranks) ** 2 * _SLACK / len(sources)
     cost = tie_break - score + reluctance[0][:, None] + reluctance[1]
     chosen = lap.lapjv(cost - cost.min(), extend_cost=True)[1]
     rows = [row for row, at in enumerate(chosen) if at >= 0 and score[row, at] > -_UNFIT / 2]
@@ -217,10 +217,12 @@ def _doubt_order(matches: list[Partners]) -> None:
     for group in _grouped(matches, block):
         if all(pair.basis != ORDER for pair in group):
             continue
-        source_order, other = (
+        source_order, target_order = (
             evidence.declaration([getattr(p, side) for p in group]) for side in ("source", "target")
         )
-        crossed = {pair.source for pair, row in zip(group, source_order * other < 0) if row.any()}
+        crossed = {
+            pair.source for pair, row in zip(group, source_order * target_order < 0) if row.any()
+        }
         for pair in group:
             if pair.source in crossed:
                 pair.rivals += [unit for unit in pair.by_order if unit in crossed]

@@ -90,12 +90,12 @@ def _depthwise(units: list[NamedUnit]) -> list[set[Hashable]]:
 def _abbreviations_spelled(sides: list[list[set[str]]]) -> list[list[set[str]]]:
     known = [set().union(*side) for side in sides]
     result = []
-    for side, side_words, other in zip(sides, known, known[::-1]):
+    for side, side_words, other_words in zip(sides, known, known[::-1]):
         longer = {
             word: found[0]
-            for word in side_words - other
+            for word in side_words - other_words
             if len(word) > 2
-            and len(found := [w for w in other - side_words if w.startswith(word)]) == 1
+            and len(found := [w for w in other_words - side_words if w.startswith(word)]) == 1
         }
         result.append([{longer.get(word, word) for word in found} for found in side])
     return result

@@ -26,15 +26,11 @@ class Inference:
     dropped: dict[str, str] = field(default_factory=dict)  # source tensors, and why
     questions: list[PairingQuestion] = field(default_factory=list)
     unpaired: list[PairingQuestion] = field(default_factory=list)  # layers that have no partner
-    presumed: list[PairingQuestion] = field(
-        default_factory=list
-    )  # answered, on evidence short of proof
+    presumed: list[PairingQuestion] = field(default_factory=list)  # answered, short of proof
     left_over: list[str] = field(default_factory=list)  # source tensors that have no place
     bases: dict[str, str] = field(default_factory=dict)  # what each target's pairing rests on
     by_order: list[str] = field(default_factory=list)  # targets that nothing but order paired
     order_questions: list[PairingQuestion] = field(default_factory=list)  # on those pairs
-    direction_questions: list[PairingQuestion] = field(
-        default_factory=list
-    )  # on square convolutions
+    direction_questions: list[PairingQuestion] = field(default_factory=list)  # on convolutions
     names: set[str] = field(default_factory=set)  # all that a flag could name, in both models
     remarks: list[Remark] = field(default_factory=list)

@@ -130,12 +130,14 @@ def _unmatched_cells(
 ) -> tuple[list[NamedUnit], list[NamedUnit]] | None:
     """Return the recurrent layers left on both sides, where one side's is in no known form."""
     pattern = re.compile(words.vocabulary()["recurrent"])
-    ours, theirs = (
+    source_cells, target_cells = (
         [unit for unit in side if unit.kind in RECURRENT or pattern.search(unit.label)]
         for side in (sources, wanted)
     )
-    has_other_form = any(unit.kind not in RECURRENT for unit in (*ours, *theirs))
-    return (ours, theirs) if ours and theirs and has_other_form else None
+    has_other_form = any(unit.kind not in RECURRENT for unit in (*source_cells, *target_cells))
+    return (
+        (source_cells, target_cells) if source_cells and target_cells and has_other_form else None
+    )
 
 
 def _about_cells(sources: list[NamedUnit], targets: list[NamedUnit]) -> PairingQuestion:

@@ -124,9 +124,9 @@ class _Pairer:
         found = self._match(sources, lenient)
         for is_source in (True, False):
             sources, targets = self._left(matches + found)
-            layers, other = (sources, targets) if is_source else (targets, sources)
+            layers, opposite = (sources, targets) if is_source else (targets, sources)
             model = self._source if is_source else self._target
-            loose = [unit for unit in other if PARAMETER in unit.kinds]
+            loose = [unit for unit in opposite if PARAMETER in unit.kinds]
             pieces = leftovers.exploded(layers, model) if loose else []
             self._spare.update(
                 u for u in pieces if u.module in (model.ties if is_source else self._reinit)
@@ -169,13 +169,13 @@ class _Pairer:
         return found
 
     def _comparable(
-        self, source: NamedUnit, source_name: str, target: NamedUnit, other: str
+        self, source: NamedUnit, source_name: str, target: NamedUnit, target_name: str
     ) -> tuple[NamedUnit, NamedUnit]:
         """Return two units that can pair. A layer that meets a loose tensor is broken up."""
         if (PARAMETER in source.kinds) == (PARAMETER in target.kinds) or source.part or target.part:
             return source, target
         if PARAMETER in source.kinds:
-            return source, self._piece(target, other, self._targets, self._target)
+            return source, self._piece(target, target_name, self._targets, self._target)
         return self._piece(source, source_name, self._sources, self._source), target
 
     def _piece(
@@ -199,17 +199,17 @@ class _Pairer:
         )
         found: dict[NamedUnit, NamedUnit] = {}
         for old, new in stated:
-            for source_name, other in named_pairs(old, new, sources, targets, "template"):
+            for source_name, target_name in named_pairs(old, new, sources, targets, "template"):
                 units = [
-                    self._comparable(a, source_name, b, other)
-                    for a, b in zip(sources[source_name], targets[other])
+                    self._comparable(a, source_name, b, target_name)
+                    for a, b in zip(sources[source_name], targets[target_name])
                 ]
-                if len(sources[source_name]) != len(targets[other]) or not all(
+                if len(sources[source_name]) != len(targets[target_name]) or not all(
                     a.signature & b.signature for a, b in units
                 ):
                     raise UsageError(
                         f"--pair {old}={new}: {questions.described(sources[source_name][0])} "
-                        f"does not fit {questions.described(targets[other][0])}."
+                        f"does not fit {questions.described(targets[target_name][0])}."
                     )
                 found.update((target, source) for source, target in units)
         return [Partners(source, target, STATED) for target, source in found.items()]

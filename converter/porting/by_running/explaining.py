@@ -12,10 +12,10 @@ from .units import LayerCall, Traced, Unit
 from .watched import ModelPair
 
 _AGREEING = 4  # so many agreeing layers in a row show that a doubtful step before them was right
-_SHOWN = 6
-_LEFT_BEHIND = 6  # layers back
-_SAME = 1e-4
-_SLIGHT = 0.02
+_SHOWN = 6  # pairs that an error lists
+_LEFT_BEHIND = 6  # an unpaired layer that ran more layers ago than this is no likely cause
+_SAME = 1e-4  # a gap between fingerprints that only rounding explains
+_SLIGHT = 0.02  # a gap that an approximation, such as tanh for GELU, explains
 COMPARE_THEM = "Nothing is written. Compare the two models' code at that place."
 
 
@@ -48,9 +48,9 @@ def other_epsilon(steps: Sequence[Step]) -> ModelsDiffer | None:
 
 
 def _about_epsilons(source: Unit, target: Unit) -> str:
-    ours, theirs = source.owner.epsilon, target.owner.epsilon
-    if ours and theirs and abs(ours / theirs - 1) > 1e-3:
-        return f"another epsilon: {ours:g} against {theirs:g}"
+    source_epsilon, target_epsilon = source.owner.epsilon, target.owner.epsilon
+    if source_epsilon and target_epsilon and abs(source_epsilon / target_epsilon - 1) > 1e-3:
+        return f"another epsilon: {source_epsilon:g} against {target_epsilon:g}"
     return ""
 
 
@@ -105,16 +105,16 @@ def _about_reuse(steps: Sequence[Step], source: Traced, target: Traced) -> tuple
     waiting = _next_in(source, _taken(steps))
     if waiting is None:
         return None
-    ours, theirs = (
+    source_units, target_units = (
         [unit for unit in model.units if unit.calls and unit.size == waiting.size]
         for model in (source, target)
     )
     given = {link.to for step in steps for link in step.way}
-    if len({unit.name for unit in ours}) <= len({unit.name for unit in theirs}):
+    if len({unit.name for unit in source_units}) <= len({unit.name for unit in target_units}):
         return None
-    for reused in theirs:
-        uses = sum(len(other.calls) for other in theirs if other.name == reused.name)
-        if uses > 1 and given.issuperset(other.name for other in theirs):
+    for reused in target_units:
+        uses = sum(len(other.calls) for other in target_units if other.name == reused.name)
+        if uses > 1 and given.issuperset(other.name for other in target_units):
             return str(waiting), f"it has weights of its own, but the target ties it to {reused}"
     return None
 
@@ -145,30 +145,32 @@ def _at_step(step: Step, trail: Trail, at: int, source: Traced) -> tuple[str, st
     likely = next((option.sources[0] for option in options), partner or waiting)
     if not likely.calls or likely.calls[0].input is None:
         return _place(likely, unit), "what enters it is nothing that the source computes"
-    ours = likely.calls[0]
-    assert ours.input is not None
+    source_call = likely.calls[0]
+    assert source_call.input is not None
     cause = "another activation, scale or other operation before it"
-    if factor := _factor(ours.input, call.input):
+    if factor := _factor(source_call.input, call.input):
         who = "a dropout" if taken else "preprocessing"
         cause = f"a scale of {factor:.4g} before it in the target, such as {who} may apply"
-    elif side := _side_with_a_relu(ours.input, call.input):
+    elif side := _side_with_a_relu(source_call.input, call.input):
         cause = f"an activation before it: only the {side} applies `relu`"
     elif not taken:
         cause = "another preprocessing of the input"
-    elif sorted(ours.input.shape) != sorted(call.input.shape):
-        shapes = f"{boxes.show(ours.input.shape)} against {boxes.show(call.input.shape)}"
+    elif sorted(source_call.input.shape) != sorted(call.input.shape):
+        shapes = f"{boxes.show(source_call.input.shape)} against {boxes.show(call.input.shape)}"
         cause = f"another padding, stride or pooling before it ({shapes})"
-    elif ours.input.gap(call.input) < _SLIGHT and _runs("gelu", *ours.passed, *call.passed):
+    elif source_call.input.gap(call.input) < _SLIGHT and _runs(
+        "gelu", *source_call.passed, *call.passed
+    ):
         cause = "another activation before it: the exact GELU against its tanh approximation"
-    elif len(call.input.shape) > 3 and _runs("pool", *ours.passed, *call.passed):
+    elif len(call.input.shape) > 3 and _runs("pool", *source_call.passed, *call.passed):
         cause = "another pooling, or its padding, before it"
-    elif ours.input.gap(call.input) < _SLIGHT / 2:
+    elif source_call.input.gap(call.input) < _SLIGHT / 2:
         cause = "a slight change before it, such as the exact GELU against its tanh approximation"
     if lost := _without_place(trail.steps[:at][-_LEFT_BEHIND:], trail):
         cause += f", or {lost[-1]}, for which the target has no place"
     if waiting is not likely and (waiting.time or 0) < (likely.time or 0):
         cause += f", or {waiting}, which only the source has used by then"
-    steps = _between(ours.passed, call.passed)
+    steps = _between(source_call.passed, call.passed)
     return _place(likely, unit), f"what enters it differs; the likely cause is {cause}{steps}"
 
 
@@ -182,12 +184,12 @@ def _fitting(unit: Unit, source: Traced, taken: set[Unit]) -> list[Unit]:
 
 def _reads(unit: Unit, call: LayerCall | None, tolerance: float) -> bool:
     """Return whether a unit of the source first reads what this call of the target's does."""
-    ours, theirs = unit.calls[0].input if unit.calls else None, call and call.input
-    return bool(ours and theirs and ours.gap(theirs) <= tolerance)
+    source_input, target_input = unit.calls[0].input if unit.calls else None, call and call.input
+    return bool(source_input and target_input and source_input.gap(target_input) <= tolerance)
 
 
-def _side_with_a_relu(ours: Fingerprint, theirs: Fingerprint) -> str:
-    for side, after, before in (("source", ours, theirs), ("target", theirs, ours)):
+def _side_with_a_relu(source: Fingerprint, target: Fingerprint) -> str:
+    for side, after, before in (("source", source, target), ("target", target, source)):
         if before.lowest < 0 and before.rectified().gap(after) < _SAME:
             return side
     return ""
@@ -199,12 +201,12 @@ def _without_place(steps: Sequence[Step], trail: Trail) -> list[str]:
     return [name for source in sources for name in source.names.values() if name not in trail.used]
 
 
-def _factor(ours: Fingerprint, theirs: Fingerprint) -> float | None:
+def _factor(source: Fingerprint, target: Fingerprint) -> float | None:
     """Return the factor that turns one fingerprint into the other, if there is one."""
-    factor = theirs.largest / (ours.largest or 1)
+    factor = target.largest / (source.largest or 1)
     return (
         factor
-        if abs(factor - 1) > _SLIGHT and factor and ours.times(factor).gap(theirs) < _SAME
+        if abs(factor - 1) > _SLIGHT and factor and source.times(factor).gap(target) < _SAME
         else None
     )
 
@@ -213,13 +215,14 @@ def _runs(word: str, *steps: str) -> bool:
     return any(word in name.lower() for name in steps)
 
 
-def _between(ours: Sequence[str], theirs: Sequence[str]) -> str:
+def _between(source: Sequence[str], target: Sequence[str]) -> str:
     lists = [
-        [name for name in passed if "dropout" not in name.lower()][-4:] for passed in (ours, theirs)
+        [name for name in passed if "dropout" not in name.lower()][-4:]
+        for passed in (source, target)
     ]
     if lists[0] == lists[1]:
         return ""
-    first, second = (", ".join(list) or "no module" for list in lists)
+    first, second = (", ".join(names) or "no module" for names in lists)
     return f". Just before it, the source runs {first} and the target {second}"
 
 
@@ -251,9 +254,9 @@ def _without_partner(step: Step, trail: Trail, source: Traced, fitting: list[Uni
         names = first_few(list(map(str, fitting)), 3)
         return f"the source's {names} may hold its values, but the models do not agree with them"
     readers = [
-        f"{unit} ({boxes.show(unit.shape)})"
-        for unit in source.units
-        if _reads(unit, call, trail.tolerance)
+        f"{reader} ({boxes.show(reader.shape)})"
+        for reader in source.units
+        if _reads(reader, call, trail.tolerance)
     ]
     there = f"; the same input goes to {', '.join(readers[:3])} there" if readers else ""
     return (

@@ -38,13 +38,13 @@ class Fingerprint(NamedTuple):
         if not (self.sums[2] and other.sums[2]):
             return 0.0 if self.sums[2] == other.sums[2] else 1.0
         largest = self.largest
-        (size, total, square, signed), theirs = self.sums, other.sums
+        (size, total, square, signed), others = self.sums, other.sums
         return max(
             abs(self.lowest - other.lowest) / largest,
             abs(self.highest - other.highest) / largest,
-            abs(total / size - theirs[1] / theirs[0]),
-            abs(signed / square - theirs[3] / theirs[2]),
-            abs(1 - (theirs[2] / theirs[0]) / (square / size)),
+            abs(total / size - others[1] / others[0]),
+            abs(signed / square - others[3] / others[2]),
+            abs(1 - (others[2] / others[0]) / (square / size)),
         )
 
     def times(self, factor: float) -> Fingerprint:
@@ -90,8 +90,8 @@ def joined(parts: Sequence[Fingerprint]) -> Fingerprint:
     )
 
 
-def smallest_gap(ours: Iterable[Fingerprint], theirs: Sequence[Fingerprint]) -> float:
+def smallest_gap(group: Iterable[Fingerprint], other_group: Sequence[Fingerprint]) -> float:
     """Return the smallest gap between any fingerprint of one group and any of the other."""
     return min(
-        (fingerprint.gap(other) for fingerprint in ours for other in theirs), default=math.inf
+        (fingerprint.gap(other) for fingerprint in group for other in other_group), default=math.inf
     )

@@ -19,8 +19,8 @@ from .units import LayerCall, Unit
 from .watched import ModelPair
 
 _MOST_TRIALS = 40  # calls of one layer with trial weights, in one run
-_TRIALS_ON_STRANGE_INPUT = 2
-_MOST_BLIND = 8  # steps in a row
+_TRIALS_ON_STRANGE_INPUT = 2  # where the source never computed that input, so no weights will fit
+_MOST_BLIND = 8  # steps in a row that may be taken with no evidence
 
 
 class Forced(NamedTuple):

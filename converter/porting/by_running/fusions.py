@@ -17,7 +17,7 @@ from .units import BIAS, MEAN, Unit
 MOST_PARTS = 4  # layers that one fused layer is usually made of, at most
 _LIKELY_GROUPS, _OTHER_GROUPS = 0.5, 1.2  # for parts that alternate by a known head count, or not
 _HALVES, _THIRDS, _FEWER_KEYS = 0.4, 0.6, 0.2  # for taking a layer to be fused of such parts
-_FUSED = 0.2
+_FUSED = 0.2  # the cost of any split or join
 _NEEDLESS = 1.5  # where a source would fit just as it is
 _LIKELY = 1.0  # only cheaper options are offered in other styles too
 

@@ -44,13 +44,13 @@ def _pairs(step: Step) -> Iterator[LayerPair]:
     fusion, tensors = option.fusion, tuple(link.to for link in step.way)
     recipe, parts = Recipe(groups=fusion.groups, shares=fusion.rows), len(fusion.rows)
     for at, source in enumerate(option.sources if fusion.rows else option.sources[-1:]):
-        ours, theirs = Probe(source.owner.module), Probe(unit.owner.module)
+        source_probe, target_probe = Probe(source.owner.module), Probe(unit.owner.module)
         if fusion.part is not None:
-            ours = Probe(ours.module, fusion.part, parts, recipe)
+            source_probe = Probe(source_probe.module, fusion.part, parts, recipe)
         elif parts:
-            theirs = Probe(theirs.module, at, parts, recipe)
+            target_probe = Probe(target_probe.module, at, parts, recipe)
         if all(side.is_seen or side.twin for side in (source, unit)):
-            yield LayerPair(_kind(source), ours, theirs, tensors)
+            yield LayerPair(_kind(source), source_probe, target_probe, tensors)
 
 
 def _kind(unit: Unit) -> str:

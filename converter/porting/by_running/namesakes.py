@@ -21,13 +21,15 @@ def stated_pairs(
     pairs: Iterable[tuple[str, str]], sources: Collection[str], targets: Mapping[str, str]
 ) -> dict[str, StatedPair]:
     """Return the pairs by the target's stored names, which are the values of `targets`."""
-    ours, theirs = _by_address(sources), _by_address(targets)
+    source_tensors, target_tensors = _by_address(sources), _by_address(targets)
     stated = {}
     for old, new in pairs:
         flag = f"--pair {old}={new}"
-        for source_name, other in named_pairs(old, new, ours, theirs, "target"):
-            for name in theirs[other]:
-                stated[targets[name]] = StatedPair(flag, frozenset(ours[source_name]))
+        for source_name, target_name in named_pairs(
+            old, new, source_tensors, target_tensors, "target"
+        ):
+            for name in target_tensors[target_name]:
+                stated[targets[name]] = StatedPair(flag, frozenset(source_tensors[source_name]))
     return stated
 
 

@@ -11,7 +11,7 @@ from .trail import Decision, Option, Trail
 from .units import LayerCall, Traced, Unit
 
 _OWN_VALUES = 2.0  # the cost of leaving an untrained tensor as the target made it
-_OWN_BUFFER = 0.1
+_OWN_BUFFER = 0.1  # the same for a computed buffer, which both models usually make alike
 _HABIT = -1.0  # the answer that the block before gave
 
 

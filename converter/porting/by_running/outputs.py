@@ -35,19 +35,19 @@ class Outputs:
     def compare(self, tolerance: float, may_be_new: bool) -> Ending:
         """Compare the outputs. With `may_be_new`, those of new or resized layers may differ."""
         source, target = self._pair.source, self._pair.target
-        ours, theirs = source.outputs(), target.outputs()
+        expected, actual = source.outputs(), target.outputs()
         is_by_value = self._rule.may_lack and not self._rule.chosen
         pairs = self._rule.pair(source.paths, target.paths).pairs
         by_value: tuple[tuple[int, int], ...] = ()
-        if is_by_value and (nearest := self._by_value(ours, theirs)):
+        if is_by_value and (nearest := self._by_value(expected, actual)):
             by_value = nearest
             pairs = self._rule._replace(stated=nearest).pair(source.paths, target.paths).pairs
-        gaps = {(a, b): self._gap(ours[a], theirs[b]) for a, b in pairs}
+        gaps = {(a, b): self._gap(expected[a], actual[b]) for a, b in pairs}
         names, most = list(map(name_of, source.paths)), min(tolerance, _FAR)
         new: Pairs = []
         if may_be_new and max(gaps.values(), default=0.0) > most:
             fed = self._fed_by_new_layers()
-            new = [(a, b) for a, b in pairs if b in fed or ours[a].size != theirs[b].size]
+            new = [(a, b) for a, b in pairs if b in fed or expected[a].size != actual[b].size]
         kept = {pair: gap for pair, gap in gaps.items() if pair not in new}
         if max(kept.values(), default=0.0) <= most and pairs:
             exempt = tuple(names[at] for at, _ in new)
@@ -56,19 +56,19 @@ class Outputs:
             return Ending(False, 1.0)
         (at, other), gap = max(kept.items(), key=lambda item: item[1])
         name = names[at] if source.paths != [(0,)] else ""
-        return Ending(False, gap if gap < _FAR else 1.0, name, _factor(ours[at], theirs[other]))
+        return Ending(False, gap if gap < _FAR else 1.0, name, _factor(expected[at], actual[other]))
 
-    def _gap(self, ours: Array, theirs: Array) -> float:
-        if not ours.size and not theirs.size:
+    def _gap(self, source: Array, target: Array) -> float:
+        if not source.size and not target.size:
             return 0.0
-        return self._comparer.gap(ours, theirs, None).error / _NOISE
+        return self._comparer.gap(source, target, None).error / _NOISE
 
-    def _by_value(self, ours: list[Array], theirs: list[Array]) -> tuple[tuple[int, int], ...]:
+    def _by_value(self, expected: list[Array], actual: list[Array]) -> tuple[tuple[int, int], ...]:
         """Pair the nearest of two libraries' outputs, counted as a plan counts them."""
         sides = self._pair.source, self._pair.target
         source, target = (at_the_top(list(enumerate(side.paths))) for side in sides)
         gaps = sorted(
-            (self._gap(ours[output[0]], theirs[other[0]]), a, b)
+            (self._gap(expected[output[0]], actual[other[0]]), a, b)
             for a, output in enumerate(source)
             for b, other in enumerate(target)
         )
@@ -86,10 +86,10 @@ class Outputs:
         return range(len(self._pair.target.paths)) if fed is None else fed
 
 
-def _factor(ours: Array, theirs: Array) -> float | None:
+def _factor(source: Array, target: Array) -> float | None:
     """Return the number that makes the one output of the other, if there is one."""
-    if ours.shape != theirs.shape or ours.dtype.kind != "f" or not ours.any():
+    if source.shape != target.shape or source.dtype.kind != "f" or not source.any():
         return None
-    factor = float(np.abs(theirs).max() / np.abs(ours).max())
-    is_scaled = np.abs(ours * factor - theirs).max() < 1e-3 * np.abs(theirs).max()
+    factor = float(np.abs(target).max() / np.abs(source).max())
+    is_scaled = np.abs(source * factor - target).max() < 1e-3 * np.abs(target).max()
     return factor if is_scaled and abs(factor - 1) > 1e-2 else None

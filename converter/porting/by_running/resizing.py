@@ -27,18 +27,15 @@ def resized(
     taken, links = set(used), {}
     for unit in units:
         turns = is_turned and len(unit.shape) == 2 and not unit.is_table
-        fitting = [unit for unit in source.units if unit.name not in taken]
-        fitting = [source for source in fitting if _plays_the_part(source, unit, turns)]
+        free = [donor for donor in source.units if donor.name not in taken]
+        fitting = [donor for donor in free if _plays_the_part(donor, unit, turns)]
         if not (named := namesakes(unit, fitting, stated)):
             same_shapes = {
                 other.shape for other in target.units if other.is_table and unit.is_table
             }
-            fitting = [
-                source for source in fitting if source.shape not in same_shapes - {unit.shape}
-            ]
-        layers = {
-            source.name: source for source in named or fitting
-        }  # a tied tensor has several units
+            fitting = [donor for donor in fitting if donor.shape not in same_shapes - {unit.shape}]
+        # A tied tensor has several units.
+        layers = {donor.name: donor for donor in named or fitting}
         if len(layers) > 1:
             pairs = [flag("pair", f"{name}={unit.name}") for name in layers]
             raise MappingError(

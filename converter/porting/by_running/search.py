@@ -19,23 +19,25 @@ from .trail import Step, Trail
 
 # Gaps between two fingerprints, as shares of the values.
 _ROUNDING = 3e-5  # float32's rounding in a first layer, and so the tolerance that a run starts with
-_WIDENING = 8  # the tolerance after a near miss is this many times its gap, which grows with depth
-
-
-_LEAST_COST = 0.05  # of any change, so that no change is free
-_FAR_REORDERED = 0.5  # the same for an order of rows, whose faults show within two layers
 _NEAR = 0.03  # a gap that another epsilon or approximation explains, and no wrong weight
 _PROVABLE = 1e-3  # a larger gap would fail the proof
-_MOST_RUNS = 300  # at one place
-_RUNS_AFTER_A_MISS = 60  # which has most likely shown a real difference already
-_MOST_COST = 5.0
-_BLIND = 2.5
-_TENFOLD_GAP = 1.0
+_WIDENING = 8  # the tolerance after a near miss is this many times its gap, which grows with depth
+
+# Limits on the effort at one place.
+_MOST_RUNS = 300
+_RUNS_AFTER_A_MISS = 60  # a near miss has most likely shown a real difference already
+_SUSPECTS = 48  # how many steps before the last agreement may be changed
+_MOST_DOUBTED = 8  # guesses that are tested for having no effect, each at the cost of two runs
+
+# Costs order the changes, on the scale of `situation.py`, where about 1 is rare.
+_LEAST_COST = 0.05  # of any change, so that none is free
+_MOST_COST = 5.0  # a dearer series of changes is not tried
+_BLIND = 2.5  # for an option that no evidence supports
+_TENFOLD_GAP = 1.0  # added after a change that widened the gap tenfold; taken off if it narrowed it
 _FAR = 0.03  # for each input that has agreed since a choice between siblings
+_FAR_REORDERED = 0.5  # the same for an order of rows, whose faults show within two layers
 _LATE = 0.15  # for each step after the last agreement, where the first one is the likeliest fault
-_SUSPECTS = 48  # steps back
-_ONE_MORE = 0.2  # on a further change, lest many cheap ones together crowd out a dearer one
-_MOST_DOUBTED = 8  # each costs two runs
+_ONE_MORE = 0.2  # for a further change, so that many cheap ones do not crowd out a dearer one
 
 
 class SearchResult(NamedTuple):
@@ -125,8 +127,8 @@ def _has_other_size(trail: Trail) -> bool:
     """Return whether a layer gives an image of another size, which no weights could fix."""
     for step in trail.steps[trail.progress // 2 :][:1]:
         if step.miss and step.miss.option.has_input and step.miss.outputs:
-            ours, theirs = step.miss.option.expected[0].shape, step.miss.outputs[0].shape
-            return len(ours) == len(theirs) > 3 and prod(ours) != prod(theirs)
+            expected, actual = step.miss.option.expected[0].shape, step.miss.outputs[0].shape
+            return len(expected) == len(actual) > 3 and prod(expected) != prod(actual)
     return False
 
 

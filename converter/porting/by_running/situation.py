@@ -25,9 +25,9 @@ _AS_BEFORE = -0.05  # for what the model's own code makes likelier than the plai
 _RECENT_STYLE = 0.15  # for an order of rows that one of the last few layers needed
 _IMAGE_ROWS = 0.8  # for reordering the rows that become an image
 _NEXT_READ = 0.25  # the same for a source that is no layer by itself, which only its turn tells
-UNUSUAL_AXES = 0.4
-_OTHER_INPUT = 1.0
-_USED_AGAIN = 1.0
+UNUSUAL_AXES = 0.4  # for an order of axes that the two conventions do not suggest
+_OTHER_INPUT = 1.0  # for a source that reads something else than the target's layer
+_USED_AGAIN = 1.0  # for a source that another unit has already taken, as with tied weights
 _MOST_WAYS = 6  # that only later layers can tell apart
 
 Ranked = list[tuple[float, Callable[[], Way]]]
@@ -108,10 +108,10 @@ class Situation:
     def facings(self, source: Unit) -> list[Facings]:
         """Return the ways to see a source and the unit as matrices with the same columns."""
         return [
-            Facings(cost + other_cost, ours, theirs)
-            for cost, ours in _facings(source, self.donors.source)
-            for other_cost, theirs in _facings(self.unit, self.target)
-            if ours.columns == theirs.columns
+            Facings(cost + other_cost, source_facing, target_facing)
+            for cost, source_facing in _facings(source, self.donors.source)
+            for other_cost, target_facing in _facings(self.unit, self.target)
+            if source_facing.columns == target_facing.columns
         ]
 
     def hints(self, source: Unit) -> list[int]:

@@ -146,9 +146,9 @@ class Unreached:
         return unit.address if (unit := model.holders.get(name)) else name
 
 
-def _numbered_alike(ours: list[str], theirs: list[str]) -> bool:
+def _numbered_alike(source: list[str], target: list[str]) -> bool:
     """Return whether two names have the same first two numbers, of block and expert."""
-    return all(a == b for a, b in zip(ours[:2], theirs[:2]))
+    return all(a == b for a, b in zip(source[:2], target[:2]))
 
 
 def partly_reached(steps: Sequence[Step]) -> dict[str, str]:

@@ -181,17 +181,17 @@ class ModelPair:
         return path
 
 
-def _disputed_buffers(ours: Mapping[str, Tensor], theirs: Mapping[str, Tensor]) -> set[str]:
+def _disputed_buffers(source: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> set[str]:
     """Return the computed buffers that the two models hold with different values.
 
     ESM, for one, was trained with its rotary frequencies rounded.
     """
-    source_buffers, other = (
+    source_buffers, target_buffers = (
         {name: t for name, t in side.items() if t.dtype.is_float and words.is_buffer(name, t)}
-        for side in (ours, theirs)
+        for side in (source, target)
     )
     sums: dict[int, list[float]] = {}
-    for tensor in other.values() if source_buffers else ():
+    for tensor in target_buffers.values() if source_buffers else ():
         sums.setdefault(tensor.count, []).append(_sum(tensor))
     return {
         name
