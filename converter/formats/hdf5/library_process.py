@@ -1,4 +1,4 @@
-"""The process in which h5py reads a file. `by_library.py` starts it, and hands it the bytes.
+"""The process in which h5py reads a file. `reader.py` starts it, and hands it the bytes.
 
 On a damaged file the HDF5 library may crash, or spin where no signal reaches it. So the process
 ends itself whenever the library goes a few seconds with nothing to show.
@@ -7,7 +7,9 @@ ends itself whenever the library goes a few seconds with nothing to show.
 import faulthandler
 import pickle
 import sys
+import time
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ...common import limits
@@ -19,6 +21,7 @@ from .parts import Attribute, Attributes, Dataset, Hdf5Listing
 
 _PATIENCE = 4  # seconds
 _SLOWEST_DECODING = 5 << 20  # bytes a second
+_PAGE = 1 << 14  # bytes
 
 
 def _send(kind: str, content: Any) -> Any:
@@ -34,13 +37,26 @@ class _ParentsFile(Blob):
 
     def __init__(self, label: str, size: int) -> None:
         self.label, self.size, self.patience = label, size, float(_PATIENCE)
+        self.waiting_since = 0.0
+        # The library returns to the same few pages of its index again and again.
+        self._page = lru_cache(256)(lambda at: self._fetch(at, min(_PAGE, size - at)))
 
     def read_into(self, offset: int, out: memoryview) -> None:
-        out[:] = _send("read", (offset, len(out)))
+        if len(out) > _PAGE:
+            out[:] = self._fetch(offset, len(out))
+            return
+        skipped = offset % _PAGE
+        pages = map(self._page, range(offset - skipped, offset + len(out), _PAGE))
+        out[:] = b"".join(pages)[skipped : skipped + len(out)]
+
+    def _fetch(self, offset: int, count: int) -> bytes:
+        data: bytes = _send("read", (offset, count))
         self.note_progress()
+        return data
 
     def note_progress(self) -> None:
         """Start the wait anew, after which a thread outside Python ends the process."""
+        self.waiting_since = time.monotonic()
         faulthandler.dump_traceback_later(self.patience, exit=True)
 
 
@@ -70,7 +86,8 @@ def serve() -> None:
 def _listing(file: Any, blob: _ParentsFile) -> Hdf5Listing:
     found = Hdf5Listing({"": _attributes(file)}, {})
     for path, item in _walk(file, "", set(), blob.label):
-        blob.note_progress()
+        if time.monotonic() > blob.waiting_since + 0.1:  # each new wait starts a thread
+            blob.note_progress()
         if isinstance(item, h5py.Group):
             found.groups[path] = _attributes(item)
         elif isinstance(item, h5py.Dataset):
