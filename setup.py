@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import shutil
 import subprocess
 import sys
 
@@ -18,6 +19,9 @@ class BuildWithMappings(build_py):
 
     def run(self) -> None:
         """Write them into the wheel, or into the checkout for an editable install."""
+        # An earlier build's modules would be installed too, and could shadow their successors.
+        for package in {name.partition(".")[0] for name in self.packages}:
+            shutil.rmtree(os.path.join(self.build_lib, package), ignore_errors=True)
         super().run()
         built = os.path.join(self.build_lib, "converter", "mappings")
         folder = "mappings" if self.editable_mode else built
