@@ -26,17 +26,17 @@ _EXAMPLES = {
     "": ("convert model.pt model.pdparams", "verify model.pt model.pdparams", "inspect model.pt"),
     "convert": (
         "convert model.pt model.pdparams",
-        "convert hf://google-bert/bert-base-uncased bert/ --to paddle --verify",
+        "convert hf://google-bert/bert-base-uncased bert.pdparams --verify",
         "convert model.pt port.weights.h5 --like fresh.weights.h5",
     ),
     "inspect": ("inspect model.pt --stats",),
     "diff": ("diff old.safetensors new.safetensors --rtol 1e-3",),
-    "verify": ("verify bert/ bert-paddle/ --level forward", "verify a.pt b.npz --plan plan.json"),
+    "verify": ("verify bert/ converted/ --level forward", "verify a.pt b.npz --plan plan.json"),
     "record": ("record bert/ -o bert.wfref",),
     "repair": ("repair old.pt",),
     "batch": ("batch 'runs/*.pt' --out converted --to safetensors",),
     "mappings": ("mappings list qwen", "mappings infer model.pt fresh.pdparams -o port.yaml"),
-    "envs": ("envs install torch paddle",),
+    "envs": ("envs install all",),
     "serve": ("serve --port 8000",),
 }
 _EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 not installed"
@@ -86,8 +86,8 @@ def build_parser(only: str = "") -> argparse.ArgumentParser:
     for name in [only] if only and only in _EXAMPLES else filter(None, _EXAMPLES):
         module = importlib.import_module(f".{name}", __package__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        command.epilog = _examples(name)
         module.add_arguments(command)
+        command.epilog = "\n\n".join(filter(None, (command.epilog, _examples(name))))
         command.set_defaults(run=module.run)
     return parser
 
