@@ -21,9 +21,8 @@ from ..common.system import stop_signals
 from ..common.version import VERSION
 from ..tensors import kernel
 
-# The commands, each with the examples that its --help ends with. The first is the program's.
-_EXAMPLES = {
-    "": ("convert model.pt model.pdparams", "verify model.pt model.pdparams", "inspect model.pt"),
+# The commands, each with the examples that its --help ends with.
+_COMMANDS = {
     "convert": (
         "convert model.pt model.pdparams",
         "convert hf://google-bert/bert-base-uncased bert.pdparams --verify",
@@ -39,11 +38,16 @@ _EXAMPLES = {
     "envs": ("envs install all",),
     "serve": ("serve --port 8000",),
 }
+_FIRST_STEPS = (
+    "convert model.pt model.pdparams",
+    "verify model.pt model.pdparams",
+    "inspect model.pt",
+)
 _EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input or usage, 3 not installed"
 
 
-def _examples(command: str) -> str:
-    return "examples:" + "".join(f"\n  weightferry {line}" for line in _EXAMPLES[command])
+def _examples(lines: Sequence[str]) -> str:
+    return "examples:" + "".join(f"\n  weightferry {line}" for line in lines)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,17 +81,17 @@ def build_parser(only: str = "") -> argparse.ArgumentParser:
         description=(
             "Move trained weights between frameworks, and prove that the model computes the same."
         ),
-        epilog=f"{_EXIT_CODES}\n\n{_examples('')}",
+        epilog=f"{_EXIT_CODES}\n\n{_examples(_FIRST_STEPS)}",
     )
     parser.add_argument(
         "--version", action="store_true", help="show the version and the kernel in use"
     )
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name in [only] if only and only in _EXAMPLES else filter(None, _EXAMPLES):
+    for name in [only] if only in _COMMANDS else _COMMANDS:
         module = importlib.import_module(f".{name}", __package__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        command.epilog = "\n\n".join(filter(None, (command.epilog, _examples(name))))
+        command.epilog = "\n\n".join(filter(None, (command.epilog, _examples(_COMMANDS[name]))))
         command.set_defaults(run=module.run)
     return parser
 
