@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..checkpoint.parallel.runs import runs_among
 from ..common.errors import UsageError
-from ..common.names import is_url, natural
+from ..common.names import as_hub_url, is_url, natural
 from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..formats.file_names import (
@@ -65,7 +65,7 @@ class Finder:
 
     def find(self, pattern: str) -> tuple[list[FoundSource], str]:
         """The items, and the folder that their paths are relative to."""
-        pattern = pattern.rstrip("/") or "/"
+        pattern = as_hub_url(pattern).rstrip("/") or "/"
         if _MAGIC.search(pattern) and not os.path.lexists(pattern):
             base = os.path.dirname(_MAGIC.split(pattern)[0])
             hits = sorted((hit.rstrip("/") for hit in locations.expand(pattern)), key=natural)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..common.errors import ConverterError, UsageError
+from ..common.names import as_hub_url
 from ..common.records import Json
 from ..common.remarks import Remark
 from ..formats import known_formats
@@ -102,7 +103,7 @@ def _from_manifest(
             if "source" not in values:
                 raise UsageError("it names no source.")
             source, destination = (
-                locations.located(home, str(values.pop("source"))),
+                locations.located(home, as_hub_url(str(values.pop("source")))),
                 values.pop("destination", None),
             )
             if destination is not None:

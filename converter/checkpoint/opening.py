@@ -9,7 +9,7 @@ from functools import partial
 
 from ..common import limits
 from ..common.errors import ConverterError, LimitError, SourceError, damaged, nearest
-from ..common.names import is_url
+from ..common.names import as_hub_url, is_url
 from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..formats import known_formats, shards
@@ -38,6 +38,7 @@ def open_checkpoint(
     path: str, select: str | None = None, index_only: bool = False
 ) -> tuple[Checkpoint, str | None]:
     """The checkpoint, and what is left of `select` after choosing among a folder's saves."""
+    path = as_hub_url(path)
     if path.startswith("hf://") and index_only:
         with suppress(ConverterError):  # offline, the hub's cache may still hold it
             return _open(path, select, may_download=False)
@@ -125,10 +126,10 @@ def locate(path: str, reads: Stamps, label: str = "") -> Source:
     siblings = parent.names() if os.path.isdir(folder) else []
     if any(sibling.startswith(f"{name}.data-") for sibling in siblings):
         parent.need(f"{name}.index", label)
-    raise SourceError(
-        f"{label}: no such file or folder.",
-        f"{nearest(name, siblings)}A source is a file, a folder, an archive or a URL.",
-    )
+    remedy = f"{nearest(name, siblings)}A source is a file, a folder, an archive or a URL."
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path) and not has_weights_suffix(name):
+        remedy += f" For a model on the hub, write hf://{path}"
+    raise SourceError(f"{label}: no such file or folder.", remedy)
 
 
 class _Opener:

@@ -1,9 +1,11 @@
 """List, show, check, infer and learn mappings."""
 
 import argparse
+import os
 
 from .. import api
 from ..commands import mappings
+from ..common.names import as_hub_url, is_url
 from ..common.stamps import present
 from ..options import Trait, names_with
 from ..writing.report_files import check_reports, write_report
@@ -14,7 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the six actions."""
     actions = parser.add_subparsers(dest="action", required=True)
     listing = actions.add_parser("list", help="the models that are known, and how well")
-    listing.add_argument("words", metavar="WORD", nargs="*", help="list only what has these")
+    listing.add_argument(
+        "words",
+        metavar="WORD",
+        nargs="*",
+        help="words to search for; or one model, to see its verdict for each target",
+    )
     add_json(listing)
     showing = actions.add_parser("show", help="each tensor's name in each layout")
     showing.add_argument("name", metavar="ARCH[/LAYOUT]")
@@ -54,7 +61,17 @@ def run(arguments: argparse.Namespace) -> int:
         return show(mappings.check(arguments.mapping, arguments.src), arguments)
     if arguments.action == "show":
         return show(mappings.describe(arguments.name), arguments)
+    if len(arguments.words) == 1 and _names_a_model(arguments.words[0]):
+        from ..commands.outlook import outlook
+
+        return show(outlook(arguments.words[0]), arguments)
     return show(mappings.listing(" ".join(arguments.words)), arguments)
+
+
+def _names_a_model(word: str) -> bool:
+    """Return whether a word is a source, and not something to search for."""
+    is_a_model = os.path.isfile(word) or os.path.isfile(os.path.join(word, "config.json"))
+    return is_url(as_hub_url(word)) or is_a_model or ("/" in word and os.path.isdir(word))
 
 
 def _write(arguments: argparse.Namespace) -> int:

@@ -3,9 +3,11 @@
 import shlex
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
-from ..common.errors import UsageError
+from ..checkpoint.pipelines import find_pipeline, is_local_pipeline
+from ..common.errors import MappingError, SourceError, UsageError
 from ..common.names import is_url
 from ..common.remarks import Code, Remark, decide
 from ..common.report import Report
@@ -15,11 +17,12 @@ from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..reports.conversion import summarise
 from ..storage.streaming import Progress
-from ..writing.destination import Destination, OutputRequest
+from ..writing.destination import Destination, OutputRequest, names_a_folder
 from ..writing.jobs import WeightsJob, WriteJob
 from ..writing.ownership import Rights
 from ..writing.side_files import is_adapter
 from .idle_options import idle_acceptances, idle_options
+from .library_choice import library_for
 from .prepare import (
     Settled,
     has_both_models,
@@ -28,7 +31,9 @@ from .prepare import (
     plan_for,
     settled,
 )
-from .requests import optimizer_request, output_request
+from .requests import carries_optimizer, optimizer_request, output_request
+
+_OWN_WEIGHTS = "For your own model, write a .weights.h5, and call load_weights on it."
 
 
 def convert(
@@ -43,12 +48,45 @@ def convert(
     request = output_request(given.options)._replace(sweeps=rights is None)
     rights = rights or Rights(options.force)
     with ExitStack() as stack:
-        locally = partial(_convert, src, given, request, progress, stack)
+        locally = partial(_convert_any, src, given, request, progress, stack)
         if is_url(dst):
             from ..writing.uploading import convert_to_url
 
             return convert_to_url(dst, request, rights, locally)
         return locally(dst, rights)
+
+
+def _convert_any(
+    src: str,
+    given: Settled,
+    request: OutputRequest,
+    progress: Progress | None,
+    stack: ExitStack,
+    dst: str,
+    rights: Rights,
+) -> Report:
+    """Convert a model, or all the models of a pipeline into a folder."""
+
+    def whole_pipeline() -> Report | None:
+        if given.options.select or not (pipeline := find_pipeline(src)):
+            return None
+        from .pipelines import convert_pipeline
+
+        return convert_pipeline(pipeline, dst, given.options, rights, progress)
+
+    if (
+        names_a_folder(dst, request)
+        and is_local_pipeline(src)
+        and (report := whole_pipeline()) is not None
+    ):
+        return report
+    try:
+        return _convert(src, given, request, progress, stack, dst, rights)
+    except (SourceError, UsageError):
+        # Looking into a URL or an archive takes time, so that waits until it holds no one model.
+        if (report := whole_pipeline()) is not None:
+            return report
+        raise
 
 
 def _convert(
@@ -71,8 +109,14 @@ def _convert(
     is_export = destination.format.exported_by is not None
     if is_export:
         _refuse_for_a_graph(options)
+    if is_packaged := bool(destination.format.packaged_from):
+        _refuse_for_a_package(options, destination)
     inputs = open_inputs(src, options)
     checkpoint = inputs.source.checkpoint
+    if to := library_for(inputs, destination, request, options):
+        options = replace(options, to=to)
+        given = given._replace(options=options)
+        destination = Destination(dst, request._replace(to=to), rights)
     if is_adapter(checkpoint):
         destination.name_as_adapter()
     elif "_class_name" in checkpoint.config:
@@ -83,13 +127,17 @@ def _convert(
     if runs_both:
         plan, inputs = checked_conversion.proved_plan(src, inputs, destination, given, stack)
     else:
-        plan = plan_for(inputs, destination.target, given)
+        try:
+            plan = plan_for(inputs, destination.target, given)
+        except MappingError as error:
+            error.remedy += f"\n{_OWN_WEIGHTS}" * is_packaged
+            raise
     saver = None
     if options.save_plan is not None:
         from .saved_plans import PlanSaver
 
         saver = PlanSaver(options.save_plan, plan, inputs, destination, options)
-    job = _job(plan, inputs, destination, options)
+    job = job_for(plan, inputs, destination, options, stack)
     with naming_an_invalid_config(checkpoint):
         job.lay_out()
     _decided(job, options)
@@ -106,7 +154,9 @@ def _convert(
         report["plan"] = options.save_plan
         report.writes = report.writes | saver.write()
     if wants_check and not options.dry_run:
-        checked_conversion.add_check(report, plan, src, inputs.source, dst, options)
+        checked_conversion.add_check(
+            report, plan, src, inputs.source, job.checked_at or dst, options
+        )
     return report
 
 
@@ -153,7 +203,23 @@ def _refuse_for_a_graph(options: Options) -> None:
         raise UsageError("--to onnx takes neither --like nor --with-optimizer.")
 
 
-def _job(plan: Plan, inputs: Inputs, destination: Destination, options: Options) -> WriteJob:
+def _refuse_for_a_package(options: Options, destination: Destination) -> None:
+    if options.like or options.target_model or carries_optimizer(options):
+        raise UsageError(
+            f"{destination.path}: it would hold a model's code as well as its weights, which only "
+            "a library's model can give.",
+            _OWN_WEIGHTS,
+        )
+
+
+def job_for(
+    plan: Plan, inputs: Inputs, destination: Destination, options: Options, stack: ExitStack
+) -> WriteJob:
+    """Return the job that writes a plan. `stack` keeps the files that it needs on the way."""
+    if destination.format.packaged_from:
+        from ..writing.packaging import PackageJob
+
+        return PackageJob(plan, inputs, destination, stack)
     if destination.format.exported_by:
         from ..writing.graph_export import GraphJob
         from .check_requests import model_request

@@ -152,5 +152,13 @@ def target_of(result: Checkpoint, options: Options) -> Target:
         convention = result.convention
     # A preset shows by its config that it was written as one.
     folder = known_formats.library_folder(options.to) or known_formats.folder_holding(result)
+    if folder and folder.needs_layout:
+        convention = folder.format.convention
     layout = folder.layout if folder else format.layout
-    return Target(convention, layout, format.shares_tensors, is_folder=result.owns_folder)
+    return Target(
+        convention,
+        layout,
+        format.shares_tensors,
+        is_folder=result.owns_folder,
+        is_a_graph=bool(format.exported_by),
+    )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from ..checkpoint.pipelines import Pipeline, find_pipeline, is_local_pipeline
 from ..checkpoint.weights import Weights, open_counterpart
 from ..common.errors import ConverterError, MappingError, SourceError, UsageError
 from ..common.names import unwrapped
@@ -15,6 +16,7 @@ from ..planning.layouts.match import Match
 from ..planning.layouts.translation import as_planned
 from ..planning.plan import Plan
 from ..planning.request import Inputs
+from ..reports.pipelines import joined_verifications
 from ..reports.verification import Verification
 from ..tensors.values import tensors_of
 from ..verification.expectation import Expectation, expect, tensors_in
@@ -49,8 +51,27 @@ def verify(src: str | None, dst: str | None, options: Options) -> Verification:
     if src is None:
         assert reference
         return _without_source(reference, dst, given)
+    if is_local_pipeline(dst) and not options.select and (pipeline := find_pipeline(src)):
+        return verify_pipeline(pipeline, dst, options)
+    return verify_opened(open_inputs(src, given.options), src, dst, given, reference)
+
+
+def verify_pipeline(pipeline: Pipeline, dst: str, options: Options) -> Verification:
+    """Check each model of the pipeline DST against the source's."""
+    from .pipeline_sources import opened_models, options_for_components
+
+    given, parts = Settled(options_for_components(pipeline, options)), {}
+    for name, source in opened_models(pipeline, given.options).items():
+        model = f"{dst.rstrip('/')}/{name}"
+        parts[name] = verify_opened(Inputs(source), source.checkpoint.label, model, given)
+    return joined_verifications(parts, pipeline.path, dst)
+
+
+def verify_opened(
+    inputs: Inputs, src: str, dst: str, given: Settled, reference: Reference | None = None
+) -> Verification:
+    """Check DST against a source that is open."""
     options = given.options
-    inputs = open_inputs(src, options)
     result = open_counterpart(dst, options.select)
     try:
         expected = _expectation(inputs, result, given)

@@ -1,5 +1,6 @@
 """Tensor names: globs, renames, wrappers and order."""
 
+import os
 import re
 from collections.abc import Callable, Collection
 from fnmatch import filter as filter_names
@@ -13,10 +14,27 @@ _INNER_WRAPPERS = re.compile(
 NUMBER = re.compile(r"([0-9]{1,18})")
 _ZEROS = str.maketrans("123456789", "000000000")
 
+# Its files' own addresses, with `resolve`, are ordinary URLs.
+_HUB_PAGE = (
+    r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/(?P<model>[\w.-]+(?:/[\w.-]+)??)"
+    r"(?:/(?:tree|blob)/(?P<revision>refs/pr/\d+|[^/?#]+)(?P<path>/[^?#]*)?)?/?(?:[?#].*)?"
+)
+
 
 def is_url(path: str) -> bool:
     """Whether it starts with a scheme, as in `s3://`."""
     return "://" in path and bool(re.match(r"[A-Za-z][\w+.-]+://", path))
+
+
+def as_hub_url(path: str) -> str:
+    """Return the address of a page on the hub as `hf://...`. Any other path stays as it is."""
+    page = re.fullmatch(_HUB_PAGE, path.strip()) if ".co/" in path else None
+    if page is None or os.path.lexists(path):
+        return path
+    from urllib.parse import unquote
+
+    revision = f"@{page['revision']}" if page["revision"] not in (None, "main") else ""
+    return f"hf://{page['model']}{revision}{unquote(page['path'] or '').rstrip('/')}"
 
 
 def matches(name: str, glob: str) -> bool:

@@ -33,6 +33,11 @@ SIDE_FILES = (
     "video_preprocessor_config.json", *TOKENIZER_FILES, *ADAPTER_CONFIGS, *QUANTISATION_FILES,
     "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json",
 )  # fmt: skip
+PIPELINE_INDEX = "model_index.json"
+PRESET_TASK, PRESET_HEAD = "task.json", "task.weights.h5"
+# What a preset holds beside its backbone and its tokenizer.
+PRESET_FILES = (PRESET_TASK, PRESET_HEAD, "preprocessor.json", "image_converter.json",
+                "audio_converter.json")  # fmt: skip
 SAVE_MARKERS = (
     "pickled_data",
     "snapshot_done",
@@ -107,6 +112,11 @@ def index_of(name: str) -> str | None:
     if part := KERAS_SHARD.fullmatch(name):
         return f"{part[1]}.weights.json"
     return None
+
+
+def converter_file(medium: str) -> str:
+    """Return the name of a preset's file that says how pictures, or sounds, go in."""
+    return f"{medium}_converter.json"
 
 
 def plain_name(name: str) -> str:

@@ -9,7 +9,7 @@ from ..common.errors import SourceError
 from ..common.lazy import hashlib
 from ..common.records import Config, Json
 from ..tensors.blobs import Blob
-from .file_names import VOCABULARIES
+from .file_names import VOCABULARIES, converter_file
 
 Files: TypeAlias = Callable[[str], Blob | None]  # a folder's files, by their paths
 Medium: TypeAlias = Literal["image", "audio"]
@@ -97,6 +97,13 @@ def medium_of(preprocessing: Config) -> Medium | None:
     if "sampling_rate" in preprocessing:
         return "audio"
     return "image" if preprocessing.keys() & {"size", "crop_size", "image_mean"} else None
+
+
+def medium_in(files: Files) -> Medium | None:
+    """Return what a folder's preprocessor takes, or a preset's converter."""
+    media: tuple[Medium, ...] = ("image", "audio")
+    converted = (medium for medium in media if files(converter_file(medium)))
+    return medium_of(preprocessing_in(files)) or next(converted, None)
 
 
 def image_size_of(preprocessing: Config, config: Config) -> tuple[int, int] | None:

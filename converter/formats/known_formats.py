@@ -8,6 +8,7 @@ The module may also have these, which `Format.hook` finds:
 
     owns(folder, name)                     whether an entry of an output folder is a part of it
     name_warnings(path, is_folder)         why a loader may miss an output that lies at `path`
+    commands_for(structure)                a program that runs such an output, and its commands
     structure_for(source, settings, remarks)   the output's `structure`, where it holds a config
     repaired_format(checkpoint)            the format that `repair` writes, if not the source's own
     write_repaired(checkpoint, tree, output)   where that takes more than `write`; gives notes
@@ -16,6 +17,7 @@ The module may also have these, which `Format.hook` finds:
 import importlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..common.errors import UsageError, nearest
@@ -54,13 +56,14 @@ class Format(NamedTuple):
     shardable: bool = False
     files: FileSet = FileSet()
     conventions_by_suffix: Mapping[str, str] = {}  # where a file's name changes its convention
-    # Suffixes of files that hold a model's code too, each with the one to write in its place.
+    # Suffixes of templates that hold a model's code too, each with the one to write in its place.
     written_instead: Mapping[str, str] = {}
     name_order: NameOrder = "declared"
     shares_tensors: bool = True  # False where its users leave tied tensors out
     loaded_by: str = ""  # the framework whose loader reads it, if that has another name
     safe_globals: tuple[str, ...] = ()  # what that loader may be let to import, besides numpy's
     exported_by: str | None = None  # it holds a model's graph, which only this framework can make
+    packaged_from: str = ""  # it holds the model of this library's folder, saved with its code
     read_with: tuple[str, str] | None = None  # the module that reading needs, and its extra
     layout: str | None = None  # it holds a model only under this layout's names
     borrowed_suffix: str = ""  # of its files, where that suffix alone means another format
@@ -162,6 +165,28 @@ BUILT_IN = (_SAFETENSORS, _MLX, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSH
             _TENSORFLOW, _KERAS, _NPZ, _GGUF, _FLAX, _ORBAX, _NNX, _MINDSPORE, _ONNX)  # fmt: skip
 
 
+# These are only written. Read, they are files of the formats above.
+PACKAGES = (
+    Format("keras-archive", ".keras.files", "keras3", (".keras",), writer=None,
+           packaged_from="kerashub", loaded_by="tensorflow"),
+    Format("savedmodel", ".tensorflow.bundle", "keras3", (), ("saved_model", "saved-model"), None,
+           is_folder=True, packaged_from="kerashub", loaded_by="tensorflow",
+           files=FileSet(members=("saved_model.pb", "variables", "assets", "fingerprint.pb"))),
+)  # fmt: skip
+# What `mappings list` tries for a model, as values of --to.
+USUAL_TARGETS = (
+    "hf",
+    "paddle",
+    "keras",
+    "kerashub",
+    "flax",
+    "mindspore",
+    "oneflow",
+    "gguf",
+    "onnx",
+)
+
+
 class LibraryFolder(NamedTuple):
     """A model's folder as one library opens it: weights, a config and a tokenizer."""
 
@@ -169,6 +194,7 @@ class LibraryFolder(NamedTuple):
     layout: str
     format: Format
     needs_layout: bool = False  # it cannot hold a model under the source's names
+    serves: str = ""  # the format whose folders become this library's, where it has the model
 
 
 LIBRARY_FOLDERS = (
@@ -178,6 +204,14 @@ LIBRARY_FOLDERS = (
         "kerashub",
         _KERAS._replace(in_folder="model.weights.h5", convention="keras3"),
         needs_layout=True,
+        serves="keras",
+    ),
+    LibraryFolder(
+        ("mindone",),
+        "mindone-folder",
+        _SAFETENSORS._replace(convention="mindone"),
+        needs_layout=True,
+        serves="mindspore",
     ),
 )
 
@@ -207,7 +241,7 @@ def by_name(word: str) -> Format:
     word = word.strip().lower().lstrip(".")
     if folder := library_folder(word):
         return folder.format
-    for format in formats():
+    for format in chain(PACKAGES, formats()):
         if word in (format.name, *format.spellings):
             return format
     names = _names()
@@ -232,7 +266,7 @@ def listing() -> list[Json]:
             "convention": format.convention,
             "is_folder": output_name("", format.name) == "/",
         }
-        for format in (*formats(), *folders)
+        for format in (*formats(), *folders, *PACKAGES)
     ]
 
 
@@ -271,8 +305,15 @@ def by_suffix(path: str) -> Format:
     )
 
 
+def folder_serving(format: Format) -> LibraryFolder | None:
+    """The library that a folder in this format is written for, if that has the model."""
+    return next((folder for folder in LIBRARY_FOLDERS if folder.serves == format.name), None)
+
+
 def folder_holding(checkpoint: Checkpoint) -> LibraryFolder | None:
-    """The preset's kind of folder, if the checkpoint is one."""
+    """The library whose folder a checkpoint is, where its format alone does not tell that."""
+    if checkpoint.convention == "mindone":
+        return library_folder("mindone")
     is_preset = checkpoint.owns_folder and "registered_name" in checkpoint.config
     return library_folder("kerashub") if is_preset else None
 
@@ -281,19 +322,20 @@ def _names() -> list[str]:
     return [
         *(known.name for known in formats()),
         *(library_folder.spellings[0] for library_folder in LIBRARY_FOLDERS),
+        *(package.name for package in PACKAGES),
     ]
 
 
 def for_output(path: str, to: str | None) -> Format:
     """The format that --to names, or else the one that the path's suffix tells."""
     format = by_name(to) if to else by_suffix(path)
-    for other in BUILT_IN:
-        for suffix, instead in other.written_instead.items():
-            if path.lower().endswith(suffix):
+    for package in PACKAGES:
+        if package.suffixes and path.lower().endswith(package.suffixes):
+            if format.module != package.module:
                 raise UsageError(
-                    f"{path}: a {suffix} archive holds a model's code as well as its weights.",
-                    f"Write a {instead}, and call load_weights on your model.",
+                    f"{path}: that is the suffix of {package.name}.", "Leave out --to."
                 )
+            return package
     return format
 
 

@@ -30,6 +30,7 @@ DTYPES = {dtype: code for code, dtype in _CODES.items()}
 _TAGS = {
     "torch": "pt",
     "oneflow": "pt",
+    "mindone": "pt",
     "paddle": "np",  # the only one that PaddleNLP takes. Others write it too: see _OWN_KEY
     "tensorflow": "tf",
     "keras": "tf",
@@ -46,8 +47,10 @@ _CONVENTIONS = {
     "flax": "flax",
     "keras3": "keras3",
     "gguf": "gguf",
+    "mindone": "mindone",
 }
 _OWN_KEY = "convention"
+_UNDER_ANOTHERS_TAG = ("paddle", "mindone")  # so the file names these under that key
 _VALUES_OF_A_TENSOR = 12  # these count under the limit on tensors
 _Entry: TypeAlias = tuple[int, int, Any, Any]  # where its bytes start and end, its dtype, its shape
 
@@ -104,7 +107,9 @@ def read(source: Source) -> Checkpoint:
     metadata = {str(k): str(v) for k, v in (header.pop("__metadata__", None) or {}).items()}
     tensors = _tensors(header, source.file, 8 + size)
     tag = metadata.get("format", "")
-    convention = _CONVENTIONS.get(metadata.get(_OWN_KEY, "") if tag == "np" else tag)
+    named = metadata.get(_OWN_KEY, "")
+    is_shared = tag == "np" or (named in _UNDER_ANOTHERS_TAG and _TAGS[named] == tag)
+    convention = _CONVENTIONS.get(named if is_shared else tag)
     checkpoint = Checkpoint("safetensors", tensors, convention)
     checkpoint.metadata, checkpoint.assumed_convention = metadata, "torch"
     checkpoint.usual_convention = "paddle" if tag == "np" else None
@@ -125,9 +130,9 @@ def write(tensors: dict[str, Tensor], output: Output, tag: str = "") -> None:
     metadata = {"format": "pt", **output.metadata}  # with no convention known, the source's tag
     if convention := output.convention:
         metadata["format"] = tag or _TAGS.get(convention, convention)
-    if convention == "paddle":
+    if convention in _UNDER_ANOTHERS_TAG:
         metadata[_OWN_KEY] = convention
-    elif convention and metadata.get(_OWN_KEY) == "paddle":
+    elif convention and metadata.get(_OWN_KEY) in _UNDER_ANOTHERS_TAG:
         del metadata[_OWN_KEY]
     header: Json = {"__metadata__": metadata}
     header.update(dict.fromkeys(tensors))

@@ -6,27 +6,50 @@ from typing import Any
 
 from ..common.errors import UsageError
 from ..common.lazy import Array
+from ..common.names import is_library
 from ..common.records import Json
 from ..planning.plan import Plan
 from ..registry import conventions
 from ..registry.layouts import Variant
+from ..registry.loaders import claimed_class
 from .findings import CannotRun, Finding
 from .live_model import Place, Side
 from .request import ModelRequest
+from .specs import named_spec
+
+
+def with_claimed_class(plan: Plan, request: ModelRequest, framework: str) -> ModelRequest:
+    """Where nothing else gives the model, take the class that the source's config names."""
+    if plan.known or request.source_model or request.target_model:
+        return request
+    named = claimed_class(request.arguments.config)
+    if _is_the_sources(plan, framework):
+        return request._replace(source_model=named)
+    return request._replace(target_model=named)
+
+
+def _is_the_sources(plan: Plan, framework: str) -> bool:
+    stored_by = plan.parity.source_convention or conventions.reference()
+    return conventions.alike(stored_by, framework)
 
 
 def exporting_side(plan: Plan, request: ModelRequest, framework: str) -> Side:
     """The model that takes the planned weights, in the framework that can export it."""
-    is_the_sources = (plan.parity.source_convention or conventions.reference()) == framework
+    is_the_sources = _is_the_sources(plan, framework)
     reference = request.target_model or (request.source_model if is_the_sources else None)
     if not reference and not plan.known:
         flag = "--source-model" if is_the_sources else "--target-model"
         raise UsageError(
-            "ONNX holds a model's graph as well as its weights, and this model is not in the "
-            "registry.",
+            "ONNX holds a model's graph as well as its weights, and no config names a library's "
+            "class for this model.",
             f"Pass {flag} FILE.py:FUNCTION, which builds it in {framework}.",
         )
     side = Side("target", plan, reference, framework, plan.tensors)
+    if reference:
+        arguments = request.arguments
+        own = arguments.target if request.target_model else arguments.source
+        side.spec.update(named_spec(reference, own, arguments))
+        side.spec["may_lack_unused"] = is_library(reference)
     if side.framework != framework:
         layout = plan.known.target if plan.known else "it"
         raise CannotRun(

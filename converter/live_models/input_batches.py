@@ -78,7 +78,8 @@ def with_images(random: np.random.Generator, batch: Batch, size: tuple[int, ...]
     """Return the batch with other pictures, of this height and width. Large ones come alone."""
     name, rows = image_input(batch) or "", 1 if prod(size) > _MANY_PIXELS else None
     kept = {input_name: values[:rows] for input_name, values in batch.items()}
-    return {**kept, name: random.standard_normal((*kept[name].shape[:2], *size), "f4")}
+    made = {**kept, name: random.standard_normal((*kept[name].shape[:2], *size), "f4")}
+    return _with_pixel_mask(made) if "pixel_mask" in made else made
 
 
 def other_size(size: tuple[int, ...]) -> tuple[int, int]:
@@ -118,19 +119,35 @@ def configured(random: np.random.Generator, config: Config) -> Iterator[list[Bat
         for batches in _configured_tokens(random, {"vocab_size": _FEW_TOKENS, **text}):
             images = {"pixel_values": (2, vision.get("num_channels", 3), side, side)}
             yield [batch | _floats(random, images) for batch in batches]
+    elif isinstance(reader := config.get("encoder"), dict) and "image_size" in reader:
+        side, writer = reader["image_size"], {**config["decoder"], "is_encoder_decoder": True}
+        sides = side if isinstance(side, list) else (side, side)
+        pictures = {"pixel_values": (2, reader.get("num_channels", 3), *sides)}
+        yield [_floats(random, pictures) | _decoded(random, writer) for _ in range(BATCHES)]
+    elif "num_queries" in config:  # a detector, whose pictures are padded to one size
+        images = {"pixel_values": (2, config.get("num_channels", 3), _USUAL_SIDE, _USUAL_SIDE)}
+        yield [_with_pixel_mask(_floats(random, images)) for _ in range(BATCHES)]
     elif {"num_mel_bins", "max_source_positions"} <= config.keys():
         # Whisper's second convolution halves the frames, and their number is fixed.
         frames = {"input_features": (2, config["num_mel_bins"], 2 * config["max_source_positions"])}
         yield [_floats(random, frames) | _decoded(random, config) for _ in range(BATCHES)]
     elif "conv_stride" in config:
         sound = {"input_values": (2, _FRAMES * prod(config["conv_stride"]))}
-        yield [_floats(random, sound) for _ in range(BATCHES)]
+        mask = {"attention_mask": np.ones(sound["input_values"], "i4")}
+        # Models with a group norm are fed no mask, and their preprocessors give none.
+        more = mask if config.get("feat_extract_norm") == "layer" else {}
+        yield [_floats(random, sound) | more for _ in range(BATCHES)]
     elif "vocab_size" in config:
         yield from _configured_tokens(random, config)
 
 
 def _floats(random: np.random.Generator, shapes: Mapping[str, tuple[int, ...]]) -> Batch:
     return {name: random.standard_normal(shape, "f4") for name, shape in shapes.items()}
+
+
+def _with_pixel_mask(batch: Batch) -> Batch:
+    rows, _, height, width = batch["pixel_values"].shape
+    return {**batch, "pixel_mask": np.ones((rows, height, width), "i8")}
 
 
 def _decoded(random: np.random.Generator, config: Config) -> Batch:

@@ -61,9 +61,11 @@ def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list
     config = request.arguments.config
     if isinstance(side := config.get("image_size"), int) and not request.input_shape:
         shapes[:0] = [(*shape[:2], side, side) for shape in shapes if len(shape) == 4][:1]
-    if is_library(request.source_model) and not request.input_shape:
+    if is_library(request.source_model or request.target_model) and not request.input_shape:
         yield from configured(random, config)
-    name = "pixel_values" if plan.known and not vocabulary else "input"
+    name = "input"
+    if plan.known and not vocabulary:
+        name = plan.known.source.architecture.declared.inputs.get("feeds", ["pixel_values"])[0]
     for shape in shapes:
         # A first matrix with no bias may be an embedding or a linear layer, so both are tried.
         for tokens in dict.fromkeys([vocabulary if len(shape) < 3 else 0, 0]):

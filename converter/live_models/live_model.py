@@ -26,7 +26,7 @@ from ..tensors.computed import cast
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, tensors_of
 from .findings import CannotRun, Finding
-from .input_batches import length_of
+from .input_batches import image_input, length_of
 from .request import ModelRequest
 from .sketches import Sketch
 from .specs import named_spec, plain_spec, registry_spec
@@ -237,6 +237,8 @@ class Side:
         )
         outputs = [tuple(path) for path in reply["outputs"]]
         if self.variant:  # a layout may say that its library's further outputs are its own affair
+            names = self.variant.declared.output_names
+            outputs = [(names.get(first, first), *rest) for first, *rest in outputs]
             outputs = outputs[: self.variant.declared.outputs]
         self.stand_ins = reply.get("stand_ins", ())
         further = {key: reply[key] for key in Run._field_defaults if key in reply}
@@ -251,9 +253,15 @@ class Side:
         """Have the framework's runner do something with this model."""
         return self.runner.ask(action, side=f"{self.name} {id(self)}", **request)
 
-    def export(self, folder: str, inputs: Mapping[str, Array], path: str) -> None:
-        """Have the framework write the loaded model as a graph."""
-        self.ask("export", inputs=self.feed(folder, inputs), path=path)
+    def export(self, folder: str, inputs: Mapping[str, Array], path: str) -> Json:
+        """Have the framework write the loaded model as a graph. Gives its inputs and outputs."""
+        spelled = self.variant.declared.feeds if self.variant else {}
+        names = [name for name in inputs if spelled.get(name) is not False]
+        if self.is_a_librarys and len(inputs) == 1 and image_input(dict(inputs)):
+            names = ["pixel_values"]
+        return self.ask(
+            "export", effort=4, inputs=self.feed(folder, inputs), names=names, path=path
+        )
 
     def close(self) -> None:
         """Free the model. Its framework keeps running, unless that would keep a GPU's memory."""

@@ -10,8 +10,8 @@ from ..formats import folder_settings
 from ..formats.file_names import SIDE_FILES
 from ..frameworks import processes
 from ..frameworks.processes import Refused
-from ..registry import libraries
-from ..registry.libraries import Holdings
+from ..registry import libraries, loaders
+from ..registry.loaders import Holdings
 from . import samples
 from .input_batches import Batch, first_row, image_input, token_input
 from .inputs import vocabulary_of
@@ -73,9 +73,8 @@ class Sampler:
             floats = (name for name, values in row.items() if values.dtype.kind == "f")
             if name := result.input if result.input in row else next(floats, None):
                 for label, values in zip(result.given, result.made):
-                    yield Sample(
-                        label, {**row, name: values}, bool(request.images + request.sounds)
-                    )
+                    is_the_users = bool(request.images + request.sounds)
+                    yield Sample(label, _with_masks({**row, name: values}, name), is_the_users)
         if image and not (made.preprocessed and self._medium == "image"):
             for path in request.images:
                 picture = _plainly(self._read("image", path), row[image].shape)
@@ -155,7 +154,7 @@ class Sampler:
                 os.makedirs(os.path.dirname(f"{copy}/{name}"), exist_ok=True)
                 with open(f"{copy}/{name}", "wb") as file:
                     file.write(blob.read_all())
-        return libraries.lines_of(libraries.preparer_of(self._library, holdings), copy)
+        return loaders.lines_of(loaders.preparer_of(self._library, holdings), copy)
 
 
 def with_tokens(row: Batch, name: str, ids: list[int]) -> Batch:
@@ -165,6 +164,16 @@ def with_tokens(row: Batch, name: str, ids: list[int]) -> Batch:
         if other != name and values.shape == row[name].shape and "decoder" not in other:
             made[other] = np.full((1, len(ids)), "mask" in other, values.dtype)
     return made
+
+
+def _with_masks(row: Batch, name: str) -> Batch:
+    """Return the batch with masks that fit its picture or its sound, and hide none of it."""
+    shape = row[name].shape
+    if "pixel_mask" in row:
+        return {**row, "pixel_mask": np.ones((1, *shape[2:]), "i8")}
+    if "attention_mask" in row and "input_ids" not in row and len(shape) == 2:
+        return {**row, "attention_mask": np.ones(shape, row["attention_mask"].dtype)}
+    return row
 
 
 def _plainly(picture: Array, shape: tuple[int, ...]) -> Array:

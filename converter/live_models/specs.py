@@ -11,7 +11,6 @@ from ..frameworks.child.messages import ModelSpec
 from ..registry import conventions, libraries, presets
 from ..registry.known_model import KnownModel
 from ..registry.layouts import Variant
-from ..registry.settings import Settings
 from ..tensors import tree
 from .request import ModelArguments
 
@@ -72,7 +71,7 @@ def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -
     attributes = settings.filled(declared.config)
     settings.measured["config"] = config
     model, arguments = (
-        _model_name(variant, settings),
+        variant.model_name(settings),
         settings.filled(declared.arguments),
     )
     optional, loads_into = presets.arguments_of(variant, settings), declared.loads_into
@@ -88,8 +87,9 @@ def registry_spec(known: KnownModel, variant: Variant, carried: Config | None) -
         arguments=arguments,
         optional_arguments=optional,
         attributes=settings.filled(declared.attributes),
-        patch=libraries.patch_for(model),
+        patch=libraries.patch_of(variant),
         setup=declared.setup,
+        finish=variant.adjustments(settings),
         loads_into=loads_into,
         converts_on_load=declared.converts_on_load,
         call=declared.call,
@@ -108,15 +108,3 @@ def _config(known: KnownModel, variant: Variant, carried: Config | None) -> Json
         if config.get(key) is None:
             config[key] = value
     return {key: value for key, value in config.items() if not _LEFT_OUT.search(key)}
-
-
-def _model_name(variant: Variant, settings: Settings) -> str:
-    """The layout's `model`, in which a setting may stand, as in `resnet{depth}`."""
-    model = variant.worded(variant.declared.model)
-    for name in variant.architecture.setting_names:
-        if f"{{{name}}}" in model:
-            word = str(settings[name])
-            if not re.fullmatch(r"\w+", word):
-                raise UsageError(f"The setting '{name}' is '{word}', which names no model.")
-            model = model.replace(f"{{{name}}}", word)
-    return model

@@ -6,6 +6,8 @@ from ..common.errors import MappingError, listed
 from ..common.questions import question
 from ..common.remarks import Code, Remark
 from ..common.text import first_few, flag
+from ..formats.checkpoint import Checkpoint
+from ..formats.folder_settings import image_size_of, preprocessing_in
 from ..registry import conventions
 from ..registry.known_model import KnownModel
 from ..registry.layouts import Layout
@@ -78,7 +80,10 @@ def _plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
     for match in matches:
         name = match.variant.architecture.name
         if name not in drafts and (layout := _target_layout(view, match)):
-            head = _configured_head(match, layout) if view.target.is_folder else match.variant.head
+            head, is_another = match.variant.head, layout is not match.variant.layout
+            if view.target.is_a_graph or (view.target.is_folder and is_another):
+                head = _configured_head(match, layout)
+            _settle_image_size(match, layout, view.checkpoint)
             planner = LayoutTranslator(
                 match, layout, view.flags, bool(view.named.architecture), head
             )
@@ -104,6 +109,14 @@ def _plan_matches(view: SourceView, matches: list[Match]) -> Draft | None:
     if len(heads) > 1 and first.known:
         first.remarks.append(_about_heads(list(heads), first.known))
     return first
+
+
+def _settle_image_size(match: Match, layout: Layout, source: Checkpoint) -> None:
+    """Give a model that is built for one image size the size of the source's preprocessor."""
+    if name := layout.declared.resized_to:
+        size = image_size_of(preprocessing_in(source.own_file), source.config)
+        if size and size[0] == size[1]:
+            match.settings.configured[name] = size[0]
 
 
 def _about_heads(heads: list[str], known: KnownModel) -> Remark:
@@ -142,7 +155,7 @@ def about_renaming(known: KnownModel, planned: set[str], written: Collection[str
 def _configured_head(match: Match, layout: Layout) -> str:
     """Return the head that the config names, if it is tied to a bare trunk, as GPT-2's is."""
     source, architecture = match.variant, layout.architecture
-    if source.head != "base" or layout is source.layout:
+    if source.head != "base":
         return source.head
     for head in source.layout.heads.keys() & layout.heads.keys():
         variant = source.layout.variant(head, source.choices)
@@ -171,8 +184,22 @@ def _target_layout(view: SourceView, match: Match) -> Layout | None:
     if name := _layout_name(view) or named_layout:
         return registry.layout(architecture, name)
     if view.target.layout and view.target.layout in registry.layout_names(architecture):
-        return registry.layout(architecture, view.target.layout)
+        asked = registry.layout(architecture, view.target.layout)
+        is_another_form = asked.convention.name != wanted and not library_of(next(asked.variants()))
+        return _of_a_library(registry.layouts(architecture), wanted) if is_another_form else asked
     if wanted is None or source.convention.name == wanted:
         return source
+    if view.target.needs_layout:
+        return None
     default = registry.default_layout(architecture, wanted)
+    # A model that comes from a library's folder goes into one.
+    if view.target.is_folder and match.config and library_of(match.variant):
+        layouts = [*filter(None, [default]), *registry.layouts(architecture)]
+        default = _of_a_library(layouts, wanted) or default
     return default or (source if conventions.alike(source.convention.name, wanted) else None)
+
+
+def _of_a_library(layouts: list[Layout], convention: str | None) -> Layout | None:
+    """Return the first layout of this convention whose folders a library opens."""
+    own = (layout for layout in layouts if layout.convention.name == convention)
+    return next((layout for layout in own if library_of(next(layout.variants()))), None)

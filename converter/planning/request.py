@@ -82,6 +82,7 @@ class Target(NamedTuple):
     shares_tensors: bool = True  # False where the format's users leave tied tensors out
     needs_layout: bool = False  # the output is of no use without `layout`
     is_folder: bool = False  # it gets a config, which names the model's class
+    is_a_graph: bool = False  # it holds the model's code, and so the head that a config names
     # Says of a model in the reference's convention whether it suits the target as it is.
     takes_reference: Callable[[Mapping[str, Tensor]], bool] | None = None
 

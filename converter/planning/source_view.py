@@ -220,12 +220,24 @@ class SourceView:
             values = folding.apply_masks(values, masks.readable(), masks.checkpoint.label)
         return values
 
+    def _has_a_layout_with_parts(self, values: dict[str, Value]) -> bool:
+        """Whether the target's library stores the parts of the model's weight norms."""
+        wanted = self.target.convention
+        if not wanted or self.named.keeps_names or self.named.file or self.runs_models:
+            return False
+        return bool(folding.reparametrised(values)) and any(
+            not match.uncovered
+            and self.registry.default_layout(match.variant.architecture.name, wanted)
+            for match in self.recogniser.find(values, under_any_prefix=True).matches
+        )
+
     def _folded(self, values: dict[str, Value]) -> dict[str, Value]:
         values = folding.fold_masks(values)
         if self.template:
             keeps_parts = bool(folding.reparametrised(self.template.values))
         else:  # transformers' own models keep a norm's parts
             keeps_parts = self.shares_convention and "model_type" in self.config
+            keeps_parts = keeps_parts or self._has_a_layout_with_parts(values)
         if keeps_parts:
             return values
         source_convention = conventions.convention(self.convention or conventions.reference())

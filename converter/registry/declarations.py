@@ -38,9 +38,13 @@ class LayoutFields(NamedTuple):
 
     # Reading and writing tensors
     always: Sequence[str] = ()
+    assumes_zero: Sequence[str] = ()
     buffers: Mapping[str, Config] = {}
     default_for: Sequence[str] | None = None
+    folds: Texts = {}
     ignore: Texts = {}
+    lacks: Sequence[str] = ()
+    numbered: Mapping[str, Sequence[str]] = {}
     partial_when: Texts = {}
     prefixes: Sequence[str] = ()
     rank_count: str = ""
@@ -48,18 +52,22 @@ class LayoutFields(NamedTuple):
     unties_when: str | bool = False
     wrappers: Sequence[str] = ()
     # The config and the folder
+    adjustments: Mapping[str, Sequence[str]] = {}
     agreement: Sequence[str] = ()
     config: Config = {}
+    embedder: str = ""
     exact_at: str = ""
     harmless: Sequence[str] = ()
     no_parity_when: Texts = {}
     reads_config: Texts = {}
+    resized_to: str = ""
     sets: Config = {}
     writes_config: bool = False
     # Building and running the library's model
     arguments: Config = {}
     attributes: Config = {}
     backbone: str = ""
+    builds_if: str | bool = True
     call: Json = {}
     channels_last: bool | None = None
     config_class: str = ""
@@ -72,9 +80,11 @@ class LayoutFields(NamedTuple):
     may_lack: Sequence[str] = ()
     may_skip: Sequence[str] = ()
     model: str = ""
+    output_names: Texts = {}
     outputs: int | None = None
     runs_in: str = ""
     setup: str | None = None
+    stand_ins: Sequence[str] = ()
     unpaired: Sequence[str] = ()
 
 

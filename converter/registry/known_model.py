@@ -37,7 +37,13 @@ class KnownModel(NamedTuple):
         for name in architecture.document.get("required", ()):
             self.settings().size(name)
         settings = self.settings(on_trial=True)
-        return {**{name: settings.get(name) for name in architecture.setting_names}, **self.options}
+        sizes = {name: settings.get(name) for name in architecture.setting_names}
+        return {
+            **sizes,
+            **self.options,
+            "architecture": architecture.name,
+            "head": self.target.head,
+        }
 
     def assumed_settings(self) -> list[str]:
         """Return the settings that change the function, and that no config and no --set gives."""

@@ -8,12 +8,13 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
-from ..common.errors import ConverterError, nearest
+from ..common.errors import ConverterError, UsageError, nearest
 from ..common.names import Rename
 from . import conventions, documents, patterns
 from .conventions import Convention, Kind, Rule
 from .declarations import ArchitectureFields, LayoutFields, fields_of
 from .sections import Section
+from .settings import Settings
 from .storage_recipes import Recipe
 
 
@@ -241,6 +242,8 @@ class Variant:
 
     def requires(self, module: Module) -> bool:
         """Whether a file must have this module to be of this variant."""
+        if module.name in self.document.section("folds"):
+            return False
         return module.name in self.needed or not (module.optional or module.in_head)
 
     @cached_property
@@ -281,7 +284,7 @@ class Variant:
             if role in self.document.section("omits").get(kind.name, ()):
                 continue
             recipe = rule.recipe
-            is_exceptional = role in own_patterns or "plus" in entry
+            is_exceptional = role in own_patterns or "plus" in entry or "skip" in entry
             if is_exceptional or len(modules) > 1:
                 recipe = Recipe.of({**entry, "as": own_patterns.get(role, recipe.pattern)})
             renames = self.document.section("names").get(kind.name, {})
@@ -316,6 +319,24 @@ class Variant:
             if not binding.write_only:
                 table.add(self.prefixed(binding, binding.rule.name, prefix), binding)
         return table
+
+    def model_name(self, settings: Settings) -> str:
+        """The layout's `model`, in which a setting may stand, as in `resnet{depth}`."""
+        model = self.worded(self.declared.model)
+        for name in self.architecture.setting_names:
+            if f"{{{name}}}" in model:
+                word = str(settings[name])
+                if not re.fullmatch(r"\w+", word):
+                    raise UsageError(f"The setting '{name}' is '{word}', which names no model.")
+                model = model.replace(f"{{{name}}}", word)
+        return model
+
+    def adjustments(self, settings: Settings) -> list[str]:
+        """The lines of Python that make the library's model compute what these settings say."""
+        conditional = self.declared.adjustments.items()
+        return [
+            line for wanted, lines in conditional if settings.evaluate(wanted) for line in lines
+        ]
 
     def stores_like(self, other: Variant) -> bool:
         """Whether the two have the very same names and recipes."""

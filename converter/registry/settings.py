@@ -163,6 +163,8 @@ class Settings:
                 return extra[name] if name in extra else self[name]
             case ast.List(items):
                 return [value(item) for item in items]
+            case ast.Dict(keys, items) if all(keys):
+                return {value(key): value(item) for key, item in zip(keys, items) if key}
             case ast.Subscript(items, place):
                 return value(items)[value(place)]
             case ast.UnaryOp(ast.USub(), operand):

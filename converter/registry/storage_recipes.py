@@ -8,7 +8,18 @@ from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
-from ..tensors.operations import Add, Join, ReorderGates, Reverse, Shift, Split, Transpose
+from ..tensors.operations import (
+    Add,
+    Constant,
+    Join,
+    Multiply,
+    ReorderGates,
+    ResizeGrid,
+    Reverse,
+    Shift,
+    Split,
+    Transpose,
+)
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value
 from .settings import MissingSetting, Settings
@@ -26,6 +37,9 @@ class Recipe(NamedTuple):
     summed: bool = False
     reversed: tuple[int, ...] = ()  # axes along which it is stored back to front
     plus: float = 0  # added to each stored value
+    times: str = ""  # an expression by which each stored value is multiplied
+    skip: int = 0  # so many first rows are not stored
+    grid: str = ""  # a table of positions is stored for so many patches on a side
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> Recipe:
@@ -38,6 +52,9 @@ class Recipe(NamedTuple):
             entry.get("sum", False),
             tuple(entry.get("reversed", ())),
             entry.get("plus", 0),
+            entry.get("times", ""),
+            entry.get("skip", 0),
+            entry.get("grid", ""),
         )
         if recipe.pattern:
             _parse(recipe.pattern)
@@ -56,12 +73,22 @@ class Recipe(NamedTuple):
             value = value.then(Reverse(self.reversed))
         if self.plus:
             value = value.then(Shift(self.plus))
+        if self.times and (factor := settings.evaluate(self.times)) != 1:
+            value = value.then(Multiply(factor))
+        if self.skip:
+            value = skip_rows(value, self.skip)
+        if self.grid and value.tensor.shape[1] != 1 + (side := settings.size(self.grid)) ** 2:
+            value = value.then(ResizeGrid(side))
         return rearrange(value, self.pattern, settings) if self.pattern else value
 
     def load(self, value: Value, count: int, settings: Settings) -> list[Value]:
         """The `count` parts, from the stored tensor: the inverses of `store`, last first."""
         if self.pattern:
             value = rearrange(value, self.pattern, settings, backwards=True)
+        if self.skip:
+            value = skip_rows(value, -self.skip)
+        if self.times and (factor := settings.evaluate(self.times)) != 1:
+            value = value.then(Multiply(factor).inverse())
         if self.plus:
             value = value.then(Shift(self.plus).inverse())
         if self.reversed:
@@ -87,6 +114,17 @@ class Recipe(NamedTuple):
         if not rows or sum(sizes) != rows or any(size % groups for size in sizes):
             raise ValueError(f"cannot split {rows} rows into {count} parts in {groups} groups")
         return Join(tuple(sizes), groups)
+
+
+def skip_rows(value: Value, count: int) -> Value:
+    """Leave out so many first rows. Below 0, put rows of zeros before them."""
+    rows, *rest = value.tensor.shape
+    if abs(count) >= rows:
+        raise ValueError(f"{value.tensor!r} has too few rows")
+    if count > 0:
+        return value.then(Split((count, rows - count), 1, 1))
+    zeros = Value.made(Constant(value.tensor.dtype, (-count, *rest), 0))
+    return Value.made(Join((-count, rows)), zeros, value)
 
 
 def _rows(tensor: Tensor) -> int:

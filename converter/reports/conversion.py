@@ -6,18 +6,19 @@ from ..common.remarks import Code, Remark, report_fields
 from ..common.report import Report
 from ..common.text import byte_size, first_few, plural, table
 from ..planning.plan import Plan
-from ..registry.libraries import lines_of
 from ..tensors import boxes
 from ..tensors.operations import Tie
 from ..tensors.values import Value
 from ..writing.jobs import WriteJob
+from .verdicts import verdict_lines, verdict_of
 
 # The word under which each kind of operation is counted.
 _COUNTED = {"transpose": "transposed", "reshape": "reshaped", "split": "split", "join": "joined",
             "add": "added", "tie": "tied", "default": "filled", "zeros": "filled", "cast": "cast",
             "fold mask": "folded", "fold weight norm": "folded", "fold bias": "folded",
             "fold spectral norm": "folded", "cut rows": "resized", "pad rows": "resized",
-            "reinit": "reinitialised", "constant": "filled", "fold norm": "folded"}  # fmt: skip
+            "reinit": "reinitialised", "constant": "filled", "fold norm": "folded",
+            "interpolate": "resized"}  # fmt: skip
 _ALWAYS_SHOWN = ("renamed", "transposed", "dropped")
 
 
@@ -59,9 +60,7 @@ class Conversion(Report):
         if self["plan"]:
             lines.append(f"Saved the plan as {self['plan']}")
         lines += [*provenance_lines(self["provenance"]), *self.note_lines()]
-        if self["loader"]:
-            loading = lines_of(self["loader"], self["destination"])
-            lines += ["Load it with:", *(f"  {line}" for line in loading)]
+        lines += verdict_lines(self["verdict"])
         if self["verification"] is not None:
             lines += self["verification"].lines()
         return lines
@@ -131,6 +130,7 @@ def summarise(
         discarded=list(plan.losses.trained),
         companions=job.side_files,
         loader=job.loader,
+        verdict=verdict_of(job.loader, plan, destination.path),
         files=destination.written,
         plan=None,
         bytes=plan.nbytes,

@@ -39,7 +39,23 @@ class Listing(Report):
                     lines += textwrap.wrap(", ".join(types), 100, **_INDENTED)
         if not self["search"].strip():
             return [*lines, "`weightferry mappings list WORD` searches all of these."]
-        return lines or [f"No model has '{self['search']}' in its name."]
+        nothing = f"No model has '{self['search']}' in its name."
+        if self["search"].count("/") == 1:
+            nothing += f" For a model on the hub, write hf://{self['search']}"
+        return lines or [nothing]
+
+
+class Outlook(Report):
+    """One model's verdict for each target."""
+
+    def lines(self) -> list[str]:
+        rows = []
+        for to, verdict in self["targets"].items():
+            text = " ".join(verdict["text"].partition(":\n")[0].split())
+            rows.append(
+                [f"--to {to}", f"It stops: {text}" if verdict["kind"] == "refused" else text]
+            )
+        return [f"{self['source']}, converted into a folder:", *table(rows)]
 
 
 def _layout_row(name: str, about: Json) -> list[str]:

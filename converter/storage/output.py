@@ -113,6 +113,12 @@ class Output:
         shard._files, shard._endings = self._files, self._endings
         return shard
 
+    def below(self, folder: str, name: str) -> Output:
+        """Another model's output in a subfolder. All are written together."""
+        inner = Output(f"{self.folder}/{folder}", name, self._flush)
+        inner._files, inner._endings = self._files, self._endings
+        return inner
+
 
 class Contents(NamedTuple):
     """What an output's own file holds, and by name what the files beside it do."""

@@ -17,6 +17,7 @@ from . import boxes, views
 from .boxes import Shape
 from .computed import Cast, Combined, Filled, Scaled, SpectralNorm, WeightNorm, cast
 from .dtypes import FLOAT32, DType
+from .interpolation import ResizedPositions
 from .tensor import InMemory, Stored, Tensor
 
 Origin: TypeAlias = Literal["source", "mask", "template"]
@@ -430,6 +431,40 @@ class Add(Operation):
         return "add them"
 
 
+@dataclass(frozen=True)
+class AddRow(Operation):
+    """Adds a table's only row to each row of another, in float32."""
+
+    word = "add"
+    only_moves = False
+    rounds = True
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        table, row = (cast(tensor, FLOAT32, "", True) for tensor in tensors)
+        if len(table.shape) != 2 or row.shape != (1, table.shape[1]):
+            raise ValueError(f"{row!r} is no row of {table!r}")
+        return Combined(_sum, table, views.concatenate([row] * table.shape[0]))
+
+    def __str__(self) -> str:
+        return "add the second's row to each row of the first"
+
+
+@dataclass(frozen=True)
+class ResizeGrid(Operation):
+    """Interpolates a vision transformer's table of positions for `side` x `side` patches."""
+
+    side: int
+    word = "interpolate"
+    only_moves = False
+    rounds = True
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        return ResizedPositions(tensors[0], self.side)
+
+    def __str__(self) -> str:
+        return f"interpolate the positions for {self.side} x {self.side} patches"
+
+
 def _require_alike(tensors: Sequence[Tensor]) -> None:
     if len(tensors) < 2 or len({tensor.shape for tensor in tensors}) > 1:
         raise ValueError(f"cannot combine {' and '.join(map(repr, tensors))}")
@@ -437,6 +472,24 @@ def _require_alike(tensors: Sequence[Tensor]) -> None:
 
 def _sum(first: Array, *others: Array) -> Array:
     return sum(others, first)
+
+
+@dataclass(frozen=True)
+class Multiply(Operation):
+    """Multiplies by a number, in float32."""
+
+    factor: float
+    word = "scale"
+    only_moves = False
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        return Combined(lambda values: values * self.factor, cast(tensors[0], FLOAT32, "", True))
+
+    def inverse(self, part: int = 0) -> Operation:
+        return Multiply(1 / self.factor)
+
+    def __str__(self) -> str:
+        return f"multiply by {self.factor:g}"
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def check_config(
     if presets.is_preset(config) and presets.is_preset(source.config):  # it was copied
         wrong = _against_source(source.config, config)
     elif known and presets.is_preset(config) and (library := library_of(known.target)):
-        written = presets.config_of(library, known.target, known.settings())
+        written = presets.config_of(library, known)
         wanted = {f"config.{key}": value for key, value in written["config"].items()}
         wrong = _against_source({**wanted, "class_name": written["class_name"]}, config)
     elif known and known.target.declared.writes_config:

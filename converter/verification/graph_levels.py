@@ -4,7 +4,7 @@ from ..formats.checkpoint import Checkpoint
 from ..frameworks import processes
 from ..frameworks.processes import Refused
 from ..live_models.findings import CannotRun, Finding
-from ..live_models.graphs import GraphSide, exporting_side
+from ..live_models.graphs import GraphSide, exporting_side, with_claimed_class
 from ..live_models.live_model import Side
 from ..live_models.trials import Observed
 from ..planning.plan import Plan
@@ -25,7 +25,8 @@ class GraphLevels(Levels):
         request: CheckRequest,
     ) -> None:
         self._plan, self._path, self._framework = plan, result.paths[0], framework
-        self._request, self._of_the_folder = request, folder_findings(plan, source, result, request)
+        self._request = request._replace(models=with_claimed_class(plan, request.models, framework))
+        self._of_the_folder = folder_findings(plan, source, result, request)
         self.obstacles = obstacles_of(plan)
 
     def weights(self) -> Outcome:
@@ -50,8 +51,9 @@ class GraphLevels(Levels):
             exported = exporting_side(plan, models, self._framework)
         source: Side | Observed
         has_source = models.source_model or self._request.reference
-        if exported and models.target_model and not has_source:
-            exported.name = "source"  # it is the only model there is
+        has_new_head = plan.known and plan.known.source.head != plan.known.target.head
+        if exported and (has_new_head or (models.target_model and not has_source)):
+            exported.name = "source"  # no other model gives the graph's outputs
             source = exported
         else:
             source = source_of(plan, self._request)

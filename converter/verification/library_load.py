@@ -8,12 +8,12 @@ from ..common.names import matches
 from ..common.records import Config
 from ..formats.checkpoint import Checkpoint
 from ..formats.config_claims import is_narrow
-from ..formats.folder_settings import has_tokenizer, medium_of, preprocessing_in
+from ..formats.folder_settings import has_tokenizer, medium_in
 from ..frameworks import processes
 from ..live_models.findings import Finding
-from ..registry import documents, libraries
+from ..registry import documents, loaders
 from ..registry.known_model import KnownModel
-from ..registry.libraries import Holdings
+from ..registry.loaders import Holdings
 from .results import Outcome
 
 # With these in its config, a library may fetch and run code.
@@ -26,8 +26,8 @@ def with_library(
     """Open the folder with its library's Auto class, and add the result to `outcome`."""
     target, folder = known.target, folder_of(result)
     files = result.own_file
-    holdings = Holdings(has_tokenizer(files), medium_of(preprocessing_in(files)), is_narrow(config))
-    loader = libraries.loader_of(target, result.file_name, holdings)
+    holdings = Holdings(has_tokenizer(files), medium_in(files), is_narrow(config))
+    loader = loaders.loader_of(known, result.file_name, holdings)
     if loader is None or outcome.findings or documents.is_untrusted(target.layout.place):
         return outcome
     call = f"{loader['model']}.{loader['method']}"

@@ -23,7 +23,7 @@ from ..live_models.placement import FreeMemory
 from ..live_models.request import ModelRequest
 from ..live_models.samples import Continuation, Preprocessed, Tokenized
 from ..live_models.trials import Observed, Trial
-from ..registry import libraries
+from ..registry import libraries, loaders
 from ..tensors import boxes
 from .comparison import Comparison
 from .results import Outcome
@@ -52,7 +52,7 @@ class OpenedFolder(NamedTuple):
         """Return the printed lines; or, given some of their names, what defines only those."""
         left_out = {"model", "tokenizer", "processor"} - set(parts) if parts else set()
         loader = {**self.loader, **dict.fromkeys(left_out), **({"finish": []} if parts else {})}
-        return libraries.lines_of(loader, self.path)
+        return loaders.lines_of(loader, self.path)
 
 
 class Usage:

@@ -14,6 +14,7 @@ from ..formats.file_names import (
     DIFFUSERS_FILES,
     MODEL_FILES,
     NAMED_TEMPLATES,
+    PRESET_FILES,
     SIDE_FILES,
     plain_name,
     whole_of,
@@ -35,6 +36,12 @@ class OutputRequest(NamedTuple):
     sweeps: bool = True  # clear dead runs' hidden folders first; a batch does that once for all
 
 
+def names_a_folder(path: str, request: OutputRequest) -> bool:
+    """Return whether a path that has no suffix of its format stands for a folder."""
+    implies_one = request.shard_bytes or known_formats.library_folder(request.to)
+    return path.endswith(("/", os.sep)) or os.path.isdir(path) or bool(implies_one)
+
+
 class Destination:
     """Where an output goes: DST is `entry` in the folder `parent`, and its weights are `name`."""
 
@@ -50,7 +57,9 @@ class Destination:
         self.writes: Stamps = {}  # each file of those
         self.removed: list[str] = []  # another model's small files, which went with its weights
         format = self.format = known_formats.for_output(path, request.to)
-        self.library_folder = known_formats.library_folder(request.to)
+        self.library_folder = (
+            None if format.packaged_from else known_formats.library_folder(request.to)
+        )
         if self.shard_bytes and not format.shardable:
             *others, last = known_formats.names_with(lambda other: other.shardable)
             raise UsageError(
@@ -58,9 +67,7 @@ class Destination:
                 f"--max-shard-size works for {', '.join(others)} and {last}.",
             )
         has_suffix = path.lower().endswith(format.suffixes or format.borrowed_suffix or ())
-        implies_folder = os.path.isdir(path) or bool(self.library_folder or self.shard_bytes)
-        wants_folder = path.endswith(("/", os.sep)) or (implies_folder and not has_suffix)
-        self.is_folder = format.is_folder or wants_folder
+        self.is_folder = format.is_folder or (names_a_folder(path, request) and not has_suffix)
         self.parent, self.entry = os.path.split(os.path.abspath(path))
         if not self.is_folder:
             self.entry = self.entry.removesuffix(format.files.index_suffix)
@@ -81,6 +88,8 @@ class Destination:
     @property
     def target(self) -> Target:
         """What planning must know of the output."""
+        if self.format.packaged_from:
+            return Destination("preset/", OutputRequest(self.format.packaged_from)).target
         folder = self.library_folder
         return Target(
             self.format.convention_of(self.name),
@@ -88,6 +97,7 @@ class Destination:
             self.format.shares_tensors,
             needs_layout=bool(self.format.layout or (folder and folder.needs_layout)),
             is_folder=self.is_folder,
+            is_a_graph=bool(self.format.exported_by),
             takes_reference=self.format.takes_reference,
         )
 
@@ -127,7 +137,7 @@ class Destination:
         if self.format.files.fills_folder:
             return Footprint(label, self.parent, (self.entry,))
         plain = (plain_name(self._usual_name),) if self._usual_name in MODEL_FILES else ()
-        names = (*weights.names, *SIDE_FILES, NAMED_TEMPLATES, *ADAPTER_FILES)
+        names = (*weights.names, *SIDE_FILES, *PRESET_FILES, NAMED_TEMPLATES, *ADAPTER_FILES)
         return weights._replace(
             label=label, names=names, sets=(*weights.sets, *plain, *DIFFUSERS_FILES)
         )
@@ -187,6 +197,7 @@ class Destination:
             return []  # with no model there, somebody laid them out for this one
         names = [
             *SIDE_FILES,
+            *PRESET_FILES,
             NAMED_TEMPLATES,
             *module_folders(DiskFolder(self.location, self.path, {})),
         ]

@@ -4,14 +4,18 @@ import tempfile
 from contextlib import closing
 
 from ..common.errors import MappingError, listed
+from ..common.records import Json
 from ..common.remarks import Code, Remark
 from ..frameworks import environments
-from ..live_models.graphs import exporting_side
+from ..frameworks.processes import Refused
+from ..live_models.graphs import exporting_side, with_claimed_class
+from ..live_models.input_batches import Batch
 from ..live_models.inputs import accepted_batches, at_the_real_size
 from ..live_models.live_model import Side
 from ..live_models.request import ModelRequest
 from ..planning.plan import Plan
 from ..planning.request import Inputs
+from ..registry import libraries, loaders
 from ..storage.streaming import Progress
 from .destination import Destination
 from .jobs import WriteJob
@@ -25,32 +29,55 @@ class GraphJob(WriteJob):
         self, plan: Plan, inputs: Inputs, destination: Destination, models: ModelRequest
     ) -> None:
         super().__init__(plan, inputs, destination)
-        self._models = models
+        self._framework = destination.format.exported_by or ""
+        self._models = with_claimed_class(plan, models, self._framework)
 
-    def _model(self) -> Side:
-        return exporting_side(self.plan, self._models, self.destination.format.exported_by or "")
+    def lay_out(self) -> None:
+        self._model = exporting_side(self.plan, self._models, self._framework)
+        super().lay_out()
+        self.loader = loaders.loader_of_a_graph(self._file_in_folder, self._holdings)
 
     def rehearse(self) -> None:
-        environments.find(self._model().framework)
-        self._check_equalities()
+        environments.find(self._model.framework)
+        self.check_equalities()
 
     def write(self, progress: Progress | None) -> None:
-        model = self._model()
-        self._check_equalities()
-        model.build()
+        model = self._model
+        self.check_equalities()
         with closing(model), tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
-            batches, findings = accepted_batches(self.plan, model, self._models, folder)
-            if findings:
+            try:
+                model.build()
+                example = self._example(model, folder)
+                with staged(self.destination, self._sources, self.plan.nbytes) as output:
+                    self._add_small_files(output)
+                    graph = model.export(folder, example, f"{output.folder}/{output.name}")
+            except Refused as refusal:
+                if not (model.variant or model.spec.get("is_library")):
+                    raise  # the lines of the user's own code say more
                 raise MappingError(
-                    f"The weights do not fit the model:\n{listed(map(str, findings))}"
-                )
-            example = at_the_real_size(batches, model, self._models, folder, None)[0]
-            if not self._models.inputs:  # the exporter takes a size of 1 for a fixed one
-                example = {
-                    n: array.repeat(1 + (len(array) == 1), 0) for n, array in example.items()
-                }
-            with staged(self.destination, self._sources, self.plan.nbytes) as output:
-                self._add_small_files(output)
-                model.export(folder, example, f"{output.folder}/{output.name}")
-        text = f"Exported from {model.model} by {model.runner}."
-        self.account.remarks.append(Remark(Code.OUTPUT, text))
+                    f"{self._framework} cannot export {model.spec['model']}: "
+                    f"{refusal.cause.removeprefix('ValueError: '):.400}",
+                    "Pass --source-model FILE.py:FUNCTION with a model that can be traced, or "
+                    "--inputs FILE.npz with other inputs.",
+                ) from None
+        texts = [f"Exported from {model.model} by {model.runner}.", _about(graph)]
+        texts += [libraries.described()["graphs"]["about_decoders"]] if model.generates else []
+        self.account.remarks += [Remark(Code.OUTPUT, text) for text in texts]
+
+    def _example(self, model: Side, folder: str) -> Batch:
+        """Load the model, and return inputs that it takes."""
+        batches, findings = accepted_batches(self.plan, model, self._models, folder)
+        if findings:
+            raise MappingError(f"The weights do not fit the model:\n{listed(map(str, findings))}")
+        # The last batch has padding, without which a model may skip its mask.
+        example = at_the_real_size(batches[-1:], model, self._models, folder, None)[0]
+        # The exporter takes a size of 1 for a fixed one.
+        if self._models.inputs:
+            return example
+        return {name: array.repeat(1 + (len(array) == 1), 0) for name, array in example.items()}
+
+
+def _about(graph: Json) -> str:
+    """Return a sentence on a graph's inputs, whose free axes have names, and on its outputs."""
+    inputs = (f"{name} [{', '.join(map(str, shape))}]" for name, shape in graph["inputs"].items())
+    return f"It takes {', '.join(inputs)}, and gives {', '.join(graph['outputs'])}."

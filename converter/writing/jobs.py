@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 from ..checkpoint.weights import Weights
 from ..common.records import Config, Json
 from ..common.remarks import Remark, for_output
-from ..common.stamps import present
+from ..common.stamps import Stamps, present
+from ..formats.config_claims import is_narrow, source_convention
+from ..formats.file_names import MODEL_FILES
+from ..formats.folder_settings import has_tokenizer, medium_in
 from ..planning.plan import Plan
 from ..planning.request import Inputs
+from ..registry import conventions, loaders
+from ..registry.loaders import Holdings
 from ..storage.output import Contents, Output
 from ..storage.streaming import Progress
 from ..tensors.blobs import Blob
@@ -40,12 +45,17 @@ class WriteJob:
         self._small_files: dict[str, Blob] = {}  # the config and the tokenizer, by their paths
         self.side_files: list[str] = []  # all that is written besides the weights
         self.loader: Json | None = None  # the calls with which a library opens the output
+        self.checked_at = ""  # what a check reads, where the output is made of something else
 
     def lay_out(self) -> None:
         """Work out the output's files, and add to the account all that is to be said of them."""
         side_files = SideFiles(self.plan, self._inputs, self.destination, self.account.remarks)
-        self._small_files, self.loader = side_files.files(), side_files.loader
+        self._small_files = side_files.files()
         self.side_files = list(self._small_files)
+        files, config = self._small_files.get, side_files.config
+        is_readable = side_files.has_usable_tokenizer and has_tokenizer(files)
+        self._holdings = Holdings(is_readable, medium_in(files), is_narrow(config))
+        self._config = config if files("config.json") else None
         self.account.remarks += self.destination.remarks()
 
     def rehearse(self) -> None:
@@ -68,7 +78,13 @@ class WriteJob:
         would_copy = destination.holds_side_files and source.invalid_config
         return bool("config.json" in self._small_files or destination.format.layout or would_copy)
 
-    def _check_equalities(self) -> None:
+    @property
+    def _file_in_folder(self) -> str:
+        """The name of the weights inside DST; "" where DST itself is what a loader takes."""
+        return self.destination.name.partition("/")[2]
+
+    def check_equalities(self) -> None:
+        """Read the tensors of which the output keeps only one. Raises if they differ."""
         self.account.remarks += self.plan.check_equalities(self._inputs.source.checkpoint.label)
 
     def _add_small_files(self, output: Output) -> None:
@@ -76,9 +92,14 @@ class WriteJob:
             output.file(f"{self.destination.entry}/{name}").blob(blob)
 
     @property
+    def reads(self) -> Stamps:
+        """Every file of the source's that was opened or looked for."""
+        return self._inputs.source.checkpoint.reads
+
+    @property
     def _sources(self) -> set[str]:
         """The files that have been read so far, none of which may be replaced."""
-        return present(self._inputs.source.checkpoint.reads)
+        return present(self.reads)
 
 
 class WeightsJob(WriteJob):
@@ -101,21 +122,66 @@ class WeightsJob(WriteJob):
         self._contents = self._contents_of(tensors)
         self.side_files += map(os.path.basename, self._contents.beside)
         self._structure = self._structure_of_output()
+        self.loader = self._loader()
+
+    def _loader(self) -> Json | None:
+        """Return the calls with which a library opens the output, if one does."""
+        plan, destination = self.plan, self.destination
+        file = self._file_in_folder
+        if self._inputs.source.is_everything:
+            return None
+        if commands := destination.format.hook("commands_for"):
+            program, lines = commands(self._structure)
+            return loaders.by_lines(program, lines, file, "shell") if lines else None
+        loader = None
+        if self._config is not None:
+            loader = plan.known and loaders.loader_of(plan.known, file, self._holdings)
+            if not loader and self.is_for_its_class:
+                loader = loaders.loader_by_claims(self._config, file, self._holdings)
+        if loader or destination.shard_bytes or self._optimizer:
+            return loader
+        if not (plan.known and self._has_planned_names):
+            return None
+        return loaders.loader_by_constructor(plan.known, destination.format.name, file)
+
+    @property
+    def is_for_its_class(self) -> bool:
+        """Whether the class that saved the source, whichever that is, would load the output."""
+        is_claimed = self._config is not None and not source_convention(self._config)
+        convention = self.plan.convention or conventions.reference()
+        is_alike = conventions.alike(convention, conventions.reference())
+        return (
+            is_claimed and is_alike and self._is_as_claimed and self._file_in_folder in MODEL_FILES
+        )
+
+    @property
+    def _is_as_claimed(self) -> bool:
+        """Whether the output has all the tensors of the class that its config names."""
+        plan = self.plan
+        has_its_names = plan.outputs.keys() == plan.parity.source_values.keys()
+        return has_its_names or bool(source_convention(self._inputs.source.checkpoint.config))
+
+    @property
+    def _has_planned_names(self) -> bool:
+        """Whether the output has just the names of its layout, whatever the flags did."""
+        assert self.plan.known
+        table = self.plan.known.target.table(self.plan.known.target.prefix)
+        return not self.plan.losses.by_user and all(any(table.find(n)) for n in self.plan.outputs)
 
     def rehearse(self) -> None:
-        self._check_equalities()
+        self.check_equalities()
         with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
             if self.destination.is_folder:
                 os.mkdir(os.path.join(folder, self.destination.entry))
-            self._fill(Output(folder, self.destination.name, lambda files: None))
+            self.fill(Output(folder, self.destination.name, lambda files: None))
         writer.check_overflows(self.plan.tensors)
 
     def write(self, progress: Progress | None) -> None:
-        self._check_equalities()
+        self.check_equalities()
         with staged(self.destination, self._sources, self.plan.nbytes, progress) as output:
-            self._fill(output)
+            self.fill(output)
 
-    def _fill(self, output: Output) -> None:
+    def fill(self, output: Output) -> None:
         """Have the format's writer lay out its files. No tensor is read until they are flushed."""
         self._describe(output)
         self._add_small_files(output)

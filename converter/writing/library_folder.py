@@ -3,71 +3,66 @@
 import os
 
 from ..common.errors import OutputError
-from ..common.records import Config, Json
 from ..common.remarks import Code, Remark
 from ..formats.checkpoint import Checkpoint
-from ..formats.config_claims import is_narrow
-from ..formats.file_names import TOKENIZER_FILES
-from ..formats.folder_settings import has_tokenizer, medium_of, preprocessing_in
+from ..formats.file_names import PRESET_FILES, PRESET_HEAD, TOKENIZER_FILES
 from ..registry import libraries, presets
 from ..registry.known_model import KnownModel
-from ..registry.libraries import Holdings
-from ..tensors.blobs import json_file
 from .destination import Destination
 from .tokenizer_files import Files, Tokenizer
 
 
 def for_the_library(
     files: Files,
-    stated: Config,
     known: KnownModel,
     source: Checkpoint,
     destination: Destination,
     remarks: list[Remark],
-) -> tuple[Files, Json | None]:
-    """Return the files to write, and the calls that open them.
+) -> tuple[Files, bool]:
+    """Return the files to write, and whether the library can read the tokenizer among them.
 
-    `files` are in the source's own forms, and `stated` is what their config.json says.
+    `files` are in the source's own forms.
     """
-    library, weights = libraries.library_of(known.target), os.path.basename(destination.name)
-    if library is None or not library.reads(weights):
-        return files, None
+    library = libraries.library_of(known.target)
+    if library is None or not library.reads(os.path.basename(destination.name)):
+        return files, True
     is_unchanged = library == libraries.library_of(known.source)
     if library.has_presets:
         is_unchanged = is_unchanged and "config.json" in files and presets.is_preset(source.config)
+    if is_unchanged:
+        files = {**files, **(_of_a_preset(known, source) if library.has_presets else {})}
+        _spare_other_assets(destination, files)
+        return files, True
     types = [known.config.get("model_type"), *known.target.architecture.model_types]
-    tokenizer = None
-    if source.folder and not is_unchanged:  # a tokenizer.json of many megabytes is parsed for this
-        tokenizer = Tokenizer(files, source.folder, list(map(str, types)))
-    rest = {name: blob for name, blob in files.items() if name not in TOKENIZER_FILES}
-    if library.has_presets and is_unchanged and (folder := source.folder):
-        paths = libraries.described()["preset_assets"].values()
-        files = {**files, **{path: blob for path in paths if (blob := folder.file(path))}}
-    elif library.has_presets:
-        settings = known.settings()
-        for name in known.target.architecture.declared.required:
-            settings.size(name)
-        config = presets.config_of(library, known.target, settings)
-        files = rest = {"config.json": json_file("config.json", config)}
-    medium = medium_of(preprocessing_in(files.get))
-    if tokenizer and tokenizer.exists:
+    tokenizer = source.folder and Tokenizer(files, source.folder, list(map(str, types)))
+    is_lost = False
+    if library.has_presets:
+        from .preset_files import PresetFiles
+
+        made = tokenizer.for_a_preset(library) if tokenizer and tokenizer.exists else None
+        is_lost = bool(tokenizer and tokenizer.exists and not made)
+        files = PresetFiles(library, known, source, remarks).files(made)
+    elif tokenizer and tokenizer.exists:
         feeds = known.target.architecture.declared.inputs.get("feeds", ())
-        if (
-            library_files := tokenizer.files_for(library, {"input_ids", "attention_mask", *feeds})
-        ) is not None:
-            files = {**rest, **library_files}
-        else:
-            text = f"{library.name} has no class that reads this tokenizer, so it cannot load one."
-            remedy = "Write a single file, and use the source's own tokenizer with it."
-            remarks.append(Remark(Code.LOST_TOKENIZER, text, ["tokenizer"], remedy))
-            return files, libraries.loader_of(
-                known.target, weights, Holdings(False, medium, is_narrow(stated))
-            )
+        own = tokenizer.files_for(library, {"input_ids", "attention_mask", *feeds})
+        if not (is_lost := own is None):
+            files = {n: blob for n, blob in files.items() if n not in TOKENIZER_FILES} | (own or {})
+    if is_lost:
+        text = f"{library.name} has no class that reads this tokenizer, so it cannot load one."
+        remedy = "Write a single file, and use the source's own tokenizer with it."
+        remarks.append(Remark(Code.LOST_TOKENIZER, text, ["tokenizer"], remedy))
     _spare_other_assets(destination, files)
-    if "config.json" not in files:
-        return files, None
-    holdings = Holdings(has_tokenizer(files.get), medium, is_narrow(stated))
-    return files, libraries.loader_of(known.target, weights, holdings)
+    return files, not is_lost
+
+
+def _of_a_preset(known: KnownModel, source: Checkpoint) -> Files:
+    """Return a preset's further files. Its task's go only with the head that they describe."""
+    paths = list(libraries.described()["preset_assets"].values())
+    if known.source.head == known.target.head:
+        paths += [name for name in PRESET_FILES if name != PRESET_HEAD]
+    else:
+        paths += [name for name in PRESET_FILES if "converter" in name]
+    return {path: blob for path in paths if source.folder and (blob := source.folder.file(path))}
 
 
 def _spare_other_assets(destination: Destination, files: Files) -> None:

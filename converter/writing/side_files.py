@@ -54,7 +54,9 @@ class SideFiles:
             bool(inputs.source.asked_key),
             destination.holds_side_files,
         )
-        self.loader: Json | None = None  # the calls that open the folder, once `files` has run
+        # Once `files` has run: what its config.json says, and whether its tokenizer can be read.
+        self.config: Json = {}
+        self.has_usable_tokenizer = True
 
     def files(self) -> dict[str, Blob]:
         """Return the files that go with the weights, by their paths inside the output folder."""
@@ -95,11 +97,12 @@ class SideFiles:
         )
         if config != source_config:
             found[_CONFIG] = json_file(_CONFIG, config)
+        self.config = config
         if known := self._plan.known:
             from . import library_folder
 
-            found, self.loader = library_folder.for_the_library(
-                found, config, known, checkpoint, self._destination, self._remarks
+            found, self.has_usable_tokenizer = library_folder.for_the_library(
+                found, known, checkpoint, self._destination, self._remarks
             )
         return found
 
@@ -207,7 +210,7 @@ class SideFiles:
                 f"Write a folder with --to hf. Or convert each part apart: --select "
                 f"{checkpoint.file_name} for the trunk, then --select {trained[0]}",
             )
-        if files and not self._holds_side_files:
+        if files and not (self._holds_side_files or self._destination.format.layout):
             text = "The settings of its pooling are left behind; a folder would keep them."
             self._remarks.append(Remark(Code.OUTPUT, text, list(files)))
         return files

@@ -2,18 +2,27 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..common.records import Json
 from ..formats.file_names import TOKENIZER_FILES
 from ..formats.folder_settings import chat_templates_in, has_tokenizer, json_in
 from ..registry import libraries, presets
 from ..registry.libraries import Library
+from ..registry.settings import Settings
 from ..storage.folders import Folder
 from ..tensors.blobs import Blob, Bytes, json_file
 
 _WHOLE, _SETTINGS = "tokenizer.json", "tokenizer_config.json"
 _INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 Files = dict[str, Blob]
+
+
+class PresetTokenizer(NamedTuple):
+    """The call that builds a preset's tokenizer, and the files that it reads."""
+
+    call: Json
+    assets: Files
 
 
 class Tokenizer:
@@ -24,10 +33,11 @@ class Tokenizer:
         self._files = {name: blob for name, blob in files.items() if name in TOKENIZER_FILES}
         self._whole, self._settings = json_in(files.get, _WHOLE), json_in(files.get, _SETTINGS)
         named = self._settings.get("tokenizer_class") or self._settings.get("init_class") or ""
-        if presets.is_preset(self._whole):
-            assets = libraries.described()["preset_assets"].items()
-            self._files = {name: blob for name, path in assets if (blob := folder.file(path))}
-            named, self._whole = self._whole.get("class_name"), {}
+        preset = self._whole if presets.is_preset(self._whole) else {}
+        if preset:
+            keys = libraries.described()["preset_settings"].items()
+            self._settings = {key: preset["config"][k] for k, key in keys if k in preset["config"]}
+            named, self._whole = preset.get("class_name"), {}
         self._class = str(named).removesuffix("Fast")
         kinds = libraries.described()["tokenizers"]
         usual: Mapping[str, Any] = next(
@@ -36,6 +46,12 @@ class Tokenizer:
         self._is_usual = bool(usual) and (not self._class or self._class in usual.values())
         others = (kind for kind in kinds.values() if self._class in kind.values())
         self._kind = usual if self._is_usual else next(others, {})
+        if preset:
+            assets = libraries.described()["preset_assets"]
+            paths = {name: assets[name] for name in self._kind.get("files", assets)}
+            self._files = {
+                name: blob for name, path in paths.items() if (blob := folder.file(path))
+            }
 
     @property
     def exists(self) -> bool:
@@ -46,10 +62,6 @@ class Tokenizer:
         """Return the tokenizer's files for a library, or None if it has no class for them."""
         own_class = self._kind.get(library.tokenizers_as)
         vocabulary = self._vocabulary() if own_class else None
-        if library.has_presets:
-            if not (own_class and vocabulary and self._is_usual):
-                return None
-            return self._as_a_preset(library, own_class, vocabulary)
         is_exact = self._is_usual and not self._kind.get("exact")
         reads_whole = "tokenizers_as" in library.about or library.name == "transformers"
         if self._whole and own_class and reads_whole:
@@ -69,17 +81,35 @@ class Tokenizer:
             settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
         return {**self._files, **vocabulary, _SETTINGS: json_file(_SETTINGS, settings)}
 
-    def _as_a_preset(self, library: Library, own_class: str, vocabulary: Files) -> Files:
-        """Return a preset's files, with added tokens in the vocabulary and in the config."""
-        about, paths = library.about["preset"], libraries.described()["preset_assets"]
-        arguments = dict(about["tokenizer_arguments"].get(min(vocabulary), {}))
-        for name in vocabulary.keys() & about["added_tokens"]:
-            if self._added and (whole := self._made(name)):
-                vocabulary = {**vocabulary, name: whole}
-                arguments[about["added_tokens"][name]] = list(self._added)
-        described = presets.serialised(library, own_class, arguments)
-        files = {paths[name]: blob for name, blob in vocabulary.items()}
-        return {**files, _WHOLE: json_file(_WHOLE, described)}
+    def for_a_preset(self, library: Library) -> PresetTokenizer | None:
+        """Return the tokenizer as a preset has it, or None if the library has no class for it."""
+        own_class = self._kind.get(library.tokenizers_as)
+        if not (own_class and self._is_usual and (vocabulary := self._vocabulary())):
+            return None
+        for name in vocabulary.keys() & {"vocab.json", "vocab.txt"} if self._added else ():
+            vocabulary[name] = self._made(name) or vocabulary[name]  # with the added tokens
+        known = library.about["preset"]["tokenizer_arguments"]
+        formulas = known.get(own_class, known.get(max(vocabulary), known["other"]))
+        arguments = Settings(self._facts()).filled(dict(formulas))
+        paths = libraries.described()["preset_assets"]
+        call = {"call": f"{library.about['package']}:{own_class}", "arguments": arguments}
+        return PresetTokenizer(call, {paths[name]: blob for name, blob in vocabulary.items()})
+
+    def _facts(self) -> Json:
+        """Return what a preset's arguments are made of. tokenizer.json overrules the settings."""
+        steps = self._whole.get("normalizer")
+        steps = steps if isinstance(steps, dict) else {}
+        lowers = steps.get("lowercase", self._settings.get("do_lower_case", True))
+        strips = steps.get("strip_accents", self._settings.get("strip_accents"))
+        chinese = self._settings.get("tokenize_chinese_chars", True)
+        return {
+            "added": list(self._added),
+            "added_ids": self._added,
+            "lowers": bool(lowers),
+            "strips_accents": bool(lowers if strips is None else strips),
+            "splits_chinese": bool(steps.get("handle_chinese_chars", chinese)),
+            "adds_space": bool(self._settings.get("add_prefix_space")),
+        }
 
     @property
     def _added(self) -> dict[str, int]:

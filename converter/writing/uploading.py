@@ -11,6 +11,7 @@ from ..common.report import Report
 from ..common.stamps import files_below, present, stamp_of
 from ..formats.file_names import INDEXES
 from ..formats.known_formats import BUILT_IN
+from ..registry.loaders import lines_of
 from ..storage import remote
 from ..storage.stalling import Watch
 from .destination import Destination, OutputRequest
@@ -101,6 +102,8 @@ class _Mirror:
         except FileNotFoundError:
             raise OutputError(f"{self.url}: cannot write it: its bucket does not exist.") from None
         report.update(destination=self.url, files=[f"{self.base}/{name}" for name in sorted(new)])
+        if report["loader"]:
+            report["verdict"]["lines"] = lines_of(report["loader"], self.url)
         report.writes = {
             f"{self.base}/{name}": remote.version(entry)
             for name, entry in self._stored().items()

@@ -24,6 +24,7 @@ config_keys:
   text_config.num_hidden_layers: layers
   text_config.num_attention_heads: heads
   text_config.max_position_embeddings: positions
+  text_config.eos_token_id: end_token
   vision_config.hidden_size: width
   vision_config.intermediate_size: vision_inner
   vision_config.num_hidden_layers: vision_layers

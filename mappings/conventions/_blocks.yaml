@@ -79,3 +79,17 @@ blocks:
     gate: gating_ffw
     up: gating_ffw_2
     down: ffw_linear
+  kerashub_layer:  # its TransformerEncoder and TransformerDecoder, but for their last norm
+    .: {use: kerashub_attention, at: _self_attention_layer/, sizes: {kv_heads: heads}}
+    attention_norm: _self_attention_layer_norm
+    up: _feedforward_intermediate_dense
+    down: _feedforward_output_dense
+  kerashub_bert_block:
+    .: {use: kerashub_layer}
+    output_norm: _feedforward_layer_norm
+  kerashub_bart_block:
+    .: {use: kerashub_layer}
+    mlp_norm: _feedforward_layer_norm
+  kerashub_cross_attention:
+    .: {use: kerashub_attention, at: _cross_attention_layer/, sizes: {kv_heads: heads}}
+    attention_norm: _cross_attention_layer_norm

@@ -16,7 +16,8 @@ heads:
 holds_if: round(sqrt(tokens - 1)) * round(sqrt(tokens - 1)) == tokens - 1
 config: {model_type: dinov2}
 config_keys: {intermediate_size: null, mlp_ratio: ratio}
-formulas: {ratio: inner // hidden}
+formulas: {ratio: inner // hidden, input_size: image_size}
+inputs: {kind: image, feeds: [pixel_values], shape: [channels, input_size, input_size]}
 options: {pooler_act: null}
 harmless: [layerscale_value, drop_path_rate, use_swiglu_ffn, use_mask_token, intermediate_size, apply_layernorm,
            reshape_hidden_states, stage_names, out_features, out_indices, _out_features, _out_indices]

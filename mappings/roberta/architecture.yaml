@@ -41,7 +41,7 @@ config_keys:
   type_vocab_size: token_types
   num_labels: labels
   tie_word_embeddings: tied
-formulas: {layers: count('block')}
+formulas: {layers: count('block'), max_tokens: positions - 2}
 required: [heads]
 trial: {heads: hidden // 64 if hidden % 64 == 0 else 1}
 inputs: {kind: tokens, feeds: [input_ids, attention_mask], first_token: 0}
@@ -50,5 +50,6 @@ options:
   layer_norm_eps: 1.0e-12
   position_embedding_type: absolute
   is_decoder: false
+  model_type: {usual: roberta, matters_if: false}
   pad_token_id: 1  # positions count from the one after it
   cls_token_id: 0  # PaddleNLP counts them so only where an input starts with this token, and it is 0

@@ -48,6 +48,7 @@ config_keys:
   relative_attention_num_buckets: buckets
   feed_forward_proj: activation
   tie_word_embeddings: tied
+  decoder_start_token_id: first_token
 formulas:
   layers: count('encoder')
   decoder_layers: count('decoder')

@@ -96,6 +96,9 @@ function showOutcome(job, report) {
   byId("about-download").textContent = job.result ? `It is kept until ${timeOf(job.expires)}.`
     : job.action === "verify" ? ""
     : "There is no download, since an output that fails its check may hold wrong weights. What differs is listed below. Correct that and convert again.";
+  const { text = "", lines = [] } = (job.result && report.verdict) || {};
+  byId("loads").textContent = text + (lines.length ? ` ${job.filename.endsWith(".zip") ? "Unpack it, and load" : "Load"} it with:` : "");
+  Object.assign(byId("loading"), { hidden: !lines.length, textContent: lines.join("\n") });
   byId("levels").replaceChildren(...Object.entries(verification?.levels ?? {}).map(levelRow), ...remarks({ ...report, notes: [] }));
   byId("command").textContent = job.command;
   byId("copy").textContent = "Copy command";

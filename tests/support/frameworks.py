@@ -84,9 +84,19 @@ def use_folders(framework, folder, jobs):
     return run_script(framework, "use_folders.py", framework, listing)
 
 
+# The layouts that cannot express their architecture's usual model, and the model that they get.
+SUITED = {
+    "bart/kerashub": "bart+even",
+    "whisper/kerashub": "whisper+even",
+    "t5/kerashub": "t5+even",
+    "resnet/mindone-folder": "resnet+transformers",
+    "deberta_v2/kerashub": "deberta_v2+v3",
+}
+
+
 def cell_of(architecture, layout, head, most=2):
-    """CI runs a seeded sample of each layout's heads. JAX compiles, so its sample is smaller."""
+    """CI runs a seeded sample of each layout's heads, and fewer where a library is slow."""
     heads = random.Random(str(layout)).sample(list(layout.heads), len(layout.heads))
-    is_sampled = head in heads[: 1 if layout.name == "flax" else most]
+    is_sampled = head in heads[: 1 if layout.name in ("flax", "mindone-folder") else most]
     marks = () if is_sampled else pytest.mark.survey
-    return pytest.param(f"{architecture}.{head}", layout.name, marks=marks)
+    return pytest.param(f"{SUITED.get(str(layout), architecture)}.{head}", layout.name, marks=marks)

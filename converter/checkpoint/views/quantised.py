@@ -120,7 +120,8 @@ def find(tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> Quantised 
             is_fp8 = tensors[name].dtype.is_float
             schemes[layer] = "FP8 with scales" if is_fp8 else "integers with scales"
     # Where variables are numbered, a layer's codes come first, or after its bias.
-    counted = (name.rpartition("/")[0] for name in coded if _COUNTED_CODES.search(name))
+    narrow = (name for name in coded if tensors[name].dtype.size == 1)
+    counted = (name.rpartition("/")[0] for name in narrow if _COUNTED_CODES.search(name))
     schemes.update((layer, "integers with scales") for layer in counted if f"{layer}/1" in tensors)
     if coded or any(not dtype.is_float for dtype in types):
         schemes.update(_named_schemes(tensors))

@@ -19,6 +19,7 @@ from ..shards import SHARD
 from ..source import Source
 from . import settings
 from .header import Header, MetadataEntry
+from .keys import ARCHITECTURES
 from .tokenizer_files import TokenizerFiles
 
 TYPES = dtypes.table(
@@ -67,7 +68,7 @@ def read(source: Source) -> Checkpoint:
     architecture = (
         metadata["general.architecture"].value if "general.architecture" in metadata else ""
     )
-    is_known = architecture in settings.ARCHITECTURES.values() and "token_embd.weight" in tensors
+    is_known = architecture in ARCHITECTURES.values() and "token_embd.weight" in tensors
     checkpoint = Checkpoint("gguf", tensors, "gguf" if is_known else "torch")
     checkpoint.paths = [path for blob in blobs if (path := getattr(blob, "path", ""))]
     checkpoint.metadata = {k: str(e.value) for k, e in metadata.items() if k.startswith("general.")}
@@ -121,15 +122,20 @@ def _all_parts(source: Source, first_header: Header) -> tuple[list[Blob], list[H
 
 def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, MetadataEntry]) -> None:
     tensors, tokenizer = checkpoint.tree, TokenizerFiles(metadata)
-    factors = tensors.get(settings.ROPE_FACTORS)
-    config = settings.config_of(metadata, factors.numpy() if factors else None)
+    names = settings.ROPE_FACTORS, settings.LONG_FACTORS, settings.SHORT_FACTORS
+    factors = {name: tensors[name] for name in names if name in tensors}
+    config = settings.config_of(metadata, {name: made.numpy() for name, made in factors.items()})
     config["vocab_size"] = tensors["token_embd.weight"].shape[0]
     config["tie_word_embeddings"] = "output.weight" not in tensors
-    config.update({f"{role}_token_id": n for role, n in tokenizer.ids().items() if role != "unk"})
+    for role, number in tokenizer.ids().items():
+        if role != "unk" and config.get(f"{role}_token_id") is None:
+            config[f"{role}_token_id"] = number
     if len(ends := tokenizer.end_ids()) > 1:
         config["eos_token_id"] = ends
+    if "enc.blk.0.ffn_gate.weight" in tensors:
+        config["feed_forward_proj"] = "gated-gelu"
     if config["model_type"] == "llama":
-        config.update({key: True for key, names in _BIASES.items() if tensors.keys() & names})
+        config.update({key: True for key, biases in _BIASES.items() if tensors.keys() & biases})
         if config.get("attention_bias") and "blk.0.attn_output.bias" not in tensors:
             checkpoint.restore = _with_output_biases
     checkpoint.embedded = {"config.json": lambda: json_file("config.json", config)}
@@ -147,9 +153,8 @@ def _embed_folder(checkpoint: Checkpoint, metadata: Mapping[str, MetadataEntry])
             ["tokenizer.json"],
             "Write a single file, and use the tokenizer of the original model.",
         )
-    if factors:
-        checkpoint.training_state[settings.ROPE_FACTORS] = "the config's rope_scaling stands for it"
-        checkpoint.structure = GgufDescription(metadata, {settings.ROPE_FACTORS: factors})
+    checkpoint.training_state |= dict.fromkeys(factors, "the config's rope_scaling stands for it")
+    checkpoint.structure = GgufDescription(metadata, factors)
 
 
 def _with_output_biases(values: dict[str, Value], settings: Config) -> Restored:

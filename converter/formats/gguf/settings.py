@@ -1,83 +1,30 @@
 """A model's settings as GGUF's metadata, and that metadata as a config in transformers' dialect."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...common.lazy import Array, np
 from ...common.records import Config, Json
 from .header import ARRAY, FLOAT32, STRING, UINT32, MetadataEntry
+from .keys import ARCHITECTURES, is_rotary, keys_of
 
-# llama.cpp's name for each model type. Read back, the first type of a name is taken.
-ARCHITECTURES = {
-    "llama": "llama", "mistral": "llama", "mixtral": "llama", "qwen2": "qwen2", "qwen3": "qwen3",
-    "qwen2_moe": "qwen2moe", "qwen3_moe": "qwen3moe", "gemma": "gemma", "gemma2": "gemma2",
-    "gemma3_text": "gemma3",
-}  # fmt: skip
 ROPE_FACTORS = "rope_freqs.weight"  # Llama 3's scaling, as a divisor for each frequency
+# Phi-3's scaling, for long contexts and for short ones.
+LONG_FACTORS, SHORT_FACTORS = "rope_factors_long.weight", "rope_factors_short.weight"
+_MODEL_TYPE = "weightferry.model_type"  # of a model that llama.cpp runs as a BERT
 _LLAMA3 = "weightferry.rope.llama3"  # what made those, which llama.cpp has no keys for
 _LLAMA3_KEYS = ("factor", "low_freq_factor", "high_freq_factor", "original_max_position_embeddings")
 _SCALED_BY_HIDDEN_SIZE = {"gemma2": 46, "gemma3": 62}  # llama.cpp tells the 27B by its depth
-
-
-class _MetadataKey(NamedTuple):
-    """One setting under its three names."""
-
-    metadata: str  # below the architecture's name
-    setting: str  # in our mappings
-    config: str
-    type: int = UINT32
-
-
-_KEYS = (
-    _MetadataKey("block_count", "layers", "num_hidden_layers"),
-    _MetadataKey("context_length", "max_position_embeddings", "max_position_embeddings"),
-    _MetadataKey("embedding_length", "hidden", "hidden_size"),
-    _MetadataKey("feed_forward_length", "inner", "intermediate_size"),
-    _MetadataKey("vocab_size", "vocab", "vocab_size"),
-    _MetadataKey("attention.head_count", "heads", "num_attention_heads"),
-    _MetadataKey("attention.head_count_kv", "kv_heads", "num_key_value_heads"),
-    _MetadataKey("attention.key_length", "head_size", "head_dim"),
-    _MetadataKey("attention.value_length", "head_size", "head_dim"),
-    _MetadataKey("attention.layer_norm_rms_epsilon", "epsilon", "rms_norm_eps", FLOAT32),
-    _MetadataKey("rope.freq_base", "rope_theta", "rope_theta", FLOAT32),
-    _MetadataKey("expert_used_count", "num_experts_per_tok", "num_experts_per_tok"),
-    _MetadataKey(
-        "expert_shared_feed_forward_length", "shared_inner", "shared_expert_intermediate_size"
-    ),
-)
-_GEMMA = (
-    _MetadataKey("attention.sliding_window", "sliding_window", "sliding_window"),
-    _MetadataKey("attention.sliding_window_pattern", "window_pattern", "sliding_window_pattern"),
-    _MetadataKey(
-        "attn_logit_softcapping", "attn_logit_softcapping", "attn_logit_softcapping", FLOAT32
-    ),
-    _MetadataKey(
-        "final_logit_softcapping", "final_logit_softcapping", "final_logit_softcapping", FLOAT32
-    ),
-)
-_EXPERTS = (
-    _MetadataKey("expert_count", "experts", "num_experts"),
-    _MetadataKey("expert_feed_forward_length", "inner", "moe_intermediate_size"),
-)
-_OWN_KEYS = {
-    "llama": (_MetadataKey("expert_count", "experts", "num_local_experts"),),
-    "qwen2moe": _EXPERTS,
-    "qwen3moe": _EXPERTS,
-    "gemma2": _GEMMA,
-    "gemma3": (
-        *_GEMMA,
-        _MetadataKey("rope.freq_base", "global_theta", "rope_theta", FLOAT32),
-        _MetadataKey("rope.freq_base_swa", "local_theta", "rope_local_base_freq", FLOAT32),
-    ),
-}
 # What llama.cpp takes where the metadata is silent, and transformers would take something else.
-_IMPLIED: dict[str, Json] = {"qwen3moe": {"norm_topk_prob": True}}
+_IMPLIED: dict[str, Json] = {"qwen3moe": {"norm_topk_prob": True}, "phi3": {"pad_token_id": None}}
 # The other keys that a reader may meet, none of which changes what these models compute.
-_HARMLESS = ("rope.scaling.finetuned",)
-
-
-def _keys(architecture: str) -> tuple[_MetadataKey, ...]:
-    return *_KEYS, *_OWN_KEYS.get(architecture, ())
+_HARMLESS = (
+    "rope.scaling.finetuned",
+    "pooling_type",
+    "attention.causal",
+    "classifier.output_labels",
+)
 
 
 def metadata_of(architecture: str, settings: Config) -> dict[str, MetadataEntry]:
@@ -86,15 +33,25 @@ def metadata_of(architecture: str, settings: Config) -> dict[str, MetadataEntry]
     settings = {
         **settings,
         "max_position_embeddings": settings.get("max_position_embeddings") or 2048,
+        "positions": settings.get("max_tokens") or settings.get("positions"),
     }
     entries = {
         key.metadata: MetadataEntry(settings[key.setting], key.type)
-        for key in _keys(architecture)
+        for key in keys_of(architecture)
         if settings.get(key.setting) is not None
     }
-    entries["rope.dimension_count"] = entries["attention.key_length"]
     kind, extra = settings.get("rope_type"), {}
-    if kind in ("linear", "yarn"):
+    if is_rotary(architecture):
+        rotated = int(settings["head_size"] * (settings.get("partial_rotary_factor") or 1))
+        entries["rope.dimension_count"] = MetadataEntry(rotated, UINT32)
+    if settings["architecture"] == "roberta":
+        extra[_MODEL_TYPE] = MetadataEntry(settings["model_type"], STRING)
+    if kind == "longrope":
+        trained = settings["rope_positions"]
+        longer = settings["max_position_embeddings"] / trained
+        scale = math.sqrt(1 + math.log(max(longer, 1)) / math.log(trained))
+        entries["rope.scaling.attn_factor"] = MetadataEntry(scale, FLOAT32)
+    elif kind in ("linear", "yarn"):
         entries["rope.scaling.type"] = MetadataEntry(kind, STRING)
         entries["rope.scaling.factor"] = MetadataEntry(settings["rope_factor"], FLOAT32)
         if positions := settings.get("rope_positions"):
@@ -105,14 +62,19 @@ def metadata_of(architecture: str, settings: Config) -> dict[str, MetadataEntry]
     return {**{f"{architecture}.{key}": entry for key, entry in entries.items()}, **extra}
 
 
-def rope_factors(metadata: Mapping[str, MetadataEntry], architecture: str) -> Array | None:
-    """The tensor that goes with what `metadata_of` gave, if any."""
+def rope_factors(
+    metadata: Mapping[str, MetadataEntry], architecture: str, settings: Config
+) -> dict[str, Array]:
+    """The tensors that go with what `metadata_of` gave."""
+    if settings.get("rope_type") == "longrope":
+        lists = {LONG_FACTORS: "rope_long_factors", SHORT_FACTORS: "rope_short_factors"}
+        return {name: np.array(list(settings[key]), "f4") for name, key in lists.items()}
     if _LLAMA3 not in metadata:
-        return None
+        return {}
     size, theta = (
         metadata[f"{architecture}.{k}"].value for k in ("attention.key_length", "rope.freq_base")
     )
-    return _llama3_factors(size, theta, *metadata[_LLAMA3].value)
+    return {ROPE_FACTORS: _llama3_factors(size, theta, *metadata[_LLAMA3].value)}
 
 
 def _llama3_factors(
@@ -130,7 +92,7 @@ def _plain(entry: MetadataEntry) -> Any:
     return float(str(np.float32(entry.value))) if entry.type == FLOAT32 else entry.value
 
 
-def config_of(metadata: Mapping[str, MetadataEntry], factors: Array | None) -> Json:
+def config_of(metadata: Mapping[str, MetadataEntry], factors: Mapping[str, Array]) -> Json:
     """A key that nothing explains keeps its name, so that a conversion warns of it."""
     architecture = str(metadata["general.architecture"].value)
     start = f"{architecture}."
@@ -140,8 +102,28 @@ def config_of(metadata: Mapping[str, MetadataEntry], factors: Array | None) -> J
         "model_type": "mixtral" if stated.get("expert_count") and types[1:] else types[0]
     }
     config.update(_IMPLIED.get(architecture, {}))
-    known = _keys(architecture)
+    known = keys_of(architecture)
     config.update({key.config: stated[key.metadata] for key in known if key.metadata in stated})
+    if is_rotary(architecture):
+        _add_rotary(architecture, stated, config, metadata.get(_LLAMA3), factors)
+    if labels := stated.get("classifier.output_labels"):
+        config["id2label"] = {str(number): label for number, label in enumerate(labels)}
+    if _MODEL_TYPE in metadata:  # its table of positions starts with two more rows
+        config["model_type"] = str(metadata[_MODEL_TYPE].value)
+        config["max_position_embeddings"] += 2
+        config["pad_token_id"] = 1
+    explained = {*_HARMLESS, *(key.metadata for key in known)}
+    return {**config, **{key: value for key, value in stated.items() if key not in explained}}
+
+
+def _add_rotary(
+    architecture: str,
+    stated: Json,
+    config: Json,
+    llama3: MetadataEntry | None,
+    factors: Mapping[str, Array],
+) -> None:
+    """Complete the config of a model like Llama. The keys that this reads leave `stated`."""
     config.setdefault("head_dim", config["hidden_size"] // config["num_attention_heads"])
     config.setdefault("rope_theta", 10000.0)
     if architecture == "gemma3":  # with no window, no block has the local rotary base either
@@ -150,18 +132,23 @@ def config_of(metadata: Mapping[str, MetadataEntry], factors: Array | None) -> J
         is_27b = config["num_hidden_layers"] == _SCALED_BY_HIDDEN_SIZE[architecture]
         shared_out = config["hidden_size"] // config["num_attention_heads"]
         config["query_pre_attn_scalar"] = shared_out if is_27b else config["head_dim"]
-    if stated.pop("rope.dimension_count", config["head_dim"]) != config["head_dim"]:
-        config["rotates_only_a_part"] = True
-    if scaling := _rope_scaling(stated, config, metadata.get(_LLAMA3), factors):
+    if (rotated := stated.pop("rope.dimension_count", config["head_dim"])) != config["head_dim"]:
+        config["partial_rotary_factor"] = rotated / config["head_dim"]
+    if factors.keys() >= {LONG_FACTORS, SHORT_FACTORS}:
+        lists = {"long_factor": factors[LONG_FACTORS], "short_factor": factors[SHORT_FACTORS]}
+        numbers = {key: [float(str(n)) for n in values] for key, values in lists.items()}
+        config["rope_scaling"] = {"rope_type": "longrope", **numbers}
+        stated.pop("rope.scaling.attn_factor", None)  # it follows from the two lengths
+    elif scaling := _rope_scaling(stated, config, llama3, factors.get(ROPE_FACTORS)):
         config["rope_scaling"] = scaling
-    explained = {*_HARMLESS, *(key.metadata for key in known)}
-    return {**config, **{key: value for key, value in stated.items() if key not in explained}}
+    if architecture == "phi3":  # its converter notes a window that llama.cpp does not apply
+        config["sliding_window"] = stated.pop("attention.sliding_window", None) or None
 
 
 def _rope_scaling(
     settings: Json, config: Config, stated: MetadataEntry | None, factors: Array | None
 ) -> Json:
-    """Takes its keys out of `own`."""
+    """Takes its keys out of `settings`."""
     kind, factor = (
         settings.pop("rope.scaling.type", "linear"),
         settings.pop("rope.scaling.factor", 0),

@@ -6,7 +6,8 @@ from typing import Any
 from ...common.records import Json
 from . import splitters
 from .header import MetadataEntry
-from .vocabulary import CONTROL, END_SLOTS, NORMAL, PREFIX, SPECIAL, TEMPLATE, UNKNOWN, USER_DEFINED
+from .token_models import CONTROL, NORMAL, UNKNOWN, USER_DEFINED
+from .vocabulary import END_SLOTS, PREFIX, SPECIAL, TEMPLATE
 
 _SPACE = "▁"
 

@@ -13,10 +13,10 @@ from ...tensors.blobs import Blob, Bytes
 from ..containers.protobuf import Message
 from ..file_names import NAMED_TEMPLATES
 from ..folder_settings import chat_templates_in, json_in
-from . import splitters
+from . import splitters, token_models
 from .header import ARRAY, BOOL, FLOAT32, INT32, STRING, UINT32, MetadataEntry
+from .token_models import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, TokenModel
 
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)  # as SentencePiece numbers them
 SPECIAL = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}  # GGUF's words for them
 PREFIX = "tokenizer.ggml."
 TEMPLATE = "tokenizer.chat_template"
@@ -26,6 +26,11 @@ _KNOWN_ENDS = (
     "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|endoftext|>", "<|end_of_text|>",
     "<end_of_turn>",
 )  # fmt: skip
+# By GGUF's words, one of which it misspells.
+_OF_T5 = {"eos": "</s>", "unknown": "<unk>", "padding": "<pad>"}
+_OF_ROBERTA = {**_OF_T5, "bos": "<s>", "seperator": "</s>"}
+_OF_BERT = {"bos": "[CLS]", "eos": "[SEP]", "seperator": "[SEP]", "unknown": "[UNK]",
+            "padding": "[PAD]", "mask": "[MASK]"}  # fmt: skip
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, struct.error)
 _MARKING_SPACES = (
     {"type": "Prepend", "prepend": "▁"},
@@ -68,9 +73,13 @@ class _Vocabulary:
     def metadata(self, rows: int) -> dict[str, MetadataEntry] | None:
         """As `metadata_of`."""
         model, pieces = self._whole.get("model"), self._folder.file("tokenizer.model")
-        if model and model.get("type", "BPE") != "BPE":
+        if other := self._of_an_encoder(model):
+            self._tokens, self._entries = other.tokens, other.entries
+            for difference in other.differences:
+                self._differs(difference)
+        elif model and model.get("type", "BPE") != "BPE":
             raise ValueError
-        if model and not model.get("byte_fallback"):
+        elif model and not model.get("byte_fallback"):
             splitter = splitters.name_of(self._whole["pre_tokenizer"])
             self._byte_level(model["vocab"], model["merges"], splitter)
             self._check_steps(model, splitters.SPLITTERS[splitter or ""].prefers_whole_words)
@@ -90,9 +99,30 @@ class _Vocabulary:
         self._add_tokens()
         self._list_tokens(rows)
         self._name_special_tokens()
+        self._name_separators()
         self._name_other_ends()
         entries = {PREFIX + key: entry for key, entry in self._entries.items()}
         return {**entries, **self._chat_templates()}
+
+    def _of_an_encoder(self, model: Json | None) -> TokenModel | None:
+        """Return the tokenizer if it is WordPiece or Unigram. Older files do not name the type."""
+        if model and isinstance(model["vocab"], list):
+            return token_models.unigram(self._whole)
+        if model and "max_input_chars_per_word" in model:
+            normaliser = self._whole.get("normalizer") or {"lowercase": False}
+            return token_models.word_pieces(model["vocab"], normaliser)
+        if model:
+            return None
+        if listed := self._folder.file("vocab.txt"):
+            lines = listed.read_all().decode("utf-8-sig").removesuffix("\n").split("\n")
+            ids = {line.removesuffix("\r"): number for number, line in enumerate(lines)}
+            lowers = self._settings.get("do_lower_case", True)
+            return token_models.word_pieces(ids, {**self._settings, "lowercase": lowers})
+        for name in ("spiece.model", "sentencepiece.bpe.model"):
+            if blob := self._folder.file(name):
+                pieces = Message(Bytes(blob.read_all(), blob.label))
+                return token_models.sentencepiece_unigram(pieces, name != "spiece.model")
+        return None
 
     def _differs(self, cause: str) -> None:
         text = f"llama.cpp would give other tokens than the source's tokenizer, which {cause}."
@@ -142,9 +172,7 @@ class _Vocabulary:
         model = Message(Bytes(blob.read_all(), blob.label))
         if model.message(2).integer(3, default=1) != 2:  # a unigram model, and not BPE
             raise ValueError
-        for number, piece in enumerate(model.messages(1)):
-            (score,) = struct.unpack("<f", piece.last(2, 0).to_bytes(4, "little"))
-            self._tokens[number] = (piece.text(1), piece.integer(3, NORMAL), score)
+        self._tokens = dict(enumerate(map(token_models.piece_of, model.messages(1))))
         normaliser = model.message(3)
         if (rules := normaliser.last(2)) and rules.size:
             self._differs(f"first changes the text ({normaliser.text(1):.40})")
@@ -160,15 +188,24 @@ class _Vocabulary:
         )
 
     def _add_tokens(self) -> None:
-        added = {
+        added: dict[int, Json] = {
             number: {"content": text} for text, number in self._json("added_tokens.json").items()
         }
         added.update(
             {int(n): token for n, token in self._settings.get("added_tokens_decoder", {}).items()}
         )
         added.update({token["id"]: token for token in self._whole.get("added_tokens", ())})
+        if self._entries["model"].value == "bert":  # vocab.txt does not say which are special
+            marked = {token[0][1:]: number for number, token in self._tokens.items()}
+            for text in filter(marked.__contains__, _OF_BERT.values()):
+                added.setdefault(marked[text], {"content": text, "special": True})
         for number, token in added.items():
             text, kind = token["content"], CONTROL if token.get("special") else USER_DEFINED
+            if (
+                self._entries["model"].value == "t5"
+                and self._tokens.get(number, "??")[1] == UNKNOWN
+            ):
+                continue
             if self._entries["model"].value == "llama" and kind == USER_DEFINED:
                 text = text.replace("▁", " ")  # such a token is looked for in the raw text
             self._tokens[number] = (text, kind, self._tokens.get(number, ("", 0, 0.0))[2])
@@ -187,7 +224,7 @@ class _Vocabulary:
             tokens=MetadataEntry(texts, ARRAY, STRING),
             token_type=MetadataEntry(kinds, ARRAY, INT32),
         )
-        if self._entries["model"].value == "llama":
+        if self._entries["model"].value in ("llama", "t5"):
             self._entries["scores"] = MetadataEntry(scores, ARRAY, FLOAT32)
 
     def _name_special_tokens(self) -> None:
@@ -214,6 +251,23 @@ class _Vocabulary:
                     role == "bos" and not self._whole and self._entries["model"].value == "llama"
                 )
             self._entries[f"add_{role}_token"] = MetadataEntry(bool(is_added), BOOL)
+
+    def _name_separators(self) -> None:
+        """An encoder's text stands between two tokens, and a pair has one or two between."""
+        ids = {text: number for number, text in enumerate(self._entries["tokens"].value)}
+        kind = self._entries["model"].value
+        if self._config.get("is_encoder_decoder") or "decoder_start_token_id" in self._config:
+            usual, added = _OF_T5, ["eos"]
+        elif kind == "bert":
+            usual, added = _OF_BERT, ["bos", "eos"]
+        elif kind == "t5" or "bert" in str(self._config.get("model_type")):
+            usual, added = _OF_ROBERTA, ["bos", "eos", "sep"]
+        else:
+            return
+        for word, text in usual.items():
+            self._entries[f"{word}_token_id"] = MetadataEntry(ids[text], UINT32)
+        for role in ("bos", "eos", "sep"):
+            self._entries[f"add_{role}_token"] = MetadataEntry(role in added, BOOL)
 
     def _name_other_ends(self) -> None:
         """A chat model stops at several tokens, which its two configs list."""

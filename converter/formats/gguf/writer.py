@@ -15,8 +15,9 @@ from ...storage.output import Output
 from ...tensors.tensor import InMemory, Tensor
 from ..checkpoint import Checkpoint
 from ..file_names import VOCABULARIES
-from . import settings, vocabulary
+from . import encoders, settings, vocabulary
 from .header import STRING, UINT32, MetadataEntry
+from .keys import ARCHITECTURES
 from .reader import TYPES, GgufDescription
 
 _gguf = on_first_use("gguf")
@@ -38,12 +39,12 @@ def structure_for(
         remedy = "Leave out --mapping. `weightferry mappings list gguf` shows the known models."
         remarks.append(Remark(Code.UNKNOWN_ARCHITECTURE, text, [source.label], remedy))
         return GgufDescription({})
-    architecture = settings.ARCHITECTURES[model["family"]]
+    architecture = ARCHITECTURES[model.get("family") or model["architecture"]]
     metadata = {"general.architecture": MetadataEntry(architecture, STRING)}
     try:
         metadata.update(settings.metadata_of(architecture, model))
-        factors = settings.rope_factors(metadata, architecture)
-    except (TypeError, ValueError):
+        factors = settings.rope_factors(metadata, architecture, model)
+    except (TypeError, ValueError, ArithmeticError):
         raise OutputError(f"{source.label}: its config's rope_scaling is incomplete.") from None
     folder = source.folder if source.config or source.is_folder else None
     tokenizer = (
@@ -52,9 +53,31 @@ def structure_for(
     if tokenizer is None:
         remarks.append(_without_tokenizer([n for n in VOCABULARIES if folder and folder.file(n)]))
     metadata.update(tokenizer or {f"{vocabulary.PREFIX}model": MetadataEntry("none", STRING)})
-    return GgufDescription(
-        metadata, {} if factors is None else {settings.ROPE_FACTORS: InMemory(factors)}
-    )
+    if architecture == "bert":
+        metadata.update(encoders.metadata_of(source, model, remarks))
+    if settings.LONG_FACTORS in factors:
+        trained = metadata[f"{architecture}.rope.scaling.original_context_length"].value
+        text = (
+            "llama.cpp picks its rotary factors by the context's size, and not by the text's. For "
+            f"texts of up to {trained:,} tokens, run it with -c {trained}."
+        )
+        remarks.append(Remark(Code.LIBRARY_SETUP, text, ["rope_scaling"]))
+    return GgufDescription(metadata, {name: InMemory(values) for name, values in factors.items()})
+
+
+def commands_for(described: GgufDescription) -> tuple[str, list[str]]:
+    """Return the program that runs such a file on a text, and its commands."""
+    metadata = {key: entry.value for key, entry in described.metadata.items()}
+    architecture = metadata.get("general.architecture")
+    if architecture is None or metadata.get(f"{vocabulary.PREFIX}model", "none") == "none":
+        return "llama.cpp", []
+    if architecture == "bert":
+        return "llama.cpp", [encoders.command_for(metadata)]
+    trained = metadata.get(f"{architecture}.rope.scaling.original_context_length")
+    context = f" -c {trained:d}" if settings.LONG_FACTORS in described.made_tensors else ""
+    return "llama.cpp", [
+        f"llama-completion -m {{path}}{context} -no-cnv -n 32 -p 'Once upon a time'"
+    ]
 
 
 def _without_tokenizer(unwritten: list[str]) -> Remark:

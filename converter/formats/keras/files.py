@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 from ...common import limits
 from ...common.errors import OutputError, SourceError
@@ -15,6 +15,7 @@ from ...tensors.blobs import Blob
 from ...tensors.files import File
 from ...tensors.tensor import Tensor
 from ..checkpoint import Checkpoint
+from ..file_names import PRESET_HEAD
 from ..hdf5 import reader, writer
 from ..hdf5.parts import MAGIC, Attribute, Attributes, Hdf5Contents, datatype
 from ..shards import KERAS_SHARD
@@ -22,12 +23,15 @@ from ..source import Source
 from . import parts, wrappers
 
 DTYPES = (*(d for d in dtypes.BY_CODE.values() if "complex" not in d.name), dtypes.BFLOAT16)
+_BACKBONE = "model.weights.h5"
+TASK = "task/"  # before the names of a preset's head, which has a file of its own
 _TOP_LEVEL = "top_level_model_weights"
 _WHOLE_NAMES = "whole_names"  # ours: marks a layer whose names do say it twice
 _TRUE = Attribute(datatype(dtypes.DTYPES["bool"]), (), b"\1")
 _POSITIONAL = re.compile(r"(.*/)?vars/\d+")
 _TRAINING_STATE = re.compile(r"(optimizer\w*|_?metrics)(/|$)")
 _MIXED_SAVES = "The index and the shards come from different saves. Get all of them again."
+_Entry = TypeVar("_Entry")
 
 
 class _KerasIndex(TypedDict):
@@ -52,9 +56,7 @@ class Skeleton:
 def sniff(source: Source) -> bool:
     """Whether it is an HDF5 file, or a `.keras` archive."""
     members = source.members
-    return _is_hdf5(source) or bool(
-        members.file("model.weights.h5") and members.file("metadata.json")
-    )
+    return _is_hdf5(source) or bool(members.file(_BACKBONE) and members.file("metadata.json"))
 
 
 def _is_hdf5(source: Source) -> bool:
@@ -69,8 +71,18 @@ def _is_hdf5(source: Source) -> bool:
 def read(source: Source) -> Checkpoint:
     """The datasets, with the file's groups and attributes as the structure."""
     skeleton = Skeleton()
-    tensors = _datasets(source.members.file("model.weights.h5") or source.file, skeleton)
-    return _checkpoint(skeleton, tensors)
+    inner = source.members.file(_BACKBONE)
+    tensors = _datasets(inner or source.file, skeleton)
+    folder = source.members if inner else source.parent if source.name == _BACKBONE else None
+    blobs = [inner or source.file]
+    if folder and (head := folder.file(PRESET_HEAD)):
+        blobs.append(head)
+        of_the_head = _datasets(head, groups := Skeleton()).items()
+        tensors |= {TASK + path: t for path, t in of_the_head if not _TRAINING_STATE.match(path)}
+        skeleton.groups |= {TASK + path: entry for path, entry in groups.groups.items() if path}
+    checkpoint = _checkpoint(skeleton, tensors)
+    checkpoint.paths = [blob.path for blob in blobs if isinstance(blob, File)]
+    return checkpoint
 
 
 def read_sharded(index: Source, folder: Folder) -> Checkpoint:
@@ -256,4 +268,15 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     datasets = {skeleton.paths[name]: tensor for name, tensor in tensors.items()}
     if len(datasets) < len(tensors):
         raise OutputError("Two tensors would have one place in the HDF5 file.", "Use --rename.")
+    folder, _, name = output.name.rpartition("/")
+    if name == _BACKBONE and (head := _take_task(datasets)):
+        of_the_head = {"vars": {}, **_take_task(groups)}
+        path = f"{folder}/{PRESET_HEAD}".lstrip("/")
+        writer.write(Hdf5Contents(of_the_head, head), output.file(path))
     writer.write(Hdf5Contents(groups, datasets), output.file())
+
+
+def _take_task(entries: dict[str, _Entry]) -> dict[str, _Entry]:
+    """Remove the entries of a preset's head, and return them under their paths in its file."""
+    paths = [path for path in entries if path.startswith(TASK)]
+    return {path.removeprefix(TASK): entries.pop(path) for path in paths}

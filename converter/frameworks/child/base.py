@@ -171,7 +171,9 @@ class Framework(Watchable, OpensFolders):
         for name, value in spec.get("attributes", {}).items():
             *path, last = name.split(".")
             setattr(reduce(getattr, path, model.module), last, argument(value))
-        if "lines" in spec:  # the library has chosen its dtype
+        if "lines" not in spec:
+            executed(spec.get("finish", []), model=model.module)
+        else:  # the library has chosen its dtype
             stated = str(getattr(model.module, "dtype", ""))
             model.dtype = next(
                 (narrow for narrow in ("bfloat16", "float16") if narrow in stated), dtype

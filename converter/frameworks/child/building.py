@@ -41,9 +41,8 @@ def argument(value: Any) -> Any:
     return resolve(value[1:]) if isinstance(value, str) and value.startswith("@") else value
 
 
-def executed(lines: list[str]) -> dict[str, Any]:
+def executed(lines: list[str], **names: Any) -> dict[str, Any]:
     """Run lines of Python that weightferry prints, and return the names that they define."""
-    names: dict[str, Any] = {}
     exec("\n".join(lines), names)
     return names
 
@@ -62,7 +61,8 @@ def construct(spec: ModelSpec) -> Any:
         keywords = {**_accepted(make, shared), **keywords}
     if spec["optional_arguments"]:
         accepted = inspect.signature(make).parameters
-        keywords = {k: v for k, v in spec["optional_arguments"].items() if k in accepted} | keywords
+        optional = spec["optional_arguments"].items()
+        keywords = {key: argument(value) for key, value in optional if key in accepted} | keywords
     if not spec.get("config_class"):
         return make(**keywords)
     config = resolve(spec["config_class"])(**spec["config"])

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .building import executed
+from .building import executed, resolve
 from .messages import Reply
 
 Opened = tuple[Any, list[str], list[str]]  # a model, its missing keys and its unexpected ones
@@ -24,13 +23,12 @@ class OpensFolders:
         self.use_device("cpu")
         try:
             executed(loader["patch"])
-            package, tokenizer = importlib.import_module(loader["package"]), None
-            opened = getattr(getattr(package, loader["model"]), loader["method"])
+            opened, tokenizer = _opener(loader, "model"), None
             model, missing, unexpected = self.opened(
                 partial(opened, folder, **loader["arguments"]), folder
             )
             if loader["tokenizer"]:
-                tokenizer = getattr(getattr(package, loader["tokenizer"]), loader["method"])(folder)
+                tokenizer = _opener(loader, "tokenizer")(folder)
                 tokenizer("Weights cross the river.")
         except ImportError as error:
             return {"lacks": error.name or "a package that it needs"}
@@ -51,3 +49,9 @@ class OpensFolders:
         result = module.generate(**inputs, max_new_tokens=count, **keywords)
         start = 1 if module.config.is_encoder_decoder else inputs["input_ids"].shape[1]
         return getattr(result, "sequences", result)[0, start:]
+
+
+def _opener(loader: dict[str, Any], part: str) -> Any:
+    """Return the method that opens one part. Its class is the library's, or names its package."""
+    name = loader[part] if ":" in loader[part] else f"{loader['package']}:{loader[part]}"
+    return resolve(f"{name}.{loader['method']}")

@@ -25,6 +25,7 @@ class ModelSpec(TypedDict, total=False):
     attributes: dict[str, Any]  # set on the built model
     patch: list[str]  # lines of Python without which its library cannot be imported
     setup: str | None  # called first
+    finish: list[str]  # lines of Python that adjust the built `model`
     loads_into: str | None  # the attribute that holds the weights
     converts_on_load: bool  # only the library's own loader can put the file's tensors in place
     call: dict[str, Any]  # further arguments of each call

@@ -42,7 +42,9 @@ class Preparing:
         """Save the first array that a preprocessor makes of each picture, or of each recording."""
         processor, made, name = executed(lines)["processor"], [], ""
         for values in np.load(samples).values():
-            if rate:
+            if hasattr(processor, "compute_dtype"):  # a preset's layer, which puts channels last
+                given = {"": np.moveaxis(np.asarray(processor(values[None])), -1, 1)}
+            elif rate:
                 given = processor(values, sampling_rate=rate)
             else:
                 given = processor(importlib.import_module("PIL.Image").fromarray(values))

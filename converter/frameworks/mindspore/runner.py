@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import glob
+import hashlib
+import os
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import mindspore
 import numpy as np
 
-from ..child.base import Array, Framework, Model, Named, Record
+from ..child.base import Array, Framework, Model, Named, Record, listed
+from ..child.building import executed, resolve
+from ..child.folders import Opened
 from ..child.messages import ModelSpec, Reply
 
 
@@ -95,6 +102,35 @@ class MindSpore(Framework):
             if name in state
             else next((p for p in state.values() if p.name == name), None)
         )
+
+    def load_weights(self, model: Model, path: str) -> Reply:
+        if not model.spec.get("converts_on_load"):
+            return super().load_weights(model, path)
+        with tempfile.TemporaryDirectory() as folder:  # mindone renames and ties as it loads
+            model.module.config.save_pretrained(folder)
+            os.symlink(path, os.path.join(folder, "model.safetensors"))
+            load = partial(type(model.module).from_pretrained, folder)
+            model.module, missing, unexpected = self.opened(load, folder)
+        executed(model.spec["finish"], model=model.module)
+        return {
+            "missing": [name for name in missing if not listed(name, model.spec["may_lack"])],
+            "unexpected": [name for name in unexpected if not listed(name, model.spec["may_skip"])],
+            "mismatched": [],
+        }
+
+    def opened(self, load: Callable[..., Any], folder: str) -> Opened:
+        """mindone lists tied and renamed tensors as missing, so the values must show what is."""
+        module, stored = load(), {}
+        read = resolve("mindone.transformers.modeling_utils:load_state_dict")
+        for path in glob.glob(os.path.join(glob.escape(folder), "*.safetensors")):
+            for name, tensor in read(path).items():
+                stored[name] = self._digest(tensor)
+        held = {name: self._digest(value) for name, value in module.parameters_and_names()}
+        missing = [name for name, digest in held.items() if digest not in stored.values()]
+        return module, missing, [name for name in stored if stored[name] not in held.values()]
+
+    def _digest(self, tensor: Any) -> bytes:
+        return hashlib.sha256(np.ascontiguousarray(self.values(tensor), "f4").data).digest()
 
     def assign(self, variable: Any, values: Array) -> None:
         variable.set_data(mindspore.Tensor(values, variable.dtype))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ..child.base import FIRST_MARK, Named
 from ..child.messages import Reply
 
+TASK, HEAD_FILE = "task", "task.weights.h5"  # what stands before a head's names, and its file
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 
 
@@ -43,13 +43,12 @@ def _mark(number: int, dtype: str) -> float:
     return float((-1) ** (number // 1024) * (128 + number % 128) * 2 ** (1 + number // 128 % 8))
 
 
-def load_by_position(
-    model: Any, path: str, variables: Named, assign: Callable[[Any, Any], None], dtype: str
-) -> Reply:
+def load_by_position(model: Any, holder: Any, path: str, variables: Named, dtype: str) -> Reply:
     """Have Keras load a .weights.h5 file, which this changes, and fill `variables` by its names.
 
     Only Keras knows which position is which variable. So each tensor's first value is replaced by
-    its number while Keras loads it, and is put back once it has been found.
+    its number while Keras loads it, and is put back once it has been found. `holder` is the part of
+    the model that loads the file, but for a preset's head.
     """
     h5py = importlib.import_module("h5py")
     marked: dict[float, tuple[str, Any]] = {}
@@ -63,13 +62,31 @@ def load_by_position(
     with h5py.File(path, "r+") as file:
         file.visititems(mark)
     try:
-        model.load_weights(path)
+        _load(model, holder, path)
     except ValueError as error:
         return {"missing": [], "unexpected": [], "mismatched": [str(error)[:600]]}
+    unseen = dict(marked)
     for variable in model.weights:
         values = np.array(variable)
-        if values.size and (found := marked.pop(float(values.flat[0]), None)):
+        if values.size and (found := marked.get(float(values.flat[0]))):
+            unseen.pop(float(values.flat[0]), None)
             name, values.flat[0] = found
             variables[name] = variable
-            assign(variable, values)
-    return {"missing": [], "unexpected": [name for name, _ in marked.values()], "mismatched": []}
+            variable.assign(values)
+    if unseen:  # a layer may have computed such a variable from another, and so from its mark
+        with h5py.File(path, "r+") as file:
+            for name, first in marked.values():
+                file[name][(0,) * file[name].ndim] = first
+        _load(model, holder, path)
+    return {"missing": [], "unexpected": [name for name, _ in unseen.values()], "mismatched": []}
+
+
+def _load(model: Any, holder: Any, path: str) -> None:
+    """A preset's head is loaded from a file of its own."""
+    h5py, of_the_head = importlib.import_module("h5py"), f"{path}.{HEAD_FILE}"
+    holder.load_weights(path)
+    if holder is not model and hasattr(model, "has_task_weights") and model.has_task_weights():
+        with h5py.File(path, "r") as file, h5py.File(of_the_head, "w") as head:
+            for name, group in file.get(TASK, {}).items():
+                file.copy(group, head, name)
+        model.load_task_weights(of_the_head)

@@ -19,10 +19,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ..child.arrays import StoredArrays
-from ..child.base import IS_FOR_A_GPU, Arguments, Array, Framework, Model, Named, Record
+from ..child.base import IS_FOR_A_GPU, Arguments, Array, Framework, Model, Named, Record, listed
 from ..child.folders import Opened
 from ..child.messages import ModelSpec, Reply
-from .loading import at_object_path, load_by_position
+from . import packaging
+from .loading import HEAD_FILE, TASK, at_object_path, load_by_position
 
 # TensorFlow reads these as it is imported.
 os.environ.update(USE_TORCH="0", KERAS_BACKEND="tensorflow")
@@ -35,6 +36,8 @@ _INPUTS = {
     "encoder_padding_mask": ("attention_mask", 1),
     "decoder_padding_mask": ("decoder_attention_mask", 1),
     "decoder_token_ids": ("decoder_input_ids", None),
+    "encoder_features": ("input_features", None),
+    "images": ("pixel_values", None),
     "segment_ids": ("token_type_ids", 0),
 }
 
@@ -116,12 +119,12 @@ class TensorFlow(Framework):
             }
         # Keras loads weights into a model only, and does so with h5py.
         h5py = importlib.import_module("h5py")
-        arrays = {}
+        arrays, start = {}, f"{TASK}/" if os.path.basename(path) == HEAD_FILE else ""
 
         def visit(name: str, item: Any) -> None:
             if isinstance(item, h5py.Dataset):
                 array = np.asarray(item)
-                arrays[name] = (
+                arrays[start + name] = (
                     array.view(tf.bfloat16.as_numpy_dtype) if array.dtype == "V2" else array
                 )
 
@@ -161,7 +164,8 @@ class TensorFlow(Framework):
             file.visititems(
                 lambda name, item: names.append(name) if hasattr(item, "shape") else None
             )
-        spare = len(names) - len(model.weights)
+        holder: Any = getattr(model, "backbone", model)
+        spare = len(names) - len(holder.weights)
         return model, [], [f"({spare} of its {len(names)} tensors)"] if spare > 0 else []
 
     def continued(self, module: Any, inputs: Any, count: int, keywords: Named) -> Any:
@@ -170,6 +174,14 @@ class TensorFlow(Framework):
             return super().continued(module, inputs, count, keywords)
         prompt, module.preprocessor = inputs["input_ids"], None
         module.compile(sampler="greedy", jit_compile=False)
+        if "encoder_token_ids" in module.input:
+            tokens = np.full((1, 1 + count), keywords["decoder_start_token_id"])
+            fed = {"encoder_token_ids": prompt, "encoder_padding_mask": np.ones(prompt.shape, bool)}
+            fed |= {
+                "decoder_token_ids": tokens,
+                "decoder_padding_mask": np.indices(tokens.shape)[1] < 1,
+            }
+            return np.asarray(module.generate(fed, stop_token_ids=None)["decoder_token_ids"])[0, 1:]
         tokens = np.pad(prompt, [(0, 0), (0, count)])
         mask = np.arange(tokens.shape[1])[None] < prompt.shape[1]
         result = module.generate({"token_ids": tokens, "padding_mask": mask}, stop_token_ids=None)
@@ -219,7 +231,12 @@ class TensorFlow(Framework):
     def load_weights(self, model: Model, path: str) -> Reply:
         if path.endswith(".weights.h5"):
             holder = getattr(model.module, model.spec.get("loads_into") or "", model.module)
-            return load_by_position(holder, path, model.variables, self.assign, model.dtype)
+            with tf.device(self._place):
+                reply = load_by_position(model.module, holder, path, model.variables, model.dtype)
+            for layer in set(self._normalizations.values()):
+                layer.finalize_state()
+            unexpected = [n for n in reply["unexpected"] if not listed(n, model.spec["may_skip"])]
+            return {**reply, "unexpected": unexpected}
         by_identity = {
             self.identity(variable): name for name, variable in self.state(model).items()
         }
@@ -239,6 +256,11 @@ class TensorFlow(Framework):
             raise ValueError("Keras 3 loads weights from a .weights.h5 file; give DST that suffix")
         module.save_weights(path + suffix)
         return {"path": path + suffix}
+
+    def package(self, **request: Any) -> Reply:
+        """Save a library's model with its code; see packaging.py."""
+        with tf.device("/CPU:0"):
+            return packaging.package(**request)
 
     def below(self, module: Any) -> Named:
         if hasattr(module, "cell"):  # it is called once for each step, with a part of the input
@@ -335,6 +357,8 @@ class TensorFlow(Framework):
         named = getattr(model.module, "_inputs_struct", None)
         if isinstance(named, dict) and named.keys() != inputs.keys():
             return [{name: self._input_for(name, inputs, model) for name in named}], {}
+        if len(inputs) == 1 and hasattr(named, "shape"):  # its only input is in no dict
+            return [self.tensor(next(iter(inputs.values())), model)], {}
         arguments, keywords = super().arguments(model, inputs)
         if not arguments:  # Keras wants its first argument by position
             first = next(iter(inspect.signature(model.module.call).parameters))
@@ -346,6 +370,10 @@ class TensorFlow(Framework):
     def _input_for(self, name: str, inputs: dict[str, Array], model: Model) -> Any:
         """KerasHub's models take a dict under names of their own, and want every entry."""
         tokens = next(iter(inputs.values()))
+        if name.startswith("decoder"):
+            tokens = inputs.get("decoder_input_ids", tokens)
+        if name == "mask_positions":  # those at which a masked language model is asked
+            return self.tensor(np.indices(tokens.shape)[1], model)
         other, default = _INPUTS.get(name, (name, None))
         usual = tokens if default is None else np.full_like(tokens, default)
         return self.tensor(inputs.get(name, inputs.get(other, usual)), model)

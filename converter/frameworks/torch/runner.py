@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -15,6 +14,7 @@ from ..child.arrays import StoredArrays, thinned
 from ..child.base import FIRST_MARK, Array, Model, Named
 from ..child.messages import ModelSpec, Reply
 from ..child.modules import ModuleFramework
+from .exporting import Exporter
 
 
 class Torch(ModuleFramework):
@@ -142,40 +142,9 @@ class Torch(ModuleFramework):
         finally:
             torch.backends.mha.set_fastpath_enabled(was_fast)
 
-    def export(self, side: str, inputs: str, path: str) -> Reply:
-        """Write a model as an ONNX graph whose batch size and sequence length are free."""
-        model = self.models[side]
-        fed = dict(np.load(inputs))
-        runner, names = self, list(fed)
-        arguments, keywords = self.arguments(model, fed)
-
-        class Flat(torch.nn.Module):  # type: ignore[misc]
-            def __init__(self) -> None:
-                super().__init__()
-                self.model = model.module
-
-            def forward(self, *tensors: Any) -> Any:
-                named = {**keywords, **({} if arguments else dict(zip(names, tensors)))}
-                result = self.model(*(tensors if arguments else ()), **named)
-                return tuple(map(torch.as_tensor, runner.outputs(result).values()))
-
-        example = tuple(self.tensor(values, model) for values in fed.values())
-        free = torch.export.Dim.AUTO
-        shapes = tuple(
-            dict.fromkeys(range(1 if t.is_floating_point() else t.dim()), free) for t in example
-        )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            program = torch.onnx.export(
-                Flat().eval(),
-                example,
-                input_names=names,
-                dynamic_shapes=(shapes,),
-                dynamo=True,
-                verbose=False,
-            )
-        program.save(path)
-        return {}
+    def export(self, side: str, inputs: str, names: list[str], path: str) -> Reply:
+        """Write a model as an ONNX graph, and describe its inputs and outputs."""
+        return Exporter(self, self.models[side], dict(np.load(inputs)), names).export(path)
 
     def run_onnx(
         self,

@@ -17,6 +17,7 @@ from ...registry.patterns import Index
 from ...registry.settings import MissingSetting, Settings, parse_value
 from ...registry.words import is_buffer
 from ...tensors import boxes
+from ...tensors.operations import Constant
 from ...tensors.tensor import Tensor
 from ...tensors.values import Value
 
@@ -131,6 +132,17 @@ class Match:
             settings.configured.update(stated)
             settings.stated = frozenset(stated)
         self._read_all(plain=False)
+        self._unfold()
+
+    def _unfold(self) -> None:
+        """A module that this layout adds into another has nothing left to add."""
+        for module, host in self.variant.declared.folds.items():
+            if table := self.roles.get(f"{host}.weight"):
+                role, shape = f"{module}.weight", (1, *table.tensor.shape[1:])
+                self.roles[role] = Value.made(Constant(table.tensor.dtype, shape, 0))
+                self.settings.shapes[role] = shape
+                sizes = self.variant.architecture.modules[module].shape or ()
+                conventions.bind(sizes, shape, self.settings.measured)
 
     def _takes_config(self, stated: Json, evidence: Evidence) -> bool:
         """Return whether to use the config. One that contradicts the shapes may be another's."""
@@ -210,7 +222,8 @@ class Match:
         # A module's own tensor is the one that its model reads, so it comes before any second name.
         for name, binding, index in sorted(self.found, key=lambda f: not f.binding.stored_module):
             rule, value = binding.rule, self.values[name]
-            if plain != (len(rule.roles) == 1 and "(" not in rule.recipe.pattern):
+            needs_settings = "(" in rule.recipe.pattern or rule.recipe.times
+            if plain != (len(rule.roles) == 1 and not needs_settings):
                 continue
             roles = [patterns.render(role, index) for role in rule.roles]
             if binding.stack:

@@ -7,13 +7,13 @@ from ...common.questions import question
 from ...common.records import frozen
 from ...common.remarks import Code, Remark
 from ...common.text import flag
-from ...registry import model_options, patterns, storage_recipes
+from ...registry import conventions, model_options, patterns, storage_recipes
 from ...registry.known_model import KnownModel
 from ...registry.layouts import Binding, Layout, Module
 from ...registry.patterns import Index
 from ...tensors.differences import looks_equal
 from ...tensors.dtypes import DTYPES
-from ...tensors.operations import Fill, FoldBias, Tie, ZeroBias
+from ...tensors.operations import AddRow, Fill, FoldBias, Split, Tie, ZeroBias
 from ...tensors.values import Value
 from ..doubts import Doubt, questions_about
 from ..draft import Draft
@@ -22,6 +22,7 @@ from ..plan import Equality, Parity
 from . import completeness, coverage
 from .layer_pairs import LayerPairs
 from .match import Match
+from .numbering import number_layers
 from .obstacles import obstacles
 
 
@@ -86,10 +87,12 @@ class LayoutTranslator:
             match, self._target.convention, self._flags, self._same, self._strict
         )
         self._absorb()
+        self._fold()
         self._write(restore_ties or not self._same)
         self._account_for_the_rest()
         draft.include(extras)
         self._add_buffers()
+        number_layers(draft, match, self._target)
         if self._same:
             self._keep_the_sources_order()
         else:
@@ -121,11 +124,14 @@ class LayoutTranslator:
     def _source_values(self) -> dict[str, Value]:
         """Return the source's tensors as its library's model of today names them."""
         match, source = self._match, self._source
-        buffers = source.declared.buffers
+        buffers, needs_all = (
+            source.declared.buffers,
+            conventions.numbers_layers(source.convention.name),
+        )
         return {
             source.scoped(source.layout.respelled(name)): value
             for name, value in match.values.items()
-            if name not in match.ignored or name.removeprefix(match.prefix) in buffers
+            if needs_all or name not in match.ignored or name.removeprefix(match.prefix) in buffers
         }
 
     def _add_buffers(self) -> None:
@@ -155,6 +161,16 @@ class LayoutTranslator:
             )
             if mean in roles:
                 roles[mean] = Value.made(FoldBias(), roles[mean], roles[bias])
+
+    def _fold(self) -> None:
+        """Add the one row of a table that the target lacks to each row of another table."""
+        roles = self._match.roles
+        for module, host in () if self._same else self._target.declared.folds.items():
+            row, table = roles.get(f"{module}.weight"), roles.get(f"{host}.weight")
+            if row and table:
+                if (rows := row.tensor.shape[0]) > 1:  # the layout's `no_parity_when` says so
+                    row = row.then(Split((1, rows - 1), 1, 0))
+                roles[f"{host}.weight"] = Value.made(AddRow(), table, row)
 
     def _instances(self) -> list[tuple[Binding, Index]]:
         """Return every tensor that the target may need, in the order of its model.
@@ -303,7 +319,11 @@ class LayoutTranslator:
             role = patterns.render(binding.rule.roles[0], index)
             if self._used.issuperset(value.sources):
                 continue
-            if not target.holds(module) or module.name in target.unused:
+            if module.name in target.declared.assumes_zero:
+                self._drop_zeros(name, value)
+            elif module.name in target.declared.lacks:
+                draft.drop(value, f"the model of {target} has no such layer")
+            elif not target.holds(module) or module.name in target.unused:
                 draft.drop(value, f"the {self._head} model does not use it")
             elif reason := module.kind.role(binding.role).reason:
                 draft.drop(value, reason)
@@ -322,6 +342,15 @@ class LayoutTranslator:
                 "them (--drop), the model computes otherwise.",
             ).asking(*questions_about(doubts, match.values))
 
+    def _drop_zeros(self, name: str, value: Value) -> None:
+        self._draft.drop(value, f"{self._target} computes as if it were zero")
+        if value.tensor.numpy().any():
+            text = f"{self._target} has no place for '{name}', which is not zero."
+            remedy = "Convert it for another library."
+            self._draft.remarks.append(Remark(Code.LOST_SETTING, text, [name], remedy))
+        else:
+            self._draft.made_by_model.update(value.sources)
+
     def _drop_copy(self, original: Value, copy: Value, is_read: bool) -> None:
         self._draft.equalities.append(Equality(original, copy, is_read))
         self._draft.drop(
@@ -331,6 +360,8 @@ class LayoutTranslator:
 
 def as_planned(match: Match, known: KnownModel, outputs: Collection[str]) -> dict[str, Value]:
     """Return a target's tensors under the plan's prefix, scope and spellings."""
+    if known.target.declared.numbered:
+        return {value.sources[0]: value for value in match.values.values()}
     scoped = known.target.scoped
     names = {name: match.variant.layout.respelled(name) for name in match.values}
     for name, binding, _ in match.found:

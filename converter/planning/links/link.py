@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ...common.remarks import Remark
 from ...registry.settings import Settings
-from ...registry.storage_recipes import rearrange
+from ...registry.storage_recipes import rearrange, skip_rows
 from ...tensors.boxes import Shape
 from ...tensors.dtypes import FLOAT32
 from ...tensors.operations import (
@@ -117,7 +117,7 @@ def _part(link: Link, value: Value, sizes: Settings, groups: int) -> Value:
     if link.read:
         value = rearrange(value, link.read, sizes)
     if link.skip:
-        value = _shifted(value, link.skip)
+        value = skip_rows(value, link.skip)
     if link.shares:
         unit, rest = divmod(next(iter(value.tensor.shape), 0), sum(link.shares))
         rows = tuple(unit * share for share in link.shares)
@@ -127,16 +127,6 @@ def _part(link: Link, value: Value, sizes: Settings, groups: int) -> Value:
     if sorted(link.gates) != list(range(len(link.gates))):
         raise ValueError("`gates` must list each gate once, counted from 0")
     return value.then(ReorderGates(link.gates)) if link.gates else value
-
-
-def _shifted(value: Value, skip: int) -> Value:
-    rows, *rest = value.tensor.shape
-    if abs(skip) >= rows:
-        raise ValueError(f"{value.tensor!r} has too few rows")
-    if skip > 0:
-        return value.then(Split((skip, rows - skip), 1, 1))
-    zeros = Value.made(Constant(value.tensor.dtype, (-skip, *rest), 0))
-    return Value.made(Join((-skip, rows)), zeros, value)
 
 
 def _combined(link: Link, parts: list[Value], groups: int) -> Value:

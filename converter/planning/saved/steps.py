@@ -36,6 +36,9 @@ _OPERATIONS: dict[str, type[Operation]] = {
     "cast": ops.CastFloats,
     "cast_exactly": ops.CastExactly,
     "add": ops.Add,
+    "add_row": ops.AddRow,
+    "resize_grid": ops.ResizeGrid,
+    "multiply": ops.Multiply,
     "shift": ops.Shift,
     "summand": ops.Summand,
     "fold_bias": ops.FoldBias,
@@ -49,6 +52,7 @@ _NAMES = {kind: name for name, kind in _OPERATIONS.items()}
 _TAKE_SEVERAL = (
     ops.Join,
     ops.Add,
+    ops.AddRow,
     ops.FoldBias,
     ops.FoldNormWeight,
     ops.FoldNormBias,

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.integration
 
 TEXT = "The ferry's 12345 weights cross the river, naïvely and twice."
 CASES = ["llama", "llama 3", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe",
-         "gemma", "gemma2", "gemma3", "biased llama"]  # fmt: skip
+         "gemma", "gemma2", "gemma3", "biased llama", "phi3", "long phi3", "gpt2"]  # fmt: skip
 # Most of these are mixtures of several block types.
 QUANTISED = {
     "llama": "Q4_K_M",
@@ -27,7 +27,7 @@ QUANTISED = {
 
 def logits_in_llama_cpp(file):
     """The ids of TEXT, and the logits after it."""
-    flags = "-t 1 -fa off -ctk f32 -ctv f32 --tensor-filter none --no-warmup --save-logits"
+    flags = "-t 1 -c 256 -fa off -ctk f32 -ctv f32 --tensor-filter none --no-warmup --save-logits"
     folder = file.with_suffix(".logits")
     command = ["llama-debug", "-m", file, "-p", TEXT, "--logits-output-dir", folder, *flags.split()]
     subprocess.run(command, check=True, capture_output=True, timeout=300)
@@ -57,7 +57,7 @@ def test_llama_cpp_gives_the_sources_ids_logits_and_greedy_tokens(sources, case)
     assert ids == wanted["ids"]
     # It takes GELU from a table of float16 values.
     error = error_of(logits, wanted["logits"])
-    assert error < (3e-3 if "gemma" in case else 1e-4)
+    assert error < (3e-3 if "gemma" in case or case == "gpt2" else 1e-4)
     banned = [[token, False] for token in range(len(logits)) if token not in wanted["words"]]
     with llama_cpp(file) as post:
         reply = post("/completion", prompt=ids, n_predict=8, logit_bias=banned, **GREEDY)

@@ -28,6 +28,8 @@ SPECIAL = {
         "flowvision",
         "mindcv",
         "kerashub",
+        "kerashub-preset",
+        "tf_model",
         "transformers",
         "flax",
     ],
@@ -36,6 +38,9 @@ SPECIAL = {
     "resnet+v1.classification": ["keras"],
     "qwen3+tied.causal_lm": ["paddleformers", "kerashub"],
     "deberta_v2+v3.base": ["paddlenlp"],
+    "t5+flan.generation": ["kerashub"],
+    "roberta+xlmr.classification": ["kerashub"],
+    "wav2vec2+large.ctc": ["tf_model"],
     "efficientnet+b2.base": ["flowvision", "timm"],
     "mobilenet_v3+large.base": ["paddle"],
     "regnet+x.base": ["mindcv"],
@@ -67,6 +72,7 @@ def cells():
             for head in layout.heads:
                 has_model = layout.variant(head, {}).declared.model
                 is_made = (architecture, head) != ("resnet", "base")
+                is_made &= layout.name != "mindone-folder"  # test_library_folders.py runs those
                 is_made &= str(layout) not in ("resnet/keras", "convnext/torchvision")
                 if has_model and is_made:
                     yield cell_of(architecture, layout, head, most=1)

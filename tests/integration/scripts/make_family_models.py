@@ -35,6 +35,14 @@ YARN |= {"beta_fast": 32, "beta_slow": 1, "mscale": 1.0, "mscale_all_dim": 1.0}
 SIDES = {"layers": 2, "attention_heads": 4, "ffn_dim": 28}
 BART = {f"{side}_{size}": n for side in ("encoder", "decoder") for size, n in SIDES.items()}
 BART |= {**TOKENS, "d_model": 16, "decoder_layers": 3, "decoder_start_token_id": 2}
+EVEN = {**BART, "decoder_layers": 2}  # KerasHub's encoders and decoders have the same sizes
+T5 = {"vocab_size": 53, "d_model": 16, "d_kv": 6, "d_ff": 28, "num_layers": 2, "num_heads": 4}
+T5["decoder_start_token_id"] = 0
+GENERATOR = {"base": "Model", "generation": "ForConditionalGeneration"}
+CLASSIFIER = {"base": "Model", "classification": "ForSequenceClassification"}
+WAV2VEC2 = {**DEPTH, "intermediate_size": 28, "num_conv_pos_embeddings": 8}
+WAV2VEC2 |= {"conv_dim": [6, 6], "conv_stride": [20, 9], "conv_kernel": [10, 3]}
+WAV2VEC2["num_conv_pos_embedding_groups"] = 2
 DEBERTA = {**TEXT, "relative_attention": True, "pos_att_type": ["p2c", "c2p"]}
 V3 = {"position_buckets": 8, "share_att_key": True, "norm_rel_ebd": "layer_norm"}
 IMAGE = {**DEPTH, "image_size": 12, "patch_size": 4}
@@ -61,10 +69,17 @@ FAMILIES = [
     ("roformer", "RoFormer", TEXT, HEADS),
     ("mpnet", "MPNet", TEXT, HEADS),
     ("deberta_v2", "DebertaV2", {**DEBERTA, "pooler_hidden_size": 16, "conv_kernel_size": 3, "conv_act": "gelu"}, HEADS),
-    ("deberta_v2+v3", "DebertaV2", {**DEBERTA, **V3, "position_biased_input": False}, {"base": "Model"}),
+    ("deberta_v2+v3", "DebertaV2", {**DEBERTA, **V3, "position_biased_input": False, "pooler_hidden_size": 16}, CLASSIFIER),
     ("megatron_bert", "MegatronBert", TEXT, HEADS),
     ("bart", "Bart", {**BART, "max_position_embeddings": 24, "pad_token_id": 1, "bos_token_id": 0}, BOTH),
     ("whisper", "Whisper", {**BART, "num_mel_bins": 6, "max_source_positions": 10}, BOTH),
+    ("bart+even", "Bart", {**EVEN, "max_position_embeddings": 24, "pad_token_id": 1, "bos_token_id": 0}, GENERATOR),
+    ("whisper+even", "Whisper", {**EVEN, "num_mel_bins": 6, "max_source_positions": 10}, GENERATOR),
+    ("t5+even", "T5", T5, GENERATOR),
+    ("t5+flan", "T5", {**T5, "feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}, {"generation": "ForConditionalGeneration"}),
+    ("roberta+xlmr", "XLMRoberta", {**TEXT, "type_vocab_size": 1, "layer_norm_eps": 1e-5}, CLASSIFIER),
+    ("wav2vec2", "Wav2Vec2", WAV2VEC2, {"base": "Model", "ctc": "ForCTC"}),
+    ("wav2vec2+large", "Wav2Vec2", {**WAV2VEC2, "feat_extract_norm": "layer", "conv_bias": True, "do_stable_layer_norm": True}, {"ctc": "ForCTC"}),
     ("clip", "CLIP", TOWERS, {"base": "Model"}),
     ("dinov2", "Dinov2", IMAGE, VISION),
     ("swin", "Swin", {**SWIN, "depths": [2, 3], "num_heads": [2, 4]}, VISION),
@@ -79,7 +94,14 @@ for family, prefix, sizes, heads in FAMILIES:
         if model_class:
             labels = {"num_labels": 3} if head in ("classification", "token_tagging") else {}
             config = getattr(transformers, f"{prefix}Config")(**sizes, **labels)
-            randomised(model_class(config)).save_pretrained(OUT / f"{family}.{head}")
+            model = model_class(config)
+            if family == "t5+flan":  # transformers 5 builds it tied, whatever the config says
+                model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.detach().clone())
+                model.config.tie_word_embeddings = False
+            randomised(model)
+            if family == "bart+even" and head == "generation":  # as in every published BART
+                model.final_logits_bias.zero_()
+            model.save_pretrained(OUT / f"{family}.{head}")
 
 for name, model in {
     "efficientnet": "efficientnet_b0",

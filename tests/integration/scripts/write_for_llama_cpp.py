@@ -24,6 +24,8 @@ def rope(**parameters):
 LLAMA3 = rope(rope_type="llama3", factor=4.0, low_freq_factor=1.0, high_freq_factor=3.0,
               original_max_position_embeddings=32)  # fmt: skip
 YARN = rope(rope_type="yarn", factor=4.0, original_max_position_embeddings=64)
+FACTORS = [1 + step / 8 for step in range(32)]
+LONGROPE = rope(rope_type="longrope", short_factor=FACTORS, long_factor=[4 * f for f in FACTORS])
 GEMMA3_ROPE = {
     "sliding_attention": {"rope_type": "default", "rope_theta": 100.0},
     "full_attention": {"rope_type": "linear", "rope_theta": 5000.0, "factor": 2.0},
@@ -41,6 +43,9 @@ CASES = {
     "gemma": ("gemma", "GemmaTokenizer", {"head_dim": 32}),
     "gemma2": ("gemma2", "GemmaTokenizer", {**GEMMA, "head_dim": 256, "query_pre_attn_scalar": 256, "attn_logit_softcapping": 5.0, "final_logit_softcapping": 9.0}),
     "gemma3": ("gemma3_text", "GemmaTokenizer", {**GEMMA, "sliding_window_pattern": 2, "rope_parameters": GEMMA3_ROPE}),
+    "phi3": ("phi3", "LlamaTokenizer", rope(partial_rotary_factor=0.5)),
+    "long phi3": ("phi3", "LlamaTokenizer", {**LONGROPE, "original_max_position_embeddings": 256, "max_position_embeddings": 1024}),
+    "gpt2": ("gpt2", "GPT2Tokenizer", {"n_inner": 96, "layer_norm_epsilon": 1e-3}),
 }  # fmt: skip
 
 
@@ -84,9 +89,11 @@ def logits_after(model, ids):
 results = {}
 for case, (model_type, tokenizer, settings) in CASES.items():
     folder = OUT / case
-    model = language_model(model_type, **SIZES, **settings, attn_implementation="eager")
+    model = language_model(model_type, **SIZES | settings, attn_implementation="eager")
     for name, parameter in model.named_parameters():  # or a tied model only repeats its input
-        parameter.data *= 0.2 if "embed" in name else 1
+        parameter.data *= 0.2 if "embed" in name or "wte" in name else 1
+    if case == "gpt2":  # it has neither
+        del model.config.num_key_value_heads, model.config.rms_norm_eps
     model.save_pretrained(folder)
     ids = save_tokenizer(tokenizer, folder)
     words = list(range(270, 330))

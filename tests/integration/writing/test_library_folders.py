@@ -24,6 +24,7 @@ TO = {
     "paddle": "paddle",
     "keras3": "kerashub",
     "keras": "keras",
+    "mindone": "mindone",
     "flax_params": "flax",
 }
 TEXT = "Two ferries carry 1234 weights, don't they?"
@@ -44,10 +45,12 @@ def cells():
 
 @pytest.mark.parametrize(("model", "layout"), list(cells()))
 def test_the_library_opens_the_folder_with_every_key(models, tmp_path, model, layout):
-    architecture, _, head = model.partition(".")
+    architecture, head = model.partition(".")[0].partition("+")[0], model.partition(".")[2]
     to = TO[REGISTRY.layout(architecture, layout).convention.name]
     # Paddle's `generate` has gone wrong where plain runs agreed.
     level = "forward" if to == "paddle" and head in ("causal_lm", "generation") else "load"
+    if to == "mindone" and model != "gpt2.classification":  # which has no padding token
+        level = "forward"
     options = {"layout": layout, "set": {"head": head}, "level": level}
     report = converter.convert(models / model, f"{tmp_path}/out/", to, **options)
     assert report.verification.levels["load"]["opened_with"] == report.loader

@@ -77,6 +77,13 @@ def merged(source: Weights, path: str, dtype: DType | None, allow_overflow: bool
     return replaced(source, tensors, adapter.unused, "--merge-lora")
 
 
+def components_of(path: str, base: Checkpoint) -> set[str]:
+    """Return the names of a pipeline's models that an adapter changes; "" where it names none."""
+    named = _open(path, base)
+    updates = _read(named.weights, named.settings)[0].updates if named.weights else []
+    return {update.component for update in updates} or {""}
+
+
 def _untied(config: Json, name: str, remarks: list[Remark]) -> Json:
     """Return the config of a model in which the tensor `name` was trained as a copy."""
     if not config or not config.get("tie_word_embeddings", True):
