@@ -3,7 +3,7 @@
     python benchmarks/published.py PICTURE SOUND.wav [WORD...]
 
 The sound is speech in one channel at 16 kHz. With words, only the cells that have all of them run.
-Each output is loaded in a clean process, and its answer is held against the source's in transformers.
+Each output is loaded in a clean process, and its answer is held against the source's own.
 It exits with 1 if any cell is wrong or crashes.
 """
 
@@ -17,46 +17,31 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from measuring import WEIGHTFERRY
-from support.frameworks import run_script
+from support.answers import Cell, Model, answers, compared
 
 PICTURE, SOUND, WORDS = *(str(Path(path).resolve()) for path in sys.argv[1:3]), sys.argv[3:]
 TARGETS = ("paddle", "keras", "kerashub", "flax", "mindspore", "oneflow", "gguf", "onnx")
-FRAMEWORKS = {"keras": "tensorflow", "kerashub": "tensorflow", "flax": "jax", "onnx": "torch"}
 SENTENCE = ["Ada Lovelace took the ferry from Dover to Calais, and loved the crossing."]
 PAIR = ["How many people live in Berlin?", "Berlin had a population of 3,520,031 inhabitants."]
-# As shares of the answer's largest value. Libraries resize a picture with filters of their own, and
-# llama.cpp takes GELU from a table.
-EXACT, OF_LLAMA_CPP, OF_RESIZING = 1e-3, 1e-2, 0.1
-
-
-class Model(NamedTuple):
-    name: str
-    task: str
-    sample: str | list[str]
-
+TO_TRANSLATE = "translate English to German: The house is wonderful."
+TO_CONTINUE = "The ferry left Dover, and crossed to the"
 
 MODELS = [
     Model("sentence-transformers/all-MiniLM-L6-v2", "embed", SENTENCE),
     Model("cross-encoder/ms-marco-MiniLM-L6-v2", "classify", PAIR),
     Model("dslim/bert-base-NER", "classify", SENTENCE),
     Model("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "classify", SENTENCE),
-    Model("google/flan-t5-small", "translate", ["translate English to German: The house is wonderful."]),
-    Model("HuggingFaceTB/SmolLM2-135M-Instruct", "continue", ["The ferry left Dover, and crossed to the"]),
+    Model("google/flan-t5-small", "translate", [TO_TRANSLATE]),
+    Model("HuggingFaceTB/SmolLM2-135M-Instruct", "continue", [TO_CONTINUE]),
     Model("facebook/dinov2-small", "features", PICTURE),
     Model("facebook/detr-resnet-50", "classify", PICTURE),
     Model("openai/whisper-tiny", "transcribe", SOUND),
     Model("facebook/wav2vec2-base-960h", "classify", SOUND),
     Model("microsoft/resnet-50", "classify", PICTURE),
 ]  # fmt: skip
-
-
-class Cell(NamedTuple):
-    outcome: str  # right, weights, refused, WRONG or CRASHED
-    detail: str = ""
 
 
 def converted(model: Model, to: str, folder: Path) -> dict | Cell:
@@ -67,17 +52,6 @@ def converted(model: Model, to: str, folder: Path) -> dict | Cell:
         return json.loads(done.stdout)["verdict"]
     is_clear = done.returncode == 2 and "Traceback" not in done.stderr
     return Cell("refused" if is_clear else "CRASHED", " ".join(done.stderr.split())[:200])
-
-
-def answer(model: Model, framework: str, verdict: dict, folder: Path, name: str) -> dict:
-    job = {
-        **verdict,
-        **model._asdict(),
-        "result": str(folder / name),
-        "prepared": str(folder / "source.npz"),
-    }
-    run_script(framework, "answer.py", json.dumps(job))
-    return dict(np.load(job["result"]))
 
 
 def by_llama_cpp(model: Model, verdict: dict) -> dict:
@@ -98,28 +72,6 @@ def by_llama_cpp(model: Model, verdict: dict) -> dict:
     )
 
 
-def compared(model: Model, to: str, have: dict, want: dict) -> Cell:
-    if "text" in want:
-        texts = [str(side["text"]).strip() for side in (have, want)]
-        return Cell("right" if texts[0] == texts[1] else "WRONG", repr(texts[0]))
-    got, wanted, tolerance = have["answer"], want["answer"], EXACT
-    if to == "gguf":
-        wanted, tolerance = wanted.mean(1) / np.linalg.norm(wanted.mean(1)), OF_LLAMA_CPP
-    if model.task == "features":
-        got, wanted = got[:, 0], wanted[:, 0]  # the class token
-    is_prepared_alike = "pixel_values" in have and np.array_equal(
-        have["pixel_values"], want["pixel_values"]
-    )
-    if model.sample == PICTURE and not is_prepared_alike:
-        tolerance = OF_RESIZING
-    if got.shape != wanted.shape:
-        return Cell("WRONG", f"shape {got.shape}")
-    error = float(np.abs(got - wanted).max() / np.abs(wanted).max())
-    agrees = model.task != "classify" or np.array_equal(got.argmax(-1), wanted.argmax(-1))
-    is_right = agrees and error <= (0 if model.task == "transcribe" else tolerance)
-    return Cell("right" if is_right else "WRONG", f"{error:.0e}")
-
-
 def cell(model: Model, to: str, want: dict, folder: Path) -> Cell:
     if isinstance(verdict := converted(model, to, folder), Cell):
         return verdict
@@ -129,7 +81,7 @@ def cell(model: Model, to: str, want: dict, folder: Path) -> Cell:
         if to == "gguf":
             have = by_llama_cpp(model, verdict)
         else:
-            have = answer(model, FRAMEWORKS.get(to, to), verdict, folder, "target.npz")
+            [have] = answers(to, [(model, verdict, to)], folder)
     except (AssertionError, subprocess.CalledProcessError) as error:
         return Cell("CRASHED", str(error)[-600:])
     found = compared(model, to, have, want)
@@ -149,7 +101,7 @@ def main() -> int:
             source["lines"] = [
                 line.replace(f"{folder}/hf/", model.name) for line in source["lines"]
             ]
-            want = answer(model, "torch", source, folder, "source.npz")
+            [want] = answers("torch", [(model, source, model.name)], folder)
             for to in targets:
                 row[to] = cell(model, to, want, folder)
                 print(model.name, to, *row[to], file=sys.stderr, flush=True)

@@ -111,7 +111,7 @@ def resized(
 
 
 def configured(random: np.random.Generator, config: Config) -> Iterator[list[Batch]]:
-    """Sets of batches for a library's model, by the keys that transformers' configs have."""
+    """Sets of batches for a library's model, by the keys of transformers' and timm's configs."""
     text, vision = config.get("text_config"), config.get("vision_config")
     if isinstance(text, dict) and isinstance(vision, dict):
         # A config's towers leave out the sizes that are their library's defaults.
@@ -137,8 +137,23 @@ def configured(random: np.random.Generator, config: Config) -> Iterator[list[Bat
         # Models with a group norm are fed no mask, and their preprocessors give none.
         more = mask if config.get("feat_extract_norm") == "layer" else {}
         yield [_floats(random, sound) | more for _ in range(BATCHES)]
+    elif "input_feat_per_channel" in config:
+        frames = {"input_features": (2, 4 * _FRAMES, config["input_feat_per_channel"])}
+        mask = {"attention_mask": np.ones((2, 4 * _FRAMES), "i4")}
+        yield [_floats(random, frames) | mask | _decoded(random, config) for _ in range(BATCHES)]
+    elif {"num_mel_bins", "max_length"} <= config.keys():
+        spectrum = {"input_values": (2, config["max_length"], config["num_mel_bins"])}
+        yield [_floats(random, spectrum) for _ in range(BATCHES)]
     elif "vocab_size" in config:
         yield from _configured_tokens(random, config)
+    elif isinstance(stated := config.get("pretrained_cfg"), dict) and "input_size" in stated:
+        yield [_floats(random, {"input": (2, *stated["input_size"])}) for _ in range(BATCHES)]
+    elif "num_channels" in config:
+        side = config.get("image_size") or _USUAL_SIDE
+        sides = side if isinstance(side, list) else (side, side)
+        video = [config["num_frames"]] if "num_frames" in config else []
+        shape = (2, *video, config["num_channels"], *sides)
+        yield [_floats(random, {"pixel_values": shape}) for _ in range(BATCHES)]
 
 
 def _floats(random: np.random.Generator, shapes: Mapping[str, tuple[int, ...]]) -> Batch:

@@ -17,7 +17,7 @@ from .request import ModelArguments
 # Both models compute in float32. The rest would have a library fetch or read something.
 _LEFT_OUT = re.compile(
     r"^(torch_)?dtype$|^transformers_version$|^quantization_config$"
-    r"|implementation|auto_map|name_or_path|^backbone|remote_code|kernels"
+    r"|implementation|auto_map|name_or_path|remote_code|kernels"
 )
 # For a library's functions that take them: fetch no weights, and give the logits.
 _AS_BUILT: Json = {"weights": None, "pretrained": False, "classifier_activation": None}
@@ -55,7 +55,7 @@ def named_spec(reference: str, source_config: Config, arguments: ModelArguments)
     spec = ModelSpec(arguments=dict(source_config), shared_arguments=dict(arguments.shared))
     if is_library(reference):
         _refuse_code(dict(arguments.config), "config")
-        config = {k: v for k, v in arguments.config.items() if not _LEFT_OUT.search(k)}
+        config = _self_contained(arguments.config)
         spec.update(ModelSpec(is_library=True, config=config, optional_arguments=_AS_BUILT))
         spec["patch"] = libraries.patch_for(reference)
     return spec
@@ -107,4 +107,21 @@ def _config(known: KnownModel, variant: Variant, carried: Config | None) -> Json
     for key, value in variant.architecture.declared.trial_config.items():
         if config.get(key) is None:
             config[key] = value
-    return {key: value for key, value in config.items() if not _LEFT_OUT.search(key)}
+    return _self_contained(config)
+
+
+def _self_contained(config: Config) -> Json:
+    """Return a config from which a library builds the model without fetching anything."""
+    kept = {
+        key: _self_contained(value) if key.endswith("_config") and type(value) is dict else value
+        for key, value in config.items()
+        if not _LEFT_OUT.search(key)
+    }
+    name, arguments = kept.pop("backbone", None), kept.pop("backbone_kwargs", None)
+    is_timms = kept.get("use_timm_backbone", True) and not kept.get("backbone_config")
+    if is_timms and isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name):
+        if isinstance(arguments, dict) and arguments:  # transformers would ask the hub for `name`
+            kept["backbone_config"] = {**arguments, "model_type": "timm_backbone", "backbone": name}
+        else:
+            kept["backbone"] = name
+    return kept

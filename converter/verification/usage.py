@@ -186,6 +186,10 @@ class Usage:
             self._as_tokenized(wanted.prompt),
         )
         count, keywords = len(best), dict(library["greedy"])
+        if library.get("preset"):  # its model has no config to take this from
+            keywords["decoder_start_token_id"] = self._opened.token_ids.get(
+                "decoder_start_token_id"
+            )
         # One more, since a model may force its last token to be the end.
         reply = loaded.ask("generate", inputs=inputs, count=count + 1, keywords=keywords)
         tokens = reply["tokens"][:count]

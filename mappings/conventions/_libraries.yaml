@@ -134,7 +134,6 @@ libraries:
               return mindspore.Tensor(w @ np.eye(old)[taps.clip(0, old - 1)], mindspore.float32)
           mint.nn.functional.interpolate = lambda x, size, mode, align_corners: (
               {'bicubic': cubic}[mode](x.shape[2], size[0]) @ x @ cubic(x.shape[3], size[1]).T)
-    if_narrow: {dtype: float32}
     greedy: *greedy
     tokenizer: transformers:AutoTokenizer
     tokenizers_as: transformers
@@ -161,12 +160,12 @@ libraries:
       harmless: [name, trainable, dtype, dropout, dropout_rate, attention_dropout, drop_path_rate,
                  layer_scale_init_value, data_format]
       poolings: [mean, cls, max]
-      about_embedding: With TextEmbedder in place of Backbone, `model.predict(texts)` gives the source's embeddings.
+      about_embedding: With TextEmbedder in place of Backbone, the lines below give a model that pools as the source does.
       tokenizer_arguments:  # by its class, or else by the file that it reads
         CLIPTokenizer: {pad_with_end_token: true}
         WhisperTokenizer: {special_tokens: =added_ids, unsplittable_tokens: =added}
         vocab.json: {unsplittable_tokens: =added, add_prefix_space: =adds_space}
-        vocab.txt: {lowercase: =lowers, strip_accents: =strips_accents, split_on_cjk: =splits_chinese,
+        vocab.txt: {vocabulary: null, lowercase: =lowers, strip_accents: =strips_accents, split_on_cjk: =splits_chinese,
                     special_tokens: =added, special_tokens_in_strings: true}
         other: {proto: null}
       converters:
@@ -252,7 +251,8 @@ constructors:
   mindcv:
     name: mindcv
     import: import mindspore
-    fill: {mindspore: "mindspore.load_checkpoint({path}, model)"}
+    # load_param_into_net goes by the parameters' own names, which in RegNet are not their paths.
+    fill: {mindspore: "model.load_state_dict(mindspore.load_checkpoint({path}))"}
     finish: model.set_train(False)
 
 # Outputs whose names two libraries share, but not their meaning. transformers 5 projects these.

@@ -67,6 +67,10 @@ def hub(tmp_path, monkeypatch):
         ("hf://us/tiny@refs/pr/1", "us/tiny/refs_pr_1"),
         ("hf://us/tiny@refs%2Fpr%2F1/model.safetensors", "us/tiny/refs_pr_1"),
         ("hf://us/tiny@refs/pr/1/inner/", "us/tiny/refs_pr_1/inner"),
+        ("https://huggingface.co/us/tiny", "us/tiny/main"),
+        ("huggingface.co/us/tiny/tree/v2/inner ", "us/tiny/v2/inner"),
+        ("https://huggingface.co/us/tiny/blob/main/model.safetensors", "us/tiny/main"),
+        ("https://hf.co/us/tiny/resolve/v2/model.safetensors?download=true", "us/tiny/v2"),
     ],
 )
 def test_addresses(hub, url, folder):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.builders import bert, gpt2, layer, llama, saved, stopped, tree_of, weights
+from support.builders import gpt2, layer, llama, saved, stopped, tree_of, weights
 
 import converter
 from converter import MappingError, OutputError
@@ -72,8 +72,8 @@ def test_a_preset_spares_the_users_own_assets(source, tmp_path):
     assert tree_of(tmp_path / "preset") == before
 
 
-@pytest.mark.parametrize("tensors", [bert(), weights(layer("fc", 2, 3))])
-def test_no_preset_is_written_of_a_model_that_kerashub_is_not_known_to_have(tmp_path, tensors):
+def test_no_preset_is_written_of_a_model_that_kerashub_is_not_known_to_have(tmp_path):
+    tensors = weights(layer("fc", 2, 3))
     with pytest.raises(MappingError, match="no kerashub layout is known"):
         converter.convert(saved(tmp_path, tensors), tmp_path / "preset", "kerashub")
     assert not (tmp_path / "preset").exists()

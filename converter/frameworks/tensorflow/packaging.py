@@ -24,7 +24,8 @@ def package(lines: list[str], path: str, as_graph: bool, reopening: list[str]) -
             model.export(path)
     else:
         model.save(path)
-    saved = executed(reopening)["model"]
+    reopened = executed(reopening)  # a graph's variables live only as long as this
+    saved = reopened["model"]
     for rows in (1, 3):
         inputs = keras.tree.map_structure(lambda one, rows=rows: _sample(one, rows), model.input)
         wanted, got = (keras.tree.flatten(each(inputs)) for each in (model, saved))

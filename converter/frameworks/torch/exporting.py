@@ -33,8 +33,10 @@ class Exporter:
         self._names = [main] if main and len(names) == 1 else names
         self._call = runner.arguments(model, example)
         for module in model.module.modules():
-            if hasattr(module, "can_generate"):  # neither its cache nor its fused attention traces
+            # transformers' cache, its fused attention and its loop over experts do not trace.
+            if hasattr(module, "can_generate"):
                 module.config.use_cache, module.config._attn_implementation = False, "eager"
+                module.config._experts_implementation = "batched_mm"
 
     def export(self, path: str) -> Reply:
         """Try with all axes free, then with fewer. Raises the first error if no graph serves."""

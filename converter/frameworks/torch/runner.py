@@ -86,13 +86,15 @@ class Torch(ModuleFramework):
             return self._load_by_library(model, StoredArrays(path))
         if model.spec.get("is_library") and hasattr(model.module, "from_pretrained"):
             arrays = StoredArrays(path)
-            if any(".experts.0." in name for name in arrays.keys() - self.state(model).keys()):
+            others = arrays.keys() - self.state(model).keys()
+            makes_some = getattr(model.module, "_keys_to_ignore_on_save", None)
+            if makes_some or any(".experts.0." in name for name in others):
                 return self._load_by_library(model, arrays)
             self._ask_library_for_names(model, arrays)
         return super().load_weights(model, path)
 
     def _load_by_library(self, model: Model, arrays: StoredArrays) -> Reply:
-        """transformers 5 stacks the experts that a file holds apart."""
+        """transformers 5 stacks the experts that a file holds apart, and makes tables of sines."""
         dtype, state = getattr(torch, model.dtype), {}
         model.module.to("meta")  # the library makes another, and there may be no room for two
         for name, values in arrays.items():

@@ -1,8 +1,8 @@
-"""Runs the lines that a conversion printed, and then asks the model as its users would.
+"""Runs the lines that conversions printed, and then asks each model as its users would.
 
-It imports nothing of weightferry's. The job is JSON: `lines`, `library`, `task`, and `sample`, which
-is a list of texts or the path of a picture or a sound. An output with no preprocessor of its own
-gets the arrays of `prepared`. The answer, and what the model was fed, go into the file `result`.
+It imports nothing of weightferry's. A job has `lines`, `library`, `task`, and `sample`, which is a
+list of texts or the path of a picture or a sound. An output with no preprocessor gets the arrays of
+`prepared`. The answer, and what the model was fed, go into the file `result`.
 """
 
 import importlib
@@ -12,8 +12,6 @@ import wave
 
 import numpy as np
 
-JOB = json.loads(sys.argv[1])
-LIBRARY, TASK, SAMPLE = JOB["library"], JOB["task"], JOB["sample"]
 STEPS = 10
 TRANSCRIBE = [50258, 50259, 50359, 50363]  # Whisper's start, in English and with no timestamps
 # The function that makes each library's tensors of arrays.
@@ -24,119 +22,131 @@ TENSORS = {
     "paddle.vision": "paddle.to_tensor",
     "flowvision": "oneflow.tensor",
     "mindone": "mindspore.Tensor",
+    "mindcv": "mindspore.Tensor",
+    "torchvision": "torch.tensor",
 }
-exec("\n".join(JOB["lines"]), made := {})
-model, tokenizer, processor = (made.get(name) for name in ("model", "tokenizer", "processor"))
-if LIBRARY == "transformers":
-    model.float().requires_grad_(False)
-
-
-def tensors(arrays):
-    module, _, function = TENSORS.get(LIBRARY, "numpy.asarray").partition(".")
-    make = getattr(importlib.import_module(module), function)
-    return {name: make(np.asarray(values)) for name, values in arrays.items()}
 
 
 def array(tensor):
+    tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
     return np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
 
 
-def raw_sample():
-    if SAMPLE.endswith(".wav"):
-        with wave.open(SAMPLE) as sound:
+def read(path):
+    if path.endswith(".wav"):
+        with wave.open(path) as sound:
             assert (sound.getframerate(), sound.getnchannels()) == (16000, 1)
             return np.frombuffer(sound.readframes(-1), "i2").astype("f4") / 32768
-    return importlib.import_module("PIL.Image").open(SAMPLE).convert("RGB")
+    return importlib.import_module("PIL.Image").open(path).convert("RGB")
 
 
-def prepared():
-    if isinstance(SAMPLE, list):
-        given = tokenizer(*SAMPLE)
-        return {name: np.array([ids]) for name, ids in given.items() if name != "position_ids"}
-    if processor is None:
-        return {"pixel_values": np.load(JOB["prepared"])["pixel_values"]}
-    rate = {"sampling_rate": 16000} if SAMPLE.endswith(".wav") else {}
-    return {
-        name: np.stack(list(map(array, rows)))
-        for name, rows in processor(raw_sample(), **rate).items()
-    }
-
-
-def first_output(inputs):
-    if LIBRARY == "ONNX Runtime":
-        return next(iter(made["run"](**inputs).values()))
-    if LIBRARY in ("paddle.vision", "flowvision"):
-        return array(model(*tensors(inputs).values()))
-    result = model(**tensors(inputs))
-    return array(result if hasattr(result, "shape") else result[0])
-
-
-def step_by_step(logits_after, start):
-    tokens = list(start)
-    for _ in range(STEPS):
-        tokens.append(int(logits_after(np.array([tokens]))[0, -1].argmax()))
-    return np.array(tokens[len(start) :])
-
-
-def generated(inputs):
-    if LIBRARY == "ONNX Runtime" and TASK == "continue":
-        return step_by_step(
-            lambda ids: first_output({"input_ids": ids, "attention_mask": np.ones_like(ids)}),
-            inputs["input_ids"][0].tolist(),
+class Loaded:
+    def __init__(self, job):
+        self.made = {}
+        exec("\n".join(job["lines"]), self.made)
+        self.job, self.library, self.task, self.sample = (
+            job, job["library"], job["task"], job["sample"]
+        )  # fmt: skip
+        self.model, self.tokenizer, self.processor, self.run = map(
+            self.made.get, ("model", "tokenizer", "processor", "run")
         )
-    if LIBRARY == "ONNX Runtime" or TASK == "transcribe":
-        start = TRANSCRIBE if TASK == "transcribe" else [0]
-        return step_by_step(lambda ids: first_output({**inputs, "decoder_input_ids": ids}), start)
-    if LIBRARY == "PaddleNLP":
-        result = model.generate(
-            **tensors(inputs), max_new_tokens=STEPS, decode_strategy="greedy_search"
-        )
-        return array(result[0])[0]
-    result = model.generate(**tensors(inputs), max_new_tokens=STEPS, do_sample=False)
-    tokens = array(result if hasattr(result, "shape") else result.sequences)[0]
-    return tokens[inputs["input_ids"].shape[1] if TASK == "continue" else 1 :]
+        if self.library == "transformers":
+            self.model.float()
+
+    def tensors(self, arrays):
+        module, _, function = TENSORS.get(self.library, "numpy.asarray").partition(".")
+        make = getattr(importlib.import_module(module), function)
+        return {name: make(np.asarray(values)) for name, values in arrays.items()}
+
+    def prepared(self):
+        if isinstance(self.sample, list):
+            given = self.tokenizer(*self.sample)
+            return {name: np.array([ids]) for name, ids in given.items() if name != "position_ids"}
+        if self.processor is None:
+            return {"pixel_values": np.load(self.job["prepared"])["pixel_values"]}
+        rate = {"sampling_rate": 16000} if self.sample.endswith(".wav") else {}
+        given = self.processor(read(self.sample), **rate)
+        return {name: np.stack(list(map(array, rows))) for name, rows in given.items()}
+
+    def first_output(self, inputs):
+        if self.run:
+            return next(iter(self.run(**inputs).values()))
+        if self.library in ("paddle.vision", "flowvision", "mindcv", "torchvision"):
+            return array(self.model(*self.tensors(inputs).values()))
+        if self.library in ("Keras", "TensorFlow"):  # a preset's model, saved whole
+            return array(self.model(inputs["pixel_values"].transpose(0, 2, 3, 1)))
+        result = self.model(**self.tensors(inputs))
+        return array(result if hasattr(result, "shape") else result[0])
+
+    def step_by_step(self, logits_after, start):
+        tokens = list(start)
+        for _ in range(STEPS):
+            tokens.append(int(logits_after(np.array([tokens]))[0, -1].argmax()))
+            if self.task != "transcribe" and tokens[-1] == self.tokenizer.eos_token_id:
+                break
+        return np.array(tokens[len(start) :])
+
+    def generated(self, inputs):
+        if self.run and self.task == "continue":
+            return self.step_by_step(
+                lambda ids: self.first_output({"input_ids": ids, "attention_mask": 0 * ids + 1}),
+                inputs["input_ids"][0].tolist(),
+            )
+        if self.run or self.task == "transcribe":
+            return self.step_by_step(
+                lambda ids: self.first_output({**inputs, "decoder_input_ids": ids}),
+                TRANSCRIBE if self.task == "transcribe" else [0],
+            )
+        given = {**self.tensors(inputs), "max_new_tokens": STEPS}
+        if self.library == "PaddleNLP":
+            return array(self.model.generate(**given, decode_strategy="greedy_search")[0])[0]
+        result = self.model.generate(**given, do_sample=False)
+        tokens = array(result if hasattr(result, "shape") else result.sequences)[0]
+        return tokens[inputs["input_ids"].shape[1] if self.task == "continue" else 1 :]
+
+    def answer(self):
+        fed = self.prepared()
+        if self.task not in ("continue", "translate", "transcribe"):
+            return {**fed, "answer": self.first_output(fed)}
+        tokens = self.generated(fed)
+        if self.task == "transcribe":
+            return {"answer": tokens}
+        # Libraries differ in what follows the end.
+        return {"text": self.tokenizer.decode(tokens.tolist(), skip_special_tokens=True)}
 
 
-def by_a_preset():
+class Preset(Loaded):
     """Its tasks take raw texts and pictures."""
-    if TASK == "translate":
-        return np.asarray(tokenizer(model.generate(SAMPLE[0], max_length=STEPS + 1)))
-    if TASK == "embed":
-        ids = np.array(
-            [[tokenizer.start_token_id, *np.asarray(tokenizer(SAMPLE[0])), tokenizer.end_token_id]]
-        )
+
+    def answer(self):
+        if self.task == "translate":
+            return {"text": str(self.model.generate(self.sample[0], max_length=STEPS + 1))}
+        return {"answer": self.of_texts() if isinstance(self.sample, list) else self.of_a_file()}
+
+    def of_texts(self):
+        model, tokenizer = self.model, self.tokenizer
+        if self.task != "embed":
+            segments = tuple([text] for text in self.sample)
+            return array(model(model.preprocessor((segments,))))  # a plain pair is x and y
+        words = np.asarray(tokenizer(self.sample[0]))
+        ids = np.array([[tokenizer.start_token_id, *words, tokenizer.end_token_id]])
         inputs = {"token_ids": ids, "padding_mask": np.ones_like(ids), "segment_ids": 0 * ids}
         return array(model(inputs)["sequence_output"])
-    if isinstance(SAMPLE, list):
-        return model.predict(tuple([text] for text in SAMPLE) if SAMPLE[1:] else SAMPLE, verbose=0)
-    sample = np.asarray(raw_sample())[None]
-    if TASK == "classify":
-        return model.predict(sample, verbose=0)
-    if TASK == "features":
-        return array(model({"images": processor(sample)}))
 
-    def logits_after(ids):
-        inputs = {"decoder_token_ids": ids, "decoder_padding_mask": np.ones_like(ids)}
-        states = model({"encoder_features": processor(sample), **inputs})["decoder_sequence_output"]
-        return array(model.token_embedding(states, reverse=True))
+    def of_a_file(self):
+        model, sample = self.model, np.asarray(read(self.sample))[None]
+        if self.task == "classify":
+            return model.predict(sample, verbose=0)
+        if self.task == "features":
+            return array(model({"images": self.processor(sample)}))
 
-    return step_by_step(logits_after, TRANSCRIBE)
+        def logits_after(ids):
+            inputs = {"decoder_token_ids": ids, "decoder_padding_mask": np.ones_like(ids)}
+            states = model({"encoder_features": array(self.processor(sample)), **inputs})
+            return array(model.token_embedding(states["decoder_sequence_output"], reverse=True))
+
+        return self.step_by_step(logits_after, TRANSCRIBE)
 
 
-if LIBRARY == "KerasHub":
-    fed, answer = {}, by_a_preset()
-else:
-    fed = prepared()
-    answer = (
-        generated(fed) if TASK in ("continue", "translate", "transcribe") else first_output(fed)
-    )
-more = {}
-if TASK in ("continue", "translate"):  # libraries differ in what follows the end
-    ids = answer.tolist()
-    is_a_preset = LIBRARY == "KerasHub"
-    more["text"] = str(
-        tokenizer.detokenize(ids)
-        if is_a_preset
-        else tokenizer.decode(ids, skip_special_tokens=True)
-    )
-np.savez(JOB["result"], answer=answer, **more, **fed)
+for job in json.loads(sys.argv[1]):
+    np.savez(job["result"], **(Preset if job["library"] == "KerasHub" else Loaded)(job).answer())
