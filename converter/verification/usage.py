@@ -1,6 +1,7 @@
 """The end of the `forward` level: the printed lines open the folder, and are put to use."""
 
 import copy
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -117,19 +118,30 @@ class Usage:
             if input_name not in idle
         ]
         key = "ids" if "ids" in expected and "ids" in actual else "plain"
-        cases = list(zip((f"{text!r:.80}" for text in wanted.texts), expected[key], actual[key]))
+        cases = list(zip(wanted.texts, expected[key], actual[key]))
         if key == "ids":
             cases.append(("a pair of texts", expected["pair"], actual["pair"]))
             if "token_type_ids" not in idle and any(expected["pair_types"] or ()):
                 cases.append(("a pair's token types", expected["pair_types"], actual["pair_types"]))
-        for what, want, have_ids in cases:
-            if have_ids != want:
+        for text, want, have_ids in cases:
+            if have_ids != want and (limit := self._limit_on(text)):
+                self._remarks += [limit] if limit not in self._remarks else []
+            elif have_ids != want:
+                what = f"{text!r:.80}" if text in wanted.texts else text
                 yield Finding(have.tokenizer, f"for {what} {_other_ids(have_ids or [], want)}")
         # A template may write the day's date, which a reference holds of another day.
         if expected.get("chat") and "chat" in actual and _undated(actual) != _undated(expected):
             shown = f"{actual['chat']!r:.200}, and the source's {expected['chat']!r:.200}"
             yield Finding(have.tokenizer, f"its chat template gives {shown}")
         self._done.append(f"the tokenizer on {plural(len(wanted.texts), 'text')}")
+
+    def _limit_on(self, text: str) -> str | None:
+        """Return why the library's tokenizer reads a text otherwise, whatever its files say."""
+        library = libraries.described()["libraries"][self._opened.loader["library"]]
+        for file, limit in library.section("preset").section("tokenizer_limits").items():
+            if os.path.exists(f"{self._opened.path}/{file}") and re.search(limit["texts"], text):
+                return str(limit["says"])
+        return None
 
     def _of_preprocessors(self, wanted: Preprocessed) -> Iterator[Finding]:
         lines = self._opened.lines("processor")
@@ -186,13 +198,10 @@ class Usage:
             self._as_tokenized(wanted.prompt),
         )
         count, keywords = len(best), dict(library["greedy"])
-        if library.get("preset"):  # its model has no config to take this from
-            keywords["decoder_start_token_id"] = self._opened.token_ids.get(
-                "decoder_start_token_id"
-            )
         # One more, since a model may force its last token to be the end.
         reply = loaded.ask("generate", inputs=inputs, count=count + 1, keywords=keywords)
-        tokens = reply["tokens"][:count]
+        if not (tokens := reply["tokens"][:count]) and not self._opened.loader["tokenizer"]:
+            return  # a preset learns from its tokenizer how a decoder starts
         if first_other_token(wanted, tokens, tolerance) is not None:
             yield Finding("generate", f"its greedy tokens are {tokens}, and the source's {best}")
         self._done.append(plural(count, "greedy token"))

@@ -42,6 +42,7 @@ def for_the_library(
         made = tokenizer.for_a_preset(library) if tokenizer and tokenizer.exists else None
         is_lost = bool(tokenizer and tokenizer.exists and not made)
         files = PresetFiles(library, known, source, remarks).files(made)
+        remarks += [Remark(Code.OUTPUT, limit) for limit in made.limits] if made else []
     elif tokenizer and tokenizer.exists:
         feeds = known.target.architecture.declared.inputs.get("feeds", ())
         own = tokenizer.files_for(library, {"input_ids", "attention_mask", *feeds})

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ..common.records import Json
 from ..formats.file_names import TOKENIZER_FILES
 from ..formats.folder_settings import chat_templates_in, has_tokenizer, json_in
+from ..formats.sentencepiece_rules import Cleaning, with_cleaning
 from ..registry import libraries, presets
 from ..registry.libraries import Library
 from ..registry.settings import Settings
@@ -23,6 +24,7 @@ class PresetTokenizer(NamedTuple):
 
     call: Json
     assets: Files
+    limits: list[str]  # on the texts that it reads as the source's does
 
 
 class Tokenizer:
@@ -38,6 +40,7 @@ class Tokenizer:
             keys = libraries.described()["preset_settings"].items()
             self._settings = {key: preset["config"][k] for k, key in keys if k in preset["config"]}
             named, self._whole = preset.get("class_name"), {}
+        self._is_a_presets = bool(preset)
         self._class = str(named).removesuffix("Fast")
         kinds = libraries.described()["tokenizers"]
         usual: Mapping[str, Any] = next(
@@ -88,12 +91,27 @@ class Tokenizer:
             return None
         for name in vocabulary.keys() & {"vocab.json", "vocab.txt"} if self._added else ():
             vocabulary[name] = self._made(name) or vocabulary[name]  # with the added tokens
+        if (cleaning := self._cleaning()) and (name := max(vocabulary)).endswith(".model"):
+            vocabulary[name] = with_cleaning(vocabulary[name], cleaning)
         known = library.about["preset"]["tokenizer_arguments"]
         formulas = known.get(own_class, known.get(max(vocabulary), known["other"]))
         arguments = Settings(self._facts()).filled(dict(formulas))
         paths = libraries.described()["preset_assets"]
         call = {"call": f"{library.about['package']}:{own_class}", "arguments": arguments}
-        return PresetTokenizer(call, {paths[name]: blob for name, blob in vocabulary.items()})
+        assets = {paths[name]: blob for name, blob in vocabulary.items()}
+        limits = [
+            limit["says"]
+            for path, limit in library.about["preset"]["tokenizer_limits"].items()
+            if path in assets and arguments.get(limit.get("only_if"), True)
+        ]
+        return PresetTokenizer(call, assets, limits)
+
+    def _cleaning(self) -> Cleaning | None:
+        """Return what is done to a text before SentencePiece gets it, if anything."""
+        usual = self._kind.get("cleans", {})
+        settings = {} if self._is_a_presets else {**usual, **self._settings}
+        lowers, strips = bool(settings.get("do_lower_case")), not settings.get("keep_accents", True)
+        return Cleaning(lowers, strips, usual.get("replaced", {})) if lowers or strips else None
 
     def _facts(self) -> Json:
         """Return what a preset's arguments are made of. tokenizer.json overrules the settings."""

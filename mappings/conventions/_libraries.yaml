@@ -168,6 +168,14 @@ libraries:
         vocab.txt: {vocabulary: null, lowercase: =lowers, strip_accents: =strips_accents, split_on_cjk: =splits_chinese,
                     special_tokens: =added, special_tokens_in_strings: true}
         other: {proto: null}
+      tokenizer_limits:  # by the file that it reads: the texts that no argument makes it read alike
+        assets/tokenizer/vocabulary.txt:
+          only_if: lowercase
+          texts: '[ß가-힣]'
+          says: KerasHub lowers a text by folding it, so ß and Korean get other tokens than from the source's tokenizer.
+        assets/tokenizer/vocabulary.spm:
+          texts: '<\S+>|\[[A-Z]+\]'
+          says: KerasHub may spell out a special token that stands in a text, so give such tokens by their ids.
       converters:
         image: &resizing
           call: keras_hub.layers:ImageConverter
@@ -259,7 +267,8 @@ constructors:
 unlike_outputs: ["*_model_output.pooler_output"]
 
 # Each kind of tokenizer, under the model type that it is usual for: the files that it reads, and
-# its class in each library. With `exact`, only tokenizer.json says how it splits a text.
+# its class in each library. With `exact`, only tokenizer.json says how it splits a text. `cleans`
+# has the defaults by which transformers changes a text before SentencePiece gets it.
 tokenizers:
   bert: {files: &wordpiece [vocab.txt], transformers: BertTokenizer, PaddleNLP: BertTokenizer,
          KerasHub: BertTokenizer}
@@ -283,7 +292,8 @@ tokenizers:
   qwen3_moe: {files: *pairs, transformers: Qwen2Tokenizer, KerasHub: Qwen3MoeTokenizer}
   t5: {files: [spiece.model], transformers: T5Tokenizer, PaddleNLP: T5Tokenizer, KerasHub: T5Tokenizer}
   albert: {files: [spiece.model], transformers: AlbertTokenizer, PaddleNLP: AlbertEnglishTokenizer,
-           KerasHub: AlbertTokenizer, exact: true}
+           KerasHub: AlbertTokenizer, exact: true,
+           cleans: {do_lower_case: true, keep_accents: false, replaced: {"``": '"', "''": '"'}}}
   deberta-v2: {files: [spm.model], transformers: DebertaV2Tokenizer, PaddleNLP: DebertaV2Tokenizer,
                KerasHub: DebertaV3Tokenizer}
   xlm-roberta: {files: [sentencepiece.bpe.model], transformers: XLMRobertaTokenizer, KerasHub: XLMRobertaTokenizer,

@@ -70,7 +70,7 @@ def hub(tmp_path, monkeypatch):
         ("https://huggingface.co/us/tiny", "us/tiny/main"),
         ("huggingface.co/us/tiny/tree/v2/inner ", "us/tiny/v2/inner"),
         ("https://huggingface.co/us/tiny/blob/main/model.safetensors", "us/tiny/main"),
-        ("https://hf.co/us/tiny/resolve/v2/model.safetensors?download=true", "us/tiny/v2"),
+        ("https://hf.co/us/tiny/blob/v2/model.safetensors?download=true", "us/tiny/v2"),
     ],
 )
 def test_addresses(hub, url, folder):

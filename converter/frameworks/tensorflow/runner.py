@@ -172,15 +172,18 @@ class TensorFlow(Framework):
         """KerasHub takes its sampler in `compile`, and fills the padding of its input."""
         if not hasattr(module, "from_preset"):
             return super().continued(module, inputs, count, keywords)
-        prompt, module.preprocessor = inputs["input_ids"], None
+        prompt, preprocessor, module.preprocessor = inputs["input_ids"], module.preprocessor, None
         module.compile(sampler="greedy", jit_compile=False)
         if "encoder_token_ids" in module.input:
-            tokens = np.full((1, 1 + count), keywords["decoder_start_token_id"])
-            fed = {"encoder_token_ids": prompt, "encoder_padding_mask": np.ones(prompt.shape, bool)}
+            if preprocessor is None:
+                return np.zeros(0, int)
+            texts = {"encoder_text": ["a"], "decoder_text": [""]}
+            fed = preprocessor.generate_preprocess(texts, decoder_sequence_length=1 + count)
             fed |= {
-                "decoder_token_ids": tokens,
-                "decoder_padding_mask": np.indices(tokens.shape)[1] < 1,
+                "encoder_token_ids": prompt,
+                "encoder_padding_mask": np.ones(prompt.shape, bool),
             }
+            fed = {name: np.asarray(values) for name, values in fed.items()}
             return np.asarray(module.generate(fed, stop_token_ids=None)["decoder_token_ids"])[0, 1:]
         tokens = np.pad(prompt, [(0, 0), (0, count)])
         mask = np.arange(tokens.shape[1])[None] < prompt.shape[1]

@@ -116,12 +116,14 @@ def test_what_the_libraries_save_themselves_opens_in_transformers(tmp_path, fram
 
 
 def test_a_sentencepiece_tokenizer_gives_the_same_ids_in_a_preset(models, tmp_path):
-    ids = run_script("tensorflow", "make_sentencepiece.py", tmp_path, TEXT)
-    jobs = []
-    for name in ("llama.causal_lm", "mixtral.causal_lm", "gemma2.causal_lm", "gemma3.causal_lm"):
+    text, jobs = f"{TEXT} Café ﬁsh", []
+    ids = run_script("tensorflow", "make_sentencepiece.py", tmp_path, text)
+    kinds = {"llama": "llama", "mixtral": "llama", "gemma2": "gemma", "gemma3": "gemma"}
+    for family, kind in {**kinds, "albert": "albert"}.items():
+        name = "albert.masked_lm" if kind == "albert" else f"{family}.causal_lm"
         shutil.copytree(models / name, tmp_path / name)
-        kind = "gemma" if "gemma" in name else "llama"
-        shutil.copy(tmp_path / f"{kind}.model", tmp_path / name / "tokenizer.model")
+        file = "spiece.model" if kind == "albert" else "tokenizer.model"
+        shutil.copy(tmp_path / f"{kind}.model", tmp_path / name / file)
         report = converter.convert(tmp_path / name, tmp_path / "out" / name, "kerashub")
-        jobs.append({"lines": printed_lines(report), "task": "ids", "text": TEXT, "kind": kind})
+        jobs.append({"lines": printed_lines(report), "task": "ids", "text": text, "kind": kind})
     assert use_folders("tensorflow", tmp_path, jobs) == [ids[job["kind"]] for job in jobs]
