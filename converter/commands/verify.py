@@ -86,8 +86,20 @@ def verify_opened(
         with suppress(ConverterError):
             if report := _by_learning(inputs, src, result, dst, options):
                 return report
+    _require_no_package(verdict, dst, options)
     verdict = _with_advice(verdict, options, "\n".join([*expected.unplanned, _SAME_FLAGS]))
     return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
+
+
+def _require_no_package(verdict: Verdict, dst: str, options: Options) -> None:
+    """A model that its framework saved whole has names that no plan foresees."""
+    findings = verdict.levels["weights"].findings
+    is_package = known_formats.is_a_package(dst)
+    if is_package and not options.target_model and any("missing" in f.problem for f in findings):
+        raise UsageError(
+            f"{dst}: it is a model saved whole, under other names than the source's plan gives.",
+            "Check it as it is written, with `convert --verify`, or pass --target-model.",
+        )
 
 
 def _sides(src: str | None, dst: str | None, options: Options) -> tuple[str | None, str, Options]:

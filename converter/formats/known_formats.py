@@ -15,6 +15,7 @@ The module may also have these, which `Format.hook` finds:
 """
 
 import importlib
+import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import chain
@@ -302,6 +303,16 @@ def by_suffix(path: str) -> Format:
     raise UsageError(
         f"{path}: its name does not tell which format to write.",
         f"Add --to with one of {', '.join(_names())}.",
+    )
+
+
+def is_a_package(path: str) -> bool:
+    """Return whether a path holds a model that its framework saved whole, with its code."""
+    return any(
+        os.path.isfile(os.path.join(path, format.files.members[0]))
+        if format.is_folder
+        else path.endswith(format.suffixes)
+        for format in PACKAGES
     )
 
 

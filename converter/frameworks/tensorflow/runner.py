@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.metadata
 import importlib.util
@@ -9,6 +10,7 @@ import inspect
 import os
 import posixpath
 import re
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -128,8 +130,12 @@ class TensorFlow(Framework):
                     array.view(tf.bfloat16.as_numpy_dtype) if array.dtype == "V2" else array
                 )
 
-        with h5py.File(path, "r") as file:
-            file.visititems(visit)
+        with contextlib.ExitStack() as stack:
+            stored: Any = path
+            if path.endswith(".keras") and zipfile.is_zipfile(path):
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                stored = stack.enter_context(archive.open("model.weights.h5"))
+            stack.enter_context(h5py.File(stored, "r")).visititems(visit)
         return arrays
 
     def bits(self, value: Any) -> tuple[str, Array] | None:

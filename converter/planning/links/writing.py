@@ -56,13 +56,17 @@ def _folded(entries: list[Json], source_names: Iterable[str]) -> list[Json]:
     folded: dict[int, Json] = {}
     tried: set[str] = set()
     for entry in reversed(entries):  # a first block's name may lack its number
+        fitting: list[tuple[Json, set[str]]] = []
         for general in _general_forms(entry) if json.dumps(entry) in waiting else ():
             if json.dumps(general) not in tried:
                 tried.add(json.dumps(general))
                 cases = {json.dumps(case) for case in _cases_of(general, by_mask)}
                 if len(cases) > 1 and cases <= waiting.keys():
-                    folded[min(waiting.pop(case) for case in cases)] = general
-                    break
+                    fitting.append((general, cases))
+        if fitting:
+            # An offset that adds no case ties two numbers by chance, as in `lin2` and `vars/0`.
+            general, cases = min(fitting, key=lambda fit: (-len(fit[1]), str(fit[0]).count("+")))
+            folded[min(waiting.pop(case) for case in cases)] = general
     folded.update((at, entries[at]) for at in waiting.values())
     return [folded[at] for at in sorted(folded)]
 

@@ -127,7 +127,7 @@ class Preset(Loaded):
         model, tokenizer = self.model, self.tokenizer
         if self.task != "embed":
             segments = tuple([text] for text in self.sample)
-            return array(model(model.preprocessor((segments,))))  # a plain pair is x and y
+            return array(model(model.preprocessor(segments, y=None)))  # or a pair is x and y
         words = np.asarray(tokenizer(self.sample[0]))
         ids = np.array([[tokenizer.start_token_id, *words, tokenizer.end_token_id]])
         inputs = {"token_ids": ids, "padding_mask": np.ones_like(ids), "segment_ids": 0 * ids}

@@ -55,4 +55,10 @@ else:
         model = getattr(keras_hub.models, f"{name}Backbone")(**arguments)
         model.set_weights([values(own.shape) for own in model.weights])
         model.save_to_preset(str(out / name))
+    ENCODER = {**HUB, "num_heads": 2, "max_sequence_length": 40}
+    for name in ("Bert", "DistilBert"):  # a task's head lies in a file of its own
+        backbone = getattr(keras_hub.models, f"{name}Backbone")(**ENCODER)
+        models[name] = getattr(keras_hub.models, f"{name}TextClassifier")(backbone, num_classes=3)
+        models[name].set_weights([values(own.shape) for own in models[name].weights])
+        models[name].save_to_preset(str(out / name))
 print("RESULT", json.dumps(list(models)))

@@ -65,6 +65,8 @@ def test_a_model_saved_whole_gives_the_sources_answer(folders, wanted, tmp_path,
     report = converter.convert(folders / "resnet", tmp_path / output, to, level="forward")
     [have] = answers("keras", [(model, report.verdict, output)], folders)
     assert compared(model, to, have, wanted["resnet"]).outcome == "right"
+    with pytest.raises(converter.UsageError, match="convert --verify"):
+        converter.verify(folders / "resnet", tmp_path / output, "weights")
 
 
 @pytest.mark.parametrize(
