@@ -126,7 +126,7 @@ def outcome(models, folder, model, layout, change):
     config = json.loads((models / model / "config.json").read_text()) | change
     (source / "config.json").write_text(json.dumps(config))
     own = REGISTRY.layout(family.partition("+")[0], layout)
-    name, to = OUTPUTS[own.convention.name]
+    name, to = {**OUTPUTS, "mindone": ("out/", "mindone")}[own.convention.name]
     output = f"{folder}/out/" if own.declared.writes_config else folder / name
     flags = {"layout": layout, "set": {"head": head}}
     try:

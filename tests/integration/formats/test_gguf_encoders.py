@@ -65,15 +65,18 @@ def test_t5_writes_what_its_source_does(sources, tmp_path, case):
     wanted = sources[1][case]
     assert ids == wanted["ids"][:-1]  # that program adds no end to a text with no start
     command = [*command[: command.index("-n")], "-p", TEXT, *EXACT, "--special"]
-    assert letters(output_of(*command, "-n", "6", "--temp", "0")) == wanted["answer"]["greedy"]
+    assert letters(*command, "-n", "6", "--temp", "0") == wanted["answer"]["greedy"]
     # Only drawing shows the scale of the logits. These flags draw evenly among the likely tokens.
     evenly = ["-n", "1", "--top-k", "0", "--top-p", "1", "--min-p", "0.2", "--temp", "100"]
-    drawn = {letters(output_of(*command, *evenly, "--seed", str(seed))) for seed in range(8)}
+    drawn = {letters(*command, *evenly, "--seed", str(seed)) for seed in range(8)}
     assert len(drawn) > 2 and drawn <= set(wanted["answer"]["likely"])
 
 
-def letters(printed):
-    return "".join(printed.decode().replace("[end of text]", "").split())
+def letters(*command):
+    """It prints the decoder's start too, and may exit before its thread has printed all."""
+    outputs = (output_of(*command) for _ in range(30))
+    printed = next(output for output in outputs if output.endswith(b"\n"))
+    return "".join(printed.decode().replace("[end of text]", "").split()).removeprefix("<pad>")
 
 
 @pytest.mark.parametrize("case", [*ENCODERS, *T5S])

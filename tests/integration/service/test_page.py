@@ -65,8 +65,7 @@ def test_a_folder_is_verified_with_a_plot_that_names_its_worst_layer(user, model
     expect(page.locator("#rows tr").first).to_contain_text("transpose")
     user.convert()
     user.sees("#verdict", "computes the same thing")
-    user.sees("#loads", "It loads in PaddleNLP.")
-    user.sees("#loading", "AutoModelForSequenceClassification.from_pretrained(")
+    user.sees("#loads", "These are weights for a port of your own")
     for selector in ("#verdict", "#download"):
         expect(page.locator(selector)).to_be_in_viewport(ratio=1)
     report = user.api("GET", user.jobs("convert")[0]["report"]).json()

@@ -85,6 +85,8 @@ def test_a_folder_comes_with_its_config_and_its_tokenizer(user, tmp_path):
     user.page.get_by_label("Write a folder").check()
     user.review()
     user.convert()
+    user.sees("#loads", "It loads in PaddleNLP.")
+    user.sees("#loading", "AutoModel.from_pretrained('bert")
     names = zipfile.ZipFile(user.download().path()).namelist()
     assert {"bert/config.json", "bert/vocab.txt", "bert/model_state.pdparams"} <= set(names)
     assert (user.run_the_command(tmp_path) / "vocab.txt").exists()

@@ -9,7 +9,7 @@ from support.planted_faults import CASES, DETECTOR, Planter, detector_weights, i
 from support.stored_cases import edit_json
 
 import weightferry
-from converter.registry import libraries
+from converter.registry import loaders
 
 pytestmark = pytest.mark.integration
 
@@ -87,8 +87,8 @@ def test_lines_that_leave_dropout_on_or_crash_fail(
     planter, tmp_path, monkeypatch, model, left_out, says
 ):
     weightferry.convert(planter.source(model), f"{tmp_path}/out/", "paddle")
-    lines_of = libraries.lines_of
-    monkeypatch.setattr(libraries, "lines_of", lambda own, path: lines_of(own | left_out, path))
+    lines_of = loaders.lines_of
+    monkeypatch.setattr(loaders, "lines_of", lambda own, path: lines_of(own | left_out, path))
     report = weightferry.verify(planter.source(model), tmp_path / "out", "forward")
     assert not report and says in str(report), str(report)
 
