@@ -9,6 +9,7 @@ import converter
 
 pytestmark = pytest.mark.integration
 
+SURVEY = pytest.mark.survey
 TEXT, PAIR = ["The other side, crossed at 10."], ["The ferry left.", "It crossed to Dover!"]
 QUESTIONS = {
     "bert": ("classify", PAIR),
@@ -45,13 +46,16 @@ def wanted(folders):
         ("kerashub", "KerasHub", "bert distilbert roberta resnet dinov2"),
         ("keras", "transformers for TensorFlow", "resnet wav2vec2"),
         ("mindspore", "mindone", "bert llama dinov2"),
-        ("onnx", "ONNX Runtime", "t5 resnet detr wav2vec2"),
+        ("onnx", "ONNX Runtime", "t5 detr"),
+        pytest.param("onnx", "ONNX Runtime", "resnet dinov2 wav2vec2 llama", marks=SURVEY),
     ],
 )
 def test_the_output_gives_the_sources_answer(folders, wanted, tmp_path, to, library, names):
     asked = []
     for name in names.split():
-        verdict = converter.convert(folders / name, f"{tmp_path}/{name}/", to).verdict
+        report = converter.convert(folders / name, f"{tmp_path}/{name}/", to)
+        verdict, is_a_decoder = report.verdict, to == "onnx" and name in ("t5", "llama")
+        assert ("with optimum" in str(report)) == is_a_decoder
         assert (verdict["kind"], verdict["library"]) == ("loads", library), name
         asked.append((model_of(folders, name), verdict, f"{name}-{to}"))
     for (model, _, _), have in zip(asked, answers(to, asked, folders)):
@@ -73,7 +77,7 @@ def test_a_model_saved_whole_gives_the_sources_answer(folders, wanted, tmp_path,
     ("to", "output", "library", "other"),
     [
         ("paddle", "out.pdparams", "paddle.vision", "mobilenet_v2.base"),
-        ("oneflow", "out", "flowvision", "mobilenet_v2.base"),
+        pytest.param("oneflow", "out", "flowvision", "mobilenet_v2.base", marks=SURVEY),
         ("mindspore", "out.ckpt", "mindcv", "regnet.base"),
     ],
 )
@@ -97,8 +101,6 @@ def test_a_library_with_no_folders_builds_and_fills_the_model(
         assert (cell := compared(model, to, have, want)).outcome == "right", (model.name, cell)
 
 
-def test_a_graph_has_free_axes_and_its_outputs_own_names(folders, tmp_path):
+def test_a_model_of_timms_gets_a_graph_with_free_axes(folders, tmp_path):
     report = converter.convert(folders / "timm", f"{tmp_path}/timm/", "onnx", level="forward")
     assert "batch, 3, height, width" in str(report) and report.verification.level == "forward"
-    report = converter.convert(folders / "llama", f"{tmp_path}/llama/", "onnx")
-    assert "logits" in str(report) and "optimum" in str(report)
