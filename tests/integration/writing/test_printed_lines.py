@@ -69,8 +69,11 @@ def test_a_model_saved_whole_gives_the_sources_answer(folders, wanted, tmp_path,
     report = converter.convert(folders / "resnet", tmp_path / output, to, level="forward")
     [have] = answers("keras", [(model, report.verdict, output)], folders)
     assert compared(model, to, have, wanted["resnet"]).outcome == "right"
-    with pytest.raises(converter.UsageError, match="convert --verify"):
-        converter.verify(folders / "resnet", tmp_path / output, "weights")
+    if to:  # this one's variables have the preset's names
+        assert converter.verify(folders / "resnet", tmp_path / output, "weights")
+    else:
+        with pytest.raises(converter.UsageError, match="convert --verify"):
+            converter.verify(folders / "resnet", tmp_path / output, "weights")
 
 
 @pytest.mark.parametrize(
