@@ -38,9 +38,7 @@ def opened_models(pipeline: Pipeline, options: Options) -> dict[str, Weights]:
         denoiser = next((name for name in _DENOISERS if name in sources), _DENOISERS[0])
         named = merging.components_of(views.adapter, next(iter(sources.values())).checkpoint)
         # kohya's files call any denoiser a UNet.
-        adapted = {
-            denoiser if name in ("", "diffusion_model", *_DENOISERS) else name for name in named
-        }
+        adapted = {denoiser if name in _FOR_A_DENOISER else name for name in named}
         if missing := sorted(adapted - sources.keys()):
             raise SourceError(
                 f"{views.adapter}: it also changes a '{missing[0]}', which {pipeline.path} lacks.",

@@ -79,7 +79,7 @@ def with_images(random: np.random.Generator, batch: Batch, size: tuple[int, ...]
     name, rows = image_input(batch) or "", 1 if prod(size) > _MANY_PIXELS else None
     kept = {input_name: values[:rows] for input_name, values in batch.items()}
     made = {**kept, name: random.standard_normal((*kept[name].shape[:2], *size), "f4")}
-    return _with_pixel_mask(made) if "pixel_mask" in made else made
+    return with_pixel_mask(made) if "pixel_mask" in made else made
 
 
 def other_size(size: tuple[int, ...]) -> tuple[int, int]:
@@ -120,13 +120,13 @@ def configured(random: np.random.Generator, config: Config) -> Iterator[list[Bat
             images = {"pixel_values": (2, vision.get("num_channels", 3), side, side)}
             yield [batch | _floats(random, images) for batch in batches]
     elif isinstance(reader := config.get("encoder"), dict) and "image_size" in reader:
-        side, writer = reader["image_size"], {**config["decoder"], "is_encoder_decoder": True}
-        sides = side if isinstance(side, list) else (side, side)
+        sides = _sides(reader["image_size"])
+        writer = {**config["decoder"], "is_encoder_decoder": True}
         pictures = {"pixel_values": (2, reader.get("num_channels", 3), *sides)}
         yield [_floats(random, pictures) | _decoded(random, writer) for _ in range(BATCHES)]
     elif "num_queries" in config:  # a detector, whose pictures are padded to one size
         images = {"pixel_values": (2, config.get("num_channels", 3), _USUAL_SIDE, _USUAL_SIDE)}
-        yield [_with_pixel_mask(_floats(random, images)) for _ in range(BATCHES)]
+        yield [with_pixel_mask(_floats(random, images)) for _ in range(BATCHES)]
     elif {"num_mel_bins", "max_source_positions"} <= config.keys():
         # Whisper's second convolution halves the frames, and their number is fixed.
         frames = {"input_features": (2, config["num_mel_bins"], 2 * config["max_source_positions"])}
@@ -149,8 +149,7 @@ def configured(random: np.random.Generator, config: Config) -> Iterator[list[Bat
     elif isinstance(stated := config.get("pretrained_cfg"), dict) and "input_size" in stated:
         yield [_floats(random, {"input": (2, *stated["input_size"])}) for _ in range(BATCHES)]
     elif "num_channels" in config:
-        side = config.get("image_size") or _USUAL_SIDE
-        sides = side if isinstance(side, list) else (side, side)
+        sides = _sides(config.get("image_size") or _USUAL_SIDE)
         video = [config["num_frames"]] if "num_frames" in config else []
         shape = (2, *video, config["num_channels"], *sides)
         yield [_floats(random, {"pixel_values": shape}) for _ in range(BATCHES)]
@@ -160,7 +159,12 @@ def _floats(random: np.random.Generator, shapes: Mapping[str, tuple[int, ...]]) 
     return {name: random.standard_normal(shape, "f4") for name, shape in shapes.items()}
 
 
-def _with_pixel_mask(batch: Batch) -> Batch:
+def _sides(size: int | list[int]) -> list[int]:
+    return size if isinstance(size, list) else [size, size]
+
+
+def with_pixel_mask(batch: Batch) -> Batch:
+    """Return the batch with a mask that hides none of its pictures."""
     rows, _, height, width = batch["pixel_values"].shape
     return {**batch, "pixel_mask": np.ones((rows, height, width), "i8")}
 

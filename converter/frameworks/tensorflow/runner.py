@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import importlib.metadata
 import importlib.util
@@ -130,7 +129,7 @@ class TensorFlow(Framework):
                     array.view(tf.bfloat16.as_numpy_dtype) if array.dtype == "V2" else array
                 )
 
-        with contextlib.ExitStack() as stack:
+        with ExitStack() as stack:
             stored: Any = path
             if path.endswith(".keras") and zipfile.is_zipfile(path):
                 archive = stack.enter_context(zipfile.ZipFile(path))
