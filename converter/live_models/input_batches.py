@@ -79,7 +79,7 @@ def with_images(random: np.random.Generator, batch: Batch, size: tuple[int, ...]
     name, rows = image_input(batch) or "", 1 if prod(size) > _MANY_PIXELS else None
     kept = {input_name: values[:rows] for input_name, values in batch.items()}
     made = {**kept, name: random.standard_normal((*kept[name].shape[:2], *size), "f4")}
-    return with_pixel_mask(made) if "pixel_mask" in made else made
+    return _with_pixel_mask(made) if "pixel_mask" in made else made
 
 
 def other_size(size: tuple[int, ...]) -> tuple[int, int]:
@@ -126,7 +126,7 @@ def configured(random: np.random.Generator, config: Config) -> Iterator[list[Bat
         yield [_floats(random, pictures) | _decoded(random, writer) for _ in range(BATCHES)]
     elif "num_queries" in config:  # a detector, whose pictures are padded to one size
         images = {"pixel_values": (2, config.get("num_channels", 3), _USUAL_SIDE, _USUAL_SIDE)}
-        yield [with_pixel_mask(_floats(random, images)) for _ in range(BATCHES)]
+        yield [_with_pixel_mask(_floats(random, images)) for _ in range(BATCHES)]
     elif {"num_mel_bins", "max_source_positions"} <= config.keys():
         # Whisper's second convolution halves the frames, and their number is fixed.
         frames = {"input_features": (2, config["num_mel_bins"], 2 * config["max_source_positions"])}
@@ -163,8 +163,7 @@ def _sides(size: int | list[int]) -> list[int]:
     return size if isinstance(size, list) else [size, size]
 
 
-def with_pixel_mask(batch: Batch) -> Batch:
-    """Return the batch with a mask that hides none of its pictures."""
+def _with_pixel_mask(batch: Batch) -> Batch:
     rows, _, height, width = batch["pixel_values"].shape
     return {**batch, "pixel_mask": np.ones((rows, height, width), "i8")}
 

@@ -13,7 +13,7 @@ from ..frameworks.processes import Refused
 from ..registry import libraries, loaders
 from ..registry.loaders import Holdings
 from . import samples
-from .input_batches import Batch, first_row, image_input, token_input, with_pixel_mask
+from .input_batches import Batch, first_row, image_input, token_input
 from .inputs import vocabulary_of
 from .live_model import Side
 from .request import ModelRequest
@@ -170,7 +170,7 @@ def _with_masks(row: Batch, name: str) -> Batch:
     """Return the batch with masks that fit its picture or its sound, and hide none of it."""
     shape = row[name].shape
     if "pixel_mask" in row:
-        return with_pixel_mask(row)
+        return {**row, "pixel_mask": np.ones((1, *shape[2:]), "i8")}
     if "attention_mask" in row and "input_ids" not in row and len(shape) == 2:
         return {**row, "attention_mask": np.ones(shape, row["attention_mask"].dtype)}
     return row
