@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 from measuring import WEIGHTFERRY
 from support.answers import Cell, Model, answers, compared
+from support.llama_server import whole_output_of
 
 PICTURE, SOUND, WORDS = *(str(Path(path).resolve()) for path in sys.argv[1:3]), sys.argv[3:]
 TARGETS = ("paddle", "keras", "kerashub", "flax", "mindspore", "oneflow", "gguf", "onnx")
@@ -62,9 +63,7 @@ def by_llama_cpp(model: Model, verdict: dict) -> dict:
         if is_text
         else ["--embd-output-format", "array"]
     )
-    printed = subprocess.run(
-        command, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL
-    ).stdout
+    printed = whole_output_of(*command)
     return (
         {"text": printed.replace("[end of text]", "")}
         if is_text

@@ -105,3 +105,8 @@ def _arguments(config: Config, formulas: Config) -> Iterator[tuple[str, Any, Any
             yield argument, value.get("config"), formula
         else:
             yield argument, value, formula
+
+
+def is_limited(limit: Mapping[str, Any], arguments: Mapping[str, Any]) -> bool:
+    """Return whether a tokenizer with these arguments has one of the `tokenizer_limits`."""
+    return bool(arguments.get(limit.get("only_if", ""), True))

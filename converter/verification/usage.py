@@ -1,11 +1,13 @@
 """The end of the `forward` level: the printed lines open the folder, and are put to use."""
 
 import copy
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
 from ..common.errors import NotInstalledError
@@ -24,7 +26,7 @@ from ..live_models.placement import FreeMemory
 from ..live_models.request import ModelRequest
 from ..live_models.samples import Continuation, Preprocessed, Tokenized
 from ..live_models.trials import Observed, Trial
-from ..registry import libraries, loaders
+from ..registry import libraries, loaders, presets
 from ..tensors import boxes
 from .comparison import Comparison
 from .results import Outcome
@@ -140,7 +142,9 @@ class Usage:
         library = libraries.described()["libraries"][self._opened.loader["library"]]
         for file, limit in library.section("preset").section("tokenizer_limits").items():
             if os.path.exists(f"{self._opened.path}/{file}") and re.search(limit["texts"], text):
-                return str(limit["says"])
+                described = Path(self._opened.path, "tokenizer.json").read_bytes()
+                if presets.is_limited(limit, json.loads(described)["config"]):
+                    return str(limit["says"])
         return None
 
     def _of_preprocessors(self, wanted: Preprocessed) -> Iterator[Finding]:

@@ -102,7 +102,7 @@ class Tokenizer:
         limits = [
             limit["says"]
             for path, limit in library.about["preset"]["tokenizer_limits"].items()
-            if path in assets and arguments.get(limit.get("only_if"), True)
+            if path in assets and presets.is_limited(limit, arguments)
         ]
         return PresetTokenizer(call, assets, limits)
 

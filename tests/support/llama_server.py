@@ -1,4 +1,4 @@
-"""llama.cpp's server, on loopback, as the judge of GGUF files."""
+"""llama.cpp's programs, and its server on loopback, as the judges of GGUF files."""
 
 import subprocess
 import time
@@ -9,6 +9,23 @@ import httpx
 from support.builders import free_port
 
 GREEDY = {"temperature": 0, "return_tokens": True}
+
+
+def output_of(*command):
+    done = subprocess.run(command, capture_output=True, timeout=300, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
+    return done.stdout
+
+
+def whole_output_of(*command):
+    """They print from a thread, and lose text as they exit. What two runs print alike is whole."""
+    seen = set()
+    for _ in range(60):
+        output = output_of(*command)
+        if output in seen and output.strip() and output.endswith(b"\n"):
+            return output.decode()
+        seen.add(output)
+    raise AssertionError(f"{command[0]} never printed the same twice: {seen}")
 
 
 @contextmanager

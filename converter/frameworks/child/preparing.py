@@ -39,7 +39,7 @@ class Preparing:
         return {"class": type(tokenizer).__name__, "texts": texts, "made": made}
 
     def preprocess(self, lines: list[str], samples: str, rate: int | None, result: str) -> Reply:
-        """Save the first array that a preprocessor makes of each picture, or of each recording."""
+        """Save the array that a preprocessor makes of each picture, or of each recording."""
         processor, made, name = executed(lines)["processor"], [], ""
         for values in np.load(samples).values():
             if hasattr(processor, "compute_dtype"):  # a preset's layer, which puts channels last
@@ -48,7 +48,7 @@ class Preparing:
                 given = processor(values, sampling_rate=rate)
             else:
                 given = processor(importlib.import_module("PIL.Image").fromarray(values))
-            name = next(iter(given.keys()))
+            name = next(key for key in given if "mask" not in key)
             made.append(np.asarray(given[name][0], "f4")[None])
         np.savez(result, *made)
         return {"class": type(processor).__name__, "input": name}

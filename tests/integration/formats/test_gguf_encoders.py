@@ -2,11 +2,11 @@
 
 import json
 import shlex
-import subprocess
 
 import numpy as np
 import pytest
 from support.frameworks import printed_lines, run_script
+from support.llama_server import output_of, whole_output_of
 
 import converter
 
@@ -31,12 +31,6 @@ def sources(tmp_path_factory):
     return folder, run_script("writers", "write_encoders_for_llama_cpp.py", folder, TEXT, OTHER)
 
 
-def output_of(*command):
-    done = subprocess.run(command, capture_output=True, timeout=300, stdin=subprocess.DEVNULL)
-    assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
-    return done.stdout
-
-
 def converted(sources, case, folder, **options):
     report = converter.convert(sources[0] / case, folder / "a model.gguf", level="load", **options)
     assert report.warnings == [] and report.verdict["library"] == "llama.cpp"
@@ -54,7 +48,7 @@ def test_the_printed_command_gives_the_sources_vector_or_scores(sources, tmp_pat
     wanted = sources[1][case]
     assert ids == wanted["ids"]
     command[-1] = f"{TEXT}|{OTHER}" if "reranker" in case else TEXT
-    (answer,) = json.loads(output_of(*command, *EXACT, "--embd-output-format", "array"))
+    (answer,) = json.loads(whole_output_of(*command, *EXACT, "--embd-output-format", "array"))
     # It takes GELU from a table of float16 values.
     np.testing.assert_allclose(answer[: len(wanted["answer"])], wanted["answer"], atol=1e-2)
 
@@ -73,10 +67,9 @@ def test_t5_writes_what_its_source_does(sources, tmp_path, case):
 
 
 def letters(*command):
-    """It prints the decoder's start too, and may exit before its thread has printed all."""
-    outputs = (output_of(*command) for _ in range(30))
-    printed = next(output for output in outputs if output.endswith(b"\n"))
-    return "".join(printed.decode().replace("[end of text]", "").split()).removeprefix("<pad>")
+    """It prints the decoder's start too."""
+    printed = whole_output_of(*command).replace("[end of text]", "")
+    return "".join(printed.split()).removeprefix("<pad>")
 
 
 @pytest.mark.parametrize("case", [*ENCODERS, *T5S])
