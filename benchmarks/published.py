@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from measuring import WEIGHTFERRY
 from support.answers import Cell, Model, answers, compared
-from support.llama_server import whole_output_of
+from support.llama_server import numbers_from, whole_output_of
 
 PICTURE, SOUND, WORDS = *(str(Path(path).resolve()) for path in sys.argv[1:3]), sys.argv[3:]
 TARGETS = ("paddle", "keras", "kerashub", "flax", "mindspore", "oneflow", "gguf", "onnx")
@@ -55,20 +55,12 @@ def converted(model: Model, to: str, folder: Path) -> dict | Cell:
     return Cell("refused" if is_clear else "CRASHED", " ".join(done.stderr.split())[:200])
 
 
-def by_llama_cpp(model: Model, verdict: dict) -> dict:
+def by_llama_cpp(model: Model, verdict: dict, want: dict) -> dict:
     command = [*shlex.split(verdict["lines"][0])[:-1], "|".join(model.sample)]
-    is_text = model.task != "embed"
-    command += (
-        ["-n", "10", "--temp", "0", "--no-display-prompt"]
-        if is_text
-        else ["--embd-output-format", "array"]
-    )
-    printed = whole_output_of(*command)
-    return (
-        {"text": printed.replace("[end of text]", "")}
-        if is_text
-        else {"answer": np.array(json.loads(printed))}
-    )
+    if model.task == "embed":
+        return {"answer": np.array([numbers_from(*command, count=want["answer"].size)])}
+    printed = whole_output_of(*command, "-n", "10", "--temp", "0", "--no-display-prompt")
+    return {"text": printed.replace("[end of text]", "")}
 
 
 def cell(model: Model, to: str, want: dict, folder: Path) -> Cell:
@@ -78,7 +70,7 @@ def cell(model: Model, to: str, want: dict, folder: Path) -> Cell:
         return Cell("weights")
     try:
         if to == "gguf":
-            have = by_llama_cpp(model, verdict)
+            have = by_llama_cpp(model, verdict, want)
         else:
             [have] = answers(to, [(model, verdict, to)], folder)
     except (AssertionError, subprocess.CalledProcessError) as error:

@@ -25,11 +25,58 @@ if TYPE_CHECKING:
     from .reports.batch import Batch
 
 StrPath: TypeAlias = str | os.PathLike[str]
+Weights: TypeAlias = Any  # a path, a state dict, or a model of any of the frameworks
 _AnyReport = TypeVar("_AnyReport", bound=Report)
+_TAKE_OBJECTS = {"inputs", "target_inputs", "like"} | {
+    f"{side}_{part}" for side in ("source", "target") for part in ("model", "loss", "optimizer")
+}
+
+
+def _path(dst: StrPath) -> str:
+    if not isinstance(dst, (str, os.PathLike)):
+        raise UsageError(
+            f"The output must be a path, and not a {type(dst).__name__}.",
+            "copy_weights() fills a live model.",
+        )
+    return os.fspath(dst)
 
 
 def _options(options: Options | None, changes: Mapping[str, Any]) -> Options:
     return Options.of({**(vars(options) if options else {}), **changes})
+
+
+def _staged(
+    run: Callable[..., _AnyReport],
+    sources: Sequence[Weights],
+    options: Options | None = None,
+    flags: Mapping[str, Any] | None = None,
+) -> _AnyReport:
+    """Call `run` with a path for each source, and with the options. Objects get temporary files.
+
+    `flags` are None for a command that builds no models.
+    """
+    plans, flags = flags is not None, flags or {}
+    takes_objects = [value for name, value in flags.items() if name in _TAKE_OBJECTS]
+    if all(x is None or isinstance(x, (str, os.PathLike)) for x in (*sources, *takes_objects)):
+        paths = (None if path is None else os.fspath(path) for path in sources)
+        return _warned(run(*paths, _options(options, flags)))
+    from .commands.in_memory import is_a_model, staging
+
+    models = {
+        f"{side}_model": held
+        for side, held in zip(("source", "target"), sources)
+        if is_a_model(held)
+    }
+    are_run = plans and ("target_model" in {*models, *flags} or "inputs" in flags)
+    flags = {**models, **flags} if are_run else flags
+    with staging() as stage:
+        files = [
+            None if held is None else stage.path_of(held, plans and not are_run) for held in sources
+        ]
+        saved = (files[-1] or "") if "target_model" in models else ""
+        report = run(*files, _options(options, stage.flags(flags, saved)))
+        stage.relabel(report)
+    return _warned(report)
 
 
 def _warned(report: _AnyReport) -> _AnyReport:
@@ -44,7 +91,7 @@ def _views(dequantize: bool, merge_lora: StrPath | None, dtype: str | None) -> V
 
 
 def convert(
-    src: StrPath,
+    src: Weights,
     dst: StrPath,
     to: str | None = None,
     *,
@@ -57,10 +104,32 @@ def convert(
     `progress` is called with the bytes done and in all. With `verify=True`, a failed check raises
     ParityError, whose `report` is the whole report.
     """
-    options = _options(options, {**flags, **({"to": to} if to else {})})
     from .commands import convert as command
 
-    return _warned(command.convert(os.fspath(src), os.fspath(dst), options, progress))
+    def run(path: str, given: Options) -> Report:
+        return command.convert(path, _path(dst), given, progress)
+
+    return _staged(run, [src], options, {**flags, **({"to": to} if to else {})})
+
+
+def copy_weights(
+    source: Any, target: Any, *, options: Options | None = None, **flags: Any
+) -> Report:
+    """Port the weights of one live model into another, and prove that the two then agree.
+
+    `inputs=` is an example of the source's arguments, and `target_inputs=` of the target's if they
+    differ. If the models differ, it raises MappingError, and the target is as it was.
+    """
+    from .commands import copy_weights as command
+    from .commands.in_memory import framework_convention, is_a_model
+
+    if not (is_a_model(source) and is_a_model(target)) or source is target:
+        raise UsageError("copy_weights() takes two live models.", "For files, use convert().")
+
+    def run(path: str, given: Options) -> Report:
+        return command.copy_weights(path, framework_convention(target) or "", given)
+
+    return _staged(run, [source], options, {**flags, "target_model": target})
 
 
 def batch(
@@ -100,9 +169,9 @@ def infer_mapping(
 
 
 def learn_mapping(
-    src: StrPath,
-    source_model: str,
-    target_model: str,
+    src: Weights,
+    source_model: Any,
+    target_model: Any,
     *,
     options: Options | None = None,
     **flags: Any,
@@ -111,11 +180,11 @@ def learn_mapping(
     models = {"source_model": source_model, "target_model": target_model}
     from .commands import learn_mapping as command
 
-    return _warned(command.learn(os.fspath(src), _options(options, {**flags, **models})))
+    return _staged(command.learn, [src], options, {**flags, **models})
 
 
 def inspect(
-    src: StrPath,
+    src: Weights,
     select: str | None = None,
     *,
     hash: bool = False,
@@ -131,11 +200,10 @@ def inspect(
     views = _views(dequantize, merge_lora, None)[:2]
     from .commands import inspect as command
 
-    return _warned(
-        command.inspect(
-            os.fspath(src), select, hash, stats, masks, expect_commit, *views, show_config
-        )
-    )
+    def run(path: str, _: Options) -> Report:
+        return command.inspect(path, select, hash, stats, masks, expect_commit, *views, show_config)
+
+    return _staged(run, [src])
 
 
 def load(
@@ -156,7 +224,7 @@ def load(
 
 
 def save(
-    tensors: Mapping[str, Any],
+    tensors: Any,
     dst: StrPath,
     to: str | None = None,
     *,
@@ -164,20 +232,24 @@ def save(
     max_shard_size: str | int | None = None,
     force: bool = False,
 ) -> None:
-    """Write arrays under their names, with no mapping."""
+    """Write arrays, a state dict or a model's weights under their names, with no mapping."""
     options = Options.of(
         {"to": to, "dtype": dtype, "max_shard_size": max_shard_size, "force": force}
     )
     if not isinstance(dst, (str, os.PathLike)):
         raise UsageError("save() takes a mapping from names to arrays, and then the path.")
     from .commands import arrays as command
+    from .commands.in_memory import framework_convention, staging
 
-    command.save(tensors, os.fspath(dst), options)
+    with staging() as stage:
+        if framework_convention(tensors):
+            tensors = command.load(stage.path_of(tensors), ".", Views())
+        command.save(tensors, os.fspath(dst), options)
 
 
 def diff(
-    a: StrPath,
-    b: StrPath,
+    a: Weights,
+    b: Weights,
     rtol: float = 0.0,
     atol: float = 0.0,
     *,
@@ -196,9 +268,12 @@ def diff(
     views = _views(dequantize, merge_lora, dtype)
     from .commands import diff as command
 
-    first = command.DiffSide(os.fspath(a), select_a or select, views)
-    second = command.DiffSide(os.fspath(b), select_b or select, views._replace(adapter=None))
-    return _warned(command.diff(first, second, *tolerances))
+    def run(path: str, other: str, _: Options) -> Report:
+        first = command.DiffSide(path, select_a or select, views)
+        second = command.DiffSide(other, select_b or select, views._replace(adapter=None))
+        return command.diff(first, second, *tolerances)
+
+    return _staged(run, [a, b])
 
 
 def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> Report:
@@ -208,16 +283,19 @@ def repair(src: StrPath, dst: StrPath | None = None, *, force: bool = False) -> 
     return _warned(command.repair(os.fspath(src), None if dst is None else os.fspath(dst), force))
 
 
-def record(src: StrPath, out: StrPath, *, options: Options | None = None, **flags: Any) -> Report:
+def record(src: Weights, out: StrPath, *, options: Options | None = None, **flags: Any) -> Report:
     """Run the model of `src`, and store in `out` what `verify(dst, reference=out)` needs of it."""
     from .commands import record as command
 
-    return _warned(command.record(os.fspath(src), os.fspath(out), _options(options, flags)))
+    def run(path: str, given: Options) -> Report:
+        return command.record(path, _path(out), given)
+
+    return _staged(run, [src], options, flags)
 
 
 def verify(
-    src: StrPath | None = None,
-    dst: StrPath | None = None,
+    src: Weights = None,
+    dst: Weights = None,
     level: str | None = None,
     *,
     options: Options | None = None,
@@ -225,24 +303,26 @@ def verify(
 ) -> Report:
     """Check `dst` against `src`. A failed check raises nothing: the report is false.
 
-    With `reference=`, which is a file that `record` wrote, `dst` alone is enough.
+    With `reference=`, which is a file that `record` wrote, `dst` alone is enough. Two live models
+    are compared with the weights that they have, and are left as they were.
     """
-    options = _options(options, {**flags, **({"level": level} if level else {})})
-    first, second = (None if path is None else os.fspath(path) for path in (src, dst))
     from .commands import verify as command
 
-    return _warned(command.verify(first, second, options))
+    if src is dst and callable(src):
+        raise UsageError("The source and the target are one model.", "Pass two.")
+    flags = {**flags, **({"level": level} if level else {})}
+    return _staged(command.verify, [src, dst], options, flags)
 
 
 def assert_parity(
-    src: StrPath | None = None, dst: StrPath | None = None, level: str | None = None, **flags: Any
+    src: Weights = None, dst: Weights = None, level: str | None = None, **flags: Any
 ) -> Report:
     """As `verify`, but a failed check raises ParityError, and a level that did not run warns."""
     __tracebackhide__ = True
     report = verify(src, dst, level, **flags)
     if not report:
         raise ParityError(str(report), report=report)
-    if report["level"] != "forward" and not level:
+    if report["level"] in ("weights", "load") and not level:
         warnings.warn(f"Checked to the level '{report['level']}' only.\n{report}", stacklevel=2)
     return report
 

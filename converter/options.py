@@ -28,6 +28,7 @@ TASKS = {
     "training": "resuming training",
     "plan": "keeping and reusing the plan",
     "check": "running the models, and verifying",
+    "backward": "checking that the models train alike",
 }
 
 
@@ -81,7 +82,7 @@ class _TaskOptions(NamedTuple):
         return self.one("", traits, False, help=help)
 
 
-_OUTPUT, _SOURCE, _MAPPING, _NAMES, _ANSWERS, _PORT, _TRAINING, _PLAN, _CHECK = map(
+_OUTPUT, _SOURCE, _MAPPING, _NAMES, _ANSWERS, _PORT, _TRAINING, _PLAN, _CHECK, _BACKWARD = map(
     _TaskOptions, TASKS
 )
 
@@ -191,8 +192,8 @@ class Options:
     # Running the models, and verifying
     verify: bool = _CHECK.switch(NO_INFER | NO_VERIFY,
         help="check the output afterwards, as `weightferry verify` does")
-    level: str | None = _CHECK.one("weights|load|forward", NO_INFER | NO_VERIFY,
-        help="how far to check (default: as far as this machine can)")
+    level: str | None = _CHECK.one("weights|load|forward|backward", RECORD | NO_INFER | NO_VERIFY,
+        help="how far to check (default: up to forward, as far as this machine can)")
     device: str = _CHECK.one("auto|cpu|cuda[:N]", RECORD | LEARN | MODEL, default="auto",
         help="where the models run")
     source_model: str | None = _CHECK.one(
@@ -230,6 +231,22 @@ class Options:
     audio: tuple[str, ...] = _CHECK.many(
         "FILE", INPUT_FILE | UPLOAD | RECORD | NO_INFER | PROOF | RECORDED,
         help="a recording for both preprocessors and models")
+    save_tensors: str | None = _CHECK.one("FILE.npz", LOCAL | LEARN | NO_VERIFY | NO_EFFECT | PROOF,
+        help="where the two models differ, save both sides' tensors")
+
+    # Checking training
+    steps: str | None = _BACKWARD.one("N", RECORD | NO_INFER | PROOF,
+        help="also train both models for so many steps, and compare their losses")
+    source_loss: str | None = _BACKWARD.one(
+        "FILE.py:FUNCTION", INPUT_FILE | RECORD | NO_INFER | PROOF | RECORDED,
+        help="makes a loss of the source's outputs (default: a seeded gradient)")
+    target_loss: str | None = _BACKWARD.one("FILE.py:FUNCTION", INPUT_FILE | NO_INFER | PROOF,
+        help="the same for the target")
+    source_optimizer: str | None = _BACKWARD.one(
+        "FILE.py:FUNCTION", INPUT_FILE | RECORD | NO_INFER | PROOF | RECORDED,
+        help="makes an optimizer for the source's model (default: plain SGD)")
+    target_optimizer: str | None = _BACKWARD.one("FILE.py:FUNCTION", INPUT_FILE | NO_INFER | PROOF,
+        help="the same for the target")
     # fmt: on
 
     def __post_init__(self) -> None:
@@ -280,7 +297,8 @@ class Options:
     @property
     def asks_for_a_check(self) -> bool:
         """Whether a conversion is to verify its output."""
-        return bool(self.verify or self.level or self.reference)
+        trains = self.steps or self.target_loss or self.target_optimizer
+        return bool(self.verify or self.level or self.reference or trains)
 
     @property
     def shard_bytes(self) -> int | None:
@@ -329,4 +347,6 @@ def _normal(name: str, default: Any, value: Any) -> Any:
             return tuple(f"{left}={right}" for left, right in value.items())
         several = isinstance(value, Iterable) and not isinstance(value, str)
         return tuple(map(str, value if several else [value]))
+    if callable(value):
+        raise UsageError(f"{name} is a function.", "Pass it as a keyword, and not in `options`.")
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)

@@ -29,7 +29,7 @@ def gpus() -> list[str]:
 def _runs_models(task: Task) -> bool:
     """Whether it could use a GPU."""
     options = Options.of(task["options"])
-    is_checked = options.asks_for_a_check and options.level in (None, "forward")
+    is_checked = options.asks_for_a_check and options.level not in ("weights", "load")
     return bool(is_checked or options.target_model) and options.device != "cpu"
 
 

@@ -128,7 +128,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(arguments)
     except ConverterError as error:
-        details = {"questions": error.questions, "remarks": error.remarks}
+        details = {
+            "questions": error.questions,
+            "remarks": error.remarks,
+            "differences": error.differences,
+        }
         return _fail(str(error), error.exit_code, arguments, **details)
     except KeyboardInterrupt as stop:
         number = stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT

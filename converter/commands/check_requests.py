@@ -13,8 +13,9 @@ from ..common.errors import UsageError
 from ..common.records import Config, Json, frozen
 from ..formats.checkpoint import Checkpoint
 from ..formats.folder_settings import no_files
+from ..formats.known_formats import BUILT_IN
 from ..live_models.recognising import convention_of_model
-from ..live_models.request import ModelArguments, ModelRequest
+from ..live_models.request import ModelArguments, ModelRequest, Trainer, TrainingRequest
 from ..options import Options
 from ..registry import conventions
 from ..tensors.dtypes import COMPUTED, parse_cast_target
@@ -45,7 +46,32 @@ def model_request(options: Options, source: Checkpoint | None = None) -> ModelRe
         _files("image", options.image),
         _files("audio", options.audio),
         source.own_file if source else no_files,
+        _convention_of(options.to),
+        options.save_tensors is not None,
+        _training(options),
     )
+
+
+def _convention_of(to: str | None) -> str | None:
+    return next((known.convention for known in BUILT_IN if known.name == to), None)
+
+
+def _training(options: Options) -> TrainingRequest:
+    source, target = (
+        Trainer(
+            *(
+                _reference(f"--{side}-{part}", getattr(options, f"{side}_{part}")) or ""
+                for part in Trainer._fields
+            )
+        )
+        for side in ("source", "target")
+    )
+    training = TrainingRequest(_whole_number("steps", options.steps or "0"), source, target)
+    if (source.optimizer or target.optimizer) and not training.steps:
+        raise UsageError("An optimizer needs --steps.", "Say for how many steps to train.")
+    if training != TrainingRequest() and options.level not in (None, "backward"):
+        raise UsageError("--steps and a loss are for --level backward.", "Leave out --level.")
+    return training
 
 
 def _files(flag: str, paths: tuple[str, ...]) -> tuple[str, ...]:

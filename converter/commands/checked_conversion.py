@@ -12,14 +12,14 @@ from ..common.report import Report
 from ..frameworks.processes import Refused
 from ..options import Options
 from ..planning.plan import Plan
-from ..planning.request import Inputs
+from ..planning.request import Inputs, Target
 from ..porting.by_running.session import RowIsZeroed
 from ..reports.conversion import summarise
 from ..writing.destination import Destination
 from ..writing.jobs import WeightsJob
 from . import references
 from .check_requests import check_request
-from .port_by_running import Planned, learnt_plan, proved
+from .port_by_running import Planned, learnt_plan, proved, save_tensors
 from .prepare import Settled, learns, plan_for
 from .requests import optimizer_request, output_request
 from .verify import verify_conversion
@@ -40,9 +40,23 @@ def proved_plan(
 ) -> tuple[Plan, Inputs]:
     """Return a plan by which the user's two models agree, and the files that it reads."""
     options, target = given.options, destination.target
+    if not learns(options) and options.asks_for_a_check:
+        return plan_for(inputs, target, given), inputs
+    try:
+        return proved_for(inputs, target, given, stack)
+    except MappingError as failure:
+        if options.asks_for_a_check and not (options.like or options.dry_run):
+            _raise_as_failed_check(failure, src, inputs, destination, options)
+        raise
+
+
+def proved_for(
+    inputs: Inputs, target: Target, given: Settled, stack: ExitStack
+) -> tuple[Plan, Inputs]:
+    """Prove the plan that the flags state; or the one that is learnt, or else the files' own."""
+    options = given.options
     if not learns(options):
-        plan = plan_for(inputs, target, given)
-        return plan if options.asks_for_a_check else proved(Planned(plan, inputs), options), inputs
+        return proved(Planned(plan_for(inputs, target, given), inputs), options), inputs
     try:
         planned = learnt_plan(inputs, target, options, stack)
         return proved(planned, options), planned.inputs
@@ -50,9 +64,7 @@ def proved_plan(
         if not isinstance(failure, RowIsZeroed):
             with suppress(ConverterError):  # the files' own mapping may pass the proof
                 return proved(Planned(plan_for(inputs, target, given), inputs), options), inputs
-        is_a_check = options.asks_for_a_check and not (options.like or options.dry_run)
-        if is_a_check and isinstance(failure, MappingError):
-            _raise_as_failed_check(failure, src, inputs, destination, options)
+        save_tensors(failure, options)
         raise
 
 
@@ -62,7 +74,8 @@ def add_check(
     """Verify the output, and add the verdict to the conversion's report. Raises if it fails."""
     verification = report["verification"] = verify_conversion(plan, src, source, dst, options)
     report["ok"] = verification["ok"]
-    report.add_remarks(limited_check(verification["levels"]["forward"].get("remarks", ())))
+    for level in verification["levels"].values():
+        report.add_remarks(limited_check(level.get("remarks", ())))
     if not report:
         raise ParityError(str(report), report=report)
 
@@ -83,7 +96,11 @@ def _raise_as_failed_check(
             return
         unwritten = WeightsJob(plan, inputs, destination, optimizer_request(options))
         unwritten.lay_out()
-        remarks = [*unwritten.remarks(options.expect_commit), Remark(Code.PROOF, str(difference))]
+        remarks = unwritten.remarks(options.expect_commit)
+        if difference.differences:
+            verification["levels"]["forward"]["differences"] = difference.differences
+        else:
+            remarks = [*remarks, Remark(Code.PROOF, str(difference))]
         report = summarise(unwritten, inputs.source, remarks, True, 0.0)
         report["verification"], report["ok"] = verification, False
         raise ParityError(str(report), report=report)

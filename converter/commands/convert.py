@@ -146,7 +146,7 @@ def _convert(
     else:
         job.write(progress)
     seconds, remarks = time.perf_counter() - started, _decided(job, options)
-    runs_forward = runs_both or (wants_check and options.level in (None, "forward"))
+    runs_forward = runs_both or (wants_check and options.level not in ("weights", "load"))
     remarks += idle_options(options, runs_forward, runs_models=runs_both or is_export)
     remarks += [*idle_acceptances(options, remarks), *how_to_prove(plan, src, dst, options)]
     report = summarise(job, inputs.source, remarks, options.dry_run, seconds)

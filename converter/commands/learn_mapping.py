@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from ..common.errors import UsageError
+from ..common.errors import MappingError, UsageError
 from ..common.remarks import Code, Remark, decide
 from ..common.text import first_few
 from ..formats import known_formats
@@ -25,8 +25,12 @@ def learn(src: str, options: Options) -> Inferred:
     check_request(options)
     inputs, target = open_inputs(src, options), _target(options)
     with ExitStack() as stack:
-        planned = port_by_running.learnt_plan(inputs, target, options, stack)
-        plan, opened = port_by_running.proved(planned, options), planned.inputs.template
+        try:
+            planned = port_by_running.learnt_plan(inputs, target, options, stack)
+            plan, opened = port_by_running.proved(planned, options), planned.inputs.template
+        except MappingError as failure:
+            port_by_running.save_tensors(failure, options)
+            raise
         assert planned.lesson and opened and plan.parity.source_convention
         text, left_out = links_text(
             planned.lesson.learnt,

@@ -1,12 +1,17 @@
 """Plans by running both models, and proves that plan before anything is written."""
 
+import io
 import tempfile
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from ..checkpoint.weights import open_weights
-from ..common.errors import NotInstalledError, UsageError, listed
+from ..common.errors import UsageError, listed
+from ..common.lazy import np
+from ..common.records import Json
 from ..common.remarks import SETTLED_BY_RUNNING, Code, Remark, limited_check
+from ..common.stamps import present
+from ..frameworks.processes import LacksModule
 from ..live_models.live_model import source_side, target_side
 from ..live_models.recognising import convention_of_model
 from ..options import Options
@@ -24,6 +29,7 @@ from ..porting.by_running.session import Exempt, Lesson, SearchSession
 from ..registry import conventions
 from ..tensors.operations import Reinit, Resize
 from ..verification.forward_level import check_forward
+from ..writing.report_files import check_reports, write_report
 from .check_requests import model_request, source_convention
 from .requests import planning_request
 
@@ -39,6 +45,9 @@ class Planned(NamedTuple):
 def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitStack) -> Planned:
     """Return the unproved plan that the models' data flow shows. `stack` keeps its files."""
     request, source = planning_request(options), inputs.source
+    check_reports(
+        options.each("save_tensors"), present(source.checkpoint.reads), options.force, "An array"
+    )
     stored_by = source_convention(source.checkpoint, options)
 
     def template_of(given: Inputs) -> Template | None:
@@ -54,9 +63,9 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
     with closing(SearchSession(weights, (stored_by, wanted), models, folder)) as session:
         try:
             session.start()
-        except NotInstalledError:
-            _refuse_another_framework("source", options.source_model, stored_by)
-            _refuse_another_framework("target", options.target_model, wanted)
+        except LacksModule as lack:
+            _refuse_another_framework("source", options.source_model, stored_by, lack.module)
+            _refuse_another_framework("target", options.target_model, wanted, lack.module)
             raise
         if template is None:
             inputs = inputs._replace(template=open_weights(session.fresh_save()))
@@ -76,10 +85,13 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
     return Planned(plan_port(view, port_of(lesson.learnt, weights, view)), inputs, lesson)
 
 
-def _refuse_another_framework(side: str, reference: str | None, convention: str) -> None:
+def _refuse_another_framework(
+    side: str, reference: str | None, convention: str, lacking: str
+) -> None:
     """Raise if a model is written in another framework than the one of its weights."""
     written_in = conventions.convention(convention_of_model(reference) or convention).framework
-    if written_in != (stored := conventions.convention(convention).framework):
+    needed = conventions.convention(convention_of_model(f"{lacking}:") or convention).framework
+    if needed == written_in != (stored := conventions.convention(convention).framework):
         raise UsageError(
             f"--{side}-model {reference} is written in {written_in}, "
             f"but the {side}'s file is {stored}'s.",
@@ -119,3 +131,15 @@ def proved(planned: Planned, options: Options) -> Plan:
         text = f"{slight} On the inputs that were tried, that stays within the tolerance."
         remarks.append(Remark(Code.TARGET_MODEL, text))
     return plan._replace(remarks=(*remarks, Remark(Code.PROOF, note)), pairing=pairing)
+
+
+def save_tensors(failure: Exception, options: Options) -> None:
+    """Write the tensors of the places at which two models differ, if the user has asked."""
+    if options.save_tensors and isinstance(failure, ModelsDiffer):
+        arrays: Json = {
+            f"{number} {side}": values
+            for number, place in enumerate(failure.places)
+            for side, values in place.tensors.items()
+        }
+        np.savez(file := io.BytesIO(), **arrays)
+        write_report(options.save_tensors, file.getvalue())

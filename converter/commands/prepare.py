@@ -90,9 +90,15 @@ def open_inputs(src: str | Weights, options: Options) -> Inputs:
         reads.update(opened.checkpoint.reads)
     for path in filter(None, (options.optimizer, options.inputs)):
         reads.update(open_checkpoint(path)[0].reads)
+    trainers = (
+        options.source_loss,
+        options.target_loss,
+        options.source_optimizer,
+        options.target_optimizer,
+    )
     models = [
         reference.rpartition(":")[0]
-        for reference in (options.source_model, options.target_model)
+        for reference in (options.source_model, options.target_model, *trainers)
         if reference
     ]
     for path in (options.mapping, options.plan or "", options.reference or "", *models):

@@ -10,12 +10,12 @@ from ..common.names import is_url, split_leaf
 from ..common.remarks import limited_check
 from ..common.stamps import present, stamp_of
 from ..formats.checkpoint import JOIN_THEM
-from ..frameworks import environments
 from ..live_models.findings import CannotRun
 from ..live_models.live_model import source_alone, source_side
 from ..live_models.placement import require_a_gpu
 from ..live_models.request import ModelRequest
 from ..live_models.sketches import unpadded
+from ..live_models.training_runs import observe_training
 from ..live_models.trials import Observed, observe
 from ..options import Options, Trait, as_flag
 from ..planning.plan import Plan
@@ -26,7 +26,7 @@ from ..reports.recording import Recording
 from ..verification.forward_level import announced_memory
 from ..verification.references.writing import reference_bytes
 from ..writing.report_files import check_reports, write_report
-from .check_requests import model_request, source_convention
+from .check_requests import check_request, model_request, source_convention
 from .prepare import Settled, open_inputs, plan_for
 from .references import kept_flags
 
@@ -47,7 +47,13 @@ def record(src: str, out: str, options: Options) -> Recording:
     with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
         plan, observed = _observed(_plans(inputs, options), request, folder)
         _require_finite(observed)
-        data = reference_bytes(source, kept_flags(options), plan, observed)
+        trained = None
+        if check_request(options).asked_level == "backward":
+            layers = list(dict.fromkeys(observed.trials[0].run.calls))
+            trained = observe_training(
+                source_side(plan, request), layers, request, folder, None, None
+            )
+        data = reference_bytes(source, kept_flags(options), plan, observed, trained)
     check_reports([out], present(source.checkpoint.reads), options.force, "A reference")
     write_report(out, data)
     report = Recording.of(src, out, len(data), len(source.selection.tensors), observed)
@@ -90,8 +96,7 @@ def _observed(plans: list[Plan], request: ModelRequest, folder: str) -> tuple[Pl
     paired = (pair.source.module for plan in plans for pair in plan.parity.layers)
     parents = (split_leaf(name)[0] for plan in plans for name in plan.parity.source_values)
     layers, failures = list(dict.fromkeys(chain(paired, parents))), []
-    framework = source_side(plans[0], request).framework
-    environments.find(framework)
+    framework = source_side(plans[0], request).usual_runner().framework
     if request.needs_gpu:
         require_a_gpu(request.device, [framework])
     announced_memory(plans[0], request)

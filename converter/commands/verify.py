@@ -1,6 +1,6 @@
 """`verify`: check an output against the plan that made it, or that would have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
@@ -8,27 +8,32 @@ from ..checkpoint.pipelines import Pipeline, find_pipeline, is_local_pipeline
 from ..checkpoint.weights import Weights, open_counterpart
 from ..common.errors import ConverterError, MappingError, SourceError, UsageError
 from ..common.names import unwrapped
+from ..common.records import Json
 from ..common.remarks import Remark, for_output, limited_check
+from ..common.text import plural
 from ..formats import known_formats
-from ..options import Options
+from ..frameworks import own_process
+from ..live_models.findings import Finding
+from ..options import Options, Trait
 from ..planning.identifying import identify
 from ..planning.layouts.match import Match
 from ..planning.layouts.translation import as_planned
 from ..planning.plan import Plan
 from ..planning.request import Inputs
+from ..porting.by_running.explaining import ModelsDiffer
 from ..reports.pipelines import joined_verifications
 from ..reports.verification import Verification
 from ..tensors.values import tensors_of
 from ..verification.expectation import Expectation, expect, tensors_in
 from ..verification.graph_levels import GraphLevels
-from ..verification.levels import Levels, TensorLevels, verdict_of
+from ..verification.levels import Levels, LiveLevels, TensorLevels, verdict_of
 from ..verification.references.reference import Reference
-from ..verification.results import Verdict
+from ..verification.results import FAILED, LEVELS, Outcome, Verdict, not_run
 from . import references
 from .check_requests import check_request
 from .idle_options import idle_options
-from .port_by_running import learnt_plan
-from .prepare import Settled, learns, open_inputs, plan_for, settled, target_of
+from .port_by_running import learnt_plan, save_tensors
+from .prepare import Settled, has_both_models, learns, open_inputs, plan_for, settled, target_of
 
 _SAME_FLAGS = (
     "If DST was converted with flags that change the plan, pass the same flags, or --plan with the "
@@ -82,13 +87,33 @@ def verify_opened(
             question.remedy = f"{question.remedy}\n{_SAME_FLAGS}".strip()
         raise
     verdict = _verdict(expected, inputs.source, result, dst, options, reference)
-    if not verdict.ok and learns(options):  # DST may be right, and the files' mapping wrong
+    forward = verdict.levels["forward"]
+    is_wrong = any(verdict.levels[level].findings for level in LEVELS[:3])
+    if is_wrong and learns(options):  # DST may be right, and the files' mapping wrong
         with suppress(ConverterError):
-            if report := _by_learning(inputs, src, result, dst, options):
+            report = _by_learning(inputs, src, result, dst, options)
+            learnt = report["levels"]["forward"]
+            is_right = all(report["levels"][level]["status"] != FAILED for level in LEVELS[:3])
+            if is_right or (forward.findings and not forward.details.get("layers")):
                 return report
+            verdict = _with_differences(verdict, learnt.get("differences", ()))
+    elif forward.details.get("first_divergence") and has_both_models(options):
+        with suppress(ConverterError):  # the search takes no flag that states a mapping
+            free = Options.of(options.changes(Trait.LEARN))
+            report = _by_learning(inputs, src, result, dst, replace(free, level="forward"))
+            verdict = _with_differences(verdict, report["levels"]["forward"].get("differences", ()))
     _require_no_package(verdict, dst, options)
     verdict = _with_advice(verdict, options, "\n".join([*expected.unplanned, _SAME_FLAGS]))
     return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
+
+
+def _with_differences(verdict: Verdict, differences: Sequence[Json]) -> Verdict:
+    """Return the verdict with every place at which the models' code differs, if they failed."""
+    forward = verdict.levels["forward"]
+    if not (differences and forward.findings):
+        return verdict
+    forward = forward._replace(details={**forward.details, "differences": differences})
+    return verdict._replace(levels={**verdict.levels, "forward": forward})
 
 
 def _require_no_package(verdict: Verdict, dst: str, options: Options) -> None:
@@ -168,8 +193,43 @@ def _by_learning(
     """Check DST against the mapping that the two models show, with DST as their template."""
     with ExitStack() as stack:
         inputs = inputs._replace(template=inputs.template or result)
-        plan = learnt_plan(inputs, target_of(result.checkpoint, options), options, stack).plan
-        return verify_conversion(plan, src, inputs.source, dst, options)
+        try:
+            planned = learnt_plan(inputs, target_of(result.checkpoint, options), options, stack)
+        except ModelsDiffer as failure:
+            save_tensors(failure, options)
+            return _of_different_models(failure, src, inputs.source, dst, result)
+        report = verify_conversion(planned.plan, src, inputs.source, dst, options)
+    forward = report["levels"]["forward"]
+    if forward["findings"] and planned.lesson and (near_miss := planned.lesson.near_miss):
+        save_tensors(near_miss, options)
+        forward["differences"] = near_miss.differences
+    return report
+
+
+def _of_different_models(
+    failure: ModelsDiffer, src: str, source: Weights, dst: str, result: Weights
+) -> Verification:
+    """Return the report for two models that no mapping makes agree."""
+    places = len(failure.differences)
+    problem = f"their code differs in {plural(places, 'place')}" if places else failure.problem
+    findings, details = (
+        [Finding("(the models)", problem.rstrip("."))],
+        {"differences": failure.differences},
+    )
+    forward = Outcome(
+        "the models differ, whatever their weights",
+        findings,
+        details,
+        None if places else failure.remedy,
+    )
+    levels = {
+        **dict.fromkeys(LEVELS[:2], not_run("no mapping makes the models agree")),
+        "forward": forward,
+    }
+    report = Verification.of(Verdict(levels, ()), src, dst, "none was found")
+    report.add_remarks(source.remarks())
+    report.reads = source.checkpoint.reads | result.checkpoint.reads
+    return report
 
 
 def verify_conversion(
@@ -250,7 +310,9 @@ def _verdict(
             expected.plan, source.checkpoint, result.checkpoint, framework, request
         )
     else:
-        levels = TensorLevels(expected, source.checkpoint, result.checkpoint, request)
+        held = own_process.held_for(options.target_model or "")
+        kind = LiveLevels if held and held.saved_as == dst else TensorLevels
+        levels = kind(expected, source.checkpoint, result.checkpoint, request)
     return verdict_of(levels, request, _remarks(expected.plan, source, result))
 
 
@@ -271,7 +333,7 @@ def _report(
     options: Options,
 ) -> Verification:
     """Return the report of a verdict, with the remarks on the source and the options."""
-    runs_forward = check_request(options).asked_level in (None, "forward")
+    runs_forward = check_request(options).runs_forward
     report = Verification.of(verdict, src, dst, plan.description)
     report.add_remarks(
         [

@@ -24,11 +24,13 @@ class ConverterError(Exception):
 
     Where flags would settle it, `questions` holds the choices, as docs/service.md describes them.
     Where remarks stopped a conversion, `remarks` holds them as a report would.
+    Where two models differ, `differences` holds the places, as docs/porting.md describes them.
     """
 
     exit_code = 2
     questions: Sequence[dict[str, Any]] = ()
     remarks: Sequence[dict[str, Any]] = ()
+    differences: Sequence[dict[str, Any]] = ()
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(problem, remedy)

@@ -56,6 +56,12 @@ class Report(Json):
     def __str__(self) -> str:
         return printable("\n".join(self.lines()))
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from html import escape
+
+        return f'<pre style="white-space: pre-wrap">{escape(str(self))}</pre>'
+
     def to_json(self) -> str:
         """What `--json` prints."""
         return json.dumps(_finite(self), indent=1)

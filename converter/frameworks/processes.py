@@ -7,7 +7,7 @@ import threading
 from typing import Any
 
 from ..common.child_process import ChildEnded, ChildProcess
-from ..common.errors import RunnerError, UsageError
+from ..common.errors import NotInstalledError, RunnerError, UsageError
 from ..common.records import Json
 from . import environments
 from .child.messages import ON_A_GPU
@@ -23,6 +23,16 @@ _NO_MEMORY = re.compile(
 )
 # After such an error, CUDA may refuse all further work in that process.
 _OF_THE_GPU = re.compile(r"CUDA.?(\w+ )?error|CU(BLAS|DNN)_STATUS|device-side", re.IGNORECASE)
+_DOING = {
+    "describe_inputs": "make the example input",
+    "try_inputs": "run the model",
+    "record": "run the model",
+    "follow": "run the model",
+    "answer": "run the model",
+    "run_in_training": "run the model in training mode",
+    "backward": "compute the gradients",
+    "train_steps": "train the model",
+}
 _EXACT = 1e-5  # a product of matrices is 100 times closer than this in float32, and further in TF32
 
 
@@ -33,6 +43,22 @@ class Refused(RunnerError):
         super().__init__(problem, remedy)
         self.cause = cause or problem
         self.lacks_memory = bool(_NO_MEMORY.search(self.cause))
+
+
+class LacksModule(NotInstalledError):
+    """A runner cannot import a module. `lines` are the user's that asked for it, if any did."""
+
+    def __init__(self, framework: str, module: str, lines: str) -> None:
+        problem = f"The Python for {framework} cannot import '{module}'"
+        remedy = environments.not_installed(framework, problem).remedy
+        if lines:
+            variable = f"WEIGHTFERRY_PYTHON_{framework.upper()}"
+            remedy = (
+                "Install it there (`weightferry envs list` shows that Python), add its folder to "
+                f"PYTHONPATH, or set {variable} to a Python that has it."
+            )
+        super().__init__(f"{problem}:\n{lines}" if lines else f"{problem}.", remedy)
+        self.module = module
 
 
 class GpuFailed(RunnerError):
@@ -74,29 +100,32 @@ class Runner:
 
     def ask(self, action: str, *, effort: float = 1, **arguments: Any) -> Json:
         """Call the runner's method `action`; see child/base.py. `effort` multiplies its time."""
-        request, seconds = {"action": action, "cwd": os.getcwd(), **arguments}, effort * _patience()
-        try:
-            with self._lock:
-                reply: Json = self._child.ask(request, seconds)
-        except TimeoutError:
-            remedy = f"If it is only slow, raise {_TIMEOUT}."
-            raise self._failure(f"did not answer in {seconds:g} s", remedy) from None
-        except ChildEnded as end:
-            remedy = "`weightferry envs list` shows which Python it is."
-            raise self._failure(end.how, remedy) from None
+        reply = self._exchange({"action": action, **arguments}, effort)
         if module := reply.get("missing_module"):
-            raise environments.not_installed(
-                self.framework, f"The Python for {self.framework} cannot import '{module}'."
-            )
+            raise LacksModule(self.framework, module, reply["traceback"] if reply["own"] else "")
         if "error" in reply:
             refusal = Refused(
-                f"{self.framework} failed to {action}:\n{reply['traceback']}", cause=reply["error"]
+                f"{self.framework} failed to {_DOING.get(action, action)}:\n{reply['traceback']}",
+                cause=reply["error"],
             )
             if self.gpu and (refusal.lacks_memory or _OF_THE_GPU.search(refusal.cause)):
                 self.close()
                 how = "ran out of the GPU's memory" if refusal.lacks_memory else "failed"
                 raise GpuFailed(f"It {how} ({refusal.cause:.300}).")
             raise refusal
+        return reply
+
+    def _exchange(self, request: Json, effort: float) -> Json:
+        seconds = effort * _patience()
+        try:
+            with self._lock:
+                reply: Json = self._child.ask({**request, "cwd": os.getcwd()}, seconds)
+        except TimeoutError:
+            remedy = f"If it is only slow, raise {_TIMEOUT}."
+            raise self._failure(f"did not answer in {seconds:g} s", remedy) from None
+        except ChildEnded as end:
+            remedy = "`weightferry envs list` shows which Python it is."
+            raise self._failure(end.how, remedy) from None
         return reply
 
     def _failure(self, how: str, remedy: str) -> RunnerError:

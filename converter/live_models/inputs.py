@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import count
 
+from ..checkpoint.views import folding
 from ..checkpoint.weights import open_weights
 from ..common.errors import UsageError
 from ..common.lazy import Array, np
 from ..common.names import is_library, split_leaf
-from ..frameworks import processes
+from ..frameworks import own_process, processes
 from ..planning.layers.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
 from ..tensors.values import Value
@@ -22,18 +23,43 @@ from .input_batches import (
     token_ids,
     with_images,
 )
-from .live_model import Side, is_image
+from .live_model import LOADING, Side, is_image
+from .own_inputs import like_the_example, rarer_shapes, usual_shapes, with_further_inputs
 from .request import ModelRequest
 
-# At 32, a ResNet's last image is one pixel, which hides its kernels' edges and its pooling.
-_IMAGE_SIDES = (64, 32, 28, 16, 8, 224, 12, 24, 48, 96, 128, 6, 10, 14, 20, 256, 299, 240, 384)
 _TABLE = re.compile("emb|wte", re.IGNORECASE)
 _TOKEN_TABLE = re.compile("word|tok(?!en_type)|wte|vocab|shared", re.IGNORECASE)
+_OF_THE_FORM = ("TypeError", "KeyError", "AttributeError")  # errors that no other size would end
 _OTHER_SEEDS = 1000  # far from those that a proof takes
 
 
-def candidates(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list[Batch]]:
+def candidates(
+    plan: Plan, source: Side, request: ModelRequest, target: Side | None = None
+) -> Iterator[list[Batch]]:
     """Sets of batches, best first. Only for a user's model with no inputs are there several."""
+    random = np.random.default_rng([request.seed, 3])
+    exemplary = next((side for side in (source, target) if side and side.example), None)
+    if exemplary and not (request.inputs or request.input_shape):
+        is_last = exemplary.takes_channels_last
+        example = {n: channels_first(a, plan, is_last) for n, a in exemplary.example.items()}
+        batches = like_the_example(example, random, vocabulary_of(plan, source))
+        yield batches
+        if exemplary is source:
+            return
+        largest = max(example, key=lambda name: example[name].size)
+        yield [{largest: batch[largest]} for batch in batches]
+    shapes = {name: value.tensor.shape for name, value in plan.parity.source_values.items()}
+    for batches in _first_inputs(plan, source, request):
+        required = () if request.inputs or source.example else source.required
+        yield from with_further_inputs(batches, required, shapes, random)
+
+
+def is_given(request: ModelRequest, *sides: Side | None) -> bool:
+    """Return whether the user has said what the models take."""
+    return bool(request.inputs or request.input_shape or any(s and s.example for s in sides))
+
+
+def _first_inputs(plan: Plan, source: Side, request: ModelRequest) -> Iterator[list[Batch]]:
     random, is_last = np.random.default_rng(request.seed), source.takes_channels_last
     if request.inputs:
         arrays = {
@@ -92,33 +118,33 @@ def vocabulary_of(plan: Plan, source: Side) -> int:
     return _first_layer(plan, source)[0]
 
 
-def more_like(batch: Batch, plan: Plan, source: Side, request: ModelRequest) -> Iterator[Batch]:
+def more_like(batch: Batch, sides: tuple[Side, Side], request: ModelRequest) -> Iterator[Batch]:
     """Further random batches of the same names, shapes and dtypes, unless it is the user's own."""
 
     def form(example: Batch) -> list[object]:
         return [(name, values.shape, values.dtype) for name, values in example.items()]
 
     for seed in () if request.inputs else count(request.seed + _OTHER_SEEDS):
-        sets = candidates(plan, source, request._replace(seed=seed))
-        yield next(batches[0] for batches in sets if form(batches[0]) == form(batch))
+        sets = candidates(sides[0].plan, sides[0], request._replace(seed=seed), sides[1])
+        at = -1 if is_given(request._replace(input_shape=None), *sides) else 0
+        yield next(batches[at] for batches in sets if form(batches[0]) == form(batch))
 
 
 def _first_layer(plan: Plan, source: Side) -> tuple[int, list[tuple[int, ...]]]:
     """The vocabulary (0 for floats) and the input shapes that the model's layers suggest."""
     if plan.known and (vocabulary := plan.known.settings().get("vocab")):
         return vocabulary, [(2, 8)]
-    layers, _ = find_layers(plan.parity.source_values, source.convention)
+    values = folding.as_computed(plan.parity.source_values)
+    layers, _ = find_layers(values, source.convention)
     said = {pair.source.module: pair.kind for pair in plan.parity.layers}
     shapes: list[tuple[int, ...]] = []
-    vocabularies = []
+    vocabularies, rarer = [], list[tuple[int, ...]]()
     for layer in layers:
         reading = next(
             (r for r in layer.readings if r.kind.name == said.get(layer.module)), layer.readings[0]
         )
         kind = reading.kind.name
-        weight = next(
-            iter(layer.roles(reading, plan.parity.source_values, default_settings()).values())
-        ).tensor.shape
+        weight = next(iter(layer.roles(reading, values, default_settings()).values())).tensor.shape
         if kind == "embedding" or (
             len(layer.readings) > 1
             and len(weight) == 2
@@ -128,13 +154,16 @@ def _first_layer(plan: Plan, source: Side) -> tuple[int, list[tuple[int, ...]]]:
             vocabularies.append(weight[0])
         if "conv" in kind:
             channels = weight[0 if "transpose" in kind else 1]
-            shapes += [(2, channels, *[side] * (len(weight) - 2)) for side in _IMAGE_SIDES]
+            shapes += usual_shapes(channels, len(weight) - 2)
+            others = [value.tensor.shape for value in values.values() if not rarer]
+            rarer = rarer or list(rarer_shapes(channels, weight[2:], others))
         elif len(weight) == 2:
             flat, sequence = (2, weight[1]), (2, 5, weight[1])
             shapes += [flat, sequence] if kind == "linear" else [sequence, flat]
     vocabulary = _vocabulary(plan.parity.source_values, vocabularies)
     tokens = [(2, 8), (2, 4), (2, 1)] if vocabulary else []
-    return vocabulary, list(dict.fromkeys([*tokens, *shapes]))[:60]
+    likely = list(dict.fromkeys([*tokens, *shapes]))[:60]
+    return vocabulary, list(dict.fromkeys([*likely, *rarer]))
 
 
 def _vocabulary(values: Mapping[str, Value], of_embeddings: list[int]) -> int:
@@ -168,7 +197,7 @@ def at_the_real_size(
     One batch stands for all, since each of its pixels has a part in the comparison.
     """
     name, size = image_input(batches[0]), request.image_size
-    if not name or not size or request.inputs or request.input_shape:
+    if not name or not size or is_given(request, source, target):
         return batches
     if batches[0][name].shape[2:] == size:
         return batches
@@ -176,7 +205,7 @@ def at_the_real_size(
     try:
         source.run(folder, real, [])
         if target and not target.variant:
-            target.ask("try_inputs", inputs=target.feed(folder, real))
+            target.try_inputs(folder, real)
     except processes.Refused:
         return batches
     return [real]
@@ -186,28 +215,50 @@ def accepted_batches(
     plan: Plan, source: Side, request: ModelRequest, folder: str, target: Side | None = None
 ) -> tuple[list[Batch], list[Finding]]:
     """Load the source's model, and find inputs that it takes, and if possible the target too."""
-    refusal, for_the_source = None, None
-    loaded = False
-    for batches in candidates(plan, source, request):
+    refusal, for_the_source, misfits = None, None, None
+    loaded, is_settled = False, source.variant or is_given(request, source)
+    if target:
+        target.offered_form = source.form
+    for batches in candidates(plan, source, request, target):
         try:
             if not loaded and (findings := source.load(folder, batches[0])):
-                return batches, findings
+                # Its shapes may follow from its first input, and then another size changes them.
+                is_by_shapes = all(found.tensor.startswith(LOADING) for found in findings)
+                is_new = not misfits or findings != misfits[1]
+                misfits = misfits or (batches, findings)
+                if is_settled or not (is_by_shapes and is_new):
+                    return misfits
+                source.build_again()
+                continue
             loaded = True
             if not source.variant:
-                source.run(folder, batches[0], [])
+                source.try_inputs(folder, batches[0])
             for_the_source = for_the_source or batches
             if target and not target.variant:
-                target.ask("try_inputs", inputs=target.feed(folder, batches[0]))
+                target.try_inputs(folder, batches[0])
             return batches, []
         except processes.Refused as error:
             refusal = refusal or error
+            if for_the_source and error.cause.startswith(_OF_THE_FORM):
+                break
     if for_the_source:
         return for_the_source, []
-    is_settled = source.variant or request.inputs or request.input_shape
+    if misfits and not loaded:
+        return misfits
     if refusal and (is_settled or (refusal.lacks_memory and not loaded)):
         raise refusal
     raise CannotRun(
         "No input that was tried suits the source's model"
-        + (f" ({refusal.cause:.200})." if refusal else "."),
-        "Pass --input-shape, or --inputs FILE.npz.",
+        + (f". With the first, {refusal.problem}" if refusal else "."),
+        f"Pass --input-shape, or --inputs FILE.npz. {example_advice(source)}".strip(),
     )
+
+
+def example_advice(side: Side) -> str:
+    """Return how to give a model of the user's an example input; "" for any other model."""
+    place, _, function = side.spec["model"].rpartition(":")
+    if own_process.held_for(side.spec["model"]):
+        keyword = "inputs" if side.name == "source" else "target_inputs"
+        return f"For other arguments, pass an example as {keyword}=."
+    advice = f"For other arguments, define {function}_inputs() in {place}, and return an example."
+    return advice if side.is_own and not side.example else ""

@@ -94,6 +94,14 @@ class Comparer:
         )
         return min(gaps, key=lambda gap: gap.excess, default=Gap(np.inf, np.inf, np.inf, shapes))
 
+    def as_the_target_holds(self, values: Array, a: Array | Sketch, b: Array) -> Array:
+        """Return an array that lies as the source's `a` does, laid out as the target's `b` is."""
+        places = self._arrangements(a, np.arange(b.size).reshape(b.shape))
+        best = min(places, key=lambda at: self._gap(a, b.ravel()[at], None).excess)
+        moved = np.empty(b.size, values.dtype)
+        moved[best] = values
+        return moved.reshape(b.shape)
+
     def _gap(self, source: Array | Sketch, target: Array, mask: Array | None) -> Gap:
         a, b = side_by_side(source, target, mask)
         for side, values in (("source", a), ("target", b)):

@@ -1,18 +1,20 @@
 """One side of a comparison: a model built in its framework, strictly loaded, and ready to run."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from ..common.lazy import Array, np
 from ..common.names import Rename, is_library
-from ..common.records import Config, Json
+from ..common.records import Config, Json, frozen
 from ..formats import known_formats
-from ..frameworks import processes
-from ..frameworks.child.messages import OutputPath
+from ..frameworks import own_process, processes
+from ..frameworks.child.messages import Form, OutputPath
 from ..planning.layers.layer_finder import find_layers
 from ..planning.plan import LayerPair, Parity, Plan, Probe
 from ..registry import conventions, documents
@@ -27,12 +29,15 @@ from ..tensors.tensor import Tensor
 from ..tensors.values import Value, tensors_of
 from .findings import CannotRun, Finding
 from .input_batches import image_input, length_of
+from .recognising import convention_for
 from .request import ModelRequest
 from .sketches import Sketch
 from .specs import named_spec, plain_spec, registry_spec
 
 _RESULTS = count()  # each run has a file of its own, which is read only as it is compared
 _CONTAINERS = ("Sequential", "SequentialCell", "Functional", "Model")  # of a user's own layers
+_COLOURS = (1, 3, 4)  # the usual numbers of a picture's channels
+LOADING = "loading"  # starts the name of a finding about shapes
 _USUAL_TOKENS = 512  # a longer sequence gets more time
 
 
@@ -59,6 +64,7 @@ class Run(NamedTuple):
     classes: Mapping[str, str] = {}
     experts: Sequence[Sequence[bool]] = ()  # for each block that has some, which got a token
     near_ties: Sequence[int] = ()  # tokens, row after row, that a router nearly sent elsewhere
+    dropouts: Sequence[Json] = ()  # in training mode, as `frameworks/child/dropouts.py` lists them
 
     def array(self, key: str) -> Array:
         """One array of a live model's run."""
@@ -74,6 +80,13 @@ class Side:
     place: Place | None = None  # while it is built
     last_device = "cpu"  # on which its last output was really computed
     stand_ins: Sequence[str] = ()  # the operators of its last run that its runner had to supply
+    is_own = False
+    required: Sequence[str] = ()  # the parameters that a model of the user's needs
+    example: Mapping[str, Array] = frozen({})  # the arrays of the user's example input
+    form: Form = None  # of that example
+    offered_form: Form = None  # the other model's
+    _knows_form = True
+    is_training = False  # its runs are in training mode
 
     def __init__(
         self,
@@ -83,17 +96,23 @@ class Side:
         convention: str | None,
         weights: Mapping[str, Tensor],
         config: Config | None = None,
+        asked: str | None = None,
     ) -> None:
+        """`convention` is that of the weights, and `asked` the one that the user has named."""
         self.name, self.weights, self.plan = name, weights, plan
         known = plan.known
         variant = known and (known.source if name == "source" else known.target)
         self.variant = None if reference else variant  # the layout whose library's model it is
         stored_by = conventions.convention(convention or conventions.reference())
         self.convention = variant.convention if variant else stored_by
+        if reference:
+            self.convention = convention_for(reference, self.convention, asked)
         self.framework = self.convention.framework
         self.channels_last = self.convention.channels_last
         self._renames: list[Rename] = []
         self.spec = plain_spec(reference or "", plan.parity.second_names)
+        self.is_own = bool(reference) and not is_library(reference)  # in the user's own code
+        self.spec.update({"is_own": self.is_own, "convention": self.convention.name})
         if variant and reference:  # buffers that the mapping drops, since a model makes them
             self.spec["may_lack"] += list(variant.declared.ignore)
         elif known and variant:
@@ -147,19 +166,49 @@ class Side:
             name = rename(name)
         return name
 
+    def usual_runner(self) -> processes.Runner:
+        """The runner that builds it on the CPU. It is started if need be."""
+        return own_process.runner_for(self.spec["model"], self.framework)
+
     def build(self, place: Place | None = None) -> None:
         """Start the framework if need be, and build the model: by default on the CPU."""
-        place = place or Place(processes.runner(self.framework))
+        place = place or Place(self.usual_runner())
         if place != self.place:
             self.close()
             self.place, self.runner = place, place.runner
             self._build(place)
 
     def _build(self, place: Place) -> None:
+        own_process.passed_to(place.runner, self.spec["model"])
         built = self.ask("build", spec=self.spec, device=place.device, dtype=place.dtype)
         self.model, self.library = built["class"], built["library"]
         self.dtype, self.generates = built["dtype"], built["generates"]
         self._takes_channels_first = bool(built.get("takes_channels_first"))
+        self._knows_form = not self.is_own
+        if self.is_own:
+            self._read_example()
+
+    def _read_example(self) -> None:
+        with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
+            reply = self.ask("describe_inputs", result=f"{folder}/example.npz")
+            self.required, self.form = reply["required"], reply["form"]
+            if reply["has_example"]:
+                with np.load(f"{folder}/example.npz") as saved:
+                    self.example = dict(saved)
+        for values in self.example.values():
+            if values.ndim == 4 and values.shape[1] in _COLOURS and values.shape[3] > max(_COLOURS):
+                self._takes_channels_first = True
+
+    def build_again(self) -> None:
+        """Make it anew, since its first input may have settled its shapes."""
+        assert self.place
+        self.ask("forget", is_large=False)
+        self._build(self.place)
+
+    def try_inputs(self, folder: str, inputs: Mapping[str, Array]) -> None:
+        """Run it with whatever weights it has, and so find how it takes them. Raises Refused."""
+        self.ask("try_inputs", inputs=self.feed(folder, inputs), offered=self.offered_form)
+        self._knows_form = True
 
     @property
     def takes_channels_last(self) -> bool:
@@ -175,7 +224,14 @@ class Side:
     def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
         """Findings of the strict load."""
         with _written(self.weights, folder, self.name + self.convention.loaded_from) as path:
-            reply = self.ask("fill", weights=path, inputs=self.feed(folder, inputs))
+            fill = partial(self.ask, "fill", weights=path, inputs=self.feed(folder, inputs))
+            try:
+                reply = fill()
+            except processes.Refused:
+                if self._knows_form:
+                    raise
+                self.try_inputs(folder, inputs)  # it may have no variables until it has run
+                reply = fill()
         model = f"the {self.name}'s {self.model}"
         return [
             *(
@@ -186,7 +242,7 @@ class Side:
                 Finding(name_in_model, f"{model} has no such tensor")
                 for name_in_model in reply["unexpected"]
             ),
-            *(Finding(f"loading {model}", problem) for problem in reply["mismatched"]),
+            *(Finding(f"{LOADING} {model}", problem) for problem in reply["mismatched"]),
         ]
 
     def influential(
@@ -226,6 +282,8 @@ class Side:
         every: int = 1,
     ) -> Run:
         """Feed one batch, and record what each of `layers` gives, at one token in `every`."""
+        if not self._knows_form:
+            self.try_inputs(folder, inputs)
         result, length = f"{folder}/result-{next(_RESULTS)}.npz", length_of(dict(inputs))
         reply = self._ask_run(
             effort=1 + length // _USUAL_TOKENS,
@@ -247,11 +305,16 @@ class Side:
 
     def _ask_run(self, **request: Any) -> Json:
         """A graph is run by another request."""
-        return self.ask("run", **request)
+        return self.ask("run_in_training" if self.is_training else "run", **request)
 
     def ask(self, action: str, **request: Any) -> Json:
         """Have the framework's runner do something with this model."""
-        return self.runner.ask(action, side=f"{self.name} {id(self)}", **request)
+        return self.runner.ask(action, side=self.key, **request)
+
+    @property
+    def key(self) -> str:
+        """The name under which its runner keeps it."""
+        return f"{self.name} {id(self)}"
 
     def export(self, folder: str, inputs: Mapping[str, Array], path: str) -> Json:
         """Have the framework write the loaded model as a graph. Gives its inputs and outputs."""
@@ -331,7 +394,8 @@ def target_side(
     config: Config | None = None,
 ) -> Side:
     """The target's model. `config` is the one that lies with these weights."""
-    side = Side("target", plan, request.target_model, convention, weights, config)
+    asked = request.target_convention
+    side = Side("target", plan, request.target_model, convention, weights, config, asked)
     if request.target_model:
         side.spec.update(
             named_spec(request.target_model, request.arguments.target, request.arguments)
@@ -341,6 +405,10 @@ def target_side(
 
 def build_both(source: Side, target: Side) -> None:
     """On the CPU. Their frameworks start at once."""
+    if own_process.held_for(target.spec["model"]):  # the user's objects stay on the user's thread
+        source.build()
+        target.build()
+        return
     pool = ThreadPoolExecutor(1)
     building = pool.submit(target.build)
     pool.shutdown(wait=False)

@@ -9,6 +9,7 @@ from ..common.text import byte_size, plural
 from ..frameworks import gpus, processes
 from ..frameworks.environments import FRAMEWORKS
 from ..frameworks.gpus import Gpu
+from ..frameworks.own_process import RunnerHere
 from ..frameworks.processes import Refused, Runner
 from . import memory
 from .findings import CannotRun, NotEnoughMemory
@@ -49,13 +50,15 @@ class Placer(Generic[Result]):
 
     def run(self) -> Result:
         """With --device auto, whatever goes wrong on a GPU is tried again on the CPU."""
-        usual = processes.runner(self._side.framework)
+        usual = self._side.usual_runner()
         problem = "" if self._request.device == "cpu" else usual.cuda_problem or _NO_CUDA
         if problem and usual.has_cuda:
             try:
                 return self._on_a_gpu()
             except (RunnerError, CannotRun) as error:
                 problem = error.problem
+        if isinstance(usual, RunnerHere) and not self._request.needs_gpu:
+            problem = ""
         if self._request.needs_gpu and problem != _NO_CUDA:
             raise NotEnoughMemory(
                 f"--device {self._request.device}: {usual} cannot run the {self._side.name}'s "
@@ -84,7 +87,7 @@ class Placer(Generic[Result]):
 
     def _on_the_cpu(self, usual: Runner) -> Result:
         try:
-            return self._at(lambda: processes.runner(usual.framework), memory.available())
+            return self._at(self._side.usual_runner, memory.available())
         except Refused as refusal:
             if not refusal.lacks_memory:
                 raise

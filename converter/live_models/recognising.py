@@ -5,28 +5,55 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..common.names import is_library
+from ..frameworks import own_process
 from ..registry import conventions
+from ..registry.conventions import Convention
 
 
 def convention_of_model(reference: str | None) -> str | None:
     """By what its function imports, or else its file; or by the library that it names."""
+    return next((min(found) for found in _conventions_in(reference) if len(found) == 1), None)
+
+
+def convention_for(reference: str, stored_by: Convention, asked: str | None) -> Convention:
+    """Return the convention of a model whose file counts as `stored_by`'s, as MLX's may as torch's.
+
+    `asked` is the one that the user has named.
+    """
+    nearest = next(filter(None, _conventions_in(reference)), set())
+    candidates = map(conventions.convention, filter(None, (asked, *sorted(nearest))))
+    return next((own for own in candidates if stored_by.name in own.also_loads), stored_by)
+
+
+def imports_of(held: object) -> list[str]:
+    """Return the name that a file would import for an object's class, if a framework has that."""
+    for kind in (held if isinstance(held, type) else type(held)).__mro__:
+        levels = kind.__module__.split(".")
+        for name in (f"{levels[0]}:{kind.__name__}", f"{'.'.join(levels[:2])}:"):
+            if _convention_of(name) not in (None, _convention_of(levels[0])):
+                return [name]
+        if _convention_of(levels[0]):
+            return [levels[0]]
+    return []
+
+
+def convention_of_object(held: object) -> str | None:
+    """Return the convention of the framework that a model or a tensor belongs to."""
+    return next(map(_convention_of, imports_of(held)), None)
+
+
+def _conventions_in(reference: str | None) -> Iterator[set[str]]:
     for names in _imports(reference) if reference else ():
-        if (
-            len(
-                found := {
-                    found_convention for name in names if (found_convention := _convention_of(name))
-                }
-            )
-            == 1
-        ):
-            return found.pop()
-    return None
+        yield set(filter(None, map(_convention_of, names)))
 
 
 def _imports(reference: str) -> Iterator[list[str]]:
     place, _, function = reference.rpartition(":")
     if is_library(reference):
         yield [reference]
+        return
+    if held := own_process.held_for(reference):
+        yield list(held.imports)
         return
     with suppress(SyntaxError, ValueError), open(place, "rb") as file:
         module = ast.parse(file.read())

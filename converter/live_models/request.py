@@ -15,6 +15,21 @@ class ModelArguments(NamedTuple):
     target: Config = frozen({})
 
 
+class Trainer(NamedTuple):
+    """The user's functions for training one model, each as FILE.py:FUNCTION or ""."""
+
+    loss: str = ""
+    optimizer: str = ""
+
+
+class TrainingRequest(NamedTuple):
+    """What the backward level is to do."""
+
+    steps: int = 0
+    source: Trainer = Trainer()
+    target: Trainer = Trainer()
+
+
 class ModelRequest(NamedTuple):
     """With no models named, the registry's are used."""
 
@@ -34,6 +49,9 @@ class ModelRequest(NamedTuple):
     images: tuple[str, ...] = ()
     sounds: tuple[str, ...] = ()
     files: Files = no_files  # those of the source's folder
+    target_convention: str | None = None  # that of --to
+    keeps_tensors: bool = False  # of the places where the models differ
+    training: TrainingRequest = TrainingRequest()
 
     @property
     def image_size(self) -> tuple[int, int] | None:

@@ -8,7 +8,6 @@ from ..common.errors import NotInstalledError, UsageError
 from ..common.lazy import Array, np
 from ..formats import folder_settings
 from ..formats.file_names import SIDE_FILES
-from ..frameworks import processes
 from ..frameworks.processes import Refused
 from ..registry import libraries, loaders
 from ..registry.loaders import Holdings
@@ -37,7 +36,7 @@ class Sampler:
 
     def __init__(self, source: Side, request: ModelRequest, folder: str) -> None:
         self._source, self._request, self._folder = source, request, folder
-        self._runner = processes.runner(source.framework)
+        self._runner = source.usual_runner()
         self._preprocessing = folder_settings.preprocessing_in(request.files)
         self._medium = folder_settings.medium_of(self._preprocessing)
         known = source.plan.known

@@ -20,7 +20,7 @@ from .input_batches import (
     resized,
     with_images,
 )
-from .inputs import accepted_batches, at_the_real_size, vocabulary_of
+from .inputs import accepted_batches, at_the_real_size, is_given, vocabulary_of
 from .live_model import Run, Side
 from .placement import FreeMemory, Placer
 from .reach import MOST_TOKENS, Reach, reaches
@@ -140,8 +140,9 @@ class _Trials:
         plan, request = self._source.plan, self._request
         batches = at_the_real_size(batches, self._source, request, self._folder, target)
         self.done += [Trial(*self._steady(batch)) for batch in batches]
-        self._add_samples()
-        if image_input(batches[0]) and not (request.inputs or request.input_shape):
+        are_given = is_given(request, self._source, target)
+        self._add_samples(are_given)
+        if image_input(batches[0]) and not are_given:
             self._add_other_size()
         if not length_of(batches[0]):
             if request.sequence_length:
@@ -151,15 +152,15 @@ class _Trials:
             if not (why := self._add_long(reach, free_memory)):
                 break
             self.remarks += unreached(reach.what, why)
-        if has_experts(plan) and not (request.inputs or request.input_shape):
+        if has_experts(plan) and not are_given:
             self._add_wide()
 
-    def _add_samples(self) -> None:
+    def _add_samples(self, are_given: bool) -> None:
         source, request, usual = self._source, self._request, self.done[0].batch
         sampler, row = Sampler(source, request, self._folder), first_row(usual)
         self.samples = sampler.prepare()
         for name, batch, is_the_users in sampler.batches(self.samples, usual):
-            if (request.inputs or request.input_shape) and not is_the_users:
+            if are_given and not is_the_users:
                 continue
             try:
                 run = source.run(self._folder, batch, self._layers, keep_inputs=True)

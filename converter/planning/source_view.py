@@ -203,7 +203,7 @@ class SourceView:
         if self.shares_convention and not is_by_pairs:  # the object graph still names the copies
             left_out = {n: why for n, why in left_out.items() if n not in checkpoint.copies}
         rest = self.flags.before(rest, left_out)
-        if template and not named.file:
+        if template and not named.file and not self.runs_models:
             folding.require_like(rest, template.values, no_fold=not self._folds)
         return values, rest
 
@@ -223,7 +223,7 @@ class SourceView:
     def _has_a_layout_with_parts(self, values: dict[str, Value]) -> bool:
         """Whether the target's library stores the parts of the model's weight norms."""
         wanted = self.target.convention
-        if not wanted or self.named.keeps_names or self.named.file or self.runs_models:
+        if not wanted or self.named.keeps_names or self.named.file:
             return False
         return bool(folding.reparametrised(values)) and any(
             not match.uncovered
@@ -238,7 +238,7 @@ class SourceView:
         else:  # transformers' own models keep a norm's parts
             keeps_parts = self.shares_convention and "model_type" in self.config
             keeps_parts = keeps_parts or self._has_a_layout_with_parts(values)
-        if keeps_parts:
+        if keeps_parts or self.runs_models or self.named.links:  # links fold what they need
             return values
         source_convention = conventions.convention(self.convention or conventions.reference())
         return folding.fold_norms(

@@ -128,6 +128,7 @@ class Convention:
         self.bfloat16_as: str = document.get("bfloat16_as", "")
         self.may_lack: list[str] = document.get("may_lack", [])
         self.loaded_from: str = document.get("loaded_from", ".safetensors")
+        self.also_loads: list[str] = document.get("also_loads", [])
         self.caveats: Section = document.section("caveats")  # by the start of a kind's name
         self._always_float32: Section = document.section("always_float32")
         self.forms: dict[str, list[Form]] = {

@@ -1,24 +1,31 @@
 """A verification as a page of HTML that needs no other file."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 from ..common.names import printable
 from ..common.records import Json
 from ..common.report import Report
-from .verification import findings_of, influence_of
+from ..live_models.differences import described_spot, grouped, headline
+from .levels import findings_of, influence_of
 
-_STYLE = """
+_PAGE = """
 :root { color-scheme: light dark }
 body { font: 15px system-ui; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
-h1 { font-size: 1.4rem }
-table { border-collapse: collapse }
-td, th { text-align: left; vertical-align: top; padding: .2rem .8rem .2rem 0 }
-td, th { border-bottom: 1px solid #8884 }
-td:first-child, td:nth-child(2) { white-space: nowrap }
-.ok { color: #184 }
-.bad { color: #d22 }
+"""
+# In a notebook, these must leave the rest of the page alone.
+_STYLE = """
+.weightferry h1 { font-size: 1.4rem }
+.weightferry h3 { font-size: 1rem; overflow-wrap: anywhere }
+.weightferry table { border-collapse: collapse }
+.weightferry :is(td, th) { text-align: left; vertical-align: top; padding: .2rem .8rem .2rem 0 }
+.weightferry :is(td, th) { border-bottom: 1px solid #8884 }
+.weightferry td:is(:first-child, :nth-child(2)) { white-space: nowrap }
+.weightferry .sides { display: grid; grid-template-columns: 1fr 1fr; gap: 1rem }
+.weightferry :is(pre, .sides) { white-space: pre-wrap; overflow-wrap: anywhere }
+.weightferry .ok { color: #184 }
+.weightferry .bad { color: #d22 }
 """
 
 
@@ -26,7 +33,7 @@ def _text(text: str) -> str:
     return escape(printable(text))
 
 
-def _plot(layers: list[Json]) -> str:
+def _plot(layers: list[Json], order: str) -> str:
     """Error by layer on a logarithmic axis, from 1e-9 to 10."""
 
     def height(error: float) -> float:
@@ -46,8 +53,7 @@ def _plot(layers: list[Json]) -> str:
     parts.append(
         f'<polyline points="{points}" fill="none" stroke="#c60" stroke-dasharray="6 4"/>'
         f'<text x="890" y="{limits[-1] - 5:.1f}" text-anchor="end">tolerance</text>'
-        '<text x="470" y="275" text-anchor="middle">layers, in the order that the source runs '
-        "them</text>"
+        f'<text x="470" y="275" text-anchor="middle">{order}</text>'
     )
     for place, layer in zip(places, layers):
         parts.append(
@@ -69,8 +75,103 @@ def _table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "<table>" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>"
 
 
+def _losses(losses: Json) -> str:
+    """Both models' losses by step."""
+    finite = [loss for series in losses.values() for loss in series if math.isfinite(loss)]
+    lowest, highest = min(finite, default=0), max(finite, default=0)
+    parts = [
+        f'<text x="64" y="{y}" text-anchor="end">{loss:.4g}</text>'
+        for y, loss in ((24, highest), (244, lowest))
+    ]
+    styles = {"source": 'stroke="#27a"', "target": 'stroke="#c60" stroke-dasharray="6 6"'}
+    for row, (side, series) in enumerate(losses.items()):
+        points = " ".join(
+            f"{70 + 820 * step / (len(series) - 1):.1f},"
+            f"{240 - 220 * (loss - lowest) / (highest - lowest or 1):.1f}"
+            for step, loss in enumerate(series)
+            if math.isfinite(loss)
+        )
+        y = 20 + 18 * row
+        parts.append(
+            f'<polyline points="{points}" fill="none" stroke-width="2" {styles[side]}/>'
+            f'<line x1="800" x2="840" y1="{y}" y2="{y}" stroke-width="2" {styles[side]}/>'
+            f'<text x="846" y="{y + 4}">{side}</text>'
+        )
+    steps = len(losses["source"]) - 1
+    parts.append(f'<text x="480" y="270" text-anchor="middle">steps, from 0 to {steps}</text>')
+    return (
+        '<svg viewBox="0 0 900 280" role="img" aria-label="Loss by step" font-size="12" '
+        f'fill="currentColor">{"".join(parts)}</svg>'
+    )
+
+
+def _differences(differences: Sequence[Json]) -> list[str]:
+    parts = ["<h2>Where the models differ</h2>"] if differences else []
+    for first, *others in grouped(differences):
+        sides = []
+        for side in ("source", "target"):
+            spot = first[side]
+            code = "\n".join(f"{line['place']}  {line['code']}" for line in spot["operations"])
+            after = f"After {_text(spot['after'] or 'the input')} it runs:" if code else ""
+            lines = "\n".join(map(_text, code.splitlines()))
+            title = f"<b>{side}</b> {_text(described_spot(spot))}"
+            sides.append(f"<div>{title}<br>{after}<pre>{lines}</pre></div>")
+        parts.append(f'<h3>{_text(headline(first))}</h3><div class="sides">{"".join(sides)}</div>')
+        if others:
+            names = _text(", ".join(other["name"] for other in others))
+            parts.append(f"<p>The same lines also differ at {names}.</p>")
+    return parts
+
+
+def _training(backward: Json) -> list[str]:
+    parts = []
+    if losses := backward.get("losses"):
+        parts += ["<h2>Loss by step</h2>", _losses(losses)]
+    if gradients := backward.get("gradients"):
+        plotted = [
+            {**row, "layer": row["tensor"], "ok": row["status"] in ("agrees", "noisy")}
+            for row in gradients
+            if row["tolerance"]
+        ]
+        rows = (
+            (r["tensor"], r["status"], f"{r['error']:.2e}")
+            for r in (*gradients, *backward["buffers"])
+        )
+        parts += [
+            "<h2>Error of the gradients</h2><p>As a share of each one's root mean square.</p>",
+            _plot(plotted, "tensors, from the outputs backward") if plotted else "",
+            _table(("Tensor", "", "Error"), rows),
+        ]
+    return parts
+
+
+def _wrapped(body: Iterable[str]) -> str:
+    return f'<style>{_STYLE}</style><div class="weightferry">\n' + "\n".join(body) + "\n</div>"
+
+
+def _page(content: str) -> str:
+    head = (
+        '<meta charset="utf-8"><meta name="viewport" '
+        'content="width=device-width"><title>weightferry</title>'
+    )
+    return f'<!doctype html>\n<html lang="en">{head}<style>{_PAGE}</style>\n{content}\n</html>\n'
+
+
 def html(report: Report) -> str:
-    """The whole page."""
+    """The whole page for a verification, or for a conversion with or without one."""
+    checked = report.get("verification", report)
+    return _page(fragment(checked) if "levels" in checked else report._repr_html_())
+
+
+def html_of_differences(differences: Sequence[Json]) -> str:
+    """The page for two models that no mapping makes agree."""
+    return _page(
+        _wrapped(['<h1 class="bad">The two models differ.</h1>', *_differences(differences)])
+    )
+
+
+def fragment(report: Report) -> str:
+    """A verification, for a page or a notebook."""
     levels, forward = report["levels"], report["levels"]["forward"]
     body = [
         f'<h1 class="{"ok" if report["ok"] else "bad"}">{report.verdict}</h1>',
@@ -87,8 +188,13 @@ def html(report: Report) -> str:
         + "".join(f"<li>{_text(f)}</li>" for r in levels.values() for f in findings_of(r)[:200])
         + "</ul>",
     ]
-    said = [*forward.get("remarks", ()), *influence_of(forward, 200)]
+    said = [
+        *(text for level in levels.values() for text in level.get("remarks", ())),
+        *influence_of(forward, 200),
+    ]
     body += [f"<p>{'<br>'.join(map(_text, said))}</p>"] if said else []
+    body += _differences(forward.get("differences", ()))
+    body += _training(levels.get("backward", {}))
     if layers := forward.get("layers"):
         rows = (
             (e["layer"], e["target"], f"{e['error']:.2e}", "" if e["ok"] else "diverges")
@@ -99,15 +205,7 @@ def html(report: Report) -> str:
             measure = "The root mean square of the differences, as a share of the layer's own."
         body += [
             f"<h2>Error by layer</h2><p>{measure}</p>",
-            _plot(layers),
+            _plot(layers, "layers, in the order that the source runs them"),
             _table(("Source", "Target", "Error", ""), rows),
         ]
-    head = (
-        '<meta charset="utf-8"><meta name="viewport" '
-        'content="width=device-width"><title>weightferry verify</title>'
-    )
-    return (
-        f'<!doctype html>\n<html lang="en">{head}<style>{_STYLE}</style>\n'
-        + "\n".join(body)
-        + "\n</html>\n"
-    )
+    return _wrapped(body)

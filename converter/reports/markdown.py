@@ -5,7 +5,8 @@ from html import escape
 
 from ..common.names import printable
 from ..common.report import Report
-from .verification import findings_of, influence_of
+from ..live_models.differences import headline
+from .levels import findings_of, influence_of
 
 
 def _plain(text: str) -> str:
@@ -33,6 +34,7 @@ def markdown(report: Report) -> str:
         ),
         "",
         *(f"- {_plain(found)}" for r in report["levels"].values() for found in findings_of(r)[:20]),
+        *(f"- {_plain(headline(place))}" for place in forward.get("differences", ())[:20]),
         *(
             f"- {_plain(text)}"
             for text in [*forward.get("remarks", ()), *influence_of(forward, 20)]

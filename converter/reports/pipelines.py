@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ..common.records import Json
 from ..common.remarks import Remark, report_fields
 from ..common.report import Report
-from ..verification.results import FAILED, LEVELS, NOT_RUN
+from ..verification.results import FAILED, NOT_RUN
 from ..writing.pipeline_job import PipelineJob
 from .conversion import Conversion
 from .verdicts import verdict_of
@@ -56,7 +56,7 @@ def joined_conversions(
 def joined_verifications(parts: Mapping[str, Verification], src: str, dst: str) -> Verification:
     """A level fails if it does for any model, and passes only if it does for all."""
     levels = {}
-    for level in LEVELS:
+    for level in next(iter(parts.values()))["levels"]:
         results = {name: part["levels"][level] for name, part in parts.items()}
         statuses = [result["status"] for result in results.values()]
         status = next((worse for worse in (FAILED, NOT_RUN) if worse in statuses), statuses[0])
@@ -70,7 +70,7 @@ def joined_verifications(parts: Mapping[str, Verification], src: str, dst: str) 
                 for found in result["findings"]
             ],
         }
-    reached = [level for level in LEVELS if levels[level]["status"] != NOT_RUN]
+    reached = [level for level in levels if levels[level]["status"] != NOT_RUN]
     report = Verification(
         ok=all(parts.values()),
         source=src,

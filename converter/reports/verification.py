@@ -2,31 +2,13 @@
 
 from __future__ import annotations
 
-import math
-
 from ..common.records import Json
 from ..common.report import Report
-from ..live_models.findings import Finding
+from ..live_models.differences import lines_of
 from ..verification.results import FAILED, NOT_RUN, Outcome, Verdict
+from .html import fragment
 from .junit import Case, junit_xml
-
-
-def findings_of(level: Json) -> list[str]:
-    """The findings of one of a report's levels, as sentences."""
-    return [str(Finding(**found)) for found in level["findings"]]
-
-
-def influence_of(level: Json, most: int) -> list[str]:
-    """A sentence on the share of the parameters that a level has seen, then one for each other."""
-    if not (influence := level.get("influence")):
-        return []
-    others, share = influence["others"], math.floor(1000 * influence["share"]) / 10
-    lines = [f"{share:g}% of {influence['parameters']:,} parameters influenced a compared value."]
-    lines[0] += " The others:" if others else ""
-    lines += [
-        f"{other['tensor']} ({other['parameters']:,}): {other['reason']}" for other in others[:most]
-    ]
-    return lines + [f"... and {len(others) - most} more, which --json lists"] * bool(others[most:])
+from .levels import findings_of, influence_of, losses_of
 
 
 def _fields(outcome: Outcome) -> Json:
@@ -60,6 +42,8 @@ class Verification(Report):
                 level for level, result in self["levels"].items() if result["status"] == FAILED
             ]
             return f"FAILED at the level {' and '.join(failed)}."
+        if self["level"] == "backward":
+            return "Passed: both models compute the same, and train alike."
         if self["level"] == "forward":
             return "Passed: both models compute the same."
         return (
@@ -76,9 +60,18 @@ class Verification(Report):
             lines += [f"  {found}" for found in findings[:20]]
             if findings[20:]:
                 lines.append(f"  ... and {len(findings) - 20} more")
-            more = [*influence_of(result, 5), *result.get("remedy", "").splitlines()]
+            lines += [f"  {line}" for line in lines_of(result.get("differences", ()))]
+            more = [
+                *influence_of(result, 5),
+                *losses_of(result),
+                *result.get("notes", ()),
+                *result.get("remedy", "").splitlines(),
+            ]
             lines += [f"{'':17} {line}" for line in more]
         return [*lines, *self.note_lines(), *self._frameworks(), self.verdict]
+
+    def _repr_html_(self) -> str:
+        return fragment(self)
 
     def _frameworks(self) -> list[str]:
         forward = self["levels"]["forward"]
@@ -93,7 +86,9 @@ def junit(report: Report) -> str:
     """A test for each level. One that did not run is skipped."""
     cases = []
     for name, level in report["levels"].items():
-        detail = "\n".join([*findings_of(level), level.get("remedy", "")]).strip()
+        detail = "\n".join(
+            [*findings_of(level), *lines_of(level.get("differences", ())), level.get("remedy", "")]
+        ).strip()
         result = "skipped" if level["status"] == NOT_RUN else level["status"]
         summary = "\n".join([level["summary"], *level.get("remarks", ()), *influence_of(level, 20)])
         cases.append(Case(report["destination"], name, result, summary, detail))

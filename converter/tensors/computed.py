@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from functools import cached_property
 
 from ..common.errors import OutputError
 from ..common.lazy import Array, np
@@ -11,7 +12,9 @@ from .boxes import Box, Shape
 from .dtypes import FLOAT32, FLOAT64, DType
 from .grids import Grid, Target, packed_bytes
 from .scratch import scratch
-from .tensor import STRIPE, Tensor
+from .tensor import STRIPE, InMemory, Tensor
+
+_POWER_STEPS = 20
 
 
 class Filled(Tensor):
@@ -195,6 +198,41 @@ class SpectralNorm(Elementwise):
     def compute(self, box: Box, order: Shape, *values: Array) -> Array:
         weight = values[0].view(self.dtype.numpy).astype("f8") / self._sigma_and_alignment()[0]
         return kernel.cast(weight, FLOAT64, self.dtype)[0]
+
+
+class PartOfANorm(Tensor):
+    """A vector with which a weight norm or a spectral norm gives a weight back as it is.
+
+    The lengths lie along `axis`, or with -1 there is one. The left and the right singular vectors
+    have a product of 1 with the weight.
+    """
+
+    def __init__(self, weight: Tensor, part: str, axis: int) -> None:
+        rows = weight.shape[axis]
+        shapes = {
+            "length": tuple(n if at == axis else 1 for at, n in enumerate(weight.shape)),
+            "flat_length": (rows,) * (axis >= 0),
+            "left": (rows,),
+            "right": (weight.count // rows,),
+        }
+        self.dtype, self.shape = weight.dtype, shapes[part]
+        self._weight, self._part, self._axis = weight, part, axis
+
+    @cached_property
+    def _whole(self) -> Tensor:
+        values = np.moveaxis(self._weight.numpy().astype("f8"), self._axis, 0)
+        matrix = values.reshape(len(values) if self._axis >= 0 else 1, -1)
+        made = np.linalg.norm(matrix, axis=1)
+        if self._part in ("left", "right"):
+            for _ in range(_POWER_STEPS):
+                right = made @ matrix
+                made = matrix @ right
+                made /= np.linalg.norm(made)
+            made = made if self._part == "left" else right / (made @ matrix @ right)
+        return InMemory(made.reshape(self.shape).astype(self.dtype.numpy))
+
+    def read(self, box: Box, out: Array) -> None:
+        self._whole.read(box, out)
 
 
 def _broadcast_at(box: Box, shape: Shape) -> tuple[slice, ...]:

@@ -10,12 +10,13 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import ClassVar, Literal, TypeAlias
 
 from ..common.lazy import Array
 from . import boxes, views
 from .boxes import Shape
-from .computed import Cast, Combined, Filled, Scaled, SpectralNorm, WeightNorm, cast
+from .computed import Cast, Combined, Filled, PartOfANorm, Scaled, SpectralNorm, WeightNorm, cast
 from .dtypes import FLOAT32, DType
 from .interpolation import ResizedPositions
 from .tensor import InMemory, Stored, Tensor
@@ -216,6 +217,33 @@ class ReorderGates(Operation):
 
     def __str__(self) -> str:
         return f"put its gates in the order {', '.join(map(str, self.gates))}"
+
+
+@dataclass(frozen=True)
+class ReorderBlocks(Operation):
+    """Cuts one axis into blocks of these sizes, and takes them in another order."""
+
+    axis: int
+    sizes: Shape
+    order: Shape
+    word = "reorder"
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        [tensor] = tensors
+        has_axis = 0 <= self.axis < len(tensor.shape) and tensor.shape[self.axis] == sum(self.sizes)
+        if not has_axis or not _is_order(self.order, len(self.sizes)):
+            raise ValueError(f"{tensor!r} has no such blocks on axis {self.axis}")
+        starts = [0, *accumulate(self.sizes)]
+        blocks = [views.narrow(tensor, self.axis, starts[at], self.sizes[at]) for at in self.order]
+        return views.concatenate(blocks, self.axis)
+
+    def inverse(self, part: int = 0) -> Operation:
+        sizes = tuple(self.sizes[at] for at in self.order)
+        return ReorderBlocks(self.axis, sizes, tuple(map(self.order.index, range(len(sizes)))))
+
+    def __str__(self) -> str:
+        order = ", ".join(str(at + 1) for at in self.order)
+        return f"take the blocks of axis {self.axis} in the order {order}"
 
 
 @dataclass(frozen=True)
@@ -645,3 +673,26 @@ class FoldSpectralNorm(Fold):
 
     def __str__(self) -> str:
         return "take the normalised weight" if self.axis is None else "compute W / (u . W v)"
+
+
+@dataclass(frozen=True)
+class NormPart(Operation):
+    """Of a plain weight: the g, u or v that a layer with a norm needs beside it."""
+
+    part: str  # length, flat_length, left or right
+    axis: int | None  # None for one length of the whole
+    word = "norm"
+    only_moves = False
+    rounds = True
+
+    def apply(self, *tensors: Tensor) -> Tensor:
+        [weight] = tensors
+        is_known = self.part in ("length", "flat_length", "left", "right")
+        if not is_known or not weight.count or (self.axis or 0) >= len(weight.shape):
+            raise ValueError(f"{weight!r} has no {self.part} along axis {self.axis}")
+        return PartOfANorm(weight, self.part, -1 if self.axis is None else self.axis)
+
+    def __str__(self) -> str:
+        return (
+            "compute |W|" if "length" in self.part else f"compute its {self.part} singular vector"
+        )

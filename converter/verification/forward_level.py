@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 from ..common.records import Json
 from ..common.text import byte_size
-from ..frameworks import environments
+from ..frameworks import environments, own_process
 from ..live_models.input_batches import length_of
 from ..live_models.live_model import Side, build_both
 from ..live_models.memory import Need
@@ -20,7 +20,7 @@ from .comparison import Comparison
 from .results import Outcome
 from .usage import OpenedFolder, Usage
 
-_SMALL = 1_000_000_000  # bytes of a model that may be built beside the other
+SMALL = 1_000_000_000  # bytes of a model that may be built beside the other
 
 
 def announced_memory(plan: Plan, request: ModelRequest, length: int | None = None) -> Json:
@@ -55,8 +55,9 @@ def check_forward(
     """
     source, target = sides
     frameworks = [side.framework for side in sides if isinstance(side, Side)]
-    for framework in frameworks:
-        environments.find(framework)  # the source's run would be in vain without the target's
+    for side in sides:
+        if isinstance(side, Side) and not own_process.held_for(side.spec["model"]):
+            environments.find(side.framework)  # the source's run would be in vain without both
     if request.needs_gpu:
         require_a_gpu(request.device, frameworks)
     recorded = None if isinstance(source, Side) else max(length_of(t.batch) for t in source.trials)
@@ -66,10 +67,14 @@ def check_forward(
         stack.enter_context(closing(target))
         if isinstance(source, Side):
             stack.enter_context(closing(source))
-            if is_small := Need.of(plan).weights("float32") < _SMALL:
+            if is_small := Need.of(plan).weights("float32") < SMALL:
                 build_both(source, target)
             layers = [pair.source.module for pair in plan.parity.layers]
-            source = observe(source, layers, request, folder, target if is_small else None)
+            live, source = (
+                source,
+                observe(source, layers, request, folder, target if is_small else None),
+            )
+            target.offered_form = live.form
         observed = source
 
         def work(free_memory: FreeMemory) -> Outcome:

@@ -21,7 +21,8 @@ from .config_check import check_config
 from .expectation import Expectation
 from .folder_check import check_folder, has_its_own_folder
 from .library_load import folder_of, with_library
-from .results import FAILED, LEVELS, CheckRequest, Outcome, Verdict, not_run
+from .results import FAILED, LEVELS, PASSED, CheckRequest, Outcome, Verdict, not_run
+from .training.backward_level import check_backward
 from .usage import OpenedFolder
 from .weights_by_reference import against_reference
 from .weights_level import check_weights
@@ -30,7 +31,7 @@ OTHER_FILES = "the files beside the weights are not the source's"
 
 
 class Levels:
-    """The three checks of one output."""
+    """The checks of one output."""
 
     obstacles: Sequence[Remark] = ()  # why the two libraries' models cannot agree
 
@@ -46,6 +47,10 @@ class Levels:
         """Check that the two models compute the same."""
         raise NotImplementedError
 
+    def backward(self) -> Outcome:
+        """Check that they train alike."""
+        raise CannotRun("A graph cannot be trained, so it has no backward level.")
+
 
 def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark]) -> Verdict:
     """Run the levels. One that cannot run raises only if it was asked for and none failed.
@@ -53,7 +58,9 @@ def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark])
     `remarks` are the conversion's. If one says that the models differ, `forward` fails unasked.
     """
     differences = [remark for remark in remarks if remark.code in DIFFERING]
-    if request.models.target_model and request.asked_level == "forward":  # that model is run
+    if (
+        request.models.target_model and request.asked_level and request.runs_forward
+    ):  # that model is run
         differences = [remark for remark in differences if remark.code not in SETTLED_BY_RUNNING]
     asked = request.asked_level
     outcomes: dict[str, Outcome] = {}
@@ -65,7 +72,14 @@ def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark])
             outcomes[level] = not_run("it was not asked for", f"Pass --level {level}.")
             continue
         has_failed = any(outcome.status == FAILED for outcome in outcomes.values())
-        outcomes[level] = _attempt(check, level == asked, has_failed)
+        outcomes[level] = _attempt(
+            check, level == asked or (level, asked) == LEVELS[2:], has_failed
+        )
+    if asked == "backward" and outcomes["forward"].status == PASSED:
+        has_failed = any(outcome.status == FAILED for outcome in outcomes.values())
+        outcomes[asked] = _attempt(levels.backward, True, has_failed)
+    elif asked == "backward":
+        outcomes[asked] = not_run("the level forward must pass first")
     if not any(outcome.has_run for outcome in outcomes.values()):
         load = outcomes["load"]
         raise NotInstalledError(f"No level can run: {load.summary}", load.remedy or "")
@@ -130,6 +144,7 @@ class TensorLevels(Levels):
         self._of_the_folder = folder_findings(expected.plan, source, result, request)
         self._wrong_tensors: Sequence[Finding] = ()
         self._opened: OpenedFolder | None = None
+        self._forward: tuple[Side, Outcome]  # the target, and what that level found
 
     def weights(self) -> Outcome:
         try:
@@ -185,6 +200,7 @@ class TensorLevels(Levels):
         causes = {found.tensor: found.cause or found.problem for found in self._wrong_tensors}
         sides = source, target
         outcome = forward_level.check_forward(plan, sides, models, causes, opened=self._opened)
+        self._forward = target, outcome
         if outcome.findings:
             return outcome
         # Short inputs may not show what a wrong setting changes.
@@ -193,6 +209,16 @@ class TensorLevels(Levels):
         if not outcome.findings:
             self._require_its_framework(target, outcome)
         return outcome
+
+    def backward(self) -> Outcome:
+        (target, forward), reference = self._forward, self._request.reference
+        source = (
+            reference.trained_for(target.plan)
+            if reference
+            else source_side(target.plan, self._models)
+        )
+        unpaired = forward.details["unpaired_outputs"]["source"]
+        return check_backward((source, target), self._models, unpaired)
 
     def _require_its_framework(self, target: Side, outcome: Outcome) -> None:
         """Raise if the target's model ran in another framework than the one that DST is for."""
@@ -204,3 +230,14 @@ class TensorLevels(Levels):
                 f"which is no proof of an output for {needed}.",
                 f"Pass your own model in {needed} with --target-model FILE.py:FUNCTION.",
             )
+
+
+class LiveLevels(TensorLevels):
+    """Checks a live model that has its weights already. Only what it computes counts."""
+
+    def weights(self) -> Outcome:
+        outcome = super().weights()  # its findings then serve as causes
+        return not_run(f"only outputs count; {outcome.summary}") if outcome.findings else outcome
+
+    def load(self) -> Outcome:
+        return not_run("the target is a live model, and no file")

@@ -8,10 +8,15 @@ from typing import NamedTuple
 from ..common.records import Config, frozen
 from ..common.remarks import Remark
 from ..live_models.findings import Finding
-from ..live_models.request import ModelRequest
+from ..live_models.request import ModelRequest, TrainingRequest
 from .references.reference import Reference
 
-LEVELS = ("weights", "load", "forward")
+LEVELS = (
+    "weights",
+    "load",
+    "forward",
+    "backward",
+)  # a report has the last only if it was asked for
 PASSED, FAILED, NOT_RUN = "passed", "failed", "not run"
 
 
@@ -30,7 +35,14 @@ class CheckRequest(NamedTuple):
         named = models.source_model, models.target_model, models.inputs, models.dtype
         samples = models.texts, models.images, models.sounds, models.outputs
         is_implied = any(named) or any(samples) or models.sequence_length
+        if models.training != TrainingRequest():
+            return self.level or "backward"
         return self.level or ("forward" if is_implied else None)
+
+    @property
+    def runs_forward(self) -> bool:
+        """Whether the forward level is to run, if it can."""
+        return self.asked_level not in ("weights", "load")
 
 
 class Outcome(NamedTuple):
@@ -75,8 +87,11 @@ class Verdict(NamedTuple):
 
     @property
     def remarks(self) -> Sequence[str]:
-        """The ways in which the forward level fell short of what was asked or needed."""
-        return list(self.levels["forward"].details.get("remarks", ()))
+        """The ways in which the models' runs fell short of what was asked or needed."""
+        found = (
+            text for level in self.levels.values() for text in level.details.get("remarks", ())
+        )
+        return list(dict.fromkeys(found))
 
     @property
     def ok(self) -> bool:

@@ -1,7 +1,7 @@
 # Flax's Linen. A name leaves off its collection, `params` or `batch_stats`.
 version: 1
 title: Flax
-imports: ["flax:linen", flax, jax]
+imports: ["flax:linen", flax, jax, jaxlib]
 framework: jax
 channels_last: true
 class_prefix: Flax

@@ -1,6 +1,8 @@
 # Apple's MLX. Its matrices lie as torch's do, and its convolutions have their input channels last.
 version: 1
 title: MLX
+imports: [mlx, mlx_lm]
+also_loads: [torch]  # a file of only linear layers, embeddings and norms counts as that
 channels_last: true
 kinds:
   linear: &plain {weight: weight, bias: bias}

@@ -9,6 +9,7 @@ import { target } from "./target.js";
 
 const card = new Card("result");
 const VERDICTS = {
+  backward: "Verified: the converted model computes the same thing, and trains alike.",
   forward: "Verified: the converted model computes the same thing.",
   load: "Converted. Its framework loads the weights, but the model was not run.",
   weights: "Converted. The weights were checked, but the model was not run.",
@@ -79,7 +80,7 @@ function verdict(verification) {
   const level = Object.keys(VERDICTS).find((name) => verification.levels[name]?.status === "passed");
   const [from, to] = frameworksOf(verification.levels.forward);
   if (level === "forward" && from === to) return ["", `Converted. The two models agree, but both ran in ${to}, so no other framework has run the output.`];
-  return [level === "forward" ? "passed" : "", VERDICTS[level] ?? "Converted, and not verified."];
+  return [["forward", "backward"].includes(level) ? "passed" : "", VERDICTS[level] ?? "Converted, and not verified."];
 }
 
 function levelRow([name, { status, summary, findings }]) {

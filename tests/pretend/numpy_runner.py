@@ -45,9 +45,9 @@ def make_runner():
         def state(self, model):
             return dict(variables_of(model.module))
 
-        def save(self, side, path, format):
-            converter.save(self.state(self.models[side]), path, format)
-            return {"path": path}
+        def store(self, held, path, format):
+            converter.save(dict(variables_of(held)), path, format)
+            return path
 
         def assign(self, variable, values):
             variable[...] = values

@@ -14,7 +14,8 @@ from support.builders import assert_same_tensors
 CASES = sorted((Path(__file__).parents[1] / "data" / "faults").iterdir())
 RUN_MODELS = (
     "onnx-folder", "scalar-scale", "dinov2-real-size", "forgotten-relu", "nested-output",
-    "resize-unrun-table", "training-heads",
+    "resize-unrun-table", "training-heads", "concat-order", "dict-input", "hidden-import-error",
+    "named-paddle-parameters", "parameters-read-early", "training-settings", "weight-norm",
 )  # fmt: skip
 
 

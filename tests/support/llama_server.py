@@ -17,15 +17,25 @@ def output_of(*command):
     return done.stdout
 
 
-def whole_output_of(*command):
+def whole_output_of(*command, read=str):
     """They print from a thread, and lose text as they exit. What two runs print alike is whole."""
-    seen = set()
+    seen = []
     for _ in range(60):
-        output = output_of(*command)
-        if output in seen and output.strip() and output.endswith(b"\n"):
-            return output.decode()
-        seen.add(output)
+        text = output_of(*command).decode()
+        if text.strip() and text.endswith("\n"):
+            if read(text) in seen:
+                return read(text)
+            seen.append(read(text))
     raise AssertionError(f"{command[0]} never printed the same twice: {seen}")
+
+
+def numbers_from(*command, count):
+    """What follows a classifier's scores in llama-embedding's array is stray memory."""
+
+    def read(text):
+        return text.strip("[]\n").split(",")[:count]
+
+    return list(map(float, whole_output_of(*command, "--embd-output-format", "array", read=read)))
 
 
 @contextmanager

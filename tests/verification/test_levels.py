@@ -166,5 +166,5 @@ def test_equal_outputs_that_are_not_finite_never_pass(value):
 
 def test_envs_list_says_what_is_missing():
     found = json.loads(command("envs", "list", "--json").stdout)["frameworks"]
-    assert [entry["found"] for entry in found.values()] == [False] * 6
+    assert [entry["found"] for entry in found.values()] == [False] * 7
     assert command("envs", "install", "caffe").returncode == 2

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...common.errors import MappingError, listed
 from ...common.names import unwrapped
+from ...common.records import frozen
 from ...tensors import boxes
 from ...tensors.operations import FoldMask, FoldSpectralNorm, FoldWeightNorm, ReadMask
 from ...tensors.tensor import Tensor
 from ...tensors.values import Value, add_value
 from . import spectral_norm
 
+_Part = TypeVar("_Part")
 _PARAMETRIZED = re.compile(r"(.*\.|)parametrizations\.([^.]+)\.(original\d*|\d+\..+)", re.DOTALL)
 # A norm's parts, as torch's parametrizations name them and as the hooks of torch and Paddle do.
 _WEIGHT_NORM = (("original1", "original0"), ("_v", "_g"))
@@ -108,17 +110,61 @@ def require_like(values: Mapping[str, Value], template: Mapping[str, Value], no_
         )
 
 
+def _parts(dense: str, names: list[str]) -> dict[str, str]:
+    """The tensors of a weight, by what follows its own name."""
+    prefix = "{}{}parametrizations.{}.".format(*dense.rpartition("."))
+    return {name.removeprefix(prefix if name.startswith(prefix) else dense): name for name in names}
+
+
+def norm_parts(values: Mapping[str, Value]) -> dict[str, list[str]]:
+    """Each normed weight, with its parts: v and g of a weight norm, or W, u and v of a spectral."""
+    found = {}
+    for dense, names in reparametrised(values).items():
+        parts = _as(_parts(dense, names), (*_WEIGHT_NORM, *_SPECTRAL_NORM))
+        tensors = [values[name].tensor for name in parts]
+        if len(parts) == 3 or (parts and _is_scale(tensors[1], tensors[0])):
+            found[dense] = parts
+    return found
+
+
+def norm_axis(parts: list[Value], stated: int | None = None) -> int:
+    """The axis along which g or u lies, or -1 for a single g. `stated` settles a doubt."""
+    shape, vector = parts[0].tensor.shape, parts[1].tensor
+    if len(parts) == 2 and vector.count == 1 and (not vector.shape or 1 not in shape):
+        return -1
+    is_in_place = len(vector.shape) == len(shape)
+    sizes = vector.shape if is_in_place and vector.count > 1 else shape
+    axes = [axis for axis, size in enumerate(sizes) if size == vector.count] or [0]
+    return stated % len(shape) if stated is not None and stated % len(shape) in axes else axes[0]
+
+
+def folded(parts: list[Value], axis: int) -> Value:
+    """The plain weight that a norm's parts make."""
+    if len(parts) == 3:
+        return Value.made(FoldSpectralNorm(axis), *parts)
+    sizes = enumerate(parts[0].tensor.shape)
+    return Value.made(FoldWeightNorm(tuple(n if at == axis else 1 for at, n in sizes)), *parts)
+
+
+def as_computed(
+    values: Mapping[str, Value], axes: Mapping[str, int] = frozen({})
+) -> dict[str, Value]:
+    """The values with each normed weight in place of its parts. Only `axes` make them exact."""
+    found = {}
+    for dense, names in norm_parts(values).items():
+        parts = [values[name] for name in names]
+        value = folded(parts, norm_axis(parts, axes.get(dense)))
+        found[names[0]] = _Fold(dense, tuple(names[1:]), value)
+    return _replaced(dict(values), found)
+
+
 def fold_norms(
     values: dict[str, Value], kind_of: Callable[[str, Value], str | None], turns_linear: bool
 ) -> dict[str, Value]:
     """Masks go first, since a norm's parts may be pruned. With `turns_linear`, it is (in, out)."""
     found = {}
     for dense, names in reparametrised(values).items():
-        prefix = "{}{}parametrizations.{}.".format(*dense.rpartition("."))
-        parts = {
-            name.removeprefix(prefix if name.startswith(prefix) else dense): values[name]
-            for name in names
-        }
+        parts = {part: values[name] for part, name in _parts(dense, names).items()}
         if (part_names := _as(parts, _WEIGHT_NORM)) and _is_scale(
             part_names[1].tensor, part_names[0].tensor
         ):
@@ -141,7 +187,7 @@ def fold_norms(
     return _replaced(values, found)
 
 
-def _as(parts: Mapping[str, Value], spellings: tuple[tuple[str, ...], ...]) -> list[Value]:
+def _as(parts: Mapping[str, _Part], spellings: tuple[tuple[str, ...], ...]) -> list[_Part]:
     """The parts in a spelling's order, if they are exactly those."""
     return next(
         ([parts[n] for n in spelling] for spelling in spellings if parts.keys() == set(spelling)),

@@ -7,8 +7,9 @@ import gc
 import hashlib
 import inspect
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import reduce
 from typing import Any
 
@@ -16,10 +17,12 @@ import numpy as np
 
 from .arrays import StoredArrays, widened
 from .building import argument, construct, executed, library_of, resolve
+from .code_places import ModelCode, noting_origins
 from .folders import OpensFolders
-from .messages import ON_A_GPU, ModelSpec, OutputPath, Reply
+from .forms import Example, filled
+from .messages import IS_ALONE, ON_A_GPU, Form, ModelSpec, OutputPath, Reply
 from .results import outputs_in
-from .watchable import Watchable
+from .trainable import Trainable
 
 Array = Any
 Named = dict[str, Any]  # a model's variables, or a call's keywords
@@ -28,6 +31,7 @@ Record = Callable[[Any, Any], None]  # a layer's first input, and its output
 # To see where a library loads a tensor, that is given a number from here on. No initial value is
 # near it, and float32 counts on from it exactly.
 FIRST_MARK = 100_000.5
+_MODES = ("training", "_training", "_phase")
 IS_FOR_A_GPU = ON_A_GPU in os.environ  # any other runner must leave the GPUs alone
 
 
@@ -39,9 +43,15 @@ class Model:
         self.variables: Named = {}  # by the file's names
         self.layers: dict[Any, Any] = {}  # a runner's own index of them
         self.training: list[Any] = []  # the modules that a watched run puts in training mode
+        self.example: Example | None = None  # the user's
+        self.form: Form = None
+        self.knows_form = False
+        self.origins: dict[int, str] = {}  # the line that made each module, by its id
+        self.is_training = False  # as a whole, for the backward level
+        self.loan = ExitStack()  # closing it leaves a model of the user's own process as it was
 
 
-class Framework(Watchable, OpensFolders):
+class Framework(Trainable, OpensFolders):
     """A runner fills in the methods that raise NotImplementedError."""
 
     dtypes: tuple[str, ...] = ("float32",)  # what it can have a model compute in
@@ -77,6 +87,10 @@ class Framework(Watchable, OpensFolders):
     def making(self, dtype: str) -> Iterator[None]:
         """Meanwhile new variables get this dtype, so a large model never exists in a wider one."""
         yield
+
+    def module_classes(self, spec: ModelSpec) -> list[Any]:
+        """The base classes of its modules, so that a report can say where each was made."""
+        return []
 
     def release(self) -> bool:
         """Give the GPU its unused memory back. False if only the end of the process can."""
@@ -129,11 +143,44 @@ class Framework(Watchable, OpensFolders):
         outputs = self.outputs(self.call(model, *self.arguments(model, inputs)))
         return [self.values(output) for output in outputs.values()]
 
-    def save(self, side: str, path: str, format: str) -> Reply:
-        """Save a model's weights as its users would, in this format if the framework has it."""
+    @contextmanager
+    def borrowed(self, model: Model) -> Iterator[None]:
+        """Afterwards a model has the values and the modes that it has now."""
+        modes = [
+            (vars(module), {name: vars(module)[name] for name in _MODES if name in vars(module)})
+            for module in self.modules(model.module)
+        ]
+        values = [(v, self.values(self.held_by(v))) for v in self.state(model).values()]
+        try:
+            yield
+        finally:
+            for attributes, before in modes:
+                attributes.update(before)
+            for variable, array in values:
+                self.assign(variable, array)
+
+    def keep_weights(self, model: Model) -> Any:
+        """End a model's loan, but leave it the weights that it has got.
+
+        A model that holds none returns them instead.
+        """
+        values = {name: self.values(self.held_by(v)) for name, v in self.state(model).items()}
+        model.loan.close()
+        for name, variable in self.state(model).items():
+            self.assign(variable, values[name])
+
+    def store(self, held: Any, path: str, format: str) -> str:
+        """Save a model or a state dict as its users would, and return the path with its suffix.
+
+        It is in `format` if the framework has that.
+        """
         raise NotImplementedError
 
     # The requests
+
+    def save(self, side: str, path: str, format: str) -> Reply:
+        """Save a built model's weights."""
+        return {"path": self.store(self.models[side].module, path, format)}
 
     def load(self, paths: list[str], format: str) -> Reply:
         """The dtype, shape and hash of each tensor that the framework's own loader gives."""
@@ -166,8 +213,13 @@ class Framework(Watchable, OpensFolders):
         executed(spec.get("patch", []))
         if setup := spec.get("setup"):
             resolve(setup)()
-        with self.making(dtype):
+        classes = self.module_classes(spec) if spec.get("is_own") else []
+        code = ModelCode(self.packages, sys._getframe())
+        with self.making(dtype), noting_origins(code, classes) as origins:
             model = self.models[side] = Model(construct(spec), spec, device, dtype)
+        model.origins = origins
+        if not IS_ALONE:
+            model.loan.enter_context(self.borrowed(model))
         for name, value in spec.get("attributes", {}).items():
             *path, last = name.split(".")
             setattr(reduce(getattr, path, model.module), last, argument(value))
@@ -191,14 +243,6 @@ class Framework(Watchable, OpensFolders):
             return {}
         tokens = self.continued(model.module, tensors, count, keywords)
         return {"tokens": np.asarray(self.values(tokens)).tolist()}
-
-    def try_inputs(self, side: str, inputs: str) -> Reply:
-        """Run a model with whatever weights it has. It raises if it does not take these inputs."""
-        model, fed = self.models[side], dict(np.load(inputs))
-        self.use_device(model.device)
-        self.prepare(model, fed)
-        self.call(model, *self.arguments(model, fed))
-        return {}
 
     def fill(self, side: str, weights: str, inputs: str) -> Reply:
         """Load strictly: every variable gets a value, and every value a variable."""
@@ -274,18 +318,19 @@ class Framework(Watchable, OpensFolders):
                 missing.append(name)
         return {"missing": missing, "unexpected": unexpected, "mismatched": mismatched}
 
+    def forward_of(self, model: Model) -> Callable[..., Any]:
+        """The function whose parameters a model's call has."""
+        methods = (getattr(model.module, name, None) for name in ("forward", "construct", "call"))
+        found: Callable[..., Any] = next(filter(None, methods), model.module)
+        return found
+
     def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
-        """By name where the model has such parameters, otherwise in order."""
+        """In the model's form; or else by name where it has such parameters, or in order."""
+        inputs = model.example.matched(inputs) if model.example else inputs
         tensors = {name: self.tensor(values, model) for name, values in inputs.items()}
-        forward = next(
-            (
-                getattr(model.module, n)
-                for n in ("forward", "construct", "call")
-                if hasattr(model.module, n)
-            ),
-            model.module,
-        )
-        parameters = inspect.signature(forward).parameters
+        if model.form:
+            return filled(model.form, tensors)
+        parameters = inspect.signature(self.forward_of(model)).parameters
         extra = {key: value for key, value in model.spec["call"].items() if key in parameters}
         if all(name in parameters for name in tensors):
             return [], {**tensors, **extra}
@@ -309,7 +354,9 @@ class Framework(Watchable, OpensFolders):
 
     def forget(self, side: str, is_large: bool) -> Reply:
         """Let a model go, and say whether a GPU's memory is free again."""
-        self.models.pop(side, None)
+        if model := self.models.pop(side, None):
+            model.loan.close()
+        del model
         if is_large or IS_FOR_A_GPU:  # collecting takes longer than all the rest of a small check
             gc.collect()
         return {"is_free": not IS_FOR_A_GPU or self.release()}
@@ -322,11 +369,3 @@ def listed(name: str, globs: list[str]) -> bool:
 
 def _squeezed(shape: tuple[int, ...]) -> list[int]:
     return [size for size in shape if size != 1]
-
-
-def epsilon_of(layer: Any) -> float | None:
-    """What a norm adds to the variance, under any library's name for it."""
-    found = (
-        getattr(layer, name, None) for name in ("eps", "epsilon", "_epsilon", "variance_epsilon")
-    )
-    return next((value for value in found if isinstance(value, float)), None)

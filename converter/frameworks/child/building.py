@@ -7,30 +7,50 @@ import importlib.util
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from importlib import metadata
+from types import ModuleType
 from typing import Any
 
 from .messages import ModelSpec
 
+_files: dict[str, ModuleType] = {}  # the user's, as they were last run
+HELD_FILES: dict[str, ModuleType] = {}  # those that stand for objects of this process
 
-def resolve(reference: str) -> Any:
-    """`package.module:name` or `path/to/file.py:name`."""
+
+def resolve(reference: str, runs_again: bool = True) -> Any:
+    """`package.module:name` or `path/to/file.py:name`. A file is run anew, for it may be edited."""
     place, _, name = reference.rpartition(":")
     found: Any
-    if place.endswith(".py"):
+    if place in HELD_FILES:
+        found = HELD_FILES[place]
+    elif place in _files and not runs_again:
+        found = _files[place]
+    elif place.endswith(".py"):
         folder = os.path.dirname(os.path.abspath(place))
         if folder not in sys.path:
             sys.path.append(folder)
         spec = importlib.util.spec_from_file_location(f"user_model_{os.urandom(4).hex()}", place)
         assert spec is not None
-        found = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        found = sys.modules[spec.name] = _files[place] = importlib.util.module_from_spec(spec)
         with open(place, "rb") as file:  # compiled here: a cached copy may be an earlier edit's
             exec(compile(file.read(), place, "exec"), vars(found))
     else:
         found = importlib.import_module(place)
     for part in name.split("."):
+        if found is _files.get(place) and not hasattr(found, part):
+            raise AttributeError(f"{place} defines no '{part}'")
         found = getattr(found, part)
     return found
+
+
+def example_for(reference: str) -> Callable[[], Any] | None:
+    """The function beside a built model's own that gives its example input, if there is one."""
+    place, _, name = reference.rpartition(":")
+    module = HELD_FILES.get(place) or _files.get(place)
+    defined = vars(module) if module else {}
+    found = (defined.get(candidate) for candidate in (f"{name}_inputs", "example_inputs"))
+    return next(filter(callable, found), None)
 
 
 def argument(value: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 
 def fingerprint(values: Any) -> dict[str, Any]:
-    """The fields of `learning.fingerprints.Fingerprint`, which compares them."""
+    """The fields of `live_models.fingerprints.Fingerprint`, which compares them."""
     flat = values.astype("f8").ravel()
     sizes = np.abs(flat)
     with np.errstate(all="ignore"):

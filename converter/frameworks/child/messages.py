@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 Reply = dict[str, Any]
+# How a model takes its arguments, as `forms.py` describes it. None is by name, or else in order.
+Form = dict[str, Any] | None
 OutputPath = tuple[str | int, ...]  # the keys and places that lead to an output in a model's result
 ON_A_GPU = "WEIGHTFERRY_RUNNER_ON_A_GPU"  # is set for a runner that is to compute on a GPU
+# In a process of its own, a runner may change a framework's global settings. In the user's, not.
+IS_ALONE = __name__.startswith("weightferry_runners")
 ROUTERS = ("gate", "router", "gating")  # names of the module beside experts that picks among them
 
 
@@ -14,6 +18,8 @@ class ModelSpec(TypedDict, total=False):
     """How to build a model, and how strictly to load it. Only `model` must be there."""
 
     model: str  # `package.module:name` or `file.py:name`
+    is_own: bool  # `model` is in a file of the user's, so a run must show how it takes inputs
+    convention: str
     lines: list[str]  # these define `model` instead, with its weights
     arguments: dict[str, Any]
     optional_arguments: dict[str, Any]  # passed only if the model takes them

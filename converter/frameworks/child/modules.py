@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from .base import Array, Framework, Model, Named, Record
-from .messages import Reply
+from .messages import ModelSpec, Reply
 
 
 class ModuleFramework(Framework):
@@ -58,9 +59,36 @@ class ModuleFramework(Framework):
             name: value for name, value in state.items() if isinstance(value, self.library.Tensor)
         }
 
-    def save(self, side: str, path: str, format: str) -> Reply:
-        self.library.save(self.models[side].module.state_dict(), path)
-        return {"path": path}
+    def store(self, held: Any, path: str, format: str) -> str:
+        self.library.save(held.state_dict() if hasattr(held, "state_dict") else held, path)
+        return path
+
+    def module_classes(self, spec: ModelSpec) -> list[Any]:
+        return [self.library.nn.Module]
+
+    def overwrite(self, tensor: Any, values: Array) -> None:
+        with suppress(RuntimeError):  # its values may overlap, as after `expand`
+            self.assign(tensor, values)
+
+    @contextmanager
+    def borrowed(self, model: Model) -> Iterator[None]:
+        """The model works on copies meanwhile, so its dtypes and its device may change too."""
+        modules = self.modules(model.module)
+        holders = [holder for module in modules for holder in (vars(module), module._buffers)]
+        held = [(holder, dict(holder)) for holder in holders]
+        tensors = [
+            (t, t.data, t.grad) for t in (*model.module.parameters(), *model.module.buffers())
+        ]
+        try:
+            for tensor, data, _ in tensors:
+                tensor.grad, tensor.data = None, data.clone()
+            yield
+        finally:
+            for holder, before in held:
+                holder.update(before)
+            for tensor, data, gradient in tensors:
+                tensor.grad, tensor.data = None, data
+                tensor.grad = gradient
 
     def tensor(self, values: Array, model: Model) -> Any:
         tensor = self.library.tensor(np.ascontiguousarray(values)).to(model.device)

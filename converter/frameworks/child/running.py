@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, thinned
-from .base import Framework, Record, epsilon_of
+from .base import Framework, Record
+from .layer_settings import epsilon_of
 from .messages import Reply
 from .routing import Routing
 

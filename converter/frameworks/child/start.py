@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import importlib
 import json
 import os
 import sys
-import traceback
 import types
 from collections.abc import Callable
 from typing import Any
@@ -17,24 +17,18 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 _FRAMEWORKS = os.path.dirname(_HERE)
 
 
-def _runner(framework: str) -> Any:
+def _module(name: str) -> Any:
     """Imports `frameworks/` as a package of its own: weightferry is not installed here."""
-    sys.path[:] = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(_HERE)]
-    package = sys.modules["weightferry_runners"] = types.ModuleType("weightferry_runners")
-    package.__path__ = [_FRAMEWORKS]
-    return importlib.import_module(f"weightferry_runners.{framework}.runner").RUNNER()
+    if "weightferry_runners" not in sys.modules:
+        here = os.path.realpath(_HERE)
+        sys.path[:] = [path for path in sys.path if os.path.realpath(path) != here]
+        package = sys.modules["weightferry_runners"] = types.ModuleType("weightferry_runners")
+        package.__path__ = [_FRAMEWORKS]
+    return importlib.import_module(f"weightferry_runners.{name}")
 
 
-def _handler(framework: Any, action: str, converse: Callable[[Any], Any]) -> Any:
-    """Whichever object takes this request."""
-    running, examining, preparing, tracing = (
-        importlib.import_module(f"weightferry_runners.child.{name}")
-        for name in ("running", "examining", "preparing", "tracing")
-    )
-    others = running.Running(framework), examining.Examiner(framework), preparing.Preparing()
-    handlers = framework, *others
-    found = next((handler for handler in handlers if hasattr(handler, action)), None)
-    return found or tracing.Tracer(framework, converse)
+def _runner(framework: str) -> Any:
+    return _module(f"{framework}.runner").RUNNER()
 
 
 def serve(make_framework: Callable[[], Any]) -> None:
@@ -55,24 +49,12 @@ def serve(make_framework: Callable[[], Any]) -> None:
         line = requests.readline()
         return json.loads(line) if line else os._exit(0)
 
-    framework = reply = None
+    framework, reply = functools.cache(make_framework), None
     while True:
         request = converse(reply)
-        try:
+        with contextlib.suppress(OSError):  # then a relative path fails, and names itself
             os.chdir(request.pop("cwd"))
-            framework, action = framework or make_framework(), request.pop("action")
-            reply = getattr(_handler(framework, action, converse), action)(**request)
-        except ModuleNotFoundError as error:
-            reply = {"missing_module": error.name or str(error)}
-        except Exception as error:
-            frames = [
-                f
-                for f in traceback.extract_tb(error.__traceback__)
-                if not f.filename.startswith(_FRAMEWORKS)
-            ]
-            summary = f"{type(error).__name__}: {str(error).strip():.1500}"
-            places = [f"  {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-3:]]
-            reply = {"error": summary, "traceback": "\n".join([*places, f"  {summary}"])}
+        reply = _module("child.serving").reply_to(request, framework, converse)
 
 
 def _lift_memory_limit() -> None:

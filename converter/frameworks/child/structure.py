@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .base import Framework, Model, epsilon_of
+from .base import Framework, Model
+from .layer_settings import epsilon_of, settings_of
 from .messages import Reply
 
 _SIZE_WORDS = ("head", "group", "rotary")
@@ -38,7 +39,9 @@ class Structure:
             is_layer = self._names_below(module) <= {
                 self._name(held) for held in variables.values()
             }
-            self.owners.append(self._described(module, path, variables, sizes))
+            self.owners.append(
+                {**self._described(module, path, variables, sizes), "is_layer": is_layer}
+            )
             if is_layer:
                 self.layers[len(self.owners) - 1] = module
                 return
@@ -77,19 +80,18 @@ class Structure:
         self, module: Any, path: str, variables: dict[str, Any], sizes: list[int]
     ) -> Reply:
         names = {leaf: self._name(variable) for leaf, variable in variables.items()}
+        is_trained = self._framework.is_trained
         return {
             "module": self._framework.layer_name(path, list(names.values())),
             "kind": type(module).__name__,
             "variables": names,
-            "trained": [self._name(held) for held in variables.values() if _is_trained(held)],
+            "trained": [self._name(held) for held in filter(is_trained, variables.values())],
             "epsilon": epsilon_of(module),
             "zeroed_row": self._framework.zeroed_row(module),
             "sizes": sizes,
+            "settings": settings_of(module),
+            "norm_axis": self._framework.norm_axis(module),
         }
-
-
-def _is_trained(variable: Any) -> bool:
-    return any(getattr(variable, flag, False) is True for flag in ("requires_grad", "trainable"))
 
 
 def _sizes(module: Any) -> list[int]:

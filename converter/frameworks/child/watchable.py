@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,13 +10,18 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
+
 Around = Callable[[Any, Callable[[], Any]], Any]  # a module's arguments, and what makes its call
 _ACTIVATION = "act"  # a module inside a layer, as timm's norms have one
-_DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
+_TRAINED = ("requires_grad", "trainable")
+DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
 
 
 def _switched_off(dropout: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
+        if inspect.isbuiltin(dropout):  # it has no signature
+            return dropout(*arguments[:2], **{**keywords, "training": False})
         given = inspect.signature(dropout).bind(*arguments, **keywords)
         given.arguments["training"] = False
         return dropout(*given.args, **given.kwargs)
@@ -29,7 +35,9 @@ class Watchable:
     children = "_modules"  # the attribute in which a module keeps those below it
     holders: tuple[str, ...] = ("_parameters", "_buffers")  # those that hold its own variables
     forward = "forward"  # the method that a module's call runs
+    mode = "training"  # the attribute that is true in training mode
     functional: Any = None  # the Python module that has its dropout functions
+    packages: tuple[str, ...] = ()  # the framework's own, whose lines are not a model's code
 
     def below(self, module: Any) -> dict[str, Any]:
         """The modules just below one."""
@@ -49,6 +57,32 @@ class Watchable:
         """The variables that a module holds itself."""
         held = (vars(module).get(holder, {}).items() for holder in self.holders)
         return {name: value for items in held for name, value in items if value is not None}
+
+    def is_trained(self, variable: Any) -> bool:
+        """Whether training gives a variable a gradient."""
+        return any(getattr(variable, name, False) is True for name in _TRAINED)
+
+    def _norm_hooks(self, module: Any) -> list[Any]:
+        hooks = vars(module).get("_forward_pre_hooks", {}).values()
+        return [hook for hook in hooks if type(hook).__name__ in ("WeightNorm", "SpectralNorm")]
+
+    def norm_axis(self, module: Any) -> int | None:
+        """The axis that a module's weight norm keeps, or along which its spectral norm's u lies."""
+        return next((hook.dim for hook in self._norm_hooks(module)), None)
+
+    def recompute_weights(self, layer: Any) -> None:
+        """Make a layer's weight from its parts again, if it did so before its call began."""
+        for hook in self._norm_hooks(layer):
+            hook(layer, ())
+
+    def overwrite(self, tensor: Any, values: Any) -> None:
+        """Change a tensor that a run has made, so that all who hold it see these values."""
+        shared = np.asarray(tensor)  # it may call itself read-only
+        ctypes.memmove(shared.ctypes.data, values.astype(shared.dtype).tobytes(), shared.nbytes)
+
+    def configured(self, layer: Any) -> Any:
+        """The object whose attributes are a running layer's settings."""
+        return layer
 
     def layer_name(self, path: str, variables: list[str]) -> str:
         """The name by which `layer` finds the module at `path`, which holds these variables."""
@@ -88,9 +122,9 @@ class Watchable:
         """
         with ExitStack() as stack:
             for module in modules:
-                stack.callback(setattr, module, "training", False)
-                module.training = True
-            for name in _DROPOUTS:
+                stack.callback(setattr, module, self.mode, False)
+                setattr(module, self.mode, True)
+            for name in DROPOUTS:
                 if dropout := getattr(self.functional, name, None):
                     stack.enter_context(patch.object(self.functional, name, _switched_off(dropout)))
             yield

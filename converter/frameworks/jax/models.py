@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import deepcopy
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from typing import Any
 from unittest.mock import patch
 
@@ -14,10 +15,12 @@ import jax
 from flax import core, linen, nnx, traverse_util
 
 from ..child.base import Arguments
+from ..child.trainable import RANDOM_MODULE, DropoutWatcher, LossOf
 from .nodes import Node, Path, Variable, tree_of
 
 _EVALUATING = {"train": False, "training": False, "is_training": False, "deterministic": True,
                "use_running_average": True}  # fmt: skip
+_STORED = ("params", "batch_stats")  # the collections that a checkpoint holds
 
 
 class Built:
@@ -27,6 +30,7 @@ class Built:
         self.module = module
         self.variables: dict[Path, Variable] = {}
         self.nodes: dict[Path, Node] = {}
+        self.is_training = False
 
     def start(self, arguments: Arguments) -> None:
         """Find its variables and its modules, for inputs like these."""
@@ -40,36 +44,70 @@ class Built:
         """The tree that its users would save."""
         raise NotImplementedError
 
-    def _in_evaluation(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        accepted = inspect.signature(self.module.__call__).parameters
-        return {**{k: value for k, value in _EVALUATING.items() if k in accepted}, **keywords}
+    def gradients(self, arguments: Arguments, loss_of: LossOf) -> tuple[Any, dict[Path, Any]]:
+        """The loss, and the gradient of each parameter. Its statistics are updated."""
+        raise NotImplementedError
+
+    def replacing_random_modules(self, watcher: DropoutWatcher) -> AbstractContextManager[Any]:
+        """Meanwhile, a watcher makes their calls, also while JAX traces them."""
+        raise NotImplementedError
+
+    def set_mode(self, is_training: bool) -> None:
+        """Have later runs train or evaluate."""
+        self.is_training = is_training
+
+    def _mode(self, accepted: Collection[str]) -> dict[str, bool]:
+        return {k: value != self.is_training for k, value in _EVALUATING.items() if k in accepted}
+
+    def _in_its_mode(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        mode = self._mode(inspect.signature(self.module.__call__).parameters)
+        return {**keywords, **mode}
 
 
 class Linen(Built):
-    """Its sizes follow from its first input."""
+    """Its sizes follow from its first input, unless the user's function gives its variables too."""
 
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, given: Any = None) -> None:
         super().__init__(module)
-        self._collections: dict[str, Any] = {}
+        self.given = given
+        self._collections: dict[str, Any] = {} if given is None else self._as_collections(given)
+        self._statistics: dict[str, Any] = {}  # as the last run in training mode left them
         self._bound: dict[Path, Any] = {}  # the modules of the run in progress
 
+    @staticmethod
+    def _as_collections(tree: Any) -> dict[str, Any]:
+        copied = jax.tree.map(jax.numpy.asarray, core.unfreeze(core.meta.unbox(tree)))
+        return dict(copied) if "params" in copied else {"params": copied}
+
     def _initial(self, arguments: Arguments) -> dict[str, Any]:
-        keywords = self._in_evaluation(arguments[1])
-        found = self.module.init(jax.random.key(0), *arguments[0], **keywords)
-        return {
-            k: collection
-            for k, collection in core.unfreeze(found).items()
-            if k in ("params", "batch_stats")
-        }
+        if self.given is not None:
+            return self._collections
+        # A model may have an `init` of its own, which takes something else.
+        keywords, key = self._in_its_mode(arguments[1]), jax.random.key(0)
+        found = linen.Module.init(self._module_in_its_mode(), key, *arguments[0], **keywords)
+        return {k: v for k, v in self._as_collections(found).items() if k != "intermediates"}
+
+    def _module_in_its_mode(self) -> Any:
+        mode = self._mode(self.module.__dataclass_fields__)
+        return self.module.clone(**mode) if mode else self.module
 
     def _apply(self, collections: dict[str, Any], arguments: Arguments) -> Any:
-        return self.module.apply(collections, *arguments[0], **self._in_evaluation(arguments[1]))
+        apply = partial(linen.Module.apply, self._module_in_its_mode(), collections, *arguments[0])
+        keywords = self._in_its_mode(arguments[1])
+        if not self.is_training:
+            return apply(**keywords)
+        keys = dict.fromkeys(("params", "dropout"), jax.random.key(0))
+        result, self._statistics = apply(**keywords, mutable=["batch_stats"], rngs=keys)
+        return result
 
     def start(self, arguments: Arguments) -> None:
-        self._collections, self.nodes = self._initial(arguments), {}
+        self._collections, self.nodes, self._bound = self._initial(arguments), {}, {}
         self.variables = {
-            path[1:]: Variable(value, path[0] == "params", partial(self._put, path))
-            for path, value in traverse_util.flatten_dict(self._collections).items()
+            path[1:]: Variable(
+                partial(self._get, path), partial(self._put, path), path[0] == "params"
+            )
+            for path in traverse_util.flatten_dict(self._collections)
+            if path[0] in _STORED
         }
         with linen.intercept_methods(self._intercept):
             jax.eval_shape(
@@ -77,14 +115,36 @@ class Linen(Built):
             )
         self.nodes, self._bound = tree_of(self._bound, self.variables), {}
 
+    def _get(self, path: Path) -> Any:
+        return reduce(getitem, path, self._collections)
+
     def _put(self, path: Path, value: Any) -> None:
         """In place, since it may be in the middle of a run. `setup` may hold the old value too."""
-        holder = self._collections
-        for key in path[:-1]:
-            holder = holder[key]
+        holder = self._get(path[:-1])
         attributes = getattr(self._bound.get(path[1:-1]), "__dict__", {})
         attributes.update({k: value for k, held in attributes.items() if held is holder[path[-1]]})
         holder[path[-1]] = value
+
+    def gradients(self, arguments: Arguments, loss_of: LossOf) -> tuple[Any, dict[Path, Any]]:
+        def forward(params: Any) -> tuple[Any, Any]:
+            result = self._apply({**self._collections, "params": params}, arguments)
+            return loss_of(result), self._statistics
+
+        differentiate = jax.value_and_grad(forward, has_aux=True)
+        (loss, statistics), gradients = differentiate(self._collections["params"])
+        for path, value in traverse_util.flatten_dict(core.unfreeze(statistics)).items():
+            self._put(path, value)
+        return loss, traverse_util.flatten_dict(gradients)
+
+    def replacing_random_modules(self, watcher: DropoutWatcher) -> AbstractContextManager[Any]:
+        def intercept(call: Any, arguments: Any, keywords: Any, context: Any) -> Any:
+            bound = partial(call, *arguments, **keywords)
+            is_random = RANDOM_MODULE.search(type(context.module).__name__)
+            is_its_call = is_random and context.method_name == "__call__"
+            return watcher.instead_of(context.module, bound) if is_its_call else bound()
+
+        manager: AbstractContextManager[Any] = linen.intercept_methods(intercept)
+        return manager
 
     def _intercept(
         self, call: Callable[..., Any], arguments: Any, keywords: Any, context: Any
@@ -94,7 +154,7 @@ class Linen(Built):
         self._bound[context.module.path] = context.module
         if (node := self.nodes.get(context.module.path)) is None:
             return call(*arguments, **keywords)
-        scope = context.module.scope
+        scope, node.module = context.module.scope, context.module
         declared = deepcopy(scope.reservations)
 
         def repeatable(*given: Any, **named: Any) -> Any:
@@ -119,7 +179,7 @@ class Linen(Built):
             return self._apply(self._collections, arguments)
 
     def saved(self) -> Any:
-        return self._collections
+        return {name: tree for name, tree in self._collections.items() if name in _STORED}
 
 
 class Pretrained(Linen):
@@ -140,7 +200,15 @@ class Pretrained(Linen):
         return collections if "batch_stats" in collections else collections["params"]
 
     def _apply(self, collections: dict[str, Any], arguments: Arguments) -> Any:
-        return self.module(*arguments[0], **arguments[1], params=self._own_tree(collections))
+        call = partial(self.module, *arguments[0], params=self._own_tree(collections))
+        if not self.is_training:
+            return call(**arguments[1])
+        accepted = inspect.signature(self.module.__call__).parameters
+        key = {"dropout_rng": jax.random.key(0)} if "dropout_rng" in accepted else {}
+        result = call(**arguments[1], **key, train=True)
+        if "batch_stats" in collections:
+            result, self._statistics = result
+        return result
 
     def saved(self) -> Any:
         return self._own_tree(self._collections)
@@ -152,19 +220,38 @@ class Nnx(Built):
     def start(self, arguments: Arguments) -> None:
         self.module.eval()
         self._modules = dict(nnx.iter_modules(self.module))
-        self._held = {
-            path: node
-            for path, node in nnx.iter_graph(self.module)
-            if isinstance(node, nnx.Variable) and not isinstance(node, (nnx.RngState, nnx.Cache))
-            if hasattr(node.get_value(), "shape")
-        }
         self.variables = {
-            path: Variable(
-                variable.get_value(), isinstance(variable, nnx.Param), variable.set_value
-            )
-            for path, variable in self._held.items()
+            path: Variable(variable.get_value, variable.set_value, isinstance(variable, nnx.Param))
+            for path, variable in _held_by(self.module).items()
         }
         self.nodes = tree_of(self._modules, self.variables)
+        for path, module in self._modules.items():
+            self.nodes[path].module = module
+
+    def set_mode(self, is_training: bool) -> None:
+        super().set_mode(is_training)
+        self.module.train() if is_training else self.module.eval()
+
+    def gradients(self, arguments: Arguments, loss_of: LossOf) -> tuple[Any, dict[Path, Any]]:
+        keywords = self._in_its_mode(arguments[1])
+        differentiate = nnx.value_and_grad(
+            lambda module: loss_of(module(*arguments[0], **keywords))
+        )
+        loss, gradients = differentiate(self.module)
+        return loss, {path: held.get_value() for path, held in nnx.to_flat_state(gradients)}
+
+    def replacing_random_modules(self, watcher: DropoutWatcher) -> AbstractContextManager[Any]:
+        def instead_of(original: Callable[..., Any]) -> Callable[..., Any]:
+            def call(module: Any, *arguments: Any, **keywords: Any) -> Any:
+                return watcher.instead_of(module, partial(original, module, *arguments, **keywords))
+
+            return call
+
+        stack = ExitStack()
+        for kind in set(map(type, self._modules.values())):
+            if RANDOM_MODULE.search(kind.__name__):
+                stack.enter_context(patch.object(kind, "__call__", instead_of(kind.__call__)))
+        return stack
 
     @contextmanager
     def _routed(self) -> Iterator[None]:
@@ -196,19 +283,32 @@ class Nnx(Built):
             yield
 
     def call(self, arguments: Arguments) -> Any:
-        keywords = self._in_evaluation(arguments[1])
+        keywords = self._in_its_mode(arguments[1])
         with self._routed():
             return self.module(*arguments[0], **keywords)
 
     def saved(self) -> Any:
-        flat = {
-            tuple(map(str, path)): variable.get_value() for path, variable in self._held.items()
-        }
+        held = _held_by(self.module).items()
+        flat = {tuple(map(str, path)): variable.get_value() for path, variable in held}
         return traverse_util.unflatten_dict(flat)
+
+
+def _held_by(module: Any) -> dict[Path, Any]:
+    """The variables of an NNX model that a checkpoint holds."""
+    return {
+        path: node
+        for path, node in nnx.iter_graph(module)
+        if isinstance(node, nnx.Variable) and not isinstance(node, (nnx.RngState, nnx.Cache))
+        if hasattr(node.get_value(), "shape")
+    }
 
 
 def built(module: Any) -> Built:
     """The right one for what a user's function returned."""
+    if isinstance(module, tuple) and len(module) == 2 and isinstance(module[0], linen.Module):
+        return Linen(*module)
+    if isinstance(module, linen.Module) and module.scope is not None:
+        return Linen(*module.unbind())
     if hasattr(module, "params_shape_tree"):
         return Pretrained(module)
     if isinstance(module, (linen.Module, nnx.Module)):

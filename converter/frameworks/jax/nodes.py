@@ -17,8 +17,9 @@ Path = tuple[Any, ...]
 class Variable:
     """One array of a model. `put` replaces it where the model will find it."""
 
-    def __init__(self, like: Any, trainable: bool, put: Callable[[Any], None]) -> None:
-        self.shape, self.dtype, self.trainable, self.put = like.shape, like.dtype, trainable, put
+    def __init__(self, get: Callable[[], Any], put: Callable[[Any], None], trainable: bool) -> None:
+        self.get, self.put, self.trainable = get, put, trainable
+        self.shape, self.dtype = get().shape, get().dtype
 
 
 class Node:
@@ -27,6 +28,7 @@ class Node:
     def __init__(self) -> None:
         self._modules: dict[str, Node] = {}
         self._parameters: dict[str, Variable] = {}
+        self.module: Any = None  # the one whose call is being made
         self._running: list[Callable[..., Any]] = []
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
@@ -63,8 +65,9 @@ def tree_of(modules: Mapping[Path, Any], variables: Mapping[Path, Variable]) -> 
         if path not in nodes:
             module = modules.get(path)
             node = nodes[path] = type(type(module).__name__, (Node,), {})()
-            settings = getattr(module, "__dict__", {}).items()  # such as `epsilon` and `num_heads`
-            vars(node).update({k: value for k, value in settings if type(value) in (int, float)})
+            for name, value in getattr(module, "__dict__", {}).items():  # such as `epsilon`
+                if type(value) in (int, float, str, tuple) and not name.startswith("_"):
+                    vars(node).setdefault(name, value)
             if path:
                 node_at(path[:-1])._modules[str(path[-1])] = node
         return nodes[path]

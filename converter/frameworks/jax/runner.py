@@ -6,27 +6,33 @@ import ctypes
 import importlib
 import importlib.util
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import jax
 import numpy as np
-from flax import serialization, traverse_util
+from flax import nnx, serialization, traverse_util
 
-from ..child.base import IS_FOR_A_GPU, Arguments, Array, Framework, Model, Named, Record
+from ..child.base import IS_FOR_A_GPU, Array, Framework, Model, Named, Record
 from ..child.folders import Opened
-from ..child.messages import ModelSpec, Reply
+from ..child.messages import IS_ALONE, ModelSpec, Reply
+from ..child.trainable import DropoutWatcher, Gradients, LossOf
 from .models import Built, Pretrained, built
 
 
 class Jax(Framework):
     """A model's `module` is the root of its stand-ins, and `layers["built"]` the model itself."""
 
+    packages = ("jax", "jaxlib", "flax")
     dtypes = ("float32", "bfloat16", "float16")
 
     def __init__(self) -> None:
         super().__init__()
+        if not IS_ALONE:
+            return
         if IS_FOR_A_GPU:  # XLA reads these at its first use
             # Its usual allocator takes most of the GPU at once, and never gives any back.
             os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
@@ -53,9 +59,9 @@ class Jax(Framework):
         return isinstance(value, jax.Array)
 
     def use_device(self, device: str) -> None:
-        jax.config.update(
-            "jax_default_device", jax.devices("gpu" if device == "cuda" else "cpu")[0]
-        )
+        if IS_ALONE:
+            first = jax.devices("gpu" if device == "cuda" else "cpu")[0]
+            jax.config.update("jax_default_device", first)
 
     def device_of(self, model: Model, output: Any) -> str:
         device = None if output is None else next(iter(output.devices()))
@@ -82,7 +88,8 @@ class Jax(Framework):
             spec = {**spec, "optional_arguments": optional}
         reply = super().build(side, spec, device, dtype)
         built_model = self.models[side].layers["built"] = built(self.models[side].module)
-        return {**reply, "takes_channels_first": isinstance(built_model, Pretrained)}
+        name = type(built_model.module).__name__
+        return {**reply, "class": name, "takes_channels_first": isinstance(built_model, Pretrained)}
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         if not model.variables:  # once it is loaded, its shapes are settled
@@ -93,9 +100,9 @@ class Jax(Framework):
                 if variable.dtype == "float32":
                     variable.dtype = jax.numpy.dtype(model.dtype)
 
-    def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
-        called = SimpleNamespace(forward=model.layers["built"].module.__call__)
-        return super().arguments(Model(called, model.spec, model.device, model.dtype), inputs)
+    def forward_of(self, model: Model) -> Callable[..., Any]:
+        call: Callable[..., Any] = model.layers["built"].module.__call__
+        return call
 
     def state(self, model: Model) -> Named:
         variables = model.layers["built"].variables.items()
@@ -105,9 +112,87 @@ class Jax(Framework):
         variable.put(jax.numpy.asarray(np.asarray(values, variable.dtype)))
 
     def save(self, side: str, path: str, format: str) -> Reply:
+        return {"path": self.store(self.models[side].layers["built"].saved(), path, format)}
+
+    def store(self, held: Any, path: str, format: str) -> str:
+        if isinstance(held, nnx.State):
+            held = nnx.to_pure_dict(held)
+        elif not isinstance(held, Mapping) and not (held := built(held).saved()):
+            raise ValueError("a Linen module holds no weights; pass (module, variables)")
         with open(f"{path}.msgpack", "wb") as file:
-            file.write(serialization.to_bytes(self.models[side].layers["built"].saved()))
-        return {"path": f"{path}.msgpack"}
+            file.write(serialization.to_bytes(held))
+        return f"{path}.msgpack"
+
+    @contextmanager
+    def borrowed(self, model: Model) -> Iterator[None]:
+        """Only NNX's modules hold anything that a run changes."""
+        module = model.module
+        if not isinstance(module, nnx.Module):
+            yield
+            return
+        state = jax.tree.map(lambda array: array, nnx.state(module))
+        settings = [
+            (vars(inner), {name: flag for name, flag in vars(inner).items() if type(flag) is bool})
+            for _, inner in nnx.iter_modules(module)
+        ]
+        try:
+            yield
+        finally:
+            nnx.update(module, state)
+            for attributes, before in settings:
+                attributes.update(before)
+
+    def keep_weights(self, model: Model) -> Any:
+        super().keep_weights(model)
+        built_model = model.layers["built"]
+        if isinstance(built_model, Pretrained):
+            built_model.module.params = built_model.saved()
+        elif isinstance(given := getattr(built_model, "given", None), dict):
+            saved = built_model.saved()
+            given.update(saved if "params" in given else saved["params"])
+        return built_model.saved()
+
+    def configured(self, layer: Any) -> Any:
+        return layer.module
+
+    def held_by(self, variable: Any) -> Any:
+        return variable.get()
+
+    def set_mode(self, model: Model) -> None:
+        model.layers["built"].set_mode(model.is_training)
+
+    def gradients(self, model: Model, arguments: Any, loss_of: LossOf) -> tuple[Any, Gradients]:
+        built_model: Built = model.layers["built"]
+        loss, gradients = built_model.gradients(arguments, loss_of)
+        return loss, {id(built_model.variables[path]): own for path, own in gradients.items()}
+
+    def optimizer_from(self, make: Callable[[Any], Any], model: Model) -> Any:
+        """The user's function gives one of optax's transformations, which keeps no state."""
+        return SimpleNamespace(rule=make(model.layers["built"].module), state=None)
+
+    def step(self, model: Model, optimizer: Any, gradients: Gradients) -> None:
+        held = model.layers["built"].variables.items()
+        trained = {path: variable for path, variable in held if variable.trainable}
+        params = traverse_util.unflatten_dict({path: v.get() for path, v in trained.items()})
+        tree = traverse_util.unflatten_dict({path: gradients[id(v)] for path, v in trained.items()})
+        state = optimizer.rule.init(params) if optimizer.state is None else optimizer.state
+        updates, optimizer.state = optimizer.rule.update(tree, state, params)
+        for path, update in traverse_util.flatten_dict(updates).items():
+            trained[path].put(trained[path].get() + update)
+
+    @contextmanager
+    def replacing_dropouts(self, model: Model, watcher: DropoutWatcher) -> Iterator[None]:
+        def bernoulli(key: Any, kept: float, shape: tuple[int, ...]) -> Any:
+            """Flax's attention divides this mask by `kept`."""
+            watcher.note_rate("attention", 1 - kept)
+            return jax.numpy.full(shape, kept)
+
+        with ExitStack() as stack:
+            for name in ("flax.linen.attention", "flax.nnx.nn.attention"):
+                random = SimpleNamespace(**{**vars(jax.random), "bernoulli": bernoulli})
+                stack.enter_context(patch.object(importlib.import_module(name), "random", random))
+            stack.enter_context(model.layers["built"].replacing_random_modules(watcher))
+            yield
 
     def tensor(self, values: Array, model: Model) -> Any:
         return jax.numpy.asarray(values, model.dtype if values.dtype.kind == "f" else None)

@@ -18,7 +18,8 @@ import numpy as np
 from ..child.base import Array, Framework, Model, Named, Record, listed
 from ..child.building import executed, resolve
 from ..child.folders import Opened
-from ..child.messages import ModelSpec, Reply
+from ..child.messages import IS_ALONE, ModelSpec, Reply
+from ..child.trainable import Gradients, LossOf
 
 
 class MindSpore(Framework):
@@ -28,11 +29,13 @@ class MindSpore(Framework):
     holders = ("_params",)
     forward = "construct"
     functional = mindspore.ops
+    packages = ("mindspore",)
 
     def __init__(self) -> None:
         super().__init__()
-        mindspore.set_context(mode=mindspore.PYNATIVE_MODE)
-        self._add_cpu_operators()
+        if IS_ALONE:
+            mindspore.set_context(mode=mindspore.PYNATIVE_MODE)
+            self._add_cpu_operators()
 
     def _add_cpu_operators(self) -> None:
         """`mindspore.mint` has these for Ascend only; `mindspore.ops` has them for a CPU."""
@@ -135,9 +138,35 @@ class MindSpore(Framework):
     def assign(self, variable: Any, values: Array) -> None:
         variable.set_data(mindspore.Tensor(values, variable.dtype))
 
-    def save(self, side: str, path: str, format: str) -> Reply:
-        mindspore.save_checkpoint(self.models[side].module, f"{path}.ckpt")
-        return {"path": f"{path}.ckpt"}
+    def store(self, held: Any, path: str, format: str) -> str:
+        if isinstance(held, dict):
+            held = [{"name": name, "data": mindspore.Tensor(value)} for name, value in held.items()]
+        mindspore.save_checkpoint(held, f"{path}.ckpt")
+        return f"{path}.ckpt"
+
+    def module_classes(self, spec: ModelSpec) -> list[Any]:
+        return [mindspore.nn.Cell]
+
+    def overwrite(self, tensor: Any, values: Array) -> None:
+        tensor.assign_value(mindspore.Tensor(values, tensor.dtype))
+
+    def set_mode(self, model: Model) -> None:
+        model.module.set_train(model.is_training)
+
+    def dropout_holders(self) -> list[Any]:
+        return [mindspore.ops, mindspore.mint.nn.functional]
+
+    def gradients(self, model: Model, arguments: Any, loss_of: LossOf) -> tuple[Any, Gradients]:
+        trained = model.module.trainable_params()
+
+        def forward() -> Any:
+            return loss_of(model.module(*arguments[0], **arguments[1]))
+
+        loss, gradients = mindspore.value_and_grad(forward, None, trained)()
+        return loss, dict(zip(map(id, trained), gradients))
+
+    def step(self, model: Model, optimizer: Any, gradients: Gradients) -> None:
+        optimizer(tuple(gradients[id(variable)] for variable in optimizer.parameters))
 
     def tensor(self, values: Array, model: Model) -> Any:
         return mindspore.Tensor(values)

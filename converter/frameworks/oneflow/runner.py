@@ -8,10 +8,12 @@ import pickle
 from typing import Any
 
 from ..child.base import Array
+from ..child.messages import IS_ALONE
 from ..child.modules import ModuleFramework
 
 # OneFlow 0.9 has this switch for TF32, and none for determinism outside a Graph.
-os.environ["ONEFLOW_EP_CUDA_ENABLE_TF32_EXECUTION"] = "0"
+if IS_ALONE:
+    os.environ["ONEFLOW_EP_CUDA_ENABLE_TF32_EXECUTION"] = "0"
 oneflow = importlib.import_module("oneflow")
 
 if not hasattr(oneflow, "load"):  # what pip installs on Python 3.11 and later
@@ -21,7 +23,8 @@ if not hasattr(oneflow, "load"):  # what pip installs on Python 3.11 and later
 class OneFlow(ModuleFramework):
     """Its modules are torch's in all but how they are saved."""
 
-    library = oneflow
+    library, functional = oneflow, oneflow.nn.functional
+    packages = ("oneflow",)
 
     def read(self, path: str, format: str) -> Any:
         if os.path.isfile(path) and oneflow.__version__.startswith("0."):

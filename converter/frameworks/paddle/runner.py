@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from unittest.mock import patch
 
@@ -13,7 +13,8 @@ import paddle
 
 from ..child.base import Array, Framework, Model, Named, Record
 from ..child.folders import Opened
-from ..child.messages import Reply
+from ..child.messages import IS_ALONE, ModelSpec, Reply
+from ..child.trainable import Gradients, LossOf
 
 
 class Paddle(Framework):
@@ -21,6 +22,7 @@ class Paddle(Framework):
 
     children = "_sub_layers"
     functional = paddle.nn.functional
+    packages = ("paddle",)
     dtypes = ("float32", "bfloat16", "float16")
 
     def hello(self) -> Reply:
@@ -39,11 +41,17 @@ class Paddle(Framework):
 
     @contextmanager
     def making(self, dtype: str) -> Iterator[None]:
+        before = paddle.get_default_dtype()
         paddle.set_default_dtype(dtype)
         try:
             yield
         finally:
-            paddle.set_default_dtype("float32")
+            paddle.set_default_dtype(before)
+
+    def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
+        """A name that `ParamAttr` gives a parameter may be used only once in a scope."""
+        with paddle.utils.unique_name.guard() if spec.get("is_own") else nullcontext():
+            return super().build(side, spec, device, dtype)
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, paddle.Tensor)
@@ -59,6 +67,8 @@ class Paddle(Framework):
         return "bfloat16" if value.dtype == paddle.bfloat16 else array.dtype.name, array
 
     def use_device(self, device: str) -> None:
+        if not IS_ALONE:  # the user has chosen one, and has a model there
+            return
         paddle.set_device("gpu" if device == "cuda" else "cpu")
         if device == "cuda":
             paddle.set_flags({"FLAGS_cudnn_deterministic": True})
@@ -100,9 +110,36 @@ class Paddle(Framework):
     def assign(self, variable: Any, values: Array) -> None:
         variable.set_value(paddle.to_tensor(values).astype(variable.dtype))
 
-    def save(self, side: str, path: str, format: str) -> Reply:
-        paddle.save(self.models[side].module.state_dict(), f"{path}.pdparams")
-        return {"path": f"{path}.pdparams"}
+    def store(self, held: Any, path: str, format: str) -> str:
+        paddle.save(held.state_dict() if hasattr(held, "state_dict") else held, f"{path}.pdparams")
+        return f"{path}.pdparams"
+
+    def module_classes(self, spec: ModelSpec) -> list[Any]:
+        return [paddle.nn.Layer]
+
+    def overwrite(self, tensor: Any, values: Array) -> None:
+        paddle.assign(paddle.to_tensor(values).astype(tensor.dtype), tensor)
+
+    def clear_gradient(self, variable: Any) -> None:
+        variable.clear_gradient(False)
+
+    def gradients(self, model: Model, arguments: Any, loss_of: LossOf) -> tuple[Any, Gradients]:
+        with paddle.enable_grad():
+            return super().gradients(model, arguments, loss_of)
+
+    @contextmanager
+    def borrowed(self, model: Model) -> Iterator[None]:
+        """A model of a narrow dtype computes in float32 meanwhile."""
+        state = {id(variable): variable for variable in self.state(model).values()}.values()
+        narrow = [(v, v.dtype) for v in state if v.dtype in (paddle.bfloat16, paddle.float16)]
+        with super().borrowed(model):
+            try:
+                for variable, _ in narrow:
+                    variable.data = variable.detach().astype("float32")
+                yield
+            finally:
+                for variable, dtype in narrow:
+                    variable.data = variable.detach().astype(dtype)
 
     def zeroed_row(self, module: Any) -> int | None:
         row = getattr(module, "_padding_idx", None)

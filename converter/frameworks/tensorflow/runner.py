@@ -10,7 +10,7 @@ import os
 import posixpath
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -22,13 +22,14 @@ import numpy as np
 from ..child.arrays import StoredArrays
 from ..child.base import IS_FOR_A_GPU, Arguments, Array, Framework, Model, Named, Record, listed
 from ..child.folders import Opened
-from ..child.messages import ModelSpec, Reply
+from ..child.messages import IS_ALONE, ModelSpec, Reply
+from ..child.trainable import Gradients, LossOf
 from . import packaging
 from .loading import HEAD_FILE, TASK, at_object_path, load_by_position
 
-# TensorFlow reads these as it is imported.
-os.environ.update(USE_TORCH="0", KERAS_BACKEND="tensorflow")
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+if IS_ALONE:  # TensorFlow reads these as it is imported
+    os.environ.update(USE_TORCH="0", KERAS_BACKEND="tensorflow")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 tf = importlib.import_module("tensorflow")
 
 # The usual name of each input, and its value where the batch lacks it.
@@ -67,10 +68,19 @@ def _weights(layer: Any) -> list[Any]:
         return []
 
 
+def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}/")
+        else:
+            yield f"{prefix}{name}".removesuffix(":0"), tf.convert_to_tensor(value)
+
+
 class TensorFlow(Framework):
     """Keras 2 (tf_keras) and Keras 3 models, run eagerly."""
 
     forward = "call"
+    packages = ("tensorflow", "keras", "tf_keras", "optree")
     dtypes = ("float32", "bfloat16", "float16")
 
     def __init__(self) -> None:
@@ -78,6 +88,8 @@ class TensorFlow(Framework):
         self._place, self._is_training = "/CPU:0", False
         # A Normalization layer computes with copies of its variables, which go stale.
         self._normalizations: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        if not IS_ALONE:
+            return
         gpus = tf.config.list_physical_devices("GPU") if IS_FOR_A_GPU else []
         tf.config.set_visible_devices(gpus, "GPU")
         for gpu in gpus:
@@ -207,7 +219,7 @@ class TensorFlow(Framework):
 
     def state(self, model: Model) -> Named:
         state: Named = {}
-        for variable in model.module.weights:
+        for variable in _weights(model.module):
             name = getattr(variable, "path", variable.name).removesuffix(":0")
             state[name if name not in state else f"{name} (again)"] = variable
         return state
@@ -254,16 +266,23 @@ class TensorFlow(Framework):
                 model.spec.setdefault("exact_names", {})[name] = found
         return super().load_weights(model, path)
 
-    def save(self, side: str, path: str, format: str) -> Reply:
-        module = self.models[side].module
-        is_keras_2 = hasattr(module, "_is_layer") or "tf_keras" in str(type(module).__mro__)
+    def store(self, held: Any, path: str, format: str) -> str:
+        if isinstance(held, Mapping):
+            names, tensors = zip(*_flattened(held))
+            slices = [""] * len(names)
+            prefix = f"{path}.ckpt"
+            tf.raw_ops.SaveV2(
+                prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=tensors
+            )
+            return prefix
+        is_keras_2 = hasattr(held, "_is_layer") or "tf_keras" in str(type(held).__mro__)
         if format == "tensorflow" and not is_keras_2:
-            return {"path": tf.train.Checkpoint(model=module).write(f"{path}.ckpt")}
+            return str(tf.train.Checkpoint(model=held).write(f"{path}.ckpt"))
         suffix = {"tensorflow": ".ckpt", "keras": ".h5"}.get(format, ".weights.h5")
         if suffix == ".h5" and not is_keras_2:
             raise ValueError("Keras 3 loads weights from a .weights.h5 file; give DST that suffix")
-        module.save_weights(path + suffix)
-        return {"path": path + suffix}
+        held.save_weights(path + suffix)
+        return path + suffix
 
     def package(self, **request: Any) -> Reply:
         """Save a library's model with its code; see packaging.py."""
@@ -362,6 +381,8 @@ class TensorFlow(Framework):
         return self.hook_before_activation(layer, record)
 
     def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
+        if model.form:
+            return super().arguments(model, inputs)
         named = getattr(model.module, "_inputs_struct", None)
         if isinstance(named, dict) and named.keys() != inputs.keys():
             return [{name: self._input_for(name, inputs, model) for name in named}], {}
@@ -388,7 +409,43 @@ class TensorFlow(Framework):
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
         with tf.device(self._place):
-            return model.module(*arguments, **keywords, training=self._is_training)
+            is_training = self._is_training or model.is_training
+            return model.module(*arguments, **{**keywords, "training": is_training})
+
+    def set_mode(self, model: Model) -> None:
+        """Each call says it."""
+
+    def total(self, tensor: Any) -> Any:
+        return tf.reduce_sum(tensor)
+
+    def held_by(self, variable: Any) -> Any:
+        return tf.convert_to_tensor(variable)
+
+    def dropout_holders(self) -> list[Any]:
+        return [tf.nn, importlib.import_module("keras").random]
+
+    def gradients(self, model: Model, arguments: Any, loss_of: LossOf) -> tuple[Any, Gradients]:
+        with tf.device(self._place):
+            with tf.GradientTape() as tape:
+                loss = loss_of(self.call(model, *arguments))
+            trained = model.module.trainable_weights
+            found = tape.gradient(loss, trained)
+            dense = [None if gradient is None else self.held_by(gradient) for gradient in found]
+        return loss, dict(zip(map(self.identity, trained), dense))
+
+    def step(self, model: Model, optimizer: Any, gradients: Gradients) -> None:
+        pairs = [(gradients[self.identity(v)], v) for v in model.module.trainable_weights]
+        with tf.device(self._place):
+            optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None])
+
+    def overwrite(self, tensor: Any, values: Array) -> None:
+        """`numpy()` would give a copy."""
+        if hasattr(tensor, "_numpy"):
+            super().overwrite(tensor._numpy(), values)
+
+    def module_classes(self, spec: ModelSpec) -> list[Any]:
+        is_keras_2 = spec["convention"] == "keras" and importlib.util.find_spec("tf_keras")
+        return [importlib.import_module("tf_keras" if is_keras_2 else "keras").layers.Layer]
 
     def device_of(self, model: Model, output: Any) -> str:
         kind, _, number = getattr(output, "device", "").rpartition("device:")[2].partition(":")

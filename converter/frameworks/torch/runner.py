@@ -12,21 +12,26 @@ import torch
 
 from ..child.arrays import StoredArrays, thinned
 from ..child.base import FIRST_MARK, Array, Model, Named
-from ..child.messages import ModelSpec, Reply
+from ..child.messages import IS_ALONE, ModelSpec, Reply
 from ..child.modules import ModuleFramework
+from ..child.trainable import Gradients, LossOf
 from .exporting import Exporter
+
+_PARAMETRIZED = "parametrizations"
 
 
 class Torch(ModuleFramework):
     """It also exports ONNX graphs, and runs them with onnxruntime."""
 
     library, functional = torch, torch.nn.functional
+    packages = ("torch",)
 
     def __init__(self) -> None:
         super().__init__()
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.benchmark = False
-        torch.use_deterministic_algorithms(True, warn_only=True)
+        if IS_ALONE:
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+            torch.backends.cudnn.benchmark = False
+            torch.use_deterministic_algorithms(True, warn_only=True)
 
     def hello(self) -> Reply:
         reply = super().hello()
@@ -39,16 +44,36 @@ class Torch(ModuleFramework):
 
     @contextmanager
     def making(self, dtype: str) -> Iterator[None]:
+        before = torch.get_default_dtype()
         torch.set_default_dtype(getattr(torch, dtype))
         try:
             yield
         finally:
-            torch.set_default_dtype(torch.float32)
+            torch.set_default_dtype(before)
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
         """What the model's code makes with no device, as by `arange`, follows the model too."""
         with nullcontext() if model.device == "cpu" else torch.device(model.device):
             return super().call(model, arguments, keywords)
+
+    def gradients(self, model: Model, arguments: Any, loss_of: LossOf) -> tuple[Any, Gradients]:
+        place = nullcontext() if model.device == "cpu" else torch.device(model.device)
+        with place, torch.enable_grad():
+            return super().gradients(model, arguments, loss_of)
+
+    def below(self, module: Any) -> Named:
+        return {n: inner for n, inner in super().below(module).items() if n != _PARAMETRIZED}
+
+    def held_variables(self, module: Any) -> Named:
+        """The parts that a parametrisation makes a weight of count as the layer's own."""
+        parts = module._modules.get(_PARAMETRIZED)
+        named = () if parts is None else (*parts.named_parameters(), *parts.named_buffers())
+        return {**dict(named), **super().held_variables(module)}
+
+    def norm_axis(self, module: Any) -> int | None:
+        parts = module._modules.get(_PARAMETRIZED, {})
+        stated = (getattr(norms[0], "dim", None) for norms in parts.values())
+        return next(stated, super().norm_axis(module))
 
     def read(self, path: str, format: str) -> Any:
         if format == "safetensors":
@@ -58,6 +83,7 @@ class Torch(ModuleFramework):
     def bits(self, value: Any) -> tuple[str, Array] | None:
         if not isinstance(value, torch.Tensor):
             return None
+        value = value.to_dense() if value.is_sparse else value
         value, dtype = value.detach().cpu(), str(value.dtype).removeprefix("torch.")
         if dtype.startswith(("bfloat", "float8")):
             value = value.view(torch.int16 if dtype == "bfloat16" else torch.uint8)

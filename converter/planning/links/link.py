@@ -18,6 +18,8 @@ from ...tensors.operations import (
     FoldNormBias,
     FoldNormWeight,
     Join,
+    NormPart,
+    ReorderBlocks,
     ReorderGates,
     Reverse,
     Split,
@@ -36,6 +38,9 @@ class Link(NamedTuple):
     to: str
     sources: tuple[str, ...] = ()  # with none and no `fill`, the target keeps its own values
     reversed: Shape = ()  # axes of each source, as of a transposed convolution's kernel
+    blocks: Shape = ()  # the sizes of what a concatenation has joined along `block_axis`
+    block_order: Shape = ()
+    block_axis: int = 0
     read: str = ""  # brings each source's rows to the front
     skip: int = 0  # its first rows, to leave out; or, below 0, rows of zeros to put before them
     part: int = 0  # of a fused tensor, whose rows are shared out as `shares` say
@@ -46,6 +51,8 @@ class Link(NamedTuple):
     reorder: str = ""  # moves rows or columns, as rotary halves and flattened images need
     reordered_parts: int = 0  # if not 0, it moves only the first so many parts of a join
     write: str = ""  # gives the target's shape
+    norm_part: str = ""  # of the weight made so far, for a target with a norm along `norm_axis`
+    norm_axis: int = 0
     sizes: Sizes = ()  # those that the patterns name, and the `groups` in which parts alternate
     fill: float | None = None  # a constant, in the `shape` that follows
     shape: Shape = ()
@@ -94,7 +101,9 @@ def value_of(link: Link, values: Mapping[str, Value]) -> Value:
     value = _combined(link, parts, new_groups if link.order else groups)
     if link.reorder and not link.reordered_parts:
         value = rearrange(value, link.reorder, sizes)
-    return rearrange(value, link.write, sizes) if link.write else value
+    value = rearrange(value, link.write, sizes) if link.write else value
+    axis = None if link.norm_axis < 0 else link.norm_axis
+    return value.then(NormPart(link.norm_part, axis)) if link.norm_part else value
 
 
 def _parts(link: Link, values: Mapping[str, Value], sizes: Settings, groups: int) -> list[Value]:
@@ -114,6 +123,8 @@ def _parts(link: Link, values: Mapping[str, Value], sizes: Settings, groups: int
 def _part(link: Link, value: Value, sizes: Settings, groups: int) -> Value:
     if link.reversed:
         value = value.then(Reverse(link.reversed))
+    if link.blocks:
+        value = value.then(ReorderBlocks(link.block_axis, link.blocks, link.block_order))
     if link.read:
         value = rearrange(value, link.read, sizes)
     if link.skip:

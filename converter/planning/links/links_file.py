@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from math import prod
 
+from ...checkpoint.views import folding
 from ...common.errors import MappingError
 from ...common.records import Config
 from ...common.remarks import Code, Remark
@@ -48,6 +49,7 @@ class LinksFile:
 
     def port(self, values: Mapping[str, Value], given: Config, config: Config) -> Port:
         """Return the links for this source's blocks, with the sizes of --set and of its config."""
+        values = {**values, **self._folded(values)}
         port = Port("flow", self.label, self.target, values, asked_settings=set(self.settings))
         used, constants = set(), []
         for name, value in values.items():
@@ -74,6 +76,21 @@ class LinksFile:
                 text = f"{entry.place}: '{entry['to']}' is not proved."
                 port.remarks.append(Remark(Code.UNPROVED, text, [entry["to"]]))
         return port
+
+    def _folded(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        """Return the plain weights of the source's norms, along the axes that links state."""
+        found = {}
+        for dense, names in folding.norm_parts(values).items():
+            for entry in self._entries:
+                named = map(_unnumbered, sources_of(entry))
+                if "folded_axis" in entry and _unnumbered(dense) in named:
+                    parts = [values[name] for name in names]
+                    found[dense] = folding.folded(parts, entry["folded_axis"])
+        return found
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"\{\w+\}|\d+", "#", name)
 
 
 def _is_as_learnt(entry: Section, source: Value) -> bool:
@@ -135,6 +152,11 @@ def _link(entry: Section, index: patterns.Index, sizes: _Sizes) -> Link:
         order=tuple(part - 1 for part in entry.get("order", ())),
         shares=sizes[shares] if isinstance(shares, str) else tuple(shares),
         reversed=tuple(entry.get("reversed", ())),
+        blocks=tuple(entry.get("blocks", ())),
+        block_order=tuple(entry.get("block_order", ())),
+        block_axis=entry.get("block_axis", 0),
+        norm_part=entry.get("norm_part", ""),
+        norm_axis=entry.get("norm_axis", 0),
         gates=tuple(entry.get("gates", ())),
         combine=entry.get("combine", ""),
         reorder=reorder,

@@ -28,6 +28,7 @@ _OPERATIONS: dict[str, type[Operation]] = {
     "reverse": ops.Reverse,
     "reorder_gates": ops.ReorderGates,
     "reorder_pixels": ops.ReorderPixels,
+    "reorder_blocks": ops.ReorderBlocks,
     "join": ops.Join,
     "split": ops.Split,
     "cut_rows": ops.CutRows,
@@ -47,6 +48,7 @@ _OPERATIONS: dict[str, type[Operation]] = {
     "fold_mask": ops.FoldMask,
     "fold_weight_norm": ops.FoldWeightNorm,
     "fold_spectral_norm": ops.FoldSpectralNorm,
+    "norm_part": ops.NormPart,
 }
 _NAMES = {kind: name for name, kind in _OPERATIONS.items()}
 _TAKE_SEVERAL = (

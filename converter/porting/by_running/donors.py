@@ -6,8 +6,8 @@ from functools import partial
 from math import inf
 from typing import NamedTuple
 
+from ...live_models.fingerprints import Fingerprint, Index, smallest_gap
 from ...tensors.boxes import Shape
-from .fingerprints import Fingerprint, Index, smallest_gap
 from .trail import Trail
 from .units import BIAS, VARIANCE, LayerCall, Traced, Unit
 

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...common.errors import RunnerError
 from ...common.records import Json, frozen
+from ...live_models.fingerprints import smallest_gap
 from ...live_models.output_pairs import OutputRule
 from ...planning.links.link import Link
 from .donors import Donors
-from .fingerprints import smallest_gap
 from .linking import Way
 from .options import decision_for
 from .outputs import Outputs
@@ -35,6 +35,8 @@ class Forced(NamedTuple):
 class Follower:
     """Makes runs of the target on one batch."""
 
+    _keeps_journal = False
+
     def __init__(self, pair: ModelPair, skipped: Collection[str], rule: OutputRule) -> None:
         """Prepare the runs. `skipped` are the target's tensors that need no decision."""
         self._pair, self._target, self._skipped = pair, pair.target.traced, skipped
@@ -43,7 +45,12 @@ class Follower:
         # Code may look at a layer's weight, as for its dtype, before it calls the layer.
         self._quiet = {n for u in self._target.units if u.calls for n in u.names.values()}
         self._pending: list[Link] = []
+        self._handed: dict[str, str] = {}  # files for the layer at which the run waits
         self._is_idle: dict[str, bool] = {}  # by a tensor's name, once that has been tested
+
+    def say(self, text: str) -> None:
+        """Tell the user how far the work has got, if it has been silent for a while."""
+        self._pair.progress.say(text)
 
     def is_idle(self, unit: Unit) -> bool:
         """Return whether the target uses a unit to no effect. Later runs then leave it alone.
@@ -61,29 +68,40 @@ class Follower:
         for step in steps:
             trail.add(step)
         target = self._pair.target
-        target.put(self._pair.files_for(link for step in steps for link in step.way))
+        target.put(self._pair.tensors_for(link for step in steps for link in step.way))
         wanted = self._target.holders.keys() - {link.to for step in steps for link in step.way}
         wanted -= {*self._skipped, *(name for name, is_idle in self._is_idle.items() if is_idle)}
-        event = target.follow(sorted(wanted), sorted(self._quiet))
+        handed: dict[int, Json] = {}
+        for step in filter(lambda step: step.handed, steps):
+            handed.setdefault(self._target.number_of(step.choice.unit), {}).update(
+                step.handed or {}
+            )
+        event = target.follow(sorted(wanted), sorted(self._quiet), handed, self._keeps_journal)
         try:
             while "end" not in event:
                 for unit in self._units_at(event, wanted):
                     first = forced if len(trail.steps) == len(steps) else None
-                    wished = forced.wishes.get(unit) if forced else None
+                    wished = (forced.wishes if forced else {}).get(
+                        unit, self._pair.wishes.get(unit)
+                    )
+                    self.say(f"Pairing layers: {len(trail.steps)} done, at {unit}.")
                     trail.add(self._decide(unit, event, trail, first, wished))
                     if trail.steps[-1].option is None:
                         return trail
                     wanted -= set(unit.names.values())
-                event = self._answer("go on")
+                event, self._handed = self._answer("go on"), {}
         finally:
-            self._pending = []
+            self._pending, self._handed = [], {}
             with suppress(RunnerError):
                 target.stop()
-        trail.last_steps = tuple(event["passed"])
         # A new head gives other outputs, so then the last layer that is paired must agree.
         ends_early = bool(self._skipped) and trail.progress == 2 * len(trail.steps)
         trail.ending = self._outputs.compare(trail.tolerance, may_be_new=ends_early)
+        self._at_the_end(trail, event)
         return trail
+
+    def _at_the_end(self, trail: Trail, event: Json) -> None:
+        """Do nothing. A subclass may look at the outputs."""
 
     def _units_at(self, event: Json, wanted: set[str]) -> list[Unit]:
         """Return the units that an event is about to use, without those that have values."""
@@ -97,9 +115,9 @@ class Follower:
             found += [unit] if len(roles) == len(unit.names) else map(unit.only, roles)
         return found
 
-    def _answer(self, order: str) -> Json:
+    def _answer(self, order: str, **more: Any) -> Json:
         links, self._pending = self._pending, []
-        return self._pair.target.answer(order, self._pair.files_for(links))
+        return self._pair.target.answer(order, self._pair.tensors_for(links), **self._handed | more)
 
     def _decide(
         self,
@@ -116,7 +134,7 @@ class Follower:
                 return self._blindly(step, earlier.choice.options[forced.option])
             return self._first_that_holds(step, [forced.option], trail)
         call = LayerCall.of(event) if "owner" in event else None
-        choice = decision_for(unit, call, trail, self._donors, self._target)
+        choice = decision_for(unit, call, trail, self._donors, self._target, wished)
         step = Step(choice, None, (), set())
         places = list(range(len(choice.options)))
         if wished:
@@ -173,7 +191,7 @@ class Follower:
             return None
         self._pending += way
         outputs = LayerCall.of(self._answer("try")).outputs
-        return Miss(smallest_gap(outputs, option.expected), option, outputs)
+        return Miss(smallest_gap(outputs, option.expected), option, outputs, way)
 
 
 def _is_plausible(option: Option, choice: Decision) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 from math import gcd
 
+from ...live_models.fingerprints import Fingerprint, joined
 from ...tensors.boxes import Shape
 from ..axes import Facing
 from ..fusion import Fusion
 from . import styles
 from .donors import Donor
-from .fingerprints import Fingerprint, joined
 from .situation import NEXT_IN_TURN, Facings, Situation
 from .trail import Option
 from .units import BIAS, MEAN, Unit

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ...checkpoint.views import folding
 from ...common.records import frozen
 from ...common.remarks import Code, Remark
 from ...common.text import first_few, plural
@@ -12,6 +13,7 @@ from ...planning.source_view import SourceView
 from ...tensors.dtypes import FLOAT32
 from ...tensors.operations import Fill, KeepBuffer
 from ...tensors.values import Value
+from .normed import Normed, stored_links
 
 
 class Learnt(NamedTuple):
@@ -25,6 +27,34 @@ class Learnt(NamedTuple):
     layers: tuple[LayerPair, ...] = ()
     outputs: tuple[tuple[int, int], ...] = ()  # which of the source's is which of the target's
     remarks: tuple[Remark, ...] = ()
+    folded_axes: Mapping[str, int] = frozen({})  # of the source's normed weights
+
+    def source_values(self, stored: Mapping[str, Value]) -> dict[str, Value]:
+        """Return the source's values, with the plain weights that its norms make beside them."""
+        return {**stored, **folding.as_computed(stored, self.folded_axes)}
+
+
+def in_stored_names(learnt: Learnt, source: Normed, target: Normed) -> Learnt:
+    """Return what was learnt of plain weights in terms of the parts that the files hold."""
+    links = [part for link in learnt.links for part in stored_links(link, source, target)]
+    unproved = {p: why for n, why in learnt.unproved.items() for p in target.stored_names([n])}
+    unused = {p: why for n, why in learnt.unused.items() for p in source.stored_names([n])}
+    layers = [p._replace(tensors=tuple(target.stored_names(p.tensors))) for p in learnt.layers]
+    remarks = list(learnt.remarks)
+    if made := [link.to for link in links if link.norm_part == "right"]:
+        text = (
+            f"{first_few(made, 3)} of the target's spectral norm are chosen to leave the source's "
+            "weights as they are. Training will scale those to a largest singular value of 1."
+        )
+        remarks.append(Remark(Code.TARGET_MODEL, text, made))
+    return learnt._replace(
+        links=tuple(links),
+        unproved=frozen(unproved),
+        unused=frozen(unused),
+        layers=tuple(layers),
+        remarks=tuple(remarks),
+        folded_axes=frozen(source.axes),
+    )
 
 
 def port_of(learnt: Learnt, values: Mapping[str, Value], view: SourceView) -> Port:
@@ -33,7 +63,8 @@ def port_of(learnt: Learnt, values: Mapping[str, Value], view: SourceView) -> Po
     assert template is not None
     between = f"{learnt.source_convention} to {template.convention.name}"
     description = f"learnt from the models' data flow, {between}"
-    port = Port("flow", description, None, view.without_dropped(values), dropped={**learnt.unused})
+    kept = learnt.source_values(view.without_dropped(values))
+    port = Port("flow", description, None, kept, dropped={**learnt.unused})
     readable = template.readable_names
     for link in learnt.links:
         if link.fill is not None and link.to in learnt.unproved:  # any values would do there

@@ -16,6 +16,9 @@ from .learnt import Learnt
 
 _STEPS = (
     "reversed",
+    "blocks",
+    "block_order",
+    "block_axis",
     "read",
     "skip",
     "gates",
@@ -23,6 +26,8 @@ _STEPS = (
     "reorder",
     "reordered_parts",
     "write",
+    "norm_part",
+    "norm_axis",
     "axis",
     "epsilon",
 )
@@ -32,6 +37,7 @@ def links_text(
     learnt: Learnt, values: Mapping[str, Value], template: Template, source: str, config: Config
 ) -> tuple[str, list[str]]:
     """Return the links file's text, and the tensors that only a template could give."""
+    values = learnt.source_values(values)
     maker = _EntryMaker(learnt, values, template, config)
     entries = list(maker.entries())
     header = {"source": source, "target": template.convention.name, "outputs": learnt.outputs}
@@ -94,6 +100,9 @@ class _EntryMaker:
                 entry[key] = (
                     re.sub(r"\w+", lambda m: sizes.get(m[0], m[0]), value) if is_pattern else value
                 )
+        for source in sources:
+            if source in self._learnt.folded_axes:
+                entry["folded_axis"] = self._learnt.folded_axes[source]
         if sizes or isinstance(entry.get("shares"), str):
             entry["learnt_on"] = self._values[key_of(entry)].tensor.shape
         return {**entry, "unproved": True} if link.to in self._learnt.unproved else entry

@@ -21,9 +21,12 @@ def decision_for(
     trail: Trail,
     donors: Donors,
     target: Traced,
+    wished: Unit | None = None,
 ) -> Decision:
     """List the options for a unit whose layer is about to be called, the cheapest first."""
     pool = donors.of(unit, call, trail)
+    if wished and all(donor.unit is not wished for donor in pool):
+        pool.append(Donor(wished, (), trail.is_spent(wished)))
     siblings = [donor for donor in pool if donor.calls]
     drawn = sum(len(trail.draws.get(donor.unit, ())) for donor in siblings or pool[:1])
     leaf = (
@@ -63,7 +66,7 @@ def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
     unit, rank = at.unit, 0
     if unit in at.target.buffers:
         yield from wholes.buffers(at)
-        yield _own_values(unit, _OWN_BUFFER)
+        yield own_values(unit, _OWN_BUFFER)
         return
     for donor in at.pool:
         if unit.twin and donor.unit.twin and unit.is_recurrent != donor.unit.is_recurrent:
@@ -78,10 +81,11 @@ def _options(at: Situation, is_expert: bool = False) -> Iterator[Option]:
     yield from fusions.joins(at)
     yield from wholes.neutral_norms(at)
     if not set(unit.names.values()) & set(unit.owner.trained):
-        yield _own_values(unit, _OWN_VALUES)
+        yield own_values(unit)
 
 
-def _own_values(unit: Unit, cost: float) -> Option:
+def own_values(unit: Unit, cost: float = _OWN_VALUES) -> Option:
+    """Return the option that leaves a unit as the target made it."""
     way = tuple(Link(name) for name in unit.names.values())
     return Option(cost, "own values", (), lambda: [way])
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ...common.lazy import Array, np
+from ...common.lazy import Array
 from ...live_models.layer_comparison import Comparer, Tolerance
 from ...live_models.output_pairs import OutputRule, Pairs, at_the_top, name_of
 from .watched import ModelPair
@@ -17,8 +17,7 @@ class Ending(NamedTuple):
 
     agrees: bool
     gap: float
-    differing: str = ""  # the output that is furthest off, if the source has several
-    factor: float | None = None  # if that is all by which this output differs
+    differing: tuple[tuple[int, int], ...] = ()  # the pairs of outputs that do not agree
     by_value: tuple[tuple[int, int], ...] = ()  # pairs that no key or place tells, for the plan
     new: tuple[str, ...] = ()  # the source's outputs that were left out, as new layers feed them
 
@@ -54,9 +53,8 @@ class Outputs:
             return Ending(True, max(kept.values(), default=0.0), by_value=by_value, new=exempt)
         if not kept:
             return Ending(False, 1.0)
-        (at, other), gap = max(kept.items(), key=lambda item: item[1])
-        name = names[at] if source.paths != [(0,)] else ""
-        return Ending(False, gap if gap < _FAR else 1.0, name, _factor(expected[at], actual[other]))
+        differing, gap = tuple(pair for pair in kept if kept[pair] > most), max(kept.values())
+        return Ending(False, gap if gap < _FAR else 1.0, differing)
 
     def _gap(self, source: Array, target: Array) -> float:
         if not source.size and not target.size:
@@ -84,12 +82,3 @@ class Outputs:
         names -= self._pair.resized_tables
         fed = self._pair.outputs_fed_by(names)
         return range(len(self._pair.target.paths)) if fed is None else fed
-
-
-def _factor(source: Array, target: Array) -> float | None:
-    """Return the number that makes the one output of the other, if there is one."""
-    if source.shape != target.shape or source.dtype.kind != "f" or not source.any():
-        return None
-    factor = float(np.abs(target).max() / np.abs(source).max())
-    is_scaled = np.abs(source * factor - target).max() < 1e-3 * np.abs(target).max()
-    return factor if is_scaled and abs(factor - 1) > 1e-2 else None

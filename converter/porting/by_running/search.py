@@ -13,6 +13,10 @@ from itertools import count
 from math import log10, prod
 from typing import NamedTuple
 
+from ...frameworks.processes import Refused
+from ...live_models.differences import Difference
+from .debugging import Debugger
+from .explaining import ModelsDiffer, differ
 from .following import Follower, Forced
 from .siblings import reorderings
 from .trail import Step, Trail
@@ -25,6 +29,9 @@ _WIDENING = 8  # the tolerance after a near miss is this many times its gap, whi
 
 # Limits on the effort at one place.
 _MOST_RUNS = 300
+_FIRST_RUNS = 12  # before the tensors themselves are looked at, which may settle it
+_MOST_WORK = 12_000  # in calls of a small layer, each of which takes about a millisecond
+_PRODUCTS = 20_000_000  # multiplications that take as long as one such call
 _RUNS_AFTER_A_MISS = 60  # a near miss has most likely shown a real difference already
 _SUSPECTS = 48  # how many steps before the last agreement may be changed
 _MOST_DOUBTED = 8  # guesses that are tested for having no effect, each at the cost of two runs
@@ -65,9 +72,21 @@ class _Effort(NamedTuple):
     may_go_blind: bool
 
 
-def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> SearchResult:
-    """Search for a run that agrees to the end. `allowed` is the user's tolerance, or 0."""
-    tolerance, first_miss = _ROUNDING, None
+class Followers(NamedTuple):
+    """The two ways to run the target on one batch."""
+
+    quick: Follower
+    debugger: Debugger
+
+
+def search(
+    followers: Followers, allowed: float, settled: Sequence[Step] = (), hopeless: str = ""
+) -> SearchResult:
+    """Search for a run that agrees to the end. `allowed` is the user's tolerance, or 0.
+
+    `hopeless` is where an earlier search gave up, which is then worth little effort.
+    """
+    follower, tolerance, first_miss = followers.quick, _ROUNDING, None
     best = follower.run(settled, None, tolerance)
     while not best.is_complete:
         last = best.steps[-1] if best.steps else None
@@ -78,8 +97,9 @@ def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> 
         is_near = best.tolerance < gap < _NEAR
         if not (is_near and _has_other_epsilon(best)):
             runs = 0 if _has_other_size(best) else _RUNS_AFTER_A_MISS if first_miss else _MOST_RUNS
+            runs = min(runs, _FIRST_RUNS) if stopping_place(best) == hopeless else runs
             effort = _Effort(len(settled), tolerance, runs, may_go_blind=not is_near)
-            if better := _further(follower, best, effort):
+            if better := _further(followers, best, effort):
                 best = better
                 continue
         if not is_near or gap > max(allowed, _PROVABLE):
@@ -90,6 +110,37 @@ def search(follower: Follower, allowed: float, settled: Sequence[Step] = ()) -> 
     if best.is_complete:
         best.steps = _without_idle_guesses(follower, best, len(settled))
     return SearchResult(best, first_miss)
+
+
+def stopping_place(trail: Trail) -> str:
+    """Return the tensor at which a trail goes wrong, or a word for the outputs."""
+    return next((step.choice.unit.name for step in trail.steps[trail.first_doubt() :]), "outputs")
+
+
+def differences(followers: Followers, trail: Trail, settled: int, is_brief: bool) -> ModelsDiffer:
+    """Go on from a trail that stops, and return the error that lists every place that differs."""
+    debugger, fixed, note = followers.debugger, settled, ""
+    debugger.found, debugger.has_ended = [], False
+    paired = trail.steps[: trail.first_doubt(settled)]
+    try:
+        while not (trail.is_complete or debugger.has_ended):
+            trail = debugger.go_past(trail, fixed, _ROUNDING)
+            fixed = max(
+                [fixed, *(n + 1 for n, s in enumerate(trail.steps) if s.handed is not None)]
+            )
+            unexplained = sum(not found.cause for found in debugger.found)
+            runs = _FIRST_RUNS if is_brief else max(_MOST_RUNS >> unexplained, _FIRST_RUNS)
+            effort = _Effort(fixed, _ROUNDING, runs, may_go_blind=False)
+            while not (trail.is_complete or debugger.has_ended or trail.is_explained):
+                if not (better := _further(followers, trail, effort)):
+                    break
+                trail = better
+    except Refused as refusal:
+        if not debugger.found:
+            raise
+        note = f"Later places are unknown, since the target fails there: {refusal.cause:.200}"
+    nothing = Difference("output", "the output", "no pair of outputs agrees")
+    return differ(debugger.found or [nothing], paired, note)
 
 
 def _without_idle_guesses(follower: Follower, trail: Trail, settled: int) -> list[Step]:
@@ -132,9 +183,24 @@ def _has_other_size(trail: Trail) -> bool:
     return False
 
 
-def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
+def _affordable(steps: Sequence[Step]) -> int:
+    """Return how many runs as far as these steps one place is worth.
+
+    It goes by their work and not by the clock, so that every machine finds the same.
+    """
+    products = 0
+    for step in steps:
+        unit = step.choice.unit
+        for call in () if unit.is_norm or unit.is_table else unit.calls:
+            shape = call.outputs[0].shape if call.outputs else ()
+            rows = max({*shape[1:2], *shape[-1:]} & {*unit.shape}, default=prod(shape) or 1)
+            products += unit.size * prod(shape) // rows
+    return max(int(_MOST_WORK / (len(steps) + products / _PRODUCTS + 1)), 2 * _FIRST_RUNS)
+
+
+def _further(followers: Followers, best: Trail, effort: _Effort) -> Trail | None:
     """Try changes to the last steps of `best`, and return the first trail that gets further."""
-    fixed, tolerance, runs, may_go_blind = effort
+    (follower, debugger), (fixed, tolerance, runs, may_go_blind) = followers, effort
     queue: list[_Change] = []
     numbers, end = count(), best.progress // 2
 
@@ -150,17 +216,30 @@ def _further(follower: Follower, best: Trail, effort: _Effort) -> Trail | None:
     for cost, at, forced in reorderings(best.steps, max(fixed, end - _SUSPECTS)):
         far = _FAR * _distance(best.steps, at, end)
         heapq.heappush(queue, _Change(cost + max(far, 0), next(numbers), best.steps[:at], forced))
-    for _ in range(runs):
-        while queue and _is_refuted(queue[0].forced):
-            heapq.heappop(queue)
-        if not queue:
-            break
-        change = heapq.heappop(queue)
-        trail = follower.run(change.steps, change.forced, tolerance)
-        if trail.is_complete or trail.progress > best.progress:
-            return trail
-        spent = max(change.cost + _setback(trail, best) + _ONE_MORE, 0.01)
-        add_changes(trail, len(change.steps) + 1, spent)
+
+    def try_changes(count: int) -> Trail | None:
+        for _ in range(count):
+            while queue and _is_refuted(queue[0].forced):
+                heapq.heappop(queue)
+            if not queue:
+                break
+            change = heapq.heappop(queue)
+            follower.say(f"The models differ at {stopping_place(best)}; trying other pairings.")
+            trail = follower.run(change.steps, change.forced, tolerance)
+            if trail.is_complete or trail.progress > best.progress:
+                return trail
+            spent = max(change.cost + _setback(trail, best) + _ONE_MORE, 0.01)
+            add_changes(trail, len(change.steps) + 1, spent)
+        return None
+
+    runs = min(runs, _affordable(best.steps))
+    if better := try_changes(min(runs, _FIRST_RUNS)):
+        return better
+    looked = debugger.look(best, fixed, tolerance)
+    if looked.is_complete or looked.progress > best.progress:
+        return looked
+    if not looked.is_explained and (better := try_changes(runs - _FIRST_RUNS)):
+        return better
     if may_go_blind:  # the runs may have been used up before its turn came
         for change in sorted(change for change in queue if change.forced.is_blind)[:2]:
             trail = follower.run(change.steps, change.forced, tolerance)

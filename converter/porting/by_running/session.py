@@ -4,28 +4,32 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from ...checkpoint.views import folding
 from ...common.errors import MappingError, listed
 from ...common.records import frozen
 from ...common.remarks import Code, Remark
 from ...frameworks.processes import Refused
 from ...live_models.findings import Finding
 from ...live_models.input_batches import Batch
-from ...live_models.inputs import accepted_batches, more_like
+from ...live_models.inputs import accepted_batches, example_advice, more_like
 from ...live_models.live_model import build_both, source_alone, source_side, target_side
 from ...live_models.output_pairs import OutputRule, choosing_advice
 from ...live_models.request import ModelRequest
 from ...planning.links.link import Link
+from ...tensors import boxes
 from ...tensors.tensor import Tensor
-from ...tensors.values import Value
+from ...tensors.values import Value, stored_values
 from . import unreached
-from .explaining import COMPARE_THEM, ModelsDiffer, difference, other_epsilon
+from .debugging import Debugger
+from .early_reads import partners_by_effect
+from .explaining import COMPARE_THEM, ModelsDiffer, other_epsilon
 from .following import Follower
 from .layer_pairs import comparable_layers
-from .learnt import Learnt
+from .learnt import Learnt, in_stored_names
 from .namesakes import StatedPair, require_followed
 from .resizing import resized
-from .search import SearchResult, search
-from .trail import Step
+from .search import Followers, differences, search, stopping_place
+from .trail import Step, Trail
 from .watched import ModelPair, Watched
 
 _MOST_BATCHES = 64  # that are tried on experts which no input has reached
@@ -48,6 +52,22 @@ class Exempt(NamedTuple):
     def skipped(self) -> set[str]:
         """The target's tensors that the search leaves alone."""
         return {*self.reinit, *self.resize}
+
+    def with_plain_names(self, *weights: Mapping[str, Tensor]) -> "Exempt":
+        """Return it with the names under which the search knows both models' normed weights."""
+        source, target = (folding.norm_parts(stored_values(tensors)) for tensors in weights)
+        dropped = [name for name, parts in source.items() if parts[0] in self.dropped]
+        reinit = [name for name, parts in target.items() if parts[0] in self.reinit]
+        return self._replace(dropped={*self.dropped, *dropped}, reinit={*self.reinit, *reinit})
+
+
+class _Found(NamedTuple):
+    """A trail that agrees to the end."""
+
+    pair: ModelPair
+    trail: Trail
+    near_miss: ModelsDiffer | None
+    resizing: dict[Link, str]  # of resized embeddings, without which no later layer could agree
 
 
 class Lesson(NamedTuple):
@@ -86,7 +106,13 @@ class SearchSession:
         if isinstance(classes, list) and classes:
             remedy += f" Its config names {classes[0]}."
         _require_loaded(findings, remedy)
-        self._target.ask("try_inputs", inputs=self._target.feed(self._folder, self._batches[0]))
+        try:
+            self._target.try_inputs(self._folder, self._batches[0])
+        except Refused as refusal:
+            shapes = ", ".join(boxes.show(values.shape) for values in self._batches[0].values())
+            advice = example_advice(self._target)
+            refusal.remedy = f"It was fed {shapes}; --input-shape changes that. {advice}".strip()
+            raise
 
     def close(self) -> None:
         """Let both models go."""
@@ -103,9 +129,10 @@ class SearchSession:
         self._target.weights, batch = template, self._batches[0]
         findings = self._target.load(self._folder, batch)
         _require_loaded(findings, "--target-model must build the model that the template is of.")
+        exempt = exempt.with_plain_names(self._source.weights, template)
         skipped = exempt.skipped
-        pair, found, resizing = self._search(exempt)
-        steps = self._reach_the_rest(pair, found.trail.steps, skipped)
+        pair, trail, near_miss, resizing = self._search(exempt)
+        steps = self._reach_the_rest(pair, trail.steps, skipped)
         remarks = list(self._about_zeroed_rows(pair, steps))
         steps = self._reach_by_training(pair, steps, skipped, remarks)
         links = [*resizing, *(link for step in steps for link in step.way)]
@@ -122,9 +149,9 @@ class SearchSession:
         unproved = {link.to: reason for link, reason in reasons.items()}
         remarks += rest.remarks(reasons)
         links += list(unreached.second_names(pair.target.traced, links))
-        source, ending = pair.source.traced, found.trail.ending
+        source, ending = pair.source.traced, trail.ending
         assert ending is not None
-        unused, copies = unreached.unused(source, self._source.weights, links, exempt.dropped)
+        unused, copies = unreached.unused(source, pair.source.weights, links, exempt.dropped)
         learnt = Learnt(
             self._source.convention.name,
             tuple(links),
@@ -135,19 +162,17 @@ class SearchSession:
             ending.by_value,
             tuple(remarks),
         )
-        near_miss = found.first_miss and difference(found.first_miss, pair)
+        learnt = in_stored_names(learnt, pair.source.normed, pair.target.normed)
         return Lesson(learnt, near_miss or other_epsilon(steps), ending.new)
 
-    def _search(self, exempt: Exempt) -> tuple[ModelPair, SearchResult, dict[Link, str]]:
-        """Search with noise in the source's constant parameters, and if that fails, without.
-
-        The links are those of resized embeddings, without which no later layer could agree.
-        """
-        batch, failure = self._batches[0], None
+    def _search(self, exempt: Exempt) -> _Found:
+        """Search with noise in the source's constant parameters, and if that fails, without."""
+        batch, failure, hopeless = self._batches[0], None, ""
         for adds_noise in (True, False):
-            source = Watched(self._source, self._target, self._folder, exempt.dropped)
             pair = ModelPair(
-                source, Watched(self._target, self._source, self._folder), self._folder
+                Watched(self._source, self._target, self._folder, exempt.dropped),
+                Watched(self._target, self._source, self._folder),
+                self._request.keeps_tensors,
             )
             has_changed = adds_noise and pair.add_noise(self._request.seed)
             pair.source.record(batch)
@@ -158,12 +183,17 @@ class SearchSession:
                 pair.traced, [table for table in tables if table.time], (), exempt.pairs
             )
             pair.put_first_rows(links)
-            found = search(Follower(pair, exempt.skipped, self._rule), self._allowed)
-            if found.trail.is_complete:
-                return pair, found, links
-            failure = failure or difference(found.first_miss or found.trail, pair)
+            pair.wishes = partners_by_effect(pair)
+            followers = _followers(pair, exempt.skipped, self._rule)
+            trail, first_miss = search(followers, self._allowed, hopeless=hopeless)
+            if trail.is_complete:
+                near_miss = differences(followers, first_miss, 0, True) if first_miss else None
+                pair.target.put(pair.tensors_for(link for step in trail.steps for link in step.way))
+                return _Found(pair, trail, near_miss, links)
+            failure = failure or differences(followers, first_miss or trail, 0, is_brief=False)
             if not has_changed:
                 break
+            hopeless = stopping_place(trail)
             self._source.load(self._folder, batch)
         assert failure is not None
         raise failure
@@ -196,16 +226,16 @@ class SearchSession:
             if not any(unit.time for unit in waiting):
                 return steps
             pair.target.record(self._batches[0])
-            follower = Follower(pair, skipped, self._rule._replace(chosen=()))
-            trail = search(follower, self._allowed, steps).trail
+            followers = _followers(pair, skipped, self._rule._replace(chosen=()))
+            trail = search(followers, self._allowed, steps).trail
+            if trail.is_complete:
+                return trail.steps
+            place = differences(followers, trail, len(steps), is_brief=True).problem.splitlines()[0]
         except Refused:  # it may need labels
             return steps
         finally:
             pair.source.train(())
             pair.target.train(())
-        if trail.is_complete:
-            return trail.steps
-        place = difference(trail, pair).problem.splitlines()[0]
         text = f"A run in training mode pairs nothing. {place}"
         remarks.append(Remark(Code.TARGET_MODEL, text))
         return steps
@@ -236,14 +266,15 @@ class SearchSession:
     ) -> list[Step]:
         """Add the steps that a new batch reaches. The source has already run on it."""
         pair.target.record(batch)
-        found = search(Follower(pair, skipped, self._rule), self._allowed, steps)
+        followers = _followers(pair, skipped, self._rule)
+        found = search(followers, self._allowed, steps)
         if not found.trail.is_complete:
-            raise difference(found.trail, pair)
+            raise differences(followers, found.trail, len(steps), is_brief=True)
         return found.trail.steps
 
     def _more_batches(self) -> Iterator[Batch]:
         yield from self._batches[1:]
-        yield from more_like(self._batches[0], self._plan, self._source, self._request)
+        yield from more_like(self._batches[0], (self._source, self._target), self._request)
 
     def _about_zeroed_rows(self, pair: ModelPair, steps: Sequence[Step]) -> Iterator[Remark]:
         """Yield a remark, or raise, where only one embedding zeroes the padding token's row."""
@@ -251,7 +282,7 @@ class SearchSession:
             for source in step.option.sources[:1] if step.option else ():
                 rows = {source.owner.zeroed_row, step.choice.unit.owner.zeroed_row}
                 row = max(row or 0 for row in rows)
-                if len(rows) == 1 or not self._source.weights[source.name].numpy()[row].any():
+                if len(rows) == 1 or not pair.source.weights[source.name].numpy()[row].any():
                     continue
                 problem = (
                     f"The two models differ at {source} for the token {row}: `padding_idx` makes "
@@ -264,6 +295,10 @@ class SearchSession:
                     raise RowIsZeroed(
                         problem, f"{COMPARE_THEM} Leave `padding_idx` out of the port."
                     )
+
+
+def _followers(pair: ModelPair, skipped: Collection[str], rule: OutputRule) -> Followers:
+    return Followers(Follower(pair, skipped, rule), Debugger(pair, skipped, rule))
 
 
 def _require_loaded(findings: list[Finding], remedy: str) -> None:

@@ -9,11 +9,11 @@ from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
+from ...live_models.fingerprints import Fingerprint
 from ...tensors import boxes
 from ..axes import Facing, Pattern, facings, rearrangements
 from . import linking, styles
 from .donors import Donor, Donors
-from .fingerprints import Fingerprint
 from .linking import Way
 from .styles import Style
 from .trail import Option, Trail

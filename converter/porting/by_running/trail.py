@@ -1,16 +1,17 @@
 """The decisions of one run of the target, in the order in which it needed them."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...live_models.fingerprints import Fingerprint
 from ..fusion import WHOLE, Fusion
-from .fingerprints import Fingerprint
 from .linking import Way
 from .outputs import Ending
 from .styles import PLAIN, Style
 from .units import LayerCall, Unit
 
+_AGREEING = 4  # so many agreeing layers in a row show that a doubtful step before them was right
 _MOST_NOISE = 1e-3  # the largest gap that rounding adds up to, in the deepest models
 
 
@@ -47,6 +48,7 @@ class Miss(NamedTuple):
     gap: float
     option: Option
     outputs: tuple[Fingerprint, ...]
+    way: Way
 
 
 class Step(NamedTuple):
@@ -59,6 +61,13 @@ class Step(NamedTuple):
     miss: Miss | None = None  # the nearest one
     gap: float | None = None  # of the layer's output, if that was as expected
     is_blind: bool = False  # taken though nothing spoke for it, in case later layers agree again
+    # Where the models differ: the files of the source's values for its layer's input and output.
+    handed: Mapping[str, str] | None = None
+
+    @property
+    def missed_its_own(self) -> bool:
+        """Whether its layer got the input of a layer of the source, and gave another output."""
+        return bool(self.miss and self.miss.option.has_input)
 
 
 @dataclass
@@ -74,7 +83,7 @@ class Trail:
     used: set[str] = field(default_factory=set)  # the source's tensors
     last_source: Unit | None = None
     ending: Ending | None = None  # if the run got as far as the outputs
-    last_steps: tuple[str, ...] = ()
+    is_explained: bool = False  # a test has shown why it stops, so no other choice would help
 
     @property
     def is_complete(self) -> bool:
@@ -86,11 +95,28 @@ class Trail:
         """How far the source's run has got: the time of the last source that was taken."""
         return (self.last_source.time or 0) if self.last_source else 0
 
+    def first_doubt(self, start: int = 0) -> int:
+        """Return the first step at which the models differ. A later branch may briefly agree."""
+        steps, end = self.steps, max(self.progress // 2, start)
+        for at, step in enumerate(steps[start:end], start):
+            after = steps[at + 1 : at + 1 + _AGREEING]
+            is_doubtful = step.is_blind or (step.gap is None and step.missed_its_own)
+            if is_doubtful and sum(later.gap is not None for later in after) < _AGREEING:
+                return at
+        doubts = (
+            at
+            for at, step in enumerate(steps[end:], end)
+            if step.option is None or step.is_blind or step.missed_its_own
+        )
+        return next(doubts, len(steps))
+
     def add(self, step: Step) -> None:
         """Take a step, and let rounding noise that it showed widen the tolerance."""
         self.steps.append(step)
         if step.choice.input_gap <= self.tolerance:
             self.progress = 2 * len(self.steps) - 1
+        if step.handed is not None:
+            self.progress = 2 * len(self.steps)
         if step.gap is not None:
             self.progress = 2 * len(self.steps)
             self.tolerance = max(self.tolerance, min(10 * step.gap, _MOST_NOISE))

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...common.names import split_leaf
 from ...common.records import Json
+from ...live_models.fingerprints import Fingerprint
 from ...registry.conventions import Convention
 from ...tensors.boxes import Shape, squeezed
 from ..units import BaseUnit
-from .fingerprints import Fingerprint
 
 WEIGHT, BIAS, MEAN, VARIANCE = "weight", "bias", "mean", "variance"
 _ROLES = {
     "bias": BIAS, "biases": BIAS, "beta": BIAS, "offset": BIAS, "b": BIAS,
     "mean": MEAN, "var": VARIANCE, "variance": VARIANCE,
 }  # fmt: skip
-_WEIGHT_NORM = ("g", "v")  # a length and a direction, neither of which the bias follows
 _LAYER = re.compile(r"Linear|Dense|Conv|Embed(ding)?$|Norm|PReLU")  # in a class's name
 _FILLERS = {"", "weight", "weights", "kernel", "gamma", "scale", "w", "running", "moving"}
 
@@ -35,6 +34,9 @@ class Owner(NamedTuple):
     epsilon: float | None
     zeroed_row: int | None
     sizes: Collection[int]  # numbers of heads, and the like, of it and of the modules around it
+    settings: Mapping[str, Any]  # such as its stride
+    norm_axis: int | None
+    is_layer: bool  # no module below it holds variables
 
 
 class LayerCall(NamedTuple):
@@ -42,14 +44,13 @@ class LayerCall(NamedTuple):
 
     input: Fingerprint | None
     outputs: tuple[Fingerprint, ...]  # the second is after an activation of its own
-    passed: tuple[str, ...]  # the steps with no variables that ran just before it
 
     @classmethod
     def of(cls, event: Json) -> LayerCall:
         """Make a call from a runner's event."""
         given = event.get("input")
         outputs = tuple(map(Fingerprint.of, event.get("outputs", ())))
-        return cls(given and Fingerprint.of(given), outputs, tuple(event.get("passed", ())))
+        return cls(given and Fingerprint.of(given), outputs)
 
 
 @dataclass(eq=False)
@@ -138,27 +139,33 @@ class Traced:
         shapes: Mapping[str, Shape],
         convention: Convention,
         buffers: Collection[str],
+        norm_sizes: Collection[int],
     ) -> None:
-        """List the units. `shapes` has the tensors to pair, and `buffers` the computed ones."""
+        """List the units. `shapes` has the tensors to pair, and `buffers` the computed ones.
+
+        Loose vectors may stand for a norm layer of the other model only if it has `norm_sizes`.
+        """
         self.convention = convention
         self.first_names: Mapping[str, str] = described["first_names"]
-        self.by_owner = [_units(Owner(**owner), shapes) for owner in described["owners"]]
+        self.by_owner = [
+            [part for unit in _units(Owner(**owner), shapes) for part in _parts(unit, norm_sizes)]
+            for owner in described["owners"]
+        ]
         self.units = [unit for units in self.by_owner for unit in units]
+        self._numbers = {id(u.owner): at for at, units in enumerate(self.by_owner) for u in units}
         self.by_name = {unit.name: unit for unit in reversed(self.units)}
         self.holders = {name: unit for unit in reversed(self.units) for name in unit.names.values()}
         self.buffers = [unit for unit in self.units if unit.name in buffers]
         self.stack_sizes = sorted({unit.shape[0] for unit in self.units if unit.is_stack})
         self.values: list[Fingerprint] = []  # all that entered or left a layer
-        self.last_steps: tuple[str, ...] = ()  # those between the last layer and the outputs
         self._readers: dict[Fingerprint | None, list[Unit]] = {}
         self._clock = 0
 
-    def add_run(self, reply: Json) -> None:
+    def add_run(self, events: Sequence[Json]) -> None:
         """Take in a run's events. Calls of earlier runs are forgotten, but not that they were."""
-        self.values, self._readers, self.last_steps = [], {}, tuple(reply["passed"])
+        self.values, self._readers = [], {}
         for unit in self.units:
             unit.calls.clear()
-        events = reply["events"]
         called = {event["owner"] for event in events if "owner" in event}
         in_calls = {n for at in called for unit in self.by_owner[at] for n in unit.names.values()}
         for event in events:
@@ -166,6 +173,10 @@ class Traced:
                 self._add_call(self.by_owner[event["owner"]], LayerCall.of(event))
             elif event["read"] in self.holders and event["read"] not in in_calls:
                 self._use(self.holders[event["read"]])
+
+    def number_of(self, unit: Unit) -> int:
+        """Return the number by which the runner knows a unit's module."""
+        return self._numbers[id(unit.owner)]
 
     def siblings(self, unit: Unit) -> list[Unit]:
         """Return the units that read this unit's first input, in the order in which they ran."""
@@ -198,7 +209,7 @@ def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[Unit]:
         if name in shapes:
             role, stem = _role_and_stem(leaf)
             groups.setdefault(leaf if role in groups.get(stem, ()) else stem, {})[role] = name
-    others = [group for stem, group in groups.items() if stem not in ("", *_WEIGHT_NORM)]
+    others = [group for stem, group in groups.items() if stem]
     if others and groups.get("", {}).keys() == {BIAS} and others[-1].keys() == {WEIGHT}:
         others[-1].update(groups.pop(""))  # as after a separable convolution's two kernels
     units = {stem: _unit(owner, group, shapes, len(groups) == 1) for stem, group in groups.items()}
@@ -211,6 +222,14 @@ def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[Unit]:
             cell_unit for cell_unit in (unit, unit.twin) if cell_unit and cell_unit not in ordered
         ]
     return ordered
+
+
+def _parts(unit: Unit, norm_sizes: Collection[int]) -> list[Unit]:
+    """Names such as `gain` and `offset` do not make two loose parameters belong together."""
+    is_loose_pair = not unit.owner.is_layer and len(unit.names) == 2 and unit.is_norm
+    if is_loose_pair and unit.size not in norm_sizes:
+        return [replace(unit.only(role), is_alone=False) for role in unit.names]
+    return [unit]
 
 
 def _unit(owner: Owner, group: dict[str, str], shapes: Mapping[str, Shape], is_alone: bool) -> Unit:

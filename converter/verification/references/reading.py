@@ -16,9 +16,12 @@ from ...formats.checkpoint import Checkpoint, Selection
 from ...formats.folder_settings import FolderSettings, Vocabulary, no_files, settings_in
 from ...formats.not_weights import refuse_known_mistakes
 from ...frameworks.child.messages import OutputPath
+from ...live_models.fingerprints import Fingerprint
 from ...live_models.live_model import Run
+from ...live_models.request import Trainer
 from ...live_models.samples import Continuation, Preprocessed, Samples, TokenChoice, Tokenized
 from ...live_models.sketches import Sketch, count_of_rows
+from ...live_models.training_runs import Measured, Pass, Sampled, Trained
 from ...live_models.trials import Observed, Purpose, Trial
 from ...registry import conventions
 from ...tensors.dtypes import DTYPES
@@ -100,6 +103,16 @@ def _tokenized(tokenizer: str, texts: list[str], made: Json) -> Tokenized:
     return Tokenized(_typed(tokenizer, str), [_typed(text, str) for text in texts], made)
 
 
+def _dropout(entry: Json) -> Json:
+    kinds = {"name": str, "place": str, "rate": float, "scale": float, "together": int}
+    if seen := entry["input"]:
+        _listed([seen["lowest"], seen["highest"], *seen["sums"]], float)
+        Fingerprint.of(seen).rectified()
+    if not entry["scale"] > 0:
+        raise ValueError("a dropout has no scale")
+    return {"input": seen, **{key: _typed(entry[key], kind) for key, kind in kinds.items()}}
+
+
 class _ReferenceReader:
     """Turns the document into records. Whatever does not fit raises."""
 
@@ -139,7 +152,40 @@ class _ReferenceReader:
             is_a_librarys=_typed(document["is_a_librarys"], bool),
             samples=self._samples(**document["samples"]),
         )
-        return Reference(source, flags, observed, layers, _settings(**document["folder"]))
+        trained = (
+            self._trained(observed, **document["training"]) if "training" in document else None
+        )
+        return Reference(source, flags, observed, layers, _settings(**document["folder"]), trained)
+
+    def _trained(self, observed: Observed, run: Json, dropouts: list[Json], **rest: Any) -> Trained:
+        trial = self._trial(run)
+        if not set(_listed(rest["outputs"])) <= set(range(len(trial.run.outputs))):
+            raise ValueError("a gradient is of no output")
+        return Trained(
+            observed.described,
+            trial._replace(run=trial.run._replace(dropouts=list(map(_dropout, dropouts)))),
+            rest["outputs"],
+            abs(_typed(rest["seed"], int)),
+            Trainer(*_listed(rest["trainer"], str)),
+            self._pass(**rest["backward"]),
+            None if rest["steps"] is None else self._pass(**rest["steps"]),
+            observed.channels_last,
+            observed.is_a_librarys,
+        )
+
+    def _pass(self, tensors: Json, losses: Any, loss_noise: Any, momenta: Json, rate: Any) -> Pass:
+        measured = {}
+        for key, (places, values, *sizes) in tensors.items():
+            kept = Sampled(self._array(places).astype("i8"), self._array(values).astype("f4"))
+            stored = self._document["tensors"][key.split(" ", 1)[1].split("+")[0]]
+            is_inside = all(0 <= at < prod(stored["shape"]) for at in kept.places)
+            if kept.places.shape != kept.values.shape or not is_inside:
+                raise ValueError("a gradient does not fit its tensor")
+            measured[key] = Measured(kept, *_listed(sizes, float))
+        if not 0 < len(_listed(losses, float)) == len(_listed(loss_noise, float)):
+            raise ValueError("a loss is missing")
+        stated = {name: _typed(momentum, float) for name, momentum in momenta.items()}
+        return Pass(measured, losses, loss_noise, stated, _typed(rate, float, int))
 
     def _samples(self, tokenized: Any, preprocessed: Any, continuation: Any) -> Samples:
         if tokenized is not None:

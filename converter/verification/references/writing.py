@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import zipfile
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -17,6 +18,7 @@ from ...formats.folder_settings import settings_in
 from ...live_models.live_model import is_image
 from ...live_models.samples import Samples
 from ...live_models.sketches import Sketch
+from ...live_models.training_runs import Pass, Trained
 from ...live_models.trials import Observed, Trial
 from ...planning.plan import Plan
 from ...tensors.tensor import Tensor
@@ -38,6 +40,7 @@ PEAK_STEPS = 8  # a column's peak is stored to an eighth of a doubling
 _SKETCHED = 600_000  # values of the layers' outputs, in all
 _MOST_OF_ONE = 8192
 _OF_AN_INPUT = 256  # a layer's input only serves to name a cause
+_OF_A_GRADIENT = 128  # of its largest values, and as many again
 _WHOLE_VECTORS = 200_000  # values, in all
 
 
@@ -57,7 +60,9 @@ class _Arrays:
         return [values.dtype.name, values.shape, self._starts[key]]
 
 
-def reference_bytes(source: Weights, flags: Config, plan: Plan, observed: Observed) -> bytes:
+def reference_bytes(
+    source: Weights, flags: Config, plan: Plan, observed: Observed, trained: Trained | None
+) -> bytes:
     """Return a reference's file. The same source, flags and run give the same bytes."""
     arrays, checkpoint = _Arrays(), source.checkpoint
     outputs = sum(len(trial.run.calls) + len(trial.run.outputs) for trial in observed.trials)
@@ -87,6 +92,10 @@ def reference_bytes(source: Weights, flags: Config, plan: Plan, observed: Observ
             for number, trial in enumerate(observed.trials)
         ],
     }
+    if trained:
+        batch = _batch(trained.trial, plan, observed, arrays)
+        run = {"batch": batch, **_trial(trained.trial, most, arrays, keeps_inputs=False)}
+        document["training"] = _training(trained, run, arrays)
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name, data in ((DOCUMENT, json.dumps(document).encode()), (ARRAYS, arrays.data)):
@@ -154,6 +163,33 @@ def _trial(trial: Trial, most: int, arrays: _Arrays, keeps_inputs: bool) -> Json
         "experts": [arrays.add(np.array(block)) for block in run.experts],
         "sketches": sketches,
     }
+
+
+def _training(trained: Trained, run: Json, arrays: _Arrays) -> Json:
+    return {
+        "run": run,
+        "dropouts": [
+            {**dropout, "place": os.path.basename(dropout["place"])}
+            for dropout in trained.trial.run.dropouts
+        ],
+        "outputs": trained.outputs,
+        "seed": trained.seed,
+        "trainer": [function.rpartition(":")[2] for function in trained.trainer],
+        "backward": _pass(trained.backward, arrays),
+        "steps": trained.steps and _pass(trained.steps, arrays),
+    }
+
+
+def _pass(done: Pass, arrays: _Arrays) -> Json:
+    """Keep each tensor's largest values, since an embedding's are mostly 0, and some others."""
+    tensors = {}
+    for key, (values, size, noise) in sorted(done.tensors.items()):
+        flat = np.ravel(values)
+        largest = np.argsort(np.abs(flat), kind="stable")[-_OF_A_GRADIENT:]
+        others = np.random.RandomState(0).randint(0, max(flat.size, 1), _OF_A_GRADIENT)
+        places = np.union1d(largest, others[: flat.size]).astype("i8")
+        tensors[key] = [arrays.add(places), arrays.add(flat[places].astype("f4")), size, noise]
+    return {**done._asdict(), "tensors": tensors}
 
 
 def _samples(samples: Samples, arrays: _Arrays) -> Json:

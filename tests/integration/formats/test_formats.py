@@ -26,8 +26,8 @@ def written_by(tmp_path_factory):
     return write
 
 
-# JAX's files are judged in frameworks/test_jax.py.
-@pytest.mark.parametrize("framework", [own for own in FRAMEWORKS if own != "jax"])
+# JAX's files are judged in frameworks/test_jax.py, and MLX's in test_mlx.py.
+@pytest.mark.parametrize("framework", [own for own in FRAMEWORKS if own not in ("jax", "mlx")])
 def test_what_a_framework_wrote_is_read(written_by, framework):
     folder, cases = written_by(framework)
     wrong = {}

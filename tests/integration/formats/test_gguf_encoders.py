@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import pytest
 from support.frameworks import printed_lines, run_script
-from support.llama_server import output_of, whole_output_of
+from support.llama_server import numbers_from, output_of, whole_output_of
 
 import converter
 
@@ -48,9 +48,9 @@ def test_the_printed_command_gives_the_sources_vector_or_scores(sources, tmp_pat
     wanted = sources[1][case]
     assert ids == wanted["ids"]
     command[-1] = f"{TEXT}|{OTHER}" if "reranker" in case else TEXT
-    (answer,) = json.loads(whole_output_of(*command, *EXACT, "--embd-output-format", "array"))
+    answer = numbers_from(*command, *EXACT, count=len(wanted["answer"]))
     # It takes GELU from a table of float16 values.
-    np.testing.assert_allclose(answer[: len(wanted["answer"])], wanted["answer"], atol=1e-2)
+    np.testing.assert_allclose(answer, wanted["answer"], atol=1e-2)
 
 
 @pytest.mark.parametrize("case", T5S)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from converter.frameworks.child.fingerprints import fingerprint
-from converter.porting.by_running.fingerprints import Fingerprint, Index, joined
+from converter.live_models.fingerprints import Fingerprint, Index, joined
 
 IMAGE = np.random.default_rng(0).standard_normal((2, 3, 5, 5), "f4")
 
@@ -23,9 +23,8 @@ def test_other_values_show(other):
     assert of(IMAGE).gap(of(other)) > 1e-3
 
 
-def test_parts_and_factors_need_no_values():
+def test_parts_need_no_values():
     assert joined([of(IMAGE[0]), of(IMAGE[1])]).gap(of(IMAGE)) < 1e-12
-    assert of(IMAGE).times(0.5).gap(of(IMAGE * 0.5)) < 1e-12
 
 
 def test_the_index_finds_what_a_look_at_each_would():

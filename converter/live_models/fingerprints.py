@@ -11,8 +11,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from ...common.records import Json
-from ...tensors.boxes import Shape
+from ..common.records import Json
+from ..tensors.boxes import Shape
 
 _Item = TypeVar("_Item")
 
@@ -29,7 +29,8 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, reply: Json) -> Fingerprint:
         """Make a fingerprint from a runner's reply."""
-        return cls(**{**reply, "shape": tuple(reply["shape"]), "sums": tuple(reply["sums"])})
+        ends = reply["lowest"], reply["highest"]
+        return cls(tuple(reply["shape"]), reply["is_float"], *ends, tuple(reply["sums"]))
 
     def gap(self, other: Fingerprint) -> float:
         """Return roughly the share by which the values differ, or infinity for a NaN."""
@@ -46,11 +47,6 @@ class Fingerprint(NamedTuple):
             abs(signed / square - others[3] / others[2]),
             abs(1 - (others[2] / others[0]) / (square / size)),
         )
-
-    def times(self, factor: float) -> Fingerprint:
-        """Return the fingerprint of the same values multiplied by a positive factor."""
-        sums = tuple(total * factor ** (1 + at // 2) for at, total in enumerate(self.sums))
-        return self._replace(lowest=self.lowest * factor, highest=self.highest * factor, sums=sums)
 
     def rectified(self) -> Fingerprint:
         """Return the fingerprint of the same values after a ReLU."""

@@ -1,0 +1,1 @@
+"""The `backward` level: what two models do in training."""

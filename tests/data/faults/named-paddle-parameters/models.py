@@ -1,0 +1,39 @@
+"""The same program twice. The Paddle model names its parameters, so it can be built only once in
+a process.
+"""
+
+
+def source():
+    import torch
+
+    return torch.nn.Sequential(torch.nn.Linear(6, 3))
+
+
+def target():
+    import paddle
+
+    return paddle.nn.Sequential(
+        paddle.nn.Linear(6, 3, weight_attr=paddle.ParamAttr(name="fc_weights"))
+    )
+
+
+def guarded():
+    import paddle
+
+    with paddle.utils.unique_name.guard():
+        return target()
+
+
+if __name__ == "__main__":  # with torch's python: writes src.pt
+    import torch
+
+    torch.manual_seed(0)
+    model = source()
+    for name, p in model.state_dict().items():
+        if p.is_floating_point():
+            p.copy_(
+                torch.rand_like(p) + 0.5
+                if name.endswith(("var", "_g"))
+                else torch.randn_like(p) * 0.3
+            )
+    torch.save(model.state_dict(), "src.pt")
