@@ -20,11 +20,11 @@ from functools import partial
 from pathlib import Path
 
 from measuring import WEIGHTFERRY
-from support.library_pairs import FIRST, FOURTH, SECOND, THIRD, Bench, Pair, both, scrambled
+from support.library_pairs import FIFTH, FIRST, FOURTH, SECOND, THIRD, Bench, Pair, both, scrambled
 
 from converter.frameworks import processes
 
-SETS = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH}
+SETS = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH, "fifth": FIFTH}
 LARGE = [
     both("Bert_base", "transformers", "paddlenlp", "tokens"),
     both("Bert_base", "transformers", "tf", "tokens"),

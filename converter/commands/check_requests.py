@@ -22,7 +22,9 @@ from ..tensors.dtypes import COMPUTED, parse_cast_target
 from ..verification.results import LEVELS, CheckRequest
 
 
-def model_request(options: Options, source: Checkpoint | None = None) -> ModelRequest:
+def model_request(
+    options: Options, source: Checkpoint | None = None, result: Checkpoint | None = None
+) -> ModelRequest:
     """Return the options that say how to build, feed and compare the models."""
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", options.device):
         raise UsageError(
@@ -46,10 +48,14 @@ def model_request(options: Options, source: Checkpoint | None = None) -> ModelRe
         _files("image", options.image),
         _files("audio", options.audio),
         source.own_file if source else no_files,
-        _convention_of(options.to),
+        (_tag_of(source), _tag_of(result) or _convention_of(options.to)),
         options.save_tensors is not None,
         _training(options),
     )
+
+
+def _tag_of(checkpoint: Checkpoint | None) -> str | None:
+    return checkpoint.metadata.get("format") if checkpoint else None
 
 
 def _convention_of(to: str | None) -> str | None:
@@ -127,11 +133,13 @@ def _literal(text: str) -> Any:
     return text
 
 
-def check_request(options: Options, source: Checkpoint | None = None) -> CheckRequest:
+def check_request(
+    options: Options, source: Checkpoint | None = None, result: Checkpoint | None = None
+) -> CheckRequest:
     """For `verification`."""
     if options.level is not None:
         _require_one_of("level", options.level, LEVELS)
-    return CheckRequest(options.level, model_request(options, source), options.harmless)
+    return CheckRequest(options.level, model_request(options, source, result), options.harmless)
 
 
 def _require_one_of(flag: str, value: str, known: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from ..common.lazy import np
 from ..common.records import Json
 from ..common.remarks import SETTLED_BY_RUNNING, Code, Remark, limited_check
 from ..common.stamps import present
+from ..formats.checkpoint import Checkpoint
 from ..frameworks.processes import LacksModule
 from ..live_models.live_model import source_side, target_side
 from ..live_models.recognising import convention_of_model
@@ -59,7 +60,7 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
     wanted = wanted or convention_of_model(options.target_model) or stored_by
     weights = model_weights(source, inputs.masks)
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
-    models = model_request(options, source.checkpoint)
+    models = model_request(options, source.checkpoint, _opened(inputs))
     with closing(SearchSession(weights, (stored_by, wanted), models, folder)) as session:
         try:
             session.start()
@@ -85,6 +86,10 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
     return Planned(plan_port(view, port_of(lesson.learnt, weights, view)), inputs, lesson)
 
 
+def _opened(inputs: Inputs) -> Checkpoint | None:
+    return inputs.template.checkpoint if inputs.template else None
+
+
 def _refuse_another_framework(
     side: str, reference: str | None, convention: str, lacking: str
 ) -> None:
@@ -102,7 +107,7 @@ def _refuse_another_framework(
 def proved(planned: Planned, options: Options) -> Plan:
     """Run both models on new inputs, and return the plan if they agree. Raises otherwise."""
     plan, template = planned.plan, planned.inputs.template
-    models = model_request(options, planned.inputs.source.checkpoint)
+    models = model_request(options, planned.inputs.source.checkpoint, _opened(planned.inputs))
     models = models._replace(seed=models.seed + 1)
     state = template.checkpoint.training_state if template else {}
     held = {name: tensor for name, tensor in plan.tensors.items() if name not in state}

@@ -303,7 +303,9 @@ def _verdict(
     options: Options,
     reference: Reference | None,
 ) -> Verdict:
-    request = check_request(options, source.checkpoint)._replace(reference=reference)
+    request = check_request(options, source.checkpoint, result.checkpoint)._replace(
+        reference=reference
+    )
     levels: Levels
     if framework := known_formats.by_name(result.checkpoint.format).exported_by:
         levels = GraphLevels(

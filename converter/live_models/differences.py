@@ -59,14 +59,13 @@ def described_spot(spot: Json) -> str:
 
 
 def grouped(differences: Sequence[Json]) -> list[list[Json]]:
-    """Return the differences in groups that have the same lines of code and the same cause."""
+    """Return the differences in groups that have the same cause, or else the same lines of code."""
     groups: dict[object, list[Json]] = {}
     for difference in differences:
         spots = difference["source"], difference["target"]
         places = tuple((spot["place"], spot["made_at"]) for spot in spots)
-        key = (
-            (difference["kind"], difference["cause"], places) if any(places[1]) else id(difference)
-        )
+        lines = places if any(places[1]) else id(difference)
+        key = difference["kind"], difference["cause"] or lines
         groups.setdefault(key, []).append(difference)
     return list(groups.values())
 
@@ -81,7 +80,7 @@ def lines_of(differences: Sequence[Json]) -> list[str]:
             lines += _side_lines(side, first[side])
         if others:
             names = first_few([other["name"] for other in others], 3)
-            lines.append(f"  The same lines also differ at {names}.")
+            lines.append(f"  The same holds at {names}.")
     if more := sum(map(len, groups[_SHOWN_PLACES:])):
         lines.append(f"... and {more} more places, which --json and --html list.")
     return lines

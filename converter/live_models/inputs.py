@@ -1,8 +1,9 @@
 """The batches that both models are fed. Images have their channels first."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import count
+from itertools import chain, count
 
 from ..checkpoint.views import folding
 from ..checkpoint.weights import open_weights
@@ -12,6 +13,7 @@ from ..common.names import is_library, split_leaf
 from ..frameworks import own_process, processes
 from ..planning.layers.layer_finder import default_settings, find_layers
 from ..planning.plan import Plan
+from ..tensors import boxes
 from ..tensors.values import Value
 from .findings import CannotRun, Finding
 from .input_batches import (
@@ -25,11 +27,13 @@ from .input_batches import (
 )
 from .live_model import LOADING, Side, is_image
 from .own_inputs import like_the_example, rarer_shapes, usual_shapes, with_further_inputs
+from .progress import Progress
 from .request import ModelRequest
 
 _TABLE = re.compile("emb|wte", re.IGNORECASE)
 _TOKEN_TABLE = re.compile("word|tok(?!en_type)|wte|vocab|shared", re.IGNORECASE)
 _OF_THE_FORM = ("TypeError", "KeyError", "AttributeError")  # errors that no other size would end
+_MOST_ALIKE = 20  # refusals in the very same words, after which the size is not the cause
 _OTHER_SEEDS = 1000  # far from those that a proof takes
 
 
@@ -215,11 +219,45 @@ def accepted_batches(
     plan: Plan, source: Side, request: ModelRequest, folder: str, target: Side | None = None
 ) -> tuple[list[Batch], list[Finding]]:
     """Load the source's model, and find inputs that it takes, and if possible the target too."""
-    refusal, for_the_source, misfits = None, None, None
-    loaded, is_settled = False, source.variant or is_given(request, source)
-    if target:
-        target.offered_form = source.form
-    for batches in candidates(plan, source, request, target):
+    tried = _announced(candidates(plan, source, request, target))
+    batches, findings = _for_the_source(source, tried, request, folder)
+    if findings or not target or target.variant:
+        return batches, findings
+    target.offered_form = source.form
+    causes: Counter[str] = Counter()
+    for others in chain([batches], tried):
+        try:
+            target.try_inputs(folder, others[0])
+        except processes.Refused as error:
+            causes[error.cause] += 1
+            if error.cause.startswith(_OF_THE_FORM) or causes[error.cause] > _MOST_ALIKE:
+                break
+            continue
+        try:
+            if others is not batches and not source.variant:
+                source.try_inputs(folder, others[0])
+            return others, []
+        except processes.Refused:
+            if target.convention.channels_last:  # there, the first input settles a model's shapes
+                target.build_again()
+    return batches, []
+
+
+def _announced(sets: Iterator[list[Batch]]) -> Iterator[list[Batch]]:
+    progress = Progress()
+    for batches in sets:
+        shapes = ", ".join(boxes.show(values.shape) for values in batches[0].values())
+        progress.say(f"Looking for inputs that both models take: trying {shapes}.")
+        yield batches
+
+
+def _for_the_source(
+    source: Side, sets: Iterator[list[Batch]], request: ModelRequest, folder: str
+) -> tuple[list[Batch], list[Finding]]:
+    """Load it, and return the first batches that it takes, or what is wrong with its file."""
+    refusal, misfits, loaded = None, None, False
+    is_settled = source.variant or is_given(request, source)
+    for batches in sets:
         try:
             if not loaded and (findings := source.load(folder, batches[0])):
                 # Its shapes may follow from its first input, and then another size changes them.
@@ -233,16 +271,9 @@ def accepted_batches(
             loaded = True
             if not source.variant:
                 source.try_inputs(folder, batches[0])
-            for_the_source = for_the_source or batches
-            if target and not target.variant:
-                target.try_inputs(folder, batches[0])
             return batches, []
         except processes.Refused as error:
             refusal = refusal or error
-            if for_the_source and error.cause.startswith(_OF_THE_FORM):
-                break
-    if for_the_source:
-        return for_the_source, []
     if misfits and not loaded:
         return misfits
     if refusal and (is_settled or (refusal.lacks_memory and not loaded)):

@@ -96,9 +96,9 @@ class Side:
         convention: str | None,
         weights: Mapping[str, Tensor],
         config: Config | None = None,
-        asked: str | None = None,
+        stated: str | None = None,
     ) -> None:
-        """`convention` is that of the weights, and `asked` the one that the user has named."""
+        """`convention` is that of the weights, and `stated` that of --to or of their tag."""
         self.name, self.weights, self.plan = name, weights, plan
         known = plan.known
         variant = known and (known.source if name == "source" else known.target)
@@ -106,7 +106,7 @@ class Side:
         stored_by = conventions.convention(convention or conventions.reference())
         self.convention = variant.convention if variant else stored_by
         if reference:
-            self.convention = convention_for(reference, self.convention, asked)
+            self.convention = convention_for(reference, self.convention, stated)
         self.framework = self.convention.framework
         self.channels_last = self.convention.channels_last
         self._renames: list[Rename] = []
@@ -372,7 +372,8 @@ def source_alone(weights: Mapping[str, Value], convention: str) -> Plan:
 def source_side(plan: Plan, request: ModelRequest) -> Side:
     """The source's model, with the source's weights."""
     weights = tensors_of(plan.parity.source_values)
-    side = Side("source", plan, request.source_model, plan.parity.source_convention, weights)
+    stored_by, stated = plan.parity.source_convention, request.stated_conventions[0]
+    side = Side("source", plan, request.source_model, stored_by, weights, stated=stated)
     values = plan.parity.source_values.items()
     side.spec["stored_names"] = {
         n: v.sources[0] for n, v in values if v.sources[:1] not in ((), (n,))
@@ -394,8 +395,8 @@ def target_side(
     config: Config | None = None,
 ) -> Side:
     """The target's model. `config` is the one that lies with these weights."""
-    asked = request.target_convention
-    side = Side("target", plan, request.target_model, convention, weights, config, asked)
+    stated = request.stated_conventions[1]
+    side = Side("target", plan, request.target_model, convention, weights, config, stated)
     if request.target_model:
         side.spec.update(
             named_spec(request.target_model, request.arguments.target, request.arguments)

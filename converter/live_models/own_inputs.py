@@ -60,6 +60,7 @@ def rarer_shapes(channels: int, kernel: Shape, others: Sequence[Shape]) -> Itera
         lengths = (count * stride for count in rows for stride in (1, 2) if count > _FEW)
         yield from ((2, channels, length) for length in islice(lengths, 2 * _MOST_GUESSES))
     if len(kernel) == 2:
+        yield from usual_shapes(1, 1)[: 2 * len(_SOUND) * (channels == 1)]  # it may fold a signal
         patches = (count - tokens for count in rows for tokens in range(3) if count > 3)
         sides = [isqrt(n) * kernel[0] for n in patches if isqrt(n) ** 2 == n]
         sizes = [*zip(sides, sides), *_OBLONG, *zip(_RARER_SIDES, _RARER_SIDES)]

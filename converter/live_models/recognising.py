@@ -15,13 +15,15 @@ def convention_of_model(reference: str | None) -> str | None:
     return next((min(found) for found in _conventions_in(reference) if len(found) == 1), None)
 
 
-def convention_for(reference: str, stored_by: Convention, asked: str | None) -> Convention:
+def convention_for(reference: str, stored_by: Convention, stated: str | None) -> Convention:
     """Return the convention of a model whose file counts as `stored_by`'s, as MLX's may as torch's.
 
-    `asked` is the one that the user has named.
+    `stated` is the one that --to or the file's tag names. What the function imports comes first.
     """
-    nearest = next(filter(None, _conventions_in(reference)), set())
-    candidates = map(conventions.convention, filter(None, (asked, *sorted(nearest))))
+    scopes = list(_conventions_in(reference))
+    named = {name for name in conventions.names() if name == stated}
+    found = next(filter(None, (*scopes[:1], named, *scopes[1:2])), named)
+    candidates = map(conventions.convention, sorted(found))
     return next((own for own in candidates if stored_by.name in own.also_loads), stored_by)
 
 
@@ -48,6 +50,7 @@ def _conventions_in(reference: str | None) -> Iterator[set[str]]:
 
 
 def _imports(reference: str) -> Iterator[list[str]]:
+    """Yield what is imported in the function, at the top of its file, and anywhere in that."""
     place, _, function = reference.rpartition(":")
     if is_library(reference):
         yield [reference]
@@ -58,8 +61,8 @@ def _imports(reference: str) -> Iterator[list[str]]:
     with suppress(SyntaxError, ValueError), open(place, "rb") as file:
         module = ast.parse(file.read())
         definitions = [node for node in module.body if getattr(node, "name", "") == function]
-        for scope in (*definitions, module):
-            nodes = list(ast.walk(scope))
+        inside = [node for definition in definitions for node in ast.walk(definition)]
+        for nodes in (inside, module.body, list(ast.walk(module))):
             plain = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
             taken = [
                 f"{node.module}:{alias.name}"

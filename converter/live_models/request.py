@@ -49,7 +49,7 @@ class ModelRequest(NamedTuple):
     images: tuple[str, ...] = ()
     sounds: tuple[str, ...] = ()
     files: Files = no_files  # those of the source's folder
-    target_convention: str | None = None  # that of --to
+    stated_conventions: tuple[str | None, str | None] = (None, None)  # by a file's tag, or --to
     keeps_tensors: bool = False  # of the places where the models differ
     training: TrainingRequest = TrainingRequest()
 

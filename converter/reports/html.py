@@ -119,7 +119,7 @@ def _differences(differences: Sequence[Json]) -> list[str]:
         parts.append(f'<h3>{_text(headline(first))}</h3><div class="sides">{"".join(sides)}</div>')
         if others:
             names = _text(", ".join(other["name"] for other in others))
-            parts.append(f"<p>The same lines also differ at {names}.</p>")
+            parts.append(f"<p>The same holds at {names}.</p>")
     return parts
 
 

@@ -19,7 +19,8 @@ LIBRARIES = {
     "torch": TORCH, "torchvision": TORCH, "timm": TORCH, "transformers": TORCH,
     "paddle": PADDLE, "paddlenlp": PADDLE, "keras": KERAS, "kerashub": KERAS,
     "tf": ("tensorflow", "keras", ".h5"), "flowvision": ("oneflow", "oneflow", ""),
-    "mindcv": ("mindspore", "mindspore", ".ckpt"),
+    "mindcv": ("mindspore", "mindspore", ".ckpt"), "diffusers": TORCH, "paddleclas": PADDLE,
+    "tfkeras": ("tensorflow", "keras", ".h5"), "mlx": ("mlx", "mlx", ".safetensors"),
 }  # fmt: skip
 
 
@@ -185,14 +186,34 @@ FOURTH = [
         for own in ("OPT", "FNet", "Falcon", "Qwen3Moe")
     ),
 ]
-PAIRS = FIRST + SECOND + THIRD + FOURTH
+FIFTH = [
+    *(Pair(f"transformers_{own}ForCausalLM", f"mlx_{own}", "tokens") for own in ("Llama", "Phi3")),
+    Pair("transformers_GemmaForCausalLM", "mlx_Gemma", "tokens", "0.mlp.down_proj.* exact GELU"),
+    Pair("transformers_GPT2LMHeadModel", "mlx_GPT2", "tokens", "h.0.mlp.c_fc .*32x48"),
+    Pair("mlx_Qwen2", "paddlenlp_Qwen2ForCausalLM", "tokens"),
+    Pair("diffusers_UNet", "scrambled_diffusers_UNet", "noisy image"),
+    Pair("diffusers_TextUNet", "scrambled_diffusers_TextUNet", "noisy image and text"),
+    Pair("torchvision_densenet121", "tfkeras_DenseNet121"),
+    Pair(
+        "tfkeras_MobileNetV2",
+        "timm_mobilenetv2_100",
+        differs="at Conv1/kernel .* Tested cause: another padding",
+    ),
+    Pair(
+        "timm_lcnet_100", "paddleclas_PPLCNet_x1_0", differs="at conv_head .* adds conv_head.bias"
+    ),
+    Pair("timm_dla34", "paddleclas_DLA34"),
+    Pair("timm_rexnet_100", "paddleclas_ReXNet_1_0"),
+]
+PAIRS = FIRST + SECOND + THIRD + FOURTH + FIFTH
 # KerasHub's DINOv2 computes with a copy of its position table, which it makes as it loads.
 MISSED = [both("Dinov2", "transformers", "kerashub", "image 32")]
 
 
 def scrambled(pairs):
     """With the targets' modules renamed and reordered. Keras's cannot be, once they are built."""
-    named = [pair for pair in pairs if library_of(pair.target)[0] != "tensorflow"]
+    named = [pair for pair in pairs if library_of(pair.target)[0] not in ("tensorflow", "mlx")]
+    named = [pair for pair in named if not pair.target.startswith("scrambled_")]
     return [pair._replace(target=f"scrambled_{pair.target}") for pair in named]
 
 
@@ -214,6 +235,11 @@ def inputs_for(kind):
         return {"pixel_values": random.standard_normal((2, 3, side, side), "f4")}
     if kind.startswith("floats"):
         return {"x": random.standard_normal(tuple(map(int, kind.split()[1:])), "f4")}
+    if kind.startswith("noisy image"):
+        has_text = kind.endswith("text")
+        sample = random.standard_normal((2, 3 + has_text, 16, 16), "f4")
+        text = {"encoder_hidden_states": random.standard_normal((2, 7, 24), "f4")}
+        return {"sample": sample, "timestep": np.array([3, 40]), **(text if has_text else {})}
     if kind == "tokens and image":
         return inputs_for("tokens") | inputs_for("image 32")
     if kind == "speech and tokens":
@@ -268,7 +294,7 @@ class Bench:
             "source_model": self.reference(pair.source),
             "target_model": self.reference(pair.target),
         }
-        if not re.fullmatch(r"tokens|image \d+", pair.inputs):
+        if not re.fullmatch(r"tokens|image \d+|noisy .*", pair.inputs):
             flags["inputs"] = self.folder / f"{pair.inputs}.npz"
         return flags
 

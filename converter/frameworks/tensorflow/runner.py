@@ -68,6 +68,10 @@ def _weights(layer: Any) -> list[Any]:
         return []
 
 
+def _in_files_order(layer: Any) -> list[Any]:
+    return [*layer.trainable_weights, *layer.non_trainable_weights]
+
+
 def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
         if isinstance(value, Mapping):
@@ -226,6 +230,8 @@ class TensorFlow(Framework):
 
     def variable_for(self, name: str, state: Named) -> Any:
         """A variable's name starts with its models' own, which differ from one run to the next."""
+        if name in state:
+            return state[name]
         for spell in (str, _uncounted):
             levels = spell(name).split("/")
             for start in range(max(1, min(3, len(levels) - 1))):
@@ -260,11 +266,21 @@ class TensorFlow(Framework):
         by_identity = {
             self.identity(variable): name for name, variable in self.state(model).items()
         }
+        if model.spec.get("is_own") and model.spec["convention"] == "keras":
+            model.spec["exact_names"] = self._by_order(model, StoredArrays(path), by_identity)
         for name in StoredArrays(path):
             key = model.spec.get("stored_names", {}).get(name, name)
             if found := by_identity.get(self.identity(at_object_path(model.module, key))):
                 model.spec.setdefault("exact_names", {})[name] = found
         return super().load_weights(model, path)
+
+    def _by_order(self, model: Model, arrays: StoredArrays, names: dict[Any, str]) -> Named:
+        """Keras 2 loads a file layer by layer, since each new model counts its layers' names on."""
+        held = (v for layer in (*model.module.layers, model.module) for v in _in_files_order(layer))
+        variables = {names[self.identity(variable)]: variable for variable in held}
+        shapes = [tuple(variable.shape) for variable in variables.values()]
+        fits = shapes == list(map(arrays.shape_of, arrays)) and arrays.keys() != variables.keys()
+        return dict(zip(arrays, variables)) if fits else {}
 
     def store(self, held: Any, path: str, format: str) -> str:
         if isinstance(held, Mapping):

@@ -106,8 +106,8 @@ def _affine(a: Array, b: Array) -> str:
     factor, shift = np.polyfit(a, b, 1)
     if error_of(b, factor * a + shift) > _FITS / 4 or not np.ptp(b):
         return ""
-    is_shifted = abs(shift) > 10 * _FITS * np.abs(b).max()
-    changes = [f"a scale of {factor:.4g}"] * (abs(factor - 1) > 10 * _FITS)
+    is_shifted = bool(abs(shift) > 10 * _FITS * np.abs(b).max())
+    changes = [f"a scale of {factor:.4g}"] * bool(abs(factor - 1) > 10 * _FITS)
     return " and ".join([*changes, *[f"a shift of {shift:.4g}"] * is_shifted])
 
 
@@ -153,7 +153,7 @@ def _by_value(values: Array, earlier: Sequence[Array]) -> Iterator[Recipe]:
             shares = np.linalg.lstsq(np.nan_to_num(terms), np.nan_to_num(wanted), rcond=None)[0]
             text = "a skip connection that adds {:.3g} of the branch and {:.3g} of its input"
             yield Recipe(text.format(*shares), at, terms @ shares, wanted)
-    for gate in earlier[:2]:
+    for gate in earlier[:4:2]:
         if gate.ndim == values.ndim and all(a in (1, b) for a, b in zip(gate.shape, values.shape)):
             gates = _sample(np.broadcast_to(gate, values.shape))
             for name, activate in ACTIVATIONS.items():

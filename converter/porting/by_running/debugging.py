@@ -19,12 +19,13 @@ from .linking import Way
 from .operations import ACTIVATIONS
 from .options import own_values
 from .trail import Miss, Option, Step, Trail
-from .units import LayerCall, Unit
+from .units import BIAS, LayerCall, Unit
 from .watched import ModelPair, Watched
 
 _CANDIDATES = 4  # layers of the source whose inputs are compared with a strange one
 _ALIKE = 0.5  # a correlation that shows which of them it is meant to be
-_NEAR = 0.02  # a gap that shows the weights to lie the right way round
+_SETTLING = 3  # layers that show, by agreeing, that the run is back in step with the source
+_NEAR = 1e-3  # a gap that shows the weights to lie the right way round
 
 
 class Debugger(Follower):
@@ -42,7 +43,7 @@ class Debugger(Follower):
         self.has_ended = False  # it has got past the outputs too
         self._may_pass = self._must_pass = False
         self._passed: set[Hashable] = set()  # contexts, since other blocks differ alike
-        self._is_adrift = False  # the last difference could not be undone
+        self._adrift_for = 0  # layers that must agree, since a difference could not be undone
 
     def look(self, trail: Trail, fixed: int, tolerance: float) -> Trail:
         """Run again from where a trail went wrong, as far as the first real difference."""
@@ -64,29 +65,47 @@ class Debugger(Follower):
         shapes = [spot.shape or () for spot in (difference.source, difference.target)]
         has_other_size = min(map(len, shapes)) > 3 and sorted(shapes[0]) != sorted(shapes[1])
         is_explained = bool(difference.cause) or has_other_size
-        is_inherited = self._is_adrift and difference.kind in ("before", "output")
+        is_inherited = self._is_inherited(difference)
         is_clear = is_explained or is_inherited or context in self._passed
         if not (self._must_pass or (self._may_pass and is_clear)):
             trail.is_explained = is_explained
             return False
-        self._must_pass = self._is_adrift = False
+        self._must_pass = False
         if not is_inherited:
             self._passed.add(context)
             self.found.append(difference)
         return True
 
+    def _is_inherited(self, difference: Difference) -> bool:
+        is_certain = difference.kind in ("inside", "unpaired") and difference.source.layer
+        return self._adrift_for > 0 and not (is_certain or difference.cause)
+
     def _decide(
         self, unit: Unit, event: Json, trail: Trail, forced: Forced | None, wished: Unit | None
     ) -> Step:
         step = super()._decide(unit, event, trail, forced, wished)
+        is_alone = unit.is_seen and len(self._target.siblings(unit)) == 1
+        if self._may_pass and is_alone and step.split_source and not self._source.stack_sizes:
+            step = Step(step.choice._replace(options=[]), None, (), set())  # it is only narrower
+        if (
+            self._must_pass
+            and is_alone
+            and step.option
+            and step.lost_bias
+            and step.option.has_input
+        ):
+            step = step._replace(option=None, miss=Miss(0.0, step.option, (), step.way))
         if step.option:
+            self._adrift_for -= self._adrift_for and step.gap is not None
             return step
         if not event.get("input"):
             return self._unpaired(step, trail, [])
         seen = self._answer("look")
         entering = np.load(self._handed.get("input") or seen["input"]["file"])
         if not _own_miss(step):
-            if not (partner := self._partner(step, trail, entering)):
+            partner = self._partner(step, trail, entering)
+            is_alike = partner and self._likeness(partner[1], entering) > _ALIKE
+            if not partner or (self._reader(step, trail) and not is_alike):
                 return self._unpaired(step, trail, seen["journal"])
             if not self._hands_input(step, trail, partner, entering, seen["journal"]):
                 return step
@@ -109,10 +128,13 @@ class Debugger(Follower):
         calls = [(unit, call) for unit in free if (call := self._kept.call_of(unit))]
 
         def rank(candidate: tuple[Unit, KeptCall]) -> float:
-            alike = likeness(self._as_the_targets(candidate[1].values(), entering), entering)
+            alike = self._likeness(candidate[1], entering)
             return round(alike, 2) if alike > _ALIKE else 0
 
         return max(calls[:_CANDIDATES], key=rank, default=None)
+
+    def _likeness(self, call: KeptCall, entering: Array) -> float:
+        return likeness(self._as_the_targets(call.values(), entering), entering)
 
     def _hands_input(
         self,
@@ -183,6 +205,7 @@ class Debugger(Follower):
         if is_comparable and call:
             difference = self._compared(difference, (expected[0], made[0]), [])
             cause = self._by_settings(source, unit, option, made[0], trail.tolerance)
+            cause = cause or self._by_bias(source, unit, expected[0], made[0])
             cause = cause or self._by_input(call.values(), entering, expected[0], source)
             difference = difference._replace(cause=cause or difference.cause)
         difference = explaining.with_layer_clues(difference, source, unit)
@@ -190,7 +213,7 @@ class Debugger(Follower):
             return step
         if is_comparable and (result := self._result_for(expected, made)) is not None:
             self._handed["output"] = self._pair.target.saved(result)
-        self._is_adrift = "output" not in self._handed
+        self._adrift_for = _SETTLING * ("output" not in self._handed)
         return step._replace(option=option, way=way, handed={})
 
     def _result_for(self, expected: list[Array], made: list[Array]) -> Array | None:
@@ -214,6 +237,18 @@ class Debugger(Follower):
                 agrees = smallest_gap(outputs, [Fingerprint.of(fingerprint(made))]) <= tolerance
             if agrees:
                 return explaining.about_settings(source, unit, names, "another")
+        return ""
+
+    def _by_bias(self, source: Unit, unit: Unit, expected: Array, made: Array) -> str:
+        """Return the source's bias as the cause, if it is all that the target's output lacks."""
+        if BIAS not in source.names or BIAS in unit.names:
+            return ""
+        name, made = source.names[BIAS], self._as_the_sources(made, expected)
+        bias = self._pair.values[name].tensor.numpy().astype("f4").ravel()
+        for axis in (1, -1) if made.shape == expected.shape and made.ndim > 1 else ():
+            ours, theirs = np.moveaxis(expected, axis, -1), np.moveaxis(made, axis, -1)
+            if ours.shape[-1] == bias.size and causes.fits(ours, theirs + bias):
+                return f"the source adds {name}, for which the target has no place"
         return ""
 
     def _by_input(self, expected: Array, entering: Array, output: Array, source: Unit) -> str:
@@ -241,19 +276,32 @@ class Debugger(Follower):
 
     # There is nothing to compare it with
 
-    def _unpaired(self, step: Step, trail: Trail, journal: Sequence[Json]) -> Step:
+    def _reader(self, step: Step, trail: Trail) -> Unit | None:
+        """Return a free layer of the source that reads the same input, and is of the same sort."""
         unit = step.choice.unit
-        spot = spot_in(journal, self._target, unit, self._agreed(trail)[1])
-        problem = explaining.without_partner(step, trail, self._source)
-        difference = Difference("unpaired", f"the target's {unit}", problem, target=spot)
-        return self._adrift(step) if self._passes(difference, trail, step.choice.context) else step
+        donors = self._donors.of(unit, step.choice.call, trail)
+        free = (donor.unit for donor in donors if donor.calls and not donor.is_spent)
+        return next((other for other in free if other.is_norm == unit.is_norm), None)
+
+    def _unpaired(self, step: Step, trail: Trail, journal: Sequence[Json]) -> Step:
+        unit, reader = step.choice.unit, self._reader(step, trail)
+        problem = explaining.without_partner(step, trail, self._source, reader)
+        spots = Spot(), spot_in(journal, self._target, unit, self._agreed(trail)[1])
+        name, option = f"the target's {unit}", own_values(unit)
+        if reader:
+            spots = self._spots(trail, (reader, self._kept.call_of(reader)), unit, journal)
+            spots = spots[0]._replace(shape=reader.shape), spots[1]._replace(shape=unit.shape)
+            name, option = explaining.place(reader, unit), option._replace(sources=(reader,))
+        if not self._passes(Difference("unpaired", name, problem, *spots), trail, unit.shape):
+            return step
+        return self._adrift(step, option)
 
     def _adrift(self, step: Step, option: Option | None = None) -> Step:
         """Go on with any values. The next input that differs is then no news."""
         option = option if option and self._usable(option.ways()) else own_values(step.choice.unit)
         way = self._usable(option.ways())
         self._pending += way
-        self._is_adrift = True
+        self._adrift_for = _SETTLING
         return step._replace(option=option, way=way, handed=dict(self._handed))
 
     # The outputs
@@ -272,9 +320,8 @@ class Debugger(Follower):
             difference = Difference("output", name, "it differs", *spots)
             difference = self._compared(difference, tensors, self._kept.before(None))
             differences.append(explaining.with_clues(difference, trail, self._pair.traced, None))
-        is_adrift = self._is_adrift
         if differences and self._passes(differences[0], trail, "outputs"):
-            self.found += [] if is_adrift else differences[1:]
+            self.found += [other for other in differences[1:] if not self._is_inherited(other)]
             self.has_ended = True
 
     # What the places share

@@ -8,7 +8,7 @@ from ...live_models.differences import Difference, lines_of
 from ...tensors import boxes
 from ..leftovers import likely_holders
 from .trail import Step, Trail
-from .units import LayerCall, Traced, Unit
+from .units import Traced, Unit
 
 _SHOWN = 6  # pairs that an error lists
 _LEFT_BEHIND = 6  # an unpaired layer that ran more layers ago than this is no clue
@@ -65,15 +65,17 @@ def about_settings(source: Unit, target: Unit, names: Sequence[str], start: str)
 
 def with_layer_clues(difference: Difference, source: Unit, target: Unit) -> Difference:
     """Add what two layers that give other outputs for one input are seen to differ in."""
-    lost = [name for role, name in source.names.items() if role not in target.names]
-    clues = [f"the source has {name}, for which the target has no place" for name in lost]
+    lost = (name for role, name in source.names.items() if role not in target.names)
+    clues = [_no_place(name) for name in lost if name not in difference.cause]
     if not difference.cause:
-        clues += filter(
-            None,
-            [about_settings(source, target, other_settings(source, target), "they state another")],
-        )
-        clues.append(f"they are a {source.owner.kind} and a {target.owner.kind}")
+        if settings := other_settings(source, target):
+            clues.append(about_settings(source, target, settings, "they state another"))
+        clues.append(f"their classes are {source.owner.kind} and {target.owner.kind}")
     return difference._replace(clues=clues)
+
+
+def _no_place(name: str) -> str:
+    return f"the source has {name}, for which the target has no place"
 
 
 def with_clues(
@@ -88,7 +90,7 @@ def with_clues(
     if reuse := _about_reuse(trail.steps, *models):
         return difference._replace(name=reuse[0], problem=reuse[1], error=None)
     for name in _without_place(trail.steps[-_LEFT_BEHIND:], trail)[-1:]:
-        clues.append(f"the source has {name}, for which the target has no place")
+        clues.append(_no_place(name))
     waiting = _next_in(models[0], taken)
     if waiting and (partner is None or (waiting.time or 0) < (partner.time or 0)):
         clues.append(f"before it comes {waiting}, which only the source has used by then")
@@ -153,33 +155,26 @@ def _fitting(unit: Unit, source: Traced, taken: set[Unit]) -> list[Unit]:
     return likely_holders([unit], left).get(unit, [])
 
 
-def _reads(unit: Unit, call: LayerCall | None, tolerance: float) -> bool:
-    """Return whether a unit of the source first reads what this call of the target's does."""
-    source_input, target_input = unit.calls[0].input if unit.calls else None, call and call.input
-    return bool(source_input and target_input and source_input.gap(target_input) <= tolerance)
-
-
 def _without_place(steps: Sequence[Step], trail: Trail) -> list[str]:
     """Return the tensors, such as biases, that these steps left behind in their sources."""
     sources = (source for step in steps if step.option for source in step.option.sources)
     return [name for source in sources for name in source.names.values() if name not in trail.used]
 
 
-def without_partner(step: Step, trail: Trail, source: Traced) -> str:
-    """Return what to say of a unit of the target that no layer of the source stands for."""
-    unit, call = step.choice.unit, step.choice.call
-    if fitting := _fitting(
-        unit, source, _taken(trail.steps)
-    ):  # fresh values here would throw trained ones away
+def without_partner(step: Step, trail: Trail, source: Traced, reader: Unit | None) -> str:
+    """Return what to say of a unit of the target that no layer of the source can fill.
+
+    `reader` is the source's layer that gets the same input, if there is one.
+    """
+    unit, fitting = step.choice.unit, _fitting(step.choice.unit, source, _taken(trail.steps))
+    problem = f"the source has nothing that fits its {boxes.show(unit.shape)} values"
+    if reader:
+        shapes = " against ".join(boxes.show(side.shape) for side in (reader, unit))
+        problem = f"they get the same input, but their weights do not fit each other ({shapes})"
+    if fitting and reader:
+        return problem
+    if fitting:  # fresh values here would throw trained ones away
         names = first_few(list(map(str, fitting)), 3)
         return f"the source's {names} may hold its values, but the models do not agree with them"
-    readers = [
-        f"{reader} ({boxes.show(reader.shape)})"
-        for reader in source.units
-        if _reads(reader, call, trail.tolerance)
-    ]
-    there = f"; the same input goes to {', '.join(readers[:3])} there" if readers else ""
-    return (
-        f"the source has nothing that fits its {boxes.show(unit.shape)} values{there}. If the "
-        f"layer is new, pass {flag('reinit', unit.owner.module + '*' if unit.calls else unit.name)}"
-    )
+    glob = unit.owner.module + "*" if unit.calls else unit.name
+    return f"{problem}. If the layer is new, pass {flag('reinit', glob)}"

@@ -31,7 +31,8 @@ class Learnt(NamedTuple):
 
     def source_values(self, stored: Mapping[str, Value]) -> dict[str, Value]:
         """Return the source's values, with the plain weights that its norms make beside them."""
-        return {**stored, **folding.as_computed(stored, self.folded_axes)}
+        plain = folding.as_computed(stored, self.folded_axes) if self.folded_axes else {}
+        return {**stored, **plain}
 
 
 def in_stored_names(learnt: Learnt, source: Normed, target: Normed) -> Learnt:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...checkpoint.views import folding
 from ...common.lazy import np
+from ...common.names import split_leaf
 from ...common.records import Json
 from ...planning.links.link import Link, value_of
 from ...tensors.boxes import squeezed
@@ -15,10 +16,10 @@ from ..axes import Pattern, pattern
 class Normed:
     """One model's normed weights, each of which goes by the name that a plain one would have."""
 
-    def __init__(self, weights: Mapping[str, Tensor], described: Json) -> None:
-        """`described` is what the runner says of the model's modules."""
+    def __init__(self, weights: Mapping[str, Tensor], described: Json, folds: bool) -> None:
+        """`described` is what the runner says of its modules. Without `folds`, none counts."""
         self.stored = stored_values(weights)
-        self.parts = folding.norm_parts(self.stored)
+        self.parts = folding.norm_parts(self.stored) if folds else {}
         self.plain_names = {part: name for name, parts in self.parts.items() for part in parts}
         owners = described["owners"]
         stated = {name: o["norm_axis"] for o in owners for name in o["variables"].values()}
@@ -26,7 +27,7 @@ class Normed:
             name: folding.norm_axis([self.stored[part] for part in parts], stated.get(parts[0]))
             for name, parts in self.parts.items()
         }
-        self.values = folding.as_computed(self.stored, self.axes)
+        self.values = folding.as_computed(self.stored, self.axes) if folds else self.stored
 
     def plainly(self, described: Json) -> Json:
         """Return a runner's description with a plain weight in place of each norm's parts."""
@@ -35,7 +36,7 @@ class Normed:
             variables = {}
             for leaf, name in owner["variables"].items():
                 plain = self.plain_names.get(name)
-                variables[plain.rpartition(".")[2] if plain else leaf] = plain or name
+                variables[split_leaf(plain)[1] if plain else leaf] = plain or name
             trained = [self.plain_names.get(name, name) for name in owner["trained"]]
             owners.append({**owner, "variables": variables, "trained": trained})
         names = described["first_names"].items()

@@ -166,12 +166,16 @@ class SearchSession:
         return Lesson(learnt, near_miss or other_epsilon(steps), ending.new)
 
     def _search(self, exempt: Exempt) -> _Found:
-        """Search with noise in the source's constant parameters, and if that fails, without."""
+        """Search with noise in the source's constant parameters, and if that fails, without.
+
+        Last, a norm's parts count as they are stored, since one model may compute it by hand.
+        """
         batch, failure, hopeless = self._batches[0], None, ""
-        for adds_noise in (True, False):
+        attempts = [(True, True)]
+        for adds_noise, folds in attempts:
             pair = ModelPair(
-                Watched(self._source, self._target, self._folder, exempt.dropped),
-                Watched(self._target, self._source, self._folder),
+                Watched(self._source, self._target, self._folder, folds, exempt.dropped),
+                Watched(self._target, self._source, self._folder, folds),
                 self._request.keeps_tensors,
             )
             has_changed = adds_noise and pair.add_noise(self._request.seed)
@@ -191,8 +195,9 @@ class SearchSession:
                 pair.target.put(pair.tensors_for(link for step in trail.steps for link in step.way))
                 return _Found(pair, trail, near_miss, links)
             failure = failure or differences(followers, first_miss or trail, 0, is_brief=False)
-            if not has_changed:
-                break
+            if len(attempts) == 1:
+                norms = {len(side.normed.parts) for side in (pair.source, pair.target)}
+                attempts += [(False, True)] * has_changed + [(True, False)] * (len(norms) > 1)
             hopeless = stopping_place(trail)
             self._source.load(self._folder, batch)
         assert failure is not None

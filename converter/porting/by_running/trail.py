@@ -9,7 +9,7 @@ from ..fusion import WHOLE, Fusion
 from .linking import Way
 from .outputs import Ending
 from .styles import PLAIN, Style
-from .units import LayerCall, Unit
+from .units import BIAS, LayerCall, Unit
 
 _AGREEING = 4  # so many agreeing layers in a row show that a doubtful step before them was right
 _MOST_NOISE = 1e-3  # the largest gap that rounding adds up to, in the deepest models
@@ -65,6 +65,20 @@ class Step(NamedTuple):
     handed: Mapping[str, str] | None = None
 
     @property
+    def split_source(self) -> Unit | None:
+        """The fused layer of which it takes a part, if it does."""
+        is_a_part = self.option and self.option.fusion.part is not None
+        return self.option.sources[0] if self.option and is_a_part else None
+
+    @property
+    def lost_bias(self) -> str | None:
+        """The bias of its source, if its own layer has none."""
+        has_none = (
+            self.option and len(self.option.sources) == 1 and BIAS not in self.choice.unit.names
+        )
+        return self.option.sources[0].names.get(BIAS) if self.option and has_none else None
+
+    @property
     def missed_its_own(self) -> bool:
         """Whether its layer got the input of a layer of the source, and gave another output."""
         return bool(self.miss and self.miss.option.has_input)
@@ -98,6 +112,12 @@ class Trail:
     def first_doubt(self, start: int = 0) -> int:
         """Return the first step at which the models differ. A later branch may briefly agree."""
         steps, end = self.steps, max(self.progress // 2, start)
+        for at, step in enumerate(steps[start : end + 1], start):
+            if (whole := step.split_source) and not self.is_spent(whole) and at + _AGREEING >= end:
+                return at
+        for at in range(max(len(steps) - 2, start), len(steps)):
+            if steps[at].lost_bias not in (None, *self.used) and at + 1 >= end:
+                return at
         for at, step in enumerate(steps[start:end], start):
             after = steps[at + 1 : at + 1 + _AGREEING]
             is_doubtful = step.is_blind or (step.gap is None and step.missed_its_own)

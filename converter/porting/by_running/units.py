@@ -20,6 +20,7 @@ _ROLES = {
     "bias": BIAS, "biases": BIAS, "beta": BIAS, "offset": BIAS, "b": BIAS,
     "mean": MEAN, "var": VARIANCE, "variance": VARIANCE,
 }  # fmt: skip
+_WEIGHT_NORM = ("g", "v", "original0", "original1")  # the bias follows neither of its parts
 _LAYER = re.compile(r"Linear|Dense|Conv|Embed(ding)?$|Norm|PReLU")  # in a class's name
 _FILLERS = {"", "weight", "weights", "kernel", "gamma", "scale", "w", "running", "moving"}
 
@@ -209,7 +210,7 @@ def _units(owner: Owner, shapes: Mapping[str, Shape]) -> list[Unit]:
         if name in shapes:
             role, stem = _role_and_stem(leaf)
             groups.setdefault(leaf if role in groups.get(stem, ()) else stem, {})[role] = name
-    others = [group for stem, group in groups.items() if stem]
+    others = [group for stem, group in groups.items() if stem not in ("", *_WEIGHT_NORM)]
     if others and groups.get("", {}).keys() == {BIAS} and others[-1].keys() == {WEIGHT}:
         others[-1].update(groups.pop(""))  # as after a separable convolution's two kernels
     units = {stem: _unit(owner, group, shapes, len(groups) == 1) for stem, group in groups.items()}

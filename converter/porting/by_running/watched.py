@@ -26,15 +26,15 @@ _FILES = count()
 
 
 class Watched:
-    """One loaded model, and what its runs have shown. Its normed weights count as plain ones."""
+    """One loaded model, and what its runs have shown. With `folds`, its normed weights are plain."""
 
     def __init__(
-        self, side: Side, other: Side, folder: str, left_out: Collection[str] = ()
+        self, side: Side, other: Side, folder: str, folds: bool, left_out: Collection[str] = ()
     ) -> None:
         self.side, self._folder = side, folder
         self._result = f"{folder}/{side.name}-outputs.npz"
         described = side.ask("describe")
-        self.normed = Normed(side.weights, described)
+        self.normed = Normed(side.weights, described, folds)
         self.weights, described = tensors_of(self.normed.values), self.normed.plainly(described)
         trained = {name for owner in described["owners"] for name in owner["trained"]}
         buffers = _disputed_buffers(side.weights, other.weights) - trained

@@ -228,4 +228,4 @@ def test_a_model_that_asks_a_state_dict_for_its_version_loads_the_output(tmp_pat
 def test_another_epsilon_is_warned_of_though_no_value_shows_it(bench):
     report = bench.convert(SMALL._replace(target="torch_unseen_epsilon"))
     [warning] = report.warnings
-    assert "at blocks.0.first: another epsilon: 1e-05 against 1.002e-05" in warning
+    assert "at blocks.0.first: they state another epsilon, 1e-05 against 1.002e-05" in warning

@@ -17,10 +17,15 @@ def configured(library, model, config, **settings):
     return make(f"{library}:{model}", make(f"{library}:{config}", **settings))
 
 
-def keras_application(name, side=64, **more):
+def mlx_model(family, **settings):
+    module = importlib.import_module(f"mlx_lm.models.{family}")
+    return module.Model(module.ModelArgs.from_dict({"model_type": family, **settings}))
+
+
+def keras_application(name, side=64, package="keras", **more):
     shape = (side, side, 3)
     keywords = {"weights": None, "classes": 10, "classifier_activation": None, **more}
-    return make(f"keras.applications:{name}", input_shape=shape, **keywords)
+    return make(f"{package}.applications:{name}", input_shape=shape, **keywords)
 
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
@@ -34,6 +39,20 @@ BART |= {"vocab_size": 101, "d_model": 32, "max_position_embeddings": 40}
 SPECIAL = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 1}
 SOUND = {**SIZES, "intermediate_size": 48, "conv_dim": [16] * 7, "num_conv_pos_embeddings": 16}
 HUB = {"vocabulary_size": 101, "num_layers": 3, "hidden_dim": 32, "intermediate_dim": 48}
+UNET = {
+    "block_out_channels": (16, 32),
+    "layers_per_block": 1,
+    "norm_num_groups": 4,
+    "down_block_types": ("DownBlock2D", "AttnDownBlock2D"),
+    "up_block_types": ("AttnUpBlock2D", "UpBlock2D"),
+}
+TEXT_UNET = {
+    **UNET,
+    "cross_attention_dim": 24,
+    "attention_head_dim": 2,
+    "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D"),
+    "up_block_types": ("CrossAttnUpBlock2D", "UpBlock2D"),
+}
 CONFIGS = {
     "Bert": BERT,
     "Albert": {**BERT, "embedding_size": 16, "hidden_act": "gelu"},
@@ -221,6 +240,15 @@ OTHERS = {
     "kerashub_Llama": lambda: make(
         "keras_hub.models:LlamaBackbone", **HUB, num_query_heads=4, num_key_value_heads=2
     ),
+    "mlx_Llama": lambda: mlx_model("llama", **LLAMA, tie_word_embeddings=False),
+    "mlx_Qwen2": lambda: mlx_model("qwen2", **LLAMA, rope_theta=1e4, tie_word_embeddings=False),
+    "mlx_Phi3": lambda: mlx_model("phi3", **LLAMA),
+    "mlx_Gemma": lambda: mlx_model("gemma", **CONFIGS["Gemma"]),
+    "mlx_GPT2": lambda: mlx_model(
+        "gpt2", **CONFIGS["GPT2"], n_ctx=1024, n_positions=1024, layer_norm_epsilon=1e-5
+    ),
+    "diffusers_UNet": lambda: make("diffusers:UNet2DModel", **UNET),
+    "diffusers_TextUNet": lambda: make("diffusers:UNet2DConditionModel", **TEXT_UNET),
     "kerashub_DistilBert": lambda: make(
         "keras_hub.models:DistilBertBackbone", **HUB, num_heads=4
     ),
@@ -248,6 +276,10 @@ def build(name):
         return configured(package, f"{prefix}{family}{head}", f"{family}Config", **settings)
     if library == "keras":
         return keras_application(model)
+    if library == "tfkeras":
+        return keras_application(model, package="tf_keras")
+    if library == "paddleclas":
+        return make(f"paddleclas.ppcls.arch.backbone:{model}", class_num=10)
     if library in ("timm", "mindcv"):
         return make(f"{library}:create_model", model, num_classes=10)
     package = "paddle.vision" if library == "paddle" else library
@@ -264,7 +296,7 @@ def scrambled(model, chance):
     below = vars(model)[holder]
     for module in filter(lambda own: own is not None, below.values()):
         scrambled(module, chance)
-    if not hasattr(model, "__len__") and not any(name[-1].isdigit() for name in below):
+    if not hasattr(type(model), "__len__") and not any(name[-1].isdigit() for name in below):
         vars(model).update(below)
         modules = chance.sample(list(below.values()), len(below))
         below.clear()

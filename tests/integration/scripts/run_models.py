@@ -23,7 +23,7 @@ def randomise(model):
         is_formula = "embed_positions" in name and getattr(variable, "requires_grad", 1) is False
         if is_formula or name.endswith("attn_mask") or "float" not in str(variable.dtype).lower():
             continue
-        old = np.array(variable.numpy() if framework == "tensorflow" else runner.values(variable))
+        old = runner.values(runner.held_by(variable))
         if old.ndim == 2:
             values = random.normal(0, max(old.shape) ** -0.5, old.shape)
         elif old.ndim > 2:
@@ -36,7 +36,7 @@ def randomise(model):
 
 
 def load(module, path):
-    if framework == "tensorflow":
+    if framework in ("tensorflow", "mlx"):
         module.load_weights(path)
     elif framework == "paddle":
         assert module.set_state_dict(library.load(path)) == ([], [])
@@ -56,14 +56,18 @@ for job in json.loads(Path(sys.argv[2]).read_text()):
     )
     model, inputs = runner.models["model"], dict(np.load(job["inputs"]))
     model.spec.update(call={}, inputs_as_dict=False)
-    if framework == "tensorflow" and not job["is_channels_first"]:
-        inputs = {n: np.moveaxis(own, 1, -1) if own.ndim == 4 else own for n, own in inputs.items()}
+    if framework in ("tensorflow", "mlx") and not job["is_channels_first"]:
+        inputs = {
+            n: np.moveaxis(own, 1, -1) if own.ndim > 3 - (framework == "mlx") else own
+            for n, own in inputs.items()
+        }
     runner.prepare(model, inputs)
     if "save" in job:
         randomise(model)
         saved.append(runner.save("model", job["save"], job["convention"])["path"])
     else:
         load(model.module, job["load"])
-    outputs = runner.top_tensors(runner.call(model, *runner.arguments(model, inputs)))
+    result = runner.call(model, *runner.arguments(model, inputs))
+    outputs = runner.top_tensors(result) or runner.outputs(result).values()
     np.savez(job["outputs"], *map(runner.values, outputs))
 print("RESULT", json.dumps(saved))

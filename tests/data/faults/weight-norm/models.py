@@ -30,7 +30,7 @@ def target(wn=None):
 
 
 def in_forward():
-    """The same parameters and names, but the weight is made inside forward and not in a pre-hook."""
+    """The same parameters and names, but the weight is made in forward and not in a hook."""
     import paddle
 
     def wn(m):
