@@ -123,10 +123,11 @@ class Stage:
 
     def relabel(self, report: Json) -> None:
         """Do the same to the fields of a report that name its files."""
-        for fields in (report, report.get("verification", {})):
-            for key in fields.keys() & {"source", "destination", "a", "b"}:
-                if isinstance(fields[key], str):
-                    fields[key] = self.relabelled(fields[key])
+        for key in report.keys() & {"source", "destination", "a", "b"}:
+            if isinstance(report[key], str):
+                report[key] = self.relabelled(report[key])
+        if report.get("verification") is not None:
+            self.relabel(report["verification"])
 
 
 @contextmanager

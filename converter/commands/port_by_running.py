@@ -24,7 +24,7 @@ from ..planning.request import Inputs, Target
 from ..planning.source_view import model_weights
 from ..planning.template import Template
 from ..porting.by_running.explaining import COMPARE_THEM, ModelsDiffer
-from ..porting.by_running.learnt import port_of
+from ..porting.by_running.learnt import port_of, without_fresh_save
 from ..porting.by_running.namesakes import stated_pairs
 from ..porting.by_running.session import Exempt, Lesson, SearchSession
 from ..registry import conventions
@@ -83,7 +83,8 @@ def learnt_plan(inputs: Inputs, target: Target, options: Options, stack: ExitSta
         )
         lesson = session.learn({v.sources[0]: v.tensor for v in values.values()}, exempt)
     view = checked_view(inputs, target, request, runs_models=True)
-    return Planned(plan_port(view, port_of(lesson.learnt, weights, view)), inputs, lesson)
+    plan = plan_port(view, port_of(lesson.learnt, weights, view))
+    return Planned(plan if options.like else without_fresh_save(plan), inputs, lesson)
 
 
 def _opened(inputs: Inputs) -> Checkpoint | None:

@@ -78,6 +78,8 @@ def verify_opened(
     """Check DST against a source that is open."""
     options = given.options
     result = open_counterpart(dst, options.select)
+    if _is_live(dst, options) and learns(options):  # it would agree under any mapping of names
+        return _by_learning(inputs, src, result, dst, options)
     try:
         expected = _expectation(inputs, result, given)
     except (MappingError, SourceError) as question:
@@ -105,6 +107,12 @@ def verify_opened(
     _require_no_package(verdict, dst, options)
     verdict = _with_advice(verdict, options, "\n".join([*expected.unplanned, _SAME_FLAGS]))
     return _report(verdict, expected.plan, src, inputs.source, dst, result, options)
+
+
+def _is_live(dst: str, options: Options) -> bool:
+    """Return whether DST is only a save of the weights that a live model has."""
+    held = own_process.held_for(options.target_model or "")
+    return held is not None and held.saved_as == dst
 
 
 def _with_differences(verdict: Verdict, differences: Sequence[Json]) -> Verdict:
@@ -312,8 +320,7 @@ def _verdict(
             expected.plan, source.checkpoint, result.checkpoint, framework, request
         )
     else:
-        held = own_process.held_for(options.target_model or "")
-        kind = LiveLevels if held and held.saved_as == dst else TensorLevels
+        kind = LiveLevels if _is_live(dst, options) else TensorLevels
         levels = kind(expected, source.checkpoint, result.checkpoint, request)
     return verdict_of(levels, request, _remarks(expected.plan, source, result))
 

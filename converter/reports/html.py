@@ -159,7 +159,7 @@ def _page(content: str) -> str:
 
 def html(report: Report) -> str:
     """The whole page for a verification, or for a conversion with or without one."""
-    checked = report.get("verification", report)
+    checked = report if report.get("verification") is None else report["verification"]
     return _page(fragment(checked) if "levels" in checked else report._repr_html_())
 
 

@@ -21,7 +21,7 @@ from .config_check import check_config
 from .expectation import Expectation
 from .folder_check import check_folder, has_its_own_folder
 from .library_load import folder_of, with_library
-from .results import FAILED, LEVELS, PASSED, CheckRequest, Outcome, Verdict, not_run
+from .results import FAILED, LEVELS, CheckRequest, Outcome, Verdict, not_run
 from .training.backward_level import check_backward
 from .usage import OpenedFolder
 from .weights_by_reference import against_reference
@@ -75,11 +75,9 @@ def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark])
         outcomes[level] = _attempt(
             check, level == asked or (level, asked) == LEVELS[2:], has_failed
         )
-    if asked == "backward" and outcomes["forward"].status == PASSED:
-        has_failed = any(outcome.status == FAILED for outcome in outcomes.values())
-        outcomes[asked] = _attempt(levels.backward, True, has_failed)
-    elif asked == "backward":
-        outcomes[asked] = not_run("the level forward must pass first")
+    if asked == "backward":
+        may_run = outcomes["forward"].has_run and Verdict(outcomes, ()).ok
+        outcomes[asked] = levels.backward() if may_run else not_run("the others must pass first")
     if not any(outcome.has_run for outcome in outcomes.values()):
         load = outcomes["load"]
         raise NotInstalledError(f"No level can run: {load.summary}", load.remedy or "")

@@ -62,7 +62,8 @@ def cause_between(source: Array, target: Array) -> str:
     if affine := _affine(a, b):
         return f"the target has {affine}"
     for side, before, after in (("source", target, source), ("target", source, target)):
-        if recipe := _chosen(chain(_activations(before, after, 0), _of_rows(before, after, 0))):
+        recipe = _chosen(chain(_activations(before, after, 0), _of_rows(before, after, 0)))
+        if recipe and recipe.text != NO_ACTIVATION:
             return f"only the {side} applies {recipe.text}"
     if source.ndim == 4 and source.shape[1] <= 4:
         by_channel = [
@@ -178,7 +179,7 @@ def _by_place(values: Array, earlier: Sequence[Array]) -> Iterator[Recipe]:
                 # It may be joined with a skip connection, before it or after it.
                 firsts = {0, values.shape[1] - x.shape[1]}
                 for text, made in chain(
-                    operations.resizings(part, size), operations.poolings(part, size)
+                    operations.poolings(part, size), operations.resizings(part, size)
                 ):
                     for first in firsts:
                         yield Recipe(text, at, made, values[:1, first:][:, : made.shape[1]])

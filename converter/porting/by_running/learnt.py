@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...checkpoint.views import folding
+from ...common.lazy import np
 from ...common.records import frozen
 from ...common.remarks import Code, Remark
 from ...common.text import first_few, plural
 from ...planning.links.link import Link, Port
-from ...planning.plan import Equality, LayerPair, Pairing, Parity
+from ...planning.plan import Equality, LayerPair, Pairing, Parity, Plan
 from ...planning.source_view import SourceView
 from ...tensors.dtypes import FLOAT32
 from ...tensors.operations import Fill, KeepBuffer
+from ...tensors.tensor import Tensor
 from ...tensors.values import Value
 from .normed import Normed, stored_links
 
@@ -96,3 +98,23 @@ def _about_unproved(unproved: Mapping[str, str]) -> list[Remark]:
         )
         for reason, names in by_reason.items()
     ]
+
+
+def content_of(tensor: Tensor) -> float | str | None:
+    """Return a buffer's constant value, or "range", if a mapping file can state it."""
+    values = tensor.numpy().astype("f8")
+    if values.size and values.min() == values.max():
+        return float(values.flat[0])
+    return "range" if values.size and (values == np.arange(values.shape[-1])).all() else None
+
+
+def without_fresh_save(plan: Plan) -> Plan:
+    """Return a plan that makes its plain buffers itself, so that it can be saved and used again."""
+    outputs = dict(plan.outputs)
+    for name, value in outputs.items():
+        if (
+            isinstance(value.operation, KeepBuffer)
+            and (fill := content_of(value.tensor)) is not None
+        ):
+            outputs[name] = Value.made(Fill(value.tensor.dtype, value.tensor.shape, fill))
+    return plan._replace(outputs=outputs)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from ...common.lazy import np
 from ...common.names import split_leaf
 from ...common.records import Config, Json
 from ...planning.links.link import Link
@@ -12,7 +11,7 @@ from ...planning.links.writing import mapping_text
 from ...planning.template import Template
 from ...tensors.tensor import Tensor
 from ...tensors.values import Value
-from .learnt import Learnt
+from .learnt import Learnt, content_of
 
 _STEPS = (
     "reversed",
@@ -68,7 +67,9 @@ class _EntryMaker:
             link = self._links.get(name) or self._links.get(self._template.model.ties.get(name, ""))
             if link and link.sources:
                 yield self._made(name, link)
-            elif (fill := link.fill if link and link.shape else _content(value.tensor)) is not None:
+            elif (
+                fill := link.fill if link and link.shape else content_of(value.tensor)
+            ) is not None:
                 yield self._constant(name, value.tensor, fill)
             else:
                 self.left_out.append(name)
@@ -133,11 +134,3 @@ class _EntryMaker:
         elif tensor.shape:
             entry.update(shape=tensor.shape, learnt_on=shape)
         return entry
-
-
-def _content(tensor: Tensor) -> float | str | None:
-    """Return a buffer's constant value, or "range", if a mapping file can state it."""
-    values = tensor.numpy().astype("f8")
-    if values.size and values.min() == values.max():
-        return float(values.flat[0])
-    return "range" if values.size and (values == np.arange(values.shape[-1])).all() else None

@@ -26,7 +26,7 @@ _FILES = count()
 
 
 class Watched:
-    """One loaded model, and what its runs have shown. With `folds`, its normed weights are plain."""
+    """One loaded model, and what its runs have shown. With `folds`, its norms are folded."""
 
     def __init__(
         self, side: Side, other: Side, folder: str, folds: bool, left_out: Collection[str] = ()
