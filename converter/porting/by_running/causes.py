@@ -4,7 +4,9 @@ A cause is named only if that gives the tensor, value by value. Images have thei
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, permutations
+from functools import lru_cache
+from itertools import chain, islice, permutations, product
+from math import prod
 from typing import NamedTuple
 
 from ...common.lazy import Array, np
@@ -13,9 +15,12 @@ from .operations import ACTIVATIONS, NO_ACTIVATION, OF_ROWS
 from .styles import divisors
 
 _FITS = 1e-4  # of the largest value; GELU's two forms lie further apart
-_SAMPLED = 4096  # values, for a test that goes value by value
-_CHANNELS, _QUERIES = 3, 8  # that are tried of an image, and of a sequence
+_EXACT = 1e-6  # no later recipe could fit better
+_SAMPLED = 2048  # values, for a test that goes value by value
+_CHANNELS, _QUERIES = 2, 8  # that are tried of an image, and of a sequence
 _BORDER = 3  # pixels
+_SUMS = 4  # earlier values that are tried as a skip connection before a pooling
+_BEFORE_POOLING = (NO_ACTIVATION, "`relu`", "`relu6`", "`silu`")
 _LAST = 3  # layers whose outputs are tried as the start
 
 
@@ -43,7 +48,8 @@ def fits(wanted: Array, made: Array) -> bool:
 def cause_before(source: Array, target: Array, earlier: Sequence[Array]) -> str:
     """Return why two inputs differ, or "". `earlier` has values that agreed, the latest first."""
     with np.errstate(all="ignore"):
-        ours, theirs = (_best(values, earlier) for values in (source, target))
+        ours = _best(source, earlier)
+        theirs = ours and _best(target, earlier)
         if ours and theirs and ours.start == theirs.start and ours.text != theirs.text:
             sides = {ours.text: "source", theirs.text: "target"}
             if sides.pop(NO_ACTIVATION, None):
@@ -62,7 +68,8 @@ def cause_between(source: Array, target: Array) -> str:
     if affine := _affine(a, b):
         return f"the target has {affine}"
     for side, before, after in (("source", target, source), ("target", source, target)):
-        recipe = _chosen(chain(_activations(before, after, 0), _of_rows(before, after, 0)))
+        by_value = _activations(_sample(before), _sample(after), 0)
+        recipe = _chosen(chain(by_value, _of_rows(before, after, 0)))
         if recipe and recipe.text != NO_ACTIVATION:
             return f"only the {side} applies {recipe.text}"
     if source.ndim == 4 and source.shape[1] <= 4:
@@ -89,16 +96,21 @@ def agree_inside(source: Array, target: Array) -> bool:
 
 def activation_between(before: Array, after: Array) -> str:
     """Return the name of the activation that makes one tensor of the other, or ""."""
-    recipe = _chosen(_activations(before, after, 0))
+    recipe = _chosen(_activations(_sample(before), _sample(after), 0))
     return recipe.text if recipe else ""
 
 
+@lru_cache(maxsize=64)
+def _places(shape: tuple[int, ...]) -> tuple[Array, ...]:
+    flat = np.random.default_rng(0).integers(0, prod(shape), _SAMPLED)
+    return np.unravel_index(np.sort(flat), shape)
+
+
 def _sample(values: Array) -> Array:
-    places = np.random.default_rng(0).integers(0, values.size, _SAMPLED)
-    sampled: Array = (
-        values[np.unravel_index(places, values.shape or (1,))] if values.ndim else values
-    )
-    return np.ravel(sampled).astype("f8")
+    """Return the values at some places, which are the same for all arrays of one shape."""
+    values = np.atleast_1d(values)
+    sampled: Array = np.asarray(values[_places(values.shape)], "f8")
+    return sampled
 
 
 def _affine(a: Array, b: Array) -> str:
@@ -114,8 +126,12 @@ def _affine(a: Array, b: Array) -> str:
 
 def _chosen(recipes: Iterator[Recipe]) -> Recipe | None:
     """Return the first recipe that fits about as well as any."""
-    errors = [(error_of(recipe.wanted, recipe.made), recipe) for recipe in recipes]
-    allowed = min(2 * min((error for error, _ in errors), default=1) + 1e-6, _FITS)
+    errors = []
+    for recipe in recipes:
+        errors.append((error_of(recipe.wanted, recipe.made), recipe))
+        if errors[-1][0] < _EXACT:
+            break
+    allowed = min(2 * min((error for error, _ in errors), default=1) + _EXACT, _FITS)
     return next(
         (recipe for error, recipe in errors if error <= allowed and np.ptp(recipe.wanted)), None
     )
@@ -128,61 +144,59 @@ def _best(values: Array, earlier: Sequence[Array]) -> Recipe | None:
     return next(filter(None, (_chosen(kind(values, earlier)) for kind in kinds)), None)
 
 
-def _activations(before: Array, after: Array, start: object, of: str = "") -> Iterator[Recipe]:
-    x, wanted = _sample(before), _sample(after)
+def _activations(x: Array, wanted: Array, start: object, of: str = "") -> Iterator[Recipe]:
     for name, activate in ACTIVATIONS.items():
         text = of if of and name == NO_ACTIVATION else f"{name} after {of}" if of else name
         yield Recipe(text, start, activate(x), wanted)
 
 
 def _of_rows(before: Array, after: Array, start: object) -> Iterator[Recipe]:
-    for name, apply in OF_ROWS.items() if before.ndim else ():
-        yield Recipe(name, start, apply(before), after)
+    for name, apply in OF_ROWS.items() if 0 < before.ndim < 4 else ():
+        rows, wanted = (x.reshape(-1, x.shape[-1])[:_QUERIES] for x in (before, after))
+        yield Recipe(name, start, apply(rows), wanted)
 
 
 def _by_value(values: Array, earlier: Sequence[Array]) -> Iterator[Recipe]:
     """Yield activations of earlier values, and of their sums and products."""
-    alike = [(at, x) for at, x in enumerate(earlier) if x.shape == values.shape]
-    for at, x in alike[:_LAST]:
-        yield from _activations(x, values, at)
-        yield from _of_rows(x, values, at)
-    wanted = _sample(values)
-    for at, x in alike[:1]:
-        for _, other in alike[1:]:
-            yield from _activations(x + other, values, at, "a skip connection")
-            terms = np.stack([_sample(x), _sample(other)], 1)
-            shares = np.linalg.lstsq(np.nan_to_num(terms), np.nan_to_num(wanted), rcond=None)[0]
+    alike = {at: _sample(x) for at, x in enumerate(earlier) if x.shape == values.shape}
+    wanted, latest = _sample(values), list(alike)[:_LAST]
+    for at in latest:
+        yield from _activations(alike[at], wanted, at)
+        yield from _of_rows(earlier[at], values, at)
+    for at in latest[:1]:
+        for other in list(alike.values())[1:]:
+            yield from _activations(alike[at] + other, wanted, at, "a skip connection")
+            terms = np.nan_to_num(np.stack([alike[at], other], 1))
+            shares = np.linalg.lstsq(terms, np.nan_to_num(wanted), rcond=None)[0]
             text = "a skip connection that adds {:.3g} of the branch and {:.3g} of its input"
             yield Recipe(text.format(*shares), at, terms @ shares, wanted)
     for gate in earlier[:4:2]:
         if gate.ndim == values.ndim and all(a in (1, b) for a, b in zip(gate.shape, values.shape)):
             gates = _sample(np.broadcast_to(gate, values.shape))
             for name, activate in ACTIVATIONS.items():
-                for _, other in alike[:_LAST]:
-                    yield Recipe(
-                        f"a gate with {name}", "gate", activate(gates) * _sample(other), wanted
-                    )
+                for at in latest:
+                    yield Recipe(f"a gate with {name}", "gate", activate(gates) * alike[at], wanted)
 
 
 def _by_place(values: Array, earlier: Sequence[Array]) -> Iterator[Recipe]:
-    """Yield poolings and resizings of the last outputs, or of a skip connection's sum."""
-    starts = list(enumerate(earlier[:1]))
-    starts += [(0, earlier[0] + x) for x in earlier[1:] if x.shape == earlier[0].shape][:4]
-    for at, x in starts:
-        for activate in list(ACTIVATIONS.values())[:2] + [
-            ACTIVATIONS[name] for name in ("`relu6`", "`silu`")
-        ]:
-            for text, made in operations.reductions(activate(x), values.shape):
-                yield Recipe(text, at, made, values)
-            if x.ndim == values.ndim == 4 and x.shape[1] <= values.shape[1]:
-                part, size = activate(x[:1, :_CHANNELS]), values.shape[2:]
+    """Yield poolings and resizings of the last output, or of a skip connection's sum."""
+    if not earlier or earlier[0].ndim < 3:
+        return
+    last, first_row = earlier[0][:1], values[:1]
+    sums = (last + x[:1] for x in earlier[2:] if x.shape == earlier[0].shape)
+    for x, name in product([last, *islice(sums, _SUMS)], _BEFORE_POOLING):
+        activate = ACTIVATIONS[name]
+        if first_row.size < x.size:
+            for text, made in operations.reductions(activate(x), first_row.shape):
+                yield Recipe(text, 0, made, first_row)
+        if x.ndim == values.ndim == 4 and x.shape[1] <= values.shape[1]:
+            part, size = activate(x[:, :_CHANNELS]), values.shape[2:]
+            for text, made in chain(
+                operations.poolings(part, size), operations.resizings(part, size)
+            ):
                 # It may be joined with a skip connection, before it or after it.
-                firsts = {0, values.shape[1] - x.shape[1]}
-                for text, made in chain(
-                    operations.poolings(part, size), operations.resizings(part, size)
-                ):
-                    for first in firsts:
-                        yield Recipe(text, at, made, values[:1, first:][:, : made.shape[1]])
+                for first in {0, values.shape[1] - x.shape[1]}:
+                    yield Recipe(text, 0, made, first_row[:, first:][:, : made.shape[1]])
 
 
 def _attentions(values: Array, earlier: Sequence[Array]) -> Iterator[Recipe]:

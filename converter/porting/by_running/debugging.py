@@ -1,5 +1,6 @@
 """Follows the target past the places where it differs, by handing it the source's values there."""
 
+import time
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import islice
 
@@ -25,6 +26,7 @@ from .watched import ModelPair, Watched
 _CANDIDATES = 4  # layers of the source whose inputs are compared with a strange one
 _ALIKE = 0.5  # a correlation that shows which of them it is meant to be
 _SETTLING = 3  # layers that show, by agreeing, that the run is back in step with the source
+_MOST_SECONDS = 20  # for listing the places after the first
 _NEAR = 1e-3  # a gap that shows the weights to lie the right way round
 
 
@@ -42,8 +44,19 @@ class Debugger(Follower):
         self.found: list[Difference] = []
         self.has_ended = False  # it has got past the outputs too
         self._may_pass = self._must_pass = False
+        self._deadline = 0.0
         self._passed: set[Hashable] = set()  # contexts, since other blocks differ alike
         self._adrift_for = 0  # layers that must agree, since a difference could not be undone
+
+    def start_listing(self) -> None:
+        """Forget what was found, and start the clock."""
+        self.found, self.has_ended, self._passed, self._adrift_for = [], False, set(), 0
+        self._deadline = time.monotonic() + _MOST_SECONDS
+
+    @property
+    def is_late(self) -> bool:
+        """Whether the list has a place, and has taken too long. No verdict depends on this."""
+        return bool(self.found) and time.monotonic() > self._deadline
 
     def look(self, trail: Trail, fixed: int, tolerance: float) -> Trail:
         """Run again from where a trail went wrong, as far as the first real difference."""
@@ -66,8 +79,10 @@ class Debugger(Follower):
         has_other_size = min(map(len, shapes)) > 3 and sorted(shapes[0]) != sorted(shapes[1])
         is_explained = bool(difference.cause) or has_other_size
         is_inherited = self._is_inherited(difference)
-        is_clear = is_explained or is_inherited or context in self._passed
-        if not (self._must_pass or (self._may_pass and is_clear)):
+        # What a layer does with the source's own input depends on no earlier choice.
+        is_its_own = difference.kind in ("inside", "unpaired") and bool(difference.source.layer)
+        is_clear = is_explained or is_inherited or is_its_own or context in self._passed
+        if not (self._must_pass or (self._may_pass and is_clear and not self.is_late)):
             trail.is_explained = is_explained
             return False
         self._must_pass = False
@@ -84,17 +99,7 @@ class Debugger(Follower):
         self, unit: Unit, event: Json, trail: Trail, forced: Forced | None, wished: Unit | None
     ) -> Step:
         step = super()._decide(unit, event, trail, forced, wished)
-        is_alone = unit.is_seen and len(self._target.siblings(unit)) == 1
-        if self._may_pass and is_alone and step.split_source and not self._source.stack_sizes:
-            step = Step(step.choice._replace(options=[]), None, (), set())  # it is only narrower
-        if (
-            self._must_pass
-            and is_alone
-            and step.option
-            and step.lost_bias
-            and step.option.has_input
-        ):
-            step = step._replace(option=None, miss=Miss(0.0, step.option, (), step.way))
+        step = self._doubted(step) if self._may_pass else step
         if step.option:
             self._adrift_for -= self._adrift_for and step.gap is not None
             return step
@@ -118,6 +123,21 @@ class Debugger(Follower):
                 step, trail, entering, seen["journal"]
             )
         return step._replace(handed=dict(self._handed)) if self._handed and step.option else step
+
+    def _doubted(self, step: Step) -> Step:
+        """Return a step as failed, if it was taken on no evidence although something is wrong."""
+        unit, option = step.choice.unit, step.option
+        if option is None or step.gap is not None:
+            return step
+        if step.missed_its_own and (self._must_pass or step.gives_another_size):
+            return step._replace(option=None)
+        if not unit.is_seen or len(self._target.siblings(unit)) != 1:
+            return step
+        if step.split_source and not self._source.stack_sizes:  # it is only narrower
+            return Step(step.choice._replace(options=[]), None, (), set())
+        if self._must_pass and step.lost_bias and option.has_input:
+            return step._replace(option=None, miss=Miss(0.0, option, (), step.way))
+        return step
 
     # The layer's input differs
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import product
 
 from ...common.lazy import Array, np
@@ -10,6 +11,18 @@ from ...common.lazy import Array, np
 def _sigmoid(x: Array) -> Array:
     result: Array = (1 + np.tanh(x / 2)) / 2
     return result
+
+
+def _normal_share(x: Array) -> Array:
+    """The normal distribution function, from a table, since numpy has no `erf`."""
+    shares: Array = np.interp(x, *_normal_table())
+    return shares
+
+
+@cache
+def _normal_table() -> tuple[Array, Array]:
+    places = np.linspace(-6, 6, 12_001)
+    return places, np.array([(1 + math.erf(place / 2**0.5)) / 2 for place in places])
 
 
 def _softmax(x: Array) -> Array:
@@ -27,7 +40,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     NO_ACTIVATION: lambda x: x,
     "`relu`": lambda x: np.maximum(x, 0),
     "`relu6`": lambda x: np.clip(x, 0, 6),
-    "the exact GELU": lambda x: x * (1 + np.vectorize(math.erf, "f")(x / 2**0.5)) / 2,
+    "the exact GELU": lambda x: x * _normal_share(x),
     "GELU's tanh approximation": lambda x: x * _sigmoid(1.5957691 * (x + 0.044715 * x**3)),
     "the quick GELU": lambda x: x * _sigmoid(1.702 * x),
     "`silu`": lambda x: x * _sigmoid(x),
@@ -72,11 +85,13 @@ def poolings(x: Array, size: tuple[int, ...]) -> Iterator[tuple[str, Array]]:
         padded = np.pad(x, pads, constant_values=np.nan)
         windows = np.lib.stride_tricks.sliding_window_view(padded, (window, window), (2, 3))
         windows = windows[:, :, ::stride, ::stride][:, :, : size[0], : size[1]]
+        windows = np.moveaxis(windows.reshape(*windows.shape[:4], -1), -1, 0).copy()
+        is_inside, zeroed = ~np.isnan(windows), np.nan_to_num(windows)
         how = f"pooling (window {window}, stride {stride}, padding {before} and {max(after[0], 0)})"
-        yield f"a max {how}", np.nanmax(windows, (4, 5))
-        yield f"a max {how} over zeros", np.nan_to_num(windows).max((4, 5))
-        yield f"an average {how}", np.nanmean(windows, (4, 5))
-        yield f"an average {how} that counts the padding", np.nan_to_num(windows).mean((4, 5))
+        yield f"a max {how}", np.fmax.reduce(windows)
+        yield f"a max {how} over zeros", zeroed.max(0)
+        yield f"an average {how}", zeroed.sum(0) / is_inside.sum(0)
+        yield f"an average {how} that counts the padding", zeroed.mean(0)
 
 
 def resizings(x: Array, size: tuple[int, ...]) -> Iterator[tuple[str, Array]]:

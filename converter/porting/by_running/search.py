@@ -120,10 +120,15 @@ def stopping_place(trail: Trail) -> str:
 def differences(followers: Followers, trail: Trail, settled: int, is_brief: bool) -> ModelsDiffer:
     """Go on from a trail that stops, and return the error that lists every place that differs."""
     debugger, fixed, note = followers.debugger, settled, ""
-    debugger.found, debugger.has_ended = [], False
+    debugger.start_listing()
     paired = trail.steps[: trail.first_doubt(settled)]
     try:
         while not (trail.is_complete or debugger.has_ended):
+            if debugger.is_late:
+                note = (
+                    f"The layers from {stopping_place(trail)} on were not compared, to save time."
+                )
+                break
             trail = debugger.go_past(trail, fixed, _ROUNDING)
             fixed = max(
                 [fixed, *(n + 1 for n, s in enumerate(trail.steps) if s.handed is not None)]
@@ -132,13 +137,14 @@ def differences(followers: Followers, trail: Trail, settled: int, is_brief: bool
             runs = _FIRST_RUNS if is_brief else max(_MOST_RUNS >> unexplained, _FIRST_RUNS)
             effort = _Effort(fixed, _ROUNDING, runs, may_go_blind=False)
             while not (trail.is_complete or debugger.has_ended or trail.is_explained):
-                if not (better := _further(followers, trail, effort)):
+                if debugger.is_late or not (better := _further(followers, trail, effort)):
                     break
                 trail = better
     except Refused as refusal:
         if not debugger.found:
             raise
-        note = f"Later places are unknown, since the target fails there: {refusal.cause:.200}"
+        cause = refusal.cause.splitlines()[0]
+        note = f"Later places are unknown, since the target fails there: {cause:.200}"
     nothing = Difference("output", "the output", "no pair of outputs agrees")
     return differ(debugger.found or [nothing], paired, note)
 
@@ -175,12 +181,7 @@ def _has_other_epsilon(trail: Trail) -> bool:
 
 
 def _has_other_size(trail: Trail) -> bool:
-    """Return whether a layer gives an image of another size, which no weights could fix."""
-    for step in trail.steps[trail.progress // 2 :][:1]:
-        if step.miss and step.miss.option.has_input and step.miss.outputs:
-            expected, actual = step.miss.option.expected[0].shape, step.miss.outputs[0].shape
-            return len(expected) == len(actual) > 3 and prod(expected) != prod(actual)
-    return False
+    return any(step.gives_another_size for step in trail.steps[trail.progress // 2 :][:1])
 
 
 def _affordable(steps: Sequence[Step]) -> int:
@@ -221,7 +222,7 @@ def _further(followers: Followers, best: Trail, effort: _Effort) -> Trail | None
         for _ in range(count):
             while queue and _is_refuted(queue[0].forced):
                 heapq.heappop(queue)
-            if not queue:
+            if not queue or debugger.is_late:
                 break
             change = heapq.heappop(queue)
             follower.say(f"The models differ at {stopping_place(best)}; trying other pairings.")

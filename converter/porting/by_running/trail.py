@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple
 
 from ...live_models.fingerprints import Fingerprint
@@ -77,6 +78,14 @@ class Step(NamedTuple):
             self.option and len(self.option.sources) == 1 and BIAS not in self.choice.unit.names
         )
         return self.option.sources[0].names.get(BIAS) if self.option and has_none else None
+
+    @property
+    def gives_another_size(self) -> bool:
+        """Whether its layer gives an image of another size, which no weights could change."""
+        if not (self.miss and self.missed_its_own and self.miss.outputs):
+            return False
+        expected, actual = self.miss.option.expected[0].shape, self.miss.outputs[0].shape
+        return len(expected) == len(actual) > 3 and prod(expected) != prod(actual)
 
     @property
     def missed_its_own(self) -> bool:
