@@ -74,7 +74,7 @@ FIRST = [
     both("Bart", "transformers", "paddlenlp", "two tokens"),
     Pair("transformers_Llama", "paddlenlp_LlamaFused", "tokens"),
     Pair("paddlenlp_LlamaFused", "transformers_Llama", "tokens"),
-    both("Bert", "transformers", "kerashub", "tokens", "0.output.dense .* gelu_approximate"),
+    both("Bert", "transformers", "kerashub", "tokens", "0.output.dense .* exact GELU"),
     *(both(own, "transformers", "kerashub", "tokens") for own in ("GPT2", "Llama")),
     both("DistilBert", "kerashub", "transformers", "tokens"),
 ]
@@ -172,7 +172,9 @@ FOURTH = [
     ),
     both("MPNet", "transformers", "paddlenlp", "tokens", "word_embeddings .* `padding_idx`"),
     # PaddleNLP's Fourier transform runs over the batch too.
-    both("FNet", "transformers", "paddlenlp", "tokens", "0.fourier.output.LayerNorm .* operation"),
+    both(
+        "FNet", "transformers", "paddlenlp", "tokens", "0.fourier.output.LayerNorm .* what enters"
+    ),
     *(
         both(own, "paddlenlp", "transformers", "tokens")
         for own in ("BertForQuestionAnswering", "XLNet", "SqueezeBert")

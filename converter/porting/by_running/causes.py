@@ -158,17 +158,21 @@ def _of_rows(before: Array, after: Array, start: object) -> Iterator[Recipe]:
 
 def _by_value(values: Array, earlier: Sequence[Array]) -> Iterator[Recipe]:
     """Yield activations of earlier values, and of their sums and products."""
-    alike = {at: _sample(x) for at, x in enumerate(earlier) if x.shape == values.shape}
+    alike = {
+        at: _sample(np.broadcast_to(x, values.shape))
+        for at, x in enumerate(earlier)
+        if x.shape in (values.shape, values.shape[1:], (1, *values.shape[1:]))
+    }
     wanted, latest = _sample(values), list(alike)[:_LAST]
     for at in latest:
         yield from _activations(alike[at], wanted, at)
-        yield from _of_rows(earlier[at], values, at)
+        yield from _of_rows(np.broadcast_to(earlier[at], values.shape), values, at)
     for at in latest[:1]:
         for other in list(alike.values())[1:]:
             yield from _activations(alike[at] + other, wanted, at, "a skip connection")
             terms = np.nan_to_num(np.stack([alike[at], other], 1))
             shares = np.linalg.lstsq(terms, np.nan_to_num(wanted), rcond=None)[0]
-            text = "a skip connection that adds {:.3g} of the branch and {:.3g} of its input"
+            text = "a sum with a scale of {:.3g} on the last layer, and of {:.3g} on what it skips"
             yield Recipe(text.format(*shares), at, terms @ shares, wanted)
     for gate in earlier[:4:2]:
         if gate.ndim == values.ndim and all(a in (1, b) for a, b in zip(gate.shape, values.shape)):

@@ -87,7 +87,7 @@ def test_a_skip_connection_carries_no_difference_on(bench, tmp_path, target, nam
 
 def test_attention_is_told_by_its_scale_in_each_block(bench):
     scale = r"scaled by 0.3536 .* the target attention with 2 heads, scores scaled by 1 "
-    skip = "the target a skip connection that adds 0.5 of the branch"
+    skip = "the target a sum with a scale of 0.5 on the last layer"
     names = ["1.out", "2.norm", "2.out", "3.norm", "3.out", "4"]
     assert_causes(differences(bench, ATTENTION), list(zip(names, [scale, skip] * 3)))
 
