@@ -38,6 +38,7 @@ def both(model, source, target, *more):
     return Pair(f"{source}_{model}", f"{target}_{model}", *more)
 
 
+LONG = "only a sequence of 4,351 tokens shows it"
 FIRST = [
     both("resnet18", "torchvision", "paddle"),
     both("resnext50_32x4d", "torchvision", "paddle"),
@@ -104,11 +105,12 @@ SECOND = [
     both("T5", "paddlenlp", "transformers", "two tokens"),
     *(both(own, "transformers", "paddlenlp", "tokens") for own in ("Bloom", "Mistral")),
     both("RoFormer", "transformers", "paddlenlp", "tokens", "fits its 32x32 values.* --reinit"),
-    both("Mixtral", "kerashub", "transformers", "tokens"),
-    both("Mixtral", "transformers", "kerashub", "tokens"),
-    *(both(own, "transformers", "kerashub", "tokens") for own in ("Mistral", "Gemma")),
+    both("Mixtral", "kerashub", "transformers", "tokens", LONG),
+    both("Mixtral", "transformers", "kerashub", "tokens", LONG),
+    both("Mistral", "transformers", "kerashub", "tokens", LONG),
+    both("Gemma", "transformers", "kerashub", "tokens"),
     both("Llama", "kerashub", "transformers", "tokens"),
-    Pair("kerashub_Llama", "paddlenlp_LlamaFused", "tokens"),
+    Pair("kerashub_Llama", "paddlenlp_LlamaFused", "tokens", LONG),
 ]
 THIRD = [
     both("mnasnet0_5", "torchvision", "flowvision"),
@@ -208,8 +210,14 @@ FIFTH = [
     Pair("timm_rexnet_100", "paddleclas_ReXNet_1_0"),
 ]
 PAIRS = FIRST + SECOND + THIRD + FOURTH + FIFTH
-# KerasHub's DINOv2 computes with a copy of its position table, which it makes as it loads.
-MISSED = [both("Dinov2", "transformers", "kerashub", "image 32")]
+MISSED = [
+    # KerasHub's DINOv2 computes with a copy of its position table, which it makes as it loads.
+    both("Dinov2", "transformers", "kerashub", "image 32"),
+    # These stop, and ask about layers that no input reaches.
+    *(both(own, "transformers", "tf", "tokens") for own in ("Longformer", "Esm", "XLNet")),
+    # At its second image size, one layer is just past the tolerance.
+    both("MobileViT", "transformers", "tf"),
+]
 
 
 def scrambled(pairs):

@@ -97,6 +97,11 @@ def test_torch_and_flax_agree_live_and_a_swap_is_located(tmp_path, device):
     assert forward["compared_layers"] == 7 and forward["influence"]["share"] == 1
     print(f"torch against Flax on {device}: largest error {forward['max_error']:.1e}")
 
+    trained = converter.verify(source, output, **flags | {"level": "backward", "steps": 3})
+    backward = trained.levels["backward"]
+    assert trained.ok and trained.level == "backward", str(trained)
+    assert all(backward[side]["device"].startswith(device) for side in ("source", "target"))
+
     tensors["query.bias"], tensors["value.bias"] = tensors["value.bias"], tensors["query.bias"]
     converter.convert(saved(tmp_path, tensors, "bad.safetensors"), output, force=True)
     forward = converter.verify(source, output, **flags).levels["forward"]

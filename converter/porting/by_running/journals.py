@@ -19,7 +19,7 @@ class KeptCall(NamedTuple):
 
     number: int  # among the run's calls
     owner: int
-    input: Json  # its fingerprint, and its `file`
+    input: Json  # its fingerprint, and its `file`; None if it gets no tensor
     outputs: Sequence[Json]
     entries: int  # of the journal, up to its own
 
@@ -35,7 +35,7 @@ class KeptRun:
     def __init__(self, source: Watched) -> None:
         reply, self._traced = source.record_in_full(), source.traced
         self.journal: Sequence[Json] = reply["journal"]
-        events = (event for event in reply["events"] if event.get("input"))
+        events = (event for event in reply["events"] if "owner" in event)
         self.calls = [
             KeptCall(number, *(event[key] for key in KeptCall._fields[1:]))
             for number, event in enumerate(events)
@@ -43,7 +43,8 @@ class KeptRun:
 
     def call_of(self, unit: Unit, reading: Fingerprint | None = None) -> KeptCall | None:
         """Return a unit's first call, or the one whose input is nearest to `reading`."""
-        calls = [call for call in self.calls if call.owner == self._traced.number_of(unit)]
+        owner = self._traced.number_of(unit)
+        calls = [call for call in self.calls if call.input and call.owner == owner]
         if reading:
             calls.sort(key=lambda call: Fingerprint.of(call.input).gap(reading))
         return next(iter(calls), None)
@@ -51,8 +52,10 @@ class KeptRun:
     def before(self, call: KeptCall | None) -> list[Array]:
         """Return the outputs and inputs of the calls before one, or before the end, last first."""
         earlier = self.calls[: call.number if call else None][::-1][:_EARLIER_CALLS]
-        seen = (tensor for call in earlier for tensor in (*call.outputs[:1], call.input))
-        return [np.load(tensor["file"]) for tensor in seen]
+        seen = (
+            tensor for call in earlier for tensor in (next(iter(call.outputs), None), call.input)
+        )
+        return [np.load(tensor["file"]) if tensor else np.zeros(0) for tensor in seen]
 
 
 def spot_in(

@@ -96,7 +96,7 @@ def search(
         gap = _gap_at_end(best)
         is_near = best.tolerance < gap < _NEAR
         if not (is_near and _has_other_epsilon(best)):
-            runs = 0 if _has_other_size(best) else _RUNS_AFTER_A_MISS if first_miss else _MOST_RUNS
+            runs = _RUNS_AFTER_A_MISS if first_miss else _MOST_RUNS
             runs = min(runs, _FIRST_RUNS) if stopping_place(best) == hopeless else runs
             effort = _Effort(len(settled), tolerance, runs, may_go_blind=not is_near)
             if better := _further(followers, best, effort):
@@ -180,8 +180,9 @@ def _has_other_epsilon(trail: Trail) -> bool:
     return False
 
 
-def _has_other_size(trail: Trail) -> bool:
-    return any(step.gives_another_size for step in trail.steps[trail.progress // 2 :][:1])
+def _has_other_size(trail: Trail, fixed: int) -> bool:
+    doubted = trail.steps[trail.first_doubt(fixed) :]
+    return any(step.gives_another_size and step.gap is None for step in doubted)
 
 
 def _affordable(steps: Sequence[Step]) -> int:
@@ -233,7 +234,7 @@ def _further(followers: Followers, best: Trail, effort: _Effort) -> Trail | None
             add_changes(trail, len(change.steps) + 1, spent)
         return None
 
-    runs = min(runs, _affordable(best.steps))
+    runs = 0 if _has_other_size(best, fixed) else min(runs, _affordable(best.steps))
     if better := try_changes(min(runs, _FIRST_RUNS)):
         return better
     looked = debugger.look(best, fixed, tolerance)

@@ -190,6 +190,8 @@ class _Check:
             return Outcome("the models train differently", findings, details)
         largest = max(row.error for row in agreeing)
         summary = f"{', '.join(counts[:-1])} and {counts[-1]} agree; largest error {largest:.1e}"
+        if noisy := sum(row.status == "noisy" for row in gradients):
+            summary += f"; {plural(noisy, 'gradient')} too noisy to check"
         return Outcome(summary, details=details)
 
     def _about_losses(self, source: Pass, target: Pass) -> list[Finding]:

@@ -40,7 +40,8 @@ class Carrier:
         names = [name for name in self._names_in(value) if name in self.measured]
         if not names:
             return None
-        noise = max(self.measured[name].noise / (self.measured[name].size or 1) for name in names)
+        parts = [self.measured[name] for name in names]
+        noise = max(part.noise for part in parts) / (max(part.size for part in parts) or 1)
         return Expected(self._carried(value).numpy(), names, noise)
 
     def _names_in(self, value: Value) -> list[str]:

@@ -24,9 +24,10 @@ def in_flax():
 
     class Net(nn.Module):
         @nn.compact
-        def __call__(self, images):
+        def __call__(self, images, train=False):
             x = nn.Conv(64, (3, 3), padding="VALID", name="conv")(images)
-            x = nn.relu(nn.BatchNorm(True, name="norm")(x)).reshape(len(x), -1, 64)
+            x = nn.relu(nn.BatchNorm(not train, momentum=0.9, name="norm")(x))
+            x = x.reshape(len(x), -1, 64)
             query, key, value = (nn.Dense(64, name=own)(x) for own in ("query", "key", "value"))
             seen = nn.softmax(query @ key.swapaxes(1, 2) / 8) @ value
             x = nn.LayerNorm(1e-5, name="last_norm")(x + seen)
