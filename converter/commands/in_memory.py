@@ -173,8 +173,11 @@ def _runner_of(convention: str) -> Any:
 def _saved(held: Any, path: str) -> str:
     if not (isinstance(held, Mapping) or is_a_model(held)):
         raise UsageError(
-            f"A {type(held).__name__} holds no weights.", "Pass a path, a state dict or a model."
+            f"A value of type {type(held).__name__} holds no weights.",
+            "Pass a path, a state dict or a model.",
         )
+    if isinstance(held, Mapping) and not held:
+        raise UsageError("The state dict is empty.", "Pass one that holds tensors.")
     if convention := framework_convention(held):
         return str(_runner_of(convention).store(held, path, convention))
     if not isinstance(held, arrays.Arrays):

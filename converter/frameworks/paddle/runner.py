@@ -132,6 +132,7 @@ class Paddle(Framework):
         """A model of a narrow dtype computes in float32 meanwhile."""
         state = {id(variable): variable for variable in self.state(model).values()}.values()
         narrow = [(v, v.dtype) for v in state if v.dtype in (paddle.bfloat16, paddle.float16)]
+        gradients = [(v, v.grad if v.grad is None else v.grad.clone()) for v in state]
         with super().borrowed(model):
             try:
                 for variable, _ in narrow:
@@ -140,6 +141,10 @@ class Paddle(Framework):
             finally:
                 for variable, dtype in narrow:
                     variable.data = variable.detach().astype(dtype)
+                for variable, gradient in gradients:
+                    self.clear_gradient(variable)
+                    if gradient is not None:
+                        variable.grad = gradient
 
     def zeroed_row(self, module: Any) -> int | None:
         row = getattr(module, "_padding_idx", None)

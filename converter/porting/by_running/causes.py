@@ -187,7 +187,7 @@ def _by_place(values: Array, earlier: Sequence[Array]) -> Iterator[Recipe]:
     if not earlier or earlier[0].ndim < 3:
         return
     last, first_row = earlier[0][:1], values[:1]
-    sums = (last + x[:1] for x in earlier[2:] if x.shape == earlier[0].shape)
+    sums = (last + x[:1] for x in earlier[1:] if x.shape == earlier[0].shape)
     for x, name in product([last, *islice(sums, _SUMS)], _BEFORE_POOLING):
         activate = ACTIVATIONS[name]
         if first_row.size < x.size:

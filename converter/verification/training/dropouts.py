@@ -58,7 +58,8 @@ def dropout_findings(pairs: Sequence[DropoutPair]) -> Iterator[Finding]:
     """Yield each difference once, however many blocks have it."""
     found: dict[Finding, int] = {}
     for ours, theirs in pairs:
-        places = " and ".join(side["place"] for side in (ours, theirs) if side and side["place"])
+        lines = (side["place"] for side in (ours, theirs) if side and side["place"])
+        places = " and ".join(dict.fromkeys(lines))
         one = ours or theirs or {}
         name = f"{one['name']} ({places})" if places else one["name"]
         if ours and theirs:

@@ -45,6 +45,10 @@ def snapshot(model):
     return values, tensors, [module.training for module in model.modules()]
 
 
+def gradients_in_paddle(model):
+    return [None if p.grad is None else p.grad.tolist() for p in model.parameters()]
+
+
 def outputs_of(model, variables=None):
     """By the framework itself, in evaluation mode."""
     last = np.moveaxis(image, 1, -1)
@@ -72,7 +76,13 @@ if kind != "linen":
     )
 report = weightferry.copy_weights(source, target, inputs=x)
 held = (target, report.variables) if kind == "linen" else target
+if kind == "paddle":
+    target.eval()
+    target(sys.modules[kind].to_tensor(image)).sum().backward()
+    gradients = gradients_in_paddle(target)
 parity = weightferry.assert_parity(source, held, inputs=x, steps=2)
+if kind == "paddle":
+    seen["gradients are as they were"] = gradients_in_paddle(target) == gradients
 seen["draws"] = "<svg" in parity._repr_html_() and "Proved" in report._repr_html_()
 seen["trains alike"] = parity.level == "backward"
 seen["source is as it was"] = snapshot(source) == before
