@@ -44,7 +44,7 @@ DIFFERENT = [
     Pair(
         "torch_apart", "torch_other_epsilon", "tokens", r"at blocks.0.first: .* 1e-05 against 0.001"
     ),
-    Pair("torch_apart", "torch_other_activation", "tokens", r"at blocks.0.down: .* activation"),
+    Pair("torch_apart", "torch_other_activation", "tokens", r"at blocks.0.down: .*`silu`.* GELU"),
     Pair("torch_normed", "torch_other_padding", "image 32", r"at 3: .* another padding"),
     Pair("torch_bag", "paddle_bag_with_padding", "tokens", r"at 0 for the token 0: `padding_idx`"),
     Pair("torch_chain", "torch_chain_without_a_bias", "floats 2 8", "layers.2.bias, for which"),

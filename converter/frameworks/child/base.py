@@ -217,6 +217,8 @@ class Framework(Trainable, OpensFolders):
         code = ModelCode(self.packages, sys._getframe())
         with self.making(dtype), noting_origins(code, classes) as origins:
             model = self.models[side] = Model(construct(spec), spec, device, dtype)
+        if model.module is None:
+            raise TypeError("its function returns None; have it return the model")
         model.origins = origins
         if not IS_ALONE:
             model.loan.enter_context(self.borrowed(model))

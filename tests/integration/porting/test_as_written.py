@@ -89,6 +89,7 @@ def test_a_key_that_cannot_be_guessed_asks_for_an_example(bench, tmp_path):
     ("target", "says"),
     [
         ("torch_broken", r"as_written.py:\d+: return nn.Conv2d(?s:.*)ValueError: in_channels"),
+        ("torch_unreturned", "returns None; have it return the model"),
         ("torch_absent", "as_written.py defines no 'torch_absent'"),
     ],
 )

@@ -72,6 +72,12 @@ def torch_broken():
     return nn.Conv2d(3, 4, 3, groups=2)
 
 
+def torch_unreturned():
+    from torch import nn
+
+    nn.Conv2d(3, 4, 3)
+
+
 def _normed(nn, norm, convolutions):
     plain, transposed = convolutions
     layers = plain(1, 6, 5, 4), transposed(6, 6, 4, 2), plain(6, 6, 3)

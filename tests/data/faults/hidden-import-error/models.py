@@ -10,7 +10,7 @@ def source():
 
 
 def target():
-    pass
+    import my_paddle_port_that_is_not_installed  # noqa: F401
 
 
 if __name__ == "__main__":  # with torch's python: writes src.pt
