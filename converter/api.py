@@ -241,10 +241,11 @@ def save(
     from .commands import arrays as command
     from .commands.in_memory import framework_convention, staging
 
-    with staging() as stage:
-        if framework_convention(tensors):
-            tensors = command.load(stage.path_of(tensors), ".", Views())
+    if not framework_convention(tensors):
         command.save(tensors, os.fspath(dst), options)
+        return
+    with staging() as stage:
+        command.save(command.load(stage.path_of(tensors), ".", Views()), os.fspath(dst), options)
 
 
 def diff(

@@ -86,11 +86,8 @@ class Stage:
                 }
                 held = Held(functions, _imports(model), saved_target if side == "target" else "")
                 flags[f"{side}_model"] = self._reference(held)
-                flags.update(
-                    {"inputs": None}
-                    if side == "source" and functions.keys() - {"source_model"}
-                    else {}
-                )
+                if "source_model_inputs" in functions:
+                    flags["inputs"] = None
             elif functions and side == "target":
                 raise UsageError("target_inputs= needs a model or a function as target_model=.")
             for name in (f"{side}_loss", f"{side}_optimizer"):

@@ -70,10 +70,8 @@ def check_forward(
             if is_small := Need.of(plan).weights("float32") < SMALL:
                 build_both(source, target)
             layers = [pair.source.module for pair in plan.parity.layers]
-            live, source = (
-                source,
-                observe(source, layers, request, folder, target if is_small else None),
-            )
+            live = source
+            source = observe(live, layers, request, folder, target if is_small else None)
             target.offered_form = live.form
         observed = source
 

@@ -58,9 +58,8 @@ def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark])
     `remarks` are the conversion's. If one says that the models differ, `forward` fails unasked.
     """
     differences = [remark for remark in remarks if remark.code in DIFFERING]
-    if (
-        request.models.target_model and request.asked_level and request.runs_forward
-    ):  # that model is run
+    runs_the_target = request.models.target_model and request.asked_level and request.runs_forward
+    if runs_the_target:
         differences = [remark for remark in differences if remark.code not in SETTLED_BY_RUNNING]
     asked = request.asked_level
     outcomes: dict[str, Outcome] = {}
@@ -72,9 +71,8 @@ def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark])
             outcomes[level] = not_run("it was not asked for", f"Pass --level {level}.")
             continue
         has_failed = any(outcome.status == FAILED for outcome in outcomes.values())
-        outcomes[level] = _attempt(
-            check, level == asked or (level, asked) == LEVELS[2:], has_failed
-        )
+        is_needed = level == asked or (level == "forward" and asked == "backward")
+        outcomes[level] = _attempt(check, is_needed, has_failed)
     if asked == "backward":
         may_run = outcomes["forward"].has_run and Verdict(outcomes, ()).ok
         outcomes[asked] = levels.backward() if may_run else not_run("the others must pass first")

@@ -11,12 +11,8 @@ from ..live_models.findings import Finding
 from ..live_models.request import ModelRequest, TrainingRequest
 from .references.reference import Reference
 
-LEVELS = (
-    "weights",
-    "load",
-    "forward",
-    "backward",
-)  # a report has the last only if it was asked for
+# A report has the last only if it was asked for.
+LEVELS = ("weights", "load", "forward", "backward")
 PASSED, FAILED, NOT_RUN = "passed", "failed", "not run"
 
 

@@ -20,6 +20,11 @@ from .exporting import Exporter
 _PARAMETRIZED = "parametrizations"
 
 
+def _on_its_device(model: Model) -> Any:
+    """What the model's code makes with no device, as by `arange`, follows the model too."""
+    return nullcontext() if model.device == "cpu" else torch.device(model.device)
+
+
 class Torch(ModuleFramework):
     """It also exports ONNX graphs, and runs them with onnxruntime."""
 
@@ -52,13 +57,11 @@ class Torch(ModuleFramework):
             torch.set_default_dtype(before)
 
     def call(self, model: Model, arguments: list[Any], keywords: Named) -> Any:
-        """What the model's code makes with no device, as by `arange`, follows the model too."""
-        with nullcontext() if model.device == "cpu" else torch.device(model.device):
+        with _on_its_device(model):
             return super().call(model, arguments, keywords)
 
     def gradients(self, model: Model, arguments: Any, loss_of: LossOf) -> tuple[Any, Gradients]:
-        place = nullcontext() if model.device == "cpu" else torch.device(model.device)
-        with place, torch.enable_grad():
+        with _on_its_device(model), torch.enable_grad():
             return super().gradients(model, arguments, loss_of)
 
     def below(self, module: Any) -> Named:

@@ -34,6 +34,7 @@ class Watched:
         self.side, self._folder = side, folder
         self._result = f"{folder}/{side.name}-outputs.npz"
         described = side.ask("describe")
+        norm_sizes = _norms(other, other.ask("describe")) - _norms(side, described)
         self.normed = Normed(side.weights, described, folds)
         self.weights, described = tensors_of(self.normed.values), self.normed.plainly(described)
         trained = {name for owner in described["owners"] for name in owner["trained"]}
@@ -44,9 +45,7 @@ class Watched:
             if tensor.count and name not in left_out
             if name in trained or name in buffers or not words.is_buffer(name, tensor)
         }
-        self.traced = Traced(
-            described, shapes, side.convention, buffers, _norms(other) - _norms(side)
-        )
+        self.traced = Traced(described, shapes, side.convention, buffers, norm_sizes)
         self._inputs, self._is_waiting = "", False
         self.paths: list[OutputPath] = []  # of the outputs of its last whole run
 
@@ -232,10 +231,10 @@ class ModelPair:
         return value_of(link, self.values).tensor
 
 
-def _norms(side: Side) -> Counter[int]:
+def _norms(side: Side, described: Json) -> Counter[int]:
     """Count, by their size, a model's layers that hold several tensors of one size."""
     found: Counter[int] = Counter()
-    for owner in side.ask("describe")["owners"]:
+    for owner in described["owners"]:
         held = (side.weights[name] for name in owner["variables"].values() if name in side.weights)
         sizes = [tensor.count for tensor in held if tensor.shape]
         if owner["is_layer"] and len(sizes) > 1 and len(set(sizes)) == 1:

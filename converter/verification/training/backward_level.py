@@ -95,9 +95,8 @@ class _Check:
         tolerance = Tolerance(wider * usual.rtol, wider * usual.atol, usual.grows)
         moves_channels = source.channels_last != target.convention.channels_last
         self._comparer = Comparer(target.plan, tolerance, moves_channels)
-        self._slack = (
-            0.0 if usual.grows else usual.rtol
-        )  # the user's, or for weights that were cast
+        # The user's, or for weights that were cast.
+        self._slack = 0.0 if usual.grows else usual.rtol
         self._layers = [pair.target.module for pair in target.plan.parity.layers]
 
     def outcome(self) -> Outcome:
