@@ -8,7 +8,7 @@ from ..common.names import printable
 from ..common.records import Json
 from ..common.report import Report
 from ..live_models.differences import described_spot, grouped, headline
-from .levels import findings_of, influence_of
+from .levels import findings_of, influence_of, range_of
 
 _PAGE = """
 :root { color-scheme: light dark }
@@ -77,8 +77,7 @@ def _table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 def _losses(losses: Json) -> str:
     """Both models' losses by step."""
-    finite = [loss for series in losses.values() for loss in series if math.isfinite(loss)]
-    lowest, highest = min(finite, default=0), max(finite, default=0)
+    lowest, highest = range_of(losses)
     parts = [
         f'<text x="64" y="{y}" text-anchor="end">{loss:.4g}</text>'
         for y, loss in ((24, highest), (244, lowest))

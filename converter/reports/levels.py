@@ -26,11 +26,16 @@ def influence_of(level: Json, most: int) -> list[str]:
     return lines + [f"... and {len(others) - most} more, which --json lists"] * bool(others[most:])
 
 
+def range_of(losses: Json) -> tuple[float, float]:
+    """The lowest and the highest finite loss of both models."""
+    finite = [loss for series in losses.values() for loss in series if math.isfinite(loss)]
+    return min(finite, default=0), max(finite, default=0)
+
+
 def losses_of(level: Json) -> list[str]:
     """A line for each model's losses in training, with a small plot of them."""
     losses = level.get("losses", {})
-    finite = [loss for series in losses.values() for loss in series if math.isfinite(loss)]
-    lowest, highest = min(finite, default=0), max(finite, default=0)
+    lowest, highest = range_of(losses)
 
     def bar(loss: float) -> str:
         share = (loss - lowest) / (highest - lowest or 1)

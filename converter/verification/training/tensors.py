@@ -172,6 +172,10 @@ def _by(row: Row) -> str:
     return f"by {row.error:.2g} of its size, where {row.tolerance:.2g} is allowed"
 
 
+def _others(differing: Sequence[Row], noun: str) -> str:
+    return f"; {plural(len(differing) - 1, f'more {noun}')} too" if differing[1:] else ""
+
+
 def gradient_findings(rows: Sequence[Row], source: Pass) -> Iterator[Finding]:
     """Yield the first layer that differs, going backward, and what only one model trains."""
     differing = [row for row in rows if row.status == "differs"]
@@ -188,7 +192,7 @@ def gradient_findings(rows: Sequence[Row], source: Pass) -> Iterator[Finding]:
             cause = (
                 f"the target's gradient is {first.factor:.4g} times the source's, from {between}"
             )
-        more = f"; {plural(len(differing) - 1, 'more tensor')} too" * bool(differing[1:])
+        more = _others(differing, "tensor")
         problem = (
             f"the first layer whose gradient differs, going backward: {first.tensor}, {_by(first)}"
         )
@@ -246,7 +250,7 @@ def buffer_findings(rows: Sequence[Row], passes: tuple[Pass, Pass]) -> Iterator[
                     cause += (
                         f". The two frameworks count it from opposite ends, so write {1 - ours:g}"
                     )
-        more = f"; {plural(len(differing) - 1, 'more buffer')} too" * bool(differing[1:])
+        more = _others(differing, "buffer")
         yield Finding(
             first.layer, f"a step changes {first.tensor} otherwise, {_by(first)}{more}", cause
         )
@@ -262,7 +266,7 @@ def update_findings(rows: Sequence[Row], gradients: Sequence[Row]) -> Iterator[F
             cause = f"only the {'target' if first.factor else 'source'}'s optimizer changes it"
         elif first.factor is not None:
             cause = f"the target's optimizer moves it {first.factor:.3g} times as far"
-        more = f"; {plural(len(differing) - 1, 'more tensor')} too" * bool(differing[1:])
+        more = _others(differing, "tensor")
         yield Finding(
             first.layer, f"training changes {first.tensor} otherwise, {_by(first)}{more}", cause
         )
