@@ -105,6 +105,8 @@ class Options:
         help="print the plan and write nothing")
     force: bool = _OUTPUT.switch(LOCAL | RECORD | LEARN | NO_VERIFY | NO_EFFECT,
         help="allow replacing an existing output")
+    write_model: bool = _OUTPUT.switch(NO_INFER | NO_VERIFY,
+        help="also write the model's code for the target, as model.py, and prove the pair")
     fsync: bool = _OUTPUT.switch(NO_INFER | NO_VERIFY | NO_EFFECT,
         help="wait until the output is on the disk")
     accept: tuple[str, ...] = _OUTPUT.many("CODE", LEARN | NO_VERIFY | REUSED,

@@ -12,7 +12,7 @@ from ..common.names import is_url
 from ..common.remarks import Code, Remark, decide
 from ..common.report import Report
 from ..common.stamps import present
-from ..options import Options, Trait, as_flag, names_with
+from ..options import Options
 from ..planning.plan import Plan
 from ..planning.request import Inputs
 from ..reports.conversion import summarise
@@ -32,6 +32,7 @@ from .prepare import (
     settled,
 )
 from .requests import carries_optimizer, optimizer_request, output_request
+from .typed_flags import typed_flags
 
 _OWN_WEIGHTS = "For your own model, write a .weights.h5, and call load_weights on it."
 
@@ -102,6 +103,8 @@ def _convert(
     started, options = time.perf_counter(), given.options
     wants_check = options.asks_for_a_check
     destination = Destination(dst, request, rights)
+    if options.write_model:
+        return _with_its_model(src, options, destination, progress, stack)
     if wants_check or has_both_models(options):  # these modules are slow to load
         from . import checked_conversion
 
@@ -160,6 +163,34 @@ def _convert(
     return report
 
 
+def _with_its_model(
+    src: str,
+    options: Options,
+    destination: Destination,
+    progress: Progress | None,
+    stack: ExitStack,
+) -> Report:
+    """Convert with --write-model, where the plan follows from the traced model."""
+    from . import checked_conversion, write_model
+
+    started = time.perf_counter()
+    write_model.check_options(options, destination)
+    checked_conversion.check_options(options, destination)
+    inputs = open_inputs(src, options)
+    destination.check(present(inputs.source.checkpoint.reads))
+    decide(inputs.source.remarks(), options.accept)
+    job = write_model.ModelJob(src, inputs, destination, options, stack)
+    job.lay_out()
+    _decided(job, options)
+    if options.dry_run:
+        job.rehearse()
+    else:
+        job.write(progress)
+    seconds, remarks = time.perf_counter() - started, _decided(job, options)
+    remarks += [*idle_options(options, True, True), *idle_acceptances(options, remarks)]
+    return summarise(job, inputs.source, remarks, options.dry_run, seconds)
+
+
 def _decided(job: WriteJob, options: Options) -> list[Remark]:
     """Return all of a job's remarks so far. Raises if one stops the conversion."""
     return decide(_as_asked(job.remarks(options.expect_commit), options), options.accept)
@@ -179,21 +210,10 @@ def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[Remar
     """Return a remark with the `verify` command that would prove an inferred port."""
     if not plan.traits.is_inferred or has_both_models(options):
         return []
-    words = ["weightferry", "verify", src, dst, *_typed(options)]
+    words = ["weightferry", "verify", src, dst, *typed_flags(options)]
     models = "--source-model FILE.py:FUNCTION --target-model FILE.py:FUNCTION"
     text = f"Files cannot show what a model's code does. To prove it: {shlex.join(words)} {models}"
     return [Remark(Code.PROOF, text)]
-
-
-def _typed(options: Options) -> list[str]:
-    """Return the flags that `verify` needs to plan alike."""
-    words: list[str] = []
-    for name, value in options.changes().items():
-        if name not in names_with(Trait.NO_VERIFY):
-            flag = as_flag(name)
-            for word in value if isinstance(value, tuple) else [value]:
-                words += [flag] if word is True else [flag, word]
-    return words
 
 
 def _refuse_for_a_graph(options: Options) -> None:

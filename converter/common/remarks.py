@@ -37,6 +37,8 @@ class Code(Enum):
     PAIRED_BY_ORDER = "paired-by-order", "stop"
     TIED_UPDATE = "tied-update", "stop"
     LOST_TRAINING_STATE = "lost-training-state", "stop"
+    UNWRITTEN_CODE = "unwritten-code", "stop"
+    FIXED_SIZE = "fixed-size", "stop"
 
     # A guess that cannot load if it is wrong, a flag with no effect, or something to check.
     LIKELY_KIND = "likely-kind", "warning"

@@ -122,3 +122,6 @@ def converter_file(medium: str) -> str:
 def plain_name(name: str) -> str:
     """Return the name of a folder's weights that no library looks for, with the same suffix."""
     return f"weights.{name.rpartition('.')[2]}"
+
+
+WRITTEN_MODEL, WRITTEN_CONSTANTS = "model.py", "constants.json"  # what --write-model adds

@@ -26,6 +26,7 @@ _OF_THE_GPU = re.compile(r"CUDA.?(\w+ )?error|CU(BLAS|DNN)_STATUS|device-side", 
 _DOING = {
     "describe_inputs": "make the example input",
     "try_inputs": "run the model",
+    "trace_model": "trace the model",
     "record": "run the model",
     "follow": "run the model",
     "answer": "run the model",

@@ -104,6 +104,12 @@ def loader_of_a_graph(file: str, holdings: Holdings) -> Json:
     return loader
 
 
+def loader_of_a_written_model(framework: str, file: str) -> Json:
+    """Return the lines that load the model whose code --write-model has put into `file`."""
+    lines = ["import runpy", f"model = runpy.run_path({_PATH})['load']()"]
+    return by_lines(framework, lines, file)
+
+
 def loader_of_a_package(known: KnownModel, format: str) -> Json:
     """Return the lines that open a model which was saved whole, with its code."""
     about = described()["packages"][format]

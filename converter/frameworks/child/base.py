@@ -279,6 +279,8 @@ class Framework(Trainable, OpensFolders):
         given: dict[Any, str] = {}  # the first tensor that each variable got
         unexpected, mismatched = [], []
         arrays = StoredArrays(path)
+        # A written model lists the tensors that the source's class has no place for either.
+        may_skip = [*spec["may_skip"], *getattr(model.module, "ignored_weights", ())]
 
         def read(name: str) -> Array:
             return arrays[name].T if listed(name, spec["transposed"]) else arrays[name]
@@ -289,7 +291,7 @@ class Framework(Trainable, OpensFolders):
             if variable is None and name in spec["load_names"]:
                 variable = self.variable_for(spec["load_names"][name], state)
             if variable is None:
-                if not listed(name, spec["may_skip"]):
+                if not listed(name, may_skip):
                     unexpected.append(name)
                 continue
             model.variables[name] = variable
@@ -327,9 +329,12 @@ class Framework(Trainable, OpensFolders):
         return found
 
     def arguments(self, model: Model, inputs: dict[str, Array]) -> Arguments:
-        """In the model's form; or else by name where it has such parameters, or in order."""
+        """A batch as the model's call takes it."""
         inputs = model.example.matched(inputs) if model.example else inputs
-        tensors = {name: self.tensor(values, model) for name, values in inputs.items()}
+        return self.arranged(model, {name: self.tensor(a, model) for name, a in inputs.items()})
+
+    def arranged(self, model: Model, tensors: Named) -> Arguments:
+        """In the model's form; or else by name where it has such parameters, or in order."""
         if model.form:
             return filled(model.form, tensors)
         parameters = inspect.signature(self.forward_of(model)).parameters

@@ -22,7 +22,7 @@ def outputs_in(result: Any, is_tensor: Callable[[Any], bool]) -> dict[OutputPath
         if is_tensor(node) or _is_numeric(node):
             yield path or (0,), node
         elif id(node) not in above:
-            for key, inner in _children(node):
+            for key, inner in children_of(node):
                 yield from walk(inner, (*path, key), above | {id(node)})
 
     return dict(walk(result, (), set()))
@@ -34,7 +34,8 @@ def _is_numeric(node: Any) -> bool:
     return isinstance(node, numbers.Real)
 
 
-def _children(node: Any) -> Iterable[tuple[str | int, Any]]:
+def children_of(node: Any) -> Iterable[tuple[str | int, Any]]:
+    """Return the parts of a result that may hold outputs, each with its key or its place."""
     if isinstance(node, Mapping):
         left_out = _CACHES if hasattr(node, "to_tuple") else ()
         return [(str(key), child) for key, child in node.items() if key not in left_out]

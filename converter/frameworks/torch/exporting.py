@@ -18,29 +18,24 @@ import torch
 
 from ..child.base import Array, Framework, Model
 from ..child.messages import OutputPath, Reply
+from .free_axes import KINDS, Batch, at_other_sizes, axes_of, make_traceable
 
-_KINDS = ("batch", "length", "decoder_length", "frames", "image")  # of axis, the most wanted first
 _TOLERANCE = 2e-3  # of an output's largest value; a wrong path is off by far more
-_Batch = dict[str, Array]
 
 
 class Exporter:
     """Exports one loaded model. `names` are what the graph calls the entries of `example`."""
 
-    def __init__(self, runner: Framework, model: Model, example: _Batch, names: list[str]) -> None:
+    def __init__(self, runner: Framework, model: Model, example: Batch, names: list[str]) -> None:
         self._runner, self._model, self._example = runner, model, example
         main = getattr(model.module, "main_input_name", None)
         self._names = [main] if main and len(names) == 1 else names
         self._call = runner.arguments(model, example)
-        for module in model.module.modules():
-            # transformers' cache, its fused attention and its loop over experts do not trace.
-            if hasattr(module, "can_generate"):
-                module.config.use_cache, module.config._attn_implementation = False, "eager"
-                module.config._experts_implementation = "batched_mm"
+        make_traceable(model.module)
 
     def export(self, path: str) -> Reply:
         """Try with all axes free, then with fewer. Raises the first error if no graph serves."""
-        free = [kind for kind in _KINDS if any(True for _ in self._other_runs(kind))]
+        free = [kind for kind in KINDS if any(True for _ in self._other_runs(kind))]
         errors: list[Exception] = []
         while True:
             try:
@@ -63,15 +58,6 @@ class Exporter:
                 }
             free.remove(wrong[-1])
 
-    def _axes(self, name: str) -> dict[int, tuple[str, str]]:
-        """Return the kind and the name of each axis of an input that may be free."""
-        rank = self._example[name].ndim
-        words = ["batch", "decoder_length" if "decoder" in name else "length", "frames"][:rank]
-        axes = {axis: (word, word) for axis, word in enumerate(words)}
-        if rank > 3 or (rank == 3 and "pixel" in name):
-            return {0: axes[0], rank - 2: ("image", "height"), rank - 1: ("image", "width")}
-        return axes
-
     def _outputs(self, tensors: tuple[Any, ...]) -> dict[OutputPath, Any]:
         arguments, keywords = self._call
         named = {**keywords, **({} if arguments else dict(zip(self._example, tensors)))}
@@ -90,8 +76,8 @@ class Exporter:
 
         tensors = self._tensors(self._example)
         axes = [
-            {axis: word for axis, (kind, word) in self._axes(name).items() if kind in free}
-            for name in self._example
+            {axis: word for axis, (kind, word) in axes_of(name, values).items() if kind in free}
+            for name, values in self._example.items()
         ]
         with torch.no_grad():
             paths = list(outputs_of(tensors))
@@ -117,7 +103,7 @@ class Exporter:
             return "output" if count == 1 else f"output_{name}"
         return f"output_{name}" if name in self._names else name
 
-    def _tensors(self, batch: _Batch) -> tuple[Any, ...]:
+    def _tensors(self, batch: Batch) -> tuple[Any, ...]:
         return tuple(self._runner.tensor(values, self._model) for values in batch.values())
 
     def _holds_for(self, session: Any, kind: str) -> bool:
@@ -138,28 +124,22 @@ class Exporter:
                 return False
         return True
 
-    def _other_runs(self, kind: str) -> Iterator[tuple[_Batch, list[Array]]]:
+    def _other_runs(self, kind: str) -> Iterator[tuple[Batch, list[Array]]]:
         """Yield the example with one kind of axis at other sizes, and what the model gives."""
-        for step in range(3):
-            batch, is_other = dict(self._example), False
-            for name, values in self._example.items():
-                for axis, (own_kind, word) in self._axes(name).items():
-                    if own_kind == kind and (old := values.shape[axis]):
-                        repeating = np.arange(_other_size(word, old, step)) % old
-                        batch[name], is_other = batch[name].take(repeating, axis), True
+        for batch in at_other_sizes(self._example, kind):
             try:
-                wanted = self._expected(batch) if is_other else None
+                wanted = self._expected(batch)
             except Exception:  # it does not take that size
                 continue
             if wanted:
                 yield batch, wanted
 
-    def _expected(self, batch: _Batch) -> list[Array]:
+    def _expected(self, batch: Batch) -> list[Array]:
         with torch.no_grad():
             outputs = self._outputs(self._tensors(batch))
         return [self._runner.values(output) for output in outputs.values()]
 
-    def _agrees(self, session: Any, batch: _Batch, wanted: list[Array]) -> bool:
+    def _agrees(self, session: Any, batch: Batch, wanted: list[Array]) -> bool:
         named = dict(zip(self._names, batch.values()))
         got = session.run(None, {entry.name: named[entry.name] for entry in session.get_inputs()})
         for have, want in zip(got, wanted):
@@ -167,17 +147,6 @@ class Exporter:
             if have.shape != want.shape or not np.allclose(have, want, 0, margin, equal_nan=True):
                 return False
         return True
-
-
-def _other_size(word: str, size: int, step: int) -> int:
-    """Return a smaller size, a larger one, or one that few strides divide."""
-    if word == "batch":
-        return (1 + (size == 1), size + 1, size + 3)[step]
-    if word in ("height", "width"):
-        change = min(32, max(size // 2, 1))
-        return (size - change, size + change * (1 + (word == "width")), size + 5)[step]
-    shortest = 1 if word == "decoder_length" else max(size // 2, 1)
-    return (shortest + 2 * (shortest == size), size + 3, 5 * size + 1)[step]
 
 
 def _name_axes(program: Any, axes: list[dict[int, str]]) -> None:

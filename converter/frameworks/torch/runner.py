@@ -177,6 +177,12 @@ class Torch(ModuleFramework):
         """Write a model as an ONNX graph, and describe its inputs and outputs."""
         return Exporter(self, self.models[side], dict(np.load(inputs)), names).export(path)
 
+    def trace_model(self, side: str, **request: Any) -> Reply:
+        """Write down what a model computes, for `codegen`."""
+        from .capture.requests import trace_model
+
+        return trace_model(self, self.models[side], **request)
+
     def run_onnx(
         self,
         path: str,

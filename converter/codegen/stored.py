@@ -1,0 +1,81 @@
+"""How the output's file holds each of the source model's tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..common.errors import MappingError
+from ..frameworks.child.traces import HeldTensor
+from ..tensors.operations import Fold, Operation, Reshape, Retype, Split, Tie, Transpose
+from ..tensors.values import Value
+
+Path = tuple[str, ...]
+
+
+class Piece(NamedTuple):
+    """One tensor of the output."""
+
+    name: str
+    shape: tuple[int, ...]
+    steps: tuple[Operation, ...]  # what was done to the source's tensor, apart from casts
+
+    @property
+    def path(self) -> Path:
+        """Its name's levels."""
+        return tuple(self.name.split("."))
+
+    def has(self, kind: type[Operation]) -> bool:
+        """Return whether a step of this kind made it."""
+        return any(isinstance(step, kind) for step in self.steps)
+
+
+class Stored(NamedTuple):
+    """A tensor of the source's model, with the pieces that hold it."""
+
+    held: HeldTensor
+    owner: str  # the path of the module that keeps it; others are passed it
+    pieces: Sequence[Piece]
+
+
+def stored_tensors(
+    held: Sequence[HeldTensor], loaded: Mapping[str, Value], outputs: Mapping[str, Value]
+) -> list[Stored]:
+    """Pair the tensors by the source's file. `loaded` are those that the traced model was given."""
+    by_source: dict[str, list[Piece]] = {}
+    for name, value in outputs.items():
+        if not value.has(Tie):
+            piece = Piece(name, tuple(value.tensor.shape), _steps(value))
+            for source in value.sources:
+                by_source.setdefault(source, []).append(piece)
+    found = []
+    for tensor in held:
+        choices = []
+        for path in tensor.paths:
+            for name in tensor.stored:
+                pieces = by_source.get(next(iter(loaded[name].sources), ""), [])
+                if loaded[name].has(Fold):  # the model got the result too
+                    pieces = [piece._replace(steps=piece.steps[1:]) for piece in pieces]
+                choices.append((bool(pieces), _likeness(path, name), path, pieces))
+        *_, path, pieces = max(choices, key=lambda choice: choice[:2])
+        found.append(Stored(tensor, path.rpartition(".")[0], pieces))
+    return found
+
+
+def _likeness(first: str, second: str) -> float:
+    """Return the share of levels that two names have in common."""
+    levels = set(first.split(".")), set(second.split("."))
+    return len(levels[0] & levels[1]) / len(levels[0] | levels[1])
+
+
+def _steps(value: Value) -> tuple[Operation, ...]:
+    if not value.inputs:
+        return ()
+    if isinstance(value.operation, Fold):
+        return (value.operation,)
+    before = _steps(value.inputs[0])
+    if isinstance(value.operation, Retype):
+        return before
+    if not isinstance(value.operation, (Transpose, Reshape, Split)) and len(value.sources) > 1:
+        raise MappingError(f"No model can be written for '{value.sources[0]}': {value.operation}.")
+    return (*before, value.operation)

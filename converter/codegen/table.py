@@ -1,0 +1,103 @@
+"""How a target spells each operator and layer. docs/writing-models.md has the format."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from ..frameworks.child.operator_rules import FUNCTIONS, Rule
+
+_FOLDER = Path(__file__).with_name("tables")
+_COMMON = "_common"
+_IN_CODE = {"self", "result"}  # names that are no arguments
+
+
+class Entry(NamedTuple):
+    """One way to write an operator or a layer."""
+
+    code: str
+    rule: Rule
+    holds: Sequence[str] = ()  # a layer's tensors, as patterns; `.T` marks a transposed one
+    call: str = "layer(input)"
+
+
+class Table(NamedTuple):
+    """All that is known of one target."""
+
+    title: str
+    imports: Sequence[str]
+    syntax: Mapping[str, str]
+    operators: Mapping[str, Sequence[Entry]]
+    layers: Mapping[str, Sequence[Entry]]
+    helpers: Mapping[str, str]  # definitions that are written where the code uses them
+    defaults: Mapping[str, Any]  # of keywords, which are then left out
+    reserved: frozenset[str]  # the names that the written file defines or imports
+
+    def rules(self) -> dict[str, list[Rule]]:
+        """Return when each operator can be written, for the runner that decomposes the rest."""
+        return {name: [entry.rule for entry in own] for name, own in self.operators.items()}
+
+    def for_operator(
+        self, name: str, values: Mapping[str, Any], stated: Sequence[str]
+    ) -> Entry | None:
+        """Return the first entry that applies to an operation."""
+        entries = self.operators.get(name, ())
+        return next((entry for entry in entries if entry.rule.applies(values, stated)), None)
+
+    def for_layer(self, name: str, settings: Mapping[str, Any]) -> Entry | None:
+        """Return the first entry that applies to a layer with these settings."""
+        entries = self.layers.get(name, ())
+        return next((entry for entry in entries if entry.rule.applies(settings, ())), None)
+
+
+def targets() -> list[str]:
+    """Return the conventions that have a table."""
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml") if path.stem != _COMMON)
+
+
+@cache
+def table_for(convention: str) -> Table:
+    """Return a target's table. Its own entries come before the common ones."""
+    own = yaml.safe_load((_FOLDER / f"{convention}.yaml").read_text("utf-8"))
+    text = (_FOLDER / f"{_COMMON}.yaml").read_text("utf-8")
+    common = yaml.safe_load(re.sub(r"\b(fw|F)(?=\.)", lambda name: own["names"][name[0]], text))
+    imports = [*common["imports"], *own["imports"]]
+    helpers = {**common["helpers"], **own["helpers"]}
+    reserved = frozenset({*helpers, *(line.split()[-1] for line in imports)})
+
+    def entries(section: str) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {}
+        for names, listed in (*own[section].items(), *common[section].items()):
+            for name in names.split():
+                for entry in listed if isinstance(listed, list) else [listed]:
+                    found.setdefault(name, []).append(_entry(entry, name, reserved))
+        return found
+
+    return Table(
+        own["title"],
+        imports,
+        {**common["syntax"], **own["syntax"]},
+        entries("operators"),
+        entries("layers"),
+        helpers,
+        {**common["defaults"], **own["defaults"]},
+        reserved,
+    )
+
+
+def _entry(declared: str | dict[str, Any], name: str, reserved: frozenset[str]) -> Entry:
+    fields = {"code": declared} if isinstance(declared, str) else dict(declared)
+    code, when = fields.pop("code").replace("$name", name), fields.pop("when", "")
+    uses = set(fields.pop("ignores", ()))
+    for tree in map(ast.parse, (code, when)):
+        names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        uses |= {node.id for node in names if id(node) not in called} - bound
+    return Entry(code, Rule(sorted(uses - reserved - _IN_CODE - {*FUNCTIONS}), when), **fields)

@@ -1,0 +1,119 @@
+"""The source's model for `--write-model`: found, loaded, traced, and run for the proof."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..codegen.input_checks import free_sizes, shapes_at
+from ..codegen.table import Table
+from ..common.errors import MappingError, UsageError, listed
+from ..common.lazy import np
+from ..frameworks.child.traces import Trace
+from ..frameworks.processes import Refused
+from ..live_models.input_batches import Batch
+from ..live_models.inputs import accepted_batches, at_the_real_size
+from ..live_models.live_model import Side, source_side
+from ..live_models.request import ModelRequest
+from ..live_models.trials import Trial
+from ..options import Options
+from ..planning.plan import Plan
+from ..planning.request import Inputs, Target
+from ..registry import conventions
+from ..registry.loaders import claimed_class
+from ..verification.written_model import fresh_trials
+from .check_requests import model_request
+from .prepare import Settled, plan_for
+
+
+class Traced(NamedTuple):
+    """A trace, with the inputs that it was made with."""
+
+    trace: Trace
+    example: Batch
+    narrowed: list[str]  # the axes at which the source takes other sizes, and the trace does not
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The example's free sizes."""
+        shapes = dict(zip(self.trace.axes, (values.shape for values in self.example.values())))
+        return {size: shapes[name][at] for size, (name, at) in free_sizes(self.trace.axes).items()}
+
+    def shapes_at(self, sizes: Mapping[str, int]) -> Sequence[Sequence[int]] | None:
+        """Return the inputs' shapes at other free sizes, if the trace holds there."""
+        shapes = shapes_at(self.trace, sizes)
+        return None if shapes is None else list(shapes.values())
+
+
+def source_model_of(inputs: Inputs, options: Options) -> tuple[Plan, ModelRequest]:
+    """Return what builds the source's model: the user's code, its config's class, or a layout."""
+    checkpoint = inputs.source.checkpoint
+    request = model_request(options, checkpoint)
+    request = request._replace(
+        source_model=request.source_model or claimed_class(checkpoint.config)
+    )
+    mapping = "kinds" if request.source_model else options.mapping.replace("kinds", "auto")
+    as_stored = replace(options, mapping=mapping, kind=(), keep=(), transpose=(), dtype=None)
+    plan = plan_for(inputs, Target(conventions.reference(), is_a_graph=True), Settled(as_stored))
+    if not (request.source_model or plan.known):
+        raise UsageError(
+            "--write-model needs the model's code, and no config names a library's class for it.",
+            "Pass --source-model FILE.py:FUNCTION, or a library's own as PACKAGE:NAME.",
+        )
+    return plan, request
+
+
+class TracedSource:
+    """`folder` takes its temporary files."""
+
+    def __init__(self, plan: Plan, request: ModelRequest, folder: str) -> None:
+        self._plan, self.request, self._folder = plan, request, folder
+        self.side: Side = source_side(plan, request)
+        self.loaded = dict(plan.parity.source_values)
+        if self.side.framework != conventions.convention(conventions.reference()).framework:
+            raise UsageError(
+                f"--write-model traces a model of {conventions.reference()}'s, and "
+                f"{self.side.spec['model']} is one of {self.side.framework}'s.",
+                "Pass --source-model FILE.py:FUNCTION, which builds it there.",
+            )
+
+    def example(self) -> Batch:
+        """Build and load the model, and return inputs that it takes."""
+        side, request, folder = self.side, self.request, self._folder
+        side.build()
+        batches, findings = accepted_batches(self._plan, side, request, folder)
+        if findings:
+            raise MappingError(f"The weights do not fit the model:\n{listed(map(str, findings))}")
+        # The last batch has padding, without which a model may skip its mask.
+        example = at_the_real_size(batches[-1:], side, request, folder, None)[0]
+        if any(values.shape[:1] != (1,) for values in example.values()):
+            return example
+        doubled = {name: values.repeat(2, 0) for name, values in example.items()}
+        try:  # the tracer takes a size of 1 for a fixed one
+            side.run(folder, doubled, [])
+        except Refused:
+            return example
+        return doubled
+
+    def traced(self, example: Batch, table: Table, fixed: Sequence[str]) -> Traced:
+        """Trace the loaded model. The kinds of axis in `fixed` keep the example's sizes."""
+        side, path = self.side, f"{self._folder}/trace.json"
+        inputs = side.feed(self._folder, example)
+        request = {"inputs": inputs, "rules": table.rules(), "fixed": fixed, "path": path}
+        reply = side.ask("trace_model", effort=4, **request)
+        trace = Trace.load(path)
+        narrowed = [
+            word
+            for shape, axes in zip(trace.axes.values(), reply["axes"])
+            for axis, word in axes
+            if isinstance(shape[axis], int)
+        ]
+        with np.load(inputs) as saved:
+            return Traced(trace, dict(saved), list(dict.fromkeys(narrowed)))
+
+    def trials(self, traced: Traced, layers: Sequence[str]) -> list[Trial]:
+        """Run the model as its users have it: tracing has changed the one that is loaded."""
+        side, folder = self.side, self._folder
+        side.build_again()
+        side.load(folder, traced.example)
+        sizes, seed = traced.sizes, self.request.seed
+        return fresh_trials(side, traced.example, sizes, traced.shapes_at, layers, folder, seed)

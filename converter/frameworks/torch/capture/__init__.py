@@ -1,0 +1,1 @@
+"""Traces a torch model into the plain data from which `codegen` writes it anew."""

@@ -1,0 +1,64 @@
+"""Which statement of the model's own code is running, and which variables that assigns."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from functools import cache
+from types import FrameType
+from typing import NamedTuple
+
+from ...child.code_places import ModelCode, place_of
+
+
+class Origin(NamedTuple):
+    """Where an operation comes from."""
+
+    place: str = ""
+    statement: tuple[int, str, int] = (0, "", 0)  # its call, file and first line
+    names: tuple[str, ...] = ()
+
+
+def origin_in(code: ModelCode, call: int, caller: FrameType | None) -> Origin:
+    """Return the running statement. `caller` is the model's frame that made the current call."""
+    origin = Origin()
+    for frame in code.callers():
+        if frame is caller:
+            break
+        file = frame.f_code.co_filename
+        statement = _statements(file).get(frame.f_lineno)
+        line = statement.lineno if statement else frame.f_lineno
+        origin = Origin(origin.place or place_of(frame), (call, file, line), _assigned(statement))
+        if not isinstance(statement, ast.Return):  # what a function returns is named by its caller
+            break
+    return origin._replace(place=origin.place or place_of(caller))
+
+
+@cache
+def _statements(file: str) -> dict[int, ast.stmt]:
+    """Return the innermost statement on each line of a file."""
+    try:
+        tree = ast.parse("".join(linecache.getlines(file)))
+    except SyntaxError:  # it was edited after it ran
+        return {}
+    return {
+        line: statement
+        for statement in ast.walk(tree)
+        if isinstance(statement, ast.stmt)
+        for line in range(statement.lineno, (statement.end_lineno or 0) + 1)
+    }
+
+
+def _assigned(statement: ast.stmt | None) -> tuple[str, ...]:
+    if isinstance(statement, ast.Assign):
+        target = statement.targets[0]
+    elif isinstance(statement, (ast.AugAssign, ast.AnnAssign)):
+        target = statement.target
+    else:
+        return ()
+    names = []
+    for part in target.elts if isinstance(target, ast.Tuple) else [target]:
+        while isinstance(part, ast.Subscript):
+            part = part.value
+        names.append(part.id if isinstance(part, ast.Name) else "")
+    return tuple(names)
