@@ -50,7 +50,7 @@ class WrittenModel(NamedTuple):
 
     files: dict[str, str]
     omissions: list[Omission]
-    layers: set[str]  # the paths of its real layers
+    layers: set[str]  # the real layers that it calls, and that both models name alike
 
 
 def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
@@ -89,7 +89,8 @@ def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
     if names:
         constants = {name: trace.constants[name] for name in sorted(names)}
         files[WRITTEN_CONSTANTS] = json.dumps(constants, separators=(",", ":"))
-    layers = {".".join(part.path) for part in parts.root.walk() if part.is_layer}
+    called = (node.arguments["module"] for node in graph.order if node.operator == "layer")
+    layers = {path for path in called if parts.home(path) == tuple(path.split("."))}
     return WrittenModel(files, omissions, layers)
 
 

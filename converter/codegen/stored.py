@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..common.errors import MappingError
 from ..frameworks.child.traces import HeldTensor
-from ..tensors.operations import Fold, Operation, Reshape, Retype, Split, Tie, Transpose
+from ..tensors.operations import Fold, Join, Operation, Reshape, Retype, Split, Tie, Transpose
 from ..tensors.values import Value
 
 Path = tuple[str, ...]
@@ -73,6 +73,8 @@ def _steps(value: Value) -> tuple[Operation, ...]:
         return ()
     if isinstance(value.operation, Fold):
         return (value.operation,)
+    if isinstance(value.operation, Join) and len(value.sources) == 1:
+        return ()  # a packed weight was only taken apart on the way
     before = _steps(value.inputs[0])
     if isinstance(value.operation, Retype):
         return before

@@ -18,13 +18,13 @@ from ..tensors.values import Value
 from .prepare import Settled, plan_for
 
 _KINDS = {
-    "Linear": "linear", "NonDynamicallyQuantizableLinear": "linear", "Embedding": "embedding",
+    "Linear": "linear", "Embedding": "embedding",
     "LayerNorm": "layer_norm", "GroupNorm": "group_norm", "PReLU": "prelu", "RMSNorm": "rms_norm",
     **{f"Conv{rank}d": f"conv{rank}d" for rank in (1, 2, 3)},
     **{f"ConvTranspose{rank}d": f"conv_transpose{rank}d" for rank in (1, 2, 3)},
     **{f"InstanceNorm{rank}d": "instance_norm" for rank in (1, 2, 3)},
 }  # fmt: skip
-_TOLD_BY_NAMES = re.compile("BatchNorm|LSTM|GRU|RNN|MultiheadAttention")
+_TOLD_BY_NAMES = re.compile("BatchNorm|LSTM|GRU|RNN|MultiheadAttention|NonDynamicallyQuantizable")
 _GUESSES = (Code.GUESSED_KIND, Code.LIKELY_KIND)
 _MOST_TRIED = 80  # flags that are left out one by one
 

@@ -53,6 +53,7 @@ def source_model_of(inputs: Inputs, options: Options) -> tuple[Plan, ModelReques
     )
     mapping = "kinds" if request.source_model else options.mapping.replace("kinds", "auto")
     as_stored = replace(options, mapping=mapping, kind=(), keep=(), transpose=(), dtype=None)
+    as_stored = replace(as_stored, no_fold=options.no_fold or mapping == "kinds")
     plan = plan_for(inputs, Target(conventions.reference(), is_a_graph=True), Settled(as_stored))
     if not (request.source_model or plan.known):
         raise UsageError(

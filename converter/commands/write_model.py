@@ -126,7 +126,7 @@ class ModelJob(WeightsJob):
                 "If you accept this, each such place becomes a gap that raises, for you to fill."
             )
             remarks.append(Remark(Code.UNWRITTEN_CODE, text, [o.place for o in omissions], remedy))
-        if fixed := [word for word in self._traced.narrowed if word not in _IMAGE]:
+        if fixed := [word for word in self._traced.narrowed if word not in (*_IMAGE, "frames")]:
             text = (
                 f"The model's code fixes its {' and '.join(fixed)} as it is traced, so the written "
                 f"one would take only {described(self._traced.trace)}."

@@ -27,7 +27,9 @@ operators:
   size.sym_min: min(a, b)
   size.sym_float: float(a)
   size.sym_int size.trunc: int(a)
-  size.floor size.ceil: math.$name(a)
+  size.floor: math.floor(a)
+  size.ceil: math.ceil(a)
+  size.sym_numel: math.prod(a.shape)
   size.round: round(a)
   size._sym_sqrt size.sym_sqrt: math.sqrt(a)
   item: x.item()
@@ -77,8 +79,10 @@ operators:
   # Layers' functions
   relu relu6 silu sigmoid hardswish mish selu: F.$name(x)
   leaky_relu: F.leaky_relu(x, negative_slope)
-  elu: F.elu(x, alpha)
   hardtanh: F.hardtanh(x, min_val, max_val)
+  running_batch_norm:
+    when: weight is None and bias is None
+    code: batch_norm(x, running_mean, running_var, fw.ones_like(running_var), fw.zeros_like(running_var), self.training, momentum, eps)
   softmax log_softmax: F.$name(x, dim)
   scaled_dot_product_attention:
     - when: not enable_gqa and not dropout_p
@@ -106,9 +110,8 @@ operators:
     - {when: not is_stacked, code: 'mix_experts(experts, x, chosen, weights)', ignores: [count]}
 
 layers:
-  ReLU ReLU6 Sigmoid Tanh Mish: nn.$name()
+  ReLU ReLU6 Sigmoid Mish: nn.$name()
   LeakyReLU: nn.LeakyReLU(negative_slope)
-  ELU: nn.ELU(alpha)
   Dropout: {when: p < 1, code: nn.Dropout(p=p)}
   DropPath: DropPath(rate)
 
@@ -122,10 +125,11 @@ helpers:
         """Return a table that the source model computes from its settings alone."""
         tables = json.loads(Path(__file__).with_name("constants.json").read_text())
         return as_tensor(tables[name], dtype)
-  masked_fill: |
-    def masked_fill(x, mask, value):
-        """Return x with the value wherever the mask is true."""
-        return fw.where(mask, fw.full_like(x, value), x)
+  with_states: |
+    def with_states(result):
+        """Return an LSTM's output, its hidden state and its cell state."""
+        output, (hidden, cell) = result
+        return output, hidden, cell
   attention: |
     def attention(query, key, value, mask=None, is_causal=False, scale=None, dropout=0.0):
         """Scaled dot-product attention. A mask of truth values marks the keys to keep."""

@@ -79,6 +79,8 @@ operators:
   gelu:
     - {when: approximate == 'none', code: ops.gelu(x)}
     - ops.gelu(x, approximate)
+  elu: {when: alpha == 1, code: ops.elu(x)}
+  tanh: tanh(x)
   hardsigmoid: ops.hardsigmoid(x)
   dropout: ops.dropout(x, p, self.training)
   feature_dropout: x * ops.dropout(ops.ones_like(x[{({}, {}, *[{"end":1}] * (x.rank - 2))}]), p, self.training)
@@ -124,11 +126,12 @@ layers:
   LayerNorm: {when: weight and bias and len(normalized_shape) == 1, code: 'nn.LayerNorm(normalized_shape, epsilon=eps)', holds: [gamma, beta]}
   GroupNorm: {when: weight and bias, code: 'nn.GroupNorm(num_groups, num_channels, eps=eps)', holds: [gamma, beta]}
   PReLU: {code: nn.PReLU(num_parameters), holds: [w]}
-  LSTM GRU: &recurrent
+  GRU: &recurrent
     when: proj_size == 0
     code: nn.$name(input_size, hidden_size, num_layers=num_layers, has_bias=bias, batch_first=batch_first, dropout=dropout, bidirectional=bidirectional)
     call: layer(input, hx)
     holds: ['(weight|bias)_.*']
+  LSTM: {<<: *recurrent, call: 'with_states(layer(input, hx))'}
   RNN:
     <<: *recurrent
     code: nn.RNN(input_size, hidden_size, num_layers=num_layers, nonlinearity=nonlinearity, has_bias=bias, batch_first=batch_first, dropout=dropout, bidirectional=bidirectional)
@@ -181,6 +184,10 @@ helpers:
     def masked_fill(x, mask, value):
         """Return x with the value wherever the mask is true."""
         return ops.where(mask, ms.Tensor(value, x.dtype), x)
+  tanh: |
+    def tanh(x):
+        """MindSpore's own is exact to only four digits on a CPU."""
+        return 2 * ops.sigmoid(2 * x) - 1
   topk: |
     def topk(x, count, axis, largest=True):
         """Return the largest or smallest values along an axis, and their places."""

@@ -8,8 +8,8 @@ syntax:
   list: nn.ModuleList(layers)
   sequence: nn.Sequential(*layers)
   matrix: nn.Parameter(0.02 * flow.randn(shape))
-  vector: nn.Parameter(flow.full(shape, value, dtype=dtype))
-  buffer: flow.full(shape, value, dtype=dtype)
+  vector: nn.Parameter(value * flow.ones({tuple(shape)}))
+  buffer: value * flow.ones({tuple(shape)}, dtype=dtype)
   register_buffer: self.register_buffer(name, value)
   register_constant: self.register_buffer(name, value, persistent=False)
   build: |
@@ -43,6 +43,7 @@ operators:
   cast: x.to(dtype)
   detach: x.detach()
   full:
+    - {when: not size, code: 'flow.tensor(fill_value, dtype=dtype, device=device)'}
     - {when: fill_value == 0, code: 'flow.zeros({tuple(size)}, dtype=dtype, device=device)'}
     - {when: dtype.name == 'bool', code: 'flow.ones({tuple(size)}, dtype=dtype, device=device)', ignores: [fill_value]}
     - flow.full({tuple(size)}, fill_value, dtype=dtype, device=device)
@@ -56,8 +57,8 @@ operators:
   transpose: x.transpose(dim0, dim1)
   flatten: {when: x.rank > 0, code: 'x.flatten(start_dim, end_dim)'}
   repeat: x.repeat({tuple(repeats)})
-  flip: flow.flip(x, dims)
-  roll: {when: dims, code: 'flow.roll(x, shifts, dims)'}
+  flip: flow.flip(x, {[axis % x.rank for axis in dims]})
+  roll: {when: dims, code: 'flow.roll(x, shifts, {[axis % x.rank for axis in dims]})'}
   unbind: x.unbind(dim)
   chunk: {when: 'is_int(x.shape[dim]) and x.shape[dim] % chunks == 0', code: 'x.chunk(chunks, dim)'}
   split: {when: is_list(split_size), code: 'flow.split(x, split_size, dim)'}
@@ -67,18 +68,20 @@ operators:
   scatter_add: flow.scatter_add(x, {dim % x.rank}, index, src)
   nonzero: flow.nonzero(x).long()
 
+  matmul: {when: other.rank == 1, code: '(x * other).sum(-1)'}
   round: flow.round(x)
   clamp: {when: not is_tensor(min) and not is_tensor(max), code: 'x.clamp(min, max)'}
   sum mean amax amin any all prod:
     - {when: 'is_int(dim) or dim', code: 'flow.$name(x, {axes(dim)}, keepdim=keepdim)'}
   argmax argmin: {when: is_int(dim), code: 'x.$name(dim, keepdim=keepdim).long()'}
-  topk: {code: 'flow.topk(x, k, dim, largest=largest)', ignores: [sorted]}
+  topk: {code: 'topk(x, k, dim, largest=largest)', ignores: [sorted]}
   argsort: flow.argsort(x, dim, descending=descending).long()
   einsum: {when: len(tensors) == 2 and '.' not in equation, code: 'flow.einsum({equation.replace(" ", "")}, {tensors[0]}, {tensors[1]})'}
 
   gelu:
     - {when: approximate == 'none', code: F.gelu(x)}
     - F.gelu(x, approximate=approximate)
+  elu: F.elu(x, alpha)
   hardsigmoid: F.hardsigmoid(x)
   softplus: F.softplus(x, beta, threshold)
   dropout: F.dropout(x, p, self.training)
@@ -90,7 +93,7 @@ operators:
     when: x.rank == weight.rank and padding != 'same' and padding != 'valid'
     code: F.$name(x, weight, bias, stride={one(stride)}, padding={one(padding)}, dilation={one(dilation)}, groups=groups)
   layer_norm: {when: weight and bias and x.rank > len(normalized_shape), code: 'F.layer_norm(x, {tuple(normalized_shape)}, weight, bias, eps=eps)'}
-  running_batch_norm: {when: weight and bias, code: 'F.batch_norm(x, running_mean, running_var, weight, bias, self.training, momentum=momentum, eps=eps)'}
+  running_batch_norm: {when: weight and bias, code: 'batch_norm(x, running_mean, running_var, weight, bias, self.training, momentum, eps)'}
   pad:
     when: x.rank == 4 and len(pad) == 4 and is_fixed(pad) and all(side >= 0 for side in pad) and mode == 'constant'
     code: F.pad(x, pad, value={float(value or 0)})
@@ -119,16 +122,19 @@ layers:
     holds: [weight, bias]
   GroupNorm: {when: weight and bias, code: 'nn.GroupNorm(num_groups, num_channels, eps=eps)', holds: [weight, bias]}
   PReLU: {code: nn.PReLU(num_parameters), holds: [weight]}
-  LSTM GRU: &recurrent
+  GRU: &recurrent
     when: proj_size == 0
     code: nn.$name(input_size, hidden_size, num_layers=num_layers, bias=bias, batch_first=batch_first, dropout=dropout, bidirectional=bidirectional)
     call: layer(input, hx)
     holds: ['(weight|bias)_.*']
+  LSTM: {<<: *recurrent, call: 'with_states(layer(input, hx))'}
   RNN:
     <<: *recurrent
     code: nn.RNN(input_size, hidden_size, num_layers=num_layers, nonlinearity=nonlinearity, bias=bias, batch_first=batch_first, dropout=dropout, bidirectional=bidirectional)
   GELU: {when: approximate == 'none', code: nn.GELU()}
   SiLU Hardswish Hardsigmoid: nn.$name()
+  ELU: nn.ELU(alpha)
+  Tanh: nn.Tanh()
   Softmax: {when: dim is not None, code: nn.Softmax(dim)}
   Flatten: nn.Flatten(start_dim, end_dim)
   MaxPool2d:
@@ -174,6 +180,15 @@ helpers:
     def masked_fill(x, mask, value):
         """Return x with the value wherever the mask is true."""
         return flow.where(mask, flow.tensor(value, dtype=x.dtype, device=x.device), x)
+  topk: |
+    def topk(x, count, axis, largest=True):
+        """Return the largest or smallest values along an axis, in order, and their places."""
+        places = flow.argsort(x, axis, descending=largest).long().narrow(axis, 0, count)
+        return flow.gather(x, axis % x.ndim, places), places
+  batch_norm: |
+    def batch_norm(x, mean, variance, weight, bias, training, momentum, eps):
+        """In training mode, use the batch's statistics, and update the running ones."""
+        return F.batch_norm(x, mean, variance, weight, bias, training, momentum, eps)
   DropPath: |
     class DropPath(nn.Module):
         """Stochastic depth: in training mode, drops whole samples at this rate."""

@@ -77,6 +77,7 @@ operators:
   einsum: {when: len(tensors) == 2 and '.' not in equation, code: 'paddle.einsum({equation.replace(" ", "")}, {tensors[0]}, {tensors[1]})'}
 
   gelu: F.gelu(x, approximate={approximate == "tanh"})
+  elu: F.elu(x, alpha)
   hardsigmoid: F.hardsigmoid(x)
   softplus: F.softplus(x, beta, threshold)
   dropout: F.dropout(x, p, training=self.training)
@@ -90,8 +91,8 @@ operators:
   conv1d conv2d conv3d:
     when: x.rank == weight.rank and padding != 'same' and padding != 'valid'
     code: F.$name(x, weight, bias, stride={one(stride)}, padding={one(padding)}, dilation={one(dilation)}, groups=groups)
-  layer_norm: {when: len(normalized_shape) == 1 and is_fixed(normalized_shape), code: 'F.layer_norm(x, normalized_shape, weight, bias, epsilon=eps)'}
-  running_batch_norm: batch_norm(x, running_mean, running_var, weight, bias, self.training, momentum, eps)
+  layer_norm: {when: len(normalized_shape) == 1 and is_fixed(normalized_shape) and eps <= 1e-3, code: 'F.layer_norm(x, normalized_shape, weight, bias, epsilon=eps)'}
+  running_batch_norm: {when: weight and bias, code: 'batch_norm(x, running_mean, running_var, weight, bias, self.training, momentum, eps)'}
   pad:
     when: x.rank == 4 and len(pad) == 4 and is_fixed(pad) and all(side >= 0 for side in pad)
     code: F.pad(x, pad, mode=mode, value={float(value or 0)})
@@ -137,22 +138,25 @@ layers:
   BatchNorm2d: {<<: *batch_norm, code: 'nn.BatchNorm2D(num_features, momentum={round(1 - momentum, 12)}, epsilon=eps)'}
   BatchNorm3d: {<<: *batch_norm, code: 'nn.BatchNorm3D(num_features, momentum={round(1 - momentum, 12)}, epsilon=eps)'}
   LayerNorm:
-    when: len(normalized_shape) == 1
+    when: len(normalized_shape) == 1 and eps <= 1e-3  # Paddle refuses a larger one
     code: nn.LayerNorm({one(normalized_shape)}, epsilon=eps, weight_attr={None if weight else False}, bias_attr={None if bias else False})
     holds: [weight, bias]
   GroupNorm: {when: weight and bias, code: 'nn.GroupNorm(num_groups, num_channels, epsilon=eps)', holds: [weight, bias]}
   PReLU: {code: nn.PReLU(num_parameters), holds: [_weight]}
-  LSTM GRU: &recurrent
+  GRU: &recurrent
     when: bias and proj_size == 0
     code: nn.$name(input_size, hidden_size, num_layers=num_layers, direction={"bidirect" if bidirectional else "forward"}, time_major={not batch_first}, dropout=dropout)
     call: layer(input, hx)
     holds: ['(weight|bias)_.*', '\d+\.cell.*']
+  LSTM: {<<: *recurrent, call: 'with_states(layer(input, hx))'}
   RNN:
     <<: *recurrent
     code: nn.SimpleRNN(input_size, hidden_size, num_layers=num_layers, direction={"bidirect" if bidirectional else "forward"}, time_major={not batch_first}, dropout=dropout, activation=nonlinearity)
   GELU: nn.GELU(approximate={approximate == "tanh"})
   SiLU: nn.Silu()
   Hardswish Hardsigmoid: nn.$name()
+  ELU: nn.ELU(alpha)
+  Tanh: nn.Tanh()
   Softmax: {when: dim is not None, code: nn.Softmax(dim)}
   Flatten: nn.Flatten(start_dim, end_dim)
   Dropout2d: nn.Dropout2D(p)

@@ -22,7 +22,7 @@ def changed_through_a_view(x):
     row, turned = x[:, 1], x.transpose(1, 2)
     row += 1
     turned[:, :2] *= 3
-    x.chunk(2, 1)[1].neg_()
+    x.permute(0, 2, 3, 1).view(-1, *x.shape[2:], 2, 2)[..., 1].neg_()
     return x + row[:, None]
 
 
@@ -67,7 +67,7 @@ FUNCTIONS = {
     lambda x, s, i: x[..., 1::3].unsqueeze(-2).unsqueeze(0) * 1.5,
     lambda x, s, i: x.unsqueeze(-1).squeeze(-1).squeeze(1) + x[:, :1, None].squeeze((1, 2))[:, None],
     lambda x, s, i: x.permute(0, -1, 1, 2).transpose(-1, 1).flatten(-2).reshape(-1, 2),
-    lambda x, s, i: s[:, :1].expand(-1, 3, -1).repeat(2, 1, 2, 1) + i[:1, :1].expand(2, 1, 1, 12),
+    lambda x, s, i: s[:, :1].expand(-1, 3, -1).repeat(2, 1, 2, 1) + i[:1, :1].expand(2, 1, 1, 6),
     lambda x, s, i: torch.cat([s, i[..., None]], -1) + torch.stack([i, i * 2], -2).sum(1)[..., None],
     lambda x, s, i: x.flip(-1, 1) + x.roll((2, -3), (2, -1)) + s.roll(4)[0, 0, 0],
     lambda x, s, i: sum(s.unbind(-1)) + sum(s.chunk(3, -1))[..., 0] + s.chunk(4, 2)[2][..., 1],
@@ -131,7 +131,7 @@ FUNCTIONS = {
     lambda x, s, i: F.linear(s, kernel(x, 3, 6)) + F.linear(s, kernel(x, 3, 6), kernel(x, 3)) + F.linear(s[0, 0], kernel(x, 3, 6)),
     lambda x, s, i: F.layer_norm(s, [6], kernel(x, 6), kernel(x, 6).cos(), 0.1) + F.layer_norm(s, [6]) + F.rms_norm(s, [6], kernel(x, 6), 0.2),
     lambda x, s, i: F.layer_norm(x, x.shape[-2:]) + F.group_norm(x, 2, kernel(x, 4), kernel(x, 4).cos(), 0.1) + F.instance_norm(x),
-    lambda x, s, i: F.batch_norm(x, kernel(x, 4), kernel(x, 4).abs() + 0.5, kernel(x, 4).cos()) + F.batch_norm(x, None, None, training=True),
+    lambda x, s, i: F.batch_norm(x, kernel(x.detach(), 4), kernel(x.detach(), 4).abs() + 0.5, kernel(x, 4).cos()) + F.batch_norm(x, None, None, training=True),
     lambda x, s, i: attend(s) + attend(s, is_causal=True) + attend(s, scale=0.3) + attend(s, enable_gqa=True),
     lambda x, s, i: attend(s, attn_mask=i[:, None, None] > 6) + attend(s, attn_mask=s[:, None, None, :, 0]),
 ],
@@ -210,11 +210,12 @@ class Functions(nn.Module):
 
 
 class Layers(nn.Module):
-    def __init__(self, cases):
+    def __init__(self, cases, chosen):
         super().__init__()
         self.feeds, self.gain = {}, nn.Parameter(torch.ones(1))
         for at, case in cases:
-            layer, self.feeds[f"case_{at}"] = case if isinstance(case, tuple) else (case, None)
+            layer, feed = case if isinstance(case, tuple) else (case, None)
+            self.feeds.update({f"case_{at}": feed} if chosen in (None, at) else {})
             self.add_module(f"case_{at}", layer)
 
     def forward(self, x, s, i):
@@ -228,7 +229,9 @@ class Layers(nn.Module):
 def build(group, case=None):
     """With `case`, the model has that one alone, which is how to find the one that fails."""
     cases = list(enumerate({**FUNCTIONS, **LAYERS}[group]))
-    return (Layers if group in LAYERS else Functions)(cases if case is None else [cases[case]])
+    if group in LAYERS:
+        return Layers(cases, case)
+    return Functions(cases if case is None else [cases[case]])
 
 
 def build_inputs():

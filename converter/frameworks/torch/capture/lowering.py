@@ -121,7 +121,7 @@ class Lowering:
             try:
                 with self._nodes.fake_mode, torch.no_grad():
                     fakes = [_fresh(self._nodes.fake(operand)) for operand in operands]
-                    traced = make_fx(run, pre_dispatch=True)(*fakes)
+                    traced = make_fx(run, pre_dispatch=decompose is not target)(*fakes)
             except Exception:  # the node stays, and is reported if anything needs it
                 continue
             *steps, output = traced.graph.nodes
@@ -147,7 +147,8 @@ class Lowering:
 
 @cache
 def _decompositions(target: Any, name: str) -> list[Callable[..., Any]]:
-    found = [REWRITES.get(name), target.decompose if target._can_decompose() else None]
+    """A composite operator is its own decomposition, once it is traced below the dispatcher."""
+    found = [REWRITES.get(name), target if target._can_decompose() else None]
     return [*filter(None, [*found, torch._decomp.decomposition_table.get(target)])]
 
 

@@ -89,7 +89,7 @@ class Simplifier:
         self._nodes = nodes
         self._special: dict[str, Callable[[dict[str, Any], Any], Any]] = {}
         for names, simplify in {
-            "alias clone contiguous lift_fresh lift_fresh_copy prims.view_of": self._same,
+            "alias clone contiguous lift_fresh lift_fresh_copy prims.view_of real": self._same,
             "to _to_copy type_as prims.convert_element_type": self._cast,
             "view _unsafe_view reshape view_as reshape_as": self._reshape,
             "expand expand_as": self._expand,

@@ -1,0 +1,52 @@
+"""Writes a library's random model with --write-model, for the survey and for its seeded sample."""
+
+import shutil
+import tempfile
+import time
+import traceback
+import warnings
+import zlib
+from typing import NamedTuple
+
+import weightferry
+from support.frameworks import CHECKOUT, run_script
+
+TARGETS = ("paddle", "oneflow", "mindspore")
+
+
+class Cell(NamedTuple):
+    outcome: str  # proved, refused, unbuilt, WRONG or CRASHED
+    detail: str = ""
+    seconds: float = 0.0
+    lines: int = 0
+
+
+def is_set_aside(label):
+    return zlib.crc32(label.encode()) % 3 == 0
+
+
+def labels():
+    return saved([], tempfile.gettempdir())
+
+
+def saved(chosen, folder):
+    """For each label, the flags that convert its model; None if no small one runs."""
+    return run_script("torch", "save_models_to_write.py", folder, *chosen, PYTHONPATH=CHECKOUT)
+
+
+def written(label, flags, to, folder, level=None):
+    """With `level`, `verify` must then agree. It draws other inputs than the proof does."""
+    if flags is None:
+        return Cell("unbuilt")
+    source, out, started = str(folder / label), folder / "out", time.perf_counter()
+    shutil.rmtree(out, ignore_errors=True)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            weightferry.convert(source, f"{out}/", to=to, write_model=True, **flags)
+    except weightferry.ConverterError as error:
+        return Cell("refused", " ".join(str(error).split())[:900])
+    except Exception:
+        return Cell("CRASHED", traceback.format_exc()[-900:])
+    seconds = round(time.perf_counter() - started, 1)
+    return Cell("proved", "", seconds, len((out / "model.py").read_text().splitlines()))
