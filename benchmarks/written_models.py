@@ -1,6 +1,6 @@
 """Writes and proves one random model of each family, type and classifier, for three frameworks.
 
-    python benchmarks/written_models.py RESULTS.jsonl [--set-aside] [--sample N] [--part I/N] [WORD...]
+    python benchmarks/written_models.py FILE.jsonl [--set-aside] [--sample N] [--part I/N] [WORD...]
 
 A third of the labels is set aside by a hash, and runs only with --set-aside. --sample takes so many
 of each library, by a seed. With words, only the labels and targets that have one run. Results are
@@ -18,10 +18,17 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from support.written_models import TARGETS, is_set_aside, labels, saved, written
+from support.written_models import (
+    TARGETS,
+    is_set_aside,
+    keeping_the_targets,
+    labels,
+    saved,
+    written,
+)
 
 LIBRARIES = ("timm", "torchvision", "transformers")
-AT_ONCE = 8  # models that one start of torch saves
+AT_ONCE = 16  # models that one start of torch saves
 
 
 def chosen(options: argparse.Namespace) -> list[str]:
@@ -30,7 +37,9 @@ def chosen(options: argparse.Namespace) -> list[str]:
     fitting = [label for label in fitting if not words or any(word in label for word in words)]
     random.Random(0).shuffle(fitting)
     each = [[own for own in fitting if own.startswith(f"{name}/")] for name in LIBRARIES]
-    ranked = [(at / len(own), label) for own in each for at, label in enumerate(own[: options.sample])]
+    ranked = [
+        (at / len(own), label) for own in each for at, label in enumerate(own[: options.sample])
+    ]
     number, count = map(int, options.part.split("/"))
     return [label for _, label in sorted(ranked)][number - 1 :: count]
 
@@ -47,7 +56,9 @@ def print_table(rows: list[dict]) -> None:
             own = [row for row in own if is_set_aside(row["label"]) == aside]
             cells = []
             for to in TARGETS:
-                outcomes = [r["outcome"] for r in own if r["to"] == to and r["outcome"] != "unbuilt"]
+                outcomes = [
+                    r["outcome"] for r in own if r["to"] == to and r["outcome"] != "unbuilt"
+                ]
                 cells.append(f"{outcomes.count('proved')} of {len(outcomes)}")
             print(f"| {library} | {'yes' if aside else 'no'} |", " | ".join(cells), "|")
     print(dict(Counter(row["outcome"] for row in rows)))
@@ -65,7 +76,7 @@ def main() -> int:
     done = {(row["label"], row["to"]) for row in rows_in(options.results)}
     waiting = [own for own in chosen(options) if any((own, to) not in done for to in targets)]
     for start in range(0, len(waiting), AT_ONCE):
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, keeping_the_targets():
             folder = Path(scratch)
             for label, flags in saved(waiting[start : start + AT_ONCE], folder).items():
                 for to in (to for to in targets if (label, to) not in done):

@@ -15,7 +15,7 @@ from .parts import Part, Parts
 from .syntax import Templates
 from .table import Table
 
-_OUR_OWN = ("input", "attribute", "constant", "held", "part", "layer", "gap")
+_UNSTORED = "the file holds this weight in no form that the written model could read"
 
 
 class Omission(NamedTuple):
@@ -28,7 +28,7 @@ class Omission(NamedTuple):
 def drop_unused_arguments(graph: Graph, table: Table) -> None:
     """Leave each node only the arguments that its entry writes, so that no other is computed."""
     for node in graph.order:
-        if "device" in node.arguments and node.operator not in _OUR_OWN:
+        if "device" in node.arguments and node.operator not in ("layer", "gap"):
             entry = table.for_operator(node.operator, values_of(node, graph.by_id), node.stated)
             if entry and "device" not in entry.rule.uses:
                 node.arguments = {k: v for k, v in node.arguments.items() if k != "device"}
@@ -48,6 +48,10 @@ class Expressions:
         """Return the code of a node in a method of `holder`."""
         if node.operator == "attribute":
             return self._attribute(holder, node.arguments["path"][len(holder.path) :])
+        if node.operator == "variable":
+            return syntax.name(node.arguments["name"])
+        if node.operator == "unstored":
+            return self._omitted(node, Omission(node.arguments["name"], _UNSTORED))
         if node.operator == "gap":
             gap = self._gaps[self._graph.calls[node.call].module]
             return self._omitted(node, Omission(gap.place, gap.cause))

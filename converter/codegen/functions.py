@@ -190,10 +190,17 @@ def _inlined(lines: list[_Line]) -> list[_Line]:
     uses = Counter(value for line in lines for value in values_in(line.value))
     users = {value: line for line in lines for value in values_in(line.value)}
     waiting: dict[str, ast.expr] = {}
+    of_experts: set[int | None] = set()
     kept = []
     for line in lines:
-        line.value = syntax.renamed(line.value, waiting)
+        reads, line.value = list(values_in(line.value)), syntax.renamed(line.value, waiting)
         node = line.node
+        operator = node.operator if node else ""
+        is_of_an_expert = operator == "variable" or any(own in of_experts for own in reads)
+        if is_of_an_expert and operator != "mix_experts":  # that calls it, in a lambda
+            of_experts.update(line.targets)
+            waiting.update({placeholder(own).id: line.value for own in line.targets if own})
+            continue
         if node and not line.unpacks and (node.operator == "attribute" or uses[node.id] == 1):
             user = users[node.id].node if node.id in users else None
             is_in_passing = user is not None and user.statement == node.statement
@@ -201,7 +208,7 @@ def _inlined(lines: list[_Line]) -> list[_Line]:
             is_short = (
                 len(syntax.text_of(line.value)) + 6 * len([*values_in(line.value)]) < _LONGEST
             )
-            if node.operator == "attribute" or (is_nameless and is_short):
+            if operator == "attribute" or (is_nameless and is_short):
                 waiting[placeholder(node.id).id] = line.value
                 continue
         line.reads = list(values_in(line.value))

@@ -98,6 +98,7 @@ def _entry(declared: str | dict[str, Any], name: str, reserved: frozenset[str]) 
     for tree in map(ast.parse, (code, when)):
         names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
         bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        bound |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
         called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
         uses |= {node.id for node in names if id(node) not in called} - bound
     return Entry(code, Rule(sorted(uses - reserved - _IN_CODE - {*FUNCTIONS}), when), **fields)

@@ -69,6 +69,7 @@ class TracedSource:
     def __init__(self, plan: Plan, request: ModelRequest, folder: str) -> None:
         self._plan, self.request, self._folder = plan, request, folder
         self.side: Side = source_side(plan, request)
+        self._is_changed = False  # tracing changes a model's settings, and some of its modules
         self.loaded = dict(plan.parity.source_values)
         if self.side.framework != conventions.convention(conventions.reference()).framework:
             raise UsageError(
@@ -97,7 +98,8 @@ class TracedSource:
 
     def traced(self, example: Batch, table: Table, fixed: Sequence[str]) -> Traced:
         """Trace the loaded model. The kinds of axis in `fixed` keep the example's sizes."""
-        side, path = self.side, f"{self._folder}/trace.json"
+        side, path = self._as_loaded(example), f"{self._folder}/trace.json"
+        self._is_changed = True
         inputs = side.feed(self._folder, example)
         request = {"inputs": inputs, "rules": table.rules(), "fixed": fixed, "path": path}
         reply = side.ask("trace_model", effort=4, **request)
@@ -111,10 +113,15 @@ class TracedSource:
         with np.load(inputs) as saved:
             return Traced(trace, dict(saved), list(dict.fromkeys(narrowed)))
 
+    def _as_loaded(self, example: Batch) -> Side:
+        if self._is_changed:
+            self.side.build_again()
+            self.side.load(self._folder, example)
+            self._is_changed = False
+        return self.side
+
     def trials(self, traced: Traced, layers: Sequence[str]) -> list[Trial]:
-        """Run the model as its users have it: tracing has changed the one that is loaded."""
-        side, folder = self.side, self._folder
-        side.build_again()
-        side.load(folder, traced.example)
+        """Run the model as its users have it."""
+        side, folder = self._as_loaded(traced.example), self._folder
         sizes, seed = traced.sizes, self.request.seed
         return fresh_trials(side, traced.example, sizes, traced.shapes_at, layers, folder, seed)

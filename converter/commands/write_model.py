@@ -3,7 +3,7 @@
 import os
 import shlex
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..formats.file_names import WRITTEN_MODEL
 from ..frameworks import environments
-from ..frameworks.processes import Refused
+from ..frameworks.processes import Refused, Runner
 from ..live_models.written import WrittenSide, clean_runner
 from ..options import Options, as_flag
 from ..planning.request import Inputs
@@ -64,6 +64,8 @@ class ModelJob(WeightsJob):
         """`src` is the source as `verify` takes it; "" where that could not plan alike."""
         self._src, self._table = src, table_for(destination.target.convention or "")
         self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
+        self._stack, self._convention = stack, destination.target.convention or ""
+        self._starting = self._clean_runner()
         self._source = TracedSource(*source_model_of(inputs, options), self._folder)
         stack.enter_context(closing(self._source.side))
         self._example = self._source.example()
@@ -74,7 +76,18 @@ class ModelJob(WeightsJob):
             self._traced.trace, loaded, inputs, destination.target, by_kinds
         )
         super().__init__(plan, inputs, destination, None)
-        self._stack = stack
+
+    def _clean_runner(self) -> Future[Runner]:
+        """Start the target's framework anew, while the source's does its work."""
+        pool = self._stack.enter_context(ThreadPoolExecutor(1))
+        starting = pool.submit(clean_runner, conventions.convention(self._convention).framework)
+
+        def close() -> None:
+            if not starting.exception():
+                starting.result().close()
+
+        self._stack.callback(close)
+        return starting
 
     def _trace(self) -> None:
         """Trace with all axes free, or else with pictures of one size."""
@@ -143,8 +156,7 @@ class ModelJob(WeightsJob):
             folder = os.path.join(output.folder, self.destination.entry)
             outcome = self._put_and_prove(folder)
             if outcome and outcome.findings and self._may_be_the_image():
-                self._source.side.build_again()
-                self._source.side.load(self._folder, self._example)
+                self._starting = self._clean_runner()
                 self._trace()
                 self._write_code()
                 outcome = self._put_and_prove(folder)
@@ -169,16 +181,9 @@ class ModelJob(WeightsJob):
             return None
         parity, source = self.plan.parity, self._source
         pairs = tuple(own for own in parity.layers if own.target.module in self._written.layers)
-        convention = self.destination.target.convention or ""
-        plan = self.plan._replace(convention=convention, parity=parity._replace(layers=pairs))
-        framework = conventions.convention(convention).framework
-        with ThreadPoolExecutor(1) as pool:
-            starting = pool.submit(clean_runner, framework)
-            try:
-                trials = source.trials(self._traced, [pair.source.module for pair in pairs])
-            finally:
-                runner = self._stack.enter_context(closing(starting.result()))
-        target = WrittenSide(plan, os.path.join(folder, WRITTEN_MODEL), runner)
+        plan = self.plan._replace(convention=self._convention, parity=parity._replace(layers=pairs))
+        trials = source.trials(self._traced, [pair.source.module for pair in pairs])
+        target = WrittenSide(plan, os.path.join(folder, WRITTEN_MODEL), self._starting.result())
         return check_written(source.side, trials, target, source.request, self._folder)
 
     def _notes(self, outcome: Outcome | None) -> list[Remark]:

@@ -7,8 +7,10 @@ import traceback
 import warnings
 import zlib
 from typing import NamedTuple
+from unittest.mock import patch
 
 import weightferry
+from converter.frameworks import processes
 from support.frameworks import CHECKOUT, run_script
 
 TARGETS = ("paddle", "oneflow", "mindspore")
@@ -50,3 +52,19 @@ def written(label, flags, to, folder, level=None):
         return Cell("CRASHED", traceback.format_exc()[-900:])
     seconds = round(time.perf_counter() - started, 1)
     return Cell("proved", "", seconds, len((out / "model.py").read_text().splitlines()))
+
+
+class _KeptRunner:
+    def __init__(self, framework):
+        self.runner = processes.runner(framework)
+
+    def __getattr__(self, name):
+        return getattr(self.runner, name)
+
+    def close(self):
+        pass
+
+
+def keeping_the_targets():
+    """Meanwhile proofs share one process of each target, whose start outlasts a small proof."""
+    return patch("converter.commands.write_model.clean_runner", _KeptRunner)

@@ -1,6 +1,6 @@
 # What the targets spell alike. `fw` and `F` stand for the two modules that a target's `names` give.
 # docs/writing-models.md describes the format.
-imports: [import json, import math, from fnmatch import fnmatch, from functools import partial, from pathlib import Path]
+imports: [import json, import math, from fnmatch import fnmatch, from pathlib import Path]
 
 syntax:
   forward: forward
@@ -106,8 +106,8 @@ operators:
     when: x.rank == 4 and interpolation_mode < 2
     code: F.grid_sample(x, grid, {["bilinear", "nearest"][interpolation_mode]}, {["zeros", "border", "reflection"][padding_mode]}, align_corners)
   mix_experts:
-    - {when: is_stacked, code: 'mix_experts([partial(experts, number) for number in range(count)], x, chosen, weights)'}
-    - {when: not is_stacked, code: 'mix_experts(experts, x, chosen, weights)', ignores: [count]}
+    - {when: is_stacked, code: 'mix_experts(lambda number, tokens: {samples[0]}, x, chosen, weights)'}
+    - {when: not is_stacked, code: 'mix_experts(lambda number, tokens: self[number](tokens), x, chosen, weights)', ignores: [samples]}
 
 layers:
   ReLU ReLU6 Sigmoid Mish: nn.$name()
@@ -214,14 +214,13 @@ helpers:
                 x = permuted(permuted(x, order) @ tensor_like(shares, x), order)
         return x
   mix_experts: |
-    def mix_experts(experts, x, chosen, weights):
+    def mix_experts(expert, x, chosen, weights):
         """Add up what the chosen experts make of each token. Each sees only its own."""
         output = fw.zeros_like(x)
-        choices, shares = chosen.tolist(), weights.reshape([-1, 1])
-        for number, expert in enumerate(experts):
-            tokens = [token for token, row in enumerate(choices) if number in row]
-            if tokens:
-                places = [at * chosen.shape[1] + choices[at].index(number) for at in tokens]
-                rows, places = indexes_like(tokens, x), indexes_like(places, x)
-                output = rows_added(output, rows, expert(x[rows]) * shares[places])
+        choices, shares = chosen.flatten().tolist(), weights.reshape([-1, 1])
+        for number in sorted(set(choices)):
+            places = [at for at, choice in enumerate(choices) if choice == number]
+            rows = indexes_like([at // chosen.shape[1] for at in places], x)
+            result = expert(number, x[rows]) * shares[indexes_like(places, x)]
+            output = rows_added(output, rows, result)
         return output

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -11,11 +12,12 @@ import numpy as np
 import torch
 
 from ..child.arrays import StoredArrays, thinned
-from ..child.base import FIRST_MARK, Array, Model, Named
+from ..child.base import Array, Model, Named
 from ..child.messages import IS_ALONE, ModelSpec, Reply
 from ..child.modules import ModuleFramework
 from ..child.trainable import Gradients, LossOf
 from .exporting import Exporter
+from .marks import Marks
 
 _PARAMETRIZED = "parametrizations"
 
@@ -119,7 +121,8 @@ class Torch(ModuleFramework):
             makes_some = getattr(model.module, "_keys_to_ignore_on_save", None)
             if makes_some or any(".experts.0." in name for name in others):
                 return self._load_by_library(model, arrays)
-            self._ask_library_for_names(model, arrays)
+            if not self._ask_library_for_names(model, arrays):
+                return self._load_by_library(model, arrays)
         return super().load_weights(model, path)
 
     def _load_by_library(self, model: Model, arrays: StoredArrays) -> Reply:
@@ -129,6 +132,7 @@ class Torch(ModuleFramework):
         for name, values in arrays.items():
             tensor = torch.from_numpy(values)
             state[name] = tensor.to(dtype) if tensor.is_floating_point() else tensor
+        shapes = {name: tuple(tensor.shape) for name, tensor in state.items()}
         module, report = type(model.module).from_pretrained(
             None,
             config=model.module.config,
@@ -138,29 +142,26 @@ class Torch(ModuleFramework):
             output_loading_info=True,
         )
         model.module = module.eval()
+        model.stored_shapes = shapes
         self.move(model)
         keys = ("missing", "unexpected", "mismatched")
         return {key: sorted(map(str, report[f"{key}_keys"])) for key in keys}
 
-    def _ask_library_for_names(self, model: Model, arrays: StoredArrays) -> None:
-        """transformers renames as it loads. Each tensor goes in as a number, to be found by."""
+    def _ask_library_for_names(self, model: Model, arrays: StoredArrays) -> bool:
+        """transformers renames as it loads. Returns False if it also joins or cuts tensors."""
         names, module = list(arrays), model.module
         if set(names) <= self.state(model).keys():
-            return
-        numbered = {
-            name: torch.tensor(FIRST_MARK + at).expand(arrays.shape_of(name))
-            for at, name in enumerate(names)
-        }
-        loaded = type(module).from_pretrained(
-            None, config=module.config, state_dict=numbered, dtype=torch.float32
-        )
+            return True
+        marks = Marks(module, {name: arrays.shape_of(name) for name in names})
         found: dict[str, str] = {}
-        for loaded_name, variable in loaded.state_dict().items():
-            mark = float(variable[(0,) * variable.dim()]) if variable.numel() else 0.0
-            if 0 <= (at := int(mark - FIRST_MARK)) < len(names) and mark == FIRST_MARK + at:
-                found.setdefault(names[at], loaded_name)
+        for loaded_name, variable in marks.state.items():
+            for name in marks.names_in(variable):
+                if math.prod(arrays.shape_of(name)) != variable.numel():
+                    return False
+                found.setdefault(name, loaded_name)
         model.spec["load_names"] = found
         model.spec["may_skip"] = [name for name in names if name not in found]  # another head's
+        return True
 
     @contextmanager
     def watching_reads(self, modules: list[Any], on_read: Callable[[Any], None]) -> Iterator[None]:

@@ -91,7 +91,10 @@ def runs(model, inputs):
 def inputs_for(model):
     random, config = np.random.default_rng(0), model.config
     takes = inspect.signature(model.forward).parameters
-    tokens = {"input_ids": random.integers(3, 30, (2, 12)), "attention_mask": np.ones((2, 12), "i8")}
+    tokens = {
+        "input_ids": random.integers(3, 30, (2, 12)),
+        "attention_mask": np.ones((2, 12), "i8"),
+    }
     tokens["attention_mask"][1, 9:] = 0
     vision = getattr(config, "vision_config", None) or config
     side = getattr(vision, "image_size", None) or 64

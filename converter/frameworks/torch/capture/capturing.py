@@ -194,6 +194,8 @@ class _Walk:
                 arguments = {"index": self._held[path]}
                 self._values[node] = self.nodes.add("held", arguments, node.meta["val"])
                 self._trained.update([node] if real[path].requires_grad else [])
+            elif real[path].requires_grad:  # as a constant, it would be neither loaded nor trained
+                self._values[node] = self.nodes.add("unstored", {"name": path}, node.meta["val"])
             else:
                 self._values[node] = Known(real[path].detach(), path.rpartition(".")[2])
         attributes = {

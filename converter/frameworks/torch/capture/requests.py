@@ -14,6 +14,7 @@ from ...child.base import Framework, Model
 from ...child.messages import Reply
 from ...child.operator_rules import Rule
 from ..free_axes import KINDS, Batch, at_other_sizes, axes_of, make_traceable
+from .as_stored import as_stored
 from .capturing import capture
 
 
@@ -31,7 +32,6 @@ def trace_model(
     the model takes other sizes.
     """
     root = model.module
-    make_traceable(root)
     example = dict(np.load(inputs))
     example = model.example.matched(example) if model.example else example
 
@@ -54,11 +54,13 @@ def trace_model(
         name: {axis: word for axis, (kind, word) in axes_of(name, values).items() if kind in free}
         for name, values in example.items()
     }
+    make_traceable(root)
+    stored = as_stored(model)
     table = {name: [Rule(*entry) for entry in entries] for name, entries in rules.items()}
     logging.getLogger("torch").setLevel(logging.CRITICAL)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        trace = capture(root, run, tensors(example), axes, model.variables, table)
+        trace = capture(root, run, tensors(example), axes, stored, table)
     for name in model.spec["call"]:  # a layout's own further arguments
         trace.calls[0].arguments.pop(name, None)
     trace.save(path)

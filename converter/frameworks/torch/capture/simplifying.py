@@ -105,6 +105,8 @@ class Simplifier:
         if name in self._special:
             fill = 1 if "ones" in name else 0
             return self._special[name]({"fill_value": fill, **arguments}, fake)
+        if name == "variable":
+            return Operation(name, {"name": arguments["name"]}, [])
         if name == "rsub" and "alpha" not in stated:
             name, arguments = "sub", {"x": arguments["other"], "other": arguments["x"]}
         elif name in ("max", "min") and "other" in arguments:
@@ -126,9 +128,9 @@ class Simplifier:
             return Operation(name, arguments, stated)
         name = _OF_BOOLS.get(name, name) if fake.dtype == torch.bool else name
         arguments = self._promoted(name, dict(arguments), fake)
-        if name in ("logical_and", "logical_or") and isinstance(first := arguments["x"], Known):
-            if not first.values.dim() and first.values.item() == (name == "logical_and"):
-                return arguments["other"]
+        is_flag = isinstance(first := arguments.get("x"), Known) and not first.values.dim()
+        if is_flag and name == ("logical_and" if arguments["x"].values.item() else "logical_or"):
+            return arguments["other"]
         stated = [own for own in stated if own in arguments]
         is_neutral = name in _NEUTRAL and arguments["other"] == _NEUTRAL[name]
         if is_neutral and stated == ["x", "other"]:
