@@ -91,7 +91,7 @@ def order_of(action: str, form: Form, folder: Path) -> Order:
     )
     if action == "convert":
         order["stem"] = job_names.output_stem(form, sent["file"], options.get("select"))
-        order["is_folder"] = is_folder
+        order["is_folder"] = is_folder or bool(options.get("write_model"))
         return with_format(order, options.get("to"))
     order["command"] = _command(order)
     return order

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from ..frameworks.child.operator_rules import FUNCTIONS, Rule
+from .targets import COMMON, TABLES
 
-_FOLDER = Path(__file__).with_name("tables")
-_COMMON = "_common"
 _IN_CODE = {"self", "result"}  # names that are no arguments
 
 
@@ -56,16 +55,11 @@ class Table(NamedTuple):
         return next((entry for entry in entries if entry.rule.applies(settings, ())), None)
 
 
-def targets() -> list[str]:
-    """Return the conventions that have a table."""
-    return sorted(path.stem for path in _FOLDER.glob("*.yaml") if path.stem != _COMMON)
-
-
 @cache
 def table_for(convention: str) -> Table:
     """Return a target's table. Its own entries come before the common ones."""
-    own = yaml.safe_load((_FOLDER / f"{convention}.yaml").read_text("utf-8"))
-    text = (_FOLDER / f"{_COMMON}.yaml").read_text("utf-8")
+    own = yaml.safe_load(Path(TABLES, f"{convention}.yaml").read_text("utf-8"))
+    text = Path(TABLES, f"{COMMON}.yaml").read_text("utf-8")
     common = yaml.safe_load(re.sub(r"\b(fw|F)(?=\.)", lambda name: own["names"][name[0]], text))
     imports = [*common["imports"], *own["imports"]]
     helpers = {**common["helpers"], **own["helpers"]}

@@ -104,7 +104,9 @@ def _convert(
     wants_check = options.asks_for_a_check
     destination = Destination(dst, request, rights)
     if options.write_model:
-        return _with_its_model(src, options, destination, progress, stack)
+        from .write_model import convert_with_model
+
+        return convert_with_model(src, options, destination, progress, stack)
     if wants_check or has_both_models(options):  # these modules are slow to load
         from . import checked_conversion
 
@@ -161,34 +163,6 @@ def _convert(
             report, plan, src, inputs.source, job.checked_at or dst, options
         )
     return report
-
-
-def _with_its_model(
-    src: str,
-    options: Options,
-    destination: Destination,
-    progress: Progress | None,
-    stack: ExitStack,
-) -> Report:
-    """Convert with --write-model, where the plan follows from the traced model."""
-    from . import checked_conversion, write_model
-
-    started = time.perf_counter()
-    write_model.check_options(options, destination)
-    checked_conversion.check_options(options, destination)
-    inputs = open_inputs(src, options)
-    destination.check(present(inputs.source.checkpoint.reads))
-    decide(inputs.source.remarks(), options.accept)
-    job = write_model.ModelJob(src, inputs, destination, options, stack)
-    job.lay_out()
-    _decided(job, options)
-    if options.dry_run:
-        job.rehearse()
-    else:
-        job.write(progress)
-    seconds, remarks = time.perf_counter() - started, _decided(job, options)
-    remarks += [*idle_options(options, True, True), *idle_acceptances(options, remarks)]
-    return summarise(job, inputs.source, remarks, options.dry_run, seconds)
 
 
 def _decided(job: WriteJob, options: Options) -> list[Remark]:

@@ -60,7 +60,12 @@ def output_request(options: Options) -> OutputRequest:
     """For `writing`."""
     is_for_a_class = is_library(options.target_model)
     return OutputRequest(
-        options.to, options.shard_bytes, options.fsync, carries_optimizer(options), is_for_a_class
+        options.to,
+        options.shard_bytes,
+        options.fsync,
+        carries_optimizer(options),
+        is_for_a_class,
+        options.write_model,
     )
 
 

@@ -1,7 +1,6 @@
 """The source's model for `--write-model`: found, loaded, traced, and run for the proof."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..codegen.input_checks import free_sizes, shapes_at
@@ -15,14 +14,9 @@ from ..live_models.inputs import accepted_batches, at_the_real_size
 from ..live_models.live_model import Side, source_side
 from ..live_models.request import ModelRequest
 from ..live_models.trials import Trial
-from ..options import Options
 from ..planning.plan import Plan
-from ..planning.request import Inputs, Target
 from ..registry import conventions
-from ..registry.loaders import claimed_class
 from ..verification.written_model import fresh_trials
-from .check_requests import model_request
-from .prepare import Settled, plan_for
 
 
 class Traced(NamedTuple):
@@ -42,25 +36,6 @@ class Traced(NamedTuple):
         """Return the inputs' shapes at other free sizes, if the trace holds there."""
         shapes = shapes_at(self.trace, sizes)
         return None if shapes is None else list(shapes.values())
-
-
-def source_model_of(inputs: Inputs, options: Options) -> tuple[Plan, ModelRequest]:
-    """Return what builds the source's model: the user's code, its config's class, or a layout."""
-    checkpoint = inputs.source.checkpoint
-    request = model_request(options, checkpoint)
-    request = request._replace(
-        source_model=request.source_model or claimed_class(checkpoint.config)
-    )
-    mapping = "kinds" if request.source_model else options.mapping.replace("kinds", "auto")
-    as_stored = replace(options, mapping=mapping, kind=(), keep=(), transpose=(), dtype=None)
-    as_stored = replace(as_stored, no_fold=options.no_fold or mapping == "kinds")
-    plan = plan_for(inputs, Target(conventions.reference(), is_a_graph=True), Settled(as_stored))
-    if not (request.source_model or plan.known):
-        raise UsageError(
-            "--write-model needs the model's code, and no config names a library's class for it.",
-            "Pass --source-model FILE.py:FUNCTION, or a library's own as PACKAGE:NAME.",
-        )
-    return plan, request
 
 
 class TracedSource:

@@ -314,8 +314,17 @@ def _verdict(
     request = check_request(options, source.checkpoint, result.checkpoint)._replace(
         reference=reference
     )
+    framework = known_formats.by_name(result.checkpoint.format).exported_by
+    has_source_model = options.source_model or reference or expected.plan.known or framework
+    if options.target_model and not has_source_model:
+        from .source_model import source_model_of
+
+        with suppress(ConverterError):  # the forward level then says which flag it lacks
+            plan, model = source_model_of(Inputs(source), options)
+            models = request.models._replace(source_model=model)
+            request = request._replace(models=models, source_plan=plan)
     levels: Levels
-    if framework := known_formats.by_name(result.checkpoint.format).exported_by:
+    if framework:
         levels = GraphLevels(
             expected.plan, source.checkpoint, result.checkpoint, framework, request
         )

@@ -1,43 +1,78 @@
-"""`--write-model`: the weights of `--mapping kinds`, with a `model.py` that is proved."""
+"""`convert --write-model`, where the plan follows from the traced model."""
 
 import os
 import shlex
 import tempfile
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+import time
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from ..codegen.input_checks import described
-from ..codegen.model_file import Subject, written_model
-from ..codegen.table import table_for, targets
-from ..common.errors import MappingError, ParityError, UsageError, listed
-from ..common.remarks import Code, Remark
-from ..common.text import first_few
+from ..codegen.targets import targets
+from ..common.errors import MappingError, UsageError
+from ..common.remarks import Code, Remark, decide
+from ..common.report import Report
+from ..common.stamps import present
 from ..formats.file_names import WRITTEN_MODEL
 from ..frameworks import environments
-from ..frameworks.processes import Refused, Runner
-from ..live_models.written import WrittenSide, clean_runner
-from ..options import Options, as_flag
-from ..planning.request import Inputs
-from ..registry import conventions, loaders
+from ..options import Options, Trait, as_flag
+from ..planning.request import Inputs, Target
+from ..registry import conventions
+from ..reports.conversion import summarise
 from ..storage.streaming import Progress
-from ..verification.results import Outcome
-from ..verification.written_model import check_written
-from ..writing.destination import Destination
+from ..writing.destination import Destination, OutputRequest
 from ..writing.jobs import WeightsJob
-from ..writing.staging import staged
-from .layer_kinds import plan_by_kinds
-from .traced_source import TracedSource, source_model_of
+from . import checked_conversion
+from .idle_options import idle_acceptances, idle_options
+from .model_job import ModelJob
+from .prepare import Settled, naming_an_invalid_config, open_inputs, plan_for
 from .typed_flags import typed_flags
 
 _REFUSED = (
     "like", "plan", "layout", "target_model", "max_shard_size", "with_optimizer", "optimizer",
     "add_prefix", "reference",
 )  # fmt: skip
-_IMAGE = ("height", "width")
+_OF_THE_OUTPUT = ("dtype", "allow_overflow")
 
 
-def check_options(options: Options, destination: Destination) -> None:
+def convert_with_model(
+    src: str,
+    options: Options,
+    destination: Destination,
+    progress: Progress | None,
+    stack: ExitStack,
+) -> Report:
+    """Convert to a local folder. `stack` keeps the files and the models that it takes."""
+    started = time.perf_counter()
+    _check_options(options, destination)
+    checked_conversion.check_options(options, destination)
+    given = inputs = open_inputs(src, options)
+    checkpoint, remarks = given.source.checkpoint, list[Remark]()
+    destination.check(present(checkpoint.reads))
+    decide(given.source.remarks(), options.accept)
+    if not _is_in_the_traced_layout(given, options):
+        src, options, remarks = _by_way_of_that_layout(given, options, stack)
+        inputs = open_inputs(src, options)
+        inputs.source.checkpoint.reads.update(checkpoint.reads)
+    with naming_an_invalid_config(checkpoint):
+        job = ModelJob(checkpoint.label, inputs, destination, options, stack)
+        job.lay_out()
+    decide(job.remarks(options.expect_commit), options.accept)
+    if options.dry_run:
+        job.rehearse()
+    else:
+        job.write(progress)
+    remarks = decide([*remarks, *job.remarks(options.expect_commit)], options.accept)
+    remarks += [*idle_options(options, True, True), *idle_acceptances(options, remarks)]
+    dst = destination.path
+    checking = replace(job.options, target_model=f"{dst.rstrip('/')}/{WRITTEN_MODEL}:load")
+    remarks.append(_how_to_verify(src if inputs is given else None, dst, checking))
+    report = summarise(job, given.source, remarks, options.dry_run, time.perf_counter() - started)
+    if options.asks_for_a_check and not options.dry_run:
+        checked_conversion.add_check(report, job.plan, src, inputs.source, dst, checking)
+    return report
+
+
+def _check_options(options: Options, destination: Destination) -> None:
     """Raise for what does not go with --write-model."""
     if destination.target.convention not in targets() or destination.library_folder:
         raise UsageError(
@@ -55,164 +90,41 @@ def check_options(options: Options, destination: Destination) -> None:
     environments.find(conventions.convention(destination.target.convention).framework)
 
 
-class ModelJob(WeightsJob):
-    """Traces the source's model as it is made. Nothing is put in place before the proof passes."""
-
-    def __init__(
-        self, src: str, inputs: Inputs, destination: Destination, options: Options, stack: ExitStack
-    ) -> None:
-        """`src` is the source as `verify` takes it; "" where that could not plan alike."""
-        self._src, self._table = src, table_for(destination.target.convention or "")
-        self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
-        self._stack, self._convention = stack, destination.target.convention or ""
-        self._starting = self._clean_runner()
-        self._source = TracedSource(*source_model_of(inputs, options), self._folder)
-        stack.enter_context(closing(self._source.side))
-        self._example = self._source.example()
-        self._fixed: list[str] = []  # the kinds of axis that are not traced as free
-        self._trace()
-        by_kinds, loaded = replace(options, mapping="kinds"), self._source.loaded
-        plan, self.options = plan_by_kinds(
-            self._traced.trace, loaded, inputs, destination.target, by_kinds
-        )
-        super().__init__(plan, inputs, destination, None)
-
-    def _clean_runner(self) -> Future[Runner]:
-        """Start the target's framework anew, while the source's does its work."""
-        pool = self._stack.enter_context(ThreadPoolExecutor(1))
-        starting = pool.submit(clean_runner, conventions.convention(self._convention).framework)
-
-        def close() -> None:
-            if not starting.exception():
-                starting.result().close()
-
-        self._stack.callback(close)
-        return starting
-
-    def _trace(self) -> None:
-        """Trace with all axes free, or else with pictures of one size."""
-        try:
-            self._traced = self._source.traced(self._example, self._table, self._fixed)
-            if not self._traced.trace.gaps or not self._fix_the_image():
-                return
-        except Refused as refusal:
-            if not self._fix_the_image():
-                raise MappingError(
-                    f"{self._source.side.model} cannot be traced: {refusal.cause:.400}",
-                    "Pass --source-model FILE.py:FUNCTION with a model that can be traced, or "
-                    "--inputs FILE.npz with other inputs.",
-                ) from None
-        self._trace()
-
-    def _fix_the_image(self) -> bool:
-        """Have the next trace take pictures of one size. Returns False if that changes nothing."""
-        has_pictures = any(values.ndim > 3 for values in self._example.values())
-        if self._fixed or not has_pictures:
-            return False
-        self._fixed.append("image")
-        return True
-
-    def lay_out(self) -> None:
-        super().lay_out()
-        self._write_code()
-        self.side_files += self._written.files
-        self.loader = loaders.loader_of_a_written_model(self._table.title, WRITTEN_MODEL)
-        self.account.remarks += self._stops()
-
-    def _write_code(self) -> None:
-        source, checkpoint = self._source, self._inputs.source.checkpoint
-        label = checkpoint.label if "://" in checkpoint.label else _short(checkpoint.label)
-        library = f" of {source.side.library}" if source.side.library else ""
-        title = f"{source.side.model}{library}, as {label} holds it"
-        subject = Subject(
-            title, checkpoint.config, source.loaded, self.plan.outputs, self._file_in_folder
-        )
-        self._written = written_model(self._traced.trace, subject, self._table)
-
-    def _stops(self) -> list[Remark]:
-        """Return the remarks on what the written model cannot do, and the source's can."""
-        remarks = []
-        if omissions := self._written.omissions:
-            places = listed(f"{own.place}: {own.cause}" for own in omissions)
-            text = f"Part of the model cannot be written, so it would be unproved:\n{places}"
-            remedy = (
-                "If you accept this, each such place becomes a gap that raises, for you to fill."
-            )
-            remarks.append(Remark(Code.UNWRITTEN_CODE, text, [o.place for o in omissions], remedy))
-        if fixed := [word for word in self._traced.narrowed if word not in (*_IMAGE, "frames")]:
-            text = (
-                f"The model's code fixes its {' and '.join(fixed)} as it is traced, so the written "
-                f"one would take only {described(self._traced.trace)}."
-            )
-            remedy = "If that will do, trace the sizes that you use, with --inputs FILE.npz."
-            remarks.append(Remark(Code.FIXED_SIZE, text, fixed, remedy))
-        return remarks
-
-    def write(self, progress: Progress | None) -> None:
-        self.check_equalities()
-        with staged(self.destination, self._sources, self.plan.nbytes, progress) as output:
-            self.fill(output)
-            output.flush()
-            folder = os.path.join(output.folder, self.destination.entry)
-            outcome = self._put_and_prove(folder)
-            if outcome and outcome.findings and self._may_be_the_image():
-                self._starting = self._clean_runner()
-                self._trace()
-                self._write_code()
-                outcome = self._put_and_prove(folder)
-            if outcome and outcome.findings:
-                raise ParityError(
-                    "Nothing was written, since the written model fails its proof: "
-                    f"{outcome.summary}.\n{listed(map(str, outcome.findings))}",
-                    "Without --write-model, the weights alone are converted.",
-                )
-        self.account.remarks += self._notes(outcome)
-
-    def _may_be_the_image(self) -> bool:
-        """Some code computes with a picture's size in ways that a trace does not follow."""
-        return any(word in self._traced.sizes for word in _IMAGE) and self._fix_the_image()
-
-    def _put_and_prove(self, folder: str) -> Outcome | None:
-        """Write the code into the staged folder, and check it unless it has gaps."""
-        for name, text in self._written.files.items():
-            with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
-                file.write(text)
-        if self._written.omissions:
-            return None
-        parity, source = self.plan.parity, self._source
-        pairs = tuple(own for own in parity.layers if own.target.module in self._written.layers)
-        plan = self.plan._replace(convention=self._convention, parity=parity._replace(layers=pairs))
-        trials = source.trials(self._traced, [pair.source.module for pair in pairs])
-        target = WrittenSide(plan, os.path.join(folder, WRITTEN_MODEL), self._starting.result())
-        return check_written(source.side, trials, target, source.request, self._folder)
-
-    def _notes(self, outcome: Outcome | None) -> list[Remark]:
-        trace, texts = self._traced.trace, []
-        texts.append(f"{WRITTEN_MODEL} takes {described(trace)}.")
-        if self._source.side.generates:
-            texts.append("It gives the logits of a whole sequence, and keeps no cache.")
-        remarks = [Remark(Code.OUTPUT, " ".join(texts))]
-        if trace.only_in_training:
-            text = (
-                "In training mode the source also draws random numbers, as for skipping layers or "
-                f"masking, at {first_few(trace.only_in_training, 3)}. The written model does not."
-            )
-            remarks.append(Remark(Code.TARGET_MODEL, text, trace.only_in_training))
-        if outcome is None:
-            text = f"{WRITTEN_MODEL} is unproved: it raises at each gap, until you fill that."
-            remarks.append(Remark(Code.UNPROVED, text))
-        else:
-            text = f"{WRITTEN_MODEL} is proved: it and {self._source.side.model} {outcome.summary}."
-            remarks.append(Remark(Code.PROOF, text))
-        if self._src:
-            dst = self.destination.path
-            model = f"{dst.rstrip('/')}/{WRITTEN_MODEL}:load"
-            flags = [*typed_flags(self.options), "--target-model", model]
-            command = shlex.join(["weightferry", "verify", self._src, dst, *flags])
-            remarks.append(Remark(Code.PROOF, f"To check it again: {command}"))
-        return remarks
+def _is_in_the_traced_layout(inputs: Inputs, options: Options) -> bool:
+    """Return whether the source's tensors go into a model of the reference's as they are."""
+    reference = conventions.reference()
+    as_stored = replace(options, mapping="kinds", kind=(), keep=(), transpose=(), no_fold=True)
+    with suppress(MappingError):  # only another convention leaves a question
+        stored_by = plan_for(inputs, Target(reference), Settled(as_stored)).parity.source_convention
+        return conventions.alike(stored_by or reference, reference)
+    return False
 
 
-def _short(path: str) -> str:
-    """The header names the source, and no folder of the user's."""
-    return os.path.basename(os.path.abspath(path))
+def _by_way_of_that_layout(
+    inputs: Inputs, options: Options, stack: ExitStack
+) -> tuple[str, Options, list[Remark]]:
+    """Convert into a temporary folder. Returns that, the options that are left, and the remarks."""
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
+    destination = Destination(os.path.join(folder, "source/"), OutputRequest("safetensors"))
+    plan = plan_for(inputs, destination.target, Settled(replace(options, dtype=None)))
+    job = WeightsJob(plan, inputs, destination, None)
+    job.lay_out()
+    remarks = decide(job.remarks(options.expect_commit), options.accept)
+    job.write(None)
+    spent = {*options.changes(Trait.FIXED), *options.changes(Trait.KEPT), "select", "expect_commit"}
+    changes = options.changes().items()
+    left = {name: value for name, value in changes if name not in spent or name in _OF_THE_OUTPUT}
+    return destination.path, Options.of(left), [own for own in remarks if own.severity != "note"]
+
+
+def _how_to_verify(src: str | None, dst: str, options: Options) -> Remark:
+    """Return the note with the command, since `verify` runs no folder's code unasked."""
+    named = {"--source-model": options.source_model, "--target-model": options.target_model}
+    models = [word for flag, model in named.items() if model for word in (flag, model)]
+    command = shlex.join(
+        ["weightferry", "verify", src or "SRC", dst, *typed_flags(options), *models]
+    )
+    first = (
+        "" if src else f"convert the source to {conventions.reference()}'s layout as SRC, and run"
+    )
+    return Remark(Code.PROOF, f"To check it again{', ' * bool(first)}{first}: {command}")

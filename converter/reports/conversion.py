@@ -130,7 +130,7 @@ def summarise(
         discarded=list(plan.losses.trained),
         companions=job.side_files,
         loader=job.loader,
-        verdict=verdict_of(job.loader, plan, destination.path),
+        verdict=verdict_of(job.loader, plan, destination.path, destination.target.convention),
         files=destination.written,
         plan=None,
         bytes=plan.nbytes,

@@ -1,5 +1,6 @@
 """What the user got: a model that loads with some lines, or weights for a port of their own."""
 
+from ..codegen.targets import targets
 from ..common.records import Json
 from ..planning.plan import Plan
 from ..registry import conventions, libraries
@@ -8,8 +9,10 @@ from ..registry.loaders import lines_of
 _FOR_A_PORT = "These are weights for a port of your own"
 
 
-def verdict_of(loader: Json | None, plan: Plan | None, path: str) -> Json:
-    """Return a report's field `verdict`, for the output at `path`."""
+def verdict_of(
+    loader: Json | None, plan: Plan | None, path: str, target: str | None = None
+) -> Json:
+    """Return a report's field `verdict`, for the output at `path` in the convention `target`."""
     if loader:
         library, lines = loader["library"], lines_of(loader, path)
         return {
@@ -18,7 +21,16 @@ def verdict_of(loader: Json | None, plan: Plan | None, path: str) -> Json:
             "text": f"It loads in {library}.",
             "lines": lines,
         }
-    return {"kind": "weights", "library": None, "text": _about_weights(plan), "lines": []}
+    text = _about_weights(plan)
+    if plan and target in targets() and _is_for_another_framework(plan, target):
+        text += " With --write-model, the model's code is written too."
+    return {"kind": "weights", "library": None, "text": text, "lines": []}
+
+
+def _is_for_another_framework(plan: Plan, target: str | None) -> bool:
+    """Return whether no model of the user's is known to be waiting for the weights."""
+    is_by_files = plan.method in ("conventions", "registry", "same")
+    return is_by_files and not plan.models and plan.parity.source_convention != target
 
 
 def verdict_lines(verdict: Json) -> list[str]:

@@ -112,7 +112,7 @@ def source_of(plan: Plan, request: CheckRequest) -> Side | Observed:
     """Return the source's model, or a reference's recording of it."""
     if request.reference:
         return request.reference.observed_for(plan)
-    return source_side(plan, request.models)
+    return source_side(request.source_plan or plan, request.models)
 
 
 def folder_findings(
@@ -211,7 +211,7 @@ class TensorLevels(Levels):
         source = (
             reference.trained_for(target.plan)
             if reference
-            else source_side(target.plan, self._models)
+            else source_side(self._request.source_plan or target.plan, self._models)
         )
         unpaired = forward.details["unpaired_outputs"]["source"]
         return check_backward((source, target), self._models, unpaired)

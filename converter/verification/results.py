@@ -9,6 +9,7 @@ from ..common.records import Config, frozen
 from ..common.remarks import Remark
 from ..live_models.findings import Finding
 from ..live_models.request import ModelRequest, TrainingRequest
+from ..planning.plan import Plan
 from .references.reference import Reference
 
 # A report has the last only if it was asked for.
@@ -23,6 +24,7 @@ class CheckRequest(NamedTuple):
     models: ModelRequest = ModelRequest()
     harmless: tuple[str, ...] = ()  # keys of the config
     reference: Reference | None = None  # it stands in for the source's model
+    source_plan: Plan | None = None  # it knows the source's model, where DST's own plan does not
 
     @property
     def asked_level(self) -> str | None:

@@ -16,6 +16,8 @@ from ..formats.file_names import (
     NAMED_TEMPLATES,
     PRESET_FILES,
     SIDE_FILES,
+    WRITTEN_CONSTANTS,
+    WRITTEN_MODEL,
     plain_name,
     whole_of,
 )
@@ -33,12 +35,15 @@ class OutputRequest(NamedTuple):
     fsync: bool = False
     has_optimizer: bool = False
     is_for_a_class: bool = False  # the target's model is one that a library has
+    has_code: bool = False  # a model is written beside the weights
     sweeps: bool = True  # clear dead runs' hidden folders first; a batch does that once for all
 
 
 def names_a_folder(path: str, request: OutputRequest) -> bool:
     """Return whether a path that has no suffix of its format stands for a folder."""
-    implies_one = request.shard_bytes or known_formats.library_folder(request.to)
+    implies_one = (
+        request.shard_bytes or request.has_code or known_formats.library_folder(request.to)
+    )
     return path.endswith(("/", os.sep)) or os.path.isdir(path) or bool(implies_one)
 
 
@@ -52,7 +57,7 @@ class Destination:
         self.is_for_a_class = request.is_for_a_class
         self.fsync, self.shard_bytes = request.fsync, request.shard_bytes
         self.sweeps = request.sweeps
-        self._has_optimizer = request.has_optimizer
+        self._has_optimizer, self._has_code = request.has_optimizer, request.has_code
         self.written: list[str] = []  # the files and folders that were put in place
         self.writes: Stamps = {}  # each file of those
         self.removed: list[str] = []  # another model's small files, which went with its weights
@@ -138,6 +143,7 @@ class Destination:
             return Footprint(label, self.parent, (self.entry,))
         plain = (plain_name(self._usual_name),) if self._usual_name in MODEL_FILES else ()
         names = (*weights.names, *SIDE_FILES, *PRESET_FILES, NAMED_TEMPLATES, *ADAPTER_FILES)
+        names += (WRITTEN_MODEL, WRITTEN_CONSTANTS) if self._has_code else ()
         return weights._replace(
             label=label, names=names, sets=(*weights.sets, *plain, *DIFFUSERS_FILES)
         )

@@ -67,4 +67,4 @@ class _KeptRunner:
 
 def keeping_the_targets():
     """Meanwhile proofs share one process of each target, whose start outlasts a small proof."""
-    return patch("converter.commands.write_model.clean_runner", _KeptRunner)
+    return patch("converter.commands.model_job.clean_runner", _KeptRunner)

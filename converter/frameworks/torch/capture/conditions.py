@@ -39,7 +39,9 @@ def _limits_the_model(guard: Any, operator: Any) -> bool:
         return True
     if isinstance(guard, sympy.Ne):
         return False
-    return bool(not guard.lts.is_number and not (guard.gts.is_number and guard.gts > _HUGE))
+    if guard.gts.is_number:
+        return bool(guard.gts < _HUGE)
+    return "slice" in operator.__name__ and not guard.lts.is_number
 
 
 def _behaviour(code: str, symbols: list[Any]) -> object:

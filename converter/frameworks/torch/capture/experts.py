@@ -68,7 +68,7 @@ def as_stacked(stacked: Any) -> Any:
         return project(_gated(stacked, self, projected), down, down_bias)
 
     def forward(self: Any, hidden_states: Any, top_k_index: Any, top_k_weights: Any) -> Any:
-        number = _OURS.variable(top_k_index.new_zeros(()), "number")
+        number = _OURS.variable(top_k_index[0, 0], "number")
         rows = [torch.ops.aten.index(getattr(self, name), [number]) for name in names]
         sample = self.expert(_OURS.variable(hidden_states, "tokens"), *rows)
         return _OURS.mix_experts(hidden_states, top_k_index, top_k_weights, [sample], True)
