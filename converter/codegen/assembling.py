@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -111,7 +112,7 @@ class Assembler:
         is_root, forward = self._root in family, self._table.syntax["forward"]
         own_name = "" if is_root else class_name(self._root)
         taken = {*self._classes, *self._table.reserved, own_name}
-        name = syntax.unused(stem, taken, "_" if stem[-1].isdigit() else "")
+        name = syntax.unused(stem, taken, "_" if re.search(r"\d.?$", stem) else "")
         written = ClassWriter(family, self._table, self._sizes).write(name, is_root)
         self._classes[name] = written
         self._constructors.of.update(written.calls)

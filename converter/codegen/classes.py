@@ -149,20 +149,22 @@ class ClassWriter:
 
     def _body(self, method: str) -> list[ast.stmt]:
         everyone, body = frozenset(self._instances), list[ast.stmt]()
-        previous: frozenset[Part] = everyone
-        for parts, rows in runs_of(_rows(self._instances, method)):
-            statements: list[Any] = [
-                self._generaliser.common(row.by_part, _assigned_by(row), is_kept=True)
-                for row in rows
-            ]
-            if parts == everyone:
-                body += statements
-            elif parts == everyone - previous and isinstance(branch := body[-1], ast.If):
-                branch.orelse, parts = statements, everyone
-            else:
-                body.append(ast.If(self._condition(parts, rows), statements, []))
-            previous = parts
+        runs = runs_of(_rows(self._instances, method))
+        while runs:
+            branches = [runs.pop(0)]
+            if runs and runs[0][0] == everyone - branches[0][0]:
+                # The condition is named after the branch that does more.
+                branches = sorted([*branches, runs.pop(0)], key=lambda run: -_length_of(run[1]))
+            (parts, rows), *others = branches
+            statements = self._statements(rows)
+            if parts != everyone:
+                otherwise = self._statements(others[0][1]) if others else []
+                statements = [ast.If(self._condition(parts, rows), statements, otherwise)]
+            body += statements
         return body
+
+    def _statements(self, rows: Sequence[Row]) -> list[Any]:
+        return [self._generaliser.common(row.by_part, _assigned_by(row), True) for row in rows]
 
     def _condition(self, parts: frozenset[Part], rows: Sequence[Row]) -> ast.expr:
         """Return what is true for just these instances."""
@@ -197,6 +199,10 @@ class ClassWriter:
         return ast.Call(syntax.name(name), [], keywords)
 
 
+def _length_of(rows: Sequence[Row]) -> int:
+    return sum(len(row.key) for row in rows)
+
+
 def _assigned_by(row: Row) -> str:
     return min(syntax.names_in(next(iter(row.by_part.values())), ast.Store), default="result")
 
@@ -206,7 +212,7 @@ def _work_of(row: Row) -> str:
     statement = next(iter(row.by_part.values()))
     value = getattr(statement, "value", None)
     if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Add):
-        return "sum"
+        return "residual"
     called = getattr(value, "func", None)
     return syntax.snake_case(getattr(called, "attr", "") or _assigned_by(row))
 

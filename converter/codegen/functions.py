@@ -74,14 +74,9 @@ class FunctionWriter:
             lines += self._lines(scope)
         lines = _inlined([*lines, _Line([], result, [])])
         fixed = {*parameters} - {*variables.values()}
-        *body, last = self._statements(lines, variables, self._taken | fixed)
-        body = with_loops(body, self._expressions.lengths)
+        body = self._statements(lines, variables, self._taken | fixed)
         returned = [variables.get(value, "") for value in scope.outputs]
-        assert isinstance(last, ast.Return) and last.value
-        before, text = body[-1] if body else None, syntax.text_of(last.value)
-        if isinstance(before, ast.Assign) and syntax.text_of(before.targets[0]) == text:
-            body, last = body[:-1], ast.Return(before.value)
-        return Function(parameters, [*body, last], returned)
+        return Function(parameters, with_loops(body, self._expressions.lengths), returned)
 
     def _parameters(self, scope: Scope) -> dict[int, str]:
         named: dict[int, str] = {}
@@ -126,7 +121,7 @@ class FunctionWriter:
     def _operation(self, node: Node, scope: Scope) -> _Line:
         value = self._expressions.of(node, scope.part)
         line = _Line([node.id], value, [self._own_name(node.id)], node)
-        line.fallback = snake_case(node.operator) or "x"
+        line.fallback = snake_case(node.operator.replace("subscript", "part")) or "x"
         if node.operator == "layer":
             line.node, line.names = None, [self._layer_name(node.arguments["layer"].id)]
         if node.count:

@@ -99,3 +99,25 @@ def collapse_layers(graph: Graph, parts: Parts, gaps: Iterable[str]) -> None:
             others[result.id] = Ref(order[-1].id)
     graph.order = order
     graph.substitute(others)
+
+
+def pass_lists_whole(graph: Graph) -> None:
+    """Have a module that only joins a list of tensors take that list, whatever its length."""
+    first: dict[int, int] = {}  # the first node of each call
+    for node in graph.order:
+        number = -1 if is_a_size(node) else node.call
+        while number >= 0 and number not in first:
+            first[number], number = node.id, graph.calls[number].parent
+    lists: dict[int, list[Node]] = {}  # by the node before which they are made
+    for node in graph.order:
+        tensors, call = node.arguments.get("tensors"), graph.calls[node.call]
+        name = next((name for name, own in call.arguments.items() if own == tensors), None)
+        if node.call and node.operator in ("cat", "stack") and name:
+            made = graph.new(
+                node, "list", {"tensors": tensors}, call=call.parent, dtype="", shape=[]
+            )
+            made.names, made.statement = [], -1
+            node.arguments["tensors"] = Ref(made.id)
+            call.arguments = {**call.arguments, name: Ref(made.id)}
+            lists.setdefault(first[node.call], []).append(made)
+    graph.order = [own for node in graph.order for own in (*lists.get(node.id, ()), node)]

@@ -8,12 +8,16 @@ from collections.abc import Mapping, Sequence
 from ..frameworks.child.traces import Size, Trace
 
 CHECK = "check_inputs"
+_LONGEST = 120  # characters of the conditions that a message repeats
 
 
 def described(trace: Trace) -> str:
     """Return the traced inputs in words, as in `x [batch, 3, height, width]`."""
     shapes = ", ".join(f"{name} [{', '.join(map(str, own))}]" for name, own in trace.axes.items())
-    return f"{shapes}, where {' and '.join(trace.conditions)}" if trace.conditions else shapes
+    conditions = " and ".join(trace.conditions)
+    if len(conditions) > _LONGEST:
+        return f"{shapes}, at the sizes that {CHECK}() allows"
+    return f"{shapes}, where {conditions}" if conditions else shapes
 
 
 def free_sizes(axes: Mapping[str, Sequence[Size]]) -> dict[str, tuple[str, int]]:

@@ -102,7 +102,8 @@ class Constructors:
             values = {"shape": list(piece.shape), "dtype": DType(dtype), "value": int(is_scale)}
             is_trained = held.is_parameter and dtype == "float32"
             kind = ("matrix" if len(piece.shape) > 1 else "vector") if is_trained else "buffer"
-            value = self._templates.filled(self._syntax[kind], values)
+            code = self._syntax[kind].replace("$start", "ones" if is_scale else "zeros")
+            value = self._templates.filled(code, values)
             found[name] = "register_buffer" if kind == "buffer" else "", value
         for name, node in part.constants.items():
             values = {"name": node.arguments["name"], "dtype": DType(node.dtype)}

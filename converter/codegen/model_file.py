@@ -20,7 +20,7 @@ from . import syntax
 from .assembling import Assembler
 from .expressions import Omission, drop_unused_arguments
 from .generalising import named_sizes
-from .graph import Graph, collapse_layers
+from .graph import Graph, collapse_layers, pass_lists_whole
 from .input_checks import CHECK, check_of, described
 from .parts import Parts
 from .stored import Stored, stored_tensors
@@ -61,6 +61,7 @@ def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
     drop_unused_arguments(graph, table)
     read_weights(graph, stored)
     join_subscripts(graph)
+    pass_lists_whole(graph)
     labels = {"num_labels": len(subject.config.get("id2label") or ())}
     sizes = named_sizes({**labels, **subject.config}, _SIZES)
     assembler = Assembler(trace, graph, parts, table, sizes)

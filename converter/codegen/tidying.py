@@ -36,6 +36,10 @@ def tidied(
             return ast.Call(syntax.name("slice"), [*ends, *filter(None, [node.step])], [])
         if isinstance(number := getattr(node, "value", None), (int, float)) and number < 0:
             return ast.UnaryOp(ast.USub(), ast.Constant(-number))  # it may need brackets
+        if isinstance(node, (ast.FunctionDef, ast.If)):
+            node.body = _returning_at_once(node.body)
+        if isinstance(node, ast.If):
+            node.orelse = _returning_at_once(node.orelse)
         if isinstance(node, ast.List):
             node.elts = _spread(node.elts)
             is_one_run = len(node.elts) == 1 and isinstance(node.elts[0], ast.Starred)
@@ -50,6 +54,14 @@ def tidied(
 
     tidy_class: ast.ClassDef = tidy(definition)
     return tidy_class
+
+
+def _returning_at_once(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Write `x = f(); return x` as `return f()`."""
+    if len(body) < 2 or not isinstance(before := body[-2], ast.Assign):
+        return body
+    is_returned = text_of(body[-1]) == f"return {text_of(before.targets[0])}"
+    return [*body[:-2], ast.Return(before.value)] if is_returned else body
 
 
 def _spread(items: list[ast.expr]) -> list[ast.expr]:

@@ -45,6 +45,7 @@ operators:
   squeeze:
     - {when: 'is_int(dim) and result.rank == x.rank', code: x}
     - {when: is_int(dim), code: x.squeeze(dim)}
+  list: tensors
   cat: fw.concat(tensors, dim)
   stack: fw.stack(tensors, dim)
   tril triu: fw.$name(x, diagonal)
@@ -89,6 +90,7 @@ operators:
       code: attention(query, key, value, mask=attn_mask, is_causal=is_causal, scale=scale)
     - when: not enable_gqa
       code: attention(query, key, value, mask=attn_mask, is_causal=is_causal, scale=scale, dropout=dropout_p * self.training)
+  pad: {when: mode == 'constant', code: 'padded(x, pad, {value or 0})'}
   max_pool2d:
     when: x.rank == 4 and one(dilation) == 1
     code: max_pool(x, {each(kernel_size, 2)}, {each(stride or kernel_size, 2)}, {each(padding, 2)}, ceil_mode=ceil_mode)
@@ -144,6 +146,19 @@ helpers:
         else:
             shares = F.softmax(scores if mask is None else scores + mask, -1)
         return (F.dropout(shares, dropout) if dropout else shares) @ value
+  padded: |
+    def padded(x, sides, value):
+        """Pad or crop the last axes. `sides` has two numbers for each, the last axis first."""
+        for at, (before, after) in enumerate(zip(sides[::2], sides[1::2])):
+            axis, shape = x.ndim - 1 - at, tuple(x.shape)
+            kept = slice(max(-before, 0), shape[axis] + min(after, 0))
+            parts = [x[(slice(None),) * axis + (kept,)] if min(before, after) < 0 else x]
+            for place, size in ((0, before), (2, after)):
+                if size > 0:
+                    edge = filled((*shape[:axis], size, *shape[axis + 1 :]), value, x)
+                    parts.insert(place, edge)
+            x = fw.concat(parts, axis) if len(parts) > 1 else parts[0]
+        return x
   overhangs: |
     def overhangs(x, kernel, stride, padding, ceil_mode):
         """Return how far the last window passes the padding: at the right, and below."""

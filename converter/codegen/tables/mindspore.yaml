@@ -10,8 +10,8 @@ syntax:
   list: nn.CellList(layers)
   sequence: nn.SequentialCell(layers)
   matrix: ms.Parameter(0.02 * ops.randn({tuple(shape)}))
-  vector: ms.Parameter(ops.full({tuple(shape)}, value, dtype=dtype))
-  buffer: ms.Parameter(ops.full({tuple(shape)}, value, dtype=dtype), requires_grad=False)
+  vector: ms.Parameter(ops.$start({tuple(shape)}, dtype))
+  buffer: ms.Parameter(ops.$start({tuple(shape)}, dtype), requires_grad=False)
   build: |
     def build():
         """Return the model with fresh weights."""
@@ -158,6 +158,10 @@ helpers:
     def tensor_like(values, x):
         """Return nested lists as a tensor that can meet x."""
         return ms.Tensor(values, x.dtype)
+  filled: |
+    def filled(shape, value, x):
+        """Return a tensor of one value that can meet x."""
+        return ms.Tensor(value).astype(x.dtype).broadcast_to(shape)
   indexes_like: |
     def indexes_like(values, x):
         """Return a list as indexes into x."""

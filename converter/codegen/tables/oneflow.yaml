@@ -8,8 +8,8 @@ syntax:
   list: nn.ModuleList(layers)
   sequence: nn.Sequential(*layers)
   matrix: nn.Parameter(0.02 * flow.randn(shape))
-  vector: nn.Parameter(value * flow.ones({tuple(shape)}))
-  buffer: value * flow.ones({tuple(shape)}, dtype=dtype)
+  vector: nn.Parameter(flow.$start({tuple(shape)}))
+  buffer: flow.$start({tuple(shape)}, dtype=dtype)
   register_buffer: self.register_buffer(name, value)
   register_constant: self.register_buffer(name, value, persistent=False)
   build: |
@@ -154,6 +154,10 @@ helpers:
     def tensor_like(values, x):
         """Return nested lists as a tensor that can meet x."""
         return flow.tensor(values, dtype=x.dtype, device=x.device)
+  filled: |
+    def filled(shape, value, x):
+        """Return a tensor of one value that can meet x."""
+        return flow.full(shape, float(value), device=x.device).to(x.dtype)
   indexes_like: |
     def indexes_like(values, x):
         """Return a list as indexes into x."""

@@ -9,7 +9,7 @@ syntax:
   sequence: nn.Sequential(*layers)
   matrix: paddle.create_parameter(shape, dtype)
   vector: vector(shape, value)
-  buffer: paddle.full(shape, value, dtype)
+  buffer: paddle.$start(shape, dtype)
   register_buffer: self.register_buffer(name, value)
   build: |
     def build():
@@ -177,6 +177,10 @@ helpers:
     def tensor_like(values, x):
         """Return nested lists as a tensor that can meet x."""
         return paddle.to_tensor(values, x.dtype, x.place)
+  filled: |
+    def filled(shape, value, x):
+        """Return a tensor of one value that can meet x."""
+        return paddle.full(shape, value, x.dtype)
   indexes_like: |
     def indexes_like(values, x):
         """Return a list as indexes into x."""

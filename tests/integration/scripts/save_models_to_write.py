@@ -26,6 +26,7 @@ logging.disable()
 torch.set_num_threads(1)
 transformers.utils.logging.disable_progress_bar()
 MOST_VALUES = 60_000_000  # of a transformers model that counts as small
+LARGEST_SIDE = 448
 VOCABULARY = 300
 DEPTH = r"(num_hidden_layers|num_layers|num_decoder_layers|n_layers?|(en|de)coder_layers|depth)"
 WIDTHS = {
@@ -41,8 +42,8 @@ FEW = {
 }
 SHALLOW = {DEPTH: 2}
 SHRINKINGS = [
-    {**WIDTHS, **FEW, **SHALLOW, "num_key_value_heads": 2},
-    {**WIDTHS, **FEW, **SHALLOW, "num_key_value_heads": 4},
+    {**WIDTHS, **FEW, **SHALLOW, "num_key_value_heads": 2, "image_size": 112},
+    {**WIDTHS, **FEW, **SHALLOW, "num_key_value_heads": 4, "image_size": 224},
     {**WIDTHS, **FEW, "num_key_value_heads": 2},
     {**FEW, **SHALLOW},
     FEW,
@@ -103,7 +104,7 @@ def inputs_for(model):
     frames = 2 * getattr(config, "max_source_positions", 32)
     picture = (2, getattr(vision, "num_channels", 3), *sides)
     shapes = {
-        "pixel_values": [picture],
+        "pixel_values": [picture] if max(sides) <= LARGEST_SIDE else [],
         "input_values": [(2, 4000), (2, 1, 4000), (2, getattr(config, "max_length", 0), bins)],
         "input_features": [(2, 64, bins), (2, bins, frames), (2, 64, 160)],
     }

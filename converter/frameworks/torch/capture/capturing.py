@@ -71,7 +71,7 @@ def capture(
         list(nodes.by_id.values()),
         {name: values.tolist() for name, values in nodes.constants.items()},
         {node.arguments["name"]: node.shape for node in walk.named_inputs()},
-        [nodes.named(code) for code in conditions_of(recording.guards, shapes, {*walk.symbols})],
+        [nodes.named(code) for code in conditions_of(recording.guards, shapes, walk.traced_sizes)],
         gaps,
         list(filter(None, training.random_places)),
     )
@@ -132,6 +132,7 @@ class _Walk:
             training,
             opaque,
         )
+        self.traced_sizes: dict[str, int] = {}  # by the tracer's symbols
         self._held = {path: at for at, tensor in enumerate(held) for path in tensor.paths}
         self.nodes = Nodes(recording.fake_mode, self.symbols)
         self._lowering = Lowering(self.nodes, rules)
@@ -147,6 +148,7 @@ class _Walk:
             for axis, word in self._axes[input_name].items():
                 size = node.meta["val"].shape[axis]
                 if isinstance(size, torch.SymInt) and size.node.expr.is_symbol:
+                    self.traced_sizes[str(size.node.expr)] = size.node.hint
                     # A mask of another size would only be broadcast, or cut, by mistake.
                     is_bound = size.node.hint == hints.setdefault(word, size.node.hint) and any(
                         part in input_name for part in _FOLLOWERS

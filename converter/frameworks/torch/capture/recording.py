@@ -21,7 +21,7 @@ from torch.fx.experimental import proxy_tensor
 from ...child.code_places import ModelCode, place_of
 from ...child.results import children_of
 from ...child.traces import Call, Nest
-from .source_lines import Origin, origin_in
+from .source_lines import Origin, origin_in, passing_answer
 
 _DEEPEST = 6  # levels of a module's argument or result that are searched for tensors
 
@@ -188,14 +188,23 @@ class Recording:
     def _watching_guards(self) -> Iterator[None]:
         """Note each assumption on sizes, and whether the model's code or an operator made it."""
         decide, shapes = torch.SymBool.__bool__, self.fake_mode.shape_env
-        recording = self
+        recording, truth = self, torch.Tensor.__bool__
 
         class Guards(list[Any]):
             def append(self, guard: Any) -> None:
                 super().append(guard)
                 recording.guards.append((guard.expr, recording._operator))
 
+        def passing(frame: FrameType) -> bool | None:
+            return passing_answer(frame) if self._code.holds(frame) else None
+
+        def decided_by_values(tensor: Any) -> bool:
+            answer = passing(sys._getframe(1))
+            return bool(truth(tensor)) if answer is None else answer
+
         def decided(condition: Any) -> bool:
+            if condition.node.hint is None and (passes := passing(sys._getframe(1))) is not None:
+                return passes
             answer: bool = decide(condition)
             if self._code.holds(sys._getframe(1)):
                 expression = condition.node.expr
@@ -203,7 +212,10 @@ class Recording:
             return answer
 
         shapes.guards = Guards(shapes.guards)
-        with patch.object(torch.SymBool, "__bool__", decided):
+        with (
+            patch.object(torch.SymBool, "__bool__", decided),
+            patch.object(torch.Tensor, "__bool__", decided_by_values),
+        ):
             yield
 
 

@@ -105,6 +105,11 @@ class Simplifier:
         if name in self._special:
             fill = 1 if "ones" in name else 0
             return self._special[name]({"fill_value": fill, **arguments}, fake)
+        if name == "cat":  # an empty tensor of any rank may be among them
+            parts = [own for own in arguments["tensors"] if not self._is_empty(own)]
+            if len(parts) == 1:
+                return self.cast(parts[0], fake.dtype)
+            arguments = {**arguments, "tensors": parts or arguments["tensors"]}
         if name == "variable":
             return Operation(name, {"name": arguments["name"]}, [])
         if name == "rsub" and "alpha" not in stated:
@@ -173,6 +178,9 @@ class Simplifier:
             return value
         empty = self._nodes.fake(Known(torch.zeros((), dtype=dtype)))
         return self._nodes.factory("full", {"size": [], "fill_value": value}, empty)
+
+    def _is_empty(self, value: Any) -> bool:
+        return any(isinstance(size, int) and not size for size in self._nodes.fake(value).shape)
 
     def _is_unchanged(self, value: Any, fake: Any) -> bool:
         before, size = self._nodes.fake(value).shape, self._nodes.size

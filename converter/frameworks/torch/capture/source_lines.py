@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 from functools import cache
 from types import FrameType
 from typing import NamedTuple
@@ -32,6 +33,23 @@ def origin_in(code: ModelCode, call: int, caller: FrameType | None) -> Origin:
         if not isinstance(statement, ast.Return):  # what a function returns is named by its caller
             break
     return origin._replace(place=origin.place or place_of(caller))
+
+
+def passing_answer(frame: FrameType) -> bool | None:
+    """Return the answer with which a running check of the inputs passes; None for other code.
+
+    Such a check only raises or warns, so the model computes the same without it.
+    """
+    statement = _statements(frame.f_code.co_filename).get(frame.f_lineno)
+    if isinstance(statement, ast.If) and not statement.orelse:
+        last = statement.body[-1]
+        only_warns = len(statement.body) == 1 and re.match(r"[\w.]*warn\w*\(", ast.unparse(last))
+        if not (isinstance(last, ast.Raise) or only_warns):
+            return None
+    elif not isinstance(statement, ast.Assert):
+        return None
+    is_negated = any(isinstance(node, ast.Not) for node in ast.walk(statement.test))
+    return isinstance(statement, ast.Assert) != is_negated
 
 
 @cache
