@@ -3,7 +3,7 @@
 import os
 import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 from ..codegen.input_checks import described
@@ -12,7 +12,7 @@ from ..codegen.table import table_for
 from ..common.errors import MappingError, ParityError, listed
 from ..common.remarks import Code, Remark
 from ..common.text import first_few
-from ..formats.file_names import WRITTEN_MODEL
+from ..formats.file_names import WRITTEN_CONSTANTS, WRITTEN_MODEL
 from ..frameworks.processes import Refused, Runner
 from ..live_models.written import WrittenSide, clean_runner
 from ..options import Options
@@ -53,7 +53,7 @@ class ModelJob(WeightsJob):
         self._source = TracedSource(as_stored, request, self._folder)
         stack.enter_context(closing(self._source.side))
         self._example = self._source.example()
-        self._fixed: list[str] = []  # the kinds of axis that are not traced as free
+        self._ways = self._source.ways(self._example)  # those that are left to try
         self._trace()
         by_kinds, loaded = replace(options, mapping="kinds"), self._source.loaded
         plan, self.options = plan_by_kinds(
@@ -76,27 +76,24 @@ class ModelJob(WeightsJob):
         return starting
 
     def _trace(self) -> None:
-        """Trace with all axes free, or else with pictures of one size."""
-        try:
-            self._traced = self._source.traced(self._example, self._table, self._fixed)
-            if not self._traced.trace.gaps or not self._fix_the_image():
+        """Take the next way that gives a whole trace, or else the first that gives any."""
+        with_gaps, refusals = [], []
+        while self._ways:
+            try:
+                self._traced = self._source.traced(self._example, self._table, self._ways.pop(0))
+            except Refused as refusal:
+                refusals.append(refusal)
+                continue
+            if not self._traced.trace.gaps:
                 return
-        except Refused as refusal:
-            if not self._fix_the_image():
-                raise MappingError(
-                    f"{self._source.side.model} cannot be traced: {refusal.cause:.400}",
-                    "Pass --source-model FILE.py:FUNCTION with a model that can be traced, or "
-                    "--inputs FILE.npz with other inputs.",
-                ) from None
-        self._trace()
-
-    def _fix_the_image(self) -> bool:
-        """Have the next trace take pictures of one size. Returns False if that changes nothing."""
-        has_pictures = any(values.ndim > 3 for values in self._example.values())
-        if self._fixed or not has_pictures:
-            return False
-        self._fixed.append("image")
-        return True
+            with_gaps.append(self._traced)
+        if not with_gaps:
+            raise MappingError(
+                f"{self._source.side.model} cannot be traced: {refusals[0].cause:.400}",
+                "Pass --source-model FILE.py:FUNCTION with a model that can be traced, or "
+                "--inputs FILE.npz with other inputs.",
+            )
+        self._traced = with_gaps[0]
 
     def lay_out(self) -> None:
         super().lay_out()
@@ -141,11 +138,9 @@ class ModelJob(WeightsJob):
             output.flush()
             folder = os.path.join(output.folder, self.destination.entry)
             outcome = self._put_and_prove(folder)
-            if outcome and outcome.findings and self._may_be_the_image():
-                self._starting = self._clean_runner()
-                self._trace()
-                self._write_code()
-                outcome = self._put_and_prove(folder)
+            while outcome and outcome.findings and self._has_written_again():
+                again = self._put_and_prove(folder)
+                outcome = outcome if again is None or again.findings else again
             if outcome and outcome.findings:
                 raise ParityError(
                     "Nothing was written, since the written model fails its proof: "
@@ -154,12 +149,23 @@ class ModelJob(WeightsJob):
                 )
         self.account.remarks += self._notes(outcome)
 
-    def _may_be_the_image(self) -> bool:
-        """Some code computes with a picture's size in ways that a trace does not follow."""
-        return any(word in self._traced.sizes for word in _IMAGE) and self._fix_the_image()
+    def _has_written_again(self) -> bool:
+        """Trace in the next way, and return whether that gives a model which nothing stops."""
+        if not self._ways:
+            return False
+        stops = {remark.code for remark in self._stops()}
+        try:
+            self._trace()
+        except MappingError:
+            return False
+        self._write_code()
+        self._starting = self._clean_runner()
+        return {remark.code for remark in self._stops()} <= stops
 
     def _put_and_prove(self, folder: str) -> Outcome | None:
         """Write the code into the staged folder, and check it unless it has gaps."""
+        with suppress(FileNotFoundError):
+            os.remove(os.path.join(folder, WRITTEN_CONSTANTS))  # an earlier attempt's
         for name, text in self._written.files.items():
             with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
                 file.write(text)

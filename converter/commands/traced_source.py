@@ -19,6 +19,13 @@ from ..registry import conventions
 from ..verification.written_model import fresh_trials
 
 
+class Way(NamedTuple):
+    """How a model is traced."""
+
+    fixed: Sequence[str]  # the kinds of axis that keep the example's sizes
+    keeps_attention: bool  # a library's plain attention is not used, since it may differ
+
+
 class Traced(NamedTuple):
     """A trace, with the inputs that it was made with."""
 
@@ -71,12 +78,22 @@ class TracedSource:
             return example
         return doubled
 
-    def traced(self, example: Batch, table: Table, fixed: Sequence[str]) -> Traced:
-        """Trace the loaded model. The kinds of axis in `fixed` keep the example's sizes."""
+    def ways(self, example: Batch) -> list[Way]:
+        """Return the ways in which the model may be traced, the best first."""
+        has_pictures = any(values.ndim > 3 for values in example.values())
+        has_choice = self.side.library.startswith("transformers")
+        return [
+            Way(fixed, keeps_attention)
+            for fixed in ([], ["image"])[: 1 + has_pictures]
+            for keeps_attention in (False, True)[: 1 + has_choice]
+        ]
+
+    def traced(self, example: Batch, table: Table, way: Way) -> Traced:
+        """Trace the model. Raises Refused."""
         side, path = self._as_loaded(example), f"{self._folder}/trace.json"
         self._is_changed = True
         inputs = side.feed(self._folder, example)
-        request = {"inputs": inputs, "rules": table.rules(), "fixed": fixed, "path": path}
+        request = {"inputs": inputs, "rules": table.rules(), "path": path, **way._asdict()}
         reply = side.ask("trace_model", effort=4, **request)
         trace = Trace.load(path)
         narrowed = [

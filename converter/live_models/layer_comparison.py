@@ -128,6 +128,16 @@ class Comparer:
         part = split.apply(numbers).numpy()
         return values.columns(part) if isinstance(values, Sketch) else values[..., part]
 
+    def _nearest_first(self, source: Run, calls: list[int], made: Any) -> list[int]:
+        """A port may leave out the calls of a layer whose results the source never uses."""
+
+        def excess(call: int) -> float:
+            own = source.arrays.get(f"layer {call}")
+            is_alike = own is not None and made is not None and own.shape == made.shape
+            return self.gap(own, made, None).excess if own is not None and is_alike else np.inf
+
+        return sorted(calls, key=excess)
+
     def compare(
         self, source: Run, target: Run, mask: Array | None, outputs: Pairs, length: int = 0
     ) -> list[Compared]:
@@ -139,6 +149,8 @@ class Comparer:
                 calls[0].get(pair.source.module, []),
                 calls[1].get(pair.target.module, []),
             )
+            if 0 < len(theirs) < len(ours):
+                ours = self._nearest_first(source, ours, target.arrays.get(f"layer {theirs[0]}"))
             # A tied embedding may be called again as the output layer.
             for a, b in (
                 zip(ours, theirs) if len(ours) == len(theirs) else zip(ours[:1], theirs[:1])

@@ -71,7 +71,7 @@ operators:
   gt: x > other
   ge: x >= other
   logical_and logical_or logical_xor maximum minimum atan2: fw.$name(x, other)
-  abs exp expm1 log log2 log1p sqrt rsqrt sin cos tan atan tanh erf floor ceil sign: fw.$name(x)
+  abs exp expm1 log log2 log1p sqrt rsqrt sin cos tan asin acos atan tanh erf floor ceil sign: fw.$name(x)
   isnan isinf logical_not: fw.$name(x)
   where: fw.where(condition, x, other)
   masked_fill: {when: not is_tensor(value), code: 'masked_fill(x, mask, value)'}

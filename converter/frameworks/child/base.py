@@ -41,7 +41,7 @@ class Model:
     def __init__(self, module: Any, spec: ModelSpec, device: str, dtype: str = "float32") -> None:
         self.module, self.spec, self.device, self.dtype = module, spec, device, dtype
         self.variables: Named = {}  # by the file's names
-        self.stored_shapes: Named = {}  # the file's, where only a library knows those variables
+        self.outlines: Named = {}  # of the file's tensors, where a library has loaded them
         self.layers: dict[Any, Any] = {}  # a runner's own index of them
         self.training: list[Any] = []  # the modules that a watched run puts in training mode
         self.example: Example | None = None  # the user's

@@ -104,6 +104,8 @@ def _from_config(make: Any, config: dict[str, Any]) -> Any:
     if not isinstance(make, type):
         return None
     if getattr(make, "config_class", None):
+        # transformers writes infinity as a dict, since JSON has none.
+        config = getattr(make.config_class, "_decode_special_floats", dict)(config)  # type: ignore[attr-defined]
         return make(make.config_class(**config))  # type: ignore[attr-defined]
     if "AutoModel" not in make.__name__:
         return None

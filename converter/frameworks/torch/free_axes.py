@@ -47,9 +47,13 @@ def _other_size(word: str, size: int, step: int) -> int:
     return (shortest + 2 * (shortest == size), size + 3, 5 * size + 1)[step]
 
 
-def make_traceable(root: Any) -> None:
-    """transformers' cache, its fused attention and its loop over experts do not trace."""
+def make_traceable(root: Any, keeps_attention: bool = False) -> None:
+    """transformers' cache and its loop over experts do not trace, and its fused attention
+    decides by the length whether to mask.
+    """
     for module in root.modules():
         if hasattr(module, "can_generate"):
-            module.config.use_cache, module.config._attn_implementation = False, "eager"
+            module.config.use_cache = False
+            if not keeps_attention:
+                module.config._attn_implementation = "eager"
             module.config._experts_implementation = "batched_mm"

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from ..child.base import FIRST_MARK
+
+
+class Outline(NamedTuple):
+    """What is kept of a file's tensor. A matrix's first column shows where a part of it lies."""
+
+    shape: tuple[int, ...]
+    column: Any
+
+
+def outline_of(tensor: Any) -> Outline:
+    """Return the little that is needed of a tensor, once a library has loaded it."""
+    return Outline(tuple(tensor.shape), tensor[:, :1].clone() if tensor.dim() == 2 else None)
 
 
 class Marks:

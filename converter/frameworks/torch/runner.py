@@ -17,7 +17,7 @@ from ..child.messages import IS_ALONE, ModelSpec, Reply
 from ..child.modules import ModuleFramework
 from ..child.trainable import Gradients, LossOf
 from .exporting import Exporter
-from .marks import Marks
+from .marks import Marks, outline_of
 
 _PARAMETRIZED = "parametrizations"
 
@@ -132,7 +132,7 @@ class Torch(ModuleFramework):
         for name, values in arrays.items():
             tensor = torch.from_numpy(values)
             state[name] = tensor.to(dtype) if tensor.is_floating_point() else tensor
-        shapes = {name: tuple(tensor.shape) for name, tensor in state.items()}
+        outlines = {name: outline_of(tensor) for name, tensor in state.items()}
         module, report = type(model.module).from_pretrained(
             None,
             config=model.module.config,
@@ -142,7 +142,7 @@ class Torch(ModuleFramework):
             output_loading_info=True,
         )
         model.module = module.eval()
-        model.stored_shapes = shapes
+        model.outlines = outlines
         self.move(model)
         keys = ("missing", "unexpected", "mismatched")
         return {key: sorted(map(str, report[f"{key}_keys"])) for key in keys}

@@ -6,6 +6,8 @@ the file's tensors, so those modules are first replaced by ones that compute wit
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import permutations
 from typing import Any
 
 import torch
@@ -15,6 +17,8 @@ from torch.nn import functional as F
 from ...child.base import Model
 from ..marks import Marks
 from .experts import as_a_list, as_stacked, holds_experts
+
+_MOST_PARTS = 4  # of a fused layer
 
 
 class JoinedLinear(nn.Module):  # type: ignore[misc]
@@ -39,14 +43,15 @@ class LinearPart(nn.Module):  # type: ignore[misc]
 
 def as_stored(model: Model) -> dict[str, Any]:
     """Change the model, and return its tensors by the file's names."""
-    root, stored, shapes = model.module, dict(model.variables), model.stored_shapes
+    root, stored = model.module, dict(model.variables)
+    shapes = {name: outline.shape for name, outline in model.outlines.items()}
     marks = Marks(root, shapes) if shapes else None
     if marks:
         for path, tensor in root.state_dict(keep_vars=True).items():
             names = marks.names_in(marks.state[path])
             if len(names) == 1 and tuple(tensor.shape) == shapes[names[0]]:
                 stored.setdefault(names[0], tensor)
-        _refit_linear_layers(root, marks, shapes, stored)
+        _refit_linear_layers(root, marks, model.outlines, stored)
     held = set(map(id, stored.values()))
     for path, module in list(root.named_modules()):
         if holds_experts(module) and id(module.down_proj) in held:
@@ -61,15 +66,15 @@ def as_stored(model: Model) -> dict[str, Any]:
     return stored
 
 
-def _refit_linear_layers(root: Any, marks: Marks, shapes: Any, stored: dict[str, Any]) -> None:
-    """The parts of a fused layer are taken to lie in the model's order, which the proof checks."""
+def _refit_linear_layers(root: Any, marks: Marks, outlines: Any, stored: dict[str, Any]) -> None:
+    """Replace each linear layer that the library has joined from several, or cut from one."""
     cut: dict[str, list[tuple[str, Any]]] = {}
     for path, layer in list(root.named_modules()):
         names = marks.names_in(marks.state[f"{path}.weight"]) if type(layer) is nn.Linear else []
         if len(names) > 1:
             joined, start = JoinedLinear(), 0
             for name in names:
-                rows = slice(start, start := start + shapes[name][0])
+                rows = slice(start, start := start + outlines[name].shape[0])
                 bias = None if layer.bias is None else layer.bias[rows]
                 joined.add_module(
                     name.split(".")[-2], _linear(name, layer.weight[rows], bias, stored)
@@ -78,13 +83,19 @@ def _refit_linear_layers(root: Any, marks: Marks, shapes: Any, stored: dict[str,
         elif names and names[0] not in stored:
             cut.setdefault(names[0], []).append((path, layer))
     for name, parts in cut.items():
-        weight = torch.cat([layer.weight for _, layer in parts])
-        if tuple(weight.shape) != shapes[name]:
+        orders = permutations(parts) if len(parts) <= _MOST_PARTS else ()
+        fitting = (own for own in orders if _starts_as(own, outlines[name].column))
+        if not (parts := list(next(fitting, ()))):
             continue
+        weight = torch.cat([layer.weight for _, layer in parts])
         biases = [layer.bias for _, layer in parts if layer.bias is not None]
         fused, start = _linear(name, weight, torch.cat(biases) if biases else None, stored), 0
         for path, layer in parts:
             root.set_submodule(path, LinearPart(fused, start, start := start + layer.out_features))
+
+
+def _starts_as(parts: Sequence[tuple[str, Any]], column: Any) -> bool:
+    return bool(torch.equal(torch.cat([layer.weight[:, :1] for _, layer in parts]), column))
 
 
 def _linear(name: str, weight: Any, bias: Any, stored: dict[str, Any]) -> Any:

@@ -24,6 +24,7 @@ def trace_model(
     inputs: str,
     rules: dict[str, list[Any]],
     fixed: list[str],
+    keeps_attention: bool,
     path: str,
 ) -> Reply:
     """Write the trace to `path`. The kinds of axis in `fixed` keep the example's sizes.
@@ -54,7 +55,7 @@ def trace_model(
         name: {axis: word for axis, (kind, word) in axes_of(name, values).items() if kind in free}
         for name, values in example.items()
     }
-    make_traceable(root)
+    make_traceable(root, keeps_attention)
     stored = as_stored(model)
     table = {name: [Rule(*entry) for entry in entries] for name, entries in rules.items()}
     logging.getLogger("torch").setLevel(logging.CRITICAL)

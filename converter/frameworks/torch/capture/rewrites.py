@@ -461,3 +461,9 @@ def _adaptive_max_pool(x: Any, sizes: list[int]) -> Any:
         raise NotImplementedError
     places = x.flatten(-len(sizes)).argmax(-1).reshape(*x.shape[: -len(sizes)], *sizes)
     return x.amax(list(range(-len(sizes), 0)), keepdim=True), places
+
+
+@_rewrites("bucketize")
+def _bucketize(x: Any, boundaries: Any, right: bool = False, **_: Any) -> Any:
+    x = x.unsqueeze(-1)
+    return (x >= boundaries if right else x > boundaries).sum(-1)

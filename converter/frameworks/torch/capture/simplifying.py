@@ -166,8 +166,9 @@ class Simplifier:
                 arguments[own] = self.cast(arguments[own], dtype)
         for own in ("x", "other", "exponent", "value"):
             value = arguments.get(own)
-            is_second = own != "x" or (name in _NEUTRAL and isinstance(arguments["other"], Ref))
-            if isinstance(value, Known) and name in _TAKES_NUMBERS and is_second:
+            partner = arguments.get("other") if own == "x" else arguments.get("x")
+            has_a_tensor = isinstance(partner, Ref) and torch.is_tensor(self._nodes.fake(partner))
+            if isinstance(value, Known) and name in _TAKES_NUMBERS and has_a_tensor:
                 arguments[own] = value if value.values.dim() else value.values.item()
             elif name == "where" or name in _LOGICAL or (name, own) == ("pow", "x"):
                 arguments.update({own: self._as_tensor(value, dtype)} if own in arguments else {})
