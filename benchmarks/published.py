@@ -1,6 +1,6 @@
 """Converts published models to each target with no flag, and uses each output by its printed lines.
 
-    python benchmarks/published.py PICTURE SOUND.wav [WORD...]
+    python benchmarks/published.py PICTURE SOUND.wav [--write-model] [WORD...]
 
 The sound is speech in one channel at 16 kHz. With words, only the cells that have all of them run.
 Each output is loaded in a clean process, and its answer is held against the source's own.
@@ -25,6 +25,9 @@ from support.llama_server import numbers_from, whole_output_of
 
 PICTURE, SOUND, WORDS = *(str(Path(path).resolve()) for path in sys.argv[1:3]), sys.argv[3:]
 TARGETS = ("paddle", "keras", "kerashub", "flax", "mindspore", "oneflow", "gguf", "onnx")
+FLAGS = [word for word in WORDS if word == "--write-model"]
+if FLAGS:
+    TARGETS, WORDS = ("paddle", "mindspore", "oneflow"), [w for w in WORDS if w not in FLAGS]
 SENTENCE = ["Ada Lovelace took the ferry from Dover to Calais, and loved the crossing."]
 PAIR = ["How many people live in Berlin?", "Berlin had a population of 3,520,031 inhabitants."]
 TO_TRANSLATE = "translate English to German: The house is wonderful."
@@ -48,10 +51,10 @@ MODELS = [
 def converted(model: Model, to: str, folder: Path) -> dict | Cell:
     output = f"{folder}/model.gguf" if to == "gguf" else f"{folder}/{to}/"
     command = [WEIGHTFERRY, "convert", f"hf://{model.name}", output, "--to", to, "--json"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command + FLAGS * (to != "hf"), capture_output=True, text=True)
     if done.returncode == 0:
         return json.loads(done.stdout)["verdict"]
-    is_clear = done.returncode == 2 and "Traceback" not in done.stderr
+    is_clear = done.returncode in (1, 2) and "Traceback" not in done.stderr
     return Cell("refused" if is_clear else "CRASHED", " ".join(done.stderr.split())[:200])
 
 

@@ -40,6 +40,10 @@ def answers(framework, asked, folder):
 
 
 def compared(model, to, have, want):
+    if list(have) == ["tokens"]:
+        return Cell(
+            "right" if np.array_equal(have["tokens"], want["tokens"]) else "WRONG", "tokens"
+        )
     if "text" in want:
         texts = [str(side["text"]).strip() for side in (have, want)]
         return Cell("right" if texts[0] == texts[1] else "WRONG", repr(texts[0]))

@@ -51,7 +51,19 @@ def written(label, flags, to, folder, level=None):
     except Exception:
         return Cell("CRASHED", traceback.format_exc()[-900:])
     seconds = round(time.perf_counter() - started, 1)
+    if level and (problem := _verified(source, out, level, flags)):
+        return Cell("WRONG", problem, seconds)
     return Cell("proved", "", seconds, len((out / "model.py").read_text().splitlines()))
+
+
+def _verified(source, out, level, flags):
+    """Returns what `verify` finds, with a seed that the proof has not had."""
+    checking = {"mapping": "kinds", "target_model": f"{out}/model.py:load", "level": level}
+    try:
+        report = weightferry.verify(source, out, seed=7, **checking, **flags)
+    except weightferry.ConverterError as error:
+        return str(error)
+    return "" if report.ok else str(report)
 
 
 class _KeptRunner:

@@ -25,6 +25,12 @@ TENSORS = {
     "mindcv": "mindspore.Tensor",
     "torchvision": "torch.tensor",
 }
+WRITTEN = {
+    "Paddle": "paddle.to_tensor",
+    "OneFlow": "oneflow.tensor",
+    "MindSpore": "mindspore.Tensor",
+}
+TENSORS.update(WRITTEN)
 
 
 def array(tensor):
@@ -110,9 +116,32 @@ class Loaded:
             return {**fed, "answer": self.first_output(fed)}
         tokens = self.generated(fed)
         if self.task == "transcribe":
-            return {"answer": tokens}
+            return {**fed, "answer": tokens, "tokens": tokens}
         # Libraries differ in what follows the end.
-        return {"text": self.tokenizer.decode(tokens.tolist(), skip_special_tokens=True)}
+        text = self.tokenizer.decode(tokens.tolist(), skip_special_tokens=True)
+        return {**fed, "text": text, "tokens": tokens}
+
+
+class Written(Loaded):
+    """A model of --write-model. It gets the source's prepared arrays, and has no `generate`."""
+
+    def first_output(self, inputs):
+        return array(next(iter(self.model(**self.tensors(inputs)).values())))
+
+    def answer(self):
+        fed = dict(np.load(self.job["prepared"]))
+        *_, tokens = (fed.pop(name, None) for name in ("answer", "text", "tokens"))
+        if tokens is None:
+            return {**fed, "answer": self.first_output(fed)}
+        starts = {"translate": [0], "transcribe": TRANSCRIBE}
+        start = starts.get(self.task) or fed["input_ids"][0].tolist()
+        ids = np.array([start])
+        for _ in tokens:
+            given = {**fed, "decoder_input_ids": ids}
+            if self.task == "continue":
+                given = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+            ids = np.append(ids, self.first_output(given)[:, -1:].argmax(-1), 1)
+        return {"tokens": ids[0, len(start) :]}
 
 
 class Preset(Loaded):
@@ -149,4 +178,5 @@ class Preset(Loaded):
 
 
 for job in json.loads(sys.argv[1]):
-    np.savez(job["result"], **(Preset if job["library"] == "KerasHub" else Loaded)(job).answer())
+    kind = {"KerasHub": Preset, **dict.fromkeys(WRITTEN, Written)}.get(job["library"], Loaded)
+    np.savez(job["result"], **kind(job).answer())

@@ -45,6 +45,7 @@ def capture(
     with ExitStack() as stack:
         stack.callback(torch.backends.mha.set_fastpath_enabled, True)
         torch.backends.mha.set_fastpath_enabled(False)
+        stack.enter_context(stand_ins.without_vmap())
         for module in root.modules():
             if forward := stand_ins.plain_forward(module):
                 stack.enter_context(replaced_forward(module, forward))

@@ -7,9 +7,12 @@ marked gap, in its place.
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.nn import functional as F
@@ -39,6 +42,22 @@ def plain_forward(module: Any) -> Callable[..., Any] | None:
     if is_attention and module.bias_k is None and not module.add_zero_attn:
         return partial(_attention, module)
     return None
+
+
+def without_vmap() -> AbstractContextManager[object]:
+    """Meanwhile transformers builds its masks by broadcasting, where it would use `vmap`."""
+    masking = sys.modules.get("transformers.masking_utils")
+    if masking is None or not hasattr(masking, "_non_vmap_expansion_sdpa"):
+        return nullcontext()
+
+    def expansion(is_kept: Callable[..., Any]) -> Callable[..., Any]:
+        def mask(*indexes: Any) -> Any:
+            shape = [own.shape[0] for own in indexes]
+            return is_kept(*masking._non_vmap_expansion_sdpa(*indexes)).expand(shape)
+
+        return mask
+
+    return patch.object(masking, "_vmap_expansion_sdpa", expansion)
 
 
 def _dropping(input: Any) -> Any:

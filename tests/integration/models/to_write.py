@@ -1,0 +1,88 @@
+"""A user's own models, for the tests of --write-model."""
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+
+class Block(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.conv = nn.Conv1d(width, width, 3, padding=1)
+        self.norm = nn.BatchNorm1d(width)
+        self.mix = nn.Linear(width, width)
+
+    def forward(self, states):
+        update = self.mix(self.norm(self.conv(states.transpose(1, 2))).transpose(1, 2))
+        return states + F.dropout(update.tanh(), 0.25 if self.training else 0.0)
+
+
+class Tagger(nn.Module):
+    """It has a tie, a frozen layer, a square matrix of each kind, and a nested result."""
+
+    def __init__(self, width=12):
+        super().__init__()
+        self.tokens, self.places = nn.Embedding(width, width), nn.Embedding(20, width)
+        self.turn = nn.Parameter(torch.randn(width, width))
+        self.blocks = nn.ModuleList(Block(width) for _ in range(3))
+        self.head = nn.Linear(width, width)
+        self.head.weight = self.tokens.weight
+        self.places.requires_grad_(False)
+
+    def forward(self, ids, mask):
+        states = (self.tokens(ids) + self.places.weight[: ids.shape[1]]) @ self.turn
+        for block in self.blocks:
+            states = block(states) * mask[..., None]
+        return {"logits": self.head(states), "more": (states.mean(1), [states[:, 0]])}
+
+
+def tagger():
+    return Tagger()
+
+
+def tagger_inputs():
+    return torch.randint(12, (2, 6)), torch.tensor([[1] * 6, [1] * 4 + [0] * 2])
+
+
+class Gate(nn.Module):
+    def forward(self, x):
+        if x.sum() > 0:  # the branch
+            return x * 2
+        return -x
+
+
+class Spectrum(nn.Module):
+    def forward(self, x):
+        return torch.fft.fft(x).abs()  # the operator
+
+
+class Steps(nn.Module):
+    def forward(self, x):
+        return torch.stack([x[:, at] * at for at in range(x.shape[1])], 1)
+
+
+class Sly(nn.Module):
+    """A trace cannot see what it does at other lengths."""
+
+    def forward(self, x):
+        return x + 1 if not torch.compiler.is_exporting() and x.shape[1] > 5 else x
+
+
+def around(middle):
+    return nn.Sequential(nn.Linear(4, 6), globals()[middle](), nn.Linear(6, 3))
+
+
+def around_inputs():
+    return torch.randn(2, 5, 4)
+
+
+if __name__ == "__main__":
+    import sys
+
+    torch.manual_seed(0)
+    for name, model in {"tagger": tagger(), "around": around("Gate")}.items():
+        for key, tensor in model.state_dict().items():
+            if tensor.is_floating_point():
+                noise = 0.3 * torch.randn(tensor.shape)
+                tensor.copy_(1 + noise.abs() if "var" in key else noise)
+        torch.save(model.state_dict(), f"{sys.argv[1]}/{name}.pt")

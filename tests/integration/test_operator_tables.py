@@ -1,0 +1,53 @@
+"""Each entry of each operator table computes what torch does, over its arguments."""
+
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from support.frameworks import run_script
+from support.written_models import TARGETS, keeping_the_targets
+
+import weightferry
+from converter.codegen.syntax import Templates
+from converter.codegen.table import table_for
+
+pytestmark = pytest.mark.integration
+CASES = Path(__file__).parent / "models/operator_cases.py"
+# These become subscripts, and the loops over experts need a library's models.
+ELSEWHERE = {"slice", "select", "slice_scatter", "select_scatter", "mix_experts"}
+
+
+@pytest.fixture(scope="module")
+def groups(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cases")
+    return [folder / f"{name}.pt" for name in run_script("torch", "save_operator_cases.py", folder)]
+
+
+@pytest.mark.parametrize("to", TARGETS)
+def test_every_entry_is_used_and_agrees_with_torch(groups, to, tmp_path):
+    failures = {}
+    spy = patch.object(Templates, "filled", autospec=True, side_effect=Templates.filled)
+    with keeping_the_targets(), spy as filled:
+        for file in groups:
+            flags = {"source_model": f"{CASES}:build", "model_args": f"group={file.stem}"}
+            try:
+                weightferry.convert(file, tmp_path / file.stem, to=to, write_model=True, **flags)
+            except weightferry.ConverterError as error:
+                failures[file.stem] = str(error)
+    assert not failures
+    used, table = {call.args[1] for call in filled.call_args_list}, table_for(to)
+    unused = [
+        f"{name}: {entry.code}"
+        for name, entries in (*table.operators.items(), *table.layers.items())
+        for entry in reachable(entries)
+        if entry.code not in used and name not in ELSEWHERE
+    ]
+    assert not unused, "\n".join(unused)
+
+
+def reachable(entries):
+    """A target's own entry may hide a common one."""
+    for entry in entries:
+        yield entry
+        if not entry.rule.when:
+            break

@@ -1,0 +1,169 @@
+"""--write-model, against the real frameworks: what a user gets, and what stops it."""
+
+import random
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.frameworks import printed_lines, run_script, written_by
+from support.written_models import TARGETS, keeping_the_targets, saved, written
+
+import weightferry
+from converter.codegen import table
+
+pytestmark = pytest.mark.integration
+MODELS = Path(__file__).parent / "models/to_write.py"
+saves = written_by("torch", MODELS)
+
+
+def write(saves, name, out, to="paddle", **flags):
+    flags = {"source_model": f"{MODELS}:{name}", **flags}
+    return weightferry.convert(saves / f"{name}.pt", f"{out}/", to=to, write_model=True, **flags)
+
+
+def line_of(comment):
+    lines = MODELS.read_text().splitlines()
+    return f"to_write.py:{next(at for at, line in enumerate(lines, 1) if line.endswith(comment))}"
+
+
+def verify_command(report):
+    return shlex.split(str(report).partition("To check it again: ")[2].splitlines()[0])[1:]
+
+
+def run_command(words):
+    return subprocess.run(
+        [sys.executable, "-m", "converter", *words], capture_output=True, text=True
+    )
+
+
+@pytest.fixture(scope="module", params=TARGETS)
+def tagger(request, saves, tmp_path_factory):
+    out = tmp_path_factory.mktemp("written") / "it's out"
+    return request.param, out, write(saves, "tagger", out, request.param)
+
+
+def test_the_printed_lines_give_a_model_that_runs_and_trains(tagger):
+    to, _, report = tagger
+    seen = run_script(to, "use_written_tagger.py", to, "\n".join(printed_lines(report)))
+    assert seen["nesting"] == ["dict", "tuple", "list"] and seen["shape"] == [1, 17, 12]
+    assert seen["is_steady"] and seen["drops_out"] and seen["updates_statistics"]
+    assert "outside what was traced" in seen["too_long"] and "length <= 20" in seen["too_long"]
+    assert not seen["modules"]
+    trained = {name.split(".")[0]: is_trained for name, is_trained in seen["parameters"].items()}
+    assert trained["tokens"] and trained["turn"] and not trained["places"]
+    assert "head.bias" in seen["parameters"] and "head.weight" not in seen["parameters"]
+
+
+def test_the_code_reads_like_a_port(tagger):
+    code = (file := tagger[1] / "model.py").read_text()
+    assert "Tagger" in code.splitlines()[0] and "licence" in code
+    assert code.count("class Block(") == 1 and "for layer in self.blocks:" in code
+    for command in (["check", "--select", "E,F,B,I"], ["format", "--check"]):
+        subprocess.run(
+            [sys.executable, "-m", "ruff", *command, "--isolated", "--no-cache", file], check=True
+        )
+
+
+def test_the_printed_command_passes_the_backward_level(tagger):
+    done = run_command([*verify_command(tagger[2]), "--level", "backward"])
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_later_checkpoint_converts_with_the_printed_flags(tagger, saves, tmp_path):
+    to, out, report = tagger
+    words = verify_command(report)
+    flags = words[3 : words.index("--source-model")]
+    later = [str(saves / "tagger.pt"), f"{tmp_path}/later/"]
+    assert run_command(["convert", *later, "--to", to, *flags]).returncode == 0
+    assert run_command(["diff", str(out), later[1]]).returncode == 0
+    assert {path.name for path in out.iterdir()} - {
+        path.name for path in Path(later[1]).iterdir()
+    } == {"model.py"}
+
+
+@pytest.mark.parametrize(
+    ("middle", "comment", "cause"),
+    [("Gate", "the branch", "depends on the values"), ("Spectrum", "the operator", "lacks")],
+)
+def test_what_cannot_be_written_stops_at_its_line_or_becomes_a_gap(
+    saves, tmp_path, middle, comment, cause
+):
+    out, flags = tmp_path / "out", {"model_args": f"middle={middle}"}
+    with pytest.raises(weightferry.MappingError, match=f"{line_of(comment)}: .*{cause}"):
+        write(saves, "around", out, **flags)
+    assert not out.exists()
+    report = write(saves, "around", out, accept="unwritten-code", **flags)
+    assert "unproved" in str(report) and "is proved" not in str(report)
+    code = (out / "model.py").read_text()
+    assert "UNPROVED" in code and line_of(comment) in code and code.count("nn.Linear(") == 2
+    done = run_command(verify_command(report))
+    assert done.returncode and "NotImplementedError: GAP" in done.stdout + done.stderr
+
+
+def test_a_length_that_the_trace_fixes_stops(saves, tmp_path):
+    with pytest.raises(weightferry.MappingError, match=r"only input \[batch, 5, 4\]"):
+        write(saves, "around", tmp_path / "out", model_args="middle=Steps")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_is_wrong_only_at_another_length_is_not_written(saves, tmp_path):
+    with pytest.raises(weightferry.ParityError, match="fails its proof"):
+        write(saves, "around", tmp_path / "out", model_args="middle=Sly")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_wrong_entry_of_the_table_is_not_written(saves, tmp_path, monkeypatch):
+    operators = table.table_for("paddle").operators
+    monkeypatch.setitem(operators, "tanh", [operators["tanh"][0]._replace(code="F.sigmoid(x)")])
+    with pytest.raises(weightferry.ParityError, match="blocks.1.conv"):
+        write(saves, "tagger", tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bert")
+    saved(["transformers/bert"], folder)
+    return folder / "transformers/bert"
+
+
+def test_verify_needs_only_the_target_model_of_a_librarys_class(bert, tmp_path):
+    out = tmp_path / "out"
+    weightferry.convert(bert, f"{out}/", to="paddle", write_model=True)
+    assert {"config.json", "model.py"} <= {path.name for path in out.iterdir()}
+    for function in ("load", "build"):
+        report = weightferry.verify(bert, out, target_model=f"{out}/model.py:{function}")
+        assert report.ok and report.level == "forward", str(report)
+    (out / "model.py").write_text("raise SystemExit('it ran')")
+    assert "it ran" not in str(weightferry.verify(bert, out))
+
+
+def test_another_frameworks_folder_goes_by_way_of_torchs_layout(bert, tmp_path):
+    weightferry.convert(bert, f"{tmp_path}/paddle/", to="paddle")
+    report = weightferry.convert(
+        tmp_path / "paddle", tmp_path / "out", to="oneflow", write_model=True
+    )
+    assert "model.py is proved" in str(report)
+
+
+# Experts apart and stacked, names that the library changes, a fused layer that it cuts, an
+# encoder with a decoder, weight norm, and two that the seed picks among pictures.
+SAMPLE = [f"transformers/{name}" for name in ("mixtral", "gpt_oss", "vit", "gte", "t5", "wav2vec2")]
+SAMPLE += random.Random(0).sample(["timm/lcnetv2", "timm/convnext", "timm/resnet"], 1)
+SAMPLE += ["torchvision/squeezenet1_1"]
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    return folder, saved(SAMPLE, folder)
+
+
+@pytest.mark.parametrize(("at", "label"), list(enumerate(SAMPLE)))
+def test_a_librarys_model_is_written_and_proved(sample, at, label):
+    folder, flags = sample
+    with keeping_the_targets():
+        cell = written(label, flags[label], TARGETS[at % 3], folder, level="backward")
+    assert cell.outcome == "proved", cell.detail
