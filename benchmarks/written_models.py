@@ -70,6 +70,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--set-aside", action="store_true")
     parser.add_argument("--sample", type=int)
+    parser.add_argument("--level", help="also run the printed `verify` command, to this level")
     parser.add_argument("--part", default="1/1")
     options = parser.parse_intermixed_args()
     targets = [to for to in TARGETS if to in options.words] or TARGETS
@@ -80,7 +81,8 @@ def main() -> int:
             folder = Path(scratch)
             for label, flags in saved(waiting[start : start + AT_ONCE], folder).items():
                 for to in (to for to in targets if (label, to) not in done):
-                    row = {"label": label, "to": to, **written(label, flags, to, folder)._asdict()}
+                    cell = written(label, flags, to, folder, options.level)
+                    row = {"label": label, "to": to, **cell._asdict()}
                     with options.results.open("a") as results:
                         print(json.dumps(row), file=results)
     print_table(rows := rows_in(options.results))

@@ -168,7 +168,7 @@ class FunctionWriter:
             first = [variables[own] for own in tensors][: None if line.node else 1]
             targets = []
             for target, name in zip(line.targets, line.names):
-                if target is None:
+                if target is None or target not in last_use:
                     targets.append("_")
                     continue
                 stem = name or next((own for own in first if own not in alive), line.fallback)

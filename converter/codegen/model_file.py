@@ -26,6 +26,7 @@ from .parts import Parts
 from .stored import Stored, stored_tensors
 from .subscripts import join_subscripts
 from .table import Table
+from .targets import TABLES
 from .weight_reads import read_weights
 
 _WIDTH = 88  # ruff's own default
@@ -84,7 +85,7 @@ def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
     omissions = list(assembler.expressions.omissions)
     top = "\n".join(f"{name} = {value}" for name, value in settings.items())
     header = _header(subject, table, omissions)
-    text = "\n\n".join([header, _imports([top, *code], table), top, *code])
+    text = "\n\n".join([header, "\n".join(table.imports), top, *code])
     files = {WRITTEN_MODEL: _formatted(text)}
     names = {own.arguments["name"] for part in parts.root.walk() for own in part.constants.values()}
     if names:
@@ -152,13 +153,6 @@ def _helpers(code: list[str], table: Table) -> list[str]:
     return [definition for name, definition in table.helpers.items() if name in used]
 
 
-def _imports(code: list[str], table: Table) -> str:
-    names = _names_in(code)
-    lines = [line for line in table.imports if line.split()[-1] in names]
-    standard = [line for line in lines if line.split()[1] in sys.stdlib_module_names]
-    return "\n".join([*standard, "", *(line for line in lines if line not in standard)])
-
-
 def _header(subject: Subject, table: Table, omissions: list[Omission]) -> str:
     paragraphs = [
         f"{subject.title}, in {table.title}.",
@@ -177,8 +171,14 @@ def _header(subject: Subject, table: Table, omissions: list[Omission]) -> str:
 
 
 def _formatted(code: str) -> str:
-    command = [sys.executable, "-m", "ruff", "format", "--isolated", "--no-cache", "-"]
-    done = subprocess.run(command, input=code, capture_output=True, encoding="utf-8")
-    if done.returncode:
-        raise RunnerError(f"ruff could not format the written model: {done.stderr.strip():.400}")
-    return done.stdout
+    """Return the code with only the imports that it uses, and in ruff's usual style."""
+    for step in (["check", "--select", "F401,I", "--fix-only"], ["format"]):
+        command = [sys.executable, "-m", "ruff", *step, "--isolated", "--no-cache", "-"]
+        # In the user's folder, one named after a framework would be sorted as their own package.
+        done = subprocess.run(
+            command, input=code, capture_output=True, encoding="utf-8", cwd=TABLES
+        )
+        if done.returncode:
+            raise RunnerError(f"ruff cannot format the written model: {done.stderr.strip():.400}")
+        code = done.stdout
+    return code

@@ -72,6 +72,7 @@ class _Divider:
                 for ref in used:
                     self._connect(ref.id, scope)
         for scope in root.walk():
+            self._keep_first_result(scope)
             _sort_like(scope.inputs, scope.call.arguments)
             _sort_like(scope.outputs, scope.call.result)
         return root
@@ -180,6 +181,13 @@ class _Divider:
         """Return whether a scope, or one around it, has a tensor that tells the size."""
         shapes = (self._graph.by_id[own].shape for outer in scope.chain() for own in outer.tensors)
         return size.operator == "device" or any(size.formula in shape for shape in shapes)
+
+    def _keep_first_result(self, scope: Scope) -> None:
+        """`verify` compares what each module with tensors of its own gives first."""
+        first = next(refs_in(scope.call.result), None)
+        owner = self._owners.get(first.id) if first else None
+        if first and scope.parent and scope.part.variables and owner is scope:
+            self._connect(first.id, scope.parent)
 
     def _connect(self, value: int, user: Scope) -> None:
         """Pass a value out of the scopes around its node, and into those around its user."""

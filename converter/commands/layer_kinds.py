@@ -10,12 +10,15 @@ from ..common.errors import MappingError, UsageError
 from ..common.remarks import Code
 from ..frameworks.child.traces import Trace
 from ..options import Options
+from ..planning.layers.guessing import guess_convention
 from ..planning.plan import Plan
+from ..planning.refusals import checked_view
 from ..planning.request import Inputs, Target
 from ..registry import conventions
 from ..tensors.operations import Tie, Transpose
 from ..tensors.values import Value
 from .prepare import Settled, plan_for
+from .requests import planning_request
 
 _KINDS = {
     "Linear": "linear", "Embedding": "embedding",
@@ -34,6 +37,8 @@ def plan_by_kinds(
 ) -> tuple[Plan, Options]:
     """Return the plan, and the options that give it: with as few further flags as it takes."""
     kinds = _live_kinds(trace, loaded)
+    if not (options.source_convention or _is_taken_as_traced(inputs, target, options)):
+        options = replace(options, source_convention=conventions.reference())
     turns = conventions.convention(target.convention or "").turns("linear")
 
     def with_flags(stated: dict[str, str]) -> Options:
@@ -57,6 +62,13 @@ def plan_by_kinds(
         fewer = {other: kind for other, kind in stated.items() if other != name}
         stated = fewer if is_right(fewer) else stated
     return plan_for(inputs, target, Settled(with_flags(stated))), with_flags(stated)
+
+
+def _is_taken_as_traced(inputs: Inputs, target: Target, options: Options) -> bool:
+    """A file that states no convention may have names, such as `gamma`, that suggest another."""
+    view = checked_view(inputs, target, planning_request(options))
+    guess = view.convention or guess_convention(view.checkpoint, view.values, False).convention
+    return conventions.alike(guess or conventions.reference(), conventions.reference())
 
 
 def _live_kinds(trace: Trace, loaded: dict[str, Value]) -> dict[str, str]:

@@ -1,14 +1,13 @@
 """--write-model, against the real frameworks: what a user gets, and what stops it."""
 
 import random
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from support.frameworks import printed_lines, run_script, written_by
-from support.written_models import TARGETS, keeping_the_targets, saved, written
+from support.written_models import TARGETS, keeping_the_targets, saved, verify_command, written
 
 import weightferry
 from converter.codegen import table
@@ -26,10 +25,6 @@ def write(saves, name, out, to="paddle", **flags):
 def line_of(comment):
     lines = MODELS.read_text().splitlines()
     return f"to_write.py:{next(at for at, line in enumerate(lines, 1) if line.endswith(comment))}"
-
-
-def verify_command(report):
-    return shlex.split(str(report).partition("To check it again: ")[2].splitlines()[0])[1:]
 
 
 def run_command(words):
@@ -148,11 +143,22 @@ def test_another_frameworks_folder_goes_by_way_of_torchs_layout(bert, tmp_path):
     assert "model.py is proved" in str(report)
 
 
-# Experts apart and stacked, names that the library changes, a fused layer that it cuts, an
-# encoder with a decoder, weight norm, and two that the seed picks among pictures.
-SAMPLE = [f"transformers/{name}" for name in ("mixtral", "gpt_oss", "vit", "gte", "t5", "wav2vec2")]
-SAMPLE += random.Random(0).sample(["timm/lcnetv2", "timm/convnext", "timm/resnet"], 1)
-SAMPLE += ["torchvision/squeezenet1_1"]
+# Each label has its target, and the level that the printed command must then pass. The first have
+# experts apart and stacked, names that the library changes, a fused layer that it cuts, a decoder,
+# and weight norm. The backward level cannot follow the tensors that a library joins or cuts.
+SAMPLE = {
+    "transformers/mixtral": ("mindspore", "forward"),
+    "transformers/gpt_oss": ("oneflow", "forward"),
+    "transformers/vit": ("mindspore", "backward"),
+    "transformers/gte": ("paddle", "forward"),
+    "transformers/t5": ("oneflow", "backward"),
+    "transformers/wav2vec2": ("paddle", "forward"),
+    "torchvision/squeezenet1_1": ("oneflow", "backward"),
+    random.Random(0).choice(["timm/lcnetv2", "timm/convnext", "timm/resnet"]): (
+        "paddle",
+        "backward",
+    ),
+}
 
 
 @pytest.fixture(scope="module")
@@ -161,9 +167,9 @@ def sample(tmp_path_factory):
     return folder, saved(SAMPLE, folder)
 
 
-@pytest.mark.parametrize(("at", "label"), list(enumerate(SAMPLE)))
-def test_a_librarys_model_is_written_and_proved(sample, at, label):
-    folder, flags = sample
+@pytest.mark.parametrize("label", SAMPLE)
+def test_a_librarys_model_is_written_and_proved(sample, label):
+    (folder, flags), (to, level) = sample, SAMPLE[label]
     with keeping_the_targets():
-        cell = written(label, flags[label], TARGETS[at % 3], folder, level="backward")
+        cell = written(label, flags[label], to, folder, level)
     assert cell.outcome == "proved", cell.detail

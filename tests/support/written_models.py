@@ -1,15 +1,19 @@
 """Writes a library's random model with --write-model, for the survey and for its seeded sample."""
 
+import io
+import shlex
 import shutil
 import tempfile
 import time
 import traceback
 import warnings
 import zlib
+from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest.mock import patch
 
 import weightferry
+from converter.cli import main
 from converter.frameworks import processes
 from support.frameworks import CHECKOUT, run_script
 
@@ -45,25 +49,26 @@ def written(label, flags, to, folder, level=None):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            weightferry.convert(source, f"{out}/", to=to, write_model=True, **flags)
+            report = weightferry.convert(source, f"{out}/", to=to, write_model=True, **flags)
     except weightferry.ConverterError as error:
         return Cell("refused", " ".join(str(error).split())[:900])
     except Exception:
         return Cell("CRASHED", traceback.format_exc()[-900:])
     seconds = round(time.perf_counter() - started, 1)
-    if level and (problem := _verified(source, out, level, flags)):
+    if level and (problem := _verified(report, level)):
         return Cell("WRONG", problem, seconds)
     return Cell("proved", "", seconds, len((out / "model.py").read_text().splitlines()))
 
 
-def _verified(source, out, level, flags):
-    """Returns what `verify` finds, with a seed that the proof has not had."""
-    checking = {"mapping": "kinds", "target_model": f"{out}/model.py:load", "level": level}
-    try:
-        report = weightferry.verify(source, out, seed=7, **checking, **flags)
-    except weightferry.ConverterError as error:
-        return str(error)
-    return "" if report.ok else str(report)
+def verify_command(report):
+    return shlex.split(str(report).partition("To check it again: ")[2].splitlines()[0])[1:]
+
+
+def _verified(report, level):
+    """Returns what the printed command finds, with a seed that the proof has not had."""
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+        status = main([*verify_command(report), "--level", level, "--seed", "7"])
+    return printed.getvalue()[-1500:] if status else ""
 
 
 class _KeptRunner:

@@ -69,6 +69,8 @@ operators:
   nonzero: flow.nonzero(x).long()
 
   matmul: {when: other.rank == 1, code: '(x * other).sum(-1)'}
+  neg: {when: not x.is_float, code: x * -1}  # these two would give floats
+  sign: {when: not x.is_float, code: 'x.clamp(-1, 1)'}
   round: flow.round(x)
   clamp: {when: not is_tensor(min) and not is_tensor(max), code: 'x.clamp(min, max)'}
   sum mean amax amin any all prod:

@@ -143,6 +143,7 @@ class Torch(ModuleFramework):
         )
         model.module = module.eval()
         model.outlines = outlines
+        model.variables = {name: own for name, own in self.state(model).items() if name in outlines}
         self.move(model)
         keys = ("missing", "unexpected", "mismatched")
         return {key: sorted(map(str, report[f"{key}_keys"])) for key in keys}

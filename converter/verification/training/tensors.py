@@ -84,7 +84,7 @@ class TensorComparison:
                 floor = _OF_ITS_LAYER * scales[split_leaf(name)[0]] * (kind != BUFFER)
                 values = have.whole(shape) if have else None
                 rows.append(self._row(row, kind, wanted, values, (tolerance, floor)))
-        return rows
+        return _with_ties_excused(rows, carrier.measured)
 
     def _row(
         self,
@@ -127,6 +127,19 @@ class TensorComparison:
                 "n, and others by n - 1."
             )
         return _OF_A_BUFFER * held + (held + size) / max(count - 1, 1)
+
+
+def _with_ties_excused(rows: list[Row], measured: Mapping[str, Measured]) -> list[Row]:
+    """A target may keep one tensor for two that the source ties, and so train only one name."""
+
+    def sizes(row: Row) -> set[float]:
+        return {measured[name].size for name in row.sources if name in measured}
+
+    trained = {size for row in rows if row.status in ("agrees", "noisy") for size in sizes(row)}
+    return [
+        row._replace(status="idle") if row.status == "frozen" and sizes(row) & trained else row
+        for row in rows
+    ]
 
 
 def _is_a_variance(row: Row) -> bool:

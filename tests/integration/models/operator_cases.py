@@ -105,6 +105,7 @@ FUNCTIONS = {
     lambda x, s, i: torch.stack([(i > 2) & (i < 7), (i < 2) | (i > 7), (i > 2) ^ (i > 5), ~(i > 4), (i > 1) * (i < 5), i.bool()]),
     lambda x, s, i: s.clamp(-0.5, 0.3) + s.clamp(min=0) + s.clamp_max(0.1) + i.clamp(2, 6)[..., None] + s.clamp(s.flip(2)),
     lambda x, s, i: torch.max(s, s.flip(2)) + torch.minimum(s, i[..., None]) + s.log().nan_to_num(2.0) + s.log().isnan() + (1 / i).isinf()[..., None],
+    lambda x, s, i: torch.where(i > 4, -i, (i - 3).sign()) + torch.where(i > 4, (i - 6).abs(), i.cumsum(1)),
     lambda x, s, i: s.double().cos().float() + s.half().float() + i.int()[..., None] + s.detach() + torch.bucketize(s, torch.tensor([-1, 0.5])),
 ],
 "reductions": [

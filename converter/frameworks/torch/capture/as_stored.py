@@ -43,7 +43,7 @@ class LinearPart(nn.Module):  # type: ignore[misc]
 
 def as_stored(model: Model) -> dict[str, Any]:
     """Change the model, and return its tensors by the file's names."""
-    root, stored = model.module, dict(model.variables)
+    root, stored = model.module, {} if model.outlines else dict(model.variables)
     shapes = {name: outline.shape for name, outline in model.outlines.items()}
     marks = Marks(root, shapes) if shapes else None
     if marks:
