@@ -28,7 +28,7 @@ from support.written_models import (
 )
 
 LIBRARIES = ("timm", "torchvision", "transformers")
-AT_ONCE = 16  # models that one start of torch saves
+AT_ONCE = 12  # models that one start of torch saves
 
 
 def chosen(options: argparse.Namespace) -> list[str]:

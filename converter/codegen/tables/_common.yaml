@@ -148,7 +148,7 @@ helpers:
         return (F.dropout(shares, dropout) if dropout else shares) @ value
   padded: |
     def padded(x, sides, value):
-        """Pad or crop the last axes. `sides` has two numbers for each, the last axis first."""
+        """Pad or crop the last axes, by two numbers for each, the last axis first."""
         for at, (before, after) in enumerate(zip(sides[::2], sides[1::2])):
             axis, shape = x.ndim - 1 - at, tuple(x.shape)
             kept = slice(max(-before, 0), shape[axis] + min(after, 0))

@@ -188,7 +188,7 @@ helpers:
         return flow.where(mask, flow.tensor(value, dtype=x.dtype, device=x.device), x)
   topk: |
     def topk(x, count, axis, largest=True):
-        """Return the largest or smallest values along an axis, in order, and their places."""
+        """Return the largest or smallest values along an axis, and their places."""
         places = flow.argsort(x, axis, descending=largest).long().narrow(axis, 0, count)
         return flow.gather(x, axis % x.ndim, places), places
   batch_norm: |

@@ -46,6 +46,28 @@ def pooled(function, *arguments, **options):
     return lambda x, s, i: function(x, *arguments, **options)
 
 
+class NormAndMore(nn.BatchNorm2d):
+    def forward(self, x):
+        return F.dropout2d(super().forward(x), 0.2, self.training).relu()
+
+
+class Attention(nn.Module):
+    def forward(self, s):
+        return attend(s, dropout_p=0.1 if self.training else 0.0)
+
+
+class Joining(nn.Module):
+    def forward(self, parts):
+        return torch.cat(parts, 1)
+
+
+class DropPath(nn.Module):
+    drop_prob = 0.3
+
+    def forward(self, x):
+        return F.dropout(x[:, :1, :1, :1] * 0 + 1, self.drop_prob, self.training) * x
+
+
 # fmt: off
 FUNCTIONS = {
 "sizes": [
@@ -58,7 +80,7 @@ FUNCTIONS = {
     lambda x, s, i: s.new_zeros(s.shape[:2]) + s.new_ones(s.shape[1]) + torch.full(i.shape, -2.5),
     lambda x, s, i: torch.full(i.shape, True) & (torch.arange(i.shape[1]) > 2),
     lambda x, s, i: torch.arange(2, 3 * i.shape[1], 3) + torch.arange(i.shape[1] - 1, -1, -1)[0],
-    lambda x, s, i: torch.linspace(-1, 2, x.shape[2]) + torch.eye(x.shape[2]),
+    lambda x, s, i: torch.linspace(-1, 2, x.shape[3]),
     lambda x, s, i: s * torch.tensor([1.5, 2, -3, 4, 0, 6]) + torch.arange(36.0).cos().view(6, 6)[i[0, 0] % 6],
     lambda x, s, i: s[:, 0] @ torch.ones(6, 6).tril() + torch.zeros_like(s)[:, 0],
 ],
@@ -85,7 +107,7 @@ FUNCTIONS = {
     lambda x, s, i: s.scatter(-1, i[..., None] % 6, s[..., :1] * 2) + s.scatter(2, i[..., None] % 5, 7.0),
     lambda x, s, i: s.scatter_add(-1, torch.stack([i % 6, i % 2], -1), s[..., :2]),
     lambda x, s, i: (i > 2).nonzero().sum(0) + F.one_hot(i, 10).sum((0, 1))[:2],
-    lambda x, s, i: written(x, (slice(None), 1), 2.0) + written(x, (..., slice(1, None, 2)), x[..., :1]),
+    lambda x, s, i: written(x, (slice(None), slice(4, 9, 3)), 5.0) + written(x, (slice(None), 1), 2.0) + written(x, (..., slice(1, None, 2)), x[..., :1]),
     lambda x, s, i: written(s, i > 4, 3.0) + written(s, (..., [1, 4]), s[..., :2]),
     lambda x, s, i: changed_through_a_view(x),
     lambda x, s, i: F.embedding(i, kernel(x, 10, 3)) + F.embedding(i, kernel(x, 10, 3), padding_idx=2),
@@ -124,7 +146,7 @@ FUNCTIONS = {
 ],
 "activations": [
     lambda x, s, i: F.relu(s) + F.relu6(s * 5) + F.silu(s) + s.sigmoid() + F.hardswish(s * 3) + F.hardsigmoid(s * 3),
-    lambda x, s, i: F.mish(s) + F.selu(s) + F.elu(s, 0.7) + F.leaky_relu(s, 0.2) + F.hardtanh(s, -0.3, 0.8) + F.celu(s),
+    lambda x, s, i: F.mish(s) + F.selu(s) + F.elu(s, 0.7) + F.leaky_relu(s, 0.2) + F.hardtanh(s, -0.3, 0.8) + F.celu(s) + F.elu(s),
     lambda x, s, i: F.gelu(s * 2),
     lambda x, s, i: F.gelu(s * 2, approximate="tanh"),
     lambda x, s, i: F.softplus(s * 9) + F.softplus(s, 2, 1) + F.logsigmoid(s) + F.glu(s).sum(-1, keepdim=True),
@@ -178,6 +200,7 @@ LAYERS = {
     nn.GELU("tanh"), nn.LeakyReLU(0.3), nn.ELU(0.5), nn.Softmax(1), nn.Flatten(-2), nn.PReLU(4), nn.PReLU(), nn.Upsample(scale_factor=2),
     nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2), nn.MaxPool2d(3, 2, ceil_mode=True), nn.AvgPool2d(2), nn.AvgPool2d((3, 2), 1, (1, 0), count_include_pad=False),
     nn.AvgPool2d(3, 2, 1), nn.AdaptiveAvgPool2d(1), nn.AdaptiveAvgPool2d((3, 5)), nn.ZeroPad2d((1, 0, 2, 1)),
+    DropPath(), (Attention(), rows), (Joining(), lambda x, s, i: [x, x.cos()]),
 ],
 "convolution_layers": [
     nn.Conv2d(4, 6, (3, 2), (2, 1), (1, 2), (1, 2), 2), nn.Conv2d(4, 4, 3, groups=4, bias=False), nn.Conv2d(4, 3, 4, padding="same"),
@@ -188,7 +211,7 @@ LAYERS = {
 "norm_layers": [
     nn.BatchNorm2d(4, 0.1, 0.3), nn.BatchNorm2d(4, affine=False), (nn.BatchNorm1d(6), lines), (nn.BatchNorm1d(6), lambda x, s, i: s[:, 0]), (nn.BatchNorm3d(2), volumes),
     (nn.LayerNorm(6, 0.1), rows), (nn.LayerNorm(6, bias=False), rows), (nn.LayerNorm(6, elementwise_affine=False), rows), (nn.RMSNorm(6), rows),
-    nn.GroupNorm(2, 4, 0.1), nn.GroupNorm(1, 4, affine=False), nn.InstanceNorm2d(4, affine=True),
+    nn.GroupNorm(2, 4, 0.1), nn.GroupNorm(1, 4, affine=False), nn.InstanceNorm2d(4, affine=True), NormAndMore(4),
     (nn.Linear(6, 6), rows), (nn.Linear(6, 3, bias=False), rows), (nn.Embedding(10, 10), tokens), (nn.Embedding(10, 3, padding_idx=2), tokens),
 ],
 "sequence_layers": [

@@ -6,6 +6,7 @@ list of texts or the path of a picture or a sound. An output with no preprocesso
 """
 
 import importlib
+import inspect
 import json
 import sys
 import wave
@@ -126,7 +127,9 @@ class Written(Loaded):
     """A model of --write-model. It gets the source's prepared arrays, and has no `generate`."""
 
     def first_output(self, inputs):
-        return array(next(iter(self.model(**self.tensors(inputs)).values())))
+        forward = getattr(self.model, "construct", None) or self.model.forward
+        taken = {name: inputs[name] for name in inspect.signature(forward).parameters}
+        return array(next(iter(self.model(**self.tensors(taken)).values())))
 
     def answer(self):
         fed = dict(np.load(self.job["prepared"]))

@@ -110,6 +110,8 @@ class Simplifier:
             if len(parts) == 1:
                 return self.cast(parts[0], fake.dtype)
             arguments = {**arguments, "tensors": parts or arguments["tensors"]}
+        if name == "slice_scatter" and self._is_empty(arguments["src"]):
+            return arguments["x"]
         if name == "variable":
             return Operation(name, {"name": arguments["name"]}, [])
         if name == "rsub" and "alpha" not in stated:

@@ -12,7 +12,7 @@ from converter.codegen.syntax import Templates
 from converter.codegen.table import table_for
 
 pytestmark = pytest.mark.integration
-CASES = Path(__file__).parent / "models/operator_cases.py"
+CASES = Path(__file__).parents[1] / "models/operator_cases.py"
 # These become subscripts, and the loops over experts need a library's models.
 ELSEWHERE = {"slice", "select", "slice_scatter", "select_scatter", "mix_experts"}
 
@@ -31,9 +31,13 @@ def test_every_entry_is_used_and_agrees_with_torch(groups, to, tmp_path):
         for file in groups:
             flags = {"source_model": f"{CASES}:build", "model_args": f"group={file.stem}"}
             try:
-                weightferry.convert(file, tmp_path / file.stem, to=to, write_model=True, **flags)
+                report = weightferry.convert(
+                    file, tmp_path / file.stem, to=to, write_model=True, **flags
+                )
             except weightferry.ConverterError as error:
                 failures[file.stem] = str(error)
+            else:  # a case that fixed a size would leave the others untried at other sizes
+                assert "model.py takes x [batch, 4, height, width]" in str(report), file.stem
     assert not failures
     used, table = {call.args[1] for call in filled.call_args_list}, table_for(to)
     unused = [

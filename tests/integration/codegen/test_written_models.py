@@ -13,7 +13,7 @@ import weightferry
 from converter.codegen import table
 
 pytestmark = pytest.mark.integration
-MODELS = Path(__file__).parent / "models/to_write.py"
+MODELS = Path(__file__).parents[1] / "models/to_write.py"
 saves = written_by("torch", MODELS)
 
 
