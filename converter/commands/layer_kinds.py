@@ -28,6 +28,7 @@ _KINDS = {
     **{f"InstanceNorm{rank}d": "instance_norm" for rank in (1, 2, 3)},
 }  # fmt: skip
 _TOLD_BY_NAMES = re.compile("BatchNorm|LSTM|GRU|RNN|MultiheadAttention|NonDynamicallyQuantizable")
+_OF_ANOTHER_FORM = r"parametrizations|\.weight_|in_proj_"  # a norm's parts, or packed attention
 _GUESSES = (Code.GUESSED_KIND, Code.LIKELY_KIND)
 _MOST_TRIED = 80  # flags that are left out one by one
 
@@ -80,8 +81,8 @@ def _live_kinds(trace: Trace, loaded: dict[str, Value]) -> dict[str, str]:
             owner, _, leaf = path.rpartition(".")
             module = trace.modules.get(owner)
             layer, stored = module.layer if module else "", loaded[name].sources
-            is_told = _TOLD_BY_NAMES.search(layer) or re.search("parametrizations|weight_", path)
-            if stored and layer in _KINDS and leaf == "weight":
+            is_told = _TOLD_BY_NAMES.search(layer) or re.search(_OF_ANOTHER_FORM, f"{path} {name}")
+            if stored and layer in _KINDS and leaf == "weight" and not is_told:
                 kinds[stored[0]] = _KINDS[layer]
             elif stored and not is_told and not (layer in _KINDS and leaf == "bias"):
                 kinds[stored[0]] = ""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..codegen.input_checks import described
 from ..codegen.model_file import Subject, written_model
 from ..codegen.table import table_for
-from ..common.errors import MappingError, ParityError, listed
+from ..common.errors import MappingError, listed
 from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..formats.file_names import WRITTEN_CONSTANTS, WRITTEN_MODEL
@@ -142,7 +142,7 @@ class ModelJob(WeightsJob):
                 again = self._put_and_prove(folder)
                 outcome = outcome if again is None or again.findings else again
             if outcome and outcome.findings:
-                raise ParityError(
+                raise MappingError(
                     "Nothing was written, since the written model fails its proof: "
                     f"{outcome.summary}.\n{listed(map(str, outcome.findings))}",
                     "Without --write-model, the weights alone are converted.",

@@ -9,6 +9,8 @@ from .findings import Finding
 from .input_batches import Batch
 from .live_model import Side
 
+_STEPS = (32, 64, 16, 28, 56, 14, 8, 96, 112, 128, 4, 2, 224, 256)  # by which a picture may grow
+_LONG = (131, 67)
 _NOISE = 0.5  # of an input's spread
 
 
@@ -33,35 +35,45 @@ def clean_runner(framework: str) -> processes.Runner:
 
 
 def other_sizes(traced: Mapping[str, int]) -> Iterator[list[dict[str, int]]]:
-    """Yield for each trial the free sizes to try, the most different from the traced ones first."""
-    steps = (32, 64, 16, 28, 56, 14, 8, 96, 112, 128, 4, 2, 224, 256)
-
-    def larger(name: str, size: int, attempt: int) -> int:
-        if "batch" in name:
-            return size + 1
-        if "height" in name or "width" in name:
-            return size + steps[attempt % len(steps)] * (1 + ("width" in name and attempt < 14))
-        return [size + 5 + size // 4, size + 3, 2 * size, size + 2, size - 2, size - 1][attempt % 6]
-
-    def smaller(name: str, size: int, attempt: int) -> int:
-        if "batch" in name:
-            return 1 if attempt < 14 else size + 2
-        if "height" in name or "width" in name:
-            return (
-                size - (5 if "width" in name else 3) if not attempt else size - steps[attempt % 14]
-            )
-        return [size // 2 + 1, size - 1, size // 2, size - 3][attempt % 4]
-
-    def least(name: str, size: int, attempt: int) -> int:
-        return 1 if "length" in name and (not attempt or "decoder" in name) else size
-
-    is_image = {name: "height" in name or "width" in name for name in traced}
-    for change in (larger, smaller, least):
-        tried = [{n: change(n, size, at) for n, size in traced.items()} for at in range(28)]
-        tried += [{n: traced[n] if is_image[n] else own[n] for n in traced} for own in tried]
-        tried += [{n: own[n] if "batch" in n else traced[n] for n in traced} for own in tried]
+    """Yield for each trial the free sizes to try. The first that both models take is used."""
+    for choices in (_larger, _smaller, _shortest, _long):
+        each = {name: choices(name, size) for name, size in traced.items()}
+        tried = [
+            {n: own[at % len(own)] for n, own in each.items()} for at in range(2 * len(_STEPS))
+        ]
+        for kept in (_is_a_side, lambda name: "batch" not in name):
+            tried += [{n: traced[n] if kept(n) else own[n] for n in traced} for own in tried]
         distinct = {tuple(own.values()): own for own in tried if own != traced}
         yield [own for own in distinct.values() if min(own.values()) > 0]
+
+
+def _is_a_side(name: str) -> bool:
+    return name.endswith(("height", "width"))
+
+
+def _larger(name: str, size: int) -> list[int]:
+    """A picture is first tried wider than it is high."""
+    if _is_a_side(name):
+        factors = (2, 1) if name.endswith("width") else (1, 1)
+        return [size + factor * step for factor in factors for step in _STEPS]
+    return [size + 1] if "batch" in name else [size + 5 + size // 4, size + 3, 2 * size, size - 1]
+
+
+def _smaller(name: str, size: int) -> list[int]:
+    """A picture is first tried at a size that no stride divides."""
+    if _is_a_side(name):
+        return [size - (5 if name.endswith("width") else 3), *(size - step for step in _STEPS)]
+    return [1] if "batch" in name else [size // 2 + 1, size - 1, size // 2, size - 3]
+
+
+def _shortest(name: str, size: int) -> list[int]:
+    """A decoder starts with one token."""
+    return [size] if "length" not in name else [1] if "decoder" in name else [1, size]
+
+
+def _long(name: str, size: int) -> list[int]:
+    """Far positions may share a bucket, or lie outside a window."""
+    return [max(size, length) for length in _LONG] if "length" in name else [size]
 
 
 def resampled(

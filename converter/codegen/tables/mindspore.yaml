@@ -67,6 +67,8 @@ operators:
   matmul: ops.matmul(x, other)
   floor_divide: x // other
   remainder: x % other
+  # In float32 it is off in the last digits, which moves a position into another bucket.
+  log: {when: x.dtype == 'float32', code: ops.log(x.astype(ms.float64)).astype(ms.float32)}
   round: ops.round(x)
   clamp: {when: not is_tensor(min) and not is_tensor(max), code: 'ops.clamp(x, min, max)'}
   sum: {when: 'is_int(dim) or dim', code: 'ops.sum(x, {axes(dim)}, keepdim=keepdim)'}

@@ -60,6 +60,9 @@ operators:
   chunk: {when: 'is_int(x.shape[dim]) and x.shape[dim] % chunks == 0', code: 'x.chunk(chunks, dim)'}
   split: {when: is_list(split_size), code: 'paddle.split(x, split_size, dim)'}
   index_select: {when: index.rank == 1, code: 'paddle.index_select(x, index, dim)'}
+  index:  # Paddle checks the indexes of a transposed tensor against the wrong axis
+    when: len(indices) > 1 and all(own is None or own.dtype != 'bool' for own in indices)
+    code: 'x.contiguous()[{tuple(own or {} for own in indices)}]'
   gather: paddle.take_along_axis(x, index, dim, broadcast=False)
   scatter: {code: 'paddle.put_along_axis(x, index, src, dim, broadcast=False)'}
   scatter_add: paddle.put_along_axis(x, index, src, dim, "add", broadcast=False)

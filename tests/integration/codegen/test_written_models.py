@@ -104,7 +104,7 @@ def test_a_length_that_the_trace_fixes_stops(saves, tmp_path):
 
 
 def test_a_model_that_is_wrong_only_at_another_length_is_not_written(saves, tmp_path):
-    with pytest.raises(weightferry.ParityError, match="fails its proof"):
+    with pytest.raises(weightferry.MappingError, match="fails its proof"):
         write(saves, "around", tmp_path / "out", model_args="middle=Sly")
     assert not list(tmp_path.iterdir())
 
@@ -112,7 +112,7 @@ def test_a_model_that_is_wrong_only_at_another_length_is_not_written(saves, tmp_
 def test_a_wrong_entry_of_the_table_is_not_written(saves, tmp_path, monkeypatch):
     operators = table.table_for("paddle").operators
     monkeypatch.setitem(operators, "tanh", [operators["tanh"][0]._replace(code="F.sigmoid(x)")])
-    with pytest.raises(weightferry.ParityError, match="blocks.1.conv"):
+    with pytest.raises(weightferry.MappingError, match="blocks.1.conv"):
         write(saves, "tagger", tmp_path / "out")
     assert not list(tmp_path.iterdir())
 

@@ -4,6 +4,7 @@ Each group is one model, whose result has an entry for each case. A case takes a
 `x`, of sequences `s` and of tokens `i`, whose sizes the proof then changes.
 """
 
+import math
 from functools import partial
 
 import torch
@@ -103,6 +104,7 @@ FUNCTIONS = {
     lambda x, s, i: s[0, 0][i % 6] + s[torch.arange(s.shape[0]), (i > 4).long().argmax(1) * 0][:, :1],
     lambda x, s, i: x[:, i[0] % 4][:, :1] + x[:, :, i[0, :1] % 5, i[0, :1] % 3][..., None],
     lambda x, s, i: s[:, :, [4, -1, 0]] + s[i > 2].sum() + s.index_select(-1, i[0, :1] % 6),
+    lambda x, s, i: kernel(x, 10, 2).t()[:, i],
     lambda x, s, i: s.gather(-1, i[..., None] % 6) + s.gather(1, i[:1, :, None] * 0),
     lambda x, s, i: s.scatter(-1, i[..., None] % 6, s[..., :1] * 2) + s.scatter(2, i[..., None] % 5, 7.0),
     lambda x, s, i: s.scatter_add(-1, torch.stack([i % 6, i % 2], -1), s[..., :2]),
@@ -128,6 +130,9 @@ FUNCTIONS = {
     lambda x, s, i: s.clamp(-0.5, 0.3) + s.clamp(min=0) + s.clamp_max(0.1) + i.clamp(2, 6)[..., None] + s.clamp(s.flip(2)),
     lambda x, s, i: torch.max(s, s.flip(2)) + torch.minimum(s, i[..., None]) + s.log().nan_to_num(2.0) + s.log().isnan() + (1 / i).isinf()[..., None],
     lambda x, s, i: torch.where(i > 4, -i, (i - 3).sign()) + torch.where(i > 4, (i - 6).abs(), i.cumsum(1)),
+    lambda x, s, i: (((torch.arange(8, 600) + i[0, 0] * 0).float() / 8).log() / math.log(16) * 8).long(),
+    lambda x, s, i: (((torch.arange(16, 600) + i[0, 0] * 0).float() / 16).log() / math.log(8) * 16).long(),
+    lambda x, s, i: ((torch.arange(2000) + i[0, 0] * 0) / 41).long() + ((torch.arange(2000.0) + i[0, 0] * 0) / 7).floor() + (i + 1).double().log().sum() * 0,
     lambda x, s, i: s.double().cos().float() + s.half().float() + i.int()[..., None] + s.detach() + torch.bucketize(s, torch.tensor([-1, 0.5])),
 ],
 "reductions": [

@@ -57,7 +57,9 @@ def without_vmap() -> AbstractContextManager[object]:
 
         return mask
 
-    return patch.object(masking, "_vmap_expansion_sdpa", expansion)
+    return patch.multiple(
+        masking, _vmap_expansion_sdpa=expansion, TransformGetItemToIndex=nullcontext
+    )
 
 
 def _dropping(input: Any) -> Any:
