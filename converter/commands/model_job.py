@@ -98,6 +98,11 @@ class ModelJob(WeightsJob):
     def lay_out(self) -> None:
         super().lay_out()
         self._write_code()
+        first = self._traced, self._written
+        while self._written.omissions:  # the table may have an operator only for fixed sizes
+            if not self._has_written_again():
+                self._traced, self._written = first
+                break
         self.side_files += self._written.files
         self.loader = loaders.loader_of_a_written_model(self._table.title, WRITTEN_MODEL)
         self.account.remarks += self._stops()
@@ -139,6 +144,7 @@ class ModelJob(WeightsJob):
             folder = os.path.join(output.folder, self.destination.entry)
             outcome = self._put_and_prove(folder)
             while outcome and outcome.findings and self._has_written_again():
+                self._starting = self._clean_runner()
                 again = self._put_and_prove(folder)
                 outcome = outcome if again is None or again.findings else again
             if outcome and outcome.findings:
@@ -159,7 +165,6 @@ class ModelJob(WeightsJob):
         except MappingError:
             return False
         self._write_code()
-        self._starting = self._clean_runner()
         return {remark.code for remark in self._stops()} <= stops
 
     def _put_and_prove(self, folder: str) -> Outcome | None:
