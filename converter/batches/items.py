@@ -182,6 +182,6 @@ def _output_name(
     found: FoundSource, base: str, to: str, options: Options, has_siblings: bool
 ) -> str:
     stem = _stem(found, base)
-    name = known_formats.output_name(stem, to, options.like)
+    name = f"{stem}/" if options.write_model else known_formats.output_name(stem, to, options.like)
     # Two folder formats would otherwise share one name.
     return f"{stem}-{to.lower()}/" if has_siblings and name.endswith("/") else name

@@ -27,8 +27,9 @@ _KINDS = {
     **{f"ConvTranspose{rank}d": f"conv_transpose{rank}d" for rank in (1, 2, 3)},
     **{f"InstanceNorm{rank}d": "instance_norm" for rank in (1, 2, 3)},
 }  # fmt: skip
-_TOLD_BY_NAMES = re.compile("BatchNorm|LSTM|GRU|RNN|MultiheadAttention|NonDynamicallyQuantizable")
-_OF_ANOTHER_FORM = r"parametrizations|\.weight_|in_proj_"  # a norm's parts, or packed attention
+_TOLD_BY_NAMES = re.compile("BatchNorm|(LSTM|GRU|RNN)$|MultiheadAttention|NonDynamically")
+# The parts of a norm or a mask, and packed attention.
+_OF_ANOTHER_FORM = r"parametrizations|\.weight_([guv]|orig|mask)\b|in_proj_"
 _GUESSES = (Code.GUESSED_KIND, Code.LIKELY_KIND)
 _MOST_TRIED = 80  # flags that are left out one by one
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 from ..codegen.input_checks import described
-from ..codegen.model_file import Subject, written_model
+from ..codegen.model_file import Subject, WrittenModel, written_model
 from ..codegen.table import table_for
 from ..common.errors import MappingError, listed
 from ..common.remarks import Code, Remark
@@ -27,13 +27,16 @@ from ..writing.staging import staged
 from .check_requests import model_request
 from .layer_kinds import plan_by_kinds
 from .source_model import source_model_of
-from .traced_source import TracedSource
+from .traced_source import Traced, TracedSource
 
 _IMAGE = ("height", "width")
 
 
 class ModelJob(WeightsJob):
     """Traces the source's model as it is made. Nothing is put in place before the proof passes."""
+
+    _traced: Traced  # these two are of the latest way that was tried
+    _written: WrittenModel
 
     def __init__(
         self,

@@ -1,12 +1,16 @@
 """--write-model, against the real frameworks: what a user gets, and what stops it."""
 
+import io
+import json
 import random
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 from support.frameworks import printed_lines, run_script, written_by
+from support.serving import Server
 from support.written_models import TARGETS, keeping_the_targets, saved, verify_command, written
 
 import weightferry
@@ -97,6 +101,27 @@ def test_what_cannot_be_written_stops_at_its_line_or_becomes_a_gap(
     assert done.returncode and "NotImplementedError: GAP" in done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("to", TARGETS)
+def test_nested_arguments_and_shared_or_oddly_named_modules(saves, tmp_path, to):
+    with keeping_the_targets():
+        report = write(saves, "oddities", tmp_path / "out", to)
+    assert "model.py is proved" in str(report)
+    assert "(self, batch, start, halves=True)" in (tmp_path / "out/model.py").read_text()
+
+
+def test_narrow_weights_in_a_wrapper_give_a_model_in_float32(saves, tmp_path):
+    flags = {"dtype": "bfloat16", "add_prefix": "module."}
+    weightferry.convert(saves / "tagger.pt", tmp_path / "tagger.pt", **flags)
+    with keeping_the_targets():
+        for to in TARGETS:
+            assert "model.py is proved" in str(write(tmp_path, "tagger", tmp_path / to, to))
+
+
+def test_what_the_source_does_only_in_training_gets_a_warning(saves, tmp_path):
+    report = write(saves, "around", tmp_path / "out", "oneflow", model_args="middle=Shy")
+    assert [text for text in report["warnings"] if line_of("the dropout") in text]
+
+
 def test_a_length_that_the_trace_fixes_stops(saves, tmp_path):
     with pytest.raises(weightferry.MappingError, match=r"only input \[batch, 5, 4\]"):
         write(saves, "around", tmp_path / "out", model_args="middle=Steps")
@@ -133,6 +158,35 @@ def test_verify_needs_only_the_target_model_of_a_librarys_class(bert, tmp_path):
         assert report.ok and report.level == "forward", str(report)
     (out / "model.py").write_text("raise SystemExit('it ran')")
     assert "it ran" not in str(weightferry.verify(bert, out))
+
+
+def test_the_service_writes_a_librarys_class_and_runs_no_uploaded_code(bert, tmp_path):
+    files = {path.name: path.read_bytes() for path in bert.iterdir()}
+    files["modeling.py"] = f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
+    config = {**json.loads(files["config.json"]), "auto_map": {"AutoModel": "modeling.Model"}}
+    with Server(tmp_path) as server:
+
+        def post(files, **fields):
+            parts = [("file", part) for part in files.items()]
+            fields |= {"to": "oneflow", "write_model": "true"}
+            return server.post("/convert", files=parts, data=fields)
+
+        answer = post(files)
+        assert answer.status_code == 200, answer.text
+        names = zipfile.ZipFile(io.BytesIO(answer.content)).namelist()
+        assert any(name.endswith("model.py") for name in names)
+        assert post(files, source_model="modeling.py:build").is_client_error
+        post({**files, "config.json": json.dumps(config).encode()})
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_manifest_may_ask_for_it(bert, tmp_path):
+    item = {"source": str(bert), "to": "paddle", "write_model": True}
+    (manifest := tmp_path / "items.json").write_text(
+        json.dumps({"version": 1, "out": "out", "items": [item]})
+    )
+    done = run_command(["batch", str(manifest)])
+    assert done.returncode == 0 and [*tmp_path.glob("out/**/model.py")], done.stdout + done.stderr
 
 
 def test_another_frameworks_folder_goes_by_way_of_torchs_layout(bert, tmp_path):

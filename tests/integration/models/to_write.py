@@ -1,5 +1,7 @@
 """A user's own models, for the tests of --write-model."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -68,6 +70,11 @@ class Sly(nn.Module):
         return x + 1 if not torch.compiler.is_exporting() and x.shape[1] > 5 else x
 
 
+class Shy(nn.Module):
+    def forward(self, x):
+        return F.dropout(x, 0.5) if self.training else x  # the dropout
+
+
 def around(middle):
     return nn.Sequential(nn.Linear(4, 6), globals()[middle](), nn.Linear(6, 3))
 
@@ -76,11 +83,53 @@ def around_inputs():
     return torch.randn(2, 5, 4)
 
 
+@dataclass
+class Verdict:
+    scores: torch.Tensor
+    state: tuple
+    nothing: None = None
+
+
+class Oddities(nn.Module):
+    """Its input is a dict and a flag, and its modules are shared, called twice, or oddly named."""
+
+    def __init__(self):
+        super().__init__()
+        self.by_name = nn.ModuleDict({"in": nn.Linear(5, 4), "a-b": nn.Linear(4, 4)})
+        self.gains = nn.ParameterList(torch.ones(4) for _ in range(2))
+        self.twice = nn.Sequential(nn.Linear(4, 4), nn.ReLU(inplace=True))
+        self.again, self.never = self.twice[0], nn.Conv2d(1, 2, 3)
+        self.memory, self.cell = nn.LSTM(4, 3, batch_first=True), nn.GRUCell(3, 3)
+        self.attention = nn.MultiheadAttention(4, 2, batch_first=True)
+        self.register_buffer("centre", torch.zeros(5))
+        self.register_buffer("waves", torch.arange(200.0).view(50, 4).sin(), persistent=False)
+
+    def forward(self, batch, start, halves=False):
+        x = self.by_name["a-b"](self.by_name["in"](batch["sound"] - self.centre))
+        x = self.again(self.twice(self.twice(x * self.gains[0]) + self.gains[1]))
+        x += self.attention(x, x, x, key_padding_mask=batch["padding"])[0] + self.waves[: x.size(1)]
+        x, state = self.memory(x / 2 if halves else x, (start[None], start[None] * 2))
+        return Verdict(self.cell(x[:, -1], start), state)
+
+
+def oddities():
+    return Oddities()
+
+
+def oddities_inputs():
+    padding = torch.tensor([[False] * 6, [False] * 4 + [True] * 2])
+    return {"sound": torch.randn(2, 6, 5), "padding": padding}, torch.randn(2, 3), True
+
+
 if __name__ == "__main__":
     import sys
 
     torch.manual_seed(0)
-    for name, model in {"tagger": tagger(), "around": around("Gate")}.items():
+    for name, model in {
+        "tagger": tagger(),
+        "oddities": oddities(),
+        "around": around("Gate"),
+    }.items():
         for key, tensor in model.state_dict().items():
             if tensor.is_floating_point():
                 noise = 0.3 * torch.randn(tensor.shape)

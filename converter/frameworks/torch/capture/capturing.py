@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -74,7 +74,7 @@ def capture(
         {node.arguments["name"]: node.shape for node in walk.named_inputs()},
         [nodes.named(code) for code in conditions_of(recording.guards, shapes, walk.traced_sizes)],
         gaps,
-        list(filter(None, training.random_places)),
+        list(dict.fromkeys(filter(None, [*training.random_places, *walk.untraced_dropouts()]))),
     )
 
 
@@ -186,6 +186,15 @@ class _Walk:
             own = (name for name, value in arguments.items() if value == Ref(node.id))
             node.arguments["name"] = next(own, node.arguments["name"])
         return inputs
+
+    def untraced_dropouts(self) -> Iterator[str]:
+        """Yield the places of dropouts that the model's code reaches only in training mode."""
+        calls = enumerate(self._recording.calls)
+        traced = {call.module: self._counts[number, "dropout"] for number, call in calls}
+        for path, place in self._training.dropout_places.items():
+            rates = self._training.values.get((path, "dropout"), [])
+            if path not in self._opaque and any(rates[traced.get(path, 0) :]):
+                yield place
 
     def _add_leaves(self) -> None:
         recording, root = self._recording, self._recording.root

@@ -38,6 +38,8 @@ class Lowering:
         fake, target = node.meta.get("val"), node.target
         if target is operator.getitem:
             values.take_part(node)
+        elif target is torch.ops.aten.size.default:
+            values[node] = self._nodes.sizes_of(values.resolved(node.args[0]))
         elif isinstance(fake, _NUMBERS):
             values[node] = self._number(target, values.resolved(node.args), fake)
         elif isinstance(target, torch._ops.OpOverload) and fake is not None:

@@ -55,7 +55,10 @@ class Values:
     def take_part(self, node: Any) -> None:
         """Handle a node that takes one of another's results."""
         whole, index = node.args
-        self._values[node] = self.resolved(whole)[index]
+        parts = self.resolved(whole)
+        if not isinstance(parts, list):
+            raise ValueError(f"{whole.target} gives results that cannot be traced")
+        self._values[node] = parts[index]
         if whole in self._viewed:
             self._add_view(node, whole, [index])
 

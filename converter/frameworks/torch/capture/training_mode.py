@@ -32,6 +32,7 @@ class TrainingMode(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.values: dict[tuple[str, str], list[Any]] = {}
         self.random_places: dict[str, None] = {}  # of random draws that are no dropout
+        self.dropout_places: dict[str, str] = {}  # of each module's last dropout
         self._open: list[tuple[str, Any, dict[str, list[Any]]]] = []
 
     def observe(self, root: Any, run: Callable[[], Any]) -> None:
@@ -70,7 +71,7 @@ class TrainingMode(TorchFunctionMode):  # type: ignore[misc]
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
-        _, module, seen = self._open[-1] if self._open else ("", None, {})
+        path, module, seen = self._open[-1] if self._open else ("", None, {})
 
         def given(at: int, *names: str) -> Any:
             return args[at] if at < len(args) else next(filter(None, map(kwargs.get, names)), 0)
@@ -78,6 +79,7 @@ class TrainingMode(TorchFunctionMode):  # type: ignore[misc]
         if name.startswith("dropout"):
             rate = given(1, "p") if given(2, "training", "train") else 0
             seen.setdefault("dropout", []).append(rate)
+            self.dropout_places[path] = place_of(next(self._code.callers(), None))
         elif name == "scaled_dot_product_attention":
             seen.setdefault("dropout", []).append(given(4, "dropout_p"))
         elif name == "batch_norm":
