@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import glob
 import json
 import re
 import subprocess
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..common.errors import RunnerError
@@ -68,7 +69,7 @@ def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
     assembler = Assembler(trace, graph, parts, table, sizes)
     classes = assembler.classes()
     held = {piece.name for tensor in stored for piece in tensor.pieces}
-    ignored = [name for name in subject.outputs if name not in held]
+    ignored = _as_globs([name for name in subject.outputs if name not in held], held)
     _complete_root(classes[-1], trace, assembler, table, ignored)
     frozen = _frozen(stored)
     settings = {
@@ -77,10 +78,8 @@ def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
         **({"FROZEN": repr(tuple(frozen))} if frozen else {}),
         **({} if subject.weights_file else {"WEIGHTS": "Path(__file__).parent"}),
     }
-    build = table.syntax["build"].replace("MODEL", classes[-1].name).splitlines()
-    at = next(at for at, line in enumerate(build) if "FROZEN" in line) - 1
-    build = build if frozen else build[:at] + build[at + 3 :]
-    code = [*map(syntax.text_of, classes), check_of(trace), "\n".join(build), table.syntax["load"]]
+    build = _build_function(table, classes[-1].name, bool(frozen))
+    code = [*map(syntax.text_of, classes), check_of(trace), build, table.syntax["load"]]
     code[:0] = _helpers(code, table)
     omissions = list(assembler.expressions.omissions)
     top = "\n".join(f"{name} = {value}" for name, value in settings.items())
@@ -117,11 +116,26 @@ def _complete_root(
         checks += ast.parse(f"if {test}: raise ValueError({text!r})").body
     forward.body[:0], forward.args.defaults = checks, defaults
     if ignored:
-        root.body[:0] = ast.parse(f"ignored_weights = {tuple(_as_globs(ignored))!r}").body
+        root.body[:0] = ast.parse(f"ignored_weights = {tuple(ignored)!r}").body
 
 
-def _as_globs(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(re.sub(r"(?<=\.)\d+(?=\.)", "*", name) for name in names))
+def _build_function(table: Table, model: str, freezes: bool) -> str:
+    """Return `build`. The table's has a loop that freezes parameters, which few models need."""
+    code = table.syntax["build"].replace("MODEL", model)
+    if not freezes:
+        code = re.sub(r"    for .*\n( {8}.*\n)+", "", code)
+    return re.sub(r"model = (.*)\n +return model\n", r"return \1\n", code)
+
+
+def _as_globs(names: Iterable[str], held: Collection[str]) -> list[str]:
+    """Return few patterns for these names. A module of which nothing is held gets one."""
+    globs = []
+    for name in names:
+        module = name.rpartition(".")[0]
+        is_whole = module and not any(own.startswith(f"{module}.") for own in held)
+        pattern = f"{glob.escape(module)}.*" if is_whole else glob.escape(name)
+        globs.append(re.sub(r"(?<=\.)\d+(?=\.)", "*", pattern))
+    return list(dict.fromkeys(globs))
 
 
 def _frozen(stored: Sequence[Stored]) -> list[str]:

@@ -47,6 +47,9 @@ def tidied(
         if isinstance(node, ast.Call):
             defaults = defaults_of(node.func) if node.keywords else {}
             node.args = _spread(node.args)
+            # A written class gets all its parameters, in order, so `a=a` can be just `a`.
+            while text_of(node.func) in of_classes and _is_passed_on(node.keywords[:1]):
+                node.args.append(node.keywords.pop(0).value)
             node.keywords = [
                 k for k in node.keywords if defaults.get(k.arg or "") != text_of(k.value)
             ]
@@ -62,6 +65,10 @@ def _returning_at_once(body: list[ast.stmt]) -> list[ast.stmt]:
         return body
     is_returned = text_of(body[-1]) == f"return {text_of(before.targets[0])}"
     return [*body[:-2], ast.Return(before.value)] if is_returned else body
+
+
+def _is_passed_on(keywords: list[ast.keyword]) -> bool:
+    return any(keyword.arg == text_of(keyword.value) for keyword in keywords)
 
 
 def _spread(items: list[ast.expr]) -> list[ast.expr]:
