@@ -56,4 +56,4 @@ def _verdict(inputs: Inputs, options: Options) -> Json:
     except ConverterError as error:
         problem = error.problem.removeprefix(f"{inputs.source.checkpoint.label}: ")
         return {"kind": "refused", "library": None, "text": problem, "lines": []}
-    return verdict_of(job.loader, plan, _SHOWN_AS)
+    return verdict_of(job.loader, plan, _SHOWN_AS, job.destination.target.convention)
