@@ -36,9 +36,11 @@ def test_every_entry_is_used_and_agrees_with_torch(groups, to, tmp_path):
                 )
             except weightferry.ConverterError as error:
                 failures[file.stem] = str(error)
-            else:  # a case that fixed a size would leave the others untried at other sizes
-                assert "model.py takes x [batch, 4, height, width]" in str(report), file.stem
-    assert not failures
+                continue
+            # A case that fixed a size would leave the others untried at other sizes.
+            if "model.py takes x [batch, 4, height, width]" not in str(report):
+                failures[file.stem] = str(report).partition("model.py takes")[2][:200]
+    assert not failures, "\n".join(map(str, failures.items()))
     used, table = {call.args[1] for call in filled.call_args_list}, table_for(to)
     unused = [
         f"{name}: {entry.code}"

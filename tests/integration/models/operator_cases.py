@@ -81,7 +81,7 @@ FUNCTIONS = {
     lambda x, s, i: s.new_zeros(s.shape[:2]) + s.new_ones(s.shape[1]) + torch.full(i.shape, -2.5),
     lambda x, s, i: torch.full(i.shape, True) & (torch.arange(i.shape[1]) > 2),
     lambda x, s, i: torch.arange(2, 3 * i.shape[1], 3) + torch.arange(i.shape[1] - 1, -1, -1)[0],
-    lambda x, s, i: torch.linspace(-1, 2, x.shape[3]),
+    lambda x, s, i: s * torch.linspace(-1, 2, 6),
     lambda x, s, i: s * torch.tensor([1.5, 2, -3, 4, 0, 6]) + torch.arange(36.0).cos().view(6, 6)[i[0, 0] % 6],
     lambda x, s, i: s[:, 0] @ torch.ones(6, 6).tril() + torch.zeros_like(s)[:, 0],
 ],

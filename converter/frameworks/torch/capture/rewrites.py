@@ -256,19 +256,6 @@ def _nan_to_num(x: Any, nan: Any = None, highest: Any = None, lowest: Any = None
     return x.masked_fill(x == -math.inf, limits.min if lowest is None else lowest)
 
 
-@_rewrites("linspace")
-def _linspace(start: float, end: float, steps: int, dtype: Any = None, **_: Any) -> Any:
-    places = torch.arange(steps, dtype=torch.float32)
-    values = places * (end - start) / (places.amax().clamp(min=1)) + start
-    return values.to(dtype or torch.float32)
-
-
-@_rewrites("eye")
-def _eye(rows: int, columns: int | None = None, dtype: Any = None, **_: Any) -> Any:
-    is_diagonal = torch.arange(rows)[:, None] == torch.arange(rows if columns is None else columns)
-    return is_diagonal.to(dtype or torch.float32)
-
-
 @_rewrites("max")
 def _extreme(x: Any, dim: int, keepdim: bool = False, *, is_max: bool = True) -> Any:
     if is_max:
