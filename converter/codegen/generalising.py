@@ -81,7 +81,7 @@ class Generaliser:
     ) -> Any:
         first = next(iter(trees.values()))
         if not all(_has_form_of(tree, first) for tree in trees.values()):
-            is_optional = isinstance(first, ast.Constant) or not isinstance(first, ast.Call)
+            is_optional = not isinstance(first, ast.Call)
             label = next(filter(None, map(label_of, trees.values())), "") if is_optional else ""
             mark = self.mark(trees, [label, *hints] if label and len(hints) == 1 else hints, kept)
             if repeats and self.holes[-1].makes_a_layer:

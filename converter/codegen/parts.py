@@ -68,7 +68,7 @@ class Parts:
             _common(own) for path, own in self._own.items() if self._is_standard(path)
         }
         self._homes: dict[str, Path | None] = {"": ()}
-        self._add_layer(self.root, "", may_be_whole=False)
+        self._add_layer(self.root, "")
         for path in modules:
             if self._below.get(path):
                 self.of(path)
@@ -96,12 +96,12 @@ class Parts:
         part = self.at(home)
         if part.module is None:
             part.module = self._modules[path]
-            self._add_layer(part, path, may_be_whole=True)
+            self._add_layer(part, path)
         return part
 
-    def _add_layer(self, part: Part, path: str, may_be_whole: bool) -> None:
+    def _add_layer(self, part: Part, path: str) -> None:
         part.layer = self._layer(path)
-        part.is_layer = may_be_whole and self.is_layer(path)
+        part.is_layer = self.is_layer(path)
 
     def at(self, home: Path) -> Part:
         """Return the part at a path, which is made if need be."""

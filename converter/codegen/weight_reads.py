@@ -7,6 +7,7 @@ from typing import Any
 
 from ..common.errors import MappingError
 from ..frameworks.child.traces import Node, Ref, refs_in, replacing
+from ..tensors import boxes
 from ..tensors.operations import Fold, Reshape, Split, Transpose
 from .graph import Graph, is_a_size
 from .stored import Piece, Stored
@@ -95,7 +96,7 @@ class _Reader:
         value = self._append(held, user, "attribute", {"path": list(piece.path)}, shape)
         for step in reversed(piece.steps):
             if isinstance(step, Transpose):
-                order = [step.axes.index(axis) for axis in range(len(shape))]
+                order = list(boxes.inverse(step.axes))
                 shape = [shape[axis] for axis in order]
                 value = self._append(held, user, "permute", {"x": value, "dims": order}, shape)
             elif isinstance(step, Reshape):

@@ -47,9 +47,9 @@ class ModelJob(WeightsJob):
         stack: ExitStack,
     ) -> None:
         """`label` names the source, which `inputs` may hold in another layout."""
-        self._label, self._table = label, table_for(destination.target.convention or "")
-        self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
         self._stack, self._convention = stack, destination.target.convention or ""
+        self._label, self._table = label, table_for(self._convention)
+        self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
         self._starting = self._clean_runner()
         as_stored, model = source_model_of(inputs, options)
         request = model_request(options, inputs.source.checkpoint)._replace(source_model=model)

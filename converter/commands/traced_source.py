@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from ..codegen.input_checks import free_sizes, shapes_at
 from ..codegen.table import Table
-from ..common.errors import MappingError, UsageError, listed
+from ..common.errors import UsageError
 from ..common.lazy import np
 from ..frameworks.child.traces import Trace
 from ..frameworks.processes import Refused
+from ..live_models.graphs import example_to_trace
 from ..live_models.input_batches import Batch
-from ..live_models.inputs import accepted_batches, at_the_real_size
 from ..live_models.live_model import Side, source_side
 from ..live_models.request import ModelRequest
 from ..live_models.trials import Trial
@@ -49,7 +49,7 @@ class TracedSource:
     """`folder` takes its temporary files."""
 
     def __init__(self, plan: Plan, request: ModelRequest, folder: str) -> None:
-        self._plan, self.request, self._folder = plan, request, folder
+        self.request, self._folder = request, folder
         self.side: Side = source_side(plan, request)
         self._is_changed = False  # tracing changes a model's settings, and some of its modules
         self.loaded = dict(plan.parity.source_values)
@@ -64,11 +64,7 @@ class TracedSource:
         """Build and load the model, and return inputs that it takes."""
         side, request, folder = self.side, self.request, self._folder
         side.build()
-        batches, findings = accepted_batches(self._plan, side, request, folder)
-        if findings:
-            raise MappingError(f"The weights do not fit the model:\n{listed(map(str, findings))}")
-        # The last batch has padding, without which a model may skip its mask.
-        example = at_the_real_size(batches[-1:], side, request, folder, None)[0]
+        example = example_to_trace(side, request, folder)
         if any(values.shape[:1] != (1,) for values in example.values()):
             return example
         doubled = {name: values.repeat(2, 0) for name, values in example.items()}

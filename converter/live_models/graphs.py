@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..common.errors import UsageError
+from ..common.errors import MappingError, UsageError, listed
 from ..common.lazy import Array
 from ..common.names import is_library
 from ..common.records import Json
@@ -13,6 +13,8 @@ from ..registry import conventions
 from ..registry.layouts import Variant
 from ..registry.loaders import claimed_class
 from .findings import CannotRun, Finding
+from .input_batches import Batch
+from .inputs import accepted_batches, at_the_real_size
 from .live_model import Place, Side
 from .request import ModelRequest
 from .specs import named_spec
@@ -57,6 +59,15 @@ def exporting_side(plan: Plan, request: ModelRequest, framework: str) -> Side:
             "Pass --target-model FILE.py:FUNCTION.",
         )
     return side
+
+
+def example_to_trace(model: Side, request: ModelRequest, folder: str) -> Batch:
+    """Load a built model, and return inputs that it takes."""
+    batches, findings = accepted_batches(model.plan, model, request, folder)
+    if findings:
+        raise MappingError(f"The weights do not fit the model:\n{listed(map(str, findings))}")
+    # The last batch has padding, without which a model may skip its mask.
+    return at_the_real_size(batches[-1:], model, request, folder, None)[0]
 
 
 class GraphSide(Side):

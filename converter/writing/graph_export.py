@@ -3,14 +3,13 @@
 import tempfile
 from contextlib import closing
 
-from ..common.errors import MappingError, listed
+from ..common.errors import MappingError
 from ..common.records import Json
 from ..common.remarks import Code, Remark
 from ..frameworks import environments
 from ..frameworks.processes import Refused
-from ..live_models.graphs import exporting_side, with_claimed_class
+from ..live_models.graphs import example_to_trace, exporting_side, with_claimed_class
 from ..live_models.input_batches import Batch
-from ..live_models.inputs import accepted_batches, at_the_real_size
 from ..live_models.live_model import Side
 from ..live_models.request import ModelRequest
 from ..planning.plan import Plan
@@ -66,11 +65,7 @@ class GraphJob(WriteJob):
 
     def _example(self, model: Side, folder: str) -> Batch:
         """Load the model, and return inputs that it takes."""
-        batches, findings = accepted_batches(self.plan, model, self._models, folder)
-        if findings:
-            raise MappingError(f"The weights do not fit the model:\n{listed(map(str, findings))}")
-        # The last batch has padding, without which a model may skip its mask.
-        example = at_the_real_size(batches[-1:], model, self._models, folder, None)[0]
+        example = example_to_trace(model, self._models, folder)
         # The exporter takes a size of 1 for a fixed one.
         if self._models.inputs:
             return example

@@ -72,7 +72,6 @@ class HeldTensor:
     stored: list[str]  # the file's names for it
     is_parameter: bool
     is_frozen: bool
-    shape: list[int]
     dtype: str
 
 

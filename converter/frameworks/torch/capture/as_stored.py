@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from ...child.base import Model
 from ..marks import Marks
-from .experts import as_a_list, as_stacked, holds_experts
+from .experts import as_a_list, as_stacked, holds_experts, stored_linear
 
 _MOST_PARTS = 4  # of a fused layer
 
@@ -77,7 +77,7 @@ def _refit_linear_layers(root: Any, marks: Marks, outlines: Any, stored: dict[st
                 rows = slice(start, start := start + outlines[name].shape[0])
                 bias = None if layer.bias is None else layer.bias[rows]
                 joined.add_module(
-                    name.split(".")[-2], _linear(name, layer.weight[rows], bias, stored)
+                    name.split(".")[-2], stored_linear(name, layer.weight[rows], bias, stored)
                 )
             root.set_submodule(path, joined)
         elif names and names[0] not in stored:
@@ -89,18 +89,10 @@ def _refit_linear_layers(root: Any, marks: Marks, outlines: Any, stored: dict[st
             continue
         weight = torch.cat([layer.weight for _, layer in parts])
         biases = [layer.bias for _, layer in parts if layer.bias is not None]
-        fused, start = _linear(name, weight, torch.cat(biases) if biases else None, stored), 0
+        fused, start = stored_linear(name, weight, torch.cat(biases) if biases else None, stored), 0
         for path, layer in parts:
             root.set_submodule(path, LinearPart(fused, start, start := start + layer.out_features))
 
 
 def _starts_as(parts: Sequence[tuple[str, Any]], column: Any) -> bool:
     return bool(torch.equal(torch.cat([layer.weight[:, :1] for _, layer in parts]), column))
-
-
-def _linear(name: str, weight: Any, bias: Any, stored: dict[str, Any]) -> Any:
-    layer = nn.Linear(*reversed(weight.shape), bias=bias is not None, device="meta")
-    layer.weight = stored[name] = nn.Parameter(weight.detach())
-    if bias is not None:
-        layer.bias = stored[name.removesuffix("weight") + "bias"] = nn.Parameter(bias.detach())
-    return layer

@@ -25,7 +25,7 @@ def held_tensors(root: Any, by_stored_name: Mapping[str, Any]) -> list[HeldTenso
     for path, tensor in root.state_dict(keep_vars=True).items():
         if id(tensor) in stored:
             is_parameter = isinstance(tensor, torch.nn.Parameter)
-            about = is_parameter, is_parameter and not tensor.requires_grad, list(tensor.shape)
+            about = is_parameter, is_parameter and not tensor.requires_grad
             made = HeldTensor([], stored[id(tensor)], *about, dtype_name(tensor.dtype))
             held.setdefault(id(tensor), made).paths.append(path)
     return list(held.values())

@@ -80,6 +80,15 @@ def as_stacked(stacked: Any) -> Any:
     return experts
 
 
+def stored_linear(name: str, weight: Any, bias: Any, stored: dict[str, Any]) -> Any:
+    """Return a linear layer with these tensors. `stored` gets them under the file's names."""
+    layer = nn.Linear(*reversed(weight.shape), bias=bias is not None, device="meta")
+    layer.weight = stored[name] = nn.Parameter(weight.detach())
+    if bias is not None:
+        layer.bias = stored[name.removesuffix("weight") + "bias"] = nn.Parameter(bias.detach())
+    return layer
+
+
 def as_a_list(stacked: Any, names_in: Callable[[str, int], list[str]], stored: Any) -> Any:
     """Return a list of experts with linear layers of their own, as the file holds them.
 
@@ -107,8 +116,7 @@ def as_a_list(stacked: Any, names_in: Callable[[str, int], list[str]], stored: A
             names, weights = names_in(whole, number), getattr(stacked, whole)[number].detach()
             weights = weights.T if stacked.is_transposed else weights
             for name, weight in zip(names, weights.chunk(len(names))):
-                layer = nn.Linear(*reversed(weight.shape), bias=False, device="meta")
-                layer.weight = stored[name] = nn.Parameter(weight)
+                layer = stored_linear(name, weight, None, stored)
                 expert.projections.append(name.split(".")[-2])
                 expert.add_module(expert.projections[-1], layer)
         experts.append(expert)

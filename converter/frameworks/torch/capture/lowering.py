@@ -63,7 +63,7 @@ class Lowering:
             return (
                 tensor.values.item() if is_known else self._nodes.add("item", {"x": tensor}, fake)
             )
-        if not any(refs_in(arguments)) and all(isinstance(a, (int, float)) for a in arguments):
+        if all(isinstance(a, (int, float)) for a in arguments):
             return target(*arguments)
         return self._nodes.add(f"size.{name}", dict(zip("abc", arguments)), fake)
 

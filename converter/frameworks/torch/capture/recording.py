@@ -11,6 +11,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from operator import attrgetter
 from types import FrameType
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -100,7 +101,7 @@ class Recording:
             except Exception as error:
                 raise self._explained(error) from error
         for node in self._tracer.graph.find_nodes(op="get_attr"):
-            self.attributes[node] = _attribute(self._tracer.root, node.target)
+            self.attributes[node] = attrgetter(node.target)(self._tracer.root)
 
     def _node_of(self, value: Any) -> Any:
         slot = proxy_tensor.get_proxy_slot(value, self._tracer, None)
@@ -243,9 +244,3 @@ def _by_name(
         else:
             named.update(value if kind is inspect.Parameter.VAR_KEYWORD else {name: value})
     return named
-
-
-def _attribute(holder: Any, path: str) -> Any:
-    for name in path.split("."):
-        holder = getattr(holder, name)
-    return holder

@@ -153,19 +153,16 @@ def _unfold(x: Any, dim: int, size: int, step: int) -> Any:
 
 
 @_rewrites("pad")
-def _pad(x: Any, pad: list[int], mode: str = "constant", value: float | None = None) -> Any:
+def _pad(x: Any, pad: list[int], mode: str, *_: Any) -> Any:
+    """Padding with a constant is in the common table, so only the other modes come here."""
     for at, (before, after) in enumerate(zip(pad[::2], pad[1::2])):
         dim, size = -1 - at, x.shape[-1 - at]
         if isinstance(before, int) and isinstance(after, int) and not (before or after):
             continue
         places = torch.arange(-before, size + after)
         inside = places.clamp(0, size - 1)
-        if mode == "constant":
-            is_outside = (places != inside).reshape(-1, *[1] * at)
-            x = x.index_select(dim, inside).masked_fill(is_outside, value or 0)
-        else:
-            chosen = {"replicate": inside, "reflect": 2 * inside - places}.get(mode)
-            x = x.index_select(dim, (places + size) % size if chosen is None else chosen)
+        chosen = {"replicate": inside, "reflect": 2 * inside - places}.get(mode)
+        x = x.index_select(dim, (places + size) % size if chosen is None else chosen)
     return x
 
 
