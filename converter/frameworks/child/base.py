@@ -281,7 +281,7 @@ class Framework(Trainable, OpensFolders):
         unexpected, mismatched = [], []
         arrays = StoredArrays(path)
         # A written model lists the tensors that the source's class has no place for either.
-        may_skip = [*spec["may_skip"], *getattr(model.module, "ignored_weights", ())]
+        may_skip = [*spec["may_skip"], *getattr(type(model.module), "ignored_weights", ())]
 
         def read(name: str) -> Array:
             return arrays[name].T if listed(name, spec["transposed"]) else arrays[name]
