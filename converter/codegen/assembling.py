@@ -27,6 +27,7 @@ class Assembler:
         self, trace: Trace, graph: Graph, parts: Parts, table: Table, named_sizes: Mapping[int, str]
     ) -> None:
         self._graph, self._root, self._table, self._sizes = graph, parts.root, table, named_sizes
+        self._spelled = parts.spelled
         self._scopes: dict[Part, list[Scope]] = {}
         for scope in scopes_of(graph, parts).walk():
             self._scopes.setdefault(scope.part, []).append(scope)
@@ -113,7 +114,7 @@ class Assembler:
         own_name = "" if is_root else class_name(self._root)
         taken = {*self._classes, *self._table.reserved, own_name}
         name = syntax.unused(stem, taken, "_" if re.search(r"\d.?$", stem) else "")
-        written = ClassWriter(family, self._table, self._sizes).write(name, is_root)
+        written = ClassWriter(family, self._table, self._sizes, self._spelled).write(name, is_root)
         self._classes[name] = written
         self._constructors.of.update(written.calls)
         callees = self._functions.callees

@@ -12,12 +12,24 @@ from .generalising import Generaliser, Hole, skeleton
 from .instances import Instance
 from .merging import Row, aligned, runs_of
 from .parts import Part
+from .stored import Spelling
 from .syntax import Templates, text_of
 from .table import Table
 
 _NONE = ast.Constant(None)
 _MOST_BRANCHES = 4  # in one method; instances that need more get a class of their own
-_OF_THE_BASE = {"training", "dtype", "name", "scope", "phase", "shard", "cast", "apply", "to"}
+_OF_THE_BASE = {
+    "training",
+    "dtype",
+    "name",
+    "scope",
+    "phase",
+    "shard",
+    "cast",
+    "apply",
+    "to",
+    "length",
+}
 
 
 class WrittenClass(NamedTuple):
@@ -76,9 +88,13 @@ class ClassWriter:
     """Writes the class of one family."""
 
     def __init__(
-        self, instances: Mapping[Part, Instance], table: Table, named_sizes: Mapping[int, str]
+        self,
+        instances: Mapping[Part, Instance],
+        table: Table,
+        named_sizes: Mapping[int, str],
+        spelled: Spelling,
     ) -> None:
-        self._instances, self._table = instances, table
+        self._instances, self._table, self._spelled = instances, table, spelled
         self._generaliser = Generaliser(named_sizes)
         self._flags: dict[frozenset[Part], ast.expr] = {}
         names = (name for instance in instances.values() for name in instance.attributes)
@@ -117,7 +133,8 @@ class ClassWriter:
         """Return whether an attribute may take this name. A real layer has many of its own."""
         has_base = any(instance.base for instance in self._instances.values())
         is_known = any(part.module and name in part.module.settings for part in self._instances)
-        return name not in (*self._holders, *_OF_THE_BASE) and not (has_base and is_known)
+        is_taken = name in (*self._holders, *_OF_THE_BASE) or self._spelled(name) != name
+        return not is_taken and not (has_base and is_known)
 
     def _start(self) -> tuple[ast.expr, ast.stmt]:
         """Return the base class, and the statement that initialises it."""

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from ..frameworks.child.traces import Node, Ref, Trace, refs_in, replacing
+from ..frameworks.child.traces import DType, Node, Ref, Trace, refs_in, replacing
 from .parts import Parts
+
+_OF_ARITHMETIC = ("x", "other", "exponent", "min", "max")
 
 
 class Graph:
@@ -99,6 +101,26 @@ def collapse_layers(graph: Graph, parts: Parts, gaps: Iterable[str]) -> None:
             others[result.id] = Ref(order[-1].id)
     graph.order = order
     graph.substitute(others)
+
+
+def cast_sizes(graph: Graph) -> None:
+    """Make a tensor of each size that meets floats, for a target whose graphs promote nothing."""
+    order = []
+    for node in graph.order:
+        operands = {
+            name: graph.by_id[own.id]
+            for name, own in node.arguments.items()
+            if name in _OF_ARITHMETIC and isinstance(own, Ref)
+        }
+        dtype = next((own.dtype for own in operands.values() if "float" in own.dtype), "")
+        for name, size in operands.items():
+            if dtype and not size.dtype:
+                arguments = {"size": Ref(size.id), "dtype": DType(dtype)}
+                fields = {"dtype": dtype, "shape": [], "names": []}
+                order.append(graph.new(node, "size_as_tensor", arguments, **fields))
+                node.arguments = {**node.arguments, name: Ref(order[-1].id)}
+        order.append(node)
+    graph.order = order
 
 
 def pass_lists_whole(graph: Graph) -> None:

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
 
 from ..frameworks.child.traces import Size, Trace
+from . import syntax
 
 CHECK = "check_inputs"
 _LONGEST = 120  # characters of the conditions that a message repeats
+_ON_TENSORS = {
+    "Or": "({} | {})", "And": "({} & {})", "max": "larger({}, {})", "min": "smaller({}, {})",
+    "math.floor": "({} // 1)", "math.trunc": "({} // 1)", "int": "({} // 1)",
+    "math.ceil": "(-(-{} // 1))", "float": "{}",
+}  # fmt: skip
 
 
 def described(trace: Trace) -> str:
@@ -43,22 +51,57 @@ def shapes_at(trace: Trace, sizes: Mapping[str, int]) -> dict[str, list[int]] | 
     return {name: [*map(value_of, own)] for name, own in trace.axes.items()} if is_taken else None
 
 
-def check_of(trace: Trace) -> str:
-    """Return the function's code. It takes the inputs in the order of `trace.axes`."""
-    order = list(trace.axes)
-    sizes = [
-        f"        {size} = shapes[{order.index(name)}][{axis}]\n"
-        for size, (name, axis) in free_sizes(trace.axes).items()
-    ]
+def check_of(trace: Trace, images: Collection[str], spelled: Mapping[str, str]) -> str:
+    """Return the function's code. It takes the inputs in the order of `trace.axes`.
+
+    `spelled` is a table's syntax. Where sizes may be tensors, its `condition` gets each test.
+    """
+    condition = spelled.get("condition")
+    order, free = list(trace.axes), free_sizes(trace.axes)
     wanted = ", ".join(f"[{', '.join(map(str, shape))}]" for shape in trace.axes.values())
-    tests = " and ".join(f"({test})" for test in (f"shapes == [{wanted}]", *trace.conditions))
-    return (
-        f"def {CHECK}(*inputs):\n"
-        '    """Raise if the inputs are outside what was traced."""\n'
-        "    shapes = [list(x.shape) for x in inputs]\n"
-        f"    if [len(shape) for shape in shapes] == {[len(own) for own in trace.axes.values()]}:\n"
-        f"{''.join(sizes)}"
-        f"        if {tests}:\n"
-        "            return\n"
-        '    raise ValueError(f"Inputs of {shapes} are outside what was traced: {TRACED}")\n'
-    )
+    tests = [f"shapes == [{wanted}]", *trace.conditions]
+    if condition:
+        equalities = [
+            f"shapes[{order.index(name)}][{axis}] == {size}"
+            for name, shape in trace.axes.items()
+            for axis, size in enumerate(shape)
+            if free.get(str(size)) != (name, axis)
+        ]
+        tests = [f"{condition}({_on_tensors(test)})" for test in (*equalities, *trace.conditions)]
+    test = " and ".join(f"({test})" for test in tests) or "True"
+    sizes = [
+        f"{size} = shapes[{order.index(name)}][{axis}]"
+        for size, (name, axis) in free.items()
+        if size in syntax.names_in(syntax.parsed(test))
+    ]
+    moves = [f"shapes[{at}].insert(1, shapes[{at}].pop())" for at in map(order.index, images)]
+    lines = [
+        f"def {CHECK}(*inputs{', channels_last' * bool(images)}):",
+        '    """Raise if the inputs are outside what was traced."""',
+        f"    shapes = [{spelled['shape']} for x in inputs]",
+        f"    if [len(shape) for shape in shapes] == {[len(own) for own in trace.axes.values()]}:",
+        *["        if channels_last:"] * bool(images),
+        *(f"            {move}" for move in moves),
+        *(f"        {size}" for size in sizes),
+        f"        if {test}:",
+        "            return",
+        *["    shapes = [list(x.shape) for x in inputs]"] * bool(images or condition),
+        '    raise ValueError(f"Inputs of {shapes} are outside what was traced: {TRACED}")',
+    ]
+    return "\n".join(lines)
+
+
+def _on_tensors(test: str) -> str:
+    """Return a test on sizes with only the operations that a tensor of floats has too."""
+
+    def rewrite(node: ast.AST) -> ast.AST | None:
+        if not isinstance(node, (ast.BoolOp, ast.Call)):
+            return None
+        operands = node.values if isinstance(node, ast.BoolOp) else node.args
+        word = type(node.op).__name__ if isinstance(node, ast.BoolOp) else syntax.text_of(node.func)
+        if word not in _ON_TENSORS:
+            return None
+        first, *others = (f"({_on_tensors(syntax.text_of(own))})" for own in operands)
+        return syntax.parsed(reduce(_ON_TENSORS[word].format, others or [""], first))
+
+    return syntax.text_of(syntax.rewritten(syntax.parsed(test), rewrite))

@@ -90,7 +90,7 @@ class Constructors:
             run = self._templates.filled("[item for _ in range(depth)]", values)
             runs.append(ast.Starred(run, ast.Load()))
         code = self._syntax["sequence" if is_chain else "list"]
-        return self._templates.filled(code, {"layers": ast.List(runs, ast.Load())})
+        return self._templates.filled(code, {"items": ast.List(runs, ast.Load())})
 
     def attributes(self, part: Part, order: Mapping[Part, int]) -> dict[str, tuple[str, ast.expr]]:
         """Return what a part's constructor assigns. `order` is the source's."""
@@ -100,6 +100,7 @@ class Constructors:
             dtype = "float32" if "float" in held.dtype else held.dtype
             is_scale = len(piece.shape) < 2 and any(word in name for word in _SCALES)
             values = {"shape": list(piece.shape), "dtype": DType(dtype), "value": int(is_scale)}
+            values["label"] = piece.name.rpartition(".")[2]
             is_trained = held.is_parameter and dtype == "float32"
             kind = ("matrix" if len(piece.shape) > 1 else "vector") if is_trained else "buffer"
             code = self._syntax[kind].replace("$start", "ones" if is_scale else "zeros")

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import ast
-import glob
 import json
 import re
 import subprocess
 import sys
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..common.errors import RunnerError
 from ..common.records import Config
-from ..formats.file_names import WRITTEN_CONSTANTS, WRITTEN_MODEL
-from ..frameworks.child.traces import Trace, refs_in
+from ..formats.file_names import WRITTEN_CONSTANTS, WRITTEN_MODEL, WRITTEN_MODELS_MARK
+from ..frameworks.child.traces import Module, Trace, refs_in
+from ..tensors.operations import ReorderPixels
 from ..tensors.values import Value
 from . import syntax
 from .assembling import Assembler
+from .axis_order import put_channels_last
 from .expressions import Omission, drop_unused_arguments
 from .generalising import named_sizes
-from .graph import Graph, collapse_layers, pass_lists_whole
-from .input_checks import CHECK, check_of, described
+from .graph import Graph, cast_sizes, collapse_layers, pass_lists_whole
+from .images import flattened_images, image_inputs
+from .input_checks import check_of, described
 from .parts import Parts
-from .stored import Stored, stored_tensors
+from .passing import pass_down
+from .root_class import RootClass
+from .stored import Spelling, Stored, stored_tensors
 from .subscripts import join_subscripts
 from .table import Table
 from .targets import TABLES
@@ -45,6 +50,7 @@ class Subject(NamedTuple):
     loaded: Mapping[str, Value]  # the tensors that the traced model was given
     outputs: Mapping[str, Value]  # those that lie beside the written one
     weights_file: str  # "" where the folder itself is what a loader takes
+    spelled: Spelling = str
 
 
 class WrittenModel(NamedTuple):
@@ -57,33 +63,33 @@ class WrittenModel(NamedTuple):
 
 def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
     """Write a traced model for one target."""
-    stored = stored_tensors(trace.tensors, subject.loaded, subject.outputs)
-    graph, parts = Graph(trace), Parts(trace.modules, stored, table)
-    collapse_layers(graph, parts, trace.gaps)
-    drop_unused_arguments(graph, table)
-    read_weights(graph, stored)
-    join_subscripts(graph)
-    pass_lists_whole(graph)
+    stored = stored_tensors(trace.tensors, subject.loaded, subject.outputs, subject.spelled)
+    parts = Parts(_with_ranks(trace), stored, table, subject.spelled)
+    images = image_inputs(trace.nodes) if table.has_channels_last else set()
+    graph = _graph_to_write(trace, parts, stored, table, images)
     labels = {"num_labels": len(subject.config.get("id2label") or ())}
     sizes = named_sizes({**labels, **subject.config}, _SIZES)
     assembler = Assembler(trace, graph, parts, table, sizes)
     classes = assembler.classes()
-    held = {piece.name for tensor in stored for piece in tensor.pieces}
-    ignored = _as_globs([name for name in subject.outputs if name not in held], held)
-    _complete_root(classes[-1], trace, assembler, table, ignored)
-    frozen = _frozen(stored)
+    image_names = [graph.by_id[own].arguments["name"] for own in sorted(images)]
+    root = RootClass(classes[-1], trace, table, image_names)
+    root.check_arguments(assembler.inputs)
+    root.declare(stored, subject.outputs)
+    pass_down(classes, table)
+    build = table.syntax["build"].replace("MODEL", classes[-1].name)
+    check = check_of(trace, image_names, table.syntax)
+    code = [*map(syntax.text_of, classes), check, build, table.syntax["load"]]
+    code[:0] = _helpers(code, table)
     settings = {
         "WEIGHTS": f"Path(__file__).with_name({subject.weights_file!r})",
         "TRACED": _long_text(described(trace)),
-        **({"FROZEN": repr(tuple(frozen))} if frozen else {}),
         **({} if subject.weights_file else {"WEIGHTS": "Path(__file__).parent"}),
     }
-    build = _build_function(table, classes[-1].name, bool(frozen))
-    code = [*map(syntax.text_of, classes), check_of(trace), build, table.syntax["load"]]
-    code[:0] = _helpers(code, table)
+    if "input" in table.syntax:
+        settings |= {"INPUTS": root.described_inputs(), "IMAGES": repr(tuple(image_names))}
     omissions = list(assembler.expressions.omissions)
     top = "\n".join(f"{name} = {value}" for name, value in settings.items())
-    header = _header(subject, table, omissions)
+    header = _header(subject, table, omissions, image_names)
     text = "\n\n".join([header, "\n".join(table.imports), top, *code])
     files = {WRITTEN_MODEL: _formatted(text)}
     names = {own.arguments["name"] for part in parts.root.walk() for own in part.constants.values()}
@@ -91,63 +97,46 @@ def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
         constants = {name: trace.constants[name] for name in sorted(names)}
         files[WRITTEN_CONSTANTS] = json.dumps(constants, separators=(",", ":"))
     called = (node.arguments["module"] for node in graph.order if node.operator == "layer")
-    layers = {path for path in called if parts.home(path) == tuple(path.split("."))}
+    layers = {own for own in called if parts.home(own) == (*map(subject.spelled, own.split(".")),)}
     return WrittenModel(files, omissions, layers)
 
 
-def _complete_root(
-    root: ast.ClassDef, trace: Trace, assembler: Assembler, table: Table, ignored: list[str]
-) -> None:
-    """Have the model's own class check its arguments, and list the tensors that it needs not."""
-    methods = (own for own in root.body if isinstance(own, ast.FunctionDef))
-    forward = next(own for own in methods if own.name == table.syntax["forward"])
-    ids = {node.arguments["name"]: node.id for node in trace.nodes if node.operator == "input"}
-    inputs = [assembler.inputs[ids[name]] for name in trace.axes]
-    checks: list[ast.stmt] = [ast.Expr(ast.Call(syntax.name(CHECK), inputs, []))]
-    defaults: list[ast.expr] = []
-    for name, value in trace.calls[0].arguments.items():
-        if any(refs_in(value)):
-            defaults.clear()
-            continue
-        defaults.append(assembler.expressions.templates.literal(value))
-        traced = syntax.text_of(defaults[-1])
-        test = f"{name} is not None" if value is None else f"{name} not in [{traced}]"
-        text = f"The model was traced with {name}={traced}, and takes no other."
-        checks += ast.parse(f"if {test}: raise ValueError({text!r})").body
-    forward.body[:0], forward.args.defaults = checks, defaults
-    if ignored:
-        root.body[:0] = ast.parse(f"ignored_weights = {tuple(ignored)!r}").body
+def _with_ranks(trace: Trace) -> dict[str, Module]:
+    """Return the modules with the setting `rank`: of their first input, if that is always one."""
+    ranks: dict[str, set[int]] = {}
+    for call in trace.calls:
+        first = next(refs_in(call.arguments), None)
+        ranks.setdefault(call.module, set()).add(len(trace.nodes[first.id].shape) if first else 0)
+    modules = {}
+    for path, module in trace.modules.items():
+        rank = min(ranks[path]) if len(ranks.get(path, ())) == 1 else 0
+        is_a_layer = module.layer and not module.has_own_forward
+        modules[path] = (
+            replace(module, settings={**module.settings, "rank": rank}) if is_a_layer else module
+        )
+    return modules
 
 
-def _build_function(table: Table, model: str, freezes: bool) -> str:
-    """Return `build`. The table's has a loop that freezes parameters, which few models need."""
-    code = table.syntax["build"].replace("MODEL", model)
-    if not freezes:
-        code = re.sub(r"    for .*\n( {8}.*\n)+", "", code)
-    return re.sub(r"model = (.*)\n +return model\n", r"return \1\n", code)
-
-
-def _as_globs(names: Iterable[str], held: Collection[str]) -> list[str]:
-    """Return few patterns for these names. A module of which nothing is held gets one."""
-    globs = []
-    for name in names:
-        module = name.rpartition(".")[0]
-        is_whole = module and not any(own.startswith(f"{module}.") for own in held)
-        pattern = f"{glob.escape(module)}.*" if is_whole else glob.escape(name)
-        globs.append(re.sub(r"(?<=\.)\d+(?=\.)", "*", pattern))
-    return list(dict.fromkeys(globs))
-
-
-def _frozen(stored: Sequence[Stored]) -> list[str]:
-    """Return the shortest prefixes below which every parameter is frozen, each with a dot."""
-    pieces = [(own, t.held.is_frozen) for t in stored if t.held.is_parameter for own in t.pieces]
-    trained = {own.path[:at] for own, is_frozen in pieces if not is_frozen for at in range(99)}
-    prefixes = (
-        next(own.path[:at] for at in range(1, 99) if own.path[:at] not in trained)
-        for own, is_frozen in pieces
-        if is_frozen
-    )
-    return [f"{'.'.join(prefix)}." for prefix in dict.fromkeys(prefixes)]
+def _graph_to_write(
+    trace: Trace, parts: Parts, stored: Sequence[Stored], table: Table, images: Collection[int]
+) -> Graph:
+    """Return the trace's nodes as the target will compute them."""
+    graph = Graph(trace)
+    collapse_layers(graph, parts, trace.gaps)
+    drop_unused_arguments(graph, table)
+    read_weights(graph, stored)
+    if table.has_channels_last:
+        by_pixel = {
+            image.node
+            for image in flattened_images(trace)
+            if any(piece.has(ReorderPixels) for piece in stored[image.weight].pieces)
+        }
+        put_channels_last(graph, parts, images, by_pixel)
+    if "size_as_tensor" in table.operators:
+        cast_sizes(graph)
+    join_subscripts(graph)
+    pass_lists_whole(graph)
+    return graph
 
 
 def _long_text(text: str) -> str:
@@ -167,14 +156,21 @@ def _helpers(code: list[str], table: Table) -> list[str]:
     return [definition for name, definition in table.helpers.items() if name in used]
 
 
-def _header(subject: Subject, table: Table, omissions: list[Omission]) -> str:
+def _header(
+    subject: Subject, table: Table, omissions: list[Omission], images: Sequence[str]
+) -> str:
     paragraphs = [
         f"{subject.title}, in {table.title}.",
-        "weightferry wrote this file from a trace of that model, so that model's licence applies "
+        f"{WRITTEN_MODELS_MARK} from a trace of that model, so that model's licence applies "
         "to the file and to the weights beside it.",
         "build() gives the model with fresh weights. load() gives it with the converted ones, in "
         "evaluation mode.",
     ]
+    if images:
+        paragraphs.append(
+            f"Inside, channels come last. With channels_last=True, {' and '.join(images)} and the "
+            "images among the results are so too. By default they are as the source has them."
+        )
     if omissions:
         paragraphs.append(
             "UNPROVED: each call of gap() raises, until you write what belongs there."

@@ -14,7 +14,7 @@ from itertools import takewhile
 
 from ..frameworks.child.traces import Module, Node
 from ..tensors.operations import Transpose
-from .stored import Path, Piece, Stored
+from .stored import Path, Piece, Spelling, Stored
 from .syntax import unused
 from .table import Entry, Table
 
@@ -48,9 +48,13 @@ class Parts:
     """The tree. A module with no tensors gets its part only when `of` is asked for it."""
 
     def __init__(
-        self, modules: Mapping[str, Module], stored: Sequence[Stored], table: Table
+        self,
+        modules: Mapping[str, Module],
+        stored: Sequence[Stored],
+        table: Table,
+        spelled: Spelling,
     ) -> None:
-        self._modules, self._table = modules, table
+        self._modules, self._table, self.spelled = modules, table, spelled
         self.root = Part((), modules[""])
         self._own: dict[str, list[Piece]] = {}
         self._below: dict[str, dict[str, Piece]] = {}
@@ -123,6 +127,7 @@ class Parts:
         while (above := self.home(parent)) is None:
             parent, _, level = parent.rpartition(".")
             name = f"{level}_{name}" if name[0].isdigit() and path not in self._below else name
+        name = self.spelled(name)
         if not (pieces := self._below.get(path)):
             if path in self._lacking and not self._modules[path].has_own_forward:
                 return None  # a layer whose weight another keeps
@@ -135,14 +140,24 @@ class Parts:
             if self._counts[common[:at]] == len(pieces)
             and (path in self._own or common[:at] not in self._of_layers)
         ]
+        if is_standard:  # a layer may have levels of its own
+            module = self._modules[path]
+            entry = self._table.for_layer(module.layer, module.settings)
+            inside = [*pieces.values()]
+            holding = [
+                at for at in fitting if entry and all(_is_held(p, at, entry) for p in inside)
+            ]
+            return next(reversed(holding or fitting), None)
         namesakes = [home for home in fitting if home[-1] == name]
-        return next(iter(fitting[-1:] if is_standard else namesakes or fitting), None)
+        return next(iter(namesakes or fitting), None)
 
     def _layer(self, path: str) -> Entry | None:
         """Return the entry of the layer that holds a module's tensors just as the file does."""
         module, home = self._modules[path], self.home(path)
         entry = self._table.for_layer(module.layer, module.settings)
         if entry is None or home is None or path in self._lacking:
+            return None
+        if not self._table.derives and (module.has_own_forward or not path):
             return None
         if module.has_own_forward and not entry.holds:
             return None

@@ -148,7 +148,7 @@ class _Divider:
     def _constant(self, node: Node, scope: Scope) -> Ref:
         part, stored = scope.part, node.arguments["name"]
         known = (name for name, own in part.constants.items() if own.arguments["name"] == stored)
-        stem = snake_case(next(iter(node.names), "")) or "constant"
+        stem = self._parts.spelled(snake_case(next(iter(node.names), "")) or "constant")
         name = next(known, "") or unused(stem, {*part.constants, *part.children, *part.variables})
         part.constants[name] = node
         return self._attribute((*part.path, name), scope, node)

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..common.errors import MappingError
 from ..frameworks.child.traces import HeldTensor
-from ..tensors.operations import Fold, Join, Operation, Reshape, Retype, Split, Tie, Transpose
+from ..tensors.operations import Fold, Join, Operation, Retype, Tie
 from ..tensors.values import Value
 
 Path = tuple[str, ...]
+Spelling = Callable[[str], str]  # gives the attribute for a name, which a target may have taken
 
 
 class Piece(NamedTuple):
     """One tensor of the output."""
 
     name: str
+    path: Path  # its name's levels, as attributes of the written model
     shape: tuple[int, ...]
     steps: tuple[Operation, ...]  # what was done to the source's tensor, apart from casts
-
-    @property
-    def path(self) -> Path:
-        """Its name's levels."""
-        return tuple(self.name.split("."))
 
     def has(self, kind: type[Operation]) -> bool:
         """Return whether a step of this kind made it."""
@@ -39,13 +35,17 @@ class Stored(NamedTuple):
 
 
 def stored_tensors(
-    held: Sequence[HeldTensor], loaded: Mapping[str, Value], outputs: Mapping[str, Value]
+    held: Sequence[HeldTensor],
+    loaded: Mapping[str, Value],
+    outputs: Mapping[str, Value],
+    spelled: Spelling,
 ) -> list[Stored]:
     """Pair the tensors by the source's file. `loaded` are those that the traced model was given."""
     by_source: dict[str, list[Piece]] = {}
     for name, value in outputs.items():
         if not value.has(Tie):
-            piece = Piece(name, tuple(value.tensor.shape), _steps(value))
+            levels = tuple(map(spelled, name.split(".")))
+            piece = Piece(name, levels, tuple(value.tensor.shape), _steps(value))
             for source in value.sources:
                 by_source.setdefault(source, []).append(piece)
     found = []
@@ -76,8 +76,4 @@ def _steps(value: Value) -> tuple[Operation, ...]:
     if isinstance(value.operation, Join) and len(value.sources) == 1:
         return ()  # a packed weight was only taken apart on the way
     before = _steps(value.inputs[0])
-    if isinstance(value.operation, Retype):
-        return before
-    if not isinstance(value.operation, (Transpose, Reshape, Split)) and len(value.sources) > 1:
-        raise MappingError(f"No model can be written for '{value.sources[0]}': {value.operation}.")
-    return (*before, value.operation)
+    return before if isinstance(value.operation, Retype) else (*before, value.operation)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from ..frameworks.child.operator_rules import FUNCTIONS, Rule
-from .targets import COMMON, TABLES
+from .targets import TABLES
 
 _IN_CODE = {"self", "result"}  # names that are no arguments
 
@@ -36,7 +36,15 @@ class Table(NamedTuple):
     layers: Mapping[str, Sequence[Entry]]
     helpers: Mapping[str, str]  # definitions that are written where the code uses them
     defaults: Mapping[str, Any]  # of keywords, which are then left out
-    reserved: frozenset[str]  # the names that the written file defines or imports
+    reserved: frozenset[str]  # the names that the written file defines, imports or passes down
+    attributes: Mapping[str, str]  # what a class assigns if its methods read `self.NAME`
+    keeps: Sequence[str]  # the source's layers whose tensors stay as they are
+    derives: bool  # a written class may derive from a real layer
+
+    @property
+    def has_channels_last(self) -> bool:
+        """Whether its layers take images with their channels last."""
+        return "given_image" in self.operators
 
     def rules(self) -> dict[str, list[Rule]]:
         """Return when each operator can be written, for the runner that decomposes the rest."""
@@ -56,33 +64,53 @@ class Table(NamedTuple):
 
 
 @cache
-def table_for(convention: str) -> Table:
-    """Return a target's table. Its own entries come before the common ones."""
-    own = yaml.safe_load(Path(TABLES, f"{convention}.yaml").read_text("utf-8"))
-    text = Path(TABLES, f"{COMMON}.yaml").read_text("utf-8")
-    common = yaml.safe_load(re.sub(r"\b(fw|F)(?=\.)", lambda name: own["names"][name[0]], text))
-    imports = [*common["imports"], *own["imports"]]
-    helpers = {**common["helpers"], **own["helpers"]}
-    reserved = frozenset({*helpers, *(line.split()[-1] for line in imports)})
+def table_for(target: str) -> Table:
+    """Return a target's table. Its own entries come before those of the tables that it extends."""
+    files = _with_extended(target)
+
+    def merged(section: str) -> dict[str, Any]:
+        return {key: value for file in files[::-1] for key, value in file.get(section, {}).items()}
+
+    def joined(section: str) -> list[str]:
+        return [item for file in files[::-1] for item in file.get(section, ())]
+
+    syntax, helpers, imports = merged("syntax"), merged("helpers"), joined("imports")
+    passed = (syntax[key].partition("=")[0] for key in syntax if key.startswith("passed_to_"))
+    imported = (line.split()[-1] for line in imports)
+    reserved = frozenset({*helpers, *imported, *passed})
 
     def entries(section: str) -> dict[str, list[Entry]]:
         found: dict[str, list[Entry]] = {}
-        for names, listed in (*own[section].items(), *common[section].items()):
+        for names, listed in (item for file in files for item in file.get(section, {}).items()):
             for name in names.split():
                 for entry in listed if isinstance(listed, list) else [listed]:
                     found.setdefault(name, []).append(_entry(entry, name, reserved))
         return found
 
     return Table(
-        own["title"],
+        files[0]["title"],
         imports,
-        {**common["syntax"], **own["syntax"]},
+        syntax,
         entries("operators"),
         entries("layers"),
         helpers,
-        {**common["defaults"], **own["defaults"]},
+        merged("defaults"),
         reserved,
+        merged("attributes"),
+        joined("keeps"),
+        all(file.get("derives", True) for file in files),
     )
+
+
+def _with_extended(target: str) -> list[dict[str, Any]]:
+    """Return a table's file, and then those that it extends, with the target's `names` in them."""
+    files = [yaml.safe_load(Path(TABLES, f"{target}.yaml").read_text("utf-8"))]
+    names = files[0]["names"]
+    used = re.compile(rf"\b({'|'.join(names)})(?=\.[\w$]|\()")
+    while extended := files[-1].get("extends"):
+        text = Path(TABLES, f"{extended}.yaml").read_text("utf-8")
+        files.append(yaml.safe_load(used.sub(lambda name: names[name[0]], text)))
+    return files
 
 
 def _entry(declared: str | dict[str, Any], name: str, reserved: frozenset[str]) -> Entry:

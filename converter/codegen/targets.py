@@ -3,9 +3,8 @@
 import os
 
 TABLES = os.path.join(os.path.dirname(__file__), "tables")
-COMMON = "_common"  # the table that all targets share
 
 
 def targets() -> list[str]:
-    """Return the conventions that have a table."""
-    return sorted({name.removesuffix(".yaml") for name in os.listdir(TABLES)} - {COMMON})
+    """Return the values of --to that have a table. Those with an underscore are only extended."""
+    return sorted(name.removesuffix(".yaml") for name in os.listdir(TABLES) if name[0] != "_")

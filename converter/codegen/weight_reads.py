@@ -8,7 +8,7 @@ from typing import Any
 from ..common.errors import MappingError
 from ..frameworks.child.traces import Node, Ref, refs_in, replacing
 from ..tensors import boxes
-from ..tensors.operations import Fold, Reshape, Split, Transpose
+from ..tensors.operations import Fold, ReorderPixels, Reshape, Reverse, Split, Transpose
 from .graph import Graph, is_a_size
 from .stored import Piece, Stored
 
@@ -102,7 +102,10 @@ class _Reader:
             elif isinstance(step, Reshape):
                 shape = list(step.before)
                 value = self._append(held, user, "reshape", {"x": value, "size": shape}, shape)
-            elif not isinstance(step, (Split, Fold)):
+            elif isinstance(step, Reverse):
+                arguments = {"x": value, "dims": list(step.axes)}
+                value = self._append(held, user, "flip", arguments, shape)
+            elif not isinstance(step, (Split, Fold, ReorderPixels)):  # the last: see flattened.py
                 raise MappingError(f"No model can be written for '{piece.name}': {step}.")
         return value
 

@@ -29,6 +29,7 @@ from .layer_kinds import plan_by_kinds
 from .source_model import source_model_of
 from .traced_source import Traced, TracedSource
 
+_FOR_A_PORT = (Code.MAPPING, Code.TARGET_MODEL)
 _IMAGE = ("height", "width")
 
 
@@ -48,7 +49,8 @@ class ModelJob(WeightsJob):
     ) -> None:
         """`label` names the source, which `inputs` may hold in another layout."""
         self._stack, self._convention = stack, destination.target.convention or ""
-        self._label, self._table = label, table_for(self._convention)
+        self._label = label
+        self._table = table_for(conventions.convention(self._convention).table_of_operators)
         self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
         self._starting = self._clean_runner()
         as_stored, model = source_model_of(inputs, options)
@@ -60,10 +62,10 @@ class ModelJob(WeightsJob):
         self._trace()
         by_kinds, loaded = replace(options, mapping="kinds"), self._source.loaded
         plan, self.options = plan_by_kinds(
-            self._traced.trace, loaded, inputs, destination.target, by_kinds
+            self._traced.trace, loaded, inputs, destination.target, by_kinds, self._table.keeps
         )
         # The plan's notes are advice for a port by hand.
-        remarks = tuple(remark for remark in plan.remarks if remark.code is not Code.MAPPING)
+        remarks = tuple(own for own in plan.remarks if own.code not in _FOR_A_PORT)
         super().__init__(plan._replace(remarks=remarks), inputs, destination, None)
 
     def _clean_runner(self) -> Future[Runner]:
@@ -115,8 +117,14 @@ class ModelJob(WeightsJob):
         label = _short(self._label)
         library = f" of {source.side.library}" if source.side.library else ""
         title = f"{source.side.model}{library}, as {label} holds it"
+        spelled = self.destination.format.hook("attribute_for") or str
         subject = Subject(
-            title, checkpoint.config, source.loaded, self.plan.outputs, self._file_in_folder
+            title,
+            checkpoint.config,
+            source.loaded,
+            self.plan.outputs,
+            self._file_in_folder,
+            spelled,
         )
         self._written = written_model(self._traced.trace, subject, self._table)
 

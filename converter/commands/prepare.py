@@ -151,7 +151,7 @@ def target_of(result: Checkpoint, options: Options) -> Target:
     """Return the target that a conversion into an existing output's format would have had."""
     format = known_formats.by_name(result.format)
     convention = format.convention_of("")
-    written_for = [known for known in known_formats.BUILT_IN if known.takes_reference]
+    written_for = [known for known in known_formats.BUILT_IN if known.borrowed_suffix]
     if conventions.numbers_layers(result.convention) or any(
         known.convention == result.convention for known in written_for
     ):

@@ -25,6 +25,7 @@ from . import checked_conversion
 from .idle_options import idle_acceptances, idle_options
 from .model_job import ModelJob
 from .prepare import Settled, naming_an_invalid_config, open_inputs, plan_for
+from .saved_plans import PlanSaver
 from .typed_flags import typed_flags
 
 _REFUSED = (
@@ -50,6 +51,12 @@ def convert_with_model(
     destination.check(present(checkpoint.reads))
     decide(given.source.remarks(), options.accept)
     if not _is_in_the_traced_layout(given, options):
+        if options.save_plan is not None:
+            raise UsageError(
+                "--write-model saves a plan only for a source in "
+                f"{conventions.reference()}'s layout.",
+                "Convert the source to that layout first.",
+            )
         src, options, remarks = _by_way_of_that_layout(given, options, stack)
         inputs = open_inputs(src, options)
         inputs.source.checkpoint.reads.update(checkpoint.reads)
@@ -57,6 +64,9 @@ def convert_with_model(
         job = ModelJob(checkpoint.label, inputs, destination, options, stack)
         job.lay_out()
     decide(job.remarks(options.expect_commit), options.accept)
+    saver = None
+    if options.save_plan is not None:
+        saver = PlanSaver(options.save_plan, job.plan, inputs, destination, job.options)
     if options.dry_run:
         job.rehearse()
     else:
@@ -67,6 +77,9 @@ def convert_with_model(
     checking = replace(job.options, target_model=f"{dst.rstrip('/')}/{WRITTEN_MODEL}:load")
     remarks.append(_how_to_verify(src if inputs is given else None, dst, checking))
     report = summarise(job, given.source, remarks, options.dry_run, time.perf_counter() - started)
+    if saver:
+        report["plan"] = options.save_plan
+        report.writes = report.writes | saver.write()
     if options.asks_for_a_check and not options.dry_run:
         checked_conversion.add_check(report, job.plan, src, inputs.source, dst, checking)
     return report
@@ -74,7 +87,8 @@ def convert_with_model(
 
 def _check_options(options: Options, destination: Destination) -> None:
     """Raise for what does not go with --write-model."""
-    if destination.target.convention not in targets() or destination.library_folder:
+    convention = conventions.convention(destination.target.convention or conventions.reference())
+    if convention.table_of_operators not in targets() or destination.library_folder:
         raise UsageError(
             f"--write-model writes no model for {options.to or destination.format.name}.",
             f"Pass --to with one of {', '.join(targets())}.",
@@ -82,12 +96,12 @@ def _check_options(options: Options, destination: Destination) -> None:
     if not destination.holds_side_files:
         raise UsageError(
             f"{destination.path}: --write-model needs a folder, since it adds {WRITTEN_MODEL}.",
-            f"Name one, as in out/ --to {destination.target.convention}.",
+            f"Name one, as in out/ --to {convention.table_of_operators}.",
         )
     for name in options.changes():
         if name in _REFUSED or (name, options.select) == ("select", "."):
             raise UsageError(f"--write-model does not go with {as_flag(name)}.", "Leave one out.")
-    environments.find(conventions.convention(destination.target.convention).framework)
+    environments.find(convention.framework)
 
 
 def _is_in_the_traced_layout(inputs: Inputs, options: Options) -> bool:

@@ -121,7 +121,9 @@ def converter_file(medium: str) -> str:
 
 def plain_name(name: str) -> str:
     """Return the name of a folder's weights that no library looks for, with the same suffix."""
-    return f"weights.{name.rpartition('.')[2]}"
+    is_fixed = name.endswith(".weights.h5")  # only a preset's config makes a library look for it
+    return name if is_fixed else f"weights.{name.rpartition('.')[2]}"
 
 
 WRITTEN_MODEL, WRITTEN_CONSTANTS = "model.py", "constants.json"  # what --write-model adds
+WRITTEN_MODELS_MARK = "weightferry wrote this file"  # in the header of such a model

@@ -70,6 +70,7 @@ class Format(NamedTuple):
     borrowed_suffix: str = ""  # of its files, where that suffix alone means another format
     # Says of a model in the reference's convention whether it suits this format's as it is.
     takes_reference: Callable[[Mapping[str, Tensor]], bool] | None = None
+    beside_code: str = ""  # the format that takes its place beside a written model
     has_signature: bool = True  # False where other programs' files start as its own do
 
     @property
@@ -129,7 +130,11 @@ _TENSORFLOW = Format(
 _KERAS = Format(
     "keras", ".keras.files", "keras", (".h5", ".hdf5", ".keras"), ("h5",), in_folder="tf_model.h5",
     conventions_by_suffix={".weights.h5": "keras3"}, written_instead={".keras": ".weights.h5"},
-    loaded_by="tensorflow",
+    loaded_by="tensorflow", beside_code="keras-subclass",
+)  # fmt: skip
+_KERAS_SUBCLASS = _KERAS._replace(
+    name="keras-subclass", convention="keras_subclass", suffixes=(), spellings=(), beside_code="",
+    in_folder="model.weights.h5", borrowed_suffix=".weights.h5", conventions_by_suffix={},
 )  # fmt: skip
 _NPZ = Format("npz", ".npz", None, (".npz",), ("numpy",), in_folder="model.npz", loaded_by="numpy")
 _MINDSPORE = Format(
@@ -163,7 +168,8 @@ _NNX = _ORBAX._replace(name="nnx", convention="nnx", writer="write_nnx")
 
 # In sniffing order: formats with a signature come before those without one.
 BUILT_IN = (_SAFETENSORS, _MLX, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE,
-            _TENSORFLOW, _KERAS, _NPZ, _GGUF, _FLAX, _ORBAX, _NNX, _MINDSPORE, _ONNX)  # fmt: skip
+            _TENSORFLOW, _KERAS, _KERAS_SUBCLASS, _NPZ, _GGUF, _FLAX, _ORBAX, _NNX, _MINDSPORE,
+            _ONNX)  # fmt: skip
 
 
 # These are only written. Read, they are files of the formats above.

@@ -26,6 +26,8 @@ class WrittenSide(Side):
         return self._clean
 
     def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
+        if self.channels_last:  # such a runner must first find the model's layers
+            self.ask("make_ready", inputs=self.feed(folder, inputs))
         return []
 
 

@@ -125,6 +125,7 @@ class Convention:
         # Where a file stores a layer under its class and a count: the class of each kind.
         self.classes: dict[str, list[str]] = document.get("classes", {})
         self.title: str = document.get("title", name)
+        self.table_of_operators: str = document.get("table", name)  # for --write-model
         self.bfloat16_as: str = document.get("bfloat16_as", "")
         self.may_lack: list[str] = document.get("may_lack", [])
         self.loaded_from: str = document.get("loaded_from", ".safetensors")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..checkpoint.folder_choice import module_folders
@@ -18,6 +19,7 @@ from ..formats.file_names import (
     SIDE_FILES,
     WRITTEN_CONSTANTS,
     WRITTEN_MODEL,
+    WRITTEN_MODELS_MARK,
     plain_name,
     whole_of,
 )
@@ -47,6 +49,14 @@ def names_a_folder(path: str, request: OutputRequest) -> bool:
     return path.endswith(("/", os.sep)) or os.path.isdir(path) or bool(implies_one)
 
 
+def holds_a_written_model(folder: str) -> bool:
+    """Return whether a folder has a `model.py` that --write-model made."""
+    path = os.path.join(folder, WRITTEN_MODEL)
+    with suppress(OSError, ValueError), open(path if os.path.isfile(path) else "", "rb") as file:
+        return WRITTEN_MODELS_MARK.encode() in file.read(4096)
+    return False
+
+
 class Destination:
     """Where an output goes: DST is `entry` in the folder `parent`, and its weights are `name`."""
 
@@ -58,13 +68,19 @@ class Destination:
         self.fsync, self.shard_bytes = request.fsync, request.shard_bytes
         self.sweeps = request.sweeps
         self._has_optimizer, self._has_code = request.has_optimizer, request.has_code
+        # Later weights for a written model must lie as it loads them.
+        self._is_beside_code = request.has_code or holds_a_written_model(path)
         self.written: list[str] = []  # the files and folders that were put in place
         self.writes: Stamps = {}  # each file of those
         self.removed: list[str] = []  # another model's small files, which went with its weights
-        format = self.format = known_formats.for_output(path, request.to)
+        format = known_formats.for_output(path, request.to)
         self.library_folder = (
             None if format.packaged_from else known_formats.library_folder(request.to)
         )
+        is_plain = not (self.library_folder or known_formats.suffix_tells(path))
+        if format.beside_code and self._is_beside_code and is_plain:
+            format = known_formats.by_name(format.beside_code)
+        self.format = format
         if self.shard_bytes and not format.shardable:
             *others, last = known_formats.names_with(lambda other: other.shardable)
             raise UsageError(
@@ -88,7 +104,7 @@ class Destination:
     @property
     def holds_side_files(self) -> bool:
         """Whether the output is a folder that may hold a config and a tokenizer."""
-        return self.is_folder and not self.format.files.fills_folder
+        return self.is_folder and (self._is_beside_code or not self.format.files.fills_folder)
 
     @property
     def target(self) -> Target:

@@ -17,7 +17,7 @@ from converter.cli import main
 from converter.frameworks import processes
 from support.frameworks import CHECKOUT, run_script
 
-TARGETS = ("paddle", "oneflow", "mindspore")
+TARGETS = ("paddle", "oneflow", "mindspore", "keras", "nnx")
 
 
 class Cell(NamedTuple):

@@ -1,5 +1,6 @@
 # It uses `ops` and `nn`, since much of `mint` has kernels only for Ascend.
 title: MindSpore
+extends: _like_torch
 imports: [import mindspore as ms, from mindspore import nn, from mindspore import ops]
 names: {fw: ops, F: ops}
 
@@ -7,8 +8,8 @@ syntax:
   dtype: f"ms.{name}" + "_" * (name == "bool")
   module: nn.Cell
   forward: construct
-  list: nn.CellList(layers)
-  sequence: nn.SequentialCell(layers)
+  list: nn.CellList(items)
+  sequence: nn.SequentialCell(items)
   matrix: ms.Parameter(0.02 * ops.randn({tuple(shape)}))
   vector: ms.Parameter(ops.$start({tuple(shape)}, dtype))
   buffer: ms.Parameter(ops.$start({tuple(shape)}, dtype), requires_grad=False)
@@ -17,9 +18,6 @@ syntax:
         """Return the model with fresh weights."""
         model = MODEL()
         model.update_parameters_name()
-        for name, parameter in model.parameters_and_names():
-            if f"{name}.".startswith(FROZEN):
-                parameter.requires_grad = False
         return model
   load: |
     def load():
@@ -152,6 +150,12 @@ layers:
   AdaptiveAvgPool2d: {when: 'all(each(output_size, 2))', code: 'nn.AdaptiveAvgPool2d({one(output_size)})'}
 
 helpers:
+  freeze: |
+    def freeze(model, parts):
+        """Keep the parameters of these parts out of training."""
+        for name, parameter in model.parameters_and_names():
+            if any(f"{name}.".startswith(f"{part}.") for part in parts):
+                parameter.requires_grad = False
   as_tensor: |
     def as_tensor(values, dtype):
         """Return nested lists as a tensor."""

@@ -1,12 +1,13 @@
 title: OneFlow
+extends: _like_torch
 imports: [import oneflow as flow, from oneflow import nn, from oneflow.nn import functional as F]
 names: {fw: flow, F: F}
 
 syntax:
   dtype: f"flow.{name}"
   module: nn.Module
-  list: nn.ModuleList(layers)
-  sequence: nn.Sequential(*layers)
+  list: nn.ModuleList(items)
+  sequence: nn.Sequential(*items)
   matrix: nn.Parameter(0.02 * flow.randn(shape))
   vector: nn.Parameter(flow.$start({tuple(shape)}))
   buffer: flow.$start({tuple(shape)}, dtype=dtype)
@@ -15,11 +16,7 @@ syntax:
   build: |
     def build():
         """Return the model with fresh weights."""
-        model = MODEL()
-        for name, parameter in model.named_parameters():
-            if f"{name}.".startswith(FROZEN):
-                parameter.requires_grad = False
-        return model
+        return MODEL()
   load: |
     def load():
         """Return the model with the weights beside this file, in evaluation mode."""
@@ -148,6 +145,12 @@ layers:
   AdaptiveAvgPool2d: {when: 'all(each(output_size, 2))', code: 'nn.AdaptiveAvgPool2d({one(output_size)})'}
 
 helpers:
+  freeze: |
+    def freeze(model, parts):
+        """Keep the parameters of these parts out of training."""
+        for name, parameter in model.named_parameters():
+            if any(f"{name}.".startswith(f"{part}.") for part in parts):
+                parameter.requires_grad = False
   as_tensor: |
     def as_tensor(values, dtype):
         """Return nested lists as a tensor."""

@@ -1,12 +1,13 @@
 title: Paddle
+extends: _like_torch
 imports: [import paddle, from paddle import nn, from paddle.nn import functional as F]
 names: {fw: paddle, F: F}
 
 syntax:
   dtype: f'"{name}"'
   module: nn.Layer
-  list: nn.LayerList(layers)
-  sequence: nn.Sequential(*layers)
+  list: nn.LayerList(items)
+  sequence: nn.Sequential(*items)
   matrix: paddle.create_parameter(shape, dtype)
   vector: vector(shape, value)
   buffer: paddle.$start(shape, dtype)
@@ -14,11 +15,7 @@ syntax:
   build: |
     def build():
         """Return the model with fresh weights."""
-        model = MODEL()
-        for name, parameter in model.named_parameters():
-            if f"{name}.".startswith(FROZEN):
-                parameter.trainable = False
-        return model
+        return MODEL()
   load: |
     def load():
         """Return the model with the weights beside this file, in evaluation mode."""
@@ -172,6 +169,12 @@ layers:
   AdaptiveAvgPool2d: {when: 'all(each(output_size, 2))', code: 'nn.AdaptiveAvgPool2D({one(output_size)})'}
 
 helpers:
+  freeze: |
+    def freeze(model, parts):
+        """Keep the parameters of these parts out of training."""
+        for name, parameter in model.named_parameters():
+            if any(f"{name}.".startswith(f"{part}.") for part in parts):
+                parameter.trainable = False
   as_tensor: |
     def as_tensor(values, dtype):
         """Return nested lists as a tensor."""

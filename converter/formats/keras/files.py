@@ -20,6 +20,7 @@ from ..hdf5 import reader, writer
 from ..hdf5.parts import MAGIC, Attribute, Attributes, Hdf5Contents, datatype
 from ..shards import KERAS_SHARD
 from ..source import Source
+from . import attributes as by_attributes
 from . import parts, wrappers
 
 DTYPES = (*(d for d in dtypes.BY_CODE.values() if "complex" not in d.name), dtypes.BFLOAT16)
@@ -27,6 +28,7 @@ _BACKBONE = "model.weights.h5"
 TASK = "task/"  # before the names of a preset's head, which has a file of its own
 _TOP_LEVEL = "top_level_model_weights"
 _WHOLE_NAMES = "whole_names"  # ours: marks a layer whose names do say it twice
+_TENSOR_NAME = "tensor "  # ours: with a dataset's key, the attribute that has its dotted name
 _TRUE = Attribute(datatype(dtypes.DTYPES["bool"]), (), b"\1")
 _POSITIONAL = re.compile(r"(.*/)?vars/\d+")
 _TRAINING_STATE = re.compile(r"(optimizer\w*|_?metrics)(/|$)")
@@ -51,6 +53,11 @@ class Skeleton:
         """The name that a group notes for its layer, if it does."""
         name = self.groups.get(group, {}).get("name")
         return "".join(name.texts) if name else ""
+
+
+def attribute_for(level: str) -> str:
+    """How a written model must name the attribute for one level of a tensor's name."""
+    return by_attributes.attribute_for(level)
 
 
 def sniff(source: Source) -> bool:
@@ -127,6 +134,12 @@ def _listed(attributes: Attributes, key: str) -> list[str]:
 
 def _checkpoint(skeleton: Skeleton, tensors: dict[str, Tensor]) -> Checkpoint:
     """Names each dataset as its kind of file does: by the layers' lists, or by its path."""
+    if names := _noted_names(skeleton, tensors):
+        skeleton.paths = {name: path for path, name in names.items()}
+        tree = {name: tensors[path] for path, name in names.items()}
+        checkpoint = Checkpoint("keras", tree, by_attributes.CONVENTION)
+        checkpoint.structure = skeleton
+        return checkpoint
     checkpoint = Checkpoint("keras", {}, "keras")
     checkpoint.structure = skeleton
     root = "model_weights" if "model_weights" in skeleton.groups else ""
@@ -153,6 +166,17 @@ def _checkpoint(skeleton: Skeleton, tensors: dict[str, Tensor]) -> Checkpoint:
     checkpoint.numbered_places = wrappers.numbered_places(layers, config)
     checkpoint.layer_names = [f"{path} {skeleton.name_of(path)}" for path in skeleton.groups]
     return checkpoint
+
+
+def _noted_names(skeleton: Skeleton, paths: Collection[str]) -> dict[str, str]:
+    """Return the name of each dataset, if the file is a written model's and so notes them all."""
+    names = {}
+    for path in paths:
+        group, _, key = path.rpartition("/")
+        if (noted := skeleton.groups.get(group, {}).get(_TENSOR_NAME + key)) is None:
+            return {}
+        names[path] = "".join(noted.texts)
+    return names if len({*names.values()}) == len(names) else {}
 
 
 def _about_gaps(paths: Collection[str]) -> list[Remark]:
@@ -245,6 +269,17 @@ def _skeleton_for(names: list[str], positional: bool, labels: dict[str, str]) ->
     return skeleton
 
 
+def _skeleton_by_attributes(names: list[str]) -> Skeleton:
+    skeleton = Skeleton()
+    skeleton.paths, skeleton.groups = by_attributes.paths_of(names), {"vars": {}}
+    for name, path in skeleton.paths.items():
+        if problem := _unstorable(path, is_by_path=True):
+            raise OutputError(f"HDF5 cannot hold the name {name!r}: {problem}.", "Use --rename.")
+        group, _, key = path.rpartition("/")
+        skeleton.groups.setdefault(group, {})[_TENSOR_NAME + key] = Attribute.of_text(name)
+    return skeleton
+
+
 def _name_list(key: str, names: list[bytes]) -> Attributes:
     step = max(1, 60_000 // max(map(len, names), default=1))  # an attribute holds 64 kB
     if len(names) <= step:
@@ -257,7 +292,9 @@ def write(tensors: dict[str, Tensor], output: Output) -> None:
     """With the groups of the source or the template, where that has the same tensors."""
     skeleton = output.structure
     positional = output.name.endswith(".weights.h5")
-    if not isinstance(skeleton, Skeleton) or skeleton.paths.keys() != tensors.keys():
+    if output.convention == by_attributes.CONVENTION:
+        skeleton = _skeleton_by_attributes(list(tensors))
+    elif not isinstance(skeleton, Skeleton) or skeleton.paths.keys() != tensors.keys():
         skeleton = _skeleton_for(list(tensors), positional, output.layer_names)
     written = {path.partition("/")[0] for path in skeleton.paths.values()}
     groups = {

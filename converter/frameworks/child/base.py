@@ -41,6 +41,8 @@ class Model:
     def __init__(self, module: Any, spec: ModelSpec, device: str, dtype: str = "float32") -> None:
         self.module, self.spec, self.device, self.dtype = module, spec, device, dtype
         self.variables: Named = {}  # by the file's names
+        # A written model lists the tensors that the source's class has no place for either.
+        self.ignored_weights = getattr(type(module), "ignored_weights", ())
         self.outlines: Named = {}  # of the file's tensors, where a library has loaded them
         self.layers: dict[Any, Any] = {}  # a runner's own index of them
         self.training: list[Any] = []  # the modules that a watched run puts in training mode
@@ -235,7 +237,14 @@ class Framework(Trainable, OpensFolders):
             )
         name, library = type(model.module).__name__, library_of(model.module)
         generates = hasattr(model.module, "generate")
-        return {"class": name, "library": library, "dtype": model.dtype, "generates": generates}
+        return {
+            "class": name,
+            "library": library,
+            "dtype": model.dtype,
+            "generates": generates,
+            # A written model says so, where its layers have their channels last.
+            "takes_channels_first": getattr(model.module, "channels_last", None) is False,
+        }
 
     def generate(self, side: str, inputs: Named, count: int, keywords: Named) -> Reply:
         """The tokens that `generate` adds to a tokenizer's output. For 0, only call the model."""
@@ -246,6 +255,11 @@ class Framework(Trainable, OpensFolders):
             return {}
         tokens = self.continued(model.module, tensors, count, keywords)
         return {"tokens": np.asarray(self.values(tokens)).tolist()}
+
+    def make_ready(self, side: str, inputs: str) -> Reply:
+        """Prepare a model that has loaded its own weights."""
+        self.prepare(self.models[side], dict(np.load(inputs)))
+        return {}
 
     def fill(self, side: str, weights: str, inputs: str) -> Reply:
         """Load strictly: every variable gets a value, and every value a variable."""
@@ -280,8 +294,7 @@ class Framework(Trainable, OpensFolders):
         given: dict[Any, str] = {}  # the first tensor that each variable got
         unexpected, mismatched = [], []
         arrays = StoredArrays(path)
-        # A written model lists the tensors that the source's class has no place for either.
-        may_skip = [*spec["may_skip"], *getattr(type(model.module), "ignored_weights", ())]
+        may_skip = [*spec["may_skip"], *model.ignored_weights]
 
         def read(name: str) -> Array:
             return arrays[name].T if listed(name, spec["transposed"]) else arrays[name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import linecache
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -57,6 +58,8 @@ def noting_origins(code: ModelCode, classes: Sequence[Any]) -> Iterator[dict[int
             origins[id(layer)] = place_of(next(makers, None))
             initialise(layer, *arguments, **keywords)
 
+        # A framework may read it with `getfullargspec`, which ignores `wraps`.
+        noted.__signature__ = inspect.signature(initialise)  # type: ignore[attr-defined]
         return noted
 
     with ExitStack() as stack:

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-from .traces import Node, Ref, Size, replacing
+from .traces import DType, Node, Ref, Size, replacing
 
 
 class Operand(NamedTuple):
@@ -18,6 +19,7 @@ class Operand(NamedTuple):
     ref: Ref
     dtype: str
     shape: Sequence[Size]
+    is_fraction: bool = False  # a size that is a float
 
     @property
     def rank(self) -> int:
@@ -55,17 +57,44 @@ def _sides(padding: Any, count: int) -> Any:
     return _one([side for side in _each(padding, count) for _ in range(2)])
 
 
+def _by_axis(pad: list[Any], rank: int) -> list[tuple[Any, Any]]:
+    """Return both sides of each axis, for a padding that lists the last axis first."""
+    return [(0, 0)] * (rank - len(pad) // 2) + [*zip(pad[::2], pad[1::2])][::-1]
+
+
+def _known(size: list[Any], result: Operand) -> list[Any]:
+    """Return a new shape with numbers wherever the result's size is fixed."""
+    return [own if isinstance(own, int) else given for given, own in zip(size, result.shape)]
+
+
+def to_last(rank: int) -> list[int]:
+    """Return the order of axes that puts an image's channels last."""
+    return [0, *range(2, rank), 1]
+
+
+def to_first(rank: int) -> list[int]:
+    """Return the order of axes that puts the channels back before the pixels."""
+    return [0, rank - 1, *range(1, rank - 1)]
+
+
 FUNCTIONS: Mapping[str, Any] = {
     "one": _one,
     "each": _each,
     "swapped": _swapped,
     "sides": _sides,
+    "by_axis": _by_axis,
+    "known": _known,
+    "cuts": lambda sizes: [*accumulate(sizes[:-1])],
+    "dtype_of": lambda tensor: DType(tensor.dtype),
     "is_tensor": lambda value: isinstance(value, Operand) and bool(value.dtype),
     "is_fixed": lambda value: not any(isinstance(item, Operand) for item in _each(value, 1)),
     "is_int": lambda value: isinstance(value, int),
     "is_list": lambda value: isinstance(value, list),
     "axes": lambda dim: dim if isinstance(dim, int) else dim[0] if len(dim) == 1 else tuple(dim),
-    **{own.__name__: own for own in (all, float, len, round, tuple, zip)},
+    **{
+        own.__name__: own
+        for own in (to_last, to_first, all, any, float, len, range, round, tuple, zip)
+    },
 }
 
 
@@ -98,5 +127,5 @@ def values_of(node: Node, nodes: Mapping[int, Node]) -> dict[str, Any]:
     def operand(ref: Ref) -> Operand:
         return Operand(ref, nodes[ref.id].dtype, nodes[ref.id].shape)
 
-    result = Operand(Ref(node.id), node.dtype, node.shape)
+    result = Operand(Ref(node.id), node.dtype, node.shape, node.is_fraction)
     return {**replacing(node.arguments, operand), "result": result}

@@ -46,6 +46,7 @@ class Node:
     dtype: str = ""  # of a tensor; "" for a size, or for a list of tensors
     shape: list[Size] = field(default_factory=list)
     formula: str = ""  # of a size
+    is_fraction: bool = False  # a size that is a float
     count: int = 0  # of a list of tensors
     stated: list[str] = field(default_factory=list)  # the arguments that differ from their defaults
     place: str = ""  # the source's file and line

@@ -89,7 +89,8 @@ class Jax(Framework):
         reply = super().build(side, spec, device, dtype)
         built_model = self.models[side].layers["built"] = built(self.models[side].module)
         name = type(built_model.module).__name__
-        return {**reply, "class": name, "takes_channels_first": isinstance(built_model, Pretrained)}
+        is_like_torch = reply["takes_channels_first"] or isinstance(built_model, Pretrained)
+        return {**reply, "class": name, "takes_channels_first": is_like_torch}
 
     def prepare(self, model: Model, inputs: dict[str, Array]) -> None:
         if not model.variables:  # once it is loaded, its shapes are settled

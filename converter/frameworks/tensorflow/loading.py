@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,37 @@ def at_object_path(model: Any, key: str) -> Any:
         if node is not None:
             return node
     return None
+
+
+def without_escapes(name: str) -> str:
+    """A written model adds an underscore to an attribute that Keras has for itself."""
+    return ".".join(level.rstrip("_") for level in name.split("."))
+
+
+def _attributes_of(layer: Any) -> Named:
+    """A layer's variables and the layers below it. `Dense` keeps its `kernel` as `_kernel`."""
+    keras = importlib.import_module("keras")
+    found = {name: own for name, own in vars(layer).items() if isinstance(own, keras.Layer)}
+    return found | {
+        own.name: own for own in vars(layer).values() if isinstance(own, keras.Variable)
+    }
+
+
+def variables_by_attributes(layer: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each variable of a subclassed model, with its dotted path."""
+    for name, own in _attributes_of(layer).items():
+        if hasattr(own, "call"):
+            yield from variables_by_attributes(own, f"{prefix}{name}.")
+        else:
+            yield without_escapes(prefix + name), own
+
+
+def at_attributes(layer: Any, path: str) -> Any:
+    """The layer that a dotted path leads to, or None."""
+    for level in filter(None, path.split(".")):
+        below = {} if layer is None else _attributes_of(layer)
+        layer = below.get(level, below.get(f"{level}_"))
+    return layer
 
 
 def _mark(number: int, dtype: str) -> float:

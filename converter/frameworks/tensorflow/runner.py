@@ -25,7 +25,15 @@ from ..child.folders import Opened
 from ..child.messages import IS_ALONE, ModelSpec, Reply
 from ..child.trainable import Gradients, LossOf
 from . import packaging
-from .loading import HEAD_FILE, TASK, at_object_path, load_by_position
+from .loading import (
+    HEAD_FILE,
+    TASK,
+    at_attributes,
+    at_object_path,
+    load_by_position,
+    variables_by_attributes,
+    without_escapes,
+)
 
 if IS_ALONE:  # TensorFlow reads these as it is imported
     os.environ.update(USE_TORCH="0", KERAS_BACKEND="tensorflow")
@@ -66,6 +74,10 @@ def _weights(layer: Any) -> list[Any]:
         return list(layer.weights)
     except ValueError:
         return []
+
+
+def _is_by_attributes(model: Model) -> bool:
+    return model.spec.get("convention") == "keras_subclass"
 
 
 def _in_files_order(layer: Any) -> list[Any]:
@@ -168,6 +180,7 @@ class TensorFlow(Framework):
             reply = super().build(side, spec, device, dtype)
         # transformers' models take images and spectrograms as its torch models do.
         is_like_torch = hasattr(self.models[side].module, "main_input_name")
+        is_like_torch |= reply["takes_channels_first"]
         return {**reply, "takes_channels_first": is_like_torch}
 
     def opened(self, load: Callable[..., Any], folder: str) -> Opened:
@@ -222,6 +235,8 @@ class TensorFlow(Framework):
                 self._normalizations.update(dict.fromkeys(map(id, layer.weights), layer))
 
     def state(self, model: Model) -> Named:
+        if _is_by_attributes(model):
+            return dict(variables_by_attributes(model.module))
         state: Named = {}
         for variable in _weights(model.module):
             name = getattr(variable, "path", variable.name).removesuffix(":0")
@@ -232,6 +247,8 @@ class TensorFlow(Framework):
         """A variable's name starts with its models' own, which differ from one run to the next."""
         if name in state:
             return state[name]
+        if (dotted := without_escapes(name)) in state:
+            return state[dotted]
         for spell in (str, _uncounted):
             levels = spell(name).split("/")
             for start in range(max(1, min(3, len(levels) - 1))):
@@ -331,7 +348,7 @@ class TensorFlow(Framework):
     def results(self, layer: Any, call: Callable[[], Any]) -> list[Any]:
         """Other frameworks keep a layer's activation apart."""
         activation, entering = _activation(layer), []
-        if activation is None:
+        if not self.fused_steps(layer):
             return [call()]
 
         def activate(values: Any) -> Any:
@@ -382,6 +399,8 @@ class TensorFlow(Framework):
 
     def layer(self, model: Model, name: str) -> Any:
         """The innermost layer that holds the module's variables, and no others."""
+        if _is_by_attributes(model):
+            return at_attributes(model.module, name)
         wanted = {
             id(v)
             for variable_name, v in model.variables.items()

@@ -16,8 +16,8 @@ from torch.nn import functional as F
 
 _SCHEMAS = {
     "variable": "(Tensor like, str name) -> Tensor",
-    "mix_experts": "(Tensor x, Tensor chosen, Tensor weights, Tensor[] samples, bool is_stacked)"
-    " -> Tensor",
+    "mix_experts": "(Tensor x, Tensor chosen, Tensor weights, Tensor[] samples, int count,"
+    " bool is_stacked) -> Tensor",
 }
 for _name, _schema in _SCHEMAS.items():
     torch.library.define(f"weightferry::{_name}", _schema)
@@ -71,7 +71,8 @@ def as_stacked(stacked: Any) -> Any:
         number = _OURS.variable(top_k_index[0, 0], "number")
         rows = [torch.ops.aten.index(getattr(self, name), [number]) for name in names]
         sample = self.expert(_OURS.variable(hidden_states, "tokens"), *rows)
-        return _OURS.mix_experts(hidden_states, top_k_index, top_k_weights, [sample], True)
+        count = len(stacked.down_proj)
+        return _OURS.mix_experts(hidden_states, top_k_index, top_k_weights, [sample], count, True)
 
     experts = _class_like(stacked, nn.Module, forward)
     experts.expert = _expert_like(stacked, one)
@@ -106,7 +107,9 @@ def as_a_list(stacked: Any, names_in: Callable[[str, int], list[str]], stored: A
     def forward(self: Any, hidden_states: Any, top_k_index: Any, top_k_weights: Any) -> Any:
         tokens = _OURS.variable(hidden_states, "tokens")
         samples = [expert(tokens) for expert in self]
-        return _OURS.mix_experts(hidden_states, top_k_index, top_k_weights, samples, False)
+        return _OURS.mix_experts(
+            hidden_states, top_k_index, top_k_weights, samples, len(self), False
+        )
 
     experts = _class_like(stacked, nn.ModuleList, forward)
     for number in range(len(stacked.down_proj)):

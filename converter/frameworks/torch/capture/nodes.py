@@ -53,6 +53,7 @@ class Nodes:
             node.count = len(fake)
         elif isinstance(fake, (torch.SymInt, torch.SymFloat)):
             node.formula = self.named(str(fake.node.expr))
+            node.is_fraction = isinstance(fake, torch.SymFloat)
         return node
 
     def append(self, node: Node, fake: Any) -> Any:

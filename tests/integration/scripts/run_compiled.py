@@ -1,0 +1,54 @@
+"""Runs written models compiled, and says of each how far that is from its plain run.
+
+The arguments are the target, an .npz of inputs, and the models' folders.
+"""
+
+import json
+import runpy
+import sys
+
+import numpy as np
+
+target, inputs, *folders = sys.argv[1:]
+inputs = list(np.load(inputs).values())
+
+if target == "nnx":
+    import jax
+    from flax import nnx
+
+    leaves = jax.tree.leaves
+
+    def compiled(model):
+        return nnx.jit(lambda model, *inputs: model(*inputs))(model, *inputs)
+
+else:
+    import keras
+
+    leaves = keras.tree.flatten
+
+    def compiled(model):
+        if keras.config.backend() != "tensorflow":
+            return model.predict_on_batch(inputs)
+        import tensorflow as tf
+
+        specs = [tf.TensorSpec(own.shape, own.dtype) for own in written["INPUTS"].values()]
+        narrow = [own.astype(spec.dtype.name) for own, spec in zip(inputs, specs)]
+        return tf.function(model, input_signature=specs, autograph=False)(*narrow)
+
+
+found = {}
+for folder in folders:
+    written = runpy.run_path(f"{folder}/model.py")
+    model = written["load"]()
+    try:
+        pairs = zip(leaves(model(*inputs)), leaves(compiled(model)), strict=True)
+    except Exception as error:
+        found[folder] = f"{type(error).__name__}: {error}"
+        continue
+    pairs = [[np.asarray(own, "f8") for own in pair] for pair in pairs]
+    found[folder] = [
+        at
+        for at, (a, b) in enumerate(pairs)
+        if a.shape != b.shape or not np.allclose(a, b, 1e-3, 1e-3)
+    ]
+print("RESULT", json.dumps(found))
