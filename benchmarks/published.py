@@ -1,7 +1,8 @@
-"""Converts published models to each target with no flag, and uses each output by its printed lines.
+"""Converts published models to each target, and uses each output by its printed lines.
 
     python benchmarks/published.py PICTURE SOUND.wav [--write-model] [WORD...]
 
+Where no library has the model, it is written with --write-model. With that flag, all of them are.
 The sound is speech in one channel at 16 kHz. With words, only the cells that have all of them run.
 Each output is loaded in a clean process, and its answer is held against the source's own.
 It exits with 1 if any cell is wrong or crashes.
@@ -25,9 +26,12 @@ from support.llama_server import numbers_from, whole_output_of
 
 PICTURE, SOUND, WORDS = *(str(Path(path).resolve()) for path in sys.argv[1:3]), sys.argv[3:]
 TARGETS = ("paddle", "keras", "kerashub", "flax", "mindspore", "oneflow", "gguf", "onnx")
-FLAGS = [word for word in WORDS if word == "--write-model"]
-if FLAGS:
-    TARGETS, WORDS = ("paddle", "mindspore", "oneflow"), [w for w in WORDS if w not in FLAGS]
+# The value of --to that writes a model for a target's framework.
+WRITTEN = {"flax": "nnx", **{to: to for to in ("paddle", "keras", "mindspore", "oneflow")}}
+ALWAYS_WRITES = "--write-model" in WORDS
+if ALWAYS_WRITES:
+    TARGETS = tuple(to for to in TARGETS if to in WRITTEN)
+    WORDS.remove("--write-model")
 SENTENCE = ["Ada Lovelace took the ferry from Dover to Calais, and loved the crossing."]
 PAIR = ["How many people live in Berlin?", "Berlin had a population of 3,520,031 inhabitants."]
 TO_TRANSLATE = "translate English to German: The house is wonderful."
@@ -48,10 +52,10 @@ MODELS = [
 ]  # fmt: skip
 
 
-def converted(model: Model, to: str, folder: Path) -> dict | Cell:
+def converted(model: Model, to: str, folder: Path, *flags: str) -> dict | Cell:
     output = f"{folder}/model.gguf" if to == "gguf" else f"{folder}/{to}/"
     command = [WEIGHTFERRY, "convert", f"hf://{model.name}", output, "--to", to, "--json"]
-    done = subprocess.run(command + FLAGS * (to != "hf"), capture_output=True, text=True)
+    done = subprocess.run([*command, *flags], capture_output=True, text=True)
     if done.returncode == 0:
         return json.loads(done.stdout)["verdict"]
     is_clear = done.returncode in (1, 2) and "Traceback" not in done.stderr
@@ -67,7 +71,12 @@ def by_llama_cpp(model: Model, verdict: dict, want: dict) -> dict:
 
 
 def cell(model: Model, to: str, want: dict, folder: Path) -> Cell:
-    if isinstance(verdict := converted(model, to, folder), Cell):
+    verdict = Cell("weights") if ALWAYS_WRITES else converted(model, to, folder)
+    is_written = to in WRITTEN and (isinstance(verdict, Cell) or verdict["kind"] == "weights")
+    if is_written and not (isinstance(verdict, Cell) and verdict.outcome == "CRASHED"):
+        shutil.rmtree(folder / to, ignore_errors=True)
+        verdict = converted(model, to := WRITTEN[to], folder, "--write-model")
+    if isinstance(verdict, Cell):
         return verdict
     if verdict["kind"] == "weights":
         return Cell("weights")
@@ -79,7 +88,8 @@ def cell(model: Model, to: str, want: dict, folder: Path) -> Cell:
     except (AssertionError, subprocess.CalledProcessError) as error:
         return Cell("CRASHED", str(error)[-600:])
     found = compared(model, to, have, want)
-    return found._replace(detail=f"{verdict['library']}, {found.detail}")
+    outcome = "written" if is_written and found.outcome == "right" else found.outcome
+    return Cell(outcome, f"{verdict['library']}, {found.detail}")
 
 
 def main() -> int:

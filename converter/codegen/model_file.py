@@ -59,6 +59,7 @@ class WrittenModel(NamedTuple):
     files: dict[str, str]
     omissions: list[Omission]
     layers: set[str]  # the real layers that it calls, and that both models name alike
+    sized_by_values: list[str]  # the places at which a shape depends on a tensor's values
 
 
 def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
@@ -98,7 +99,8 @@ def written_model(trace: Trace, subject: Subject, table: Table) -> WrittenModel:
         files[WRITTEN_CONSTANTS] = json.dumps(constants, separators=(",", ":"))
     called = (node.arguments["module"] for node in graph.order if node.operator == "layer")
     layers = {own for own in called if parts.home(own) == (*map(subject.spelled, own.split(".")),)}
-    return WrittenModel(files, omissions, layers)
+    sized = (own.place for own in graph.order if re.search(r"\bu\d", str(own.shape)))
+    return WrittenModel(files, omissions, layers, [*dict.fromkeys(sized)])
 
 
 def _with_ranks(trace: Trace) -> dict[str, Module]:

@@ -78,13 +78,21 @@ def plan_by_kinds(
 
     flags: list[_Flag] = []
     if not is_right(flags):
-        flags = [*_NO_IMAGES, *_about_images(trace, loaded)] * convention.channels_last
         for name, kind in _as_globs(kinds).items():
             flags.append(_Flag("kind", f"{name}={kind}") if kind else _Flag("keep", name))
-    for flag in flags[:_MOST_TRIED]:
-        is_hidden = flag.option == "flatten" and flag != _NO_IMAGES[0] and _NO_IMAGES[0] in flags
+    images: list[_Flag] = []
+    try:
+        plan_for(inputs, target, Settled(with_flags(flags)))
+    except MappingError as error:
+        # Only where it is asked for, or a later checkpoint could silently lack the answer.
+        asked = repr(error.questions)
+        images = [
+            flag for flag in _about_images(trace, loaded) if flag.word.rpartition("=")[0] in asked
+        ]
+        flags = [*_NO_IMAGES * convention.channels_last, *images, *flags]
+    for flag in [flag for flag in flags if flag not in images][:_MOST_TRIED]:
         fewer = [other for other in flags if other != flag]
-        flags = fewer if not is_hidden and is_right(fewer) else flags
+        flags = fewer if is_right(fewer) else flags
     return plan_for(inputs, target, Settled(with_flags(flags))), with_flags(flags)
 
 

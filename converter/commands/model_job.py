@@ -206,6 +206,12 @@ class ModelJob(WeightsJob):
                 f"masking, at {first_few(trace.only_in_training, 3)}. The written model does not."
             )
             remarks.append(Remark(Code.TARGET_MODEL, text, trace.only_in_training))
+        if self._table.has_channels_last and (places := self._written.sized_by_values[:1]):
+            text = (
+                f"A shape depends on a tensor's values, first at {places[0]}. So the written model "
+                "runs, but XLA cannot compile it."
+            )
+            remarks.append(Remark(Code.TARGET_MODEL, text, places))
         if outcome is None:
             text = f"{WRITTEN_MODEL} is unproved: it raises at each gap, until you fill that."
             remarks.append(Remark(Code.UNPROVED, text))

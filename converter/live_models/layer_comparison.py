@@ -65,6 +65,7 @@ class Comparer:
     ) -> None:
         self._plan, self.tolerance, self._moves_channels = plan, tolerance, moves_channels
         self.heads_differ = heads_differ  # then outputs of two sizes are two different things
+        self.is_strict = False  # outputs are compared only as they lie
         self._settings = plan.known.settings() if plan.known else Settings()
 
     def _arrangements(self, a: Array | Sketch, b: Array) -> Iterator[Array]:
@@ -89,10 +90,7 @@ class Comparer:
         ):
             a, b = _for_each_row(a, b)
         gaps = [self._gap(a, arranged, mask) for arranged in self._arrangements(a, b)]
-        shapes = (
-            f"it is {boxes.show(a.shape)} in the source and {boxes.show(b.shape)} in the target"
-        )
-        return min(gaps, key=lambda gap: gap.excess, default=Gap(np.inf, np.inf, np.inf, shapes))
+        return min(gaps, key=lambda gap: gap.excess, default=_of_shapes(a, b))
 
     def as_the_target_holds(self, values: Array, a: Array | Sketch, b: Array) -> Array:
         """Return an array that lies as the source's `a` does, laid out as the target's `b` is."""
@@ -179,8 +177,16 @@ class Comparer:
             is_empty = not first.size and not second.size  # as where a detector finds nothing
             if not is_empty and (first.size == second.size or not self.heads_differ):
                 name, gap = label_of(source.outputs, at), self.gap(first, second, mask)
+                if self.is_strict:
+                    is_alike = first.shape == second.shape
+                    gap = self._gap(first, second, mask) if is_alike else _of_shapes(first, second)
                 found.append(Compared(name, None, at, other, gap, allowed))
         return found
+
+
+def _of_shapes(a: Array | Sketch, b: Array) -> Gap:
+    problem = f"it is {boxes.show(a.shape)} in the source and {boxes.show(b.shape)} in the target"
+    return Gap(np.inf, np.inf, np.inf, problem)
 
 
 def _for_each_row(a: Array | Sketch, b: Array) -> tuple[Array | Sketch, Array]:

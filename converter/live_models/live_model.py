@@ -87,6 +87,7 @@ class Side:
     offered_form: Form = None  # the other model's
     _knows_form = True
     is_training = False  # its runs are in training mode
+    keeps_output_order = False  # its outputs must have the other model's axes, in their order
 
     def __init__(
         self,

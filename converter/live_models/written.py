@@ -20,6 +20,7 @@ class WrittenSide(Side):
     def __init__(self, plan: Plan, file: str, runner: processes.Runner) -> None:
         weights = plan.tensors if plan.parity.layers else {}
         super().__init__("target", plan, f"{file}:load", plan.convention, weights)
+        self.keeps_output_order = True
         self.framework, self._clean = runner.framework, runner
 
     def usual_runner(self) -> processes.Runner:

@@ -8,7 +8,7 @@ import { layoutLabel } from "./models.js";
 import { PARTS } from "./parts.js";
 
 const form = byId("target"), controls = form.elements;
-const OPTIONS = ["to", "select", "layout", "dtype", "verify", "folder", "dequantize"]; // each has a control
+const OPTIONS = ["to", "select", "layout", "dtype", "verify", "folder", "dequantize", "write_model"]; // each has a control
 const CONTEXT_FILES = ["like", "mapping", "plan", "merge_lora"]; // these change what an answer means
 const NO_PART_OF_A_PLAN = ["verify", "dry_run"];
 

@@ -7,7 +7,13 @@ import numpy as np
 
 from support.frameworks import run_script
 
-FRAMEWORKS = {"keras": "tensorflow", "kerashub": "tensorflow", "flax": "jax", "onnx": "torch"}
+FRAMEWORKS = {
+    "keras": "tensorflow",
+    "kerashub": "tensorflow",
+    "flax": "jax",
+    "nnx": "jax",
+    "onnx": "torch",
+}
 # As shares of the answer's largest value. Libraries resize a picture with filters of their own, and
 # llama.cpp takes GELU from a table.
 EXACT, OF_LLAMA_CPP, OF_RESIZING = 1e-3, 1e-2, 0.1

@@ -1,5 +1,5 @@
 # It uses `keras.ops` alone. In a graph of TensorFlow's, a free size is a tensor.
-title: Keras
+title: Keras 3
 extends: _like_numpy
 imports: [import importlib, import inspect, import keras, from keras import layers, from keras import ops]
 names: {fw: ops, F: ops, cast: ops.cast, top_k: ops.top_k, stop_gradient: ops.stop_gradient}
@@ -139,7 +139,7 @@ helpers:
     def unpacked(first, *others):
         """Return the model's arguments. `fit` gives them as one, in a dict or a list."""
         arguments = [first, *others]
-        if all(own is None for own in others):
+        if all(own is None for own in keras.tree.flatten(others)):
             if isinstance(first, dict) and first.keys() == INPUTS.keys():
                 arguments = [first[name] for name in INPUTS]
             elif others and isinstance(first, (list, tuple)):
@@ -203,9 +203,27 @@ helpers:
             stored = set(store.keys())
             for own in self.own_variables():
                 own.assign(store[own.name if own.name in stored else positions[own.name]])
+  Served: |
+    class Served(BaseLayer, keras.Model):
+        """A signature has no nested results, so those get dotted names."""
+
+        def __init__(self, model):
+            super().__init__()
+            self.model = model
+
+        def call(self, *inputs):
+            result = self.model(*inputs)
+            leaves = keras.tree.flatten_with_path(result)
+            if all(len(path) < 2 and own is not None for path, own in leaves):
+                return result
+            return {".".join(map(str, path)): own for path, own in leaves if own is not None}
   BaseModel: |
     class BaseModel(BaseLayer, keras.Model):
         """What `load_model` and `export` need to know of the model."""
+
+        def __new__(cls, *arguments, **named):
+            """Unlike a model's, a layer's notes the arguments for the config."""
+            return keras.Layer.__new__(cls, *arguments, **named)
 
         @classmethod
         def from_config(cls, config):
@@ -225,7 +243,7 @@ helpers:
                 return keras.InputSpec(shape=shape, dtype=spec.dtype, name=spec.name)
 
             specs = input_signature or keras.tree.map_structure(as_taken, [*INPUTS.values()])
-            return super().export(filepath, *arguments, input_signature=specs, **options)
+            return Served(self).export(filepath, *arguments, input_signature=specs, **options)
   LayerList: |
     class LayerList(BaseLayer):
         """A list whose layers are stored under their numbers."""

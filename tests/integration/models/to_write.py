@@ -121,6 +121,32 @@ def oddities_inputs():
     return {"sound": torch.randn(2, 6, 5), "padding": padding}, torch.randn(2, 3), True
 
 
+class Segmenter(nn.Module):
+    """It flattens an image for a square layer, and has names that Keras has taken."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv2d(3, 4, 3, 2, 1), nn.BatchNorm2d(4), nn.ReLU())
+        self.weights = nn.Parameter(torch.ones(4, 1, 1))
+        self.output = nn.Conv2d(4, 4, 3, padding=1, groups=4)
+        self.vote = nn.Sequential(
+            nn.AdaptiveAvgPool2d((2, 3)), nn.Flatten(), nn.Dropout(0.1), nn.Linear(24, 24)
+        )
+
+    def forward(self, pictures):
+        features = self.layers(pictures - 0.5) * self.weights
+        features = features + self.output(features)
+        return F.interpolate(features, pictures.shape[2:], mode="bilinear"), self.vote(features)
+
+
+def segmenter():
+    return Segmenter()
+
+
+def segmenter_inputs():
+    return torch.randn(2, 3, 18, 22)
+
+
 if __name__ == "__main__":
     import sys
 
@@ -128,6 +154,7 @@ if __name__ == "__main__":
     for name, model in {
         "tagger": tagger(),
         "oddities": oddities(),
+        "segmenter": segmenter(),
         "around": around("Gate"),
     }.items():
         for key, tensor in model.state_dict().items():

@@ -30,6 +30,8 @@ WRITTEN = {
     "Paddle": "paddle.to_tensor",
     "OneFlow": "oneflow.tensor",
     "MindSpore": "mindspore.Tensor",
+    "Keras 3": "numpy.asarray",
+    "Flax NNX": "numpy.asarray",
 }
 TENSORS.update(WRITTEN)
 
@@ -127,8 +129,9 @@ class Written(Loaded):
     """A model of --write-model. It gets the source's prepared arrays, and has no `generate`."""
 
     def first_output(self, inputs):
-        forward = getattr(self.model, "construct", None) or self.model.forward
-        taken = {name: inputs[name] for name in inspect.signature(forward).parameters}
+        methods = (getattr(self.model, name, None) for name in ("construct", "forward", "call"))
+        names = inspect.signature(next(filter(None, methods), self.model)).parameters
+        taken = {name: inputs[name] for name in names if name != "training"}
         return array(next(iter(self.model(**self.tensors(taken)).values())))
 
     def answer(self):
