@@ -1,4 +1,4 @@
-"""Writes and proves one random model of each family, type and classifier, for three frameworks.
+"""Writes and proves one random model of each family, type and classifier, for each target.
 
     python benchmarks/written_models.py FILE.jsonl [--set-aside] [--sample N] [--part I/N] [WORD...]
 
@@ -71,6 +71,7 @@ def main() -> int:
     parser.add_argument("--set-aside", action="store_true")
     parser.add_argument("--sample", type=int)
     parser.add_argument("--level", help="also run the printed `verify` command, to this level")
+    parser.add_argument("--compiled", action="store_true", help="also run it as a graph or by XLA")
     parser.add_argument("--part", default="1/1")
     options = parser.parse_intermixed_args()
     targets = [to for to in TARGETS if to in options.words] or TARGETS
@@ -81,7 +82,7 @@ def main() -> int:
             folder = Path(scratch)
             for label, flags in saved(waiting[start : start + AT_ONCE], folder).items():
                 for to in (to for to in targets if (label, to) not in done):
-                    cell = written(label, flags, to, folder, options.level)
+                    cell = written(label, flags, to, folder, options.level, options.compiled)
                     row = {"label": label, "to": to, **cell._asdict()}
                     with options.results.open("a") as results:
                         print(json.dumps(row), file=results)

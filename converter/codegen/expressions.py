@@ -43,11 +43,17 @@ class Expressions:
         self.templates = Templates(table.syntax["dtype"])
         self.omissions: dict[Omission, None] = {}
         self.lengths: dict[str, int] = {}  # of the lists that the last method read, by their code
+        self._statistics = {  # a batch norm gets the variables themselves, to update them
+            tuple(graph.by_id[node.arguments[name].id].arguments.get("path", ()))
+            for node in graph.order
+            if node.operator == "running_batch_norm"
+            for name in ("running_mean", "running_var")
+        }
 
     def of(self, node: Node, holder: Part) -> ast.expr:
         """Return the code of a node in a method of `holder`."""
         if node.operator == "attribute":
-            return self._attribute(holder, node.arguments["path"][len(holder.path) :])
+            return self._attribute(holder, node.arguments["path"])
         if node.operator == "variable":
             return syntax.name(node.arguments["name"])
         if node.operator == "unstored":
@@ -81,16 +87,18 @@ class Expressions:
         given = [self.templates.literal(ref) for ref in dict.fromkeys(refs_in(node.arguments))]
         return ast.Call(syntax.name("gap"), [ast.Constant(text), *given], [])
 
-    def _attribute(self, holder: Part, levels: list[str]) -> ast.expr:
+    def _attribute(self, holder: Part, path: list[str]) -> ast.expr:
         tree: ast.expr = syntax.name("self")
         part: Part | None = holder
-        for level in levels:
+        for level in path[len(holder.path) :]:
             if part and part.is_numbered and level in part.children:
                 self.lengths[syntax.text_of(tree)] = 1 + max(map(int, part.children))
                 tree = ast.Subscript(tree, ast.Constant(int(level)), ast.Load())
             else:
                 tree = attribute_of(tree, level)
             part = part.children.get(level) if part else None
+        if part is None and tuple(path) not in self._statistics:
+            return self.templates.filled(self._table.syntax["values"], {"variable": tree})
         return tree
 
 

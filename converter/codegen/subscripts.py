@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..frameworks.child.traces import Node, Ref
+from ..frameworks.child.traces import Node, Ref, refs_in
 from .graph import Graph
 
 _ALL: dict[str, Any] = {"start": None, "end": None, "step": None}
@@ -49,7 +49,10 @@ def _with_step(index: list[Any], node: Node) -> list[Any] | None:
     if index[at] != _ALL:
         return None
     item = arguments["index"] if "index" in arguments else {end: arguments[end] for end in _ALL}
-    return [*index[:at], item, *index[at + 1 :]]
+    longer = [*index[:at], item, *index[at + 1 :]]
+    # A graph forgets the size of a fixed slice that stands beside a free one.
+    are_free = {any(refs_in(own)) for own in longer if isinstance(own, dict) and own != _ALL}
+    return longer if len(are_free) < 2 else None
 
 
 def _shortest(index: list[Any]) -> list[Any]:

@@ -88,7 +88,8 @@ def convert_with_model(
 def _check_options(options: Options, destination: Destination) -> None:
     """Raise for what does not go with --write-model."""
     convention = conventions.convention(destination.target.convention or conventions.reference())
-    if convention.table_of_operators not in targets() or destination.library_folder:
+    is_a_librarys = destination.library_folder or destination.format.packaged_from
+    if convention.table_of_operators not in targets() or is_a_librarys:
         raise UsageError(
             f"--write-model writes no model for {options.to or destination.format.name}.",
             f"Pass --to with one of {', '.join(targets())}.",

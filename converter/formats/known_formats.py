@@ -70,7 +70,7 @@ class Format(NamedTuple):
     borrowed_suffix: str = ""  # of its files, where that suffix alone means another format
     # Says of a model in the reference's convention whether it suits this format's as it is.
     takes_reference: Callable[[Mapping[str, Tensor]], bool] | None = None
-    beside_code: str = ""  # the format that takes its place beside a written model
+    beside_code: str = ""  # the format in its place beside a written model, with the small files
     has_signature: bool = True  # False where other programs' files start as its own do
 
     @property
@@ -164,7 +164,7 @@ _ORBAX = Format(
     files=FileSet(members=("_METADATA", "_CHECKPOINT_METADATA", "commit_success.txt"),
                   fills_folder=True),
 )  # fmt: skip
-_NNX = _ORBAX._replace(name="nnx", convention="nnx", writer="write_nnx")
+_NNX = _ORBAX._replace(name="nnx", convention="nnx", writer="write_nnx", beside_code="nnx")
 
 # In sniffing order: formats with a signature come before those without one.
 BUILT_IN = (_SAFETENSORS, _MLX, _TORCH, _ONEFLOW, _ONEFLOW_FILE, _ONEFLOW_SNAPSHOT, _PADDLE,

@@ -68,8 +68,6 @@ class Destination:
         self.fsync, self.shard_bytes = request.fsync, request.shard_bytes
         self.sweeps = request.sweeps
         self._has_optimizer, self._has_code = request.has_optimizer, request.has_code
-        # Later weights for a written model must lie as it loads them.
-        self._is_beside_code = request.has_code or holds_a_written_model(path)
         self.written: list[str] = []  # the files and folders that were put in place
         self.writes: Stamps = {}  # each file of those
         self.removed: list[str] = []  # another model's small files, which went with its weights
@@ -77,8 +75,13 @@ class Destination:
         self.library_folder = (
             None if format.packaged_from else known_formats.library_folder(request.to)
         )
-        is_plain = not (self.library_folder or known_formats.suffix_tells(path))
-        if format.beside_code and self._is_beside_code and is_plain:
+        # Later weights for a written model must lie as it loads them.
+        self._is_beside_code = (
+            bool(format.beside_code)
+            and not (self.library_folder or known_formats.suffix_tells(path))
+            and (request.has_code or holds_a_written_model(path))
+        )
+        if self._is_beside_code:
             format = known_formats.by_name(format.beside_code)
         self.format = format
         if self.shard_bytes and not format.shardable:

@@ -4,6 +4,7 @@ imports: [keras, keras_hub, tensorflow]
 title: Keras
 loaded_from: .weights.h5  # only Keras knows which position is which variable
 framework: tensorflow
+table: keras
 separator: /
 level_separator: .
 channels_last: true

@@ -12,16 +12,19 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest.mock import patch
 
+import numpy as np
+
 import weightferry
 from converter.cli import main
 from converter.frameworks import processes
 from support.frameworks import CHECKOUT, run_script
 
 TARGETS = ("paddle", "oneflow", "mindspore", "keras", "nnx")
+COMPILING = ("keras", "nnx")
 
 
 class Cell(NamedTuple):
-    outcome: str  # proved, refused, unbuilt, WRONG or CRASHED
+    outcome: str  # proved, refused, unbuilt, uncompiled, WRONG or CRASHED
     detail: str = ""
     seconds: float = 0.0
     lines: int = 0
@@ -40,7 +43,7 @@ def saved(chosen, folder):
     return run_script("torch", "save_models_to_write.py", folder, *chosen, PYTHONPATH=CHECKOUT)
 
 
-def written(label, flags, to, folder, level=None):
+def written(label, flags, to, folder, level=None, compiles=False):
     """With `level`, `verify` must then agree. It draws other inputs than the proof does."""
     if flags is None:
         return Cell("unbuilt")
@@ -57,7 +60,22 @@ def written(label, flags, to, folder, level=None):
     seconds = round(time.perf_counter() - started, 1)
     if level and (problem := _verified(report, level)):
         return Cell("WRONG", problem, seconds)
+    if compiles and to in COMPILING and (problem := _when_compiled(to, flags, folder)):
+        return Cell("uncompiled", str(problem)[-900:], seconds)
     return Cell("proved", "", seconds, len((out / "model.py").read_text().splitlines()))
+
+
+def differences_when_compiled(to, inputs, folders, backend="tensorflow"):
+    """For each folder, the outputs that compiling changes, or else the error that it raises."""
+    framework = "jax" if to == "nnx" else backend
+    return run_script(framework, "run_compiled.py", to, inputs, *folders, KERAS_BACKEND=backend)
+
+
+def _when_compiled(to, flags, folder):
+    if not (inputs := flags.get("inputs")):
+        shape = [*map(int, flags["input_shape"].split(","))]
+        np.savez(inputs := folder / "x.npz", np.random.default_rng(0).standard_normal(shape, "f4"))
+    return differences_when_compiled(to, inputs, [folder / "out"])[str(folder / "out")]
 
 
 def verify_command(report):

@@ -80,12 +80,32 @@ def test_a_narrower_dtype_stays_within_its_tolerance(tmp_path, framework, device
     assert report.levels["forward"]["target"]["dtype"] == dtype
 
 
-def test_torch_and_flax_agree_live_and_a_swap_is_located(tmp_path, device):
+def random_net():
     shapes = layer("conv", 64, 16, 3, 3) | batch_norm("norm", 64) | layer("last_norm", 64)
     for name, rows in {"query": 64, "key": 64, "value": 64, "head": 10}.items():
         shapes |= layer(name, rows, 64)
     tensors = {n: own / 8 if own.ndim > 1 else own for n, own in weights(shapes).items()}
     tensors["norm.running_var"] = np.abs(tensors["norm.running_var"]) + 0.5
+    return tensors
+
+
+def test_torch_and_a_written_nnx_model_agree(tmp_path, device):
+    source, output = saved(tmp_path, random_net(), "net.safetensors"), f"{tmp_path}/out/"
+    flags = {"source_model": f"{NET}:in_torch", "input_shape": "4x16x10x10", "device": device}
+    flags |= {"to": "nnx", "write_model": True, "level": "backward"}
+
+    report = converter.convert(source, output, **flags).verification
+    assert report.ok and report.level == "backward", str(report)
+    for level in ("forward", "backward"):
+        sides = (report.levels[level][side] for side in ("source", "target"))
+        assert all(side["device"].startswith(device) for side in sides)
+    forward = report.levels["forward"]
+    assert forward["compared_layers"] == 7
+    print(f"torch against written NNX on {device}: largest error {forward['max_error']:.1e}")
+
+
+def test_torch_and_flax_agree_live_and_a_swap_is_located(tmp_path, device):
+    tensors = random_net()
     source, output = saved(tmp_path, tensors, "net.safetensors"), tmp_path / "net.msgpack"
     flags = {"source_model": f"{NET}:in_torch", "target_model": f"{NET}:in_flax", "device": device}
     flags |= {"input_shape": "4x16x10x10", "mapping": "kinds", "level": "forward"}

@@ -4,6 +4,7 @@ imports: [import json, import math, from fnmatch import fnmatch, from pathlib im
 
 syntax:
   forward: forward
+  values: variable
   shape: list(x.shape)
   constant: constant(name, dtype)
 

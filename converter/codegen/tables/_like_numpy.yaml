@@ -34,9 +34,7 @@ operators:
     - fw.arange(start, end, step, dtype=dtype)
   literal: fw.array(values, dtype)
   unsqueeze: fw.expand_dims(x, dim)
-  squeeze:
-    - {when: 'is_int(dim) and result.rank == x.rank', code: x}
-    - {when: is_int(dim), code: 'fw.squeeze(x, dim)'}
+  squeeze: {when: 'is_int(dim) and result.rank == x.rank', code: x}
   expand:
     - {when: 'not any(own == -1 for own in known(size, result))', code: 'fw.broadcast_to(x, {known(size, result)})'}
     - expanded(x, size)
@@ -217,8 +215,10 @@ helpers:
   padded_or_cropped: |
     def padded_or_cropped(x, sides, value):
         """Pad by two numbers for each axis. A negative one crops."""
-        ends = zip(sides, fw.shape(x))
-        x = x[tuple(slice(larger(-start, 0), size + smaller(end, 0)) for (start, end), size in ends)]
+        for axis, (start, end) in enumerate(sides):
+            if not all(isinstance(side, int) and side >= 0 for side in (start, end)):
+                kept = slice(larger(-start, 0), fw.shape(x)[axis] + smaller(end, 0))
+                x = x[(slice(None),) * axis + (kept,)]
         return padded(x, [[larger(side, 0) for side in own] for own in sides], value)
   overhangs: |
     def overhangs(kernel, stride, padding, ceil_mode):

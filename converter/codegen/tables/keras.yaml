@@ -46,6 +46,7 @@ operators:
   size_as_tensor: ops.cast(size, dtype)
   detach: ops.stop_gradient(x)
   reshape: ops.reshape(x, {known(size, result)})
+  squeeze: {when: 'is_int(dim) and result.rank < x.rank', code: 'ops.take(x, 0, dim)'}  # a graph may not know the size
   flip: {when: len(dims) > 1, code: 'flipped(x, dims)'}
   index:
     - {when: "len(indices) == 1 and indices[0].dtype == 'bool'", code: 'x[{indices[0]}]'}
@@ -375,7 +376,7 @@ helpers:
             return embedding(ids, self.embeddings, self.padding)
   AnyDropout: |
     class AnyDropout(BaseLayer):
-        """Dropout at a rate that each call gives. Along `shared` axes it drops all or none."""
+        """Dropout at the rate of each call. Along `shared` axes it drops all or none."""
 
         def __init__(self):
             super().__init__()

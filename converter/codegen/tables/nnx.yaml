@@ -11,6 +11,7 @@ syntax:
   module: nnx.Module
   forward: __call__
   passed_to_constructors: rngs
+  values: variable[...]
   identity: nnx.identity
   list: nnx.List(items)
   sequence: Sequence(items)
@@ -54,6 +55,7 @@ operators:
   size.round: round(a)
   detach: jax.lax.stop_gradient(x)
   reshape: x.reshape(size)
+  squeeze: {when: 'is_int(dim) and result.rank < x.rank', code: 'jnp.squeeze(x, dim)'}
   assign: jnp.asarray(x).at[index].set(src)
   index:
     - {when: len(indices) == 1, code: 'x[{indices[0]}]'}
@@ -182,7 +184,7 @@ helpers:
             return embedding(ids, self.embedding[...], self.padding)
   AnyDropout: |
     class AnyDropout(nnx.Module):
-        """Dropout at a rate that each call gives. Along `shared` axes it drops all or none."""
+        """Dropout at the rate of each call. Along `shared` axes it drops all or none."""
 
         def __init__(self, *, rngs):
             self.deterministic = False

@@ -16,11 +16,13 @@ _POSITIONAL = (
 )  # fmt: skip
 # Keras's models have attributes of these names, and `vars` is the group of a layer's variables.
 RESERVED = frozenset(
-    """activity_regularizer add_loss add_metric add_variable add_weight autocast build built call
-    compile compiled compiled_loss compiled_metrics compute_dtype compute_loss compute_mask
-    compute_metrics dtype dtype_policy evaluate export fit history input input_dtype input_spec
-    layers loss losses metrics name optimizer output path predict quantization_mode quantize save
-    summary trainable trainable_variables trainable_weights variable_dtype variables vars
+    """activity_regularizer add_loss add_metric add_variable add_weight autocast
+    build built call compile compiled compiled_loss compiled_metrics compute_dtype
+    compute_loss compute_mask compute_metrics dtype dtype_policy evaluate export
+    fit history input input_dtype input_spec layers loss losses metrics
+    metrics_variables name non_trainable_variables non_trainable_weights optimizer
+    output path predict quantization_mode quantize save summary supports_masking
+    trainable trainable_variables trainable_weights variable_dtype variables vars
     weights""".split()  # noqa: SIM905
 )
 

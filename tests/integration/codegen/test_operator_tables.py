@@ -3,9 +3,15 @@
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from support.frameworks import run_script
-from support.written_models import TARGETS, keeping_the_targets
+from support.written_models import (
+    COMPILING,
+    TARGETS,
+    differences_when_compiled,
+    keeping_the_targets,
+)
 
 import weightferry
 from converter.codegen.syntax import Templates
@@ -49,6 +55,22 @@ def test_every_entry_is_used_and_agrees_with_torch(groups, to, tmp_path):
         if entry.code not in used and name not in ELSEWHERE
     ]
     assert not unused, "\n".join(unused)
+    if to in COMPILING:
+        check_compiled(to, [tmp_path / file.stem for file in groups], tmp_path / "inputs.npz")
+
+
+def check_compiled(to, folders, inputs):
+    """TensorFlow gets a graph whose sizes are all free, and JAX compiles at sizes that are new."""
+    random = np.random.default_rng(0)
+    x, s = (random.standard_normal(shape, "f4") for shape in ((3, 4, 13, 16), (3, 9, 6)))
+    np.savez(inputs, x=x, s=s, i=random.integers(0, 10, (3, 9)))
+    for backend in ("tensorflow", "jax") if to == "keras" else ("jax",):
+        by_xla = [own for own in folders if own.name != "masks"]
+        chosen = folders if backend == "tensorflow" else by_xla
+        found = differences_when_compiled(to, inputs, chosen, backend)
+        # A compiler divides by multiplying, which moves a quotient that is a whole number.
+        differing = {Path(k).name: own for k, own in found.items() if own and "roundings" not in k}
+        assert not differing
 
 
 def reachable(entries):

@@ -11,7 +11,14 @@ from pathlib import Path
 import pytest
 from support.frameworks import printed_lines, run_script, written_by
 from support.serving import Server
-from support.written_models import TARGETS, keeping_the_targets, saved, verify_command, written
+from support.written_models import (
+    COMPILING,
+    TARGETS,
+    keeping_the_targets,
+    saved,
+    verify_command,
+    written,
+)
 
 import weightferry
 from converter.codegen import table
@@ -43,6 +50,7 @@ def tagger(request, saves, tmp_path_factory):
     return request.param, out, write(saves, "tagger", out, request.param)
 
 
+@pytest.mark.parametrize("tagger", [to for to in TARGETS if to not in COMPILING], indirect=True)
 def test_the_printed_lines_give_a_model_that_runs_and_trains(tagger):
     to, _, report = tagger
     seen = run_script(to, "use_written_tagger.py", to, "\n".join(printed_lines(report)))
@@ -75,6 +83,7 @@ def test_a_later_checkpoint_converts_with_the_printed_flags(tagger, saves, tmp_p
     words = verify_command(report)
     flags = words[3 : words.index("--source-model")]
     later = [str(saves / "tagger.pt"), f"{tmp_path}/later/"]
+    to = "keras-subclass" if to == "keras" else to  # a folder with the model needs no such word
     assert run_command(["convert", *later, "--to", to, *flags]).returncode == 0
     assert run_command(["diff", str(out), later[1]]).returncode == 0
     assert {path.name for path in out.iterdir()} - {
@@ -115,6 +124,18 @@ def test_narrow_weights_in_a_wrapper_give_a_model_in_float32(saves, tmp_path):
     with keeping_the_targets():
         for to in TARGETS:
             assert "model.py is proved" in str(write(tmp_path, "tagger", tmp_path / to, to))
+
+
+def test_the_plan_is_saved_for_later_checkpoints(saves, tmp_path):
+    with keeping_the_targets():
+        write(saves, "segmenter", tmp_path / "out", "keras", save_plan=tmp_path / "plan.json")
+    weightferry.convert(saves / "segmenter.pt", f"{tmp_path}/later/", plan=tmp_path / "plan.json")
+    assert run_command(["diff", str(tmp_path / "out"), str(tmp_path / "later")]).returncode == 0
+
+
+def test_the_proof_draws_tokens_that_the_example_lacks(saves, tmp_path):
+    with pytest.raises(weightferry.MappingError, match="fails its proof"), keeping_the_targets():
+        write(saves, "choosy", tmp_path / "out")
 
 
 def test_what_the_source_does_only_in_training_gets_a_warning(saves, tmp_path):
@@ -207,6 +228,10 @@ SAMPLE = {
     "transformers/gte": ("paddle", "forward"),
     "transformers/t5": ("oneflow", "backward"),
     "transformers/wav2vec2": ("paddle", "forward"),
+    "transformers/qwen2_moe": ("nnx", "forward"),
+    "transformers/llama": ("keras", "backward"),
+    "transformers/convnext": ("nnx", "backward"),
+    "torchvision/mobilenet_v3_small": ("keras", "backward"),
     "torchvision/squeezenet1_1": ("oneflow", "backward"),
     random.Random(0).choice(["timm/lcnetv2", "timm/convnext", "timm/resnet"]): (
         "paddle",
@@ -225,5 +250,5 @@ def sample(tmp_path_factory):
 def test_a_librarys_model_is_written_and_proved(sample, label):
     (folder, flags), (to, level) = sample, SAMPLE[label]
     with keeping_the_targets():
-        cell = written(label, flags[label], to, folder, level)
+        cell = written(label, flags[label], to, folder, level, compiles=True)
     assert cell.outcome == "proved", cell.detail

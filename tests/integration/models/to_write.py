@@ -121,6 +121,26 @@ def oddities_inputs():
     return {"sound": torch.randn(2, 6, 5), "padding": padding}, torch.randn(2, 3), True
 
 
+class Choosy(nn.Module):
+    """A trace cannot see what it does with the tokens that its example lacks."""
+
+    def __init__(self):
+        super().__init__()
+        self.tokens, self.head = nn.Embedding(500, 4), nn.Linear(4, 3)
+
+    def forward(self, ids):
+        is_odd = not torch.compiler.is_exporting() and ids.max() > 20
+        return self.head(self.tokens(ids) + float(is_odd))
+
+
+def choosy():
+    return Choosy()
+
+
+def choosy_inputs():
+    return torch.randint(12, (2, 6))
+
+
 class Segmenter(nn.Module):
     """It flattens an image for a square layer, and has names that Keras has taken."""
 
@@ -155,6 +175,7 @@ if __name__ == "__main__":
         "tagger": tagger(),
         "oddities": oddities(),
         "segmenter": segmenter(),
+        "choosy": choosy(),
         "around": around("Gate"),
     }.items():
         for key, tensor in model.state_dict().items():

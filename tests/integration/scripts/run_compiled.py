@@ -3,6 +3,7 @@
 The arguments are the target, an .npz of inputs, and the models' folders.
 """
 
+import inspect
 import json
 import runpy
 import sys
@@ -10,7 +11,7 @@ import sys
 import numpy as np
 
 target, inputs, *folders = sys.argv[1:]
-inputs = list(np.load(inputs).values())
+named = dict(np.load(inputs))
 
 if target == "nnx":
     import jax
@@ -40,6 +41,8 @@ found = {}
 for folder in folders:
     written = runpy.run_path(f"{folder}/model.py")
     model = written["load"]()
+    names = inspect.signature(getattr(model, "call", model)).parameters
+    inputs = [named[name] for name in names if name in named] or [*named.values()]
     try:
         pairs = zip(leaves(model(*inputs)), leaves(compiled(model)), strict=True)
     except Exception as error:

@@ -75,6 +75,10 @@ seen["keeps_its_order"] = agree(
     last(moved), keras.saving.load_model(f"{scratch}/last.keras")(moved)
 )
 
+seen["attributes"] = [
+    name for name, own in vars(keras.Layer).items() if isinstance(own, property) and name[0] != "_"
+]
+
 if keras.config.backend() == "tensorflow":
     serve, long = served(model, "tagger"), np.ones((1, 21), "i4")
     short = [own[:3, :4].astype("i4") for own in batch.values()]

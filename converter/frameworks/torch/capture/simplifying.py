@@ -230,6 +230,9 @@ class Simplifier:
     def _arange(self, arguments: dict[str, Any], fake: Any) -> Any:
         defaults = {"start": 0, "end": 0, "step": 1}
         counted = {name: arguments.get(name, default) for name, default in defaults.items()}
+        for name, value in counted.items():
+            if isinstance(value, float) and value.is_integer() and not fake.is_floating_point():
+                counted[name] = int(value)
         return Operation("arange", self._nodes.placed(counted, fake), [])
 
     def _slice(self, arguments: dict[str, Any], fake: Any) -> Any:
