@@ -137,7 +137,7 @@ helpers:
         """Broadcast x to a shape in which -1 keeps an axis as it is."""
         own = (None,) * (len(size) - x.ndim) + tuple(fw.shape(x))
         kept = [isinstance(new, int) and new == -1 for new in size]
-        return fw.broadcast_to(x, [old if keep else new for old, new, keep in zip(own, size, kept)])
+        return fw.broadcast_to(x, [old if keep else new for old, new, keep in zip(own, size, kept, strict=True)])
   flattened: |
     def flattened(x, first, last):
         """Join the axes from the first to the last."""
@@ -192,7 +192,7 @@ helpers:
         if is_training:
             axes = tuple(range(x.ndim - 1))
             of_the_batch = fw.mean(x, axes), fw.var(x, axes)
-            for running, new in zip((mean, variance), of_the_batch):
+            for running, new in zip((mean, variance), of_the_batch, strict=True):
                 overwrite(running, running + momentum * (stop_gradient(new) - running))
             mean, variance = of_the_batch
         x = (x - mean) / fw.sqrt(variance + eps)
@@ -223,7 +223,7 @@ helpers:
   overhangs: |
     def overhangs(kernel, stride, padding, ceil_mode):
         """Return the padding for the windows that start inside and pass the usual one."""
-        beyond = (min(step, size - pad) - 1 for size, step, pad in zip(kernel, stride, padding))
+        beyond = (min(step, size - pad) - 1 for size, step, pad in zip(kernel, stride, padding, strict=True))
         return [(0, 0), *((0, extra * ceil_mode) for extra in beyond), (0, 0)]
   around: |
     def around(padding):

@@ -149,7 +149,7 @@ helpers:
         if len(specs) != len(tensors) or any(own is None for own in tensors):
             raise ValueError(f"The model takes {', '.join(INPUTS)}, and nothing else.")
         # TensorFlow does not mix the widths of integers.
-        tensors = [ops.cast(x, own.dtype) if own.dtype == "int32" else x for x, own in zip(tensors, specs)]
+        tensors = [ops.cast(x, own.dtype) if own.dtype == "int32" else x for x, own in zip(tensors, specs, strict=True)]
         return keras.tree.pack_sequence_as(arguments, tensors)
   as_tensor: |
     def as_tensor(values, dtype):
@@ -274,7 +274,7 @@ helpers:
         if all(isinstance(side, int) and not side for own in sides for side in own):
             return x
         # A graph would forget the sizes that it knows.
-        shape = [size + start + end for size, (start, end) in zip(ops.shape(x), sides)]
+        shape = [size + start + end for size, (start, end) in zip(ops.shape(x), sides, strict=True)]
         return ops.reshape(ops.pad(x, sides, constant_values=ops.cast(value, x.dtype)), shape)
   flipped: |
     def flipped(x, axes):
@@ -326,7 +326,7 @@ helpers:
         elif kernel.shape[-2] == 1 and x.ndim < 5 and len(set(stride)) == 1:
             x = ops.depthwise_conv(x, ops.reshape(kernel, (*kernel.shape[:-2], groups, -1)), *options)
         else:  # on a CPU, TensorFlow would compile it for each shape, and has no gradient
-            pairs = zip(ops.split(x, groups, -1), ops.split(kernel, groups, -1))
+            pairs = zip(ops.split(x, groups, -1), ops.split(kernel, groups, -1), strict=True)
             x = ops.concatenate([ops.conv(part, own, *options) for part, own in pairs], -1)
         return x if bias is None else x + bias
   EvenPadding: |
@@ -342,7 +342,7 @@ helpers:
             return convolved(x, self.kernel, self.bias, self.strides, self.pixels, self.dilation_rate, self.groups)
 
         def compute_output_shape(self, shape):
-            sides = zip(shape, around(self.pixels))
+            sides = zip(shape, around(self.pixels), strict=True)
             return super().compute_output_shape([size and size + sum(own) for size, own in sides])
   Conv1D: |
     class Conv1D(EvenPadding, layers.Conv1D):

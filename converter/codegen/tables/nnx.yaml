@@ -264,4 +264,4 @@ helpers:
                     last.append(states)
                     outputs.append(output)
                 x = jnp.concatenate(outputs, -1)
-            return jnp.transpose(x, self.order), *map(jnp.stack, zip(*last))
+            return jnp.transpose(x, self.order), *map(jnp.stack, zip(*last, strict=True))

@@ -52,6 +52,11 @@ class NormAndMore(nn.BatchNorm2d):
         return F.dropout2d(super().forward(x), 0.2, self.training).relu()
 
 
+class LinearAndMore(nn.Linear):
+    def forward(self, s):
+        return super().forward(s).cos()
+
+
 class Attention(nn.Module):
     def forward(self, s):
         return attend(s, dropout_p=0.1 if self.training else 0.0)
@@ -77,7 +82,7 @@ FUNCTIONS = {
     lambda x, s, i: s * s.shape[1] ** -0.5 + torch.sym_max(s.shape[1], 9) + torch.sym_min(s.shape[1], 9),
     lambda x, s, i: s + torch.sym_int(s.shape[1] * 0.7) + (s.shape[1] / 4).__floor__() + (s.shape[1] / 4).__ceil__(),
     lambda x, s, i: s + round(s.shape[1] / 3) + torch.sym_sqrt(s.shape[1]),
-    lambda x, s, i: s + (s.shape[1] / 4 + 0.5) + (0.25 - s.shape[1] / 3),
+    lambda x, s, i: s + (s.shape[1] / 4 + 0.5) + (0.25 - s.shape[1] / 3) + s.shape[1] ** 2,
     lambda x, s, i: s * i.max().item(),
     lambda x, s, i: s.new_zeros(s.shape[:2]) + s.new_ones(s.shape[1]) + torch.full(i.shape, -2.5),
     lambda x, s, i: torch.full(i.shape, True) & (torch.arange(i.shape[1]) > 2),
@@ -224,7 +229,7 @@ LAYERS = {
     nn.BatchNorm2d(4, 0.1, 0.3), nn.BatchNorm2d(4, affine=False), (nn.BatchNorm1d(6), lines), (nn.BatchNorm1d(6), lambda x, s, i: s[:, 0]), (nn.BatchNorm3d(2), volumes),
     (nn.LayerNorm(6, 0.1), rows), (nn.LayerNorm(6, bias=False), rows), (nn.LayerNorm(6, elementwise_affine=False), rows), (nn.RMSNorm(6), rows),
     nn.GroupNorm(2, 4, 0.1), nn.GroupNorm(1, 4, affine=False), nn.InstanceNorm2d(4, affine=True), NormAndMore(4),
-    (nn.Linear(6, 6), rows), (nn.Linear(6, 3, bias=False), rows), (nn.Embedding(10, 10), tokens), (nn.Embedding(10, 3, padding_idx=2), tokens),
+    (LinearAndMore(6, 6), rows), (LinearAndMore(6, 2, bias=False), rows), (nn.Linear(6, 6), rows), (nn.Linear(6, 3, bias=False), rows), (nn.Embedding(10, 10), tokens), (nn.Embedding(10, 3, padding_idx=2), tokens),
 ],
 "sequence_layers": [
     (nn.LSTM(6, 5, 2, batch_first=True, bidirectional=True), rows), (nn.LSTM(6, 6), rows), (nn.GRU(6, 4, batch_first=True), rows),

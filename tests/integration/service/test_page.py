@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from support import written_models
 from support.builders import assert_same_tensors, layer, pickled, saved, weights
 from support.stored_cases import SAVES, assert_matches, edit_tensors
 
@@ -270,3 +271,14 @@ def test_known_models_can_be_searched_and_the_routes_are_listed(user):
     page.get_by_role("link", name="API").click()
     page.get_by_text("POST /convert").click()
     expect(page.get_by_role("cell", name="file (required)").first).to_be_visible()
+
+
+def test_the_model_is_written_too(user, tmp_path):
+    written_models.saved(["transformers/bert"], tmp_path)
+    user.choose(tmp_path / "transformers/bert", "nnx")
+    user.page.get_by_label("Write the code of the model too").check()
+    user.page.get_by_label("Verify the result").uncheck()
+    user.review()
+    user.convert()
+    expect(user.page.locator("#command")).to_contain_text("--write-model")
+    user.sees("body", "It loads in Flax NNX")
