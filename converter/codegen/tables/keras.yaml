@@ -54,7 +54,7 @@ operators:
     - {when: all(own is None or own.dtype != 'bool' for own in indices), code: 'indexed(x, indices)'}
   matmul: {when: x.rank < 2 or other.rank < 2, code: 'ops.matmul(x, other)'}
   rsqrt erf: ops.$name(x)
-  running_batch_norm: batch_norm(x, running_mean, running_var, weight, bias, training, momentum, eps)
+  running_batch_norm: batch_norm(x, running_mean, running_var, weight, bias, training and self.trainable, momentum, eps)
 
 layers:
   Linear NonDynamicallyQuantizableLinear:
