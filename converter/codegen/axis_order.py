@@ -7,11 +7,12 @@ Afterwards each node's shape and arguments are those that the written model real
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
 from ..frameworks.child.operator_rules import to_first, to_last
 from ..frameworks.child.traces import Node, Ref, Size, refs_in, replacing
+from .forms import Forms, keeps_channels, moves_no_value, order_of
 from .graph import Graph
 from .images import ALONG_AXES, POINTWISE, is_sized_like_a_picture, works_on_pixels
 from .parts import Parts
@@ -29,103 +30,6 @@ def put_channels_last(
     graph.drop_dead_code()
 
 
-class _Forms:
-    """The two forms of each value. The one that it is not made in is added when asked for."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._made: dict[int, Ref] = {}  # by the source's node
-        self._other: dict[int, Ref] = {}
-        self._are_last: set[int] = set()
-        self._before: dict[int, list[Node]] = {}
-        self._after: dict[int, list[Node]] = {}
-
-    def note(self, node: Node, made: Ref, is_last: bool) -> None:
-        """Take note of how a node's value is held."""
-        self._made[node.id] = made
-        self._are_last.update([node.id] * is_last)
-
-    def is_last(self, ref: Ref) -> bool:
-        """Return whether a value is made with its channels last."""
-        return ref.id in self._are_last
-
-    def made(self, ref: Ref) -> Ref:
-        """Return a value in the form that it is made in."""
-        return self._made.get(ref.id, ref)
-
-    def last(self, ref: Ref) -> Ref:
-        """Return a value with its channels last.
-
-        It is moved where it is made, so that the first of several blocks reads like the others.
-        """
-        if self.is_last(ref):
-            return self.made(ref)
-        if ref.id not in self._other:
-            node = self._graph.by_id[self.made(ref).id]
-            self._other[ref.id] = self.permuted(Ref(node.id), to_last(len(node.shape)), None)
-        return self._other[ref.id]
-
-    def plain(self, ref: Ref, user: Node) -> Ref:
-        """Return a value as the source has it."""
-        if not self.is_last(ref):
-            return self.made(ref)
-        known = self._other.get(ref.id)
-        if known is None or self._graph.by_id[known.id].call != user.call:
-            order = to_first(len(self._graph.by_id[self.made(ref).id].shape))
-            known = self._other[ref.id] = self.permuted(self.made(ref), order, user)
-        return known
-
-    def as_passed(self, ref: Ref) -> Ref:
-        """Return the form that a module is most likely to be passed."""
-        return self.made(ref) if self.is_last(ref) else self._other.get(ref.id, self.made(ref))
-
-    def permuted(self, ref: Ref, order: Sequence[int], user: Node | None) -> Ref:
-        """Return a tensor with its axes in an order, by as little work as it takes."""
-        node = self._graph.by_id[ref.id]
-        if (free := self._undone(node, order)) is not None:
-            return free
-        shape = [node.shape[axis] for axis in order]
-        if node.operator == "reshape":
-            x, size = self._graph.by_id[node.arguments["x"].id], node.arguments["size"]
-            size = [size[axis] for axis in order]
-            if _moves_no_value(node.shape, order):
-                return self.add(node, user, "reshape", {"x": Ref(x.id), "size": size}, shape)
-            only_cuts_pixels = _keeps_channels(x.shape, node.shape) and order == to_last(len(order))
-            if only_cuts_pixels and (free := self._undone(x, to_last(len(x.shape)))):
-                return self.add(node, user, "reshape", {"x": free, "size": size}, shape)
-        size = [own if isinstance(own, int) else -1 for own in shape]
-        if _moves_no_value(node.shape, order) and size.count(-1) < 2:
-            return self.add(node, user, "reshape", {"x": ref, "size": size}, shape)
-        if (earlier := _order_of(node)) is not None:
-            ref, order = node.arguments["x"], [earlier[axis] for axis in order]
-        return self.add(node, user, "permute", {"x": ref, "dims": list(order)}, shape)
-
-    def _undone(self, node: Node, order: Sequence[int]) -> Ref | None:
-        """Return the tensor that a permutation would only restore, if there is one."""
-        while sorted(order) != list(order):
-            if (earlier := _order_of(node)) is None:
-                return None
-            node, order = self._graph.by_id[node.arguments["x"].id], [earlier[at] for at in order]
-        return Ref(node.id)
-
-    def add(
-        self, source: Node, user: Node | None, operator: str, arguments: Any, shape: list[Size]
-    ) -> Ref:
-        """Add a node before its `user`, or else right after its `source`."""
-        fields = {"dtype": source.dtype, "shape": shape, "names": []}
-        made = self._graph.new(user or source, operator, arguments, **fields)
-        (self._before if user else self._after).setdefault((user or source).id, []).append(made)
-        return Ref(made.id)
-
-    def with_added(self, node: Node) -> list[Node]:
-        """Return a node with those that were added around it, in their order."""
-        before, after = (
-            [inner for own in added.get(node.id, ()) for inner in self.with_added(own)]
-            for added in (self._before, self._after)
-        )
-        return [*before, node, *after]
-
-
 class _Pass:
     """Each method for a kind of node returns None if its operands must be as in the source."""
 
@@ -133,7 +37,7 @@ class _Pass:
         self, graph: Graph, parts: Parts, images: Collection[int], by_pixel: Collection[int]
     ) -> None:
         self._graph, self._parts, self._images, self._by_pixel = graph, parts, images, by_pixel
-        self._forms = _Forms(graph)
+        self._forms = Forms(graph)
         self._shapes = {node.id: node.shape for node in graph.by_id.values()}  # the source's
 
     def run(self) -> None:
@@ -169,8 +73,8 @@ class _Pass:
 
     def _rewrite(self, node: Node) -> None:
         forms, operands = self._forms, [*refs_in(node.arguments)]
-        if _order_of(node) is not None and forms.is_last(x := node.arguments["x"]):
-            order = [to_first(len(node.shape))[axis] for axis in _order_of(node) or ()]
+        if order_of(node) is not None and forms.is_last(x := node.arguments["x"]):
+            order = [to_first(len(node.shape))[axis] for axis in order_of(node) or ()]
             forms.note(node, forms.permuted(forms.made(x), order, node), False)
             return
         is_last: bool | None = None
@@ -315,37 +219,16 @@ class _Pass:
         x, arguments = node.arguments["x"], node.arguments
         before, rank = self._shapes[x.id], self._rank(x)
         ends = [arguments[name] % rank for name in ("start_dim", "end_dim") if name in arguments]
-        if _keeps_channels(before, node.shape) and min(ends, default=2) > 1:
+        if keeps_channels(before, node.shape) and min(ends, default=2) > 1:
             sizes = arguments.get("size")
             changed: dict[str, Any] = dict(zip(("start_dim", "end_dim"), (end - 1 for end in ends)))
             changed |= {"size": [sizes[axis] for axis in to_last(len(sizes))]} if sizes else {}
             node.arguments = self._with_x(node, self._forms.made(x), **changed)
             return True
-        if _moves_no_value(before, to_last(rank)) and ends in ([], [1, rank - 1]):
+        if moves_no_value(before, to_last(rank)) and ends in ([], [1, rank - 1]):
             node.arguments = self._with_x(node, self._forms.made(x))
             return False
         return None
-
-
-def _order_of(node: Node) -> list[int] | None:
-    """Return the order of axes that a node gives its `x`, if it only permutes."""
-    order, arguments = list(range(len(node.shape))), node.arguments
-    if node.operator == "transpose" and order:
-        first, second = arguments["dim0"], arguments["dim1"]
-        order[first], order[second] = order[second], order[first]
-        return order
-    return [order[axis] for axis in arguments["dims"]] if node.operator == "permute" else None
-
-
-def _moves_no_value(shape: Sequence[Size], order: Sequence[int]) -> bool:
-    """Return whether a permutation moves only axes of size 1."""
-    others = [axis for axis in order if shape[axis] != 1]
-    return others == sorted(others)
-
-
-def _keeps_channels(before: Sequence[Size], after: Sequence[Size]) -> bool:
-    """Return whether a new shape only joins or cuts the axes of the pixels."""
-    return min(len(before), len(after)) > 2 and before[:2] == after[:2]
 
 
 def _with_axes_moved(arguments: dict[str, Any], rank: int) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from converter.frameworks import processes
 from support.frameworks import CHECKOUT, run_script
 
 TARGETS = ("paddle", "oneflow", "mindspore", "keras", "nnx")
-COMPILING = ("keras", "nnx")
+COMPILING = {"keras": ("tensorflow", "jax", "torch"), "nnx": ("jax",)}  # with their backends
 
 
 class Cell(NamedTuple):
@@ -65,9 +65,9 @@ def written(label, flags, to, folder, level=None, compiles=False):
     return Cell("proved", "", seconds, len((out / "model.py").read_text().splitlines()))
 
 
-def differences_when_compiled(to, inputs, folders, backend="tensorflow"):
+def differences_when_compiled(to, inputs, folders, backend):
     """For each folder, the outputs that compiling changes, or else the error that it raises."""
-    framework = "jax" if to == "nnx" else backend
+    framework = "jax" if to == "nnx" or backend == "jax" else "tensorflow"
     return run_script(framework, "run_compiled.py", to, inputs, *folders, KERAS_BACKEND=backend)
 
 
@@ -75,7 +75,11 @@ def _when_compiled(to, flags, folder):
     if not (inputs := flags.get("inputs")):
         shape = [*map(int, flags["input_shape"].split(","))]
         np.savez(inputs := folder / "x.npz", np.random.default_rng(0).standard_normal(shape, "f4"))
-    return differences_when_compiled(to, inputs, [folder / "out"])[str(folder / "out")]
+    for backend in COMPILING[to][:2]:
+        [problem] = differences_when_compiled(to, inputs, [folder / "out"], backend).values()
+        if problem:
+            return f"on {backend}: {problem}"
+    return ""
 
 
 def verify_command(report):

@@ -64,9 +64,9 @@ def check_compiled(to, folders, inputs):
     random = np.random.default_rng(0)
     x, s = (random.standard_normal(shape, "f4") for shape in ((3, 4, 13, 16), (3, 9, 6)))
     np.savez(inputs, x=x, s=s, i=random.integers(0, 10, (3, 9)))
-    for backend in ("tensorflow", "jax") if to == "keras" else ("jax",):
+    for backend in COMPILING[to]:
         by_xla = [own for own in folders if own.name != "masks"]
-        chosen = folders if backend == "tensorflow" else by_xla
+        chosen = by_xla if backend == "jax" else folders
         found = differences_when_compiled(to, inputs, chosen, backend)
         # A compiler divides by multiplying, which moves a quotient that is a whole number.
         differing = {Path(k).name: own for k, own in found.items() if own and "roundings" not in k}

@@ -1,10 +1,13 @@
-"""Runs written models compiled, and says of each how far that is from its plain run.
+"""Runs written models compiled, and says of each which outputs differ from its plain run.
+
+The first run saves its plain outputs in the folder. Keras's other backends are held against those.
 
 The arguments are the target, an .npz of inputs, and the models' folders.
 """
 
 import inspect
 import json
+import os
 import runpy
 import sys
 
@@ -37,6 +40,10 @@ else:
         return tf.function(model, input_signature=specs, autograph=False)(*narrow)
 
 
+def arrays(result):
+    return [np.asarray(own, "f8") for own in leaves(result) if own is not None]
+
+
 found = {}
 for folder in folders:
     written = runpy.run_path(f"{folder}/model.py")
@@ -44,11 +51,12 @@ for folder in folders:
     names = inspect.signature(getattr(model, "call", model)).parameters
     inputs = [named[name] for name in names if name in named] or [*named.values()]
     try:
-        pairs = zip(leaves(model(*inputs)), leaves(compiled(model)), strict=True)
+        if not os.path.exists(plain := f"{folder}/plain.npz"):
+            np.savez(plain, *arrays(model(*inputs)))
+        pairs = list(zip(np.load(plain).values(), arrays(compiled(model)), strict=True))
     except Exception as error:
         found[folder] = f"{type(error).__name__}: {error}"
         continue
-    pairs = [[np.asarray(own, "f8") for own in pair] for pair in pairs]
     found[folder] = [
         at
         for at, (a, b) in enumerate(pairs)
