@@ -16,7 +16,7 @@ def pass_down(classes: Sequence[ast.ClassDef], table: Table) -> None:
         _assign_what_is_read(definition, table)
         for method in methods_of(definition):
             if method.name != "__init__":
-                _pass_to_method(method, table)
+                _pass_to_method(method, table, is_root=definition is classes[-1])
             elif keyword := table.syntax.get("passed_to_constructors"):
                 _pass_on(method, keyword, lambda called: called in takers)
                 if keyword in syntax.names_in(method) or definition is classes[-1]:
@@ -44,16 +44,25 @@ def _assign_what_is_read(definition: ast.ClassDef, table: Table) -> None:
             constructor_of(definition).body += ast.parse(f"self.{name} = {value}").body
 
 
-def _pass_to_method(method: ast.FunctionDef, table: Table) -> None:
-    """The target itself passes the mode to a layer's own call, but not to its further methods."""
+def _pass_to_method(method: ast.FunctionDef, table: Table, is_root: bool) -> None:
+    """The target hands the mode down through its layers' own calls, but through no other method.
+
+    Its trainer may also bypass the model's own call, and passes the mode only if that takes it.
+    """
     if not (passed := table.syntax.get("passed_to_methods")):
         return
     name, _, default = passed.partition("=")
     further = f"{table.syntax['forward']}_"
-    _pass_on(method, name, lambda called: called.rpartition(".")[2].startswith(further))
+    is_outside = is_root or method.name.startswith(further)
+
+    def takes_it(called: str) -> bool:
+        is_a_layer = called == "layer" or called.startswith(("self", "getattr(self"))
+        return called.rpartition(".")[2].startswith(further) or (is_outside and is_a_layer)
+
+    _pass_on(method, name, takes_it)
     parameters = [own.arg for own in method.args.args[1:]]
     # The target refuses a call that has no parameter at all.
-    is_needed = name in syntax.names_in(method) or method.name.startswith(further) or not parameters
+    is_needed = name in syntax.names_in(method) or is_outside or not parameters
     if is_needed and name not in parameters:
         method.args.args.append(ast.arg(name))
         method.args.defaults.append(syntax.parsed(default))

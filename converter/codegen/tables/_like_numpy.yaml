@@ -207,10 +207,12 @@ helpers:
         if is_causal:
             rows, columns = (fw.arange(size) for size in fw.shape(scores)[-2:])
             mask = rows[:, None] >= columns
-        if mask is not None and "bool" in str(mask.dtype):
-            shares = fw.where(mask, F.softmax(fw.where(mask, scores, -3e38), -1), 0.0)
-        else:
-            shares = F.softmax(scores if mask is None else scores + mask, -1)
+        if mask is not None and "bool" not in str(mask.dtype):
+            scores, mask = scores + mask, mask > -math.inf
+        if mask is None:
+            shares = F.softmax(scores, -1)
+        else:  # a row that keeps no key gives zeros
+            shares = fw.where(mask, F.softmax(fw.where(mask, scores, -3.4028234e38), -1), 0.0)
         return fw.matmul(dropout(shares, rate) if rate else shares, value)
   padded_or_cropped: |
     def padded_or_cropped(x, sides, value):

@@ -88,11 +88,13 @@ helpers:
         scores = (query * scale) @ permuted(key, order)
         if is_causal:
             mask = fw.tril(fw.ones_like(scores)) > 0
-        if mask is not None and "bool" in str(mask.dtype).lower():
-            shares = F.softmax(masked_fill(scores, fw.logical_not(mask), -3e38), -1)
+        if mask is not None and "bool" not in str(mask.dtype).lower():
+            scores, mask = scores + mask, mask > -math.inf
+        if mask is None:
+            shares = F.softmax(scores, -1)
+        else:  # a row that keeps no key gives zeros
+            shares = F.softmax(masked_fill(scores, fw.logical_not(mask), -3.4028234e38), -1)
             shares = masked_fill(shares, fw.logical_not(mask), 0.0)
-        else:
-            shares = F.softmax(scores if mask is None else scores + mask, -1)
         return (F.dropout(shares, dropout) if dropout else shares) @ value
   padded: |
     def padded(x, sides, value):

@@ -174,6 +174,7 @@ FUNCTIONS = {
     lambda x, s, i: F.batch_norm(x, kernel(x.detach(), 4), kernel(x.detach(), 4).abs() + 0.5, kernel(x, 4).cos()) + F.batch_norm(x, None, None, training=True),
     lambda x, s, i: attend(s) + attend(s, is_causal=True) + attend(s, scale=0.3) + attend(s, enable_gqa=True),
     lambda x, s, i: attend(s, attn_mask=i[:, None, None] > 6) + attend(s, attn_mask=s[:, None, None, :, 0]),
+    lambda x, s, i: attend(s, attn_mask=(i[:, None, :, None] > 4).float().log()),
 ],
 "convolutions": [
     lambda x, s, i: F.conv2d(x, kernel(x, 6, 2, 3, 2), kernel(x, 6), (2, 1), (1, 2), (1, 2), 2),

@@ -51,11 +51,13 @@ seen["other_key"] = refusal(lambda: model({**batch, "types": ids}))
 seen["drops_out"] = not agree(model(batch, training=True), model(batch, training=True))
 seen["updates_statistics"] = not agree(before, model(batch))
 
-frozen, turn = arrays([model.places.embeddings.value, model.turn.value])
+watched = model.places.embeddings, model.turn, model.blocks[2].norm.moving_mean
+frozen, turn, mean = (own.copy() for own in arrays([own.value for own in watched]))
 loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 model.compile(keras.optimizers.Adam(0.02), {"logits": loss})
 losses = model.fit(batch, {"logits": ids}, batch_size=3, epochs=6, verbose=0).history["loss"]
 seen["learns"] = losses[-1] < 0.8 * losses[0] and not agree(turn, model.turn.value)
+seen["fits_in_training_mode"] = not agree(mean, watched[2].value)
 seen["stays_frozen"] = agree(frozen, model.places.embeddings.value)
 
 model.save(f"{scratch}/tagger.keras")
