@@ -78,6 +78,7 @@ def check_of(trace: Trace, images: Collection[str], spelled: Mapping[str, str]) 
     lines = [
         f"def {CHECK}(*inputs{', channels_last' * bool(images)}):",
         '    """Raise if the inputs are outside what was traced."""',
+        *[f"    if {spelled.get('unchecked')}: return"] * ("unchecked" in spelled),
         f"    shapes = [{spelled['shape']} for x in inputs]",
         f"    if [len(shape) for shape in shapes] == {[len(own) for own in trace.axes.values()]}:",
         *["        if channels_last:"] * bool(images),

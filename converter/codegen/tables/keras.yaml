@@ -16,6 +16,7 @@ syntax:
   input: keras.InputSpec(shape=shape, dtype=dtype, name=label)
   shape: "[real(size) for size in ops.shape(x)]"
   condition: holds
+  unchecked: any(map(is_symbolic, inputs))
   identity: layers.Identity()
   list: LayerList(items)
   sequence: LayerSequence(items)
@@ -128,6 +129,10 @@ helpers:
     def smaller(first, second):
         """Return the smaller of two sizes."""
         return -larger(-first, -second)
+  is_symbolic: |
+    def is_symbolic(x):
+        """Return whether x stands for a `keras.Input`, whose free sizes JAX names."""
+        return not all(isinstance(own, int) or ops.is_tensor(own) for own in ops.shape(x))
   holds: |
     def holds(condition):
         """Return a condition on sizes. A graph is made to check it as it runs."""

@@ -77,6 +77,9 @@ seen["keeps_its_order"] = agree(
     last(moved), keras.saving.load_model(f"{scratch}/last.keras")(moved)
 )
 
+given = {name: keras.Input([9], dtype="int32") for name in batch}
+headed = keras.Model(given, keras.layers.Dense(2)(model(given)["logits"]))
+seen["takes_a_new_head"] = headed.predict(batch, verbose=0).shape == (8, 9, 2)
 seen["attributes"] = [
     name for name, own in vars(keras.Layer).items() if isinstance(own, property) and name[0] != "_"
 ]
