@@ -3,7 +3,7 @@
 import fnmatch
 import glob
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ _TOLD_BY_NAMES = re.compile("BatchNorm|(LSTM|GRU|RNN)$|MultiheadAttention|NonDyn
 _OF_ANOTHER_FORM = r"parametrizations|\.weight_([guv]|orig|mask)\b|in_proj_"
 _DIRECTIONS = ("weight_v", "original1")  # the part of a weight norm with the weight's shape
 _GUESSES = (Code.GUESSED_KIND, Code.LIKELY_KIND)
-_MOST_TRIED = 80  # flags that are left out one by one
+_MOST_TRIED = 40  # more flags are not tried one by one, since each try is a whole plan
 
 
 class _Flag(NamedTuple):
@@ -90,10 +90,20 @@ def plan_by_kinds(
             flag for flag in _about_images(trace, loaded) if flag.word.rpartition("=")[0] in asked
         ]
         flags = [*_NO_IMAGES * convention.channels_last, *images, *flags]
-    for flag in [flag for flag in flags if flag not in images][:_MOST_TRIED]:
-        fewer = [other for other in flags if other != flag]
-        flags = fewer if is_right(fewer) else flags
+    flags = _fewest(flags, images, is_right)
     return plan_for(inputs, target, Settled(with_flags(flags))), with_flags(flags)
+
+
+def _fewest(
+    flags: list[_Flag], needed: Collection[_Flag], is_right: Callable[[list[_Flag]], bool]
+) -> list[_Flag]:
+    """Leave out what changes nothing: all flags with one answer at once, and then single ones."""
+    for group_of in (lambda flag: (flag.option, flag.word.partition("=")[2]), lambda flag: flag):
+        groups = dict.fromkeys(group_of(flag) for flag in flags if flag not in needed)
+        for group in groups if len(groups) <= _MOST_TRIED else ():
+            fewer = [flag for flag in flags if flag in needed or group_of(flag) != group]
+            flags = fewer if is_right(fewer) else flags
+    return flags
 
 
 def _agrees(

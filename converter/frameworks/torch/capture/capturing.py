@@ -23,6 +23,8 @@ from .recording import Recording, Untraceable, replaced_forward
 from .training_mode import TrainingMode
 
 Run = Callable[[dict[str, Any]], Any]  # calls the model with these inputs
+# Seconds, after which a picture keeps its size. Each padded window may double a side's formula.
+_PATIENCE = 150
 _MOST_GAPS = 8  # classes
 _FOLLOWERS = ("mask", "type_ids", "decoder_")  # inputs whose sizes are those of the first
 _DROPOUTS = ("dropout", "feature_dropout", "scaled_dot_product_attention")
@@ -85,7 +87,8 @@ def _recorded(
     axes: Mapping[str, Mapping[int, str]],
     opaque: Mapping[str, Any],
 ) -> Recording:
-    recording = Recording(root)
+    has_free_picture = any("height" in own.values() for own in axes.values())
+    recording = Recording(root, _PATIENCE if has_free_picture else float("inf"))
     with ExitStack() as stack:
         for path, module in root.named_modules():
             if opaque[path]:

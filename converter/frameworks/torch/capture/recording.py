@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
@@ -47,11 +48,15 @@ class _Finished(BaseException):
     """Ends `torch.export` once the model has returned."""
 
 
+class _Overdue(BaseException):
+    """Ends it past the deadline. No code of the model's may catch this."""
+
+
 class Recording:
     """One traced run. Arguments and results of `calls` hold the graph's nodes."""
 
-    def __init__(self, root: Any) -> None:
-        self.root = root
+    def __init__(self, root: Any, seconds: float) -> None:
+        self.root, self._deadline = root, time.monotonic() + seconds
         self.calls: list[Call] = []
         self.tags: dict[Any, Tag] = {}  # by node
         self.inputs: dict[str, Any] = {}  # the node of each
@@ -100,6 +105,8 @@ class Recording:
                 call(fakes)
             except Exception as error:
                 raise self._explained(error) from error
+            except _Overdue:
+                raise TimeoutError("the formulas of its free sizes grow too long") from None
         for node in self._tracer.graph.find_nodes(op="get_attr"):
             self.attributes[node] = attrgetter(node.target)(self._tracer.root)
 
@@ -151,6 +158,8 @@ class Recording:
         signature = inspect.signature(forward)
 
         def watched(*arguments: Any, **keywords: Any) -> Any:
+            if time.monotonic() > self._deadline:
+                raise _Overdue
             given = _by_name(signature, arguments, keywords)
             named = {name: self._nested(value) for name, value in given.items()}
             caller, number = next(self._code.callers(), None), len(self.calls)
