@@ -115,8 +115,8 @@ def test_nested_arguments_and_shared_or_oddly_named_modules(saves, tmp_path, to)
     with keeping_the_targets():
         report = write(saves, "oddities", tmp_path / "out", to)
     assert "model.py is proved" in str(report)
-    code = (tmp_path / "out/model.py").read_text()
-    assert "(self, batch, start, halves=True)" in code.replace("start=None", "start")
+    further = "start=None, halves=True, training=False" if to == "keras" else "start, halves=True"
+    assert f"(self, batch, {further})" in (tmp_path / "out/model.py").read_text()
 
 
 def test_narrow_weights_in_a_wrapper_give_a_model_in_float32(saves, tmp_path):
