@@ -144,11 +144,11 @@ helpers:
   unpacked: |
     def unpacked(first, *others):
         """Return the model's arguments. `fit` gives them as one, in a dict or a list."""
-        arguments = [first, *others]
+        arguments, expected = [first, *others], next(iter(INPUTS.values()))
         if all(own is None for own in keras.tree.flatten(others)):
             if isinstance(first, dict) and first.keys() == INPUTS.keys():
                 arguments = [first[name] for name in INPUTS]
-            elif others and isinstance(first, (list, tuple)):
+            elif isinstance(first, (list, tuple)) and (others or not keras.tree.is_nested(expected)):
                 arguments = list(first)
         specs, tensors = keras.tree.flatten([*INPUTS.values()]), keras.tree.flatten(arguments)
         if len(specs) != len(tensors) or any(own is None for own in tensors):
