@@ -55,7 +55,7 @@ class _Pass:
         graph.order = [own for node in (*graph.order, end) for own in forms.with_added(node)]
 
     def _take_image(self, node: Node) -> None:
-        shape = [node.shape[axis] for axis in to_last(len(node.shape))]
+        shape = _channels_last(node.shape)
         given = self._forms.add(node, None, "given_image", {"x": Ref(node.id)}, shape)
         self._forms.note(node, given, True)
         node.shape = ["?"] * len(shape)  # the caller chooses its order, so it tells no size
@@ -73,8 +73,8 @@ class _Pass:
 
     def _rewrite(self, node: Node) -> None:
         forms, operands = self._forms, [*refs_in(node.arguments)]
-        if order_of(node) is not None and forms.is_last(x := node.arguments["x"]):
-            order = [to_first(len(node.shape))[axis] for axis in order_of(node) or ()]
+        if (dims := order_of(node)) is not None and forms.is_last(x := node.arguments["x"]):
+            order = [to_first(len(node.shape))[axis] for axis in dims]
             forms.note(node, forms.permuted(forms.made(x), order, node), False)
             return
         is_last: bool | None = None
@@ -88,7 +88,7 @@ class _Pass:
         if is_last is None:
             node.arguments = replacing(node.arguments, lambda ref: forms.plain(ref, node))
         elif is_last and not node.count:
-            node.shape = [node.shape[axis] for axis in to_last(len(node.shape))]
+            node.shape = _channels_last(node.shape)
         forms.note(node, Ref(node.id), bool(is_last))
 
     def _layer_of(self, node: Node) -> str:
@@ -211,8 +211,8 @@ class _Pass:
         x, name = node.arguments["x"], "size" if "size" in node.arguments else "repeats"
         if len(node.shape) != self._rank(x):
             return None
-        sizes = [node.arguments[name][axis] for axis in to_last(len(node.shape))]
-        node.arguments = self._with_x(node, self._forms.made(x), name="x", **{name: sizes})
+        sizes = _channels_last(node.arguments[name])
+        node.arguments = self._with_x(node, self._forms.made(x), "x", **{name: sizes})
         return True
 
     def _reshape(self, node: Node) -> bool | None:
@@ -222,13 +222,18 @@ class _Pass:
         if keeps_channels(before, node.shape) and min(ends, default=2) > 1:
             sizes = arguments.get("size")
             changed: dict[str, Any] = dict(zip(("start_dim", "end_dim"), (end - 1 for end in ends)))
-            changed |= {"size": [sizes[axis] for axis in to_last(len(sizes))]} if sizes else {}
+            changed |= {"size": _channels_last(sizes)} if sizes else {}
             node.arguments = self._with_x(node, self._forms.made(x), **changed)
             return True
         if moves_no_value(before, to_last(rank)) and ends in ([], [1, rank - 1]):
             node.arguments = self._with_x(node, self._forms.made(x))
             return False
         return None
+
+
+def _channels_last(by_axis: list[Any]) -> list[Any]:
+    """Return an image's sizes, or other values for its axes, with the channels' last."""
+    return [by_axis[axis] for axis in to_last(len(by_axis))]
 
 
 def _with_axes_moved(arguments: dict[str, Any], rank: int) -> dict[str, Any]:

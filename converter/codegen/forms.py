@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..frameworks.child.operator_rules import to_first, to_last
+from ..frameworks.child.operator_rules import swapped, to_first, to_last
 from ..frameworks.child.traces import Node, Ref, Size
 from .graph import Graph
 
@@ -111,9 +111,7 @@ def order_of(node: Node) -> list[int] | None:
     """Return the order of axes that a node gives its `x`, if it only permutes."""
     order, arguments = list(range(len(node.shape))), node.arguments
     if node.operator == "transpose" and order:
-        first, second = arguments["dim0"], arguments["dim1"]
-        order[first], order[second] = order[second], order[first]
-        return order
+        return swapped(len(order), arguments["dim0"], arguments["dim1"])
     return [order[axis] for axis in arguments["dims"]] if node.operator == "permute" else None
 
 

@@ -76,10 +76,12 @@ def plan_by_kinds(
             return not is_guessed and _agrees(plan, convention, kinds, untouched)
         return False
 
-    flags: list[_Flag] = []
-    if not is_right(flags):
-        for name, kind in _as_globs(kinds).items():
-            flags.append(_Flag("kind", f"{name}={kind}") if kind else _Flag("keep", name))
+    if is_right([]):
+        return plan_for(inputs, target, Settled(options)), options
+    flags = [
+        _Flag("kind", f"{name}={kind}") if kind else _Flag("keep", name)
+        for name, kind in _as_globs(kinds).items()
+    ]
     images: list[_Flag] = []
     try:
         plan_for(inputs, target, Settled(with_flags(flags)))

@@ -61,11 +61,16 @@ class Comparer:
     """Compares the layers that a plan pairs."""
 
     def __init__(
-        self, plan: Plan, tolerance: Tolerance, moves_channels: bool, heads_differ: bool = False
+        self,
+        plan: Plan,
+        tolerance: Tolerance,
+        moves_channels: bool,
+        heads_differ: bool = False,
+        keeps_output_order: bool = False,
     ) -> None:
         self._plan, self.tolerance, self._moves_channels = plan, tolerance, moves_channels
         self.heads_differ = heads_differ  # then outputs of two sizes are two different things
-        self.is_strict = False  # outputs are compared only as they lie
+        self._keeps_output_order = keeps_output_order  # outputs are compared only as they lie
         self._settings = plan.known.settings() if plan.known else Settings()
 
     def _arrangements(self, a: Array | Sketch, b: Array) -> Iterator[Array]:
@@ -91,6 +96,11 @@ class Comparer:
             a, b = _for_each_row(a, b)
         gaps = [self._gap(a, arranged, mask) for arranged in self._arrangements(a, b)]
         return min(gaps, key=lambda gap: gap.excess, default=_of_shapes(a, b))
+
+    def _output_gap(self, a: Array | Sketch, b: Array, mask: Array | None) -> Gap:
+        if not self._keeps_output_order:
+            return self.gap(a, b, mask)
+        return self._gap(a, b, mask) if a.shape == b.shape else _of_shapes(a, b)
 
     def as_the_target_holds(self, values: Array, a: Array | Sketch, b: Array) -> Array:
         """Return an array that lies as the source's `a` does, laid out as the target's `b` is."""
@@ -176,10 +186,7 @@ class Comparer:
             first, second = source.arrays[f"output {at}"], target.array(f"output {other}")
             is_empty = not first.size and not second.size  # as where a detector finds nothing
             if not is_empty and (first.size == second.size or not self.heads_differ):
-                name, gap = label_of(source.outputs, at), self.gap(first, second, mask)
-                if self.is_strict:
-                    is_alike = first.shape == second.shape
-                    gap = self._gap(first, second, mask) if is_alike else _of_shapes(first, second)
+                name, gap = label_of(source.outputs, at), self._output_gap(first, second, mask)
                 found.append(Compared(name, None, at, other, gap, allowed))
         return found
 

@@ -38,8 +38,9 @@ class Comparison:
         moves_channels = source.channels_last != target.convention.channels_last
         known = plan.known if target.variant and not source.is_own else None
         heads_differ = bool(known and known.source.head != known.target.head)
-        self._comparer = Comparer(plan, tolerance, moves_channels, heads_differ)
-        self._comparer.is_strict = target.keeps_output_order
+        self._comparer = Comparer(
+            plan, tolerance, moves_channels, heads_differ, target.keeps_output_order
+        )
         self._remarks: list[str] = []
         self._worst: dict[tuple[str, str], Compared] = {}  # by the layer's names in the two models
         self._fed: list[Trial] = []

@@ -52,8 +52,9 @@ def names_a_folder(path: str, request: OutputRequest) -> bool:
 def holds_a_written_model(folder: str) -> bool:
     """Return whether a folder has a `model.py` that --write-model made."""
     path = os.path.join(folder, WRITTEN_MODEL)
-    with suppress(OSError, ValueError), open(path if os.path.isfile(path) else "", "rb") as file:
-        return WRITTEN_MODELS_MARK.encode() in file.read(4096)
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return WRITTEN_MODELS_MARK.encode() in file.read(4096)
     return False
 
 

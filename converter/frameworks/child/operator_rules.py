@@ -45,7 +45,7 @@ def _each(values: Any, count: int) -> list[Any]:
     return listed * count if len(listed) == 1 else listed
 
 
-def _swapped(rank: int, first: int, second: int) -> list[int]:
+def swapped(rank: int, first: int, second: int) -> list[int]:
     """Return the order of axes in which two have changed places."""
     order = list(range(rank))
     order[first], order[second] = order[second], order[first]
@@ -80,7 +80,7 @@ def to_first(rank: int) -> list[int]:
 FUNCTIONS: Mapping[str, Any] = {
     "one": _one,
     "each": _each,
-    "swapped": _swapped,
+    "swapped": swapped,
     "sides": _sides,
     "by_axis": _by_axis,
     "known": _known,
