@@ -85,6 +85,18 @@ static void check_decode(int bits, idx rows, idx columns, idx width, int has_gro
     free(codes), free(groups), free(table), free(out), free(scales), free(zeros);
 }
 
+/* The tests in Python hold the portable loops to the `gguf` package. */
+static void check_blocks(BlockType type, idx blocks) {
+    idx count = blocks * type.width;
+    uint8_t *stored = malloc(blocks * type.size);
+    float *out = malloc(4 * count), *plain = malloc(4 * count);
+    for (idx i = 0; i < blocks * type.size; i++) stored[i] = rand();
+    REQUIRE(!decode_blocks((char *)out, float_named("float32"), stored, type, count));
+    decode_blocks_loop((char *)plain, float_named("float32"), stored, type, count, scale_run);
+    for (idx i = 0; i < count; i++) REQUIRE(out[i] == plain[i] || (out[i] != out[i] && plain[i] != plain[i]));
+    free(stored), free(out), free(plain);
+}
+
 int main(void) {
     for (int simd = 0; simd < 2; simd++) {
         puts(select_loops(simd));
@@ -99,6 +111,7 @@ int main(void) {
         check_float16();
         for (int trial = 0; trial < 200; trial++)
             check_decode(4 << trial % 2, 1 + rand() % 3, 1 + rand() % 3000, 1 + rand() % 200, rand() % 2);
+        for (int trial = 0; trial < 120; trial++) check_blocks(block_types[trial % 12], 1 + rand() % 70);
     }
     return 0;
 }

@@ -121,6 +121,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:]
         for number in stop_signals():
             signal.signal(number, _stop)
+        # numpy's idle threads would each spin for 2^28 cycles as it starts, while ours need cores.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         gc.set_threshold(*RARE_COLLECTIONS)
         atexit.register(gc.freeze)  # or the exit goes through every object once more
         for stream in (sys.stdout, sys.stderr):

@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     import msgspec as msgspec
     import numpy
     import tenacity as tenacity
+    import threadpoolctl as threadpoolctl
     import yaml as yaml
     from zlib_ng import zlib_ng as zlib_ng
 
@@ -72,6 +73,7 @@ else:
     ml_dtypes = on_first_use("ml_dtypes")
     msgspec = on_first_use("msgspec")
     tenacity = on_first_use("tenacity")
+    threadpoolctl = on_first_use("threadpoolctl")
     yaml = on_first_use("yaml")
     np = on_first_use("numpy")
     zlib_ng = on_first_use("zlib_ng.zlib_ng")

@@ -106,15 +106,15 @@ class Scales(NamedTuple):
     groups: Tensor | None = None  # each column's block, where a block's columns lie apart
 
 
-class Dequantised(Tensor):
-    """(table[code] - zero) * scale, computed in float32 and rounded once."""
+class Decoded(Tensor):
+    """A matrix that is stored as codes, of which `unit` columns are decoded together."""
 
-    def __init__(self, shape: Shape, codes: Codes, scales: Scales, rounding: Rounding) -> None:
-        self.shape, self.dtype = shape, rounding.dtype
-        self._codes, self._scales, self._rounding = codes, scales, rounding
-        parts = (codes.rows, codes.table, scales.values, scales.zeros, scales.groups)
-        self.inputs = tuple(part for part in parts if part is not None)
-        self._is_in_runs = scales.groups is None and scales.block[1] < shape[1]
+    def __init__(self, shape: Shape, unit: int, rounding: Rounding) -> None:
+        self.shape, self.dtype, self._unit, self._rounding = shape, rounding.dtype, unit, rounding
+
+    def decode(self, box: Box, out: Array) -> bool:
+        """Fill a contiguous array with whole units. True if a finite value did not fit."""
+        raise NotImplementedError
 
     @property
     def order(self) -> Shape:
@@ -122,24 +122,38 @@ class Dequantised(Tensor):
 
     @property
     def block_size(self) -> int:
-        is_transposed = self._codes.rows.order != (0, 1)
+        is_transposed = self.inputs[0].order != (0, 1)
         return (REORDERED_BLOCK // 2 if is_transposed else _BLOCK) // self.dtype.size
 
     def read(self, box: Box, out: Array) -> None:
-        unit = lcm(self._scales.block[1], 2) if self._is_in_runs else 2
-        for piece in boxes.cut(box, self.block_size):
-            rows, (left, right) = piece
-            hull = rows, (left - left % unit, min(right + -right % unit, self.shape[1]))
+        # Of a few columns, far more is decoded than is kept.
+        most = self.block_size * boxes.count(box) // max(1, boxes.count(self._hull(box)))
+        for piece in boxes.cut(box, max(1, most)):
+            hull = self._hull(piece)
             part = out[boxes.within(piece, box)]
-            if hull == piece and packed_bytes(part, (0, 1)) is not None:
-                self._decode(hull, part)
-                continue
-            values = np.empty(boxes.extent(hull), self.dtype.carrier)
-            self._decode(hull, values)
-            kernel.copy(part, values[boxes.within(piece, hull)])
+            is_direct = hull == piece and packed_bytes(part, (0, 1)) is not None
+            values = part if is_direct else np.empty(boxes.extent(hull), self.dtype.carrier)
+            if self.decode(hull, values) and not self._rounding.allow_overflow:
+                raise overflow_error(self._rounding.name, self.dtype)
+            if not is_direct:
+                kernel.copy(part, values[boxes.within(piece, hull)])
 
-    def _decode(self, box: Box, out: Array) -> None:
-        """Fill a contiguous array. The box starts on a byte, and on a block's first column."""
+    def _hull(self, box: Box) -> Box:
+        rows, (left, right) = box
+        return rows, (left - left % self._unit, min(right + -right % self._unit, self.shape[1]))
+
+
+class Dequantised(Decoded):
+    """(table[code] - zero) * scale, computed in float32 and rounded once."""
+
+    def __init__(self, shape: Shape, codes: Codes, scales: Scales, rounding: Rounding) -> None:
+        self._codes, self._scales = codes, scales
+        parts = (codes.rows, codes.table, scales.values, scales.zeros, scales.groups)
+        self.inputs = tuple(part for part in parts if part is not None)
+        self._is_in_runs = scales.groups is None and scales.block[1] < shape[1]
+        super().__init__(shape, lcm(scales.block[1], 2) if self._is_in_runs else 2, rounding)
+
+    def decode(self, box: Box, out: Array) -> bool:
         codes, scales, (rows, (left, right)) = self._codes, self._scales, box
         work = kernel.Coded(
             codes.rows.part((rows, (left * codes.bits // 8, -(-right * codes.bits // 8)))),
@@ -151,8 +165,7 @@ class Dequantised(Tensor):
             scales.groups.part(box[1:]).astype("i4") if scales.groups else None,
             scales.block[1],
         )
-        if kernel.decode(out, self.dtype, work) and not self._rounding.allow_overflow:
-            raise overflow_error(self._rounding.name, self.dtype)
+        return kernel.decode(out, self.dtype, work)
 
     def _for_each_row(self, by_block: Tensor, box: Box) -> Array:
         (top, bottom), (left, right) = box

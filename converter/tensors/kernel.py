@@ -174,3 +174,8 @@ def decode(out: Array, target: DType, coded: Coded) -> bool:
         values *= coded.scales[:, groups]
     out[...], overflowed = cast(np.ascontiguousarray(values), FLOAT32, target)
     return overflowed
+
+
+def decode_blocks(out: Array, target: DType, blocks: Array, kind: str) -> bool | None:
+    """As `decode`, from whole blocks of a named type. None where the kernel has no loop for it."""
+    return _native.decode_blocks(out, target.name, blocks, kind) if _native else None

@@ -1,11 +1,41 @@
 """A matrix with a low-rank update added, computed stripe by stripe."""
 
-from ..common.lazy import Array, np
+import threading
+from functools import cached_property
+from typing import Any
+
+from ..common.lazy import Array, np, threadpoolctl
 from . import boxes, kernel
 from .boxes import Box, Shape
 from .computed import cast
 from .dtypes import FLOAT32
 from .tensor import STRIPE, Tensor
+
+
+class _OneBlasThread:
+    """While any of our threads multiplies, BLAS uses no others. They would spin on our cores."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> Any:
+        return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
 
 
 class Updated(Tensor):
@@ -37,6 +67,7 @@ class Updated(Tensor):
                 values = part if part.flags.c_contiguous else np.empty(part.shape, "f4")
                 base.read(stripe, values)
                 used = factor[:, stripe[1][0] - start : stripe[1][1] - start]
-                values += (left.part((stripe[0], rank)) * np.float32(self._scale)) @ used
+                with _one_blas_thread:
+                    values += (left.part((stripe[0], rank)) * np.float32(self._scale)) @ used
                 if values is not part:
                     kernel.copy(part, values)

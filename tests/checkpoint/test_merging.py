@@ -1,14 +1,19 @@
 """--merge-lora, on samples that PEFT saved and merged."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
+import threadpoolctl
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from support.builders import assert_same_tensors, gpt2, saved, tree_of, weights
 from support.stored_cases import SAVES, assert_matches, copy_of, edit_json, edit_tensors, refused
 
 import converter
+from converter.formats.lora.patterns import LayerPatterns
 
 LORA = SAVES / "lora"
 QUERY = "base_model.model.model.layers.0.self_attn.q_proj"
@@ -178,3 +183,33 @@ def test_a_merge_that_is_rounded_otherwise_passes_where_weight_and_update_cancel
         return converter.verify(base, output, "weights", merge_lora=adapter).ok
 
     assert verified(1) and not verified(1.05) and not verified(0)
+
+
+LEVELS = st.lists(st.sampled_from(["a", "1", "11", "q_1", "q"]), min_size=1, max_size=4)
+JOINTS = st.sampled_from([".", r"\.", "", ".*", "|"])
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.tuples(st.sampled_from(["", "^"]), JOINTS, LEVELS), max_size=12), LEVELS)
+@example([("", ".", ["1", "1"])], ["a", "111"])  # a dot stands for any letter
+def test_a_layer_gets_the_first_pattern_that_peft_would_match(parts, levels):
+    patterns = {start + joint.join(own): at for at, (start, joint, own) in enumerate(parts)}
+    name = ".".join(levels)
+    matching = (at for key, at in patterns.items() if re.match(rf"(.*\.)?({key})$", name))
+    assert LayerPatterns(patterns).get(name, -1, "") == next(matching, -1)
+
+
+def test_a_pattern_for_each_layer_is_tried_on_that_layer_alone(monkeypatch):
+    names = [f"model.layers.{at}.q_proj" for at in range(900)]
+    patterns, tried = LayerPatterns({name: at for at, name in enumerate(names)}), []
+    expression = patterns._expression
+    monkeypatch.setattr(patterns, "_expression", lambda *own: tried.append(own) or expression(*own))
+    assert [patterns.get(name, None, "") for name in names] == list(range(900))
+    assert len(tried) == 900
+
+
+def test_merging_leaves_blas_its_threads(tmp_path):
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        converter.convert(LORA / "base", tmp_path / "out.pt", merge_lora=LORA / "adapter")
+        libraries = threadpoolctl.ThreadpoolController().select(user_api="blas")
+        assert {library["num_threads"] for library in libraries.info()} <= {2}

@@ -9,6 +9,8 @@ from support.builders import assert_same_tensors, llama, saved, stopped, weights
 from support.stored_cases import config_of, edit_json, refused
 
 import converter
+from converter.checkpoint.weights import open_weights
+from converter.tensors.dtypes import FLOAT32, Rounding
 
 CONFIG = {
     "model_type": "llama",
@@ -93,6 +95,47 @@ def test_blocks_are_dequantised_also_when_transposed(tmp_path, kind):
         converter.load(tmp_path / "out.pt")["fc.weight"].tolist()
         == gguf.dequantize(packed, kind).T.tolist()
     )
+
+
+USUAL_BLOCKS = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL"]
+USUAL_BLOCKS += ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_XS"]
+
+
+def random_blocks(tmp_path, name, shape):
+    """Any bytes are blocks, with scales of every size. Gives the file and the package's values."""
+    kind = gguf.GGMLQuantizationType[name]
+    stored = gguf.quant_shape_to_byte_shape(shape, kind)
+    packed = np.random.default_rng(0).integers(0, 256, stored, "u1")
+    with np.errstate(all="ignore"):
+        values = gguf.dequantize(packed, kind)
+    return written_by_gguf(tmp_path / "m.gguf", {"w": (packed, kind)}), values
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("name", [*USUAL_BLOCKS, "IQ2_XS"])
+def test_blocks_have_the_bits_that_the_package_gives(tmp_path, each_kernel, name, dtype):
+    file, values = random_blocks(tmp_path, name, (3, 61, 768))
+    out = tmp_path / "out.safetensors"
+    converter.convert(file, out, dequantize=True, dtype=dtype, allow_overflow=True)
+    made, is_number = converter.load(out)["w"], ~np.isnan(values)
+    with np.errstate(all="ignore"):
+        assert made[is_number].tobytes() == values.astype(made.dtype)[is_number].tobytes()
+    assert made.dtype.name == dtype and np.isnan(made[~is_number].astype("f4")).all()
+
+
+@pytest.mark.parametrize("name", ["Q4_K", "IQ2_XS"])
+def test_a_block_that_overflows_stops_the_conversion(tmp_path, each_kernel, name):
+    file, _ = random_blocks(tmp_path, name, (9, 512))
+    with pytest.raises(converter.OutputError, match="'w' has values too large for float16"):
+        converter.convert(file, tmp_path / "out.pt", dequantize=True, dtype="float16")
+
+
+def test_a_few_columns_of_blocks_are_read_by_themselves(tmp_path):
+    file, values = random_blocks(tmp_path, "Q6_K", (5000, 512))
+    matrix = open_weights(str(file)).selection.tensors["w"].decode(Rounding(FLOAT32, "w"))
+    for left, right in ((3, 4), (250, 300)):
+        part = matrix.part(((7, 5000), (left, right))).view("f4")
+        np.testing.assert_array_equal(part, values[7:, left:right])
 
 
 def test_a_model_with_no_layout_is_not_written(tmp_path):

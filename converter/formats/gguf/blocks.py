@@ -1,4 +1,4 @@
-"""Tensors of GGUF's quantised types, which the `gguf` package decodes a stripe at a time."""
+"""Tensors of GGUF's quantised types, of which the `gguf` package decodes the rare ones."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -9,10 +9,10 @@ import gguf
 
 from ...common.errors import damaged
 from ...common.lazy import Array, np
-from ...tensors import boxes, kernel, views
+from ...tensors import kernel, views
 from ...tensors.blobs import Blob
 from ...tensors.boxes import Box, Shape
-from ...tensors.computed import cast
+from ...tensors.coded import Decoded
 from ...tensors.dtypes import DTYPES, FLOAT32, Rounding
 from ...tensors.tensor import STRIPE, Encoded, Stored, Tensor, Unreadable
 from .header import TensorPlace
@@ -45,23 +45,28 @@ def encoded(blob: Blob, place: TensorPlace) -> Tensor:
 def _plain(
     rows: Tensor, kind: gguf.GGMLQuantizationType, shape: Shape, rounding: Rounding
 ) -> Tensor:
-    return views.reshape(cast(_Blocks(rows, kind), *rounding), shape)
+    return views.reshape(_Blocks(rows, kind, rounding), shape)
 
 
-class _Blocks(Tensor):
+class _Blocks(Decoded):
     """A matrix whose rows are runs of blocks."""
 
-    def __init__(self, rows: Tensor, kind: gguf.GGMLQuantizationType) -> None:
-        self._kind, (self._width, self._size) = kind, gguf.GGML_QUANT_SIZES[kind]
-        self.inputs, self.dtype = (rows,), FLOAT32
-        self.shape = (rows.shape[0], rows.shape[1] // self._size * self._width)
+    def __init__(self, rows: Tensor, kind: gguf.GGMLQuantizationType, rounding: Rounding) -> None:
+        self._kind, (width, self._size) = kind, gguf.GGML_QUANT_SIZES[kind]
+        self.inputs = (rows,)
+        super().__init__((rows.shape[0], rows.shape[1] // self._size * width), width, rounding)
 
-    def read(self, box: Box, out: Array) -> None:
-        for stripe in boxes.cut(box, STRIPE // 4):
-            rows, (left, right) = stripe
-            first, last = left // self._width, -(-right // self._width)
-            data = self.inputs[0].part((rows, (first * self._size, last * self._size)))
+    @property
+    def block_size(self) -> int:
+        return STRIPE // 2  # the package makes several arrays of so many floats
+
+    def decode(self, box: Box, out: Array) -> bool:
+        rows, (left, right) = box
+        stored = left // self._unit * self._size, right // self._unit * self._size
+        data = self.inputs[0].part((rows, stored))
+        overflowed = kernel.decode_blocks(out, self.dtype, data, self._kind.name)
+        if overflowed is None:
             with np.errstate(all="ignore"):  # as one row, since it loops over groups of rows
-                values = gguf.dequantize(data.reshape(1, -1), self._kind).reshape(len(data), -1)
-            used = values[:, left - first * self._width :][:, : right - left]
-            kernel.copy(out[boxes.within(stripe, box)], used)
+                values = gguf.dequantize(data.reshape(1, -1), self._kind).reshape(out.shape)
+            out[...], overflowed = kernel.cast(values, FLOAT32, self.dtype)
+        return overflowed

@@ -6,7 +6,6 @@ the file's header, or else is its rank.
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from ...common.errors import SourceError
 from ...common.json_data import typed
@@ -48,10 +47,9 @@ def read(tensors: Mapping[str, Tensor], config: Config, label: str, has_base: bo
     options = {name: _options(config, name, label) for name in {name for name, _ in layers}}
     updates = []
     for (component, layer), parts in layers.items():
-        component_options = options[component]
-        if component_options.lora_alpha is None:
-            component_options = replace(component_options, lora_alpha=_alpha(layer, parts, label))
-        update = peft.update_of(layer, parts, component_options, label)
+        if (alpha := options[component].lora_alpha) is None:
+            alpha = _alpha(layer, parts, label)
+        update = peft.update_of(layer, parts, options[component], alpha, label)
         updates.append(update._replace(component=component, is_turned=False))
     return Adapter(updates, {})
 

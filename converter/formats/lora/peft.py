@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
 
 from ...common.errors import SourceError
 from ...common.json_data import typed
@@ -19,10 +19,10 @@ from .adapter import (
     scale_of,
     unimplemented,
 )
+from .patterns import LayerPatterns
 
 CONVENTION = "torch"
 IS_FOR_PIPELINES = False
-_Value = TypeVar("_Value")
 _KNOWN = (
     # Merging follows these.
     "peft_type", "r", "lora_alpha", "rank_pattern", "alpha_pattern", "use_rslora", "use_dora",
@@ -71,6 +71,16 @@ class PeftOptions:
     exclude_modules: list[str] | str | None = None
     layers_to_transform: list[int] | int | None = None
     trainable_token_indices: list[int] | dict[str, list[int]] | None = None
+
+    @cached_property
+    def ranks(self) -> LayerPatterns[int]:
+        """Of the layers that differ from `r`."""
+        return LayerPatterns(self.rank_pattern)
+
+    @cached_property
+    def alphas(self) -> LayerPatterns[float]:
+        """Of the layers that differ from `lora_alpha`."""
+        return LayerPatterns(self.alpha_pattern)
 
     def is_copied(self, name: str) -> bool:
         """An adapter's file lists the copies of modules under the plain modules' names."""
@@ -142,7 +152,7 @@ def read(tensors: Mapping[str, Tensor], config: Config, label: str, has_base: bo
         if choices := _updates_of_parameters(layer, parts, options, label):
             of_parameters.append(choices)
         else:
-            updates.append(update_of(layer, parts, options, label))
+            updates.append(update_of(layer, parts, options, options.lora_alpha, label))
     return Adapter(
         updates,
         shared,
@@ -195,18 +205,6 @@ def _trained_rows(
     return rows
 
 
-def _for_layer(
-    usual: _Value | None, patterns: Mapping[str, _Value] | None, layer: str, label: str
-) -> _Value | None:
-    for pattern, value in (patterns or {}).items():
-        try:
-            if re.fullmatch(rf"(.*\.)?({pattern})", layer):
-                return value
-        except re.error as error:
-            raise SourceError(f"{label}: its pattern '{pattern}' is invalid ({error}).") from None
-    return usual
-
-
 def _matrices(layer: str, parts: Mapping[str, Tensor], kind: str, label: str) -> list[Tensor]:
     for part in (f"{kind}A", f"{kind}B"):
         if part not in parts:
@@ -214,21 +212,26 @@ def _matrices(layer: str, parts: Mapping[str, Tensor], kind: str, label: str) ->
     return [parts[f"{kind}A"], parts[f"{kind}B"]]
 
 
-def _scale(layer: str, rank: int, options: PeftOptions, label: str) -> float:
-    alpha = _for_layer(options.lora_alpha, options.alpha_pattern, layer, label)
+def _scale(layer: str, rank: int, alpha: float | None, options: PeftOptions, label: str) -> float:
+    alpha = options.alphas.get(layer, alpha, label)
     return scale_of(layer, rank, alpha, bool(options.use_rslora), label)
 
 
-def update_of(layer: str, parts: Mapping[str, Tensor], options: PeftOptions, label: str) -> Update:
-    """Return a layer's update, from its tensors by what follows `lora_` in their names."""
+def update_of(
+    layer: str, parts: Mapping[str, Tensor], options: PeftOptions, alpha: float | None, label: str
+) -> Update:
+    """Return a layer's update, from its tensors by what follows `lora_` in their names.
+
+    `alpha` holds unless a pattern gives another.
+    """
     kind = "embedding_" if {"embedding_A", "embedding_B"} & parts.keys() else ""
     down, up = _matrices(layer, parts, kind, label)
     magnitude = parts.get("magnitude_vector")
     if options.use_dora and magnitude is None:
         raise half_missing(label, layer, "lora_magnitude_vector")
-    rank = rank_of(layer, down, _for_layer(options.r, options.rank_pattern, layer, label), label)
+    rank = rank_of(layer, down, options.ranks.get(layer, options.r, label), label)
     is_turned = True if kind else False if len(down.shape) > 2 else None
-    scale = _scale(layer, rank, options, label)
+    scale = _scale(layer, rank, alpha, options, label)
     return Update(layer, down, up, scale, is_turned, magnitude, parts.get("bias"))
 
 
@@ -242,8 +245,9 @@ def _updates_of_parameters(
     updates = []
     for name in options.parameters_of(layer):
         down, up = _matrices(layer, parts, "", label)
-        rank = _for_layer(options.r, options.rank_pattern, name, label)
+        rank = options.ranks.get(name, options.r, label)
         if not rank or rank < 0 or len(down.shape) != 2 or up.shape[1:] != down.shape[:1]:
             raise SourceError(f"{label}: the matrices of '{name}' do not fit its config's r.")
-        updates.append(Update(name, down, up, _scale(name, rank, options, label), None, rank=rank))
+        scale = _scale(name, rank, options.lora_alpha, options, label)
+        updates.append(Update(name, down, up, scale, None, rank=rank))
     return updates

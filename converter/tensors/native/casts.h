@@ -1,5 +1,7 @@
 /* Casts of floats, rounding to nearest even. Each returns whether a finite value became infinite. */
 
+#define TOO_LARGE_FOR_BFLOAT16 0x7F7F8000
+
 INLINE int to_bfloat16_loop(char *to, const char *from, idx count) {
     uint32_t overflow = 0;
     for (idx i = 0; i < count; i++) {
@@ -8,7 +10,7 @@ INLINE int to_bfloat16_loop(char *to, const char *from, idx count) {
         int32_t magnitude = bits & 0x7FFFFFFF;
         uint32_t nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
         uint16_t result = magnitude > 0x7F800000 ? 0x7FC0 : nearest_even;
-        overflow |= (magnitude >= 0x7F7F8000) & (magnitude < 0x7F800000);
+        overflow |= (magnitude >= TOO_LARGE_FOR_BFLOAT16) & (magnitude < 0x7F800000);
         memcpy(to + 2 * i, &result, 2);
     }
     return overflow;
@@ -35,8 +37,26 @@ static int to_bfloat16(char *to, const char *from, idx count) {
 #ifdef X86
 #define TOO_LARGE_FOR_FLOAT16 0x477FF000 /* 65520 */
 
+/* A value that is not finite, or that overflows, is rare, and leaves the work to the plain loop. */
 AVX2 static int to_bfloat16_avx2(char *to, const char *from, idx count) {
-    return to_bfloat16_loop(to, from, count);
+    __m256i largest = _mm256_setzero_si256(), one = _mm256_set1_epi32(1), nearly_half = _mm256_set1_epi32(0x7FFF);
+    idx done = 0;
+    for (; done + 16 <= count; done += 16) {
+        __m256i rounded[2];
+        for (int half = 0; half < 2; half++) {
+            __m256i bits = _mm256_loadu_si256((const void *)(from + 4 * done + 32 * half));
+            __m256i is_odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), one);
+            rounded[half] = _mm256_srli_epi32(_mm256_add_epi32(_mm256_add_epi32(bits, nearly_half), is_odd), 16);
+            largest = _mm256_max_epu32(largest, _mm256_add_epi32(bits, bits)); /* without the sign */
+        }
+        _mm256_storeu_si256((void *)(to + 2 * done),
+                            _mm256_permute4x64_epi64(_mm256_packus_epi32(rounded[0], rounded[1]), 0xD8));
+    }
+    uint32_t lanes[8];
+    memcpy(lanes, &largest, 32);
+    for (int i = 0; i < 8; i++)
+        if (lanes[i] / 2 >= TOO_LARGE_FOR_BFLOAT16) done = 0;
+    return to_bfloat16_loop(to + 2 * done, from + 4 * done, count - done);
 }
 
 AVX2 static int from_bfloat16_avx2(char *to, const char *from, idx count) {
@@ -126,6 +146,12 @@ static Float float_named(const char *name) {
     if (use_simd && !strcmp(name, "float16")) return (Float){2, from_float16, to_float16};
 #endif
     return (Float){0, NULL, NULL};
+}
+
+INLINE int store_floats(char *to, Float target, const float *values, idx count) {
+    if (target.narrow) return target.narrow(to, (const char *)values, count);
+    memcpy(to, values, 4 * count);
+    return 0;
 }
 
 /* The two types differ. Between two halves, float32 is passed through in the cache. */

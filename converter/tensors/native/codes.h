@@ -1,6 +1,6 @@
 /* Quantised codes into floats: (table[code] - zero) * scale, computed in float32 and rounded once. */
 
-#define PIECE 1024 /* values that pass through the cache together; it is even */
+#define PIECE 1024 /* values that pass through the cache together; it holds whole blocks of any type */
 
 typedef struct {
     const uint8_t *codes;
@@ -10,8 +10,12 @@ typedef struct {
     int bits, high_first;
 } Coded;
 
-INLINE void look_up_bytes(float *restrict to, const uint8_t *restrict codes, const float *restrict table, idx count) {
-    for (idx i = 0; i < count; i++) to[i] = table[codes[i]];
+/* A table that `counts` up from its first value needs no loads. */
+INLINE void look_up_bytes(float *restrict to, const uint8_t *restrict codes, const float *restrict table, int counts, idx count) {
+    if (counts)
+        for (idx i = 0; i < count; i++) to[i] = table[0] + codes[i];
+    else
+        for (idx i = 0; i < count; i++) to[i] = table[codes[i]];
 }
 
 /* `pairs` holds both values of each byte. An odd count writes one value more. */
@@ -40,7 +44,11 @@ typedef idx (*Vectors)(float *to, const uint8_t *codes, const Coded *coded, idx 
 
 INLINE int decode_loop(char *to, Float target, const Coded *coded, Vectors look_up) {
     float values[PIECE], pairs[512];
-    int overflow = 0;
+    int overflow = 0, counts = coded->bits == 8;
+    for (int byte = 0; counts && byte < 256; byte++) {
+        float counted = coded->table[0] + byte;
+        counts = !memcmp(&counted, coded->table + byte, 4);
+    }
     for (int byte = 0; coded->bits == 4 && byte < 256; byte++) {
         pairs[2 * byte + coded->high_first] = coded->table[byte & 15];
         pairs[2 * byte + !coded->high_first] = coded->table[byte >> 4];
@@ -54,11 +62,10 @@ INLINE int decode_loop(char *to, Float target, const Coded *coded, Vectors look_
             const uint8_t *from = codes + first * coded->bits / 8;
             idx done = look_up ? look_up(values, from, coded, count) : 0;
             if (coded->bits == 4) look_up_nibbles(values + done, from + done / 2, pairs, count - done);
-            else look_up_bytes(values + done, from + done, coded->table, count - done);
+            else look_up_bytes(values + done, from + done, coded->table, counts, count - done);
             if (coded->groups) scale_by_group(values, count, scales, zeros, coded->groups + first);
             else scale_runs(values, first, count, scales, zeros, coded->width);
-            if (target.narrow) overflow |= target.narrow(to, (char *)values, count);
-            else memcpy(to, values, 4 * count);
+            overflow |= store_floats(to, target, values, count);
             to += count * target.size;
         }
     }

@@ -52,4 +52,5 @@ static const char *select_loops(int allow_simd) {
 #include "casts.h"
 #include "checksums.h"
 #include "codes.h"
+#include "blocks.h"
 #include "copies.h"

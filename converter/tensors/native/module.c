@@ -142,6 +142,26 @@ static PyObject *py_decode(PyObject *self, PyObject *args) {
     return PyBool_FromLong(overflow);
 }
 
+/* decode_blocks(out, its type, blocks, their type) -> overflowed, or None as for `cast`. */
+static PyObject *py_decode_blocks(PyObject *self, PyObject *args) {
+    Py_buffer out, blocks;
+    const char *target_name, *type_name;
+    int overflow = 0;
+    if (!PyArg_ParseTuple(args, "w*sy*s", &out, &target_name, &blocks, &type_name)) return NULL;
+    Float target = float_named(target_name);
+    const BlockType *type = block_type_named(type_name);
+    int is_known = target.size && type && out.len == blocks.len / type->size * type->width * target.size;
+    if (is_known) {
+        Py_BEGIN_ALLOW_THREADS
+        overflow = decode_blocks(out.buf, target, blocks.buf, *type, out.len / target.size);
+        Py_END_ALLOW_THREADS
+    }
+    PyBuffer_Release(&out);
+    PyBuffer_Release(&blocks);
+    if (!is_known) Py_RETURN_NONE;
+    return PyBool_FromLong(overflow);
+}
+
 /* gather(fd, offset, stride, run, out) -> whether the file held every piece. */
 static PyObject *py_gather(PyObject *self, PyObject *args) {
     int fd, failure = 0;
@@ -214,6 +234,7 @@ static PyMethodDef methods[] = {
     {"copy", py_copy, METH_VARARGS, NULL},
     {"cast", py_cast, METH_VARARGS, NULL},
     {"decode", py_decode, METH_VARARGS, NULL},
+    {"decode_blocks", py_decode_blocks, METH_VARARGS, NULL},
     {"crc32c", py_crc32c, METH_O, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
     {"write", py_write, METH_VARARGS, NULL},
