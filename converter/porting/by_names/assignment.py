@@ -12,15 +12,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...common.lazy import Array, lap
-from ...registry import words
-from . import evidence
-from .evidence import STRONG, WEAK, Context
+from . import evidence, pieces
+from .evidence import SLACK, STRONG, UNFIT, WEAK, Context, Likeness
+from .pieces import Piece
 from .units import NamedUnit
 
 SHAPE, NAME, NUMBERING, ORDER, STATED = "shape", "name", "numbering", "order", "stated"
-_SLACK = 0.05  # scores this close count as equal, and order may add no more to break their tie
+_BASES = (SHAPE, NAME, NUMBERING, ORDER)  # each is needed where the one before leaves a swap open
 _SPARE = 1e3  # the penalty for using a spare unit, so that any other that fits comes first
-_UNFIT = 1e6  # the penalty for shapes that do not fit, which no evidence outweighs
 
 
 @dataclass(eq=False)
@@ -32,7 +31,7 @@ class Partners:
     basis: str
     rivals: list[NamedUnit] = field(default_factory=list)  # as good for the target as the source is
     by_order: list[NamedUnit] = field(default_factory=list)  # sources that order alone ruled out
-    unpaired_rivals: list[NamedUnit] = field(default_factory=list)  # of either side
+    unpaired_rival: NamedUnit | None = None  # of either side
 
 
 def match(
@@ -78,34 +77,6 @@ def _classes(
     return (found for found in classes.values() if all(found))
 
 
-def _fit(sources: list[NamedUnit], targets: list[NamedUnit]) -> Array:
-    """Score each source against each target: 0 if they fit, and less if names disagree."""
-
-    def key(unit: NamedUnit) -> Hashable:
-        return unit.signature, "embedding" in unit.kinds and words.kind_hint(unit.label)
-
-    def fit(source: NamedUnit, target: NamedUnit) -> float:
-        kinds = {kind for kind, _ in source.signature & target.signature}
-        if len(kinds) != 1 or not kinds < {"linear", "embedding"}:
-            return 0 if kinds else -_UNFIT
-        if len(source.kinds) == 1 and len(target.kinds) == 1:
-            return 0
-        hints = [
-            u.kind if len(u.kinds) == 1 else words.kind_hint(u.label) for u in (source, target)
-        ]
-        doubted = hints == [None, None] and kinds == {"embedding"}
-        return -WEAK * (doubted + 2 * sum(hint not in (None, *kinds) for hint in hints))
-
-    keys = [[key(unit) for unit in side] for side in (sources, targets)]
-    samples = [dict(zip(side_keys, side)) for side_keys, side in zip(keys, (sources, targets))]
-    table = np.array([[fit(s, t) for t in samples[1].values()] for s in samples[0].values()], "f8")
-    rows, columns = (
-        [list(sample).index(k) for k in side_keys] for sample, side_keys in zip(samples, keys)
-    )
-    result: Array = table[rows][:, columns]
-    return result
-
-
 def _match_class(
     sources: list[NamedUnit],
     targets: list[NamedUnit],
@@ -117,42 +88,101 @@ def _match_class(
     if len(sources) == len(targets) == 1:
         return [Partners(sources[0], targets[0], SHAPE)]
 
-    score = evidence.likeness(sources, targets, context) + _fit(sources, targets)
-    reluctance = [
-        np.array([_SPARE * (unit in spare) for unit in side]) for side in (sources, targets)
-    ]
-    source_ranks, target_ranks = evidence.ranks(sources, targets)
-    tie_break = (source_ranks[:, None] - target_ranks) ** 2 * _SLACK / len(sources)
-    cost = tie_break - score + reluctance[0][:, None] + reluctance[1]
-    chosen = lap.lapjv(cost - cost.min(), extend_cost=True)[1]
-    rows = [row for row, at in enumerate(chosen) if at >= 0 and score[row, at] > -_UNFIT / 2]
-    columns = chosen[rows].tolist()
-    matches = [Partners(sources[row], targets[column], SHAPE) for row, column in zip(rows, columns)]
-    _weigh_swaps(matches, score[rows][:, columns], content)
-    for side, units, taken, scores, partners in (
-        ("source", sources, rows, score, columns),
-        ("target", targets, columns, score.T, rows),
-    ):
-        for left in sorted(set(range(len(units))) - set(taken)):
-            margins = scores[taken, partners] - scores[left, partners]
-            if units[left] not in spare:
-                for at in np.flatnonzero(margins < STRONG - _SLACK):
-                    if side == "target" or content(units[left]) != content(matches[at].source):
-                        matches[at].unpaired_rivals.append(units[left])
+    likeness = Likeness(sources, targets, context)
+    are_spare = [np.array([unit in spare for unit in side]) for side in (sources, targets)]
+    pairs = _assigned(likeness, evidence.ranks(sources, targets), are_spare)
+    matches = [Partners(sources[row], targets[column], SHAPE) for row, column in zip(*pairs)]
+    families = [(pair.source.name.family, pair.target.name.family) for pair in matches]
+    for places in pieces.to_compare(pairs, likeness, families):
+        score = likeness.between(*([side[at] for at in places] for side in pairs))
+        _weigh_swaps([matches[at] for at in places], score, content)
+    _add_unpaired_rivals(matches, pairs, (sources, targets), likeness, content, spare)
     return matches
+
+
+def _assigned(likeness: Likeness, ranks: list[Array], are_spare: list[Array]) -> Piece:
+    """Return the pairs with the best scores, in the order of their sources."""
+    left, partners = Piece(*(np.argsort(side).tolist() for side in ranks)), {}
+    while all(left):
+        wanted = left
+        if left.size > pieces.PIECE:  # a piece cannot tell whether its spare units are needed
+            usual = [[u for u in side if not flags[u]] for side, flags in zip(left, are_spare)]
+            wanted = Piece(
+                *(u if len(u) >= len(o) else s for u, s, o in zip(usual, left, left[::-1]))
+            )
+        found: dict[int, int] = {}
+        for piece in filter(all, pieces.to_assign(wanted, likeness)):
+            found.update(_best_pairs(piece, likeness, ranks, are_spare))
+        partners.update(found)
+        if not found:
+            break
+        taken = found.keys(), set(found.values())
+        left = Piece(*([u for u in side if u not in gone] for side, gone in zip(left, taken)))
+    rows = sorted(partners)
+    return Piece(rows, [partners[row] for row in rows])
+
+
+def _best_pairs(
+    piece: Piece, likeness: Likeness, ranks: list[Array], are_spare: list[Array]
+) -> dict[int, int]:
+    """Return each source's target, for the best assignment within one piece."""
+    rows, columns = map(sorted, piece)
+    source_ranks, target_ranks = (
+        (side[units].argsort().argsort() + 0.5) / len(units)
+        for side, units in zip(ranks, (rows, columns))
+    )
+    score = likeness.between(rows, columns)
+    cost = (source_ranks[:, None] - target_ranks) ** 2 * SLACK / len(rows) - score
+    cost = cost + _SPARE * are_spare[0][rows, None] + _SPARE * are_spare[1][columns]
+    chosen = lap.lapjv(cost - cost.min(), extend_cost=True)[1].tolist()
+    return {
+        rows[at]: columns[to]
+        for at, to in enumerate(chosen)
+        if to >= 0 and score[at, to] > -UNFIT / 2
+    }
+
+
+def _add_unpaired_rivals(
+    matches: list[Partners],
+    pairs: Piece,
+    sides: tuple[list[NamedUnit], list[NamedUnit]],
+    likeness: Likeness,
+    content: Callable[[NamedUnit], Hashable],
+    spare: Collection[NamedUnit],
+) -> None:
+    """Record, for each pair, the first unit with no partner that would serve nearly as well."""
+    left = Piece(
+        *(
+            [at for at in sorted({*range(len(units))} - {*taken}) if units[at] not in spare]
+            for units, taken in zip(sides, pairs)
+        )
+    )
+    for start in range(0, len(matches) if left.size else 0, pieces.PIECE):
+        some = slice(start, start + pieces.PIECE)
+        rows, columns = pairs.rows[some], pairs.columns[some]
+        enough = likeness.between(rows, columns).diagonal() - STRONG + SLACK
+        of_sources = enough[:, None] < likeness.between(left.rows, columns).T
+        of_targets = likeness.between(rows, left.columns) > enough[:, None]
+        for pair, by_source, by_target in zip(matches[some], of_sources, of_targets):
+            sources = (sides[0][left.rows[at]] for at in np.flatnonzero(by_source))
+            rivals = itertools.chain(
+                (unit for unit in sources if content(unit) != content(pair.source)),
+                (sides[1][left.columns[at]] for at in np.flatnonzero(by_target)),
+            )
+            pair.unpaired_rival = next(rivals, None)
 
 
 def _weigh_swaps(
     matches: list[Partners], score: Array, content: Callable[[NamedUnit], Hashable]
 ) -> None:
-    """Record, for each pair, its evidence and the pairs with which it could be swapped."""
+    """Add to each pair's evidence, and to the pairs with which it could be swapped."""
     if len(matches) < 2:
         return
     sides = [[pair.source for pair in matches], [pair.target for pair in matches]]
     pair_scores = score.diagonal()
     margin = pair_scores[:, None] + pair_scores - score - score.T
-    possible = (margin < _UNFIT / 2) & ~evidence.alike([content(unit) for unit in sides[0]])
-    open_ = possible & (margin < STRONG - _SLACK)
+    possible = (margin < UNFIT / 2) & ~evidence.alike([content(unit) for unit in sides[0]])
+    open_ = possible & (margin < STRONG - SLACK)
     numbers = [evidence.numbering([unit.name for unit in side]) for side in sides]
     declared = [evidence.declaration(side) for side in sides]
     is_numbered = (numbers[0] != 0) & (numbers[1] != 0)
@@ -164,17 +194,17 @@ def _weigh_swaps(
     )
     unknown = ((numbers[0] == 0) & (declared[0] == 0)) | ((numbers[1] == 0) & (declared[1] == 0))
     agrees = first * second > 0
-    doubted = open_ & ~agrees & ~(unknown & (margin > 2 * WEAK - _SLACK))
+    doubted = open_ & ~agrees & ~(unknown & (margin > 2 * WEAK - SLACK))
+    doubted |= possible & (margin < -SLACK)  # the better partners lay in different pieces
     ordered = open_ & agrees & (~is_numbered | any(is_counted))
-    for at, pair in enumerate(matches):
-        pair.rivals = [sides[0][other] for other in np.flatnonzero(doubted[at])]
-        pair.by_order = [sides[0][other] for other in np.flatnonzero(ordered[at])]
-        if pair.by_order:
-            pair.basis = ORDER
-        elif (open_[at] & agrees[at]).any():
-            pair.basis = NUMBERING
-        else:
-            pair.basis = NAME if possible[at].any() else SHAPE
+    needs = np.select(
+        [ordered.any(1), (open_ & agrees).any(1), possible.any(1)], [ORDER, NUMBERING, NAME], SHAPE
+    )
+    units = np.array(sides[0], object)
+    for at, (pair, basis) in enumerate(zip(matches, needs.tolist())):
+        pair.rivals += units[doubted[at]].tolist()
+        pair.by_order += units[ordered[at]].tolist()
+        pair.basis = max(pair.basis, basis, key=_BASES.index)
 
 
 def _grouped(matches: list[Partners], key: Callable[[Partners], Hashable]) -> list[list[Partners]]:
@@ -203,8 +233,9 @@ def _doubt_numbering(matches: list[Partners]) -> None:
             for same in _grouped(
                 [p for p in group if p.basis == NUMBERING], lambda p: p.source.signature
             ):
-                for pair in same:
-                    pair.rivals += [other.source for other in same if other is not pair]
+                for pair, other in itertools.pairwise(same):  # a question takes in rivals' rivals
+                    pair.rivals.append(other.source)
+                    other.rivals.append(pair.source)
 
 
 def _doubt_order(matches: list[Partners]) -> None:
@@ -217,12 +248,12 @@ def _doubt_order(matches: list[Partners]) -> None:
     for group in _grouped(matches, block):
         if all(pair.basis != ORDER for pair in group):
             continue
-        source_order, target_order = (
-            evidence.declaration([getattr(p, side) for p in group]) for side in ("source", "target")
-        )
-        crossed = {
-            pair.source for pair, row in zip(group, source_order * target_order < 0) if row.any()
-        }
+        crossed: set[NamedUnit] = set()
+        for run in pieces.runs_of(sorted(group, key=lambda pair: pair.source.position)):
+            source_order = evidence.declaration([pair.source for pair in run])
+            target_order = evidence.declaration([pair.target for pair in run])
+            is_crossed = (source_order * target_order < 0).any(1)
+            crossed.update(run[int(at)].source for at in np.flatnonzero(is_crossed))
         for pair in group:
             if pair.source in crossed:
                 pair.rivals += [unit for unit in pair.by_order if unit in crossed]

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from .units import NamedUnit
 # A word that as many layers have in one model as in the other outweighs order. A weaker sign that
 # contradicts order raises a question.
 STRONG, WEAK, FAINT = 1.0, 0.3, 0.1
+SLACK = 0.05  # scores this close count as equal, and order may add no more to break their tie
+UNFIT = 1e6  # the penalty for shapes that do not fit, which no evidence outweighs
 
 
 class Context:
@@ -37,13 +39,15 @@ class Context:
                 for parent in _parents(unit):
                     below.setdefault(parent, set()).add(number)
 
-    def parents(self, units: Sequence[NamedUnit], side: int) -> list[set[Hashable]]:
+    def parents(self, sides: Sequence[Sequence[NamedUnit]]) -> list[list[set[int]]]:
         """Return a key for each unit's parents. Parents that hold the same pairs share one."""
-        below = self._below[side]
-        keys = {
-            p: frozenset(below[p]) for p in {p for u in units for p in _parents(u)} & below.keys()
-        }
-        return [{keys[p] for p in _parents(unit) if p in keys} for unit in units]
+        by_pairs: dict[frozenset[int], int] = {}
+        result = []
+        for units, below in zip(sides, self._below):
+            parents = dict.fromkeys(p for unit in units for p in _parents(unit) if p in below)
+            keys = {p: by_pairs.setdefault(frozenset(below[p]), len(by_pairs)) for p in parents}
+            result.append([{keys[p] for p in _parents(unit) if p in keys} for unit in units])
+        return result
 
     def predecessors(self, units: Sequence[NamedUnit]) -> list[set[Hashable]]:
         """Return, for each norm, the pair of the layer before it, if every norm has one."""
@@ -55,26 +59,93 @@ def _parents(unit: NamedUnit) -> list[str]:
     return [unit.label[: match.start()] for match in re.finditer(r"[./]", unit.label)]
 
 
-def likeness(sources: list[NamedUnit], targets: list[NamedUnit], context: Context) -> Array:
-    """Score how alike the names and neighbours of each source and each target are."""
-    sides = (sources, targets)
-    common = words.vocabulary()["common"]
-    plain = _abbreviations_spelled([[set(unit.name.words) for unit in side] for side in sides])
-    total = _shared([[found.difference(common) for found in side] for side in plain], STRONG, WEAK)
-    total += _shared([[found.intersection(common) for found in side] for side in plain], FAINT, 0)
-    total += _shared(_comparable_numbers(sources, targets), STRONG, 0)
-    total += _shared([context.parents(side, at) for at, side in enumerate(sides)], STRONG, 0)
-    total += _shared([context.predecessors(side) for side in sides], WEAK, 0)
-    if any("depthwise" in unit.kind for unit in (*sources, *targets)):
-        total += _shared([_depthwise(side) for side in sides], STRONG, 0)
-    for spell in (
-        lambda unit: unit.name.tokens,
-        lambda unit: words.parse(words.levels(unit.label)[-1]).family,
-    ):
-        spelled = [[spell(unit) for unit in side] for side in sides]
-        if Counter(spelled[0]) == Counter(spelled[1]):  # the very same names, in any order
-            total += _shared([[{name} for name in side] for side in spelled], STRONG, 0)
-    return total
+class Likeness:
+    """How alike the names, neighbours and kinds of each source and each target are.
+
+    Units are given by their places in the two lists. A sign is something that units on both sides
+    have, such as a word. A source and a target score the weights of the signs that they share.
+    """
+
+    def __init__(
+        self, sources: list[NamedUnit], targets: list[NamedUnit], context: Context
+    ) -> None:
+        sides = (sources, targets)
+        self.signs: list[list[list[int]]] = [[[] for _ in side] for side in sides]  # of each unit
+        self.weights: list[float] = []  # of each sign
+        self.holders: list[int] = []  # how many sources have it
+        self._fits, self._kinds = _fits(sources, targets)
+        common = words.vocabulary()["common"]
+        plain = _abbreviations_spelled([[unit.name.words for unit in side] for side in sides])
+        self._add([[found.difference(common) for found in side] for side in plain], STRONG, WEAK)
+        self._add([[found.intersection(common) for found in side] for side in plain], FAINT, 0)
+        self._add(_comparable_numbers(sources, targets), STRONG, 0)
+        self._add(context.parents(sides), STRONG, 0)
+        self._add([context.predecessors(side) for side in sides], WEAK, 0)
+        if any("depthwise" in unit.kind for unit in (*sources, *targets)):
+            self._add([_depthwise(side) for side in sides], STRONG, 0)
+        for spell in (lambda unit: unit.name.tokens, _last_family):
+            spelled = [[spell(unit) for unit in side] for side in sides]
+            if Counter(spelled[0]) == Counter(spelled[1]):  # the very same names, in any order
+                self._add([[(name,) for name in side] for side in spelled], STRONG, 0)
+
+    def _add(
+        self, sides: Sequence[Sequence[Collection[Hashable]]], even: float, uneven: float
+    ) -> None:
+        """Make a sign of each token. It weighs `even` if as many sources have it as targets."""
+        counts = [Counter(itertools.chain.from_iterable(side)) for side in sides]
+        numbers = {}
+        for token, count in counts[0].items():
+            if counts[1][token] and (weight := even if count == counts[1][token] else uneven):
+                numbers[token] = len(self.weights)
+                self.weights.append(weight)
+                self.holders.append(count)
+        for side, signs in zip(sides, self.signs):
+            for tokens, of_unit in zip(side, signs):
+                of_unit += sorted(numbers[token] for token in tokens if token in numbers)
+
+    def strong(self, signs: Collection[int]) -> tuple[int, ...]:
+        """Return those of these signs that outweigh order."""
+        return tuple(sign for sign in signs if self.weights[sign] == STRONG)
+
+    def between(self, rows: Sequence[int], columns: Sequence[int]) -> Array:
+        """Return the scores of some sources against some targets."""
+        holders: list[dict[int, list[int]]] = [{}, {}]
+        for holder, signs, units in zip(holders, self.signs, (rows, columns)):
+            for at, unit in enumerate(units):
+                for sign in signs[unit]:
+                    holder.setdefault(sign, []).append(at)
+        total: Array = self._fits[self._kinds[0][rows]][:, self._kinds[1][columns]]
+        for sign in sorted(holders[0].keys() & holders[1].keys()):
+            total[np.array(holders[0][sign])[:, None], holders[1][sign]] += self.weights[sign]
+        return total
+
+
+def _last_family(unit: NamedUnit) -> tuple[str, ...]:
+    return words.parse(words.levels(unit.label)[-1]).family
+
+
+def _fits(sources: list[NamedUnit], targets: list[NamedUnit]) -> tuple[Array, list[Array]]:
+    """Return a table of how the kinds of units fit, and each unit's row or column in it."""
+    samples, places = [], []
+    for side in (sources, targets):
+        keys = [(u.signature, "embedding" in u.kinds and words.kind_hint(u.label)) for u in side]
+        samples.append(dict(zip(keys, side)))
+        numbers = {key: at for at, key in enumerate(samples[-1])}
+        places.append(np.array([numbers[key] for key in keys]))
+    table = [[_fit(s, t) for t in samples[1].values()] for s in samples[0].values()]
+    return np.array(table, "f8"), places
+
+
+def _fit(source: NamedUnit, target: NamedUnit) -> float:
+    """Return 0 if two units fit, and less if their names speak of other kinds."""
+    kinds = {kind for kind, _ in source.signature & target.signature}
+    if len(kinds) != 1 or not kinds < {"linear", "embedding"}:
+        return 0 if kinds else -UNFIT
+    if len(source.kinds) == 1 and len(target.kinds) == 1:
+        return 0
+    hints = [u.kind if len(u.kinds) == 1 else words.kind_hint(u.label) for u in (source, target)]
+    doubted = hints == [None, None] and kinds == {"embedding"}
+    return -WEAK * (doubted + 2 * sum(hint not in (None, *kinds) for hint in hints))
 
 
 def _depthwise(units: list[NamedUnit]) -> list[set[Hashable]]:
@@ -87,8 +158,8 @@ def _depthwise(units: list[NamedUnit]) -> list[set[Hashable]]:
     ]
 
 
-def _abbreviations_spelled(sides: list[list[set[str]]]) -> list[list[set[str]]]:
-    known = [set().union(*side) for side in sides]
+def _abbreviations_spelled(sides: list[list[frozenset[str]]]) -> list[list[set[str]]]:
+    known = [frozenset().union(*side) for side in sides]
     result = []
     for side, side_words, other_words in zip(sides, known, known[::-1]):
         longer = {
@@ -113,20 +184,6 @@ def _comparable_numbers(
         [{token for token in unit.name.numbered if token[0] not in uneven} for unit in side]
         for side in (sources, targets)
     ]
-
-
-def _shared(sides: Sequence[Sequence[Iterable[Hashable]]], even: float, uneven: float) -> Array:
-    holders: list[dict[Hashable, list[int]]] = [{}, {}]
-    for holder, side in zip(holders, sides):
-        for at, tokens in enumerate(side):
-            for token in tokens:
-                holder.setdefault(token, []).append(at)
-    total = np.zeros((len(sides[0]), len(sides[1])))
-    for token, rows in holders[0].items():
-        columns = holders[1].get(token, [])
-        if columns and (weight := even if len(rows) == len(columns) else uneven):
-            total[np.array(rows)[:, None], columns] += weight
-    return total
 
 
 def numbering(names: list[words.Name]) -> Array:

@@ -1,6 +1,7 @@
 """Finds the paired layers that may read or make a flattened image, whose order differs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -58,6 +59,7 @@ def seams(kinds: dict[Partners, str], source: FileModel, target: FileModel) -> I
         linear = [pair for pair in chain if kinds[pair] == "linear"]
         widths = [width(pair, kinds[pair], far) for pair in chain if "conv" in kinds[pair]]
         sizes = {side: [width(pair, "linear", side) for pair in linear] for side in (near, far)}
+        counts = {side: Counter(of_side) for side, of_side in sizes.items()}
         met: set[int] = set()
         unfed = set() if is_ordered else unfed_widths(zip(sizes[near], sizes[far]), widths, ())
         for before, pair in zip([None, *chain], chain):
@@ -71,10 +73,10 @@ def seams(kinds: dict[Partners, str], source: FileModel, target: FileModel) -> I
                 if is_ordered and before and "conv" in kinds[before]
                 else 0
             )
-            others = sizes[far].count(size) - (
-                sizes[near].count(size) == 1 and width(pair, "linear", far) == size
+            others = counts[far][size] - (
+                counts[near][size] == 1 and width(pair, "linear", far) == size
             )
-            is_unexplained = not others or (sizes[near].count(size) > others and size not in met)
+            is_unexplained = not others or (counts[near][size] > others and size not in met)
             is_unexplained |= size in unfed
             is_unexplained &= (
                 (size not in widths[-1:]) if is_ordered else len(set(widths) - {size}) > 0

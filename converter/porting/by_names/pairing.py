@@ -84,14 +84,15 @@ class _Pairer:
             matches
         )
         inference.questions += questions.about_rivals(matches)
+        all_sources = set(self._sources)
         for pair in matches:
             if (
-                pair.unpaired_rivals
+                pair.unpaired_rival
                 and not inference.unpaired
                 and not leftovers.is_buffer(pair.source, self._source)
             ):
                 inference.questions.append(
-                    questions.about_unpaired_rivals(pair, set(self._sources))
+                    questions.about_unpaired_rival(pair, pair.unpaired_rival, all_sources)
                 )
             inference.bases[str(pair.target)] = pair.basis
             if pair.basis == ORDER and not pair.rivals:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable
 
 from ...common.errors import MappingError, listed
@@ -44,12 +45,12 @@ def about_rivals(matches: list[Partners]) -> list[PairingQuestion]:
     for pair in matches:
         if not pair.rivals or pair.source in asked:
             continue
-        group = [pair.source]
+        group, met = [pair.source], {pair.source}
         for unit in group:
-            asked.add(unit)
-            group += [
-                rival for rival in dict.fromkeys(by_source[unit].rivals) if rival not in group
-            ]
+            further = set(by_source[unit].rivals) - met
+            group += further
+            met |= further
+        asked |= met
         group.sort(key=lambda unit: unit.position)
         targets = [by_source[unit].target for unit in group]
         other = (
@@ -69,9 +70,11 @@ def about_rivals(matches: list[Partners]) -> list[PairingQuestion]:
     return questions
 
 
-def about_unpaired_rivals(pair: Partners, sources: set[NamedUnit]) -> PairingQuestion:
+def about_unpaired_rival(
+    pair: Partners, rival: NamedUnit, sources: set[NamedUnit]
+) -> PairingQuestion:
     """Return the question about a pair that a left-over layer would fit as well."""
-    source, rival = pair.source, pair.unpaired_rivals[0]
+    source = pair.source
     other = ([rival], [pair.target]) if rival in sources else ([source], [rival])
     return PairingQuestion(
         described(source),
@@ -102,21 +105,26 @@ def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
     glob = globs.pop()
     old, _, new = glob.partition("=")
     if name != "pair":
-        meant = {
-            name for value in values for name in names if matches(name, value.partition("=")[0])
-        }
-        return [glob] if {name for name in names if matches(name, old)} == meant else []
+        in_order = sorted(names)
+        meant = {name for value in values for name in _matching(in_order, value.partition("=")[0])}
+        return [glob] if set(_matching(in_order, old)) == meant else []
     if not 0 < old.count("*") == new.count("*") <= 3:
         return []
     rename = Rename(old, new)
     made = {
         f"{name}={rename(name)}" for name in names if rename.hits(name) and rename(name) in names
     }
-    return (
-        [glob]
-        if {pair for pair in made if len(set(pair.split("="))) > 1 or pair in values} == set(values)
-        else []
-    )
+    wanted = set(values)
+    changing = {pair for pair in made if len(set(pair.split("="))) > 1 or pair in wanted}
+    return [glob] if changing == wanted else []
+
+
+def _matching(in_order: list[str], glob: str) -> list[str]:
+    """Return those of some sorted names that a glob matches. They start as it does."""
+    start = re.split(r"[*?[]", glob, maxsplit=1)[0]
+    first = bisect_left(in_order, start)
+    last = bisect_right(in_order, start, first, key=lambda name: name[: len(start)])
+    return [name for name in in_order[first:last] if matches(name, glob)]
 
 
 def by_pattern(questions: list[PairingQuestion], names: Collection[str]) -> tuple[str, list[Json]]:
