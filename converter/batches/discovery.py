@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..checkpoint.parallel.runs import runs_among
 from ..common.errors import UsageError
-from ..common.names import as_hub_url, is_url, natural
+from ..common.names import as_hub_url, is_url, natural, starting
 from ..common.remarks import Code, Remark
 from ..common.text import first_few
 from ..formats.file_names import (
@@ -50,6 +50,7 @@ class Finder:
 
     def __init__(self) -> None:
         self.entries = cache(locations.entries)
+        self._sorted_entries = cache(lambda folder: sorted(self.entries(folder)))
         self._is_save = cache(self._look_for_save)
         self._passed_over: list[str] = []
 
@@ -160,6 +161,9 @@ class Finder:
                 return FoundSource(folder or ".", f"{shard[1]}-00001-of-{shard[3]}{shard[4]}")
         return FoundSource(os.path.join(folder, name))
 
+    def _starting(self, folder: str, *starts: str) -> list[str]:
+        return [name for start in starts for name in starting(self._sorted_entries(folder), start)]
+
     def files_of(self, found: FoundSource) -> list[str]:
         """All that a conversion of it may read: its parts, and the config beside it."""
         if self.entries(found.path) and not found.select:
@@ -178,11 +182,9 @@ class Finder:
         related = [n for n in wanted if n in siblings]
         if name not in siblings or ".index" in name or name.endswith(WITH_PARTS):
             stem = re.sub(r"(\.[^.]*)?(\.index\.json)?$", "", name, count=1)
-            related += [
-                n for n in siblings if n.startswith((f"{stem}.", f"{stem}-")) and is_part(n)
-            ]
+            related += filter(is_part, self._starting(folder, f"{stem}.", f"{stem}-"))
         if shard := SHARD.fullmatch(name):  # of a set that has no index
-            others = filter(None, map(SHARD.fullmatch, siblings))
+            others = filter(None, map(SHARD.fullmatch, self._starting(folder, shard[1])))
             related += [
                 other_name[0]
                 for other_name in others

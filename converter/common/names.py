@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Sequence
 from fnmatch import filter as filter_names
 from fnmatch import fnmatchcase
 from typing import Any
@@ -40,6 +41,12 @@ def as_hub_url(path: str) -> str:
 def matches(name: str, glob: str) -> bool:
     """A whole name matches itself even where it holds brackets or stars."""
     return name == glob or fnmatchcase(name, glob)
+
+
+def starting(names: Sequence[str], start: str) -> Sequence[str]:
+    """Return those of some sorted names that start so."""
+    first = bisect_left(names, start)
+    return names[first : bisect_right(names, start, first, key=lambda name: name[: len(start)])]
 
 
 def escape(name: str) -> str:

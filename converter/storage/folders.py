@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import TypeAlias
 
 from ..common import limits
@@ -14,12 +13,11 @@ from ..common.errors import SourceError
 from ..common.stamps import Stamps, stamp_of
 from ..tensors.blobs import Blob
 from ..tensors.files import File
+from . import listings
 
 MadeFile: TypeAlias = Callable[[], Blob | None] | None  # None: there is no such file
 
 _PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*){0,3}")  # nearly all are, and need no checks
-# In nanoseconds. Sooner, a further change may leave a folder's time as it is.
-_SETTLED_AFTER = 3 * 10**9
 
 
 def levels(path: str, label: str) -> list[str]:
@@ -91,12 +89,7 @@ class DiskFolder(Folder):
         return sorted(os.listdir(self.path))
 
     def hidden_names(self) -> Sequence[str]:
-        """A batch asks this of one folder for each of its files."""
-        status = os.stat(self.path)
-        changed = max(status.st_mtime_ns, status.st_ctime_ns)
-        if time.time_ns() - changed < _SETTLED_AFTER:
-            return super().hidden_names()
-        return _hidden_in(self.path, changed)
+        return listings.names_in(self.path, ["."])
 
     def child(self, name: str) -> Blob | Folder | None:
         return self._at(os.path.join(self.path, name), os.path.join(self.label, name))
@@ -118,11 +111,6 @@ class DiskFolder(Folder):
         if stamp:
             return File(path, label, stamp)
         return DiskFolder(path, label, self._seen) if os.path.isdir(path) else None
-
-
-@lru_cache(maxsize=16)
-def _hidden_in(folder: str, changed: int) -> tuple[str, ...]:
-    return tuple(sorted(name for name in os.listdir(folder) if name.startswith(".")))
 
 
 class ListedFolder(Folder):

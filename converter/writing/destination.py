@@ -24,6 +24,7 @@ from ..formats.file_names import (
     whole_of,
 )
 from ..planning.request import Target
+from ..storage import listings
 from ..storage.folders import DiskFolder
 from ..storage.locks import PARTIAL
 from .ownership import Footprint, Rights, already_exists, refuse_sources
@@ -208,8 +209,9 @@ class Destination:
         if self.format.is_folder:
             names = [n for n in os.listdir(self.location) if self._is_member(n)]
         elif weights.sets and os.path.isdir(weights.folder):
-            stems = tuple(os.path.splitext(name)[0] for name in weights.sets)
-            parts = [name for name in os.listdir(weights.folder) if name.startswith(stems)]
+            stems = [os.path.splitext(name)[0] + mark for name in weights.sets for mark in ".-"]
+            indexes = [name + end for name in weights.sets for end in (".index", ".index.json")]
+            parts = listings.names_in(weights.folder, stems, indexes)
             names = dict.fromkeys([*names, *filter(weights.covers, parts)])
         paths = (os.path.join(weights.folder, name) for name in names)
         return [path for path in paths if os.path.lexists(path)]

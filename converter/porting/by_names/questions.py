@@ -2,11 +2,10 @@
 
 import re
 import shlex
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable
 
 from ...common.errors import MappingError, listed
-from ...common.names import Rename, escape, matches
+from ...common.names import Rename, escape, matches, starting
 from ...common.questions import question
 from ...common.records import Json
 from ...common.text import flag
@@ -122,9 +121,7 @@ def _globbed(name: str, values: list[str], names: Collection[str]) -> list[str]:
 def _matching(in_order: list[str], glob: str) -> list[str]:
     """Return those of some sorted names that a glob matches. They start as it does."""
     start = re.split(r"[*?[]", glob, maxsplit=1)[0]
-    first = bisect_left(in_order, start)
-    last = bisect_right(in_order, start, first, key=lambda name: name[: len(start)])
-    return [name for name in in_order[first:last] if matches(name, glob)]
+    return [name for name in starting(in_order, start) if matches(name, glob)]
 
 
 def by_pattern(questions: list[PairingQuestion], names: Collection[str]) -> tuple[str, list[Json]]:
