@@ -42,6 +42,7 @@ def optional(module: str, purpose: str, extra: str) -> Any:
 if TYPE_CHECKING:
     import ctypes as ctypes
     import hashlib as hashlib
+    from concurrent import futures as futures
 
     import chardet as chardet
     import cramjam as cramjam
@@ -64,6 +65,7 @@ else:
     chardet = on_first_use("chardet")
     cramjam = on_first_use("cramjam")
     ctypes = on_first_use("ctypes")
+    futures = on_first_use("concurrent.futures")
     google_crc32c = on_first_use("google_crc32c")
     h5py = on_first_use("h5py")
     hashlib = on_first_use("hashlib")

@@ -1,10 +1,13 @@
 """Runs tasks on a few threads. The kernel, checksums and file I/O all release the GIL."""
 
+from __future__ import annotations
+
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from .lazy import futures
 from .limits import THREADS
 from .records import Item
 
@@ -41,6 +44,20 @@ def run_all(tasks: Iterable[Callable[[], object]]) -> None:
             thread.join()
     if errors:
         raise errors[0]
+
+
+def in_background(action: Callable[[], Item]) -> futures.Future[Item]:
+    """Start an action on a thread that the process does not wait for as it ends."""
+    future: futures.Future[Item] = futures.Future()
+
+    def act() -> None:
+        try:
+            future.set_result(action())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=act, daemon=True).start()
+    return future
 
 
 def interleaved(groups: Iterable[Iterator[Item]]) -> Iterator[Item]:

@@ -1,18 +1,15 @@
 """One side of a comparison: a model built in its framework, strictly loaded, and ready to run."""
 
-import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from ..common.lazy import Array, np
 from ..common.names import Rename, is_library
+from ..common.parallel import in_background
 from ..common.records import Config, Json, frozen
-from ..formats import known_formats
 from ..frameworks import own_process, processes
 from ..frameworks.child.messages import Form, OutputPath
 from ..planning.layers.layer_finder import find_layers
@@ -21,12 +18,9 @@ from ..registry import conventions, documents
 from ..registry.declarations import LayoutFields
 from ..registry.known_model import KnownModel
 from ..registry.layouts import Variant
-from ..storage.output import Output
-from ..storage.streaming import Streamer
-from ..tensors import dtypes
-from ..tensors.computed import cast
 from ..tensors.tensor import Tensor
 from ..tensors.values import Value, tensors_of
+from . import handing
 from .findings import CannotRun, Finding
 from .input_batches import image_input, length_of
 from .recognising import convention_for
@@ -171,6 +165,12 @@ class Side:
         """The runner that builds it on the CPU. It is started if need be."""
         return own_process.runner_for(self.spec["model"], self.framework)
 
+    def start_framework(self) -> None:
+        """Start its runner, and have that import the model's library. No user's code runs."""
+        runner = self.usual_runner()
+        if self.variant:
+            runner.ask("import_library", spec=self.spec)
+
     def build(self, place: Place | None = None) -> None:
         """Start the framework if need be, and build the model: by default on the CPU."""
         place = place or Place(self.usual_runner())
@@ -224,7 +224,10 @@ class Side:
 
     def load(self, folder: str, inputs: Mapping[str, Array]) -> list[Finding]:
         """Findings of the strict load."""
-        with _written(self.weights, folder, self.name + self.convention.loaded_from) as path:
+        suffix = self.convention.loaded_from
+        by_library = suffix != ".safetensors" or self.spec.get("converts_on_load")
+        hand = handing.written if by_library else handing.listed
+        with hand(self.weights, f"{folder}/{self.name}{suffix}") as path:
             fill = partial(self.ask, "fill", weights=path, inputs=self.feed(folder, inputs))
             try:
                 reply = fill()
@@ -251,7 +254,7 @@ class Side:
     ) -> Mapping[str, bool]:
         """For each tensor that the runner finds, whether its group moves the outputs."""
         tensors = {name: self.weights[name] for group in groups for name in group}
-        with _written(tensors, folder, "tried.safetensors") as path:
+        with handing.listed(tensors, f"{folder}/tried.safetensors") as path:
             fed = self.feed(folder, inputs)
             reply = self.ask(
                 "influential", effort=len(groups), weights=path, inputs=fed, groups=groups
@@ -336,22 +339,6 @@ class Side:
                 place.runner.close()
 
 
-@contextmanager
-def _written(tensors: Mapping[str, Tensor], folder: str, name: str) -> Iterator[str]:
-    """The path of a file that holds these tensors, with all floats as float32."""
-    output = Output(folder, name, Streamer(0, None).flush)
-    widened = {
-        tensor_name: cast(t, dtypes.FLOAT32, tensor_name, True)
-        for tensor_name, t in tensors.items()
-    }
-    known_formats.by_suffix(name).implementation.write(widened, output)
-    output.flush()
-    try:
-        yield f"{folder}/{name}"
-    finally:
-        os.unlink(f"{folder}/{name}")
-
-
 def is_image(values: Array, plan: Plan) -> bool:
     """Whether an input has a channel axis. One of three axes has, only if convolutions read it."""
     if values.dtype.kind != "f" or values.ndim < 3:
@@ -411,9 +398,7 @@ def build_both(source: Side, target: Side) -> None:
         source.build()
         target.build()
         return
-    pool = ThreadPoolExecutor(1)
-    building = pool.submit(target.build)
-    pool.shutdown(wait=False)
+    building = in_background(target.build)
     try:
         source.build()
     except Exception:

@@ -1,12 +1,12 @@
 """Ends the wait for a store that has stopped answering. Not every client has a timeout for that."""
 
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import TypeVar
 
 from ..common import limits
+from ..common.parallel import in_background
 
 T = TypeVar("T")
 _SLOWEST = 1 << 18  # bytes a second
@@ -29,16 +29,8 @@ class Watch:
 
     def run(self, action: Callable[[], T]) -> T:
         """Return the action's result. One that stalls is left behind, in a thread of its own."""
-        future: Future[T] = Future()
-
-        def act() -> None:
-            try:
-                future.set_result(action())
-            except BaseException as error:
-                future.set_exception(error)
-
         self.note_progress()
-        threading.Thread(target=act, daemon=True).start()
+        future = in_background(action)
         while not wait([future], self._last + self._seconds - time.monotonic()).done:
             if time.monotonic() >= self._last + self._seconds:
                 raise Stalled(

@@ -37,6 +37,16 @@ class Blob:
     def check(self) -> None:
         """Finish checking any stored checksum, reading whatever has not streamed by."""
 
+    @property
+    def beneath(self) -> Sequence[Blob]:
+        """The blobs that it reads its bytes from."""
+        return ()
+
+    @property
+    def on_disk(self) -> tuple[str, int] | None:
+        """The local file in which its bytes lie as they are, and from where on, if there is one."""
+        return None
+
     def require(self, offset: int, size: int) -> None:
         """Raise unless this range lies inside it."""
         if offset < 0 or size < 0 or offset + size > self.size:
@@ -106,6 +116,15 @@ class _Window(Blob):
     def check(self) -> None:
         self._parent.check()
 
+    @property
+    def beneath(self) -> Sequence[Blob]:
+        return (self._parent,)
+
+    @property
+    def on_disk(self) -> tuple[str, int] | None:
+        place = self._parent.on_disk
+        return place and (place[0], place[1] + self._offset)
+
 
 class Deferred(Blob):
     """A blob of known size that is located or decoded only when it is first read."""
@@ -133,6 +152,14 @@ class Deferred(Blob):
     def check(self) -> None:
         self._resolved().check()
 
+    @property
+    def beneath(self) -> Sequence[Blob]:
+        return (self._resolved(),)
+
+    @property
+    def on_disk(self) -> tuple[str, int] | None:
+        return self._resolved().on_disk
+
 
 class Joined(Blob):
     """Several blobs laid end to end."""
@@ -154,6 +181,10 @@ class Joined(Blob):
     def check(self) -> None:
         for part in self._parts:
             part.check()
+
+    @property
+    def beneath(self) -> Sequence[Blob]:
+        return self._parts
 
 
 def mismatch(label: str, crc: Crc) -> SourceError:
@@ -207,6 +238,14 @@ class Checked(Blob):
                 raise mismatch(self.label, self._crc)
             self._passed, self._pieces = True, []
         self._inner.check()
+
+    @property
+    def beneath(self) -> Sequence[Blob]:
+        return (self._inner,)
+
+    @property
+    def on_disk(self) -> tuple[str, int] | None:
+        return self._inner.on_disk
 
     def _total(self) -> int:
         total = position = 0

@@ -26,6 +26,10 @@ class File(Blob):
         self.size, self._times = stamp[0], (stamp[1], stamp[2])
         self._page = 0, memoryview(b"")  # the offset and the bytes that small reads last needed
 
+    @property
+    def on_disk(self) -> tuple[str, int]:
+        return self.path, 0
+
     def read_into(self, offset: int, out: memoryview) -> None:
         if len(out) > _SMALL_READ or self.size <= 4 * _PAGE:
             self.gather(offset, 0, len(out), out)

@@ -3,8 +3,10 @@
 import logging
 import tempfile
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 
+from ..common.parallel import in_background
 from ..common.records import Json
 from ..common.text import byte_size
 from ..frameworks import environments, own_process
@@ -35,9 +37,52 @@ def announced_memory(plan: Plan, request: ModelRequest, length: int | None = Non
     more = f", or {byte_size(long)} for its {length:,} tokens" if long > 1.1 * short else ""
     logging.getLogger("weightferry").info(
         f"Running a model in {dtype} takes about {byte_size(short)} of memory{more}, and "
-        f"{byte_size(disk)} of temporary files. One model runs at a time."
+        f"up to {byte_size(disk)} of temporary files. One model runs at a time."
     )
     return {"bytes": short, "with_long_sequence": long, "temporary_files": disk}
+
+
+def head_start(
+    plan: Plan, sides: tuple[Side | Observed, Side], request: ModelRequest, stack: ExitStack
+) -> Future[Observed] | None:
+    """Start both frameworks, so that they get ready while the earlier levels run.
+
+    A small source is run too, if the target has no say in its inputs. Returns that run.
+    """
+    source, target = sides
+    live = [side for side in sides if isinstance(side, Side)]
+    if any(own_process.held_for(side.spec["model"]) for side in live):
+        return None  # the user's objects stay on the user's thread
+    _require_frameworks(live)
+    in_background(target.start_framework)
+    if not isinstance(source, Side):
+        return None
+    is_apart = target.variant and source.framework != target.framework
+    if not (is_apart and _is_small(plan)) or request.needs_gpu:
+        in_background(source.start_framework)
+        return None
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
+
+    def run() -> Observed:
+        source.start_framework()
+        return observe(source, _source_layers(plan), request, folder, None)
+
+    return in_background(run)
+
+
+def _require_frameworks(sides: list[Side]) -> None:
+    """The source's run would be in vain without both."""
+    for side in sides:
+        if not own_process.held_for(side.spec["model"]):
+            environments.find(side.framework)
+
+
+def _is_small(plan: Plan) -> bool:
+    return Need.of(plan).weights("float32") < SMALL
+
+
+def _source_layers(plan: Plan) -> list[str]:
+    return [pair.source.module for pair in plan.parity.layers]
 
 
 def check_forward(
@@ -54,12 +99,10 @@ def check_forward(
     The outputs in `exempt` are not compared. A folder that has `opened` is also put to use.
     """
     source, target = sides
-    frameworks = [side.framework for side in sides if isinstance(side, Side)]
-    for side in sides:
-        if isinstance(side, Side) and not own_process.held_for(side.spec["model"]):
-            environments.find(side.framework)  # the source's run would be in vain without both
+    live = [side for side in sides if isinstance(side, Side)]
+    _require_frameworks(live)
     if request.needs_gpu:
-        require_a_gpu(request.device, frameworks)
+        require_a_gpu(request.device, [side.framework for side in live])
     recorded = None if isinstance(source, Side) else max(length_of(t.batch) for t in source.trials)
     memory = announced_memory(plan, request, recorded)
     with ExitStack() as stack:
@@ -67,13 +110,13 @@ def check_forward(
         stack.enter_context(closing(target))
         if isinstance(source, Side):
             stack.enter_context(closing(source))
-            if is_small := Need.of(plan).weights("float32") < SMALL:
+            if is_small := _is_small(plan):
                 build_both(source, target)
-            layers = [pair.source.module for pair in plan.parity.layers]
-            live = source
-            source = observe(live, layers, request, folder, target if is_small else None)
-            target.offered_form = live.form
-        observed = source
+            beside = target if is_small else None
+            observed = observe(source, _source_layers(plan), request, folder, beside)
+            target.offered_form = source.form
+        else:
+            observed = source
 
         def work(free_memory: FreeMemory) -> Outcome:
             comparison = Comparison(observed, target, request, folder, exempt)

@@ -1,9 +1,13 @@
 """Runs the levels in turn, and never lets one that did not run read as a pass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
 
 from ..common.errors import ConverterError, NotInstalledError
 from ..common.limits import FREE_EXPANSION
+from ..common.parallel import in_background
 from ..common.records import frozen
 from ..common.remarks import DIFFERING, SETTLED_BY_RUNNING, Code, Remark
 from ..formats.checkpoint import Checkpoint
@@ -35,6 +39,11 @@ class Levels:
 
     obstacles: Sequence[Remark] = ()  # why the two libraries' models cannot agree
 
+    @contextmanager
+    def getting_ready(self, runs_forward: bool) -> Iterator[None]:
+        """Meanwhile, do in the background what the levels after `weights` will need."""
+        yield
+
     def weights(self) -> Outcome:
         """Check that the output holds, bit for bit, what the plan makes of the source."""
         raise NotImplementedError
@@ -61,6 +70,13 @@ def verdict_of(levels: Levels, request: CheckRequest, remarks: Sequence[Remark])
     runs_the_target = request.models.target_model and request.asked_level and request.runs_forward
     if runs_the_target:
         differences = [remark for remark in differences if remark.code not in SETTLED_BY_RUNNING]
+    if request.asked_level == "weights":
+        return _in_turn(levels, request, differences)
+    with levels.getting_ready(request.runs_forward and not differences):
+        return _in_turn(levels, request, differences)
+
+
+def _in_turn(levels: Levels, request: CheckRequest, differences: list[Remark]) -> Verdict:
     asked = request.asked_level
     outcomes: dict[str, Outcome] = {}
     for level, check in zip(LEVELS, (levels.weights, levels.load, levels.forward)):
@@ -141,6 +157,22 @@ class TensorLevels(Levels):
         self._wrong_tensors: Sequence[Finding] = ()
         self._opened: OpenedFolder | None = None
         self._forward: tuple[Side, Outcome]  # the target, and what that level found
+        self._source_run: Future[Observed] | None = None  # if it has had a head start
+
+    @contextmanager
+    def getting_ready(self, runs_forward: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            with suppress(ConverterError):  # each level says for itself why it cannot run
+                self._start_loader()
+                if runs_forward:
+                    plan, sides = self._expected.plan, self._sides
+                    self._source_run = forward_level.head_start(plan, sides, self._models, stack)
+            yield
+            if self._source_run:
+                wait([self._source_run])
+
+    def _start_loader(self) -> None:
+        in_background(partial(load_level.runner_for, self._result))
 
     def weights(self) -> Outcome:
         try:
@@ -174,7 +206,9 @@ class TensorLevels(Levels):
             )
         return outcome
 
-    def forward(self) -> Outcome:
+    @cached_property
+    def _sides(self) -> tuple[Side | Observed, Side]:
+        """The two models, not yet built. Raises CannotRun if there is none for a side."""
         (plan, actual, spare, _), models = self._expected, self._models
         source = source_of(plan, self._request)
         if self.obstacles and not models.target_model:
@@ -192,9 +226,12 @@ class TensorLevels(Levels):
             # A reference's shapes cost its author nothing, and a model would be built by them.
             raise CannotRun("The reference is of a far larger model.")
         convention = self._result.convention or plan.convention
-        target = target_side(plan, models, convention, held, self._config.carried)
+        return source, target_side(plan, models, convention, held, self._config.carried)
+
+    def forward(self) -> Outcome:
+        plan, models, (source, target) = self._expected.plan, self._models, self._sides
         causes = {found.tensor: found.cause or found.problem for found in self._wrong_tensors}
-        sides = source, target
+        sides = self._source_run.result() if self._source_run else source, target
         outcome = forward_level.check_forward(plan, sides, models, causes, opened=self._opened)
         self._forward = target, outcome
         if outcome.findings:
@@ -234,6 +271,9 @@ class LiveLevels(TensorLevels):
     def weights(self) -> Outcome:
         outcome = super().weights()  # its findings then serve as causes
         return not_run(f"only outputs count; {outcome.summary}") if outcome.findings else outcome
+
+    def _start_loader(self) -> None:
+        """It has no level `load`."""
 
     def load(self) -> Outcome:
         return not_run("the target is a live model, and no file")

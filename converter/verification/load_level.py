@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..common.errors import listed
-from ..common.parallel import run_all
+from ..common.parallel import in_background, run_all
 from ..common.text import plural
 from ..formats.checkpoint import Checkpoint
 from ..formats.known_formats import by_name
@@ -33,6 +33,12 @@ _HARMLESS = {
 }
 
 
+def runner_for(checkpoint: Checkpoint) -> processes.Runner:
+    """Return the process of the framework that loads DST. It is started if need be."""
+    format = by_name(checkpoint.format)
+    return processes.runner(format.loaded_by or format.name)
+
+
 def check_load(checkpoint: Checkpoint) -> Outcome:
     """Load DST in its framework's process, and compare each tensor's hash with ours."""
     format = by_name(checkpoint.format)
@@ -43,33 +49,35 @@ def check_load(checkpoint: Checkpoint) -> Outcome:
             f"{checkpoint.format}'s loader would run what the file names:\n{listed(code, 4)}",
             "`weightferry repair` removes that.",
         )
-    runner = processes.runner(format.loaded_by or format.name)
+    runner = runner_for(checkpoint)
+    loading = in_background(
+        partial(runner.ask, "load", paths=checkpoint.paths, format=checkpoint.format)
+    )
+    in_file, hashes = tree.tensors(checkpoint.tree, checkpoint.label), {}
+
+    def add_hash(name: str) -> None:
+        hashes[name] = sha256(in_file[name])
+
+    readable = [name for name, tensor in in_file.items() if not isinstance(tensor, Unreadable)]
+    run_all(partial(add_hash, name) for name in readable)
     try:
-        loaded = runner.ask("load", paths=checkpoint.paths, format=checkpoint.format)["tensors"]
+        loaded = loading.result()["tensors"]
     except processes.Refused as refusal:
         return Outcome(
             f"{runner} refuses it",
             [Finding(checkpoint.label, refusal.cause)],
             {"judge": str(runner)},
         )
-    in_file = tree.tensors(checkpoint.tree, checkpoint.label)
     paths = getattr(checkpoint.structure, "paths", {})  # HDF5 datasets, by our names for them
     findings = []
-
-    def compare(name: str) -> None:
+    for name in readable:
         tensor, as_loaded = in_file[name], loaded.get(paths.get(name, name))
-        want = {"dtype": tensor.dtype.name, "shape": list(tensor.shape), "sha256": sha256(tensor)}
+        want = {"dtype": tensor.dtype.name, "shape": list(tensor.shape), "sha256": hashes[name]}
         if as_loaded is None:
             findings.append(Finding(name, f"{runner} does not find it"))
         elif key := next((key for key in want if want[key] != as_loaded[key]), None):
             findings.append(
                 Finding(name, f"{runner} gives the {key} {as_loaded[key]}, not {want[key]}")
             )
-
-    run_all(
-        partial(compare, name)
-        for name, tensor in in_file.items()
-        if not isinstance(tensor, Unreadable)
-    )
     summary = f"{runner} reads {plural(len(in_file) - len(findings), 'tensor')} bit for bit"
     return Outcome(summary, sorted(findings), {"judge": str(runner)})

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import StoredArrays, widened
+from .arrays import StoredArrays, are_equal, widened
 from .building import argument, construct, executed, library_of, resolve
 from .code_places import ModelCode, noting_origins
 from .folders import OpensFolders
@@ -31,6 +31,7 @@ Record = Callable[[Any, Any], None]  # a layer's first input, and its output
 # To see where a library loads a tensor, that is given a number from here on. No initial value is
 # near it, and float32 counts on from it exactly.
 FIRST_MARK = 100_000.5
+_MANY_MODULES = 100
 _MODES = ("training", "_training", "_phase")
 IS_FOR_A_GPU = ON_A_GPU in os.environ  # any other runner must leave the GPUs alone
 
@@ -210,12 +211,24 @@ class Framework(Trainable, OpensFolders):
         elif (found := self.bits(node)) is not None:
             yield ".".join(path) or "tensor", found
 
+    def import_library(self, spec: ModelSpec) -> Reply:
+        """Import what `build` will need, while the parent has other work."""
+        known = len(sys.modules)
+        gc.disable()  # an import makes many objects, and hardly any garbage
+        try:
+            _set_up(spec)
+            resolve(spec["model"])
+        finally:
+            gc.enable()
+        if len(sys.modules) > known + _MANY_MODULES and not self.models:
+            gc.collect()
+            gc.freeze()  # or each `forget` would go through all those objects
+        return {}
+
     def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         """Build a model, and keep it under the name `side`."""
         self.use_device(device)
-        executed(spec.get("patch", []))
-        if setup := spec.get("setup"):
-            resolve(setup)()
+        _set_up(spec)
         classes = self.module_classes(spec) if spec.get("is_own") else []
         code = ModelCode(self.packages, sys._getframe())
         with self.making(dtype), noting_origins(code, classes) as origins:
@@ -321,9 +334,7 @@ class Framework(Trainable, OpensFolders):
             elif (earlier := given.get(self.identity(variable))) is None:
                 given[self.identity(variable)] = name
                 self.assign(variable, np.ascontiguousarray(values).reshape(shape))
-            elif name not in spec["second_names"] and not np.array_equal(
-                read(earlier), values, equal_nan=True
-            ):
+            elif name not in spec["second_names"] and not are_equal(read(earlier), values):
                 mismatched.append(f"{name} differs from {earlier}, but the model ties them")
         named = {self.identity(variable) for variable in model.variables.values()}
         missing = []
@@ -381,6 +392,12 @@ class Framework(Trainable, OpensFolders):
         if is_large or IS_FOR_A_GPU:  # collecting takes longer than all the rest of a small check
             gc.collect()
         return {"is_free": not IS_FOR_A_GPU or self.release()}
+
+
+def _set_up(spec: ModelSpec) -> None:
+    executed(spec.get("patch", []))
+    if setup := spec.get("setup"):
+        resolve(setup)()
 
 
 def listed(name: str, globs: list[str]) -> bool:

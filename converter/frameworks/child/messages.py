@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 Reply = dict[str, Any]
 # How a model takes its arguments, as `forms.py` describes it. None is by name, or else in order.
@@ -12,6 +12,16 @@ ON_A_GPU = "WEIGHTFERRY_RUNNER_ON_A_GPU"  # is set for a runner that is to compu
 # In a process of its own, a runner may change a framework's global settings. In the user's, not.
 IS_ALONE = __name__.startswith("weightferry_runners")
 ROUTERS = ("gate", "router", "gating")  # names of the module beside experts that picks among them
+PLACES = "places"  # in the metadata of a file of weights: for each, an ArrayPlace or None
+
+
+class ArrayPlace(NamedTuple):
+    """Where an array's row-major bytes lie."""
+
+    file: str
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
 
 
 class ModelSpec(TypedDict, total=False):

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+
+from ..child.messages import IS_ALONE, ModelSpec, Reply
+
+if IS_ALONE:  # it would compute on one core, where the other frameworks take all
+    _CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    os.environ.setdefault("OMP_NUM_THREADS", str(min(_CORES, 8)))
+
 import paddle
 
+from ..child.arrays import are_equal
 from ..child.base import Array, Framework, Model, Named, Record
 from ..child.folders import Opened
-from ..child.messages import IS_ALONE, ModelSpec, Reply
 from ..child.trainable import Gradients, LossOf
 
 
@@ -50,7 +59,7 @@ class Paddle(Framework):
 
     def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         """A name that `ParamAttr` gives a parameter may be used only once in a scope."""
-        with paddle.utils.unique_name.guard() if spec.get("is_own") else nullcontext():
+        with paddle.utils.unique_name.guard() if spec.get("is_own") else _drawing_little():
             return super().build(side, spec, device, dtype)
 
     def is_tensor(self, value: Any) -> bool:
@@ -77,7 +86,8 @@ class Paddle(Framework):
 
     def opened(self, load: Callable[..., Any], folder: str) -> Opened:
         """Its libraries only log what did not fit, so the values are compared with the file's."""
-        model, stored = load(), {}
+        with _drawing_little():
+            model, stored = load(), {}
         for name in sorted(os.listdir(folder)):
             if name.startswith("model_state") and name.endswith(".pdparams"):
                 state = paddle.load(os.path.join(folder, name), return_numpy=True)
@@ -108,7 +118,7 @@ class Paddle(Framework):
         return dict(model.module.state_dict())
 
     def assign(self, variable: Any, values: Array) -> None:
-        variable.set_value(paddle.to_tensor(values).astype(variable.dtype))
+        variable.set_value(_as_held_by(variable, values))
 
     def store(self, held: Any, path: str, format: str) -> str:
         paddle.save(held.state_dict() if hasattr(held, "state_dict") else held, f"{path}.pdparams")
@@ -184,8 +194,33 @@ class Paddle(Framework):
 
 def _holds(variable: Any, values: Array) -> bool:
     """Whether it has these values, as far as its dtype can."""
-    wanted = paddle.to_tensor(values).astype(variable.dtype)
-    return bool(np.array_equal(wanted.numpy(), variable.numpy(), equal_nan=True))
+    return are_equal(_as_held_by(variable, values), variable.numpy())
+
+
+def _as_held_by(variable: Any, values: Array) -> Array:
+    if variable.dtype == paddle.float32 and values.dtype == "f4":
+        return values
+    return paddle.to_tensor(values).astype(variable.dtype).numpy()
+
+
+@contextmanager
+def _drawing_little() -> Iterator[None]:
+    """Meanwhile a large random matrix repeats one row.
+
+    A library draws each weight twice before it loads any, which takes most of its time.
+    """
+
+    def one_row(draw: Callable[..., Any], shape: Any, *arguments: Any, **keywords: Any) -> Any:
+        is_plain = isinstance(shape, (list, tuple)) and keywords.get("out") is None
+        if not (is_plain and len(shape) == 2 and all(type(n) is int and n > 255 for n in shape)):
+            return draw(shape, *arguments, **keywords)
+        return draw([1, shape[1]], *arguments, **keywords).expand(shape).contiguous()
+
+    with ExitStack() as stack:
+        for name in ("uniform", "gaussian", "truncated_gaussian_random") if IS_ALONE else ():
+            cheaper = partial(one_row, getattr(paddle._C_ops, name))
+            stack.enter_context(patch.object(paddle._C_ops, name, cheaper))
+        yield
 
 
 RUNNER = Paddle

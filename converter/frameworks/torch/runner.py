@@ -38,7 +38,7 @@ class Torch(ModuleFramework):
         if IS_ALONE:
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
             torch.backends.cudnn.benchmark = False
-            torch.use_deterministic_algorithms(True, warn_only=True)
+            torch.set_deterministic_debug_mode("warn")  # the other switch imports the compiler
 
     def hello(self) -> Reply:
         reply = super().hello()

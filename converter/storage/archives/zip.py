@@ -144,6 +144,14 @@ class _Member(Blob):
         else:
             self._in_pieces().check()
 
+    @property
+    def beneath(self) -> tuple[Blob]:
+        return (self._archive.blob,)
+
+    @property
+    def on_disk(self) -> tuple[str, int] | None:
+        return None if self._method else self._contents().on_disk
+
     def _in_pieces(self) -> Blob:
         with self._archive.lock:
             if self._pieces is None:
