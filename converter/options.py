@@ -121,6 +121,8 @@ class Options:
         help="pruning masks to multiply into the weights")
     no_fold: bool = _SOURCE.switch(RECORD | FIXED,
         help="keep the parts of pruned and normalised weights as they are stored")
+    stream: bool = _SOURCE.switch(LOCAL | NO_INFER | NO_VERIFY | NO_EFFECT,
+        help="convert a hub's shards while they arrive, and keep none of them")
     expect_commit: str | None = _SOURCE.one("SHA", RECORD | NO_INFER,
         help="warn unless the run's .commit marker is this one")
     dequantize: bool = _SOURCE.switch(RECORD | LEARN | FIXED | REUSED,

@@ -14,7 +14,13 @@ from ..common.remarks import Code, Remark
 from ..common.stamps import Stamps
 from ..formats import known_formats, shards
 from ..formats.checkpoint import Checkpoint
-from ..formats.file_names import MODEL_FILES, USUAL_WEIGHTS, has_weights_suffix, whole_of
+from ..formats.file_names import (
+    MODEL_FILES,
+    USUAL_WEIGHTS,
+    has_weights_suffix,
+    holds_tensors,
+    whole_of,
+)
 from ..formats.multi_file import read_index, whole_save
 from ..formats.not_weights import refuse_known_mistakes, unknown_format
 from ..formats.source import Source
@@ -35,21 +41,26 @@ _OF_A_RUN = {"ds_version", "checkpoint_version"}  # keys of DeepSpeed's and Mega
 
 
 def open_checkpoint(
-    path: str, select: str | None = None, index_only: bool = False
+    path: str, select: str | None = None, index_only: bool = False, streams: bool = False
 ) -> tuple[Checkpoint, str | None]:
-    """The checkpoint, and what is left of `select` after choosing among a folder's saves."""
+    """The checkpoint, and what is left of `select` after choosing among a folder's saves.
+
+    With `streams`, a hub's weights are not yet downloaded.
+    """
     path = as_hub_url(path)
     if path.startswith("hf://") and index_only:
         with suppress(ConverterError):  # offline, the hub's cache may still hold it
             return _open(path, select, may_download=False)
-    return _open(path, select, may_download=True)
+    return _open(path, select, may_download=True, streams=streams)
 
 
-def _open(path: str, select: str | None, may_download: bool) -> tuple[Checkpoint, str | None]:
+def _open(
+    path: str, select: str | None, may_download: bool, streams: bool = False
+) -> tuple[Checkpoint, str | None]:
     opener, label = _Opener(select), path
     with _naming_the_file(label):
         if path.startswith("hf://") and may_download:
-            source = opener.from_hub(path)
+            source = opener.from_hub(path, streams)
         else:
             source = locate(path, opener.reads)
         checkpoint = opener.open(source)
@@ -144,12 +155,12 @@ class _Opener:
         self.remarks: list[Remark] = []
         self._containers = 0
 
-    def from_hub(self, url: str) -> Source:
+    def from_hub(self, url: str, streams: bool) -> Source:
         """Download the weights that an hf:// URL names."""
 
         from ..storage import hub
 
-        found = hub.locate(url, USUAL_WEIGHTS, self.reads)
+        found = hub.locate(url, USUAL_WEIGHTS, self.reads, holds_tensors if streams else None)
         if isinstance(found, str):
             return locate(found, self.reads, url)
         if found.is_from_cache:

@@ -54,11 +54,11 @@ class Pipeline(NamedTuple):
                 )
         return names
 
-    def open_model(self, name: str) -> Weights:
+    def open_model(self, name: str, streams: bool = False) -> Weights:
         """Open one component as a model's folder."""
         if os.path.isfile(self.path):
             return open_weights(self.path, self.inside + name)._replace(asked_key=None)
-        return open_weights(f"{self.path.rstrip('/')}/{name}")
+        return open_weights(f"{self.path.rstrip('/')}/{name}", streams=streams)
 
     def other_files(self) -> dict[str, Blob]:
         """Return the index, the pipeline's own code, and each component's files but its weights."""

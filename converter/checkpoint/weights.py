@@ -52,9 +52,9 @@ class Weights(NamedTuple):
         return [Remark(Code.UNEXPECTED_SOURCE, text, ["--expect-commit"])]
 
 
-def open_weights(path: str, key: str | None = None) -> Weights:
+def open_weights(path: str, key: str | None = None, streams: bool = False) -> Weights:
     """Open a path or a URL and select its model, reading only indexes."""
-    checkpoint, rest_of_key = open_checkpoint(path, key)
+    checkpoint, rest_of_key = open_checkpoint(path, key, streams=streams)
     return Weights(checkpoint, select(checkpoint, rest_of_key), key)
 
 

@@ -138,7 +138,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error), error.exit_code, arguments, **details)
     except KeyboardInterrupt as stop:
         number = stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT
-        return _fail("Interrupted. No partial output is left.", 128 + int(number), arguments)
+        left = "Run it again to go on" if "--stream" in arguments else "No partial output is left"
+        return _fail(f"Interrupted. {left}.", 128 + int(number), arguments)
     except BrokenPipeError:  # as in `inspect FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add SRC, DST, the options of `convert`, and the reports."""
     parser.add_argument("src", metavar="SRC", help="leave it out with --reference")
     parser.add_argument("dst", metavar="DST").required = False  # then the first one is DST
-    add_options(parser, without=("verify", "dry_run", "save_plan"))
+    add_options(parser, without=("verify", "dry_run", "save_plan", "stream"))
     add_json(parser)
     parser.add_argument("--junit", metavar="F", help="write a JUnit XML report")
     parser.add_argument("--markdown", metavar="F", help="write a Markdown summary")

@@ -8,7 +8,7 @@ from functools import partial
 
 from ..checkpoint.pipelines import find_pipeline, is_local_pipeline
 from ..common.errors import MappingError, SourceError, UsageError
-from ..common.names import is_url
+from ..common.names import as_hub_url, is_url
 from ..common.remarks import Code, Remark, decide
 from ..common.report import Report
 from ..common.stamps import present
@@ -46,6 +46,8 @@ def convert(
 ) -> Report:
     """Convert `src` into `dst`. `rights` are a batch's, which knows what it wrote there before."""
     given = settled(options, dst)
+    if options.stream:
+        _refuse_for_a_stream(src, given.options)
     request = output_request(given.options)._replace(sweeps=rights is None)
     rights = rights or Rights(options.force)
     with ExitStack() as stack:
@@ -116,6 +118,11 @@ def _convert(
         _refuse_for_a_graph(options)
     if is_packaged := bool(destination.format.packaged_from):
         _refuse_for_a_package(options, destination)
+    if options.stream and (is_export or is_packaged):
+        raise UsageError(
+            f"--stream cannot write {dst}, for which a framework must load the whole model.",
+            "Leave it out, or pick a format that holds only weights.",
+        )
     inputs = open_inputs(src, options)
     checkpoint = inputs.source.checkpoint
     if to := library_for(inputs, destination, request, options):
@@ -188,6 +195,16 @@ def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[Remar
     models = "--source-model FILE.py:FUNCTION --target-model FILE.py:FUNCTION"
     text = f"Files cannot show what a model's code does. To prove it: {shlex.join(words)} {models}"
     return [Remark(Code.PROOF, text)]
+
+
+def _refuse_for_a_stream(src: str, options: Options) -> None:
+    if not as_hub_url(src).startswith("hf://"):
+        raise UsageError(f"--stream is for a model on the hub, and {src} is none.", "Leave it out.")
+    if options.asks_for_a_check or options.write_model or has_both_models(options):
+        raise UsageError(
+            "--stream keeps none of the source, which a check or a run of its model would need.",
+            "Leave out one of the two. `verify --reference` checks an output without its source.",
+        )
 
 
 def _refuse_for_a_graph(options: Options) -> None:

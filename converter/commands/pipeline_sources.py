@@ -32,7 +32,7 @@ def options_for_components(pipeline: Pipeline, options: Options) -> Options:
 
 def opened_models(pipeline: Pipeline, options: Options) -> dict[str, Weights]:
     """Open each model, and merge into it the adapter's part for it."""
-    sources = {name: pipeline.open_model(name) for name in pipeline.models()}
+    sources = {name: pipeline.open_model(name, options.stream) for name in pipeline.models()}
     views, adapted = views_request(options), set[str]()
     if views.adapter:
         denoiser = next((name for name in _DENOISERS if name in sources), _DENOISERS[0])

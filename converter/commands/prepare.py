@@ -73,7 +73,9 @@ def open_inputs(src: str | Weights, options: Options) -> Inputs:
     """Open all that the options name. The source's `reads` then lists every such file."""
     source = src
     if isinstance(source, str):  # a reference's is open, and was recorded through the views
-        source = viewed(open_weights(source, options.select), views_request(options))
+        source = viewed(
+            open_weights(source, options.select, options.stream), views_request(options)
+        )
     needy = list(options.changes(Trait.TEMPLATE))
     # The target's model makes its own template.
     is_made = learns(options) and {*needy} <= {"pair", "reinit", "resize"}

@@ -48,6 +48,8 @@ def verify(src: str | None, dst: str | None, options: Options) -> Verification:
         raise UsageError(
             "--save-plan is for `convert`.", "Add --dry-run there to write only the plan."
         )
+    if options.stream:
+        raise UsageError("--stream is for `convert`.", "A check needs all of the source at once.")
     src, dst, options = _sides(src, dst, options)
     check_request(options)
     if reference := references.opened(options):

@@ -88,6 +88,12 @@ def has_weights_suffix(name: str) -> bool:
     return bool(_WEIGHTS.fullmatch(name))
 
 
+def holds_tensors(name: str) -> bool:
+    """As `has_weights_suffix`, but not for an index, and also for TensorFlow's data."""
+    is_index = name.endswith((".json", ".index"))
+    return (has_weights_suffix(name) and not is_index) or ".data-" in name
+
+
 def looks_like_weights(name: str) -> bool:
     """As `has_weights_suffix`, but not for a trainer's other files, such as `optimizer.pt`."""
     return has_weights_suffix(name) and not _NOT_WEIGHTS.fullmatch(name)

@@ -3,7 +3,7 @@
 Planning makes it once. Writing, verifying, the optimizer's state and the reports only read it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from ..common.errors import MappingError
@@ -132,7 +132,9 @@ class Plan(NamedTuple):
         """The size of the output's tensors."""
         return sum(value.tensor.nbytes for value in self.outputs.values())
 
-    def check_equalities(self, label: str) -> list[Remark]:
+    def check_equalities(
+        self, label: str, are_equal: Callable[[Tensor, Tensor], bool] = are_equal
+    ) -> list[Remark]:
         """Read the tensors of which only one is kept. Raises if that loses one that is used."""
         remarks = []
         for first, second, is_read in self.equalities:

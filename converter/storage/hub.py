@@ -1,108 +1,27 @@
 """`hf://[OWNER/]MODEL[@REVISION][/PATH]`: fetches the weights, and each file that they ask for."""
 
-import json
 import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import NamedTuple
 
-from ..common.errors import ConverterError, SourceError, UsageError
-from ..common.lazy import optional
+from ..common.errors import SourceError
 from ..common.stamps import Stamps
-from ..tensors.blobs import Blob
+from ..tensors.blobs import Blob, Bytes
+from ..tensors.files import File
 from .folders import DiskFolder, Folder
-from .stalling import Watch
+from .repository import Repository, find
+from .shards import Parts, Shard
 
-# A revision with a slash of its own is written with %2F, except for the hub's own refs.
-_REVISION = r"(?:@(refs/(?:pr/\d+|(?:convert|heads|tags)/[\w.-]+)|[\w.%+-]+))?"
-_FORMS = [
-    re.compile(rf"hf://({model}){_REVISION}(?:/(.*))?", re.DOTALL)
-    for model in (r"[\w.-]+/[\w.-]+", r"[\w.-]+")
-]
-
-
-class Address(NamedTuple):
-    """A model, a revision and a path inside it."""
-
-    model: str
-    revision: str | None
-    path: str
-
-
-def addresses(url: str) -> list[Address]:
-    """What a URL may mean, likeliest first: `gpt2/onnx` is a model, or a folder of `gpt2`."""
-    matches = filter(None, (form.fullmatch(url) for form in _FORMS))
-    found = [Address(m[1], m[2] and unquote(m[2]), (m[3] or "").strip("/")) for m in matches]
-    if not found or ".." in url.split("/"):
-        raise UsageError(f"{url}: it does not name a model.", "Write hf://OWNER/MODEL.")
-    return found
-
-
-@contextmanager
-def _explained(url: str) -> Iterator[None]:
-    try:
-        yield
-    except ConverterError:
-        raise
-    except Exception as error:  # the hub client passes on its HTTP library's own errors
-        raise SourceError(
-            f"{url}: cannot download it: {' '.join(str(error).split()):.900}",
-            "Check the name and the connection. A private or gated model needs HF_TOKEN.",
-        ) from None
-
-
-def _listing_path(home: Path, commit: str) -> Path:
-    return home / ".weightferry" / f"{commit}.json"
-
-
-class _Repository(NamedTuple):
-    """One commit of one model, with the paths of its files."""
-
-    hub: Any
-    url: str
-    address: Address
-    commit: str
-    files: list[str]
-    is_from_cache: bool = False  # the hub cannot be reached
-
-    def fetch(self, path: str) -> str:
-        """Download a file into the hub's cache, and give its path there."""
-        with _explained(self.url):
-            download = partial(
-                self.hub.hf_hub_download, self.address.model, path, revision=self.commit
-            )
-            return str(download(local_files_only=True) if self.is_from_cache else download())
-
-    def remember(self, fetched: str, path: str) -> None:
-        """Note in the cache what the revision and the listing are, for a time with no connection.
-
-        The client notes a revision only if a download names that, and ours name the commit.
-        """
-        home = Path(fetched).parents[path.count("/") + 2]
-        notes = {_listing_path(home, self.commit): json.dumps(self.files)}
-        if self.address.revision != self.commit:
-            notes[home / "refs" / (self.address.revision or "main")] = self.commit
-        with suppress(OSError):  # a cache may be read-only
-            for note, text in notes.items():
-                if not note.exists() or note.read_text() != text:
-                    note.parent.mkdir(parents=True, exist_ok=True)
-                    note.write_text(text)
-
-    def names_in(self, prefix: str) -> list[str]:
-        """The entries directly below a prefix."""
-        below = (file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
-        return sorted({path.partition("/")[0] for path in below})
+_SMALL_FILE = 64 << 20  # a tokenizer is smaller
 
 
 class HubFolder(DiskFolder):
     """A folder in the hub's cache. A file of the repository is fetched when it is asked for."""
 
     def __init__(
-        self, repository: _Repository, prefix: str, path: str, label: str, seen: Stamps
+        self, repository: Repository, prefix: str, path: str, label: str, seen: Stamps
     ) -> None:
         super().__init__(path, label, seen)
         self._repository, self._prefix = repository, prefix
@@ -126,24 +45,75 @@ class HubFolder(DiskFolder):
         return HubFolder(self._repository, self._prefix[: -len(name) - 1], path, label, self._seen)
 
 
-class Fetched(NamedTuple):
-    """Weights that have been downloaded."""
+class _StreamedFiles:
+    """A repository's files, none of which stays on this machine. Small ones are kept in memory."""
 
-    folder: DiskFolder
+    def __init__(self, repository: Repository, holds_weights: Callable[[str], bool]) -> None:
+        self.repository, self._holds_weights = repository, holds_weights
+        self._sizes, self._parts = repository.sizes(), Parts(repository)
+        self._blobs: dict[str, Blob] = {}
+
+    def get(self, path: str, label: str) -> Blob | None:
+        """Return the same blob each time."""
+        if path in self._sizes and path not in self._blobs:
+            self._blobs[path] = self._blob(path, label)
+        return self._blobs.get(path)
+
+    def _blob(self, path: str, label: str) -> Blob:
+        hub, model, commit = (
+            self.repository.hub,
+            self.repository.address.model,
+            self.repository.commit,
+        )
+        if isinstance(cached := hub.try_to_load_from_cache(model, path, revision=commit), str):
+            return File(cached, label)
+        if self._holds_weights(path) or self._sizes[path] > _SMALL_FILE:
+            return Shard(self._parts, path, self._sizes[path], label)
+        with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
+            return Bytes(Path(self.repository.download(path, folder)).read_bytes(), label)
+
+
+class _StreamedFolder(Folder):
+    """A folder of a repository, for --stream."""
+
+    def __init__(self, files: _StreamedFiles, prefix: str, label: str) -> None:
+        self._files, self._prefix, self.label = files, prefix, label
+
+    def names(self) -> list[str]:
+        return self._files.repository.names_in(self._prefix)
+
+    def child(self, name: str) -> Blob | Folder | None:
+        inner, label = self._prefix + name, os.path.join(self.label, name)
+        if blob := self._files.get(inner, label):
+            return blob
+        is_folder = self._files.repository.names_in(f"{inner}/")
+        return _StreamedFolder(self._files, f"{inner}/", label) if is_folder else None
+
+    def above(self, name: str) -> Folder | None:
+        if not f"/{self._prefix}".endswith(f"/{name}/"):
+            return None
+        prefix = self._prefix[: -len(name) - 1]
+        return _StreamedFolder(self._files, prefix, os.path.dirname(self.label))
+
+
+class Fetched(NamedTuple):
+    """Weights that can be read."""
+
+    folder: Folder
     name: str  # of the weights there
     is_whole: bool  # the URL names the folder, and not the file
     is_from_cache: bool
 
 
-def locate(url: str, usual: Sequence[str], seen: Stamps) -> Fetched | str:
+def locate(
+    url: str, usual: Sequence[str], seen: Stamps, streamed: Callable[[str], bool] | None = None
+) -> Fetched | str:
     """Fetch the weights, which have one of the `usual` names unless the URL names a file.
 
     In the client's offline mode, it may give the path of what another program has cached.
+    With `streamed`, nothing goes into the hub's cache, and the files that it picks come as shards.
     """
-    meanings = addresses(url)
-    hub = optional("huggingface_hub", "An hf:// source", "hub")
-    with _explained(url):
-        repository = _find(hub, url, meanings)
+    repository = find(url)
     if isinstance(repository, str):
         return repository
     path, files = repository.address.path, repository.files
@@ -156,60 +126,15 @@ def locate(url: str, usual: Sequence[str], seen: Stamps) -> Fetched | str:
             f"Name the file: hf://{repository.address.model}/FILE. It holds: "
             f"{', '.join(files[:20])}",
         )
-    home, name = os.path.split(fetched := repository.fetch(weights))
-    repository.remember(fetched, weights)
+    name = os.path.basename(weights)
     below = os.path.dirname(weights.removeprefix(prefix))
     label = os.path.dirname(url) if named else f"{url.rstrip('/')}/{below}".rstrip("/")
-    folder = HubFolder(repository, weights.removesuffix(name), home, label, seen)
+    folder: Folder
+    if streamed and not repository.is_from_cache:
+        files_there = _StreamedFiles(repository, streamed)
+        folder = _StreamedFolder(files_there, weights.removesuffix(name), label)
+    else:
+        repository.remember(fetched := repository.fetch(weights), weights)
+        home = os.path.dirname(fetched)
+        folder = HubFolder(repository, weights.removesuffix(name), home, label, seen)
     return Fetched(folder, name, not named, repository.is_from_cache)
-
-
-def _find(hub: Any, url: str, meanings: list[Address]) -> _Repository | str:
-    """Return the first meaning that the hub knows, or the cache's if the hub cannot be reached."""
-    errors = []
-    for address in meanings:
-        try:
-            return Watch().run(partial(_listed, hub, url, address))
-        except Exception as error:
-            errors.append(error)
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            if status is None:
-                return _cached(hub, url, meanings, error)
-            if status >= 429:  # it may know this meaning, and is only out of order
-                raise
-    raise errors[0]
-
-
-def _listed(hub: Any, url: str, address: Address) -> _Repository:
-    """A branch may move at any time, so its commit is asked for once, and serves for all files."""
-    api = hub.HfApi()
-    commit = api.repo_info(address.model, revision=address.revision).sha
-    return _Repository(
-        hub, url, address, commit, list(api.list_repo_files(address.model, revision=commit))
-    )
-
-
-def _cached(hub: Any, url: str, meanings: list[Address], cause: Exception) -> _Repository | str:
-    """A cache holds only the files that were asked for. Our listing shows if one is missing."""
-    for address in meanings:
-        try:
-            snapshot = Path(
-                hub.snapshot_download(
-                    address.model,
-                    revision=address.revision,
-                    local_files_only=True,
-                    allow_patterns=[],
-                )
-            )
-        except OSError:
-            continue
-        with suppress(OSError, ValueError):
-            files = json.loads(_listing_path(snapshot.parents[1], snapshot.name).read_bytes())
-            return _Repository(hub, url, address, snapshot.name, files, is_from_cache=True)
-        if hub.constants.HF_HUB_OFFLINE:
-            return str(snapshot / address.path)
-        raise SourceError(
-            f"{url}: the hub cannot be reached, and its cache may hold only some of the files.",
-            "Check the connection. To read just what the cache holds, set HF_HUB_OFFLINE=1.",
-        )
-    raise cause

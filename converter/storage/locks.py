@@ -8,9 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..common import system
+from ..common.lazy import hashlib
 
 PARTIAL = ".weightferry-partial-"
 _MARKER = f"{PARTIAL}turn"  # an empty file: a folder takes a block of the disk, and is far slower
+_RESUMABLE = f"{PARTIAL}stream-"
+_RESUMABLE_FOR = 7 * 24 * 3600  # seconds
 _ATTEMPTS = 5
 
 
@@ -44,12 +47,33 @@ def hidden_folder(home: str) -> Iterator[str]:
     raise OSError(errno.ENOLCK, "no folder could be locked there")
 
 
+@contextmanager
+def resumable_folder(home: str, entry: str, stays_after: tuple[type, ...]) -> Iterator[str]:
+    """As `hidden_folder`, but the same for each run that writes `entry`, and perhaps not empty."""
+    folder = os.path.join(home, _RESUMABLE + hashlib.sha256(os.fsencode(entry)).hexdigest()[:12])
+    os.makedirs(folder, exist_ok=True)
+    with locked(folder) as held:
+        if held is None or not system.still_locks(held, folder):
+            raise FileExistsError(errno.EEXIST, f"{folder} is in use")
+        os.utime(folder)
+        stays = False
+        try:
+            yield folder
+        except BaseException as error:
+            stays = isinstance(error, stays_after)
+            raise
+        finally:
+            if not stays:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
 def sweep(folder: str, older_than: float = 0) -> None:
     """Remove the partial outputs of processes that no longer run."""
     with suppress(OSError, ValueError):
         for name in [name for name in os.listdir(folder) if name.startswith(PARTIAL)]:
             path = os.path.join(folder, name)
-            if not older_than or time.time() - os.path.getmtime(path) > older_than:
+            age = _RESUMABLE_FOR if name.startswith(_RESUMABLE) else older_than
+            if not age or time.time() - os.path.getmtime(path) > age:
                 with locked(path) as held:
                     if held is not None and name == _MARKER:
                         os.unlink(path)

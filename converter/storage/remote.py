@@ -133,7 +133,7 @@ def version(entry: Json) -> list[Any]:
     ]
 
 
-class _Cache:
+class PageCache:
     """One unnamed sparse file for all that is fetched, so nothing is left behind."""
 
     def __init__(self) -> None:
@@ -145,7 +145,7 @@ class _Cache:
 class RemoteFile(Blob):
     """Fetches pages as they are read, and keeps them in a temporary file."""
 
-    def __init__(self, system: Any, entry: Json, label: str, cache: _Cache) -> None:
+    def __init__(self, system: Any, entry: Json, label: str, cache: PageCache) -> None:
         self._system, self._entry, self._cache = system, entry, cache
         self.label, self.size = label, int(entry["size"] or 0)
         self._start, cache.size = cache.size, cache.size + self.size
@@ -227,10 +227,10 @@ class RemoteFolder(Folder):
     """Listed once, when an entry is first asked for."""
 
     def __init__(
-        self, system: Any, path: str, label: str, seen: Stamps, cache: _Cache | None = None
+        self, system: Any, path: str, label: str, seen: Stamps, cache: PageCache | None = None
     ) -> None:
         self._system, self._path, self.label, self._seen = system, path, label, seen
-        self._cache = cache or _Cache()
+        self._cache = cache or PageCache()
         self._entries: dict[str, Json] | None = None
         self._children: dict[str, Blob | Folder] = {}
         self._asked: set[str] = set()

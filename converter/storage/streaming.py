@@ -5,12 +5,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from ..common.parallel import interleaved, run_all
 from ..tensors import boxes
 from ..tensors.scratch import scratch
-from ..tensors.tensor import PLAIN_BLOCK
+from ..tensors.tensor import PLAIN_BLOCK, Tensor
 from .output import OutputFile, Slot, Stretch
 from .sinks import Sink
 
@@ -21,11 +21,36 @@ _TASK = 8 << 20
 _BLOCK = 4 << 20  # stays in the shared cache, and threads seldom meet at the GIL
 
 
+class Placed(NamedTuple):
+    """A slot, and the file that it is in."""
+
+    path: str
+    slot: Slot
+
+
+class Schedule(Protocol):
+    """Decides when the tensors whose bytes are not yet at hand are written."""
+
+    def delays(self, tensor: Tensor) -> bool:
+        """Return whether this is one of them."""
+
+    def take(
+        self,
+        delayed: list[Placed],
+        write: Callable[[list[Placed]], None],
+        skip: Callable[[int], None],
+    ) -> None:
+        """Call `write` for some slots at a time, and `skip` with the bytes of the others."""
+
+
 class Streamer:
     """Writes what has been laid out, and reports its progress."""
 
-    def __init__(self, total: int, progress: Progress | None) -> None:
+    def __init__(
+        self, total: int, progress: Progress | None, schedule: Schedule | None = None
+    ) -> None:
         self._total, self._done, self._progress = total, 0, progress
+        self._schedule = schedule
         self._lock = threading.Lock()
 
     def flush(self, files: list[OutputFile]) -> None:
@@ -35,20 +60,29 @@ class Streamer:
             os.makedirs(folder, exist_ok=True)
         is_little = sum(slot.end - slot.start for _, some in laid_out for slot in some) < _TASK
         most = _TASK if is_little else _SMALL  # too little to be worth starting threads for
-        by_file = []
+        left: list[Placed] = []
         for file, stretches in laid_out:
             with Sink(file.path) as sink:
                 if file.size > PLAIN_BLOCK and any(stretch.slots for stretch in stretches):
                     sink.reserve(file.size)
-                large = [
-                    slot
-                    for stretche in stretches
-                    for slot in self._write_small(stretche, sink, most)
-                ]
-            if large:
-                by_file.append(self._tasks(file.path, large))
+                for stretch in stretches:
+                    left += (
+                        Placed(file.path, slot) for slot in self._write_small(stretch, sink, most)
+                    )
+        self._write_large([placed for placed in left if not self._is_delayed(placed.slot.tensor)])
+        if self._schedule:
+            delayed = [placed for placed in left if self._is_delayed(placed.slot.tensor)]
+            self._schedule.take(delayed, self._write_large, self._advance)
+
+    def _is_delayed(self, tensor: Tensor) -> bool:
+        return self._schedule is not None and self._schedule.delays(tensor)
+
+    def _write_large(self, slots: list[Placed]) -> None:
+        by_file: dict[str, list[Slot]] = {}
+        for path, slot in slots:
+            by_file.setdefault(path, []).append(slot)
         if by_file:
-            run_all(interleaved(by_file))
+            run_all(interleaved(self._tasks(path, some) for path, some in by_file.items()))
 
     def _tasks(self, path: str, slots: list[Slot]) -> Iterator[Callable[[], None]]:
         # A file takes one write at a time. Threads that wait here with large blocks fall out of
@@ -73,7 +107,8 @@ class Streamer:
                 run[held : held + gap] = literal[used : used + gap]
                 held, used = held + gap, used + gap
             size = tensor.nbytes
-            if size <= most:
+            is_left = size > most or self._is_delayed(tensor)
+            if not is_left:
                 block, held, moved = run[held : held + size], held + size, moved + size
                 if size:
                     tensor.fill_all(block)
@@ -82,7 +117,7 @@ class Streamer:
                     slot.checksum = slot.crc.of(block)
             else:
                 large.append(slot)
-            if size > most or held > PLAIN_BLOCK:
+            if is_left or held > PLAIN_BLOCK:
                 sink.write(start, run[:held])
                 self._advance(moved)
                 start, held, moved = slot.offset + size, 0, 0

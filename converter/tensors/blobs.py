@@ -39,7 +39,7 @@ class Blob:
 
     @property
     def beneath(self) -> Sequence[Blob]:
-        """The blobs that it reads its bytes from."""
+        """The blobs that it reads its bytes from, as far as that is known without reading."""
         return ()
 
     @property
@@ -151,10 +151,6 @@ class Deferred(Blob):
 
     def check(self) -> None:
         self._resolved().check()
-
-    @property
-    def beneath(self) -> Sequence[Blob]:
-        return (self._resolved(),)
 
     @property
     def on_disk(self) -> tuple[str, int] | None:

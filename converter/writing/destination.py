@@ -39,6 +39,7 @@ class OutputRequest(NamedTuple):
     has_optimizer: bool = False
     is_for_a_class: bool = False  # the target's model is one that a library has
     has_code: bool = False  # a model is written beside the weights
+    streamed_with: str = ""  # under --stream, the flags that shape the output
     sweeps: bool = True  # clear dead runs' hidden folders first; a batch does that once for all
 
 
@@ -68,7 +69,7 @@ class Destination:
         self.path, self.rights = path, rights or Rights()
         self.is_for_a_class = request.is_for_a_class
         self.fsync, self.shard_bytes = request.fsync, request.shard_bytes
-        self.sweeps = request.sweeps
+        self.sweeps, self.streamed_with = request.sweeps, request.streamed_with
         self._has_optimizer, self._has_code = request.has_optimizer, request.has_code
         self.written: list[str] = []  # the files and folders that were put in place
         self.writes: Stamps = {}  # each file of those

@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from ..checkpoint.weights import Weights
@@ -20,6 +21,7 @@ from ..registry.loaders import Holdings
 from ..storage.output import Contents, Output
 from ..storage.streaming import Progress
 from ..tensors.blobs import Blob
+from ..tensors.differences import are_equal, looks_equal
 from ..tensors.tensor import Tensor
 from . import writer
 from .account import Account
@@ -83,9 +85,10 @@ class WriteJob:
         """The name of the weights inside DST; "" where DST itself is what a loader takes."""
         return self.destination.name.partition("/")[2]
 
-    def check_equalities(self) -> None:
+    def check_equalities(self, are_equal: Callable[[Tensor, Tensor], bool] = are_equal) -> None:
         """Read the tensors of which the output keeps only one. Raises if they differ."""
-        self.account.remarks += self.plan.check_equalities(self._inputs.source.checkpoint.label)
+        label = self._inputs.source.checkpoint.label
+        self.account.remarks += self.plan.check_equalities(label, are_equal)
 
     def _add_small_files(self, output: Output) -> None:
         for name, blob in self._small_files.items():
@@ -100,6 +103,27 @@ class WriteJob:
     def _sources(self) -> set[str]:
         """The files that have been read so far, none of which may be replaced."""
         return present(self.reads)
+
+
+@contextmanager
+def output_of(
+    jobs: Sequence[WriteJob], destination: Destination, reads: Stamps, progress: Progress | None
+) -> Iterator[Output]:
+    """As `staged`, for jobs whose outputs may keep one tensor for two. Those are compared."""
+    plans, turns = [job.plan for job in jobs], None
+    if destination.streamed_with:
+        from . import streamed
+
+        turns = streamed.turns_for(plans, destination.streamed_with, reads)
+    for job in () if turns else jobs:
+        job.check_equalities()
+    size = sum(plan.nbytes for plan in plans)
+    with staged(destination, present(reads), size, progress, turns) as output:
+        yield output
+        if turns:
+            output.flush()
+            for job in jobs:
+                job.check_equalities(partial(streamed.hash_alike, turns))
 
 
 class WeightsJob(WriteJob):
@@ -169,16 +193,17 @@ class WeightsJob(WriteJob):
         return not self.plan.losses.by_user and all(any(table.find(n)) for n in self.plan.outputs)
 
     def rehearse(self) -> None:
-        self.check_equalities()
+        reads_values = not self.destination.streamed_with  # they would all have to be fetched
+        self.check_equalities(are_equal if reads_values else looks_equal)
         with tempfile.TemporaryDirectory(prefix="weightferry-") as folder:
             if self.destination.is_folder:
                 os.mkdir(os.path.join(folder, self.destination.entry))
             self.fill(Output(folder, self.destination.name, lambda files: None))
-        writer.check_overflows(self.plan.tensors)
+        if reads_values:
+            writer.check_overflows(self.plan.tensors)
 
     def write(self, progress: Progress | None) -> None:
-        self.check_equalities()
-        with staged(self.destination, self._sources, self.plan.nbytes, progress) as output:
+        with output_of([self], self.destination, self.reads, progress) as output:
             self.fill(output)
 
     def fill(self, output: Output) -> None:

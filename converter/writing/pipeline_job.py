@@ -14,8 +14,7 @@ from ..registry import conventions, loaders
 from ..storage.streaming import Progress
 from ..tensors.blobs import json_file
 from .destination import Destination
-from .jobs import WeightsJob
-from .staging import staged
+from .jobs import WeightsJob, output_of
 
 
 class PipelineJob:
@@ -90,10 +89,7 @@ class PipelineJob:
     def write(self, progress: Progress | None) -> None:
         """Write the folder, whole or not at all."""
         entry, jobs = self.destination.entry, self._jobs
-        for job in jobs.values():
-            job.check_equalities()
-        size = sum(job.plan.nbytes for job in jobs.values())
-        with staged(self.destination, present(self.reads), size, progress) as output:
+        with output_of(list(jobs.values()), self.destination, self.reads, progress) as output:
             for name, blob in self._files.items():
                 output.file(f"{entry}/{name}").blob(blob)
             for name, job in jobs.items():

@@ -1,9 +1,12 @@
 """An output appears whole or not at all: it is built in a hidden folder, then moved into place."""
 
+from __future__ import annotations
+
 import errno
 import os
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from ..common import system
 from ..common.errors import OutputError
@@ -16,12 +19,19 @@ from ..storage.streaming import Progress, Streamer
 from .destination import Destination
 from .ownership import already_exists, refuse_sources
 
+if TYPE_CHECKING:
+    from ..storage.turns import Turns
+
 _ABANDONED_AFTER = 3600  # seconds; a lock may not show on another machine
 
 
 @contextmanager
 def staged(
-    destination: Destination, sources: Collection[str], total: int, progress: Progress | None = None
+    destination: Destination,
+    sources: Collection[str],
+    total: int,
+    progress: Progress | None = None,
+    turns: Turns | None = None,
 ) -> Iterator[Output]:
     """Yield an output to lay out, and move it into place if the block ends with no error."""
     merges = destination.is_folder and os.path.isdir(destination.location)
@@ -33,12 +43,15 @@ def staged(
             _make_folders(home, created)
             if destination.sweeps:
                 sweep(home, _ABANDONED_AFTER)
-            stage = stack.enter_context(hidden_folder(home))
+            hidden = turns.stage_in(home, destination.entry) if turns else hidden_folder(home)
+            stage = stack.enter_context(hidden)
             if destination.is_folder:
-                os.mkdir(os.path.join(stage, destination.entry))
-            output = Output(stage, destination.name, Streamer(total, progress).flush)
+                os.makedirs(os.path.join(stage, destination.entry), exist_ok=True)
+            output = Output(stage, destination.name, Streamer(total, progress, turns).flush)
             yield output
             output.flush()
+            if turns:  # moving it into place changes the stage
+                turns.journal.remove()
             if destination.fsync:
                 sync_tree(stage)
             with ExitStack() as turn:
