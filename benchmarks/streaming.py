@@ -11,9 +11,10 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from measuring import WEIGHTFERRY, emptied, once, show, side_by_side
+from measuring import WEIGHTFERRY, emptied, once, show, side_by_side, warm
 from support.hub_server import serving
 
 from converter.frameworks import environments
@@ -52,6 +53,7 @@ def measure(scratch: Path, rates: list[int], rounds: int) -> None:
             f"{served}/",
             "--to=hf",
             "--set=heads=32",
+            "--accept=invented-config",
             "--max-shard-size=300MB",
         ]
     )
@@ -68,7 +70,7 @@ def measure(scratch: Path, rates: list[int], rounds: int) -> None:
         os.environ.update(variables)
         for rate in rates:
             hub.bytes_a_second = rate * 1e6
-            show(f"{rate} MB/s", side_by_side(commands, rounds, lambda: emptied(work)))
+            show(f"{rate} MB/s", side_by_side(commands, rounds, partial(warm, served, work)))
         shards = [file.stat().st_size for file in served.glob("*.safetensors")]
         print(f"\n{len(shards)} shards of up to {max(shards) / 1e6:.0f} MB")
         for name in list(commands)[1:]:

@@ -123,7 +123,7 @@ class Decoded(Tensor):
     @property
     def block_size(self) -> int:
         is_transposed = self.inputs[0].order != (0, 1)
-        return (REORDERED_BLOCK // 2 if is_transposed else _BLOCK) // self.dtype.size
+        return (REORDERED_BLOCK // 4 if is_transposed else _BLOCK) // self.dtype.size
 
     def read(self, box: Box, out: Array) -> None:
         # Of a few columns, far more is decoded than is kept.

@@ -275,7 +275,7 @@ def test_a_batch_streams_each_item_and_its_sweep_spares_a_killed_runs_work(hub):
     flags = ("--out=zoo", "--to=safetensors", "--stream")
     done = command("batch", "hf://us/m", *flags, env=hub.variables(hub.home))
     assert done.returncode == 0 and fetched_shards(hub) == hub.shards, done.stderr
-    assert converter.diff(hub.folder, next(hub.here.rglob("model.safetensors")))
+    assert converter.diff(hub.folder, next(hub.here.glob("zoo/m*.safetensors")))
     hub.downloads.clear()
     assert stream(hub, "zoo/m.pt").returncode == 0 and fetched_shards(hub) == hub.shards[3:]
 

@@ -18,7 +18,12 @@ from ...tensors.boxes import Box
 from ...tensors.tensor import Stored, Tensor, Unreadable, checked_shape
 from .parts import Dataset, Hdf5Contents, Hdf5Listing
 
-_START = f"from {__package__}.library_process import serve; serve()"
+# It needs few of our modules, and the package's own start would import all of the API.
+_START = (
+    "from importlib.util import find_spec, module_from_spec; "
+    "sys.modules['converter'] = module_from_spec(find_spec('converter')); "
+    f"from {__package__}.library_process import serve; serve()"
+)
 
 
 def read(blob: Blob) -> Hdf5Contents:
