@@ -155,7 +155,7 @@ def run():
     elif CASE == "nf4":
         load().dequantize().save_pretrained(OUT)
     elif CASE == "gguf":
-        model = load(FOLDER.parent, gguf_file=f"{FOLDER.name}.gguf", dtype="bfloat16")
+        model = load(FOLDER.parent, gguf_file=f"{FOLDER.name}.gguf", dtype="float16")
         save_file(model.state_dict(), f"{OUT}.safetensors")
     else:
         configs = {

@@ -39,7 +39,7 @@ def our_arguments(case: str, source: Path) -> list[object]:
     if case == "gguf":
         once([WEIGHTFERRY, "convert", source, plain := source.with_name("plain.gguf")])
         once(["llama-quantize", plain, f"{source}.gguf", "Q4_K_M"])
-        return [f"{source}.gguf", "--dequantize", "--dtype=bfloat16"]
+        return [f"{source}.gguf", "--dequantize", "--dtype=float16"]
     if case == "lora":
         return [source, f"--merge-lora={source}.adapter"]
     return [source] if case.startswith("zero") else [source, "--dequantize"]

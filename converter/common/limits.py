@@ -47,7 +47,7 @@ STALL = Limit("seconds without an answer", 45, "WEIGHTFERRY_MAX_STALL")
 FREE_EXPANSION = 256 << 20  # small files of zeros compress a thousandfold, and are ordinary
 CORES = usable_cores()
 THREADS = min(4, max(2, CORES))  # a disk is saturated by then
-BLOCK_MEMORY = 96 << 20  # shared out among them
+BLOCK_MEMORY = 64 << 20  # shared out among them
 MAX_RANK = 32
 MAX_CONTAINERS = 4  # archives inside archives
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from ..common.child_process import ChildEnded, ChildProcess
 from ..common.errors import NotInstalledError, RunnerError, UsageError
+from ..common.limits import CORES
 from ..common.records import Json
 from . import environments
-from .child.messages import ON_A_GPU
+from .child.messages import ON_A_GPU, THREADS
 from .environments import Interpreter
 from .gpus import Gpu, variables_for
 
@@ -74,7 +75,7 @@ class Runner:
         self.framework, self.gpu = framework, gpu
         self._lock = threading.Lock()
         command = [interpreter.python, _START, framework]
-        variables = interpreter.variables()
+        variables = {**interpreter.variables(), THREADS: str(min(CORES, 8))}
         if gpu:
             variables.update({**variables_for(gpu), ON_A_GPU: "1"})
         try:

@@ -9,6 +9,7 @@ Reply = dict[str, Any]
 Form = dict[str, Any] | None
 OutputPath = tuple[str | int, ...]  # the keys and places that lead to an output in a model's result
 ON_A_GPU = "WEIGHTFERRY_RUNNER_ON_A_GPU"  # is set for a runner that is to compute on a GPU
+THREADS = "WEIGHTFERRY_RUNNER_THREADS"  # how many suit the cores that a runner may use
 # In a process of its own, a runner may change a framework's global settings. In the user's, not.
 IS_ALONE = __name__.startswith("weightferry_runners")
 ROUTERS = ("gate", "router", "gating")  # names of the module beside experts that picks among them

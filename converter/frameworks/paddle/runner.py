@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,11 +11,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ..child.messages import IS_ALONE, ModelSpec, Reply
+from ..child.messages import IS_ALONE, THREADS, ModelSpec, Reply
 
 if IS_ALONE:  # it would compute on one core, where the other frameworks take all
-    _CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    os.environ.setdefault("OMP_NUM_THREADS", str(min(_CORES, 8)))
+    os.environ.setdefault("OMP_NUM_THREADS", os.environ.get(THREADS, "1"))
 
 import paddle
 
