@@ -64,24 +64,28 @@ static void check_float16(void) {
     }
 }
 
-static void check_decode(int bits, idx rows, idx columns, idx width, int has_groups) {
+static void check_decode(int bits, int levels, idx rows, idx columns, idx width, int has_groups, Float target) {
     idx row_bytes = (columns * bits + 7) / 8, row_scales = (columns + width - 1) / width;
     uint8_t *codes = malloc(rows * row_bytes);
     int32_t *groups = malloc(4 * columns);
-    float *table = malloc(4 << bits), *out = malloc(4 * rows * columns);
-    float *scales = malloc(4 * rows * row_scales), *zeros = malloc(4 * rows * row_scales);
+    char *out = malloc(target.size * rows * columns), wanted[4];
+    float *table = malloc(4 * levels), *scales = malloc(4 * rows * row_scales), *zeros = malloc(4 * rows * row_scales);
+    int counts = rand() % 2, largest = rand() % 2 ? 60 : 99, overflows = 0;
     for (idx i = 0; i < rows * row_bytes; i++) codes[i] = rand();
     for (idx i = 0; i < columns; i++) groups[i] = has_groups ? rand() % row_scales : i / width;
-    for (int i = 0; i < 1 << bits; i++) table[i] = rand() % 999;
-    for (idx i = 0; i < rows * row_scales; i++) scales[i] = rand() % 99, zeros[i] = rand() % 9;
-    Coded coded = {codes, table, scales, zeros, has_groups ? groups : NULL, rows, columns, row_bytes, row_scales, width, bits, rand() % 2};
-    REQUIRE(!decode((char *)out, float_named("float32"), &coded));
+    for (int i = 0; i < levels; i++) table[i] = counts ? i - 7 : rand() % 999;
+    for (idx i = 0; i < rows * row_scales; i++) scales[i] = rand() % largest, zeros[i] = rand() % 9;
+    Coded coded = {codes, table, scales, zeros, has_groups ? groups : NULL, rows, columns, row_bytes, row_scales, width, bits, rand() % 2, levels};
+    int overflowed = decode(out, target, &coded);
     for (idx row = 0; row < rows; row++)
         for (idx i = 0; i < columns; i++) {
             int byte = codes[row * row_bytes + i * bits / 8], group = row * row_scales + groups[i];
-            int code = bits == 8 ? byte : i % 2 == coded.high_first ? byte & 15 : byte >> 4;
-            REQUIRE(out[row * columns + i] == (table[code] - zeros[group]) * scales[group]);
+            int code = bits == 8 ? byte % levels : i % 2 == coded.high_first ? byte & 15 : byte >> 4;
+            float value = (table[code] - zeros[group]) * scales[group];
+            overflows |= store_floats(wanted, target, &value, 1);
+            REQUIRE(!memcmp(out + (row * columns + i) * target.size, wanted, target.size));
         }
+    REQUIRE(overflowed == overflows);
     free(codes), free(groups), free(table), free(out), free(scales), free(zeros);
 }
 
@@ -109,8 +113,12 @@ int main(void) {
         for (idx size = 1; size <= 8; size *= 2) /* large and aligned, so that it bypasses the cache */
             check_copy(2, (idx[]){1100, 2048 / size}, size, 1);
         check_float16();
-        for (int trial = 0; trial < 200; trial++)
-            check_decode(4 << trial % 2, 1 + rand() % 3, 1 + rand() % 3000, 1 + rand() % 200, rand() % 2);
+        for (int trial = 0; trial < 900; trial++) {
+            Float target = float_named((const char *[]){"float32", "bfloat16", "float16"}[rand() % 3]);
+            idx columns = 1 + rand() % (rand() % 3 ? 3000 : 9), width = 1 + rand() % (rand() % 5 ? 200 : 3);
+            if (target.size)
+                check_decode(trial % 3 ? 8 : 4, trial % 3 == 2 ? 256 : FEW, 1 + rand() % 3, columns, width, rand() % 2, target);
+        }
         for (int trial = 0; trial < 120; trial++) check_blocks(block_types[trial % 12], 1 + rand() % 70);
     }
     return 0;

@@ -86,7 +86,8 @@ class Codes(NamedTuple):
     @classmethod
     def of_fields(cls, words: Tensor, bits: int, count: int, lowest: int = 0) -> Codes:
         """For integers from `lowest` on, of which each row of words holds `count`."""
-        table, packed = InMemory(np.arange(lowest, lowest + 256, dtype="f4")), as_bytes(words)
+        table = InMemory(np.arange(16 if bits <= 4 else 256, dtype="f4") + lowest)
+        packed = as_bytes(words)
         if bits in (4, 8):
             return cls(packed, table, bits)
         return cls(Unpacked(packed, bits, count), table)

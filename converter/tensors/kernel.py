@@ -151,7 +151,7 @@ class Coded(NamedTuple):
     codes: Array  # bytes
     bits: int  # 4 or 8
     high_first: bool
-    table: Array  # float32, as the scales and zeros are
+    table: Array  # float32, as the scales and zeros are; with 16 values, only four bits count
     scales: Array  # a row for each row of codes
     zeros: Array | None
     groups: Array | None  # int32: each column's place among a row's scales
@@ -167,7 +167,7 @@ def decode(out: Array, target: DType, coded: Coded) -> bool:
         halves = (codes >> 4, codes & 15) if coded.high_first else (codes & 15, codes >> 4)
         codes = np.stack(halves, axis=-1).reshape(len(out), -1)[:, :columns]
     groups = np.arange(columns) // coded.width if coded.groups is None else coded.groups
-    values = coded.table[codes]
+    values = coded.table[codes & 15 if len(coded.table) == 16 else codes]
     with np.errstate(all="ignore"):
         if coded.zeros is not None:
             values -= coded.zeros[:, groups]

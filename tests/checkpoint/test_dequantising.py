@@ -224,6 +224,17 @@ def test_the_kernel_refuses_a_group_that_has_no_scale():
         kernel.decode(ones.copy(), converter.tensors.dtypes.FLOAT32, coded)
 
 
+@pytest.mark.parametrize("groups", [None, np.zeros(40, "i4")])
+def test_a_level_overflows_only_if_some_code_has_it(each_kernel, groups):
+    out, table = np.empty((1, 40), DTYPES["float16"].carrier), np.arange(16, dtype="f4")
+    for code, overflows in ((6, False), (7, True)):
+        codes, scales = np.zeros((1, 20), "u1"), np.full((1, 1), 10_000, "f4")
+        codes[0, 9] = code
+        coded = kernel.Coded(codes, 4, False, table, scales, None, groups, 40)
+        assert kernel.decode(out, DTYPES["float16"], coded) is overflows
+        assert out.view("f2")[0, 18] == (np.inf if overflows else 60_000)
+
+
 def test_the_table_of_fp8_is_that_of_ml_dtypes():
     dtype = DTYPES["float8_e4m3fn"]
     wanted = np.arange(256, dtype="u1").view(dtype.numpy).astype("f4")

@@ -2,13 +2,6 @@
 
 #define RUN 16 /* so many values share a scale and an offset, in every type */
 
-/* GCC would unroll a short loop first, and then fail to vectorise it. */
-#if defined(__GNUC__) && !defined(__clang__)
-#define AS_VECTORS _Pragma("GCC unroll 1")
-#else
-#define AS_VECTORS
-#endif
-
 typedef enum { Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, IQ4_NL, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, IQ4_XS } BlockKind;
 typedef struct { const char *name; BlockKind kind; idx width, size; } BlockType; /* values, and bytes */
 

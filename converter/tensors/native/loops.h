@@ -1,6 +1,7 @@
 /* The hot loops. They know nothing of Python, so they can be tested alone, on any CPU. */
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #if defined(__GNUC__)
@@ -29,6 +30,13 @@ static int has_avx2(void) {
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #define NEON 1
+#endif
+
+/* GCC would unroll a short loop first, and then fail to vectorise it. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define AS_VECTORS _Pragma("GCC unroll 1")
+#else
+#define AS_VECTORS
 #endif
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

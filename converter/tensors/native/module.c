@@ -102,7 +102,7 @@ static PyObject *py_cast(PyObject *self, PyObject *args) {
 static int holds_codes(const Coded *coded, const Py_buffer *buffers, idx size) {
     const Py_buffer *out = buffers, *codes = out + 1, *table = out + 2, *scales = out + 3, *zeros = out + 4, *groups = out + 5;
     if (out->len != coded->rows * coded->columns * size || codes->len != coded->rows * coded->row_bytes ||
-        table->len < (4 << coded->bits) || (zeros->buf && zeros->len != scales->len))
+        table->len < 4 * coded->levels || (zeros->buf && zeros->len != scales->len))
         return 0;
     if (!groups->buf) return coded->row_scales > (coded->columns - 1) / coded->width;
     if (groups->len != 4 * coded->columns) return 0;
@@ -126,6 +126,7 @@ static PyObject *py_decode(PyObject *self, PyObject *args) {
         fits = optional[i] == Py_None || PyObject_GetBuffer(optional[i], buffers + 4 + i, PyBUF_SIMPLE) == 0;
     if (fits && target.size) {
         coded.codes = buffers[1].buf, coded.table = buffers[2].buf, coded.scales = buffers[3].buf;
+        coded.levels = coded.bits == 4 || buffers[2].len == 4 * FEW ? FEW : 256;
         coded.zeros = buffers[4].buf, coded.groups = buffers[5].buf;
         coded.columns = buffers[0].len / target.size / coded.rows;
         coded.row_bytes = (coded.columns * coded.bits + 7) / 8, coded.row_scales = buffers[3].len / 4 / coded.rows;
@@ -139,6 +140,7 @@ static PyObject *py_decode(PyObject *self, PyObject *args) {
     for (int i = 0; i < 6; i++) PyBuffer_Release(buffers + i);
     if (!fits) return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_ValueError, "the codes do not fit their scales");
     if (!target.size) Py_RETURN_NONE;
+    if (overflow < 0) return PyErr_NoMemory();
     return PyBool_FromLong(overflow);
 }
 

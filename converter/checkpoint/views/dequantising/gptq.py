@@ -9,7 +9,7 @@ from ....tensors.boxes import Box
 from ....tensors.coded import UINT8, Codes, Dequantised, Scales, Unpacked, as_bytes
 from ....tensors.computed import Combined
 from ....tensors.dtypes import Rounding
-from ....tensors.tensor import Tensor
+from ....tensors.tensor import InMemory, Tensor
 from .blocks import with_groups
 from .stored import Plain, StoredModel
 
@@ -163,7 +163,7 @@ def _awq(model: StoredModel, start: str, rounding: Rounding) -> Tensor:
     scales = _scales(model, start, rows, columns)
     model.require_shape(f"{start}qzeros", (scales.values.shape[1], words.shape[1]))
     scales = scales._replace(zeros=_AwqFields(model.need(f"{start}qzeros", "int32")))
-    codes = Codes.of_values(_AwqFields(words))
+    codes = Codes(_AwqFields(words), InMemory(np.arange(16, dtype="f4")))
     return Dequantised((rows, columns), codes, scales, rounding)
 
 
