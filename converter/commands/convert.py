@@ -45,9 +45,14 @@ def convert(
     rights: Rights | None = None,
 ) -> Report:
     """Convert `src` into `dst`. `rights` are a batch's, which knows what it wrote there before."""
+    if options.stream and not as_hub_url(src).startswith("hf://"):  # a batch may mix the two
+        report = convert(src, dst, replace(options, stream=False), progress, rights)
+        text = "--stream has no effect: the source is not on the hub."
+        report.add_remarks([Remark(Code.IDLE_FLAG, text, ["--stream"])])
+        return report
     given = settled(options, dst)
     if options.stream:
-        _refuse_for_a_stream(src, given.options)
+        _refuse_for_a_stream(given.options)
     request = output_request(given.options)._replace(sweeps=rights is None)
     rights = rights or Rights(options.force)
     with ExitStack() as stack:
@@ -197,9 +202,7 @@ def how_to_prove(plan: Plan, src: str, dst: str, options: Options) -> list[Remar
     return [Remark(Code.PROOF, text)]
 
 
-def _refuse_for_a_stream(src: str, options: Options) -> None:
-    if not as_hub_url(src).startswith("hf://"):
-        raise UsageError(f"--stream is for a model on the hub, and {src} is none.", "Leave it out.")
+def _refuse_for_a_stream(options: Options) -> None:
     if options.asks_for_a_check or options.write_model or has_both_models(options):
         raise UsageError(
             "--stream keeps none of the source, which a check or a run of its model would need.",

@@ -74,6 +74,7 @@ class Turns:
         self._recipe = recipe
         self._hash_keys = {tensor: f"hash {at}" for at, tensor in enumerate(hashed)}
         self._download: Future[str] | None = None
+        self._folder = ""  # into which that goes
 
     @contextmanager
     def stage_in(self, home: str, entry: str) -> Iterator[str]:
@@ -148,15 +149,19 @@ class Turns:
         turns = _by_turn(tasks, shards)
         self._keep_only(shards)
         self._fetch(shards[0])
+        earlier = None  # the shard before, if a tensor has parts in both
         for at, shard in enumerate(shards):
             self._receive(shard)
-            earlier = shards[at - 1] if at else None
-            do([task for task in turns[at] if earlier in task.needs])
-            self._release(earlier)
+            if earlier:
+                do([task for task in turns[at] if earlier in task.needs])
+                self._release(earlier)
             if shards[at + 1 :]:
                 self._fetch(shards[at + 1])
             do([task for task in turns[at] if earlier not in task.needs])
-        self._release(shards[-1])
+            is_needed = any(shard in task.needs for turn in turns[at + 1 : at + 2] for task in turn)
+            earlier = shard if is_needed else None
+            if not is_needed:
+                self._release(shard)
 
     def _do(self, write: Callable[[list[Placed]], None], tasks: list[_Task]) -> None:
         write([task.placed for task in tasks if task.placed])
@@ -195,11 +200,10 @@ class Turns:
             shard.local = File(path, shard.label)
             self.journal.add({shard.address: _checksum(shard.local, CRC32)})
 
-    def _release(self, shard: Shard | None) -> None:
-        if shard:
-            shard.local = None
-            shard.parts.forget()
-            os.unlink(self._path_of(shard))
+    def _release(self, shard: Shard) -> None:
+        shard.local = None
+        shard.parts.forget()
+        os.unlink(self._path_of(shard))
 
 
 def _by_turn(tasks: list[_Task], shards: list[Shard]) -> list[list[_Task]]:

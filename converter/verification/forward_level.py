@@ -61,7 +61,9 @@ def head_start(
     if not (is_apart and _is_small(plan)) or request.needs_gpu:
         in_background(source.start_framework)
         return None
-    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weightferry-"))
+    # After Ctrl-C, the run may still be writing there.
+    temporary = tempfile.TemporaryDirectory(prefix="weightferry-", ignore_cleanup_errors=True)
+    folder = stack.enter_context(temporary)
 
     def run() -> Observed:
         source.start_framework()

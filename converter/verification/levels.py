@@ -167,9 +167,14 @@ class TensorLevels(Levels):
                 if runs_forward:
                     plan, sides = self._expected.plan, self._sides
                     self._source_run = forward_level.head_start(plan, sides, self._models, stack)
-            yield
-            if self._source_run:
-                wait([self._source_run])
+            runs = [self._source_run] if self._source_run else []
+            try:
+                yield
+            except KeyboardInterrupt:
+                runs = []
+                raise
+            finally:
+                wait(runs)
 
     def _start_loader(self) -> None:
         in_background(partial(load_level.runner_for, self._result))

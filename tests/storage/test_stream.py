@@ -259,7 +259,6 @@ def test_a_server_that_gives_no_parts_is_named(hub):
 @pytest.mark.parametrize(
     ("source", "output", "flags", "cause"),
     [
-        ("model.pt", "out.pt", {}, "for a model on the hub"),
         ("hf://us/m", "out.pt", {"verify": True}, "keeps none of the source"),
         ("hf://us/m", "out/", {"to": "paddle", "write_model": True}, "keeps none of the source"),
         ("hf://us/m", "out/", {"to": "onnx"}, "must load the whole model"),
@@ -278,6 +277,12 @@ def test_a_batch_streams_each_item_and_its_sweep_spares_a_killed_runs_work(hub):
     assert converter.diff(hub.folder, next(hub.here.glob("zoo/m*.safetensors")))
     hub.downloads.clear()
     assert stream(hub, "zoo/m.pt").returncode == 0 and fetched_shards(hub) == hub.shards[3:]
+
+
+def test_a_local_source_is_converted_as_ever(hub):
+    done = stream(hub, "out.pt", "--verify", "--level=weights", source=hub.folder)
+    assert done.returncode == 0 and "--stream has no effect" in done.stderr
+    assert_as_unstreamed(hub, "out.pt")
 
 
 def test_two_runs_do_not_share_a_stage(hub):

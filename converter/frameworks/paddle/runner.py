@@ -57,7 +57,11 @@ class Paddle(Framework):
 
     def build(self, side: str, spec: ModelSpec, device: str, dtype: str) -> Reply:
         """A name that `ParamAttr` gives a parameter may be used only once in a scope."""
-        with paddle.utils.unique_name.guard() if spec.get("is_own") else _drawing_little():
+        with ExitStack() as stack:
+            if spec.get("is_own"):
+                stack.enter_context(paddle.utils.unique_name.guard())
+            elif not spec.get("is_library"):  # a named model's first values may serve --reinit
+                stack.enter_context(_drawing_little())
             return super().build(side, spec, device, dtype)
 
     def is_tensor(self, value: Any) -> bool:
