@@ -60,12 +60,7 @@ class _StreamedFiles:
         return self._blobs.get(path)
 
     def _blob(self, path: str, label: str) -> Blob:
-        hub, model, commit = (
-            self.repository.hub,
-            self.repository.address.model,
-            self.repository.commit,
-        )
-        if isinstance(cached := hub.try_to_load_from_cache(model, path, revision=commit), str):
+        if cached := self.repository.cached(path):
             return File(cached, label)
         if self._holds_weights(path) or self._sizes[path] > _SMALL_FILE:
             return Shard(self._parts, path, self._sizes[path], label)

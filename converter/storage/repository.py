@@ -74,6 +74,11 @@ class Repository(NamedTuple):
             )
             return str(download(local_files_only=True) if self.is_from_cache else download())
 
+    def cached(self, path: str) -> str | None:
+        """Return a file's path in the hub's cache, if it is there."""
+        found = self.hub.try_to_load_from_cache(self.address.model, path, revision=self.commit)
+        return found if isinstance(found, str) else None
+
     def address_of(self, path: str) -> str:
         """See `Store`, as for the next two."""
         return f"{self.address.model}@{self.commit}/{path}"

@@ -31,20 +31,15 @@ _OUTPUT, _SOURCE, _JOURNAL = "output", "source", "journal.jsonl"
 
 
 class Journal:
-    """The recipe, and then a line of JSON for each fact. One that a kill cut short is ignored."""
+    """Lines of JSON, each with some facts. One that a kill cut short is ignored."""
 
-    def __init__(self, path: str, recipe: str) -> None:
+    def __init__(self, path: str) -> None:
         self._path = path
         self.facts: dict[str, Any] = {}
         with suppress(FileNotFoundError), open(path, "rb") as file:
             for line in file:
                 with suppress(ValueError, TypeError):
                     self.facts.update(json.loads(line))
-        self.is_new = self.facts.get("recipe") != recipe
-        if self.is_new:
-            self.remove()
-            self.facts = {}
-            self.add({"recipe": recipe})
 
     def add(self, facts: Mapping[str, Any]) -> None:
         """Note them, also in the file."""
@@ -81,10 +76,14 @@ class Turns:
         """Yield a hidden folder for the output, with whatever an interrupted run wrote there."""
         with resumable_folder(home, entry, (KeyboardInterrupt, Unreachable)) as folder:
             self._stage, self._source = (os.path.join(folder, name) for name in (_OUTPUT, _SOURCE))
-            self.journal = Journal(os.path.join(folder, _JOURNAL), self._recipe)
+            self.journal = Journal(os.path.join(folder, _JOURNAL))
+            if self.journal.facts.get("recipe") != self._recipe:
+                self.journal.remove()
+                for path in filter(os.path.exists, (self._stage, self._source)):
+                    shutil.rmtree(path)
+                self.journal = Journal(os.path.join(folder, _JOURNAL))
+                self.journal.add({"recipe": self._recipe})
             for path in (self._stage, self._source):
-                if self.journal.is_new:
-                    shutil.rmtree(path, ignore_errors=True)
                 os.makedirs(path, exist_ok=True)
             try:
                 yield self._stage
@@ -134,12 +133,10 @@ class Turns:
         written, end = File(path, path), slot.offset + slot.tensor.nbytes
         if written.size < end:
             return False
-        if (
-            _checksum(written.window(slot.offset, slot.tensor.nbytes), crc)
-            != self.journal.facts[key]
-        ):
+        checksum = _checksum(written.window(slot.offset, slot.tensor.nbytes), crc)
+        if checksum != self.journal.facts[key]:
             return False
-        slot.checksum = self.journal.facts[key]
+        slot.checksum = checksum
         return True
 
     def _in_turn(self, tasks: list[_Task], do: Callable[[list[_Task]], None]) -> None:
@@ -177,11 +174,10 @@ class Turns:
         by_path = {self._path_of(shard): shard for shard in shards}
         for name in os.listdir(self._source):
             shard = by_path.get(path := os.path.join(self._source, name))
-            if os.path.isdir(path):
+            noted = shard and self.journal.facts.get(shard.address)
+            if os.path.isdir(path):  # a download that did not end
                 shutil.rmtree(path, ignore_errors=True)
-            elif shard and _checksum(File(path, path), CRC32) == self.journal.facts.get(
-                shard.address
-            ):
+            elif shard and _checksum(File(path, path), CRC32) == noted:
                 shard.local = File(path, shard.label)
             else:
                 os.unlink(path)

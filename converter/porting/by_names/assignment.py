@@ -104,12 +104,7 @@ def _assigned(likeness: Likeness, ranks: list[Array], are_spare: list[Array]) ->
     """Return the pairs with the best scores, in the order of their sources."""
     left, partners = Piece(*(np.argsort(side).tolist() for side in ranks)), {}
     while all(left):
-        wanted = left
-        if left.size > pieces.PIECE:  # a piece cannot tell whether its spare units are needed
-            usual = [[u for u in side if not flags[u]] for side, flags in zip(left, are_spare)]
-            wanted = Piece(
-                *(u if len(u) >= len(o) else s for u, s, o in zip(usual, left, left[::-1]))
-            )
+        wanted = left if left.size <= pieces.PIECE else _without_spares(left, are_spare)
         found: dict[int, int] = {}
         for piece in filter(all, pieces.to_assign(wanted, likeness)):
             found.update(_best_pairs(piece, likeness, ranks, are_spare))
@@ -120,6 +115,15 @@ def _assigned(likeness: Likeness, ranks: list[Array], are_spare: list[Array]) ->
         left = Piece(*([u for u in side if u not in gone] for side, gone in zip(left, taken)))
     rows = sorted(partners)
     return Piece(rows, [partners[row] for row in rows])
+
+
+def _without_spares(whole: Piece, are_spare: list[Array]) -> Piece:
+    """Leave out a side's spare units if its others suffice, which no one piece could tell."""
+    sides = []
+    for units, flags, opposite in zip(whole, are_spare, reversed(whole)):
+        usual = [unit for unit in units if not flags[unit]]
+        sides.append(usual if len(usual) >= len(opposite) else units)
+    return Piece(*sides)
 
 
 def _best_pairs(
