@@ -275,6 +275,11 @@ class Options:
                 )
         return cls(**named)
 
+    def shaping_changes(self) -> dict[str, Any]:
+        """As `changes`, but only those that can change a byte of the output."""
+        idle = self.changes(NO_EFFECT)
+        return {name: value for name, value in self.changes().items() if name not in idle}
+
     def changes(self, traits: Trait | None = None) -> Json:
         """Return the options that are not at their defaults, of all or of those with `traits`."""
         names = vars(self) if traits is None else names_with(traits)

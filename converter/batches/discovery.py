@@ -161,9 +161,6 @@ class Finder:
                 return FoundSource(folder or ".", f"{shard[1]}-00001-of-{shard[3]}{shard[4]}")
         return FoundSource(os.path.join(folder, name))
 
-    def _starting(self, folder: str, *starts: str) -> list[str]:
-        return [name for start in starts for name in starting(self._sorted_entries(folder), start)]
-
     def files_of(self, found: FoundSource) -> list[str]:
         """All that a conversion of it may read: its parts, and the config beside it."""
         if self.entries(found.path) and not found.select:
@@ -182,9 +179,13 @@ class Finder:
         related = [n for n in wanted if n in siblings]
         if name not in siblings or ".index" in name or name.endswith(WITH_PARTS):
             stem = re.sub(r"(\.[^.]*)?(\.index\.json)?$", "", name, count=1)
-            related += filter(is_part, self._starting(folder, f"{stem}.", f"{stem}-"))
+            related += filter(
+                is_part, starting(self._sorted_entries(folder), f"{stem}.", f"{stem}-")
+            )
         if shard := SHARD.fullmatch(name):  # of a set that has no index
-            others = filter(None, map(SHARD.fullmatch, self._starting(folder, shard[1])))
+            others = filter(
+                None, map(SHARD.fullmatch, starting(self._sorted_entries(folder), shard[1]))
+            )
             related += [
                 other_name[0]
                 for other_name in others

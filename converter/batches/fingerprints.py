@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 
 from ..common.version import VERSION as RELEASE
 from ..formats.file_names import ADAPTER_CONFIGS
-from ..options import Trait, names_with
 from ..registry.documents import BUILT_IN
 from ..storage import locations
 from .items import PATH_OPTIONS, Item
 
-_NO_EFFECT = names_with(Trait.NO_EFFECT)
 # The release that wrote records of version 1, and the digest of its built-in mappings.
 _FIRST_RELEASE = ("0.1.0", "2af809a6f2bd94804a6adbddd120acb3558f6a3f4da441a38a07e0233dca9b57")
 
@@ -48,9 +46,7 @@ class Fingerprints:
         stamps = sorted(
             (os.path.basename(n), s) for file in files for n, s in self._stamps(file).items()
         )
-        changed = {
-            name: value for name, value in options.changes().items() if name not in _NO_EFFECT
-        }
+        changed = options.shaping_changes()
         for name in changed.keys() & PATH_OPTIONS:
             path, function = changed[name], ""
             if isinstance(path, tuple):

@@ -4,7 +4,7 @@ from ..checkpoint.viewing import Views
 from ..common.errors import UsageError
 from ..common.names import is_library
 from ..common.records import Json, frozen
-from ..options import Options, Trait, names_with
+from ..options import Options
 from ..planning.request import Answers, Casting, MappingChoice, NameEdits, Request, TemplateFit
 from ..registry.settings import parse_value
 from ..tensors.dtypes import parse_cast_target
@@ -66,13 +66,8 @@ def output_request(options: Options) -> OutputRequest:
         carries_optimizer(options),
         is_for_a_class,
         options.write_model,
-        _shaping_flags(options) if options.stream else "",
+        repr(options.shaping_changes()) if options.stream else "",
     )
-
-
-def _shaping_flags(options: Options) -> str:
-    idle = names_with(Trait.NO_EFFECT)
-    return repr({name: value for name, value in options.changes().items() if name not in idle})
 
 
 def optimizer_request(options: Options) -> OptimizerRequest | None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from fnmatch import filter as filter_names
 from fnmatch import fnmatchcase
@@ -43,10 +43,15 @@ def matches(name: str, glob: str) -> bool:
     return name == glob or fnmatchcase(name, glob)
 
 
-def starting(names: Sequence[str], start: str) -> Sequence[str]:
-    """Return those of some sorted names that start so."""
-    first = bisect_left(names, start)
-    return names[first : bisect_right(names, start, first, key=lambda name: name[: len(start)])]
+def starting(names: Sequence[str], *starts: str) -> list[str]:
+    """Return those of some sorted names that have one of these starts."""
+    found: list[str] = []
+    for start in starts:
+        at = bisect_left(names, start)
+        while at < len(names) and names[at].startswith(start):
+            found.append(names[at])
+            at += 1
+    return found
 
 
 def escape(name: str) -> str:

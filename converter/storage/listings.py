@@ -43,4 +43,4 @@ def names_in(folder: str, starts: Iterable[str], indexes: Iterable[str] = ()) ->
                 _recent.pop(path, None)
         if len(listing.names) > _LONG:
             _recent[folder] = listing
-    return [name for start in starts for name in starting(listing.names, start)]
+    return starting(listing.names, *starts)

@@ -60,18 +60,18 @@ class Streamer:
             os.makedirs(folder, exist_ok=True)
         is_little = sum(slot.end - slot.start for _, some in laid_out for slot in some) < _TASK
         most = _TASK if is_little else _SMALL  # too little to be worth starting threads for
-        left: list[Placed] = []
+        large: list[Placed] = []
+        delayed: list[Placed] = []
         for file, stretches in laid_out:
             with Sink(file.path) as sink:
                 if file.size > PLAIN_BLOCK and any(stretch.slots for stretch in stretches):
                     sink.reserve(file.size)
                 for stretch in stretches:
-                    left += (
-                        Placed(file.path, slot) for slot in self._write_small(stretch, sink, most)
-                    )
-        self._write_large([placed for placed in left if not self._is_delayed(placed.slot.tensor)])
+                    for slot in self._write_small(stretch, sink, most):
+                        waiting = delayed if self._is_delayed(slot.tensor) else large
+                        waiting.append(Placed(file.path, slot))
+        self._write_large(large)
         if self._schedule:
-            delayed = [placed for placed in left if self._is_delayed(placed.slot.tensor)]
             self._schedule.take(delayed, self._write_large, self._advance)
 
     def _is_delayed(self, tensor: Tensor) -> bool:

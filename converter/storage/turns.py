@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from ..common.lazy import hashlib
 from ..common.names import natural
 from ..common.parallel import in_background
-from ..tensors.blobs import CHUNK, Blob
+from ..tensors.blobs import Blob, summed
 from ..tensors.checksums import CRC32, Crc
 from ..tensors.files import File
 from ..tensors.statistics import sha256
@@ -49,6 +49,7 @@ class Journal:
 
     def remove(self) -> None:
         """After this, no run takes anything over."""
+        self.facts.clear()
         with suppress(FileNotFoundError):
             os.unlink(self._path)
 
@@ -81,7 +82,6 @@ class Turns:
                 self.journal.remove()
                 for path in filter(os.path.exists, (self._stage, self._source)):
                     shutil.rmtree(path)
-                self.journal = Journal(os.path.join(folder, _JOURNAL))
                 self.journal.add({"recipe": self._recipe})
             for path in (self._stage, self._source):
                 os.makedirs(path, exist_ok=True)
@@ -133,7 +133,7 @@ class Turns:
         written, end = File(path, path), slot.offset + slot.tensor.nbytes
         if written.size < end:
             return False
-        checksum = _checksum(written.window(slot.offset, slot.tensor.nbytes), crc)
+        checksum = summed(written, crc, slot.offset, end)
         if checksum != self.journal.facts[key]:
             return False
         slot.checksum = checksum
@@ -177,7 +177,7 @@ class Turns:
             noted = shard and self.journal.facts.get(shard.address)
             if os.path.isdir(path):  # a download that did not end
                 shutil.rmtree(path, ignore_errors=True)
-            elif shard and _checksum(File(path, path), CRC32) == noted:
+            elif shard and _crc32_of(File(path, path)) == noted:
                 shard.local = File(path, shard.label)
             else:
                 os.unlink(path)
@@ -194,7 +194,7 @@ class Turns:
             os.replace(self._download.result(), path := self._path_of(shard))
             shutil.rmtree(self._folder)
             shard.local = File(path, shard.label)
-            self.journal.add({shard.address: _checksum(shard.local, CRC32)})
+            self.journal.add({shard.address: _crc32_of(shard.local)})
 
     def _release(self, shard: Shard) -> None:
         shard.local = None
@@ -214,9 +214,5 @@ def _by_turn(tasks: list[_Task], shards: list[Shard]) -> list[list[_Task]]:
     return turns
 
 
-def _checksum(blob: Blob, crc: Crc) -> int:
-    total, block = 0, memoryview(bytearray(min(4 * CHUNK, blob.size)))
-    for offset in range(0, blob.size, 4 * CHUNK):
-        blob.read_into(offset, piece := block[: blob.size - offset])
-        total = crc.join(total, crc.of(piece), len(piece))
-    return total
+def _crc32_of(file: Blob) -> int:
+    return summed(file, CRC32, 0, file.size)

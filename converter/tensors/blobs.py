@@ -245,17 +245,19 @@ class Checked(Blob):
 
     def _total(self) -> int:
         total = position = 0
-        buffer = memoryview(b"")
-        for start, end, checksum in [*self._pieces, (self.size, self.size, 0)]:
-            for offset in range(position, start, CHUNK):
-                buffer = buffer or memoryview(bytearray(min(CHUNK, self.size)))
-                gap = buffer[: start - offset]
-                self._inner.read_into(offset, gap)
-                total = self._crc.join(total, self._crc.of(gap), len(gap))
-            if end > start:
-                total = self._crc.join(total, checksum, end - start)
-            position = end
-        return total
+        for start, end, checksum in self._pieces:
+            total = summed(self._inner, self._crc, position, start, total)
+            total, position = self._crc.join(total, checksum, end - start), end
+        return summed(self._inner, self._crc, position, self.size, total)
+
+
+def summed(blob: Blob, crc: Crc, start: int, end: int, before: int = 0) -> int:
+    """Return the checksum of a range of bytes, which follow others whose checksum is `before`."""
+    total, buffer = before, memoryview(bytearray(min(CHUNK, end - start)))
+    for offset in range(start, end, CHUNK):
+        blob.read_into(offset, piece := buffer[: end - offset])
+        total = crc.join(total, crc.of(piece), len(piece))
+    return total
 
 
 class _Stream(io.RawIOBase):

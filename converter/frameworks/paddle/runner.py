@@ -196,13 +196,14 @@ class Paddle(Framework):
 
 def _holds(variable: Any, values: Array) -> bool:
     """Whether it has these values, as far as its dtype can."""
-    return are_equal(_as_held_by(variable, values), variable.numpy())
+    return are_equal(np.asarray(_as_held_by(variable, values)), variable.numpy())
 
 
-def _as_held_by(variable: Any, values: Array) -> Array:
+def _as_held_by(variable: Any, values: Array) -> Any:
+    """The values in the variable's dtype: the array itself if it has that, or else a tensor."""
     if variable.dtype == paddle.float32 and values.dtype == "f4":
         return values
-    return paddle.to_tensor(values).astype(variable.dtype).numpy()
+    return paddle.to_tensor(values).astype(variable.dtype)
 
 
 @contextmanager
